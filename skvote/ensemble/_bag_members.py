@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     get_routing_for_object,
@@ -12,11 +13,15 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data import take_columns, take_params, take_rows
+from .._labels import as_labels
 from .._settings import seeded
-from .._typing import Array, Estimator
+from .._typing import Array, Data, Estimator
 from .._voter import blaming
 from ._bags import Bags
-from ._trees import fit_member
+from ._trees import TREES
+
+# These keep their labels in `classes_` and nowhere else. A subclass may not.
+_RELABELLED = (*TREES, LogisticRegression)
 
 
 def counts_are_copies(estimator: Estimator) -> bool:
@@ -60,5 +65,21 @@ def fit_on_bag(
     member = seeded(clone(template), seed, overwrite=True)
     how = " on its distinct rows (see duplicates=)" if weighs_rows else ""
     with blaming(f"member {index}{how}", "fitting"):
-        fit_member(member, X, bags.truth[rows], classes, **params)
+        _fit_member(member, X, bags.truth[rows], classes, **params)
     return member, features
+
+
+def _fit_member(
+    member: Estimator, X: Data, truth: Array, classes: Array, **params: Any
+) -> None:
+    """Fit a member on the labels `classes[truth]`, which include every class.
+
+    Members sort their labels several times over: quickly if they are integers,
+    slowly if they are native strings, and far more slowly if they are objects.
+    """
+    # class_weight names labels, and so does the error for a single class.
+    if type(member) in _RELABELLED and member.class_weight is None and len(classes) > 1:
+        member.fit(X, truth, **params).classes_ = classes
+        return
+    native = as_labels(classes.tolist(), "y") if classes.dtype == object else classes
+    member.fit(X, native[truth], **params)

@@ -11,29 +11,13 @@ from sklearn.utils import check_array, get_tags
 from .._arrays import rows_within
 from .._ballots import ALL, Ballots
 from .._data import n_rows
-from .._labels import as_labels
 from .._tabled_ballots import Table, TabledBallots
 from .._typing import Array, Data, Estimator
 from ._borrowed import BorrowedMember
 from ._panel import BATCH_BYTES, Members, Panel
 
 # Exactly these: a subclass may predict in its own way.
-_TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
-
-
-def fit_member(
-    member: Estimator, X: Data, truth: Array, classes: Array, **params: Any
-) -> None:
-    """Fit a member on the labels `classes[truth]`, which include every class."""
-    if type(member) in _TREES and member.class_weight is None:
-        # A tree sorts its labels several times over, which is slow for strings.
-        member.fit(X, truth, **params).classes_ = classes
-    else:
-        # Native strings sort far faster than string objects.
-        native = (
-            as_labels(classes.tolist(), "y") if classes.dtype == object else classes
-        )
-        member.fit(X, native[truth], **params)
+TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
 
 
 def make_panel(members: Members, X: Data, n_jobs: int | None) -> Panel:
@@ -41,7 +25,7 @@ def make_panel(members: Members, X: Data, n_jobs: int | None) -> Panel:
     if members.response_method in ("auto", "predict_proba") and not issparse(X):
         trees = list(map(_unwrap, members.estimators, members.features))
         n_classes = len(members.classes)
-        if all(type(t) in _TREES and t.n_classes_ == n_classes for t, _ in trees):
+        if all(type(t) in TREES and t.n_classes_ == n_classes for t, _ in trees):
             return TreePanel(members, n_jobs, trees, n_rows(X))
     return Panel(members, n_jobs)
 

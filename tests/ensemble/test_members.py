@@ -8,6 +8,7 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from scipy.stats import rankdata
+from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -154,7 +155,9 @@ BIG = 2**53
 
 
 @both_estimators
-@pytest.mark.parametrize("member", [GaussianNB(), DecisionTreeClassifier()])
+@pytest.mark.parametrize(
+    "member", [GaussianNB(), DecisionTreeClassifier(), LogisticRegression()]
+)
 @pytest.mark.parametrize(
     ("pair", "contain"),
     [
@@ -177,6 +180,30 @@ def test_labels_keep_their_values(make, member, pair, contain, iris):
     )
     assert predicted == y
     assert type(predicted[0]) is type(pair[0])
+
+
+@pytest.mark.parametrize("labels", [["b", "a", "b"], ["c", "a", "b"], [7, -2, 30]])
+@pytest.mark.parametrize(
+    "member",
+    [
+        DecisionTreeClassifier(),
+        LogisticRegression(max_iter=1000),
+        LogisticRegression(solver="sag", tol=0.1),
+    ],
+)
+def test_a_member_equals_a_plain_fit_on_its_bag(member, labels, iris):
+    X, y = iris[0], np.array(labels)[iris[1]]
+    model = bag(member, 2).fit(X, pd.Series(y))
+    for fitted, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
+        rows, counts = np.unique(drawn, return_counts=True)
+        plain = clone(fitted).fit(X[rows], y[rows], sample_weight=counts)
+        assert_array_equal(fitted.predict_proba(X), plain.predict_proba(X))
+        assert fitted.predict(X).tolist() == plain.predict(X).tolist()
+
+
+def test_a_member_that_refuses_a_single_class_names_its_label():
+    with pytest.raises(ValueError, match=r"only one class.*cat"):
+        bag(LogisticRegression()).fit(np.eye(4), ["cat"] * 4)
 
 
 @both_estimators
