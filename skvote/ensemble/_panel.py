@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from operator import methodcaller
+from math import ceil
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,15 +16,16 @@ from .._arrays import rows_within
 from .._ballots import ALL, Ballots
 from .._data import n_rows, take_rows
 from .._parallel import run_each
-from .._scores import ScoreSheet
-from .._typing import Array, Data, Estimator
+from .._scores import Answer, ScoreSheet
+from .._typing import Array, Data, Estimator, Index
 from .._voter import Voter
 
 T = TypeVar("T")
 
 BATCH_BYTES = 32 * 2**20
-# More rows than this would push a typical member's temporaries out of the cache.
-_MOST_ROWS = 2048
+# Enough rows to dwarf the checks that a member repeats on every call, and few
+# enough to keep a typical member's temporaries in the cache.
+_MOST_ROWS = 8192
 # With fewer rows than this, starting threads costs more than it gains.
 _ROWS_WORTH_THREADS = 64
 
@@ -47,7 +48,7 @@ class Panel:
     def __init__(self, members: Members, n_jobs: int | None) -> None:
         self.members, self.n_jobs = members, n_jobs
         self._names = np.array(members.names, dtype=object)
-        self._member_jobs: int | None = 1  # more only while batches leave workers idle
+        self._member_jobs = 1  # more only while batches leave workers idle
         self._prepare_members()
 
     def _prepare_members(self) -> None:
@@ -61,6 +62,12 @@ class Panel:
 
     def batch_size(self, X: Data) -> int:
         """Return how many rows to poll at once. `n_jobs` has no say in this."""
+        n_batches = ceil(n_rows(X) / self._most_rows(X))
+        if n_batches > 2:
+            n_batches += -n_batches % 4  # equal shares for two or four workers
+        return ceil(n_rows(X) / n_batches)
+
+    def _most_rows(self, X: Data) -> int:
         per_row = len(self._names) * len(self.members.classes)
         if len(getattr(X, "shape", ())) > 1 and not issparse(X):
             per_row = max(per_row, int(np.prod(X.shape[1:])))
@@ -74,11 +81,13 @@ class Panel:
         """Return `work(prepared batch, its rows)` for every batch of X.
 
         Each worker takes a run of batches: threads, unless joblib is told otherwise.
+        Workers that are left over share the members.
         """
         batches = list(gen_batches(n_rows(X), self.batch_size(X)))
-        n_workers = min(len(batches), effective_n_jobs(self.n_jobs))
-        if len(batches) == 1 and n_rows(X) >= _ROWS_WORTH_THREADS:
-            self._member_jobs = self.n_jobs
+        n_available = effective_n_jobs(self.n_jobs)
+        n_workers = min(len(batches), n_available)
+        if n_rows(X) >= _ROWS_WORTH_THREADS:
+            self._member_jobs = n_available // n_workers
         runs = [batches[run] for run in gen_even_slices(len(batches), n_workers)]
         spans = [(_span(X, run[0].start, run[-1].stop), run) for run in runs]
         work_through = partial(self._work_through, work)
@@ -103,17 +112,14 @@ class Panel:
         `present`, of shape (n_members, n_samples), says whom to ask about which.
         """
         voters = self._voters[members]
+        asked: dict[int, Index] = dict.fromkeys(range(len(voters)), ALL)
+        if present is not None:
+            asked = {i: np.flatnonzero(present[i]) for i in asked if present[i].any()}
+        questions = [(voters[i], rows) for i, rows in asked.items()]
+        answers = run_each(partial(_ask, X), questions, self._member_jobs, "threads")
         sheet = ScoreSheet(len(voters), n_rows(X), self.members.classes)
-        if present is None:
-            answers = run_each(
-                methodcaller("ask", X), voters, self._member_jobs, prefer="threads"
-            )
-            for i, answer in enumerate(answers):
-                sheet.enter(i, answer)
-        else:
-            for i in np.flatnonzero(present.any(axis=1)).tolist():
-                rows = np.flatnonzero(present[i])
-                sheet.enter(i, voters[i].ask(take_rows(X, rows)), rows)
+        for (i, rows), answer in zip(asked.items(), answers, strict=True):
+            sheet.enter(i, answer, rows)
         fields = self._fields(members, present)
         return object.__new__(Ballots)._fill(sheet.scores, sheet.order, **fields)
 
@@ -125,6 +131,11 @@ class Panel:
             "_members": self._names[members],
             "_weights": weights if present is None else weights * present,
         }
+
+
+def _ask(X: Data, question: tuple[Voter, Index]) -> Answer:
+    voter, rows = question
+    return voter.ask(X if isinstance(rows, slice) else take_rows(X, rows))
 
 
 def _span(X: Data, start: int, stop: int) -> Data:

@@ -1,4 +1,4 @@
-"""Fast paths for scikit-learn's decision trees. They change no result."""
+"""The fast path for polling scikit-learn's decision trees. It changes no result."""
 
 from typing import Any
 
@@ -84,10 +84,10 @@ class TreePanel(Panel):
             self._entry_of_node.append(entry)
         self._table = Table(np.vstack([np.eye(n_classes), *ballots]))
 
-    def batch_size(self, X: Data) -> int:
-        """Return how many rows to poll at once: many, if entries stand for ballots."""
+    def _most_rows(self, X: Data) -> int:
+        """Allow more rows in a batch if entries stand for ballots."""
         if self._table is None:
-            return super().batch_size(X)
+            return super()._most_rows(X)
         width = X.shape[1] if hasattr(X, "shape") else len(X[0])
         per_row = 16 * len(self._trees) + 32 * len(self.members.classes) + 8 * width
         return rows_within(BATCH_BYTES, per_row)

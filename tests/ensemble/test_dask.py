@@ -11,7 +11,7 @@ from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.helpers import both_estimators
+from tests.helpers import TWO_BATCHES, both_estimators
 
 # Dask closes some sockets only when they are collected.
 pytestmark = pytest.mark.filterwarnings(
@@ -54,7 +54,7 @@ def locating_tree():
 @both_estimators
 def test_workers_fit_the_members_and_results_equal_the_serial_run(make, client, digits):
     X, X_test, y, _ = digits
-    X_test = np.tile(X_test, (6, 1))
+    X_test = np.resize(X_test, (TWO_BATCHES, 64))
     serial = make(locating_tree(), 6, combiner="naive_bayes").fit(X, y)
     with parallel_config("dask"):
         model = make(locating_tree(), 6, combiner="naive_bayes", n_jobs=-1).fit(X, y)

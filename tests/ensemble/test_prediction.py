@@ -1,5 +1,6 @@
 """Batches, early stopping, threads and the fast path for trees change no result."""
 
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
@@ -17,6 +19,7 @@ from skvote.combiners import Majority, ProductRule
 from tests.helpers import (
     FIXED,
     TIE_BREAKS,
+    TWO_BATCHES,
     Spy,
     bag,
     both_estimators,
@@ -95,15 +98,56 @@ def test_the_fast_path_for_trees_equals_asking_them(tree, n_rows, digits):
 )
 def test_n_jobs_changes_nothing(make, member, digits):
     X, X_test, y, _ = digits
-    X_test = np.resize(X_test, (5000, 64)) + np.random.RandomState(0).normal(
-        0, 0.3, (5000, 64)
-    )
+    noise = np.random.RandomState(0).normal(0, 0.3, (TWO_BATCHES, 64))
+    X_test = np.resize(X_test, noise.shape) + noise
     serial, parallel = (
         make(member, n_jobs=n, tie_break="random").fit(X, y) for n in (1, 2)
     )
     for rows in (X_test, X_test[:100]):
         assert_array_equal(serial.ballots(rows).scores, parallel.ballots(rows).scores)
         assert_array_equal(serial.predict(rows), parallel.predict(rows))
+
+
+def meeting_member(n_threads):
+    """Return a member that answers only when so many are being asked at once."""
+    barrier = threading.Barrier(n_threads, timeout=20)
+
+    class Meeting(GaussianNB):
+        def predict_proba(self, X):
+            barrier.wait()
+            return super().predict_proba(X)
+
+    return Meeting()
+
+
+@pytest.mark.parametrize("n_rows", [150, TWO_BATCHES, 2 * TWO_BATCHES])
+def test_every_worker_has_work_however_few_the_batches(n_rows, iris):
+    X = np.resize(iris[0], (n_rows, 4))
+    model = bag(meeting_member(4), 4).fit(*iris).set_params(n_jobs=4)
+    expected = bag(GaussianNB(), 4).fit(*iris).predict_proba(X)
+    assert_array_equal(model.predict_proba(X), expected)
+
+
+def test_out_of_bag_polling_is_shared_among_workers(iris):
+    with parallel_config("threading"):
+        model = bag(meeting_member(2), 4, oob_score=True, n_jobs=2).fit(*iris)
+    serial = bag(GaussianNB(), 4, oob_score=True).fit(*iris)
+    assert_array_equal(model.oob_decision_function_, serial.oob_decision_function_)
+
+
+@pytest.mark.parametrize("n_rows", [1, 8192, 8193, 16_385, 40_001])
+def test_batches_are_bounded_and_nearly_equal(n_rows, iris):
+    sizes = []
+
+    class Measuring(GaussianNB):
+        def predict_proba(self, X):
+            sizes.append(len(X))
+            return super().predict_proba(X)
+
+    bag(Measuring(), 1).fit(*iris).predict_proba(np.resize(iris[0], (n_rows, 4)))
+    assert sum(sizes) == n_rows
+    assert max(sizes) <= 8192
+    assert np.ptp(sizes) < len(sizes)
 
 
 @both_estimators
