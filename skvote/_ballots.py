@@ -92,7 +92,7 @@ class Ballots:
     _weights: Array  # one column, or one per sample
 
     # The scores counted in one go: small enough to stay in the processor's cache.
-    _CHUNK_BYTES = 2 * 2**20
+    _CHUNK_BYTES = 4 * 2**20
     # Stored per ballot, and so carried over to a part of the ballots.
     _PER_BALLOT: tuple[str, ...] = ("scores", "_order", "_places")
 
