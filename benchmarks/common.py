@@ -29,7 +29,7 @@ def read_table(folder, name):
 
 
 def race(*contestants, repeats):
-    """Run the callables in turns. Return their median seconds and last results."""
+    """Run the callables in turns. Return each one's seconds and last result."""
     seconds, results = np.empty((repeats, len(contestants))), []
     for lap in seconds:
         results = []
@@ -37,7 +37,7 @@ def race(*contestants, repeats):
             start = time.perf_counter()
             results.append(run())
             lap[i] = time.perf_counter() - start
-    return np.median(seconds, axis=0), results
+    return seconds.T, results
 
 
 def row(*cells):
@@ -48,7 +48,17 @@ def header(*titles):
     return f"{row(*titles)}\n{row(*['---'] * len(titles))}"
 
 
-def duration(seconds):
+def speed_up(ours, theirs):
+    """Return the median ratio of two times, and the quartiles around it.
+
+    Each turn is compared on its own, since a machine's speed drifts between turns.
+    """
+    return np.percentile(theirs / ours, [50, 25, 75])
+
+
+def duration(turns):
+    """Write the median of some seconds in a fitting unit."""
+    seconds = np.median(turns)
     for unit, scale in (("s", 1), ("ms", 1e3)):
         if seconds * scale >= 1:
             return f"{seconds * scale:.3g} {unit}"

@@ -24,9 +24,27 @@ from skvote import (
     vote,
 )
 
-from .common import FIXED_RULES, TEN_RULES, duration, header, race, read_table, row
+from .common import (
+    FIXED_RULES,
+    TEN_RULES,
+    duration,
+    header,
+    race,
+    read_table,
+    row,
+    speed_up,
+)
 
-SECTIONS = ("predict", "fit", "jobs", "counting", "comparing", "memory", "scaling")
+SECTIONS = (
+    "predict",
+    "members",
+    "fit",
+    "jobs",
+    "counting",
+    "comparing",
+    "memory",
+    "scaling",
+)
 Bag = partial(VotingEnsembleClassifier, random_state=0)
 Bagging = partial(BaggingClassifier, random_state=0)
 
@@ -79,21 +97,13 @@ class Benchmark:
     def nets(self):
         return Bag(MLPClassifier(max_iter=30)).fit(*self.train)
 
-    def report(self, work, peer, ours, theirs, target):
-        ratio = theirs / ours
-        verdict = (
-            ""
-            if target is None
-            else f"{target}x, {'met' if ratio >= target else 'MISSED'}"
-        )
-        cells = (
-            work,
-            duration(ours),
-            peer,
-            duration(theirs),
-            f"{ratio:.{2 if ratio < 10 else 0}f}x",
-        )
-        print(row(*cells, verdict), flush=True)
+    def report(self, work, peer, ours, theirs, target=None):
+        ratio, low, high = speed_up(ours, theirs)
+        digits = 2 if ratio < 10 else 0
+        gain = f"{ratio:.{digits}f}x", f"{low:.{digits}f} to {high:.{digits}f}"
+        verdict = target and f"{target}x, {'met' if ratio >= target else '**missed**'}"
+        times = duration(ours), peer, duration(theirs)
+        print(row(work, *times, *gain, verdict or "none"), flush=True)
 
     def check_same_members(self, peer):
         """The bags are drawn differently, so recount the peer's own members."""
@@ -137,11 +147,28 @@ class Benchmark:
             *(partial(m.predict, X[:1]) for m in (ours, peer)), repeats=200
         )
         self.report("`predict`, one row, 100 trees", "bagging", *seconds, 5)
+        seconds, _ = self.race(
+            *(partial(m.predict, self.test[0]) for m in (ours, peer))
+        )
+        self.report("`predict`, 10,000 rows, 100 trees, sum", "bagging", *seconds)
 
+    def members(self):
+        X = self.rows(100_000)
         peer = Bagging(MLPClassifier(max_iter=30), 17).fit(*self.train)
         self.check_same_members(peer)
         seconds, _ = self.race(*(partial(m.predict, X) for m in (self.nets, peer)))
         self.report("`predict`, 17 MLPs, sum", "bagging", *seconds, 1.6)
+
+        # The quickest members show what the counting itself costs.
+        ours, peer = (
+            kind(LogisticRegression(), 17).fit(*self.train) for kind in (Bag, Bagging)
+        )
+        self.check_same_members(peer)
+        for rule in ("sum", "borda"):
+            ours.set_params(combiner=rule)
+            seconds, _ = self.race(*(partial(m.predict, X) for m in (ours, peer)))
+            work = f"`predict`, 17 logistic regressions, {rule}"
+            self.report(work, "bagging", *seconds)
 
     def fit(self):
         for name, base, n, target in (
@@ -184,7 +211,7 @@ class Benchmark:
             seconds, (ours, theirs) = self.race(partial(vote, scores, rule), one_by_one)
             pairs = zip(ours.winner, ours.tied, theirs, strict=False)
             require(all(tied or [w] == list(t) for w, tied, t in pairs), rule)
-            each = seconds / [scores.shape[1], len(rankings)]
+            each = seconds / [[scores.shape[1]], [len(rankings)]]
             self.report(f"counting one election, {rule}", "pref_voting", *each, 200)
 
     def comparing(self):
@@ -252,12 +279,13 @@ def main():
         "--data", help="a folder with letter.csv.gz (default: synthetic data)"
     )
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.filterwarnings("ignore", "The number of unique classes")
     benchmark = Benchmark(options.data, options.repeats)
-    print(header("work", "skvote", "against", "its time", "speed-up", "target"))
+    titles = "work", "skvote", "against", "its time", "speed-up", "quartiles", "target"
+    print(header(*titles))
     with threadpool_limits(1):
         for section in options.only:
             getattr(benchmark, section)()
