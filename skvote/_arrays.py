@@ -6,7 +6,7 @@ from sklearn import get_config
 
 from ._typing import Array, Index
 
-# Above this many classes, sorting a ballot beats comparing all its pairs.
+# From this many classes, ballots are ranked by sorting: places outgrow a byte.
 _SORT_FROM = 128
 
 
@@ -46,16 +46,19 @@ def count_true(mask: Array, axis: int) -> Array:
 def ascending_places(order: Array) -> Array:
     """Return `2 * (n_classes - mid-rank) + 1`: whole, small and above zero."""
     n_classes = order.shape[2]
-    dtype = np.min_scalar_type(2 * n_classes)
     if n_classes >= _SORT_FROM:
+        dtype = np.min_scalar_type(2 * n_classes)
         return (2 * rankdata(order, axis=2) - 1).astype(dtype)
-    order = longer_axis_inside(order)
-    places = np.full_like(order, n_classes, dtype=dtype)
-    for c in range(n_classes):
-        beaten = order[:, :, c, None] > order
-        places[:, :, c] += count_true(beaten, axis=2)
-        places -= beaten.view(np.uint8)
-    return places
+    by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
+    places = np.full(by_class.shape, n_classes, dtype=np.uint8)
+    # All pairs of classes that lie equally far apart meet in one long inner loop.
+    for gap in range(1, n_classes):
+        later, earlier = by_class[gap:], by_class[:-gap]
+        gain = (later > earlier).view(np.uint8)
+        gain -= (later < earlier).view(np.uint8)  # -1 wraps around, as the sums do
+        places[gap:] += gain
+        places[:-gap] -= gain
+    return longer_axis_inside(places.transpose(1, 2, 0))
 
 
 def shares(values: Array) -> Array:

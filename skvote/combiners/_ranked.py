@@ -15,7 +15,7 @@ from ._wording import ON_THE_TIE_BREAK, listing, standings
 
 def scaled_ranks(ballots: Ballots) -> Array:
     """Give 1 to a ballot's best class and 0 to its worst, in equal steps."""
-    return (ballots._places - 1.0) / max(1, 2 * (ballots.shape[2] - 1))
+    return (ballots._places - 1) / max(1, 2 * (ballots.shape[2] - 1))
 
 
 class BordaCount(Combiner, name="borda"):
