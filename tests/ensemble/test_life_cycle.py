@@ -42,10 +42,8 @@ class Fragile(GaussianNB):
 )
 def test_a_failed_fit_changes_nothing(make, label, error, n_jobs, iris):
     X, y = iris
-    fitted, fresh = (
-        make(Fragile(), n_jobs=n_jobs).fit(X, y),
-        make(Fragile(), n_jobs=n_jobs),
-    )
+    fitted = make(Fragile()).fit(X, y).set_params(n_jobs=n_jobs)
+    fresh = make(Fragile(), n_jobs=n_jobs)
     before, expected = dict(vars(fitted)), fitted.predict(X)
     for model in (fitted, fresh):
         with pytest.raises(
