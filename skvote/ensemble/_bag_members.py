@@ -20,9 +20,6 @@ from .._voter import blaming
 from ._bags import Bags
 from ._trees import TREES
 
-# These keep their labels in `classes_` and nowhere else. A subclass may not.
-_RELABELLED = (*TREES, LogisticRegression)
-
 
 def counts_are_copies(estimator: Estimator) -> bool:
     """Tell whether a member will take a row's weight for that many copies of it."""
@@ -77,9 +74,15 @@ def _fit_member(
     Members sort their labels several times over: quickly if they are integers,
     slowly if they are native strings, and far more slowly if they are objects.
     """
-    # class_weight names labels, and so does the error for a single class.
-    if type(member) in _RELABELLED and member.class_weight is None and len(classes) > 1:
+    if _can_be_relabelled(member, len(classes)):
         member.fit(X, truth, **params).classes_ = classes
         return
     native = as_labels(classes.tolist(), "y") if classes.dtype == object else classes
     member.fit(X, native[truth], **params)
+
+
+def _can_be_relabelled(member: Estimator, n_classes: int) -> bool:
+    """Tell whether a member's labels would show in `classes_` and nowhere else."""
+    # A logistic regression refuses a single class by its label.
+    kinds = TREES if n_classes == 1 else (*TREES, LogisticRegression)
+    return type(member) in kinds and member.class_weight is None
