@@ -30,7 +30,7 @@ TRAINED = [
     "auto",
 ]
 TIE_BREAKS = ["first", "confidence", "random"]
-TWO_BATCHES = 9000  # rows, with few members and classes
+TWO_BATCHES = 5000  # rows, with few members and classes
 
 ignore_convergence = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning"

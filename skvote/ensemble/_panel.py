@@ -24,8 +24,10 @@ T = TypeVar("T")
 
 BATCH_BYTES = 32 * 2**20
 # Enough rows to dwarf the checks that a member repeats on every call, and few
-# enough to keep a typical member's temporaries in the cache.
-_MOST_ROWS = 8192
+# enough to keep its temporaries small, which no budget here can see.
+_MOST_ROWS = 4096
+# Counting a row takes about this many arrays as long as a ballot.
+_TALLIES = 8
 # With fewer rows than this, starting threads costs more than it gains.
 _ROWS_WORTH_THREADS = 64
 
@@ -68,7 +70,10 @@ class Panel:
         return ceil(n_rows(X) / n_batches)
 
     def _most_rows(self, X: Data) -> int:
-        per_row = len(self._names) * len(self.members.classes)
+        # Margins are stored next to their softmax.
+        margins = any(voter.method == "decision_function" for voter in self._voters)
+        n_arrays = len(self._names) * (2 if margins else 1) + _TALLIES
+        per_row = n_arrays * len(self.members.classes)
         if len(getattr(X, "shape", ())) > 1 and not issparse(X):
             per_row = max(per_row, int(np.prod(X.shape[1:])))
         return min(_MOST_ROWS, rows_within(BATCH_BYTES, 8 * per_row))
@@ -81,7 +86,7 @@ class Panel:
         """Return `work(prepared batch, its rows)` for every batch of X.
 
         Each worker takes a run of batches: threads, unless joblib is told otherwise.
-        Workers that are left over share the members.
+        If each batch can have several workers, those share out the members.
         """
         batches = list(gen_batches(n_rows(X), self.batch_size(X)))
         n_available = effective_n_jobs(self.n_jobs)

@@ -79,10 +79,10 @@ class Polling:
     def _winners(
         self, combiner: Combiner, ties: TieBreak, batch: Data, rows: slice
     ) -> tuple[Array, Array]:
-        n_samples = n_rows(batch)
-        if combiner.early_stop is None or n_samples < _ROWS_WORTH_STOPPING:
+        if combiner.early_stop is None or n_rows(self.X) < _ROWS_WORTH_STOPPING:
             [count] = self._count([combiner], ties, batch, rows)
             return count.winner, count.rejected
+        n_samples = n_rows(batch)
 
         def poll(members: slice, open_rows: Array) -> Ballots:
             whole = len(open_rows) == n_samples

@@ -63,7 +63,7 @@ class TreePanel(Panel):
             self._tabulate_leaves()
 
     def _prepare_members(self) -> None:
-        pass
+        self._voters = []
 
     def _tabulate_leaves(self) -> None:
         """List the leaves' ballots; the pure leaves of a class share one."""

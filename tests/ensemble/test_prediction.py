@@ -9,6 +9,7 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -57,6 +58,12 @@ def test_stopping_early_changes_no_winner_and_no_rejection(rule, tie_break):
 def test_members_are_spared_once_the_result_is_certain(rule, iris):
     model = bag(Spy(), 20, combiner=rule).fit(*iris)
     assert calls_during("n_polled", lambda: model.predict(iris[0])) < 0.92 * 20 * 150
+
+
+def test_members_are_spared_in_short_batches_too(iris):
+    model = bag(Spy(), 20).fit(*iris)
+    with config_context(working_memory=0.02):
+        assert calls_during("n_polled", lambda: model.predict(iris[0])) < 0.8 * 20 * 150
 
 
 @pytest.mark.parametrize("n_rows", [5, 899])
@@ -135,7 +142,7 @@ def test_out_of_bag_polling_is_shared_among_workers(iris):
     assert_array_equal(model.oob_decision_function_, serial.oob_decision_function_)
 
 
-@pytest.mark.parametrize("n_rows", [1, 8192, 8193, 16_385, 40_001])
+@pytest.mark.parametrize("n_rows", [1, 4096, 4097, 8193, 20_001])
 def test_batches_are_bounded_and_nearly_equal(n_rows, iris):
     sizes = []
 
@@ -146,7 +153,7 @@ def test_batches_are_bounded_and_nearly_equal(n_rows, iris):
 
     bag(Measuring(), 1).fit(*iris).predict_proba(np.resize(iris[0], (n_rows, 4)))
     assert sum(sizes) == n_rows
-    assert max(sizes) <= 8192
+    assert max(sizes) <= 4096
     assert np.ptp(sizes) < len(sizes)
 
 
@@ -178,10 +185,22 @@ def test_several_threads_may_predict_at_once(make, combiner, digits):
             assert_array_equal(answer, model.predict(part))
 
 
-def test_ballots_are_never_all_held_at_once(iris):
-    model, X = bag(Spy(), 20, combiner="min").fit(*iris), np.tile(iris[0], (400, 1))
+def peak_bytes(model, X):
     tracemalloc.start()
     model.predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20 * len(X) * 3 * 8 / 3
+    return peak
+
+
+def test_ballots_are_never_all_held_at_once(iris):
+    model, X = bag(Spy(), 20, combiner="min").fit(*iris), np.tile(iris[0], (400, 1))
+    assert peak_bytes(model, X) < 20 * len(X) * 3 * 8 / 3
+
+
+@pytest.mark.parametrize(("n_members", "n_classes"), [(1, 200), (40, 20)])
+def test_batches_allow_for_margins_and_tallies(n_members, n_classes):
+    X, y = np.random.RandomState(0).normal(size=(1000, 4)), np.arange(1000) % n_classes
+    model = bag(RidgeClassifier(), n_members, combiner="plurality").fit(X, y)
+    with config_context(working_memory=1):
+        assert peak_bytes(model, X) < 3 * 2**20
