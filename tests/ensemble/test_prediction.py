@@ -203,4 +203,4 @@ def test_batches_allow_for_margins_and_tallies(n_members, n_classes):
     X, y = np.random.RandomState(0).normal(size=(1000, 4)), np.arange(1000) % n_classes
     model = bag(RidgeClassifier(), n_members, combiner="plurality").fit(X, y)
     with config_context(working_memory=1):
-        assert peak_bytes(model, X) < 3 * 2**20
+        assert peak_bytes(model, X) < 1.5 * 2**20
