@@ -18,7 +18,7 @@ from .._settings import seeded
 from .._typing import Array, Data, Estimator
 from .._voter import blaming
 from ._bags import Bags
-from ._trees import TREES
+from ._trees import TREES, fit_tree
 
 
 def counts_are_copies(estimator: Estimator) -> bool:
@@ -74,15 +74,18 @@ def _fit_member(
     Members sort their labels several times over: quickly if they are integers,
     slowly if they are native strings, and far more slowly if they are objects.
     """
-    if _can_be_relabelled(member, len(classes)):
+    # These two keep labels in `classes_` alone, unless `class_weight` names them. A
+    # logistic regression also names the label when it refuses a single class.
+    if type(member) in TREES and member.class_weight is None:
+        fit_tree(member, X, truth, **params)
+        member.classes_ = classes
+    elif (
+        type(member) is LogisticRegression
+        and member.class_weight is None
+        and len(classes) > 1
+    ):
         member.fit(X, truth, **params).classes_ = classes
-        return
-    native = as_labels(classes.tolist(), "y") if classes.dtype == object else classes
-    member.fit(X, native[truth], **params)
-
-
-def _can_be_relabelled(member: Estimator, n_classes: int) -> bool:
-    """Tell whether a member's labels would show in `classes_` and nowhere else."""
-    # A logistic regression refuses a single class by its label.
-    kinds = TREES if n_classes == 1 else (*TREES, LogisticRegression)
-    return type(member) in kinds and member.class_weight is None
+    else:
+        boxed = classes.dtype == object
+        native = as_labels(classes.tolist(), "y") if boxed else classes
+        member.fit(X, native[truth], **params)

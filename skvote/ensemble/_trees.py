@@ -1,4 +1,4 @@
-"""The fast path for polling scikit-learn's decision trees. It changes no result."""
+"""Fast paths for scikit-learn's decision trees. They change no result."""
 
 from typing import Any
 
@@ -18,6 +18,16 @@ from ._panel import BATCH_BYTES, Members, Panel
 
 # Exactly these: a subclass may predict in its own way.
 TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+
+
+def fit_tree(tree: Estimator, X: Data, truth: Array, **params: Any) -> None:
+    """Fit a tree on class numbers, without its input checks if they are idle."""
+    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
+    largest = np.finfo(np.float32).max
+    # NaN fails both comparisons: only the tree's checks find missing values.
+    if plain and X.ndim == 2 and X.size and -largest <= X.min() and X.max() <= largest:
+        X, params = X.astype(np.float32), {"check_input": False} | params
+    tree.fit(X, truth, **params)
 
 
 def make_panel(members: Members, X: Data, n_jobs: int | None) -> Panel:

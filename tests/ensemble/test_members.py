@@ -201,6 +201,35 @@ def test_a_member_equals_a_plain_fit_on_its_bag(member, labels, iris):
         assert fitted.predict(X).tolist() == plain.predict(X).tolist()
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda X: X.mean(axis=0) < X,
+        lambda X: (10 * X).astype(np.uint8),
+        lambda X: np.asfortranarray(X, dtype=np.float16),
+        lambda X: np.where(X == 5.1, np.nan, X),
+        lambda X: pd.DataFrame(X, columns=list("abcd")),
+    ],
+)
+def test_a_tree_reads_its_bag_as_in_a_plain_fit(convert, iris):
+    X, y = convert(iris[0]), iris[1]
+    model = bag(None, 1, bootstrap=False).fit(X, y)
+    [fitted] = model.estimators_
+    plain = clone(fitted).fit(X, y)
+    assert vars(fitted).keys() == vars(plain).keys()
+    for field in ("feature", "threshold", "missing_go_to_left", "value"):
+        assert_array_equal(getattr(fitted.tree_, field), getattr(plain.tree_, field))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # overflow, on the way
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e39, -1e39])
+def test_a_tree_still_refuses_what_float32_cannot_hold(value, iris):
+    X, y = iris
+    X[7, 1] = value
+    with pytest.raises(ValueError, match="infinity or a value too large"):
+        bag(None, 1, bootstrap=False).fit(X, y)
+
+
 def test_a_member_that_refuses_a_single_class_names_its_label():
     with pytest.raises(ValueError, match=r"only one class.*cat"):
         bag(LogisticRegression()).fit(np.eye(4), ["cat"] * 4)
