@@ -37,7 +37,7 @@ def stored_objects():
     for release in sorted(everything.FOLDER.glob(f"*{everything.SUFFIX}")):
         with lzma.open(release) as file:
             for name, stored in pickle.load(file).items():
-                yield pytest.param(*stored, id=f"{release.name[:5]} {name}")
+                yield pytest.param(*stored, id=f"{release.name[:8]} {name}")
 
 
 def assert_same(now, then):

@@ -1,6 +1,6 @@
 """One of every object that a user can store, with what it did when it was stored.
 
-Some hold scikit-learn's models, so there is a file for each pair of versions.
+Some hold scikit-learn's models, so each format has a file for each of its versions.
 `python -m tests.stored.everything` adds one. None is ever made again.
 """
 
@@ -9,6 +9,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sklearn
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -17,30 +18,42 @@ from sklearn.ensemble import (
 )
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-import skvote
 from skvote import (
     Ballots,
+    CascadeClassifier,
     CombinerComparison,
     CombinerComparisonDisplay,
     Election,
     EnsembleSizeCurve,
     EnsembleSizeDisplay,
+    ErrorCoverageDisplay,
+    MemberReport,
+    MemberReportDisplay,
     VotingCommitteeClassifier,
     VotingEnsembleClassifier,
     combiners,
     compare_combiners,
+    cross_val_ballots,
     ensemble_size_curve,
+    member_report,
     vote,
 )
-from tests.helpers import FIXED, TRAINED
+from skvote._utils.stored import FORMAT
+from tests.helpers import FIXED, TRAINED, xgboost
 from tests.stored.models import NearestMean, X, y
 
 FOLDER = Path(__file__).parent
 SUFFIX = f"-sklearn-{sklearn.__version__}.pickle.xz"
 SCORES = np.random.RandomState(0).dirichlet(np.ones(3), (3, 60)).round(1)
+FRAME = pd.DataFrame(X, columns=list("uvw"), index=np.arange(60)[::-1])
+MANY_Y = np.tile(y, 10)
+MANY_X = np.tile(X, (10, 1)) + np.random.RandomState(1).normal(0, 0.3, (600, 3))
 
 
 class UsersRule(combiners.Combiner):
@@ -65,8 +78,27 @@ class UsersSubclass(combiners.NaiveBayes):
         return super().tally(ballots) ** 2
 
 
+class UsersWrapper(combiners.TrainedCombiner):
+    def learn(self, evidence):
+        self.rule_ = evidence.train(combiners.Blend())
+
+    def tally(self, ballots):
+        return self.rule_.tally(ballots) ** 2
+
+
 def behaviour(thing):
     """Return what a user can see of an object, as arrays, numbers and text."""
+    if isinstance(thing, tuple) and hasattr(thing[0], "predict"):  # a model and its X
+        model, own_X = thing
+        return {"labels": model.predict(own_X), "support": model.predict_proba(own_X)}
+    if isinstance(thing, tuple) and isinstance(thing[0], Ballots):  # and their rule
+        election = vote(*thing, tie_break="random", random_state=0)
+        return behaviour(election) | {"samples": election.samples}
+    if isinstance(thing, CascadeClassifier):
+        if not hasattr(thing, "classes_"):
+            return {"risk": thing.risk}
+        found = {"polled": thing.n_polled(X), "thresholds": thing.thresholds_}
+        return behaviour((thing, X)) | found
     if isinstance(thing, VotingEnsembleClassifier | VotingCommitteeClassifier):
         try:
             found = behaviour(thing.elect(X))
@@ -98,7 +130,18 @@ def behaviour(thing):
         return thing.scores | figures | {"member": thing.member_score}
     if isinstance(thing, EnsembleSizeCurve):
         return thing.scores | {"sizes": thing.sizes, "n_draws": thing.n_draws}
-    return behaviour(getattr(thing, "curve", None) or thing.comparison)
+    if isinstance(thing, MemberReport):
+        return {"repr": repr(thing), "pairs": thing.pairwise("kappa")}
+    if isinstance(thing, ErrorCoverageDisplay):
+        return {"coverage": thing.coverage, "error": thing.error}
+    if isinstance(thing, combiners.Evidence):
+        return behaviour(thing.ballots) | {"y": thing.y, "presence": thing.presence}
+    if isinstance(thing, combiners.TieBreak):
+        return {"first": thing.first(SCORES[0] < 0.5, Ballots(SCORES))}
+    if isinstance(thing, combiners.Outcome):
+        return thing._asdict()
+    shown = (getattr(thing, name, None) for name in ("curve", "report", "comparison"))
+    return behaviour(next(filter(None, shown)))
 
 
 def bag(member=None, **options):
@@ -156,8 +199,112 @@ def estimators():
     yield "from an ensemble, owing weights", recount(peer, weights="oob")
 
 
+def pruned_and_cascaded():
+    many = MANY_X, MANY_Y
+    for make in (bag, committee):
+        name = make.__name__
+        for rule in [*TRAINED, "dawid_skene", "borda", UsersWrapper()]:
+            model = make(combiner=rule).fit(*many)
+            yield f"{name} with {rule} on many rows", model
+            yield f"{name} with {rule}, pruned by weight", model.prune()
+            if (make, rule) != (committee, "stacking"):
+                yield f"{name} with {rule}, pruned by hand", model.prune([0, 2])
+        yield (
+            f"{name} with learnt weights, pruned",
+            (make(weights="oob", combiner="blend").fit(*many).prune([1, 2])),
+        )
+        for inner in ("sum", "blend"):
+            model = make(combiner=combiners.Abstain(inner, 0.4)).fit(*many)
+            yield f"{name} that abstains from {inner}", model
+        for rule in (combiners.Blend(), combiners.Abstain(max_error=0.4)):
+            model = make().fit(X, y)
+            order = [2, 0, 1] if make is committee else [0, 1, 2]
+            rule.fit(model.ballots(MANY_X).take_members(order), MANY_Y)
+            yield f"{name} given {rule}", model.set_params(combiner=rule)
+            yield f"{name} given {rule}, pruned", model.prune()
+        weighted = make(weights=np.arange(1.0, 4 + (make is committee))).fit(X, y)
+        weighted.weights[0] = 99
+        yield f"{name} whose array of weights was edited", weighted
+        changed = make(combiner="blend").fit(X, y).set_params(response_method="predict")
+        yield f"{name} that votes in another way", changed
+        for rule in ("sum", "blend", "naive_bayes"):
+            cascade = CascadeClassifier(make(combiner=rule), risk=0.1, random_state=0)
+            yield f"cascade of a {name} with {rule}", cascade.fit(*many)
+    yield "unfitted cascade", CascadeClassifier(bag())
+    frozen = FrozenEstimator(bag(combiner="product").fit(X, y))
+    yield "frozen cascade", CascadeClassifier(frozen, risk=0.1).fit(MANY_X)
+    corrected = bag(combiner="auto", max_features=1).fit(*many)
+    assert corrected.combiner_.best_ == "corrected_blend"
+    yield "corrected blend", corrected
+    lender = bag(max_features=2).fit(X, y)
+    yield "from a bag", VotingCommitteeClassifier.from_ensemble(lender)
+    swapped = bag().fit(X, y)
+    swapped.estimators_[0] = GaussianNB().fit(X, y)
+    yield "bag with a swapped member", (swapped, X)
+    yield "unfitted bag of XGBoost", bag(xgboost())
+    yield "bag of XGBoost", bag(xgboost()).fit(X, y)
+
+    narrow = FrozenEstimator(GaussianNB().fit(FRAME[["w", "u"]], y))
+    members = [("narrow", narrow), ("wide", GaussianNB())]
+    by_name = VotingCommitteeClassifier(members, combiner="blend").fit(FRAME, y)
+    yield "committee on named columns", (by_name, FRAME)
+    yield "election on a frame", by_name.elect(FRAME)
+    kernel, svm = rbf_kernel(MANY_X[:120]), SVC(kernel="precomputed")
+    lax = combiners.Abstain(max_error=0.7)
+    for model in (
+        bag(svm),
+        VotingCommitteeClassifier([("svm", svm)], combiner=lax, random_state=0),
+        CascadeClassifier(bag(svm), risk=0.2, random_state=0),
+    ):
+        model.fit(kernel, MANY_Y[:120])
+        yield f"{type(model).__name__} on a kernel", (model, kernel[:9])
+
+
+def saved_outputs():
+    frames = {
+        name: pd.DataFrame(own, columns=list("abc")).assign(id=FRAME.index)
+        for name, own in zip("rst", SCORES, strict=True)
+    }
+    named = Ballots(frames, classes=list("abc"))
+    wide = pd.DataFrame({"r": y, "s": np.roll(y, 3), "t": y[::-1]}, FRAME.index)
+    wide.iloc[::7, 1] = None
+    long = wide.rename_axis("id").reset_index().melt("id")
+    roles = {"sample": "id", "member": "variable", "label": "value"}
+    tables = {
+        "wide": Ballots.from_table(wide),
+        "long": Ballots.from_table(long, **roles),
+    }
+    for name, ballots in {"named": named, **tables}.items():
+        yield f"{name} ballots", ballots
+        yield f"{name} ballots with their ids", (ballots, "plurality")
+        yield f"election on {name} ballots", vote(ballots, "dawid_skene")
+    fewer = Ballots.from_table(long.query("variable != 't' and value != 'c'"), **roles)
+    yield "a later table", (fewer, combiners.DawidSkene().fit(tables["long"]))
+    yield (
+        "blend by name",
+        (named.take_members([2, 0, 1]), combiners.Blend().fit(named, y)),
+    )
+    yield "ballots of logits", bag(LogisticRegression()).fit(X, y).ballots(X)
+    yield "ballots by folds", cross_val_ballots(committee(), X, y)
+    yield "ballots out of bag", cross_val_ballots(bag(), X, y, cv="oob")
+
+    evidence = combiners.Evidence(named, np.arange(60) % 3, np.arange(60.0))
+    report = member_report(named, y=y)
+    coverage = ErrorCoverageDisplay.from_estimator(named, y=y)
+    yield "evidence", evidence
+    yield "outcome", evidence.count(combiners.Majority())
+    yield "tie-break", combiners.TieBreak("random", 3)
+    yield "comparison of outputs", compare_combiners(named, y=y)
+    yield "report", report
+    yield "report without labels", member_report(named)
+    yield "report display", MemberReportDisplay(report)
+    yield "coverage display", ErrorCoverageDisplay(coverage.coverage, coverage.error)
+
+
 def everything():
     yield from estimators()
+    yield from pruned_and_cascaded()
+    yield from saved_outputs()
     ballots = Ballots(SCORES, classes=list("abc"), weights=[1, 2, 1], features=X)
     for name in [*FIXED, *TRAINED, "dawid_skene"]:
         rule = combiners.get_combiner(name)
@@ -198,7 +345,7 @@ def store():
     for name, thing in everything():
         fresh, seen = pickle.dumps(thing, 4), behaviour(thing)
         stored[name] = (fresh, pickle.dumps(thing, 4), seen)
-    with lzma.open(FOLDER / f"{skvote.__version__}{SUFFIX}", "xb") as file:
+    with lzma.open(FOLDER / f"format-{FORMAT}{SUFFIX}", "xb") as file:
         pickle.dump(stored, file, 4)
 
 

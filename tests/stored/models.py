@@ -1,6 +1,6 @@
 """Models whose pickles later releases must open.
 
-`python -m tests.stored.models` stores them for a new release. Files that are here
+`python -m tests.stored.models` stores them for a new format. Files that are here
 already are never made again. Nothing in them depends on scikit-learn's version.
 """
 
@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-import skvote
 from skvote import VotingCommitteeClassifier, VotingEnsembleClassifier
+from skvote._utils.stored import FORMAT
 from skvote.combiners import BestOf, Majority
 
 X = np.random.RandomState(0).normal(size=(60, 3)) + np.tile(np.eye(3), (20, 1))
@@ -57,7 +57,7 @@ def store():
             bag.fit(X, y, 1 + np.arange(60) % 2),
             VotingCommitteeClassifier(members, **options).fit(X, y),
         ]
-    with Path(__file__).with_name(f"{skvote.__version__}.pickle").open("xb") as file:
+    with Path(__file__).with_name(f"format-{FORMAT}.pickle").open("xb") as file:
         pickle.dump([(model, behaviour(model)) for model in models], file, protocol=5)
 
 
