@@ -16,11 +16,11 @@ from .comparison._size_curve import (
     EnsembleSizeDisplay,
     ensemble_size_curve,
 )
-from .ensemble._bagging import VotingEnsembleClassifier
+from .ensemble._bagging.estimator import VotingEnsembleClassifier
 from .ensemble._cascade import CascadeClassifier
-from .ensemble._committee import VotingCommitteeClassifier
+from .ensemble._committee.estimator import VotingCommitteeClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Ballots",

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from ._ballots import Ballots, TieBreak
 from ._election.election import Election, vote
-from ._election.stopping import StopWhenCertain, find_winners
+from ._election.stopping import find_winners
 from ._utils.labels import check_classes
 from ._utils.settings import same_settings
 from ._utils.types import ALL, Array
@@ -97,8 +97,7 @@ def _early_stop(held: _Elections) -> bool:
     def ask(members: slice, rows: Array) -> Ballots:
         return ballots.take_members(members).take(rows)
 
-    stop = StopWhenCertain(held.combiner.early_stop, held.weights)
-    early = find_winners(ask, _N_SAMPLES, stop, held.combiner, ties)
+    early = find_winners(ask, _N_SAMPLES, held.weights, held.combiner, ties)
     in_range = points.min() >= -1e-12 and points.max() <= 1 + 1e-12
     return in_range and np.array_equal(early, (full.winner, full.rejected))
 

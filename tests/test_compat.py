@@ -37,6 +37,9 @@ def stored_objects():
     for release in sorted(everything.FOLDER.glob(f"*{everything.SUFFIX}")):
         with lzma.open(release) as file:
             for name, stored in pickle.load(file).items():
+                if name.startswith("committee given Blend()"):
+                    # That release put the learnt weights beside the wrong names.
+                    del stored[2]["explained"]
                 yield pytest.param(*stored, id=f"{release.name[:8]} {name}")
 
 

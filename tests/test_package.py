@@ -75,7 +75,7 @@ def test_only_one_private_name_of_scikit_learn_is_used():
 def test_public_objects_document_their_parameters_and_have_examples(module):
     for public in filter(callable, (getattr(module, name) for name in module.__all__)):
         assert ">>>" in public.__doc__, public
-        if "Made by" not in public.__doc__:
+        if "Users do not construct it" not in public.__doc__:
             for parameter in inspect.signature(public).parameters:
                 assert f"{parameter} : " in public.__doc__, (public, parameter)
 

@@ -16,10 +16,12 @@ from .._utils.types import Array, Index
 from .kernels import all_equal, duel_table, shares, weighted_sum
 from .parts import BallotParts, index_of, real_ids
 from .points import Points, first_choices
-from .read_labels import read_labels, read_rankings
-from .read_scores import read_scores
-from .read_table import read_table
-from .storage import DenseStorage, frozen, view
+from .read.labels import read_labels
+from .read.rankings import read_rankings
+from .read.scores import read_scores
+from .read.table import read_table
+from .storage.base import frozen, view
+from .storage.dense import DenseStorage
 
 
 class Ballots(Stored):
@@ -229,7 +231,7 @@ class Ballots(Stored):
 
     def log_confidences(self, floor: float) -> Array:
         """Return ``log(maximum(confidences, floor))``, faster for some members."""
-        return self._parts.storage.floored_log(floor, self)
+        return self._parts.storage.clipped_log(floor, self)
 
     @property
     def first_choices(self) -> Array:
@@ -321,10 +323,8 @@ class Ballots(Stored):
         storage, classes, members, weights, features, ids, origin = self._parts
         rows = as_index(samples, self.shape[1])
         weights = weights[:, rows] if weights.shape[1] == self.shape[1] else weights
-        storage, features = (
-            storage.take(rows, 1),
-            partial(take_features, features, rows),
-        )
+        storage = storage.take(rows, 1)
+        features = partial(take_features, features, rows)
         ids = None if ids is None else ids.take(rows)
         return Ballots(
             BallotParts(storage, classes, members, weights, features, ids, origin)
@@ -384,7 +384,7 @@ def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
     """Set weights, which may come by member's name, as one column or one per sample."""
     shape, names = parts.storage.shape, parts.members.tolist()
     keys = real_ids(index_of(weights)) if getattr(weights, "ndim", 0) == 1 else None
-    if keys and parts.origin != "positions" and set(keys.values) & set(names):
+    if keys and parts.origin.named and set(keys.values) & set(names):
         weights = weights.to_dict()
     if isinstance(weights, Mapping):
         check_same_names(list(weights), names, "weights must name each member")

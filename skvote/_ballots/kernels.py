@@ -46,9 +46,8 @@ def ascending_places(order: Array) -> Array:
     n_classes = order.shape[2]
     if n_classes >= _SORT_FROM:
         dtype = np.min_scalar_type(2 * n_classes)
-        finite = order.clip(
-            -1e300, 1e300
-        )  # scipy 1.11 misranks rows with both infinities
+        # scipy 1.11 misranks rows that hold both infinities.
+        finite = order.clip(-1e300, 1e300)
         return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
     by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
     places = np.full(by_class.shape, n_classes, dtype=np.uint8)
@@ -69,6 +68,15 @@ def shares(values: Array) -> Array:
         return np.divide(values, total, dtype=np.float64, order="C")
     uniform = np.full(values.shape, 1 / values.shape[-1])
     return np.divide(values, total, out=uniform, where=total > 0)
+
+
+def with_learnt_factors(given: Array, factors: Array) -> Array:
+    """Multiply members' weights by factors, except where that would leave no vote.
+
+    `given` has shape (n_members,) or (n_members, n_samples).
+    """
+    weights = (given.T * factors).T
+    return np.where(weights.any(axis=0), weights, given)
 
 
 def raise_winner(probabilities: Array, winner: Array) -> Array:

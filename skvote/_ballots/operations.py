@@ -10,10 +10,10 @@ from .._utils.labels import check_same_names, columns_of, same_labels, union_of
 from .._utils.types import Array
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
-from .labelled import LabelStorage
-from .parts import Ids, real_ids
+from .parts import Ids, Origin, real_ids
 from .points import Points
-from .storage import DenseStorage
+from .storage.dense import DenseStorage
+from .storage.labels import LabelStorage
 
 
 def join_members(groups: Sequence[Ballots]) -> Ballots:
@@ -50,9 +50,8 @@ def join_folds(
         columns, weights[:, own] = columns_of(fold.classes, classes, "y"), fold.weights
         order = getattr(fold._parts.storage, "order", None)
         for i, scores in enumerate(fold.scores):
-            aligned.add(
-                i, Output(columns, scores, None if order is None else order[i]), own
-            )
+            own_order = None if order is None else order[i]
+            aligned.add(i, Output(columns, scores, own_order), own)
     storage = DenseStorage(aligned.scores, aligned.order)
     parts = folds[0]._parts._replace(features=type(None), ids=None)
     return Ballots(parts._replace(storage=storage, classes=classes, weights=weights))
@@ -114,9 +113,15 @@ def ids_of(ballots: Ballots) -> Ids | None:
     return real_ids(ballots._parts.ids)
 
 
-def origin_of(ballots: Ballots) -> str:
-    """Return where the members' names came from; see `BallotParts`."""
+def origin_of(ballots: Ballots) -> Origin:
+    """Return what is known about where the ballots came from."""
     return ballots._parts.origin
+
+
+def mean_weights(ballots: Ballots) -> Array:
+    """Return each member's mean weight over the samples on which it is present."""
+    n_votes = np.count_nonzero(ballots.weights, axis=1)
+    return ballots.weights.sum(axis=1) / n_votes.clip(1)
 
 
 def holds_labels(ballots: Ballots) -> bool:
@@ -126,7 +131,7 @@ def holds_labels(ballots: Ballots) -> bool:
 
 def names_of(ballots: Ballots) -> Array | None:
     """Return the members' names; None if they have only positions."""
-    return None if origin_of(ballots) == "positions" else ballots.members
+    return ballots.members if origin_of(ballots).named else None
 
 
 def as_trained(
@@ -143,11 +148,11 @@ def as_trained(
     given, wanted = parts.members.tolist(), names.tolist()
     if given == wanted and same_labels(parts.classes, classes):
         return ballots
-    silent = wanted if parts.origin == "long table" else []
+    silent = wanted if parts.origin.omits_silent_members else []
     rule = f"{owner} needs the members that it was trained on"
     check_same_names([*given, *silent], wanted, rule)
     places = columns_of(parts.members, names, "The ballots")
-    if not parts.origin.endswith("table"):
+    if not parts.origin.table:
         return ballots.take_members(places.argsort())
     shape = len(names), ballots.shape[1], len(classes)
     labels = columns_of(parts.classes, classes, "The table")
@@ -172,10 +177,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
         member, sample, label = np.nonzero(ballots.first_choices)
         share = ballots.first_choices[member, sample, label]
         weighted = share * ballots.weights[member, sample]
-    where, shape = (
-        (sample, member * n_classes + label),
-        (n_samples, n_members * n_classes),
-    )
-    return csr_array((share * (weighted > 0), where), shape), csr_array(
-        (weighted, where), shape
-    )
+    where = sample, member * n_classes + label
+    shape = n_samples, n_members * n_classes
+    plain = csr_array((share * (weighted > 0), where), shape)
+    return plain, csr_array((weighted, where), shape)

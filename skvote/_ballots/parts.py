@@ -9,7 +9,7 @@ import numpy as np
 
 from .._utils.labels import check_classes
 from .._utils.types import Array, Index
-from .storage import Storage
+from .storage.base import Storage
 
 
 class Ids(NamedTuple):
@@ -30,6 +30,16 @@ class Ids(NamedTuple):
         return self.values.tolist()
 
 
+class Origin(NamedTuple):
+    """What is known about where ballots came from."""
+
+    named: bool = False  # the members have names, and not just positions
+    saved: bool = True  # read from the user's outputs, and not cast by an ensemble
+    response_method: str | None = None  # how an ensemble asked its members
+    table: bool = False  # the rows have ids, and a class that nobody chose is left out
+    omits_silent_members: bool = False  # as a long table does
+
+
 class BallotParts(NamedTuple):
     """The fields of `Ballots`."""
 
@@ -39,17 +49,14 @@ class BallotParts(NamedTuple):
     weights: Array  # shape (n_members, 1) or (n_members, n_samples)
     features: Callable[[], Any] = type(None)  # called only if a rule looks at them
     ids: Ids | None = None  # None: positions
-    # "positions" if the members have no names; else where those came from:
-    # "committee", "mapping", "wide table" or "long table".
-    origin: str = "positions"
+    origin: Origin = Origin()
 
 
 def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> BallotParts:
     """Return parts with equal weights; `names` is None for unnamed members."""
     n_members = storage.shape[0]
     members = np.fromiter(range(n_members) if names is None else names, dtype=object)
-    if names is not None:
-        fields.setdefault("origin", "mapping")
+    fields.setdefault("origin", Origin(named=names is not None))
     weights = np.ones((n_members, 1))
     return BallotParts(storage, check_classes(classes), members, weights, **fields)
 

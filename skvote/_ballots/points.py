@@ -1,7 +1,7 @@
 """What a single ballot gives each class, for use with `Ballots.total_of`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from .._utils.types import Array
 
@@ -9,21 +9,39 @@ from .._utils.types import Array
 Points = Callable[[Any], Array]
 
 
+T = TypeVar("T")
+
+
+def stable(points: T) -> T:
+    """Mark points that depend on the ballot alone, so that they may be remembered."""
+    points.is_stable = True  # type: ignore[attr-defined]
+    return points
+
+
+def is_stable(points: Points) -> bool:
+    """Return True for points that `stable` has marked. A user's may change."""
+    return getattr(points, "is_stable", False)
+
+
+@stable
 def first_choices(ballots: Any) -> Array:
     """Give each ballot's vote to its first choice."""
     return ballots.first_choices
 
 
+@stable
 def confidences(ballots: Any) -> Array:
     """Give each class its confidence."""
     return ballots.confidences
 
 
+@stable
 def places(ballots: Any) -> Array:
     """Give each class twice its Borda points, plus one."""
     return ballots.places
 
 
+@stable
 def probabilities(ballots: Any) -> Array:
     """Give each class its share of the ballot's confidence."""
     return ballots.probabilities

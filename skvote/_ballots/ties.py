@@ -96,7 +96,7 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
     hashes[1:] *= hashes[1:] != hashes[:-1]
     drawn = hashes.sum(axis=0)
-    if origin_of(ballots).endswith("table"):  # labels give few distinct rankings
+    if origin_of(ballots).table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
         drawn += _mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
     return _mix(drawn[:, None] + salts).astype(np.float64)

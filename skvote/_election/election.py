@@ -13,7 +13,7 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import ids_of, origin_of
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
-from .._ballots.read_scores import fits_classes
+from .._ballots.read.scores import fits_classes
 from .._utils.checks import draw_seed
 from .._utils.extras import require
 from .._utils.labels import printable, same_labels
@@ -23,19 +23,20 @@ from ..combiners._base import (
     Combiner,
     check_rule,
     is_ready,
+    is_undecided,
     learns_without_labels,
     snapshot,
 )
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import TrainedCombiner, has_built_in_fit
+from ..combiners._trained.base import on_entry
 from ..combiners._wording import choices_by_member, standings
 
 
 class Election(Stored):
     """The result of one election per sample.
 
-    Made by `vote`, or by an ensemble's ``elect``.
+    `vote` and an ensemble's ``elect`` return it. Users do not construct it.
 
     Attributes
     ----------
@@ -138,14 +139,14 @@ class Election(Stored):
             f"{sample}: {rule}, {n_present} members with total weight {weight:.6g}",
             f"First choices: {standings(votes, self.classes, votes > 0)}",
         ]
-        if origin_of(ballots) not in ("positions", "committee"):
+        if origin_of(ballots).named and origin_of(ballots).saved:
             lines.append(f"By member: {choices_by_member(ballots)}")
+        ballots = on_entry(self._combiner, ballots)
         if len(self.classes) > 1:
             lines += self._combiner.explain_steps(ballots, self._ties)
         if self.rejected[i]:
-            lines.append(
-                f"Rejected: {_why_rejected(self._combiner, ballots, self._ties)}"
-            )
+            reason = _why_rejected(self._combiner, ballots, self._ties)
+            lines.append(f"Rejected: {reason}")
         elif self.tied[i]:
             method = self._ties.method
             lines.append(f"Winner: {self.winner[i]} (the {method!r} tie-break decided)")
@@ -165,7 +166,7 @@ class Election(Stored):
 
 
 def _why_rejected(rule: Combiner, ballots: Ballots, ties: TieBreak) -> str:
-    if not rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0]:
+    if not is_undecided(rule, ballots, ties):
         return Combiner.reject_note  # it was a rule inside this one
     fallback = rule.rule_for_undecided()
     return _why_rejected(fallback, ballots, ties) if fallback else rule.reject_note
@@ -238,8 +239,7 @@ def vote(
         ballots = ballots.with_weights(weights)
     if not is_ready(rule):
         rule = clone(rule).fit(ballots)
-    if isinstance(rule, TrainedCombiner) and has_built_in_fit(rule):
-        ballots = rule.match_ballots(ballots)
+    ballots = on_entry(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
     outcome = count_ballots(ballots, rule, ties)
     return Election(

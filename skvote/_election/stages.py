@@ -14,8 +14,8 @@ from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
-from ..combiners._trained.pruned import for_members
-from .stopping import Ask, Asked, ballots_so_far
+from ..combiners._wrappers.pruned import for_members
+from .stopping import Ask, Look, poll
 
 # Each stage ends about this many times later than the one before.
 _GROWTH = 1.4
@@ -61,11 +61,13 @@ class Stages:
         """
         ballots = ask(ALL, np.arange(n_samples))
         leads, results = np.empty((2, len(self.ends), n_samples))
-        for i, (end, rule) in enumerate(zip(self.ends, self.rules, strict=True)):
-            so_far = ballots.take_members(slice(end))
-            _, leads[i] = self._lead(self._points(so_far, slice(end)), end)
-            outcome = count_ballots(so_far, rule, self.ties)
-            results[i] = np.where(outcome.rejected, -1, outcome.winner)
+        points: Any = 0.0
+        for stage, block in enumerate(map(slice, [0, *self.ends], self.ends)):
+            points = points + self._points(ballots.take_members(block), block)
+            _, leads[stage] = self._lead(points, block.stop)
+            so_far = ballots.take_members(slice(block.stop))
+            outcome = count_ballots(so_far, self.rules[stage], self.ties)
+            results[stage] = np.where(outcome.rejected, -1, outcome.winner)
         return leads[:-1], results[:-1] != results[-1]
 
     def calibrated(
@@ -92,55 +94,48 @@ class Stages:
     def without_idle(self) -> Self:
         """Leave out the stages that no lead can pass."""
         kept = np.flatnonzero(np.r_[self.thresholds < 1, True])
-        rules, thresholds = (
-            [self.rules[i] for i in kept.tolist()],
-            self.thresholds[kept[:-1]],
-        )
+        rules = [self.rules[i] for i in kept.tolist()]
+        thresholds = self.thresholds[kept[:-1]]
         return replace(self, ends=self.ends[kept], rules=rules, thresholds=thresholds)
 
     def winners(self, ask: Ask, n_samples: int) -> tuple[Array, Array, Array]:
         """Return the winning columns, the rejections, and the members asked."""
         winner, n_asked = np.zeros((2, n_samples), dtype=np.intp)
         rejected, promise = np.zeros(n_samples, dtype=bool), self.rules[-1].early_stop
-        for stage, rows, leader, asked in self._stops(ask, n_samples):
+        # Under such a promise the leader wins, so an early stop needs no count.
+        leader_wins = promise and not promise.quota
+        for stage, look in self._stops(ask, n_samples):
+            rows = look.settled
             n_asked[rows] = self.ends[stage]
-            if promise and not promise.quota and stage < len(self.thresholds):
-                winner[rows] = (
-                    leader  # the rule has promised this, so no count is needed
-                )
+            if leader_wins and stage < len(self.thresholds):
+                winner[rows] = look.leaders
             else:
-                winner[rows], _, _, rejected[rows] = self._count(stage, asked, rows)
+                outcome = self._count(stage, look)
+                winner[rows], rejected[rows] = outcome.winner, outcome.rejected
         return winner, rejected, n_asked
 
     def support(self, ask: Ask, n_samples: int) -> Array:
         """Return the support among the members asked."""
         rows, support = [], []
-        for stage, own, _, asked in self._stops(ask, n_samples):
-            rows.append(own)
-            support.append(self._count(stage, asked, own).support)
+        for stage, look in self._stops(ask, n_samples):
+            rows.append(look.settled)
+            support.append(self._count(stage, look).support)
         return np.concatenate(support)[np.concatenate(rows).argsort()]
 
-    def _stops(
-        self, ask: Ask, n_samples: int
-    ) -> Iterator[tuple[int, Array, Array, Asked]]:
-        """Yield a stage, the rows that stop there, their leaders, and all ballots."""
-        rows, asked = np.arange(n_samples), []
-        points: Any = 0.0
-        blocks = map(slice, [0, *self.ends], self.ends)
-        for stage, block in enumerate(blocks):
-            ballots = ask(block, rows)
-            asked.append((rows, ballots))
-            points += self._points(ballots, block)
-            needed = self.thresholds[stage] if stage < len(self.thresholds) else -1
-            leader, lead = self._lead(points, block.stop)
-            if (stops := lead > needed).any():
-                yield stage, rows[stops], leader[stops], asked
-            if stops.all():
-                return
-            rows, points = rows[~stops], points.compress(~stops, axis=0)
+    def _stops(self, ask: Ask, n_samples: int) -> Iterator[tuple[int, Look]]:
+        """Yield each stage at which some rows stop, with the look that stopped them."""
+        needed = [*self.thresholds, -1]
 
-    def _count(self, stage: int, asked: Asked, rows: Array) -> Outcome:
-        return count_ballots(ballots_so_far(asked, rows), self.rules[stage], self.ties)
+        def judge(points: Array, stage: int) -> tuple[Array, Array]:
+            leader, lead = self._lead(points, self.ends[stage])
+            return leader, lead > needed[stage]
+
+        looks = poll(ask, n_samples, self.ends, self._points, judge)
+        return ((stage, look) for stage, look in enumerate(looks) if len(look.settled))
+
+    def _count(self, stage: int, look: Look) -> Outcome:
+        ballots = look.ballots_on(look.settled)
+        return count_ballots(ballots, self.rules[stage], self.ties)
 
     def _points(self, ballots: Ballots, members: slice) -> Array:
         if (promise := self.rules[-1].early_stop) is not None:

@@ -15,16 +15,17 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.ballots import take_features
 from .._ballots.operations import join_samples
 from .._ballots.parts import index_of, real_ids
-from .._election.stopping import Ask, StopRule, StopWhenCertain, find_winners
-from .._utils.data import is_plain_matrix, n_rows, numeric_or_none, take_rows
+from .._election.stopping import Ask, find_winners
+from .._utils.data import n_rows, numeric_or_none, take_rows
 from .._utils.parallel import run_each
 from .._utils.types import ALL, Array, Data
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
-from .classifiers import ClassifierSource
-from .networks import network_source
-from .source import BallotSource, Members
-from .trees import tree_source
+from .members import Members
+from .sources.base import BallotSource
+from .sources.classifiers import ClassifierSource
+from .sources.networks import network_source
+from .sources.trees import tree_source
 
 T = TypeVar("T")
 
@@ -54,7 +55,8 @@ class Batches:
             quick = network_source(members, X)
         self.source = quick or ClassifierSource(members)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
-        n_batches = 1 if n_rows(X) == 1 else ceil(n_rows(X) / self.source.most_rows(X))
+        self.are_few = n_rows(X) < _MANY_ROWS
+        n_batches = ceil(n_rows(X) / self.source.most_rows(X))
         if n_batches > 2:
             n_batches += -n_batches % 4  # equal shares for two or four workers
         self.size = ceil(n_rows(X) / n_batches)
@@ -65,9 +67,8 @@ class Batches:
         first, end = start - start % self.size, stop + -stop % self.size
         parts = self._each(_Batch.ask, first, end)
         X, _ = _part(self.X, None, first, end)
-        ballots = join_samples(
-            parts, _features(X, self.pairwise), real_ids(index_of(X))
-        )
+        features, ids = _features(X, self.pairwise), real_ids(index_of(X))
+        ballots = join_samples(parts, features, ids)
         return ballots.take(slice(start - first, stop - first))
 
     def count(self, combiner: Combiner, ties: TieBreak) -> Outcome:
@@ -76,14 +77,13 @@ class Batches:
 
     def winners(self, combiner: Combiner, ties: TieBreak) -> tuple[Array, Array]:
         """Return the winning columns and the rejections, stopping early if possible."""
-        stop = None
-        pays = n_rows(self.X) >= _MANY_ROWS and self.source.gains_by_stopping(combiner)
-        if pays and combiner.early_stop is not None:
-            stop = StopWhenCertain(combiner.early_stop, self.source.members.weights)
-        found = self._each(partial(_winners, stop, combiner, ties))
-        if len(found) == 1:
-            return found[0]
-        winner, rejected = map(np.concatenate, zip(*found, strict=True))
+        promise = None if self.are_few else combiner.early_stop
+        if promise is None or (promise.slow and self.source.is_cheap):
+            work = partial(_winners_by_full_count, combiner, ties)
+        else:
+            weights = self.source.members.weights
+            work = partial(_winners_by_stopping, weights, combiner, ties)
+        winner, rejected = map(np.concatenate, zip(*self._each(work), strict=True))
         return winner, rejected
 
     def map(self, work: Callable[[Ask, int], T]) -> list[T]:
@@ -95,11 +95,13 @@ class Batches:
     ) -> list[T]:
         """Apply `work` to each batch. Workers left over share out the members."""
         starts = range(first, end or n_rows(self.X), self.size)
-        if n_rows(self.X) < _MANY_ROWS and self.size == n_rows(self.X):
-            return [work(_Batch(self.source, self.pairwise, 1, self.X, self.present))]
+        if self.are_few:
+            make = partial(_Batch, self.source, self.pairwise, 1)
+            share = _part(self.X, self.present, starts[0], starts[-1] + self.size)
+            return _work_through(work, make, self.size, share)
         n_available = effective_n_jobs(self.n_jobs)
         n_workers = min(len(starts), n_available)
-        member_jobs = n_available // n_workers if n_rows(self.X) >= _MANY_ROWS else 1
+        member_jobs = n_available // n_workers
         runs = [starts[run] for run in gen_even_slices(len(starts), n_workers)]
         shares = [_part(self.X, self.present, r[0], r[-1] + self.size) for r in runs]
         make = partial(_Batch, self.source, self.pairwise, member_jobs)
@@ -121,9 +123,7 @@ class _Batch:
     def ask(self, members: slice = ALL, rows: Array | None = None) -> Ballots:
         X, features = self.prepared, self.features
         if rows is not None and len(rows) < self.n_rows:
-            # For short rows, `take` is several times quicker than indexing.
-            plain = is_plain_matrix(X) and X.flags.c_contiguous
-            X = X.take(rows, axis=0) if plain else take_rows(X, rows)
+            X = take_rows(X, rows)
             features = partial(take_features, features, rows)
         return self.source.ballots(X, members, self.present, self.n_jobs, features)
 
@@ -148,13 +148,17 @@ def _count(combiner: Combiner, ties: TieBreak, batch: _Batch) -> Outcome:
     return count_ballots(batch.ask(), combiner, ties)
 
 
-def _winners(
-    stop: StopRule | None, combiner: Combiner, ties: TieBreak, batch: _Batch
+def _winners_by_full_count(
+    combiner: Combiner, ties: TieBreak, batch: _Batch
 ) -> tuple[Array, Array]:
-    if stop is not None:
-        return find_winners(batch.ask, batch.n_rows, stop, combiner, ties)
     outcome = _count(combiner, ties, batch)
     return outcome.winner, outcome.rejected
+
+
+def _winners_by_stopping(
+    weights: Array, combiner: Combiner, ties: TieBreak, batch: _Batch
+) -> tuple[Array, Array]:
+    return find_winners(batch.ask, batch.n_rows, weights, combiner, ties)
 
 
 def _features(X: Data, pairwise: bool) -> Any:

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._ballots.kernels import raise_winner
 from .._utils.data import take_columns
 from .._utils.labels import columns_of
+from .._utils.resolve import Resolved, Unwrappable, resolve
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 
 
-class BorrowedMember(Stored, ClassifierMixin, BaseEstimator):
+class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
     """A member of a fitted ensemble that takes its X, and returns its labels.
 
     `labels` are the user's labels for the member's own classes. A `decisive` member
@@ -63,6 +64,11 @@ class BorrowedMember(Stored, ClassifierMixin, BaseEstimator):
         probabilities, choice = probabilities.astype(np.float64), self._choice(X)
         probabilities[np.arange(len(choice)), choice] *= 1 + 1e-12
         return raise_winner(probabilities, choice)
+
+    def unwrap(self, columns: Array | None) -> Resolved:
+        inner = resolve(self.estimator, self.features)
+        adjusts_scores = self.decisive or inner.adjusts_scores
+        return inner._replace(labels=self.labels, adjusts_scores=adjusts_scores)
 
     def select(self, X: Data) -> Data:
         """Check X as the ensemble would, and return the columns of this member."""

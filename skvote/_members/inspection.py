@@ -3,15 +3,15 @@
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from .._ballots.read_classifier import ClassifierReader
+from .._ballots.read.classifier import ClassifierReader
 from .._utils.checks import warn
-from .._utils.data import members_copy, n_rows, take_rows
-from .._utils.settings import comes_from, inner_models, unfrozen
+from .._utils.data import copy_X_for_member, n_rows, take_rows
+from .._utils.resolve import deciding_parts, resolve
+from .._utils.settings import comes_from
 from .._utils.types import Array, Data
 from ..combiners._wording import listing
-from .borrowed import BorrowedMember
-from .classifiers import ClassifierSource
-from .source import Members
+from .members import Members
+from .sources.classifiers import ClassifierSource
 
 _WITH_THRESHOLD = FixedThresholdClassifier | TunedThresholdClassifierCV
 # Otherwise, the classifiers of these libraries predict the class that scores highest.
@@ -23,8 +23,8 @@ def check_fitted_members(members: Members, X: Data) -> None:
     readers = ClassifierSource(members).readers
     if members.response_method != "auto":
         return
-    copies = not isinstance(members.names[0], str)  # in a bag, one stands for all
-    asked = zip(readers[:1] if copies else readers, members.features, strict=False)
+    tried = readers if members.are_named else readers[:1]  # a bag's are all alike
+    asked = zip(tried, members.columns, strict=False)
     if named := [r.name for r, columns in asked if _has_threshold(r, columns, X)]:
         warn(
             f"The {listing(named)} has a decision threshold of its own, which ballots "
@@ -34,7 +34,7 @@ def check_fitted_members(members: Members, X: Data) -> None:
 
 
 def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> bool:
-    parts = list(inner_models(reader.estimator))
+    parts = list(deciding_parts(reader.estimator))
     if reader.method == "predict" or not parts:
         return False
     for part in parts:
@@ -51,8 +51,8 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
         return False
     # A predict that the user wrote may decide in any way, so it is tried.
     sample = take_rows(X, np.arange(0, n_rows(X), 1 + n_rows(X) // 200))
-    scores = reader.read(members_copy(sample, columns)).scores
-    predicted = np.ravel(reader.estimator.predict(members_copy(sample, columns)))
+    scores = reader.read(copy_X_for_member(sample, columns)).scores
+    predicted = np.ravel(reader.estimator.predict(copy_X_for_member(sample, columns)))
     chosen = predicted[:, None].astype(object) == reader.estimator.classes_
     beaten = chosen & (scores < scores.max(axis=1, keepdims=True))
     return bool(beaten.any(axis=1).mean() > 0.02)
@@ -61,17 +61,10 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
 def mean_importances(members: Members, n_features: int) -> Array:
     """Return the weighted mean of `feature_importances_`, in the columns of X."""
     each, kinds = np.zeros((len(members.names), n_features)), set()
-    for own, model, columns in zip(
-        each, members.estimators, members.features, strict=True
-    ):
-        model = unfrozen(model)
-        if isinstance(model, BorrowedMember):
-            model, columns = model.estimator, model.features
-        np.add.at(
-            own,
-            np.arange(n_features) if columns is None else columns,
-            model.feature_importances_,
-        )
+    resolved = map(resolve, members.estimators, members.columns)
+    for own, (model, columns, *_) in zip(each, resolved, strict=True):
+        columns = np.arange(n_features) if columns is None else columns
+        np.add.at(own, columns, model.feature_importances_)
         kinds.add(type(model))
     if len(kinds) > 1:  # libraries differ in scale: LightGBM counts splits
         each /= each.sum(axis=1, keepdims=True).clip(1e-300)

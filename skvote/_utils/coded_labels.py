@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from .labels import columns_of, same_labels
+from .resolve import Resolved, Unwrappable
 from .settings import comes_from
 from .stored import Stored
 from .types import Array, Data, Estimator
@@ -22,7 +23,7 @@ _CODE_LABELS = (
 )
 
 
-class CodedLabels(Stored, ClassifierMixin, BaseEstimator):
+class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
     """A model that is fitted on class numbers, and answers in the user's labels.
 
     Any attribute that it lacks is read from `estimator`.
@@ -57,6 +58,10 @@ class CodedLabels(Stored, ClassifierMixin, BaseEstimator):
         """Return the user's labels."""
         return self.classes_[self.estimator.predict(X)]
 
+    def unwrap(self, columns: Array | None) -> Resolved:
+        """Return the inner model, with the user's labels."""
+        return Resolved(self.estimator, columns, getattr(self, "classes_", None))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
             raise AttributeError(name)
@@ -65,10 +70,10 @@ class CodedLabels(Stored, ClassifierMixin, BaseEstimator):
 
 def fit_on_labels(model: Estimator, X: Data, y: Array, params: dict[str, Any]) -> Any:
     """Fit a model, and wrap any XGBoost in it if the labels need that."""
-    if "xgboost" in sys.modules and not same_labels(
-        labels := np.unique(y), range(len(labels))
-    ):
-        model = _wrapped(model)
+    if "xgboost" in sys.modules:
+        labels = np.unique(y)
+        if not same_labels(labels, range(len(labels))):
+            model = _wrapped(model)
     model.fit(X, y, **params)
     return model
 
@@ -83,9 +88,8 @@ def _wrapped(value: Any) -> Any:
     if type(value) is dict:  # a search's grid
         items = _wrapped(old := list(value.values()))
         return value if items is old else dict(zip(value, items, strict=True))
-    if isinstance(value, BaseEstimator) and not type(value).__module__.startswith(
-        _CODE_LABELS
-    ):
+    codes_labels = type(value).__module__.startswith(_CODE_LABELS)
+    if isinstance(value, BaseEstimator) and not codes_labels:
         for name, old in value.get_params(deep=False).items():
             if (new := _wrapped(old)) is not old:
                 setattr(value, name, new)

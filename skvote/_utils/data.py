@@ -58,6 +58,9 @@ def holds_tokens(X: Data) -> bool:
 
 def take_rows(X: Data, rows: Index) -> Data:
     """Select samples."""
+    by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    if by_position and is_plain_matrix(X) and X.flags.c_contiguous:
+        return X.take(rows, axis=0)  # for short rows, several times as quick as X[rows]
     if hasattr(X, "ndim") and not hasattr(X, "iloc"):
         return X[rows]
     if _is_arrow(X):
@@ -85,7 +88,7 @@ def take_columns(X: Data, columns: Array) -> Data:
     return type(X)({new: X[old] for new, old in zip(renamed, names, strict=True)})
 
 
-def members_copy(X: Data, columns: Array | None) -> Data:
+def copy_X_for_member(X: Data, columns: Array | None) -> Data:
     """Return the columns that a member uses, as data that it is free to overwrite."""
     if columns is not None:
         return take_columns(X, columns)

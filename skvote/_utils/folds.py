@@ -1,14 +1,24 @@
 """Split rows into folds, however rare a class is."""
 
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .checks import is_integer, warn
 from .types import Array, Data
+
+# The share of the rows that is held out for a combiner that needs rows of its own.
+HOLD_OUT_ONE_IN = 4
+
+
+class Fold(NamedTuple):
+    """The positions of the rows to train on, and of those to test on."""
+
+    train: Array
+    test: Array
 
 
 def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
@@ -42,11 +52,12 @@ def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
     return fold
 
 
-def splits(y: Array, groups: Array | None, n_folds: int) -> list[tuple[Array, Array]]:
-    """Return the training and test rows of each fold that has both."""
-    fold = assign_folds(y, groups, n_folds)
-    pairs = [(fold != i, fold == i) for i in range(n_folds)]
-    return [(a.nonzero()[0], b.nonzero()[0]) for a, b in pairs if a.any() and b.any()]
+def even_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
+    """Return those folds of `assign_folds` that have both training and test rows."""
+    number = assign_folds(y, groups, n_folds)
+    tested = [number == i for i in range(n_folds)]
+    mixed = [mask for mask in tested if mask.any() and not mask.all()]
+    return [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in mixed]
 
 
 def rows_of_missing_classes(rows: Array, truth: Array, candidates: Array) -> Array:
@@ -55,16 +66,21 @@ def rows_of_missing_classes(rows: Array, truth: Array, candidates: Array) -> Arr
     return lacking[np.unique(truth[lacking], return_index=True)[1]]
 
 
-def folds_of(cv: Any, X: Data, y: Array, groups: Any) -> list[tuple[Array, Array]]:
-    """Return the rows of each fold. Unlike `check_cv`, a number keeps groups whole."""
-    codes, rows = np.unique(y, return_inverse=True)[1], np.arange(len(y))
-    if groups is not None and (cv is None or is_integer(cv)):
-        cv = StratifiedGroupKFold(cv or 5)
-    given = check_cv(cv, codes, classifier=True).split(X, codes, groups)
-    folds = [(rows[train], rows[test]) for train, test in given]
+def make_folds(cv: Any, X: Data, y: Array, groups: Any) -> list[Fold]:
+    """Return the folds that a user's `cv` stands for, apart from any with no test.
+
+    A number gives stratified folds. Unlike in `check_cv`, they keep groups whole.
+    """
+    if cv is None or is_integer(cv):
+        y = np.unique(y, return_inverse=True)[1]
+        stratified = StratifiedKFold if groups is None else StratifiedGroupKFold
+        cv = stratified(5 if cv is None else cv)
+    rows = np.arange(len(y))
+    given = check_cv(cv).split(X, y, groups)
+    folds = [Fold(rows[train], rows[test]) for train, test in given]
     if any(np.isin(test, train).any() for train, test in folds):
         raise ValueError("cv must not test on rows that it trains on.")
-    return [(train, test) for train, test in folds if len(test)]
+    return [fold for fold in folds if len(fold.test)]
 
 
 def set_aside(n_rows: int, groups: Array | None, share: float, seed: int) -> Array:

@@ -1,7 +1,6 @@
-"""Look into estimators: compare their parameters, seed them, and unwrap them."""
+"""Look into estimators: compare their parameters, copy them, and seed them."""
 
 import re
-from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
@@ -15,7 +14,7 @@ from .types import Estimator
 
 
 def same_settings(a: Any, b: Any) -> bool:
-    """Tell whether two estimators or values are set up alike, fitted or not."""
+    """Return True if two estimators or values are set up alike, fitted or not."""
     if a is b:
         return True
     if np.isscalar(a) and np.isscalar(b):
@@ -74,20 +73,6 @@ def _is_seed(prefix: str, name: str, value: Any) -> bool:
     if not name.startswith(prefix) or "__" in own:
         return False
     return own == "random_state" or (own.split("_")[-1] == "seed" and is_integer(value))
-
-
-def unfrozen(estimator: Estimator) -> Estimator:
-    """Return the model inside a `FrozenEstimator`, or any other model as it is."""
-    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
-
-
-def inner_models(estimator: Estimator) -> Iterator[Estimator]:
-    """Yield a model, and in turn each model to which it hands its predictions."""
-    while hasattr(estimator, "get_params"):
-        yield estimator
-        own = estimator.get_params(deep=False)
-        inner = vars(estimator).get("best_estimator_", own.get("estimator"))
-        estimator = own["steps"][-1][1] if own.get("steps") else inner
 
 
 def comes_from(estimator: Estimator, library: str) -> bool:

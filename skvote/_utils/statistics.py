@@ -38,9 +38,8 @@ def holm(p_values: dict[Any, float]) -> dict[Any, float]:
     """Adjust p-values for their number, by Holm's step-down method."""
     names = sorted((n for n, p in p_values.items() if p == p), key=p_values.__getitem__)
     scaled = [p_values[name] * (len(names) - i) for i, name in enumerate(names)]
-    return dict(
-        zip(names, np.maximum.accumulate(scaled).clip(max=1).tolist(), strict=True)
-    )
+    adjusted = np.maximum.accumulate(scaled).clip(max=1)
+    return dict(zip(names, adjusted.tolist(), strict=True))
 
 
 def as_counts(sample_weight: Array | None) -> Array | None:

@@ -6,9 +6,9 @@ from typing import Any
 State = dict[str, Any]
 
 # Raise this when the attributes of a stored object change, and add an upgrade.
-FORMAT = 2
-# By class and format: what turns such state into the next format. See `_compat`.
-UPGRADES: dict[tuple[type, int], Callable[[State], State]] = {}
+FORMAT = 3
+# By format and class: what turns such state into the next format. See `_compat`.
+UPGRADES: dict[int, dict[type, Callable[[State], State]]] = {}
 
 
 class Stored:
@@ -27,8 +27,8 @@ class Stored:
             )
         for number in range(stored_in, FORMAT):
             for kind in type(self).__mro__:
-                if (kind, number) in UPGRADES:
-                    state = UPGRADES[kind, number](state)
+                if kind in UPGRADES[number]:
+                    state = UPGRADES[number][kind](state)
         self._restore_state(state)
 
     def _state_to_store(self) -> State:

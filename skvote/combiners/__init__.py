@@ -7,18 +7,18 @@ from ._fixed.duels import Amendment, CondorcetCount, Runoff
 from ._fixed.first_choices import Majority, Plurality
 from ._fixed.ranks import BordaCount, SingleTransferableVote
 from ._names import get_combiner
-from ._trained.abstain import Abstain
 from ._trained.base import TrainedCombiner
-from ._trained.best_of import BestOf
 from ._trained.blend import Blend
 from ._trained.dawid_skene import DawidSkene
 from ._trained.dynamic import DynamicSelection
-from ._trained.evidence import Evidence
 from ._trained.knowledge_space import BehaviorKnowledgeSpace
 from ._trained.naive_bayes import NaiveBayes
-from ._trained.selection import EnsembleSelection
 from ._trained.stacking import Stacking
 from ._trained.templates import DecisionTemplates, DempsterShafer
+from ._training.evidence import Evidence
+from ._wrappers.abstain import Abstain
+from ._wrappers.best_of import BestOf
+from ._wrappers.selection import EnsembleSelection
 
 __all__ = [
     "Abstain",

@@ -14,6 +14,7 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.outcome import resolve_reject_label
 from .._ballots.points import Points
 from .._ballots.ties import leaders, several
+from .._utils.checks import warn
 from .._utils.labels import is_auto
 from .._utils.stored import Stored
 from .._utils.types import Array
@@ -37,6 +38,9 @@ class EarlyStop:
         class: shape (n_members, n_samples, n_classes), from 0 to 1.
     quota : float, default=0.0
         The share of the total weight that the leader's points must exceed.
+    slow : bool, default=False
+        Whether a lead grows so slowly that few members are spared. Members that
+        cost next to nothing to ask are then all asked.
 
     Examples
     --------
@@ -48,6 +52,7 @@ class EarlyStop:
 
     points: Points
     quota: float = 0.0
+    slow: bool = False
 
 
 class Combiner(Stored, BaseEstimator):
@@ -85,12 +90,15 @@ class Combiner(Stored, BaseEstimator):
     tally_name = "Tally"
     fallback_note = "That leaves it undecided, so {} decides"
     reject_note = "no class has enough votes"
+    _built_in = False
 
-    def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
+    def __init_subclass__(
+        cls, name: str | None = None, built_in: bool = False, **kwargs: Any
+    ) -> None:
         super().__init_subclass__(**kwargs)
+        cls._built_in = built_in  # set on every class, so that none inherits it
         if name is not None:
-            BY_NAME[name] = cls
-
+            _register(cls, name)
         # Shortcuts hold only for the methods that they were made for.
         counting = {"tally", "pick_winners", "find_undecided", "hold_elections"}
         for shortcut in ("early_stop", "member_weights"):
@@ -168,9 +176,7 @@ class Combiner(Stored, BaseEstimator):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         """Describe the count of the one sample in `ballots`, a step to a line."""
         fallback = self.rule_for_undecided()
-        if fallback is not None and self.find_undecided(
-            ballots, ties, self.pick_winners(ballots, ties)
-        ):
+        if fallback is not None and is_undecided(self, ballots, ties):
             yield self.fallback_note.format(repr(fallback))
             yield from fallback.explain_steps(ballots, ties)
         else:
@@ -203,6 +209,19 @@ class Combiner(Stored, BaseEstimator):
         return any(rule.needs_new_rows for rule in self.wrapped_rules())
 
 
+def _register(kind: type[Combiner], name: str) -> None:
+    """Let a name stand for a class. Defining the same class again is no clash."""
+    taken_by = BY_NAME.get(name, kind)
+    redefined = taken_by.__name__ == kind.__name__ and not taken_by._built_in
+    if taken_by is not kind and not redefined:
+        warn(
+            f"The name {name!r} stood for {taken_by.__name__}, and from now on stands "
+            f"for {kind.__name__}. Fitted models keep their rule. To have both, choose "
+            "another name."
+        )
+    BY_NAME[name] = kind
+
+
 def with_wrapped(combiner: Combiner) -> Iterator[Combiner]:
     """Yield a rule, and then every rule inside it."""
     yield combiner
@@ -215,16 +234,23 @@ def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
     for rule in with_wrapped(combiner):
         rule.check_settings(classes)
         may_not_decide = type(rule).find_undecided is not Combiner.find_undecided
+        may_reject = may_not_decide and rule.rule_for_undecided() is None
         # A class may well be called "rejected" as long as nothing is rejected.
-        if (may_not_decide and rule.rule_for_undecided() is None) or not is_auto(
-            reject_label
-        ):
+        if may_reject or not is_auto(reject_label):
             resolve_reject_label(reject_label, classes)
 
 
 def is_built_in(combiner: Combiner) -> bool:
-    """Tell whether a rule, and all inside it, are skvote's own."""
-    return all(rule.__module__.startswith("skvote.") for rule in with_wrapped(combiner))
+    """Return True if a rule, and all inside it, are skvote's own.
+
+    Those never read an absent member's ballot, and only Condorcet holds duels.
+    """
+    return all(rule._built_in for rule in with_wrapped(combiner))
+
+
+def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
+    """Return True if a rule itself does not decide the one sample in `ballots`."""
+    return bool(rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0])
 
 
 def learns(combiner: Combiner) -> bool:

@@ -17,6 +17,12 @@ def standings(values: Array, classes: Array, among: Array | None = None) -> str:
     return listing([f"{classes[c]} {values[c]:.6g}" for c in order])
 
 
+def learnt_weights(weights: Array, members: Array) -> str:
+    """List the members that a combiner gave weight, heaviest first."""
+    weights = weights.round(3)
+    return f"Learnt weights: {standings(weights, members, weights > 0)}"
+
+
 def listing(items: list[str]) -> str:
     """Join items with commas, and cut a long list short."""
     more = len(items) - MOST_LISTED

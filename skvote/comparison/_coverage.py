@@ -4,16 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.labels import check_target
 from .._utils.statistics import leader_and_lead
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
-from ..ensemble._handover import hand_over
-from ._models import as_ensemble_sees, ensemble_in
+from ._models import ensemble_in
 from ._plots import draw_coverage
-from ._saved import are_outputs, as_handover, labels_for_outputs, read_saved
+from ._trial import Trial, are_outputs
 
 
 class ErrorCoverageDisplay(Stored):
@@ -56,12 +54,10 @@ class ErrorCoverageDisplay(Stored):
         name: str | None = None,
         chosen: tuple[float, float] | None = None,
     ) -> None:
-        self.coverage, self.error, self.name, self.chosen = (
-            coverage,
-            error,
-            name,
-            chosen,
-        )
+        self.coverage = coverage
+        self.error = error
+        self.name = name
+        self.chosen = chosen
 
     @classmethod
     def from_estimator(
@@ -97,19 +93,14 @@ class ErrorCoverageDisplay(Stored):
         display
             With the figure and its artists.
         """
-        if y is None and (X is None or hasattr(estimator, "fit")):
-            raise ValueError("The errors need the true labels: pass y=.")
-        if are_outputs(estimator, X):
-            evidence = read_saved(estimator, labels_for_outputs(X, y))
-            votes, rule = as_handover(evidence.ballots), get_combiner(combiner or "sum")
-        else:
-            ensemble = ensemble_in(estimator)
-            votes = hand_over(ensemble, as_ensemble_sees(estimator, X))
-            evidence = read_saved(votes.ballots, check_target(y))
-            rule = get_combiner(combiner or ensemble.combiner_)
+        trial = Trial.of(estimator, X, y)
+        if combiner is None:
+            saved = are_outputs(estimator, X)
+            combiner = "sum" if saved else ensemble_in(estimator).combiner_
+        rule = get_combiner(combiner)
         name = name_of(rule) if name is None else name
-        outcome = votes.count({name: rule})[name]
-        wrong, accepted = outcome.winner != evidence.truth, ~outcome.rejected
+        outcome = trial.context.count({name: rule})[name]
+        wrong, accepted = outcome.winner != trial.scorer.truth, ~outcome.rejected
         # Equal leads are accepted together.
         _, lead = leader_and_lead(outcome.support)
         rank = np.unique(-lead.round(9), return_inverse=True)[1]

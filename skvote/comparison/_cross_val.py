@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
-from sklearn.base import clone
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
 from .._ballots.operations import join_folds, with_samples
 from .._ballots.parts import index_of, real_ids
-from .._utils.data import as_sliceable, numeric_or_none, take_block, take_params
-from .._utils.folds import folds_of, group_codes
+from .._utils.data import as_sliceable, numeric_or_none
+from .._utils.folds import Fold, group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
 from .._utils.types import Array, Data, Estimator
-from ..ensemble._handover import out_of_bag_ballots
-from ._models import as_ensemble_sees, bag_and_input, ensemble_in, fit_up_to_ensemble
+from ..ensemble._counting_context import fit_out_of_bag
+from ._models import (
+    bag_and_input,
+    ensemble_in,
+    prepare_fold,
+    share_groups,
+)
 
 
 def cross_val_ballots(
@@ -71,20 +74,18 @@ def cross_val_ballots(
     """
     ensemble = ensemble_in(estimator)
     check_n_jobs(n_jobs)
-    X, y, params = as_sliceable(X), check_target(y), dict(params or {})
+    X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
-    if get_config()["enable_metadata_routing"]:
-        groups = params.get("groups") if groups is None else groups
-        params |= {} if groups is None else {"groups": groups}
+    groups, params = share_groups(groups, params)
     ids = real_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
         bag, seen = bag_and_input(estimator, X, y, params, group_codes(groups, len(y)))
-        ballots = out_of_bag_ballots(bag, *seen)
+        ballots = _out_of_bag_ballots(bag, *seen)
         return with_samples(ballots, ballots.features, ids)
 
-    folds = folds_of(cv, X, y, groups)
+    folds = make_folds(cv, X, y, groups)
     tests = [test for _, test in folds]
     if np.bincount(np.concatenate(tests)).max() > 1:
         raise ValueError("cv must test each row at most once, as KFold does.")
@@ -96,11 +97,17 @@ def cross_val_ballots(
 
 
 def _fold_ballots(
-    estimator: Estimator, X: Data, y: Array, params: Any, fold: tuple[Array, Array]
+    estimator: Estimator, X: Data, y: Array, params: Any, fold: Fold
 ) -> Ballots:
-    train, pairwise = fold[0], get_tags(estimator).input_tags.pairwise
-    X_train, X_test = (take_block(X, rows, train, pairwise) for rows in fold)
-    params = take_params(params, train, len(y))
-    steps, (X, y, params) = fit_up_to_ensemble(estimator, X_train, y[train], params)
-    ensemble = clone(ensemble_in(estimator)).set_params(combiner="sum")
-    return ensemble.fit(X, y, **params).ballots(as_ensemble_sees(steps, X_test))
+    prepared = prepare_fold(estimator, X, y, params, fold)
+    return prepared.fit(combiner="sum").ballots(prepared.seen)
+
+
+def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
+    """Return ballots on all rows; every member is absent from a row that has none."""
+    context, _, rows, _ = fit_out_of_bag(bag, X, y, params)
+    ballots = context.ballots
+    if len(rows) == len(y):
+        return ballots
+    features = None if ballots.features is None else numeric_or_none(X)
+    return with_samples(join_folds([ballots], [rows], len(y)), features, None)

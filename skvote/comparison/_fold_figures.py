@@ -1,7 +1,7 @@
 """What one set of members, on one set of rows, says about each combiner."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,12 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.kernels import count_true
 from .._ballots.operations import in_chunks
 from .._utils.checks import warn
-from .._utils.labels import columns_of
-from .._utils.settings import seeded_copy
 from .._utils.types import Array
-from ..combiners._base import Combiner
+from ..combiners._base import Combiner, is_ready
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
-from ..combiners._scoring import OutcomeScorer
-from ..combiners._trained.evidence import Evidence
-from ..ensemble._handover import Handover
+from ..combiners._training.scoring import OutcomeScorer
+from ._trial import Trial
 
 RATES = ("error", "reject", "tie")
 
@@ -42,38 +39,40 @@ class FoldFigures:
 
     @classmethod
     def of(
-        cls, outcomes: Mapping[str, Outcome], ballots: Ballots, scorer: OutcomeScorer
+        cls,
+        trial: Trial,
+        combiners: Mapping[str, Combiner],
+        counted: Mapping[str, Outcome] | None = None,
+        in_blocks: bool = False,
     ) -> "FoldFigures":
-        """Score each combiner's outcome, and each member alone."""
+        """Score each combiner, and each member alone.
+
+        A combiner that is neither `counted` nor ready is cross-validated on the
+        ballots. Blocks of rows stand in for folds where a trial is the only one.
+        """
+        scorer, ballots, known = (
+            trial.scorer,
+            trial.context.ballots,
+            dict(counted or {}),
+        )
+        ready = {n: c for n, c in combiners.items() if n not in known and is_ready(c)}
+        known |= trial.context.count(ready)
+        outcomes = {
+            name: known[name] if name in known else trial.cross_validate(combiner)
+            for name, combiner in combiners.items()
+        }
+        blocks = None
+        if in_blocks:
+            blocks = {
+                n: scorer.block_scores(o, trial.groups) for n, o in outcomes.items()
+            }
         return cls(
-            {name: score_or_nan(scorer, name, c) for name, c in outcomes.items()},
+            {name: score_or_nan(scorer, name, o) for name, o in outcomes.items()},
             {name: rates_of(scorer, outcome) for name, outcome in outcomes.items()},
             member_scores(ballots, scorer),
             _one_hot_share(ballots),
+            blocks,
         )
-
-    @classmethod
-    def without_folds(
-        cls,
-        combiners: Mapping[str, Combiner],
-        known: Mapping[str, Outcome],
-        votes: Handover,
-        scorer: OutcomeScorer,
-        groups: Array | None,
-    ) -> "FoldFigures":
-        """Cross-validate the combiners that have no outcome yet; score by blocks."""
-
-        def cross_validate(combiner: Combiner) -> Outcome:
-            truth = columns_of(scorer.y, votes.ballots.classes, "y")
-            weight = scorer.params.get("sample_weight")
-            evidence = Evidence(votes.ballots, truth, weight, groups)
-            return evidence.cross_validate(
-                seeded_copy(combiner, votes.ties.seed), votes.ties
-            )
-
-        outcomes = {n: known.get(n) or cross_validate(c) for n, c in combiners.items()}
-        blocks = {name: scorer.block_scores(o, groups) for name, o in outcomes.items()}
-        return replace(cls.of(outcomes, votes.ballots, scorer), blocks=blocks)
 
 
 def score_or_nan(scorer: OutcomeScorer, name: str, outcome: Outcome) -> float:

@@ -1,7 +1,7 @@
 """Say which members matter: the function, its result and the plots of that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
 from .._ballots.kernels import shares
+from .._ballots.operations import mean_weights
 from .._utils.checks import check_option
 from .._utils.extras import require
 from .._utils.labels import check_target
@@ -18,30 +19,25 @@ from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
-from ..combiners._scoring import OutcomeScorer, resolve_scorer, scoring_name
-from ..combiners._trained.base import TrainedCombiner
-from ..combiners._trained.pruned import for_members
-from ..ensemble._handover import Handover, hand_over, weights_in_force
+from ..combiners._trained.base import on_entry
+from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
+from ..combiners._wrappers.pruned import for_members
+from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
 from ._diversity import MEASURES, choices_of, kendall_w, pairwise
 from ._fold_figures import member_scores
 from ._models import as_ensemble_sees, ensemble_in
 from ._plots import Display, draw_bars, draw_pairs
-from ._saved import (
-    are_outputs,
-    as_handover,
-    labels_for_outputs,
-    read_saved,
-    scorer_of,
-    voted_rows,
-)
 from ._tables import html_table, text_table
+from ._trial import Trial, are_outputs, labels_for_outputs
 
 _MOST_PRINTED = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MemberReport(Stored):
-    """What each member is worth. Made by `member_report`.
+    """What each member is worth.
+
+    `member_report` returns it. Users do not construct it.
 
     Attributes
     ----------
@@ -122,10 +118,8 @@ class MemberReport(Stored):
         return {name: values for name, values in named.items() if values is not None}
 
     def _cells(self) -> list[list[str]]:
-        columns, formats = (
-            self._columns(),
-            {"score": ".4f", "weight": ".3f", "drop_one": "+.4f"},
-        )
+        columns = self._columns()
+        formats = {"score": ".4f", "weight": ".3f", "drop_one": "+.4f"}
         titles = [self._score_name if name == "score" else name for name in columns]
         rows = [
             [
@@ -210,14 +204,14 @@ def member_report(
             "pass cross_val_ballots(estimator, X, y) in its place, with y=y."
         )
     rule, scorer = ensemble.combiner_, None
-    votes = hand_over(ensemble, as_ensemble_sees(estimator_or_ballots, X))
+    context = context_of(ensemble, as_ensemble_sees(estimator_or_ballots, X))
     if y is not None:
         check_consistent_length(X, y := check_target(y))
-        scorer = votes.scorer(scoring, y, X)
+        scorer = context.scorer(scoring, y, X)
     # Members that were given no weight have voted all the same.
-    weights = votes.ballots.weights + (ensemble.weights_ == 0)[:, None]
-    alone = votes.ballots.with_weights(weights)
-    return _report(votes, alone, rule, weights_in_force(ensemble), scorer, scoring)
+    weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
+    alone = context.ballots.with_weights(weights)
+    return _report(context, alone, rule, weights_in_force(ensemble), scorer, scoring)
 
 
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
@@ -228,35 +222,31 @@ def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberRep
         )
         scorer = None
     else:
-        evidence = voted_rows(read_saved(outputs, y))
-        ballots, scorer = evidence.ballots, scorer_of(evidence, scoring)
-    if isinstance(rule, TrainedCombiner):
-        ballots = rule.match_ballots(ballots)
-    n_votes = np.count_nonzero(ballots.weights, axis=1)
-    weights = ballots.weights.sum(axis=1) / n_votes.clip(1)
-    weights = weights if rule.member_weights is None else rule.member_weights
-    return _report(as_handover(ballots), ballots, rule, weights, scorer, scoring)
+        trial = Trial.of(outputs, None, y, scoring)
+        ballots, scorer = trial.context.ballots, trial.scorer
+    ballots = on_entry(rule, ballots)
+    learnt = rule.member_weights
+    weights = mean_weights(ballots) if learnt is None else learnt
+    return _report(CountingContext(ballots), ballots, rule, weights, scorer, scoring)
 
 
 def _report(
-    votes: Handover,
+    context: CountingContext,
     alone: Ballots,
     rule: Combiner,
     weights: Array,
     scorer: OutcomeScorer | None,
     scoring: Any,
 ) -> MemberReport:
-    choices, basics = (
-        choices_of(alone),
-        (alone.members, shares(weights), kendall_w(alone)),
-    )
+    choices = choices_of(alone)
+    basics = alone.members, shares(weights), kendall_w(alone)
     if scorer is None:
         return MemberReport(*basics, choices)
     right = (choices == scorer.truth) & (choices >= 0)
     scores = member_scores(alone, scorer)
-    together = votes.count({"": rule})[""]
+    together = context.count({"": rule})[""]
     drop_one = [
-        _change_without(member, votes, rule, together, scorer) if weight else 0.0
+        _change_without(member, context, rule, together, scorer) if weight else 0.0
         for member, weight in enumerate(weights)
     ]
     return MemberReport(
@@ -273,13 +263,13 @@ def _report(
 
 def _change_without(
     member: int,
-    votes: Handover,
+    context: CountingContext,
     rule: Combiner,
     together: Outcome,
     scorer: OutcomeScorer,
 ) -> float:
     """Score what `prune` would leave against all together; NaN if it would refuse."""
-    ballots = votes.ballots
+    ballots = context.ballots
     others = np.delete(np.arange(ballots.shape[0]), member)
     rows = np.flatnonzero(ballots.weights[others].any(axis=0))
     if not len(rows):
@@ -288,7 +278,7 @@ def _change_without(
         rule = for_members(rule, ballots.members, others)
     except ValueError:
         return np.nan
-    rest = Handover(ballots.take_members(others), votes.ties, votes.reject_label)
+    rest = replace(context, ballots=ballots.take_members(others))
     without = scorer.score_if_possible(rest.count({"": rule})[""], rows)
     return without - scorer.score_if_possible(together, rows)
 
@@ -339,9 +329,8 @@ class MemberReportDisplay(Display):
         """
         report, columns = self.report, self.report._columns()
         whole = [name for name, values in columns.items() if np.isfinite(values).all()]
-        show = show or next(
-            (n for n in ("drop_one", "score") if n in whole), MEASURES[0]
-        )
+        preferred = [name for name in ("drop_one", "score") if name in whole]
+        show = show or [*preferred, "disagreement"][0]
         check_option(show, "show", (*columns, *MEASURES))
         titles = {
             "score": f"{report._score_name} alone",

@@ -1,12 +1,13 @@
 """Find the ensemble in a model, and the rules to try on it."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -14,10 +15,12 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._utils.data import take_block, take_params
+from .._utils.folds import Fold
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import named_combiners
-from ..ensemble._bagging import VotingEnsembleClassifier
+from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._cascade import CascadeClassifier
 
@@ -71,6 +74,41 @@ def fit_up_to_ensemble(
     return model.fit(X, y, **params), recorder.arguments_
 
 
+class PreparedFold(NamedTuple):
+    """One fold's rows, once any steps before the ensemble have been fitted."""
+
+    ensemble: BaseVotingClassifier  # unfitted
+    arguments: tuple[Data, Array, dict[str, Any]]  # X, y and parameters for its fit
+    X_test: Data  # as the whole model gets it
+    seen: Data  # the same rows, as the ensemble gets them
+
+    def fit(self, **settings: Any) -> BaseVotingClassifier:
+        """Fit a copy of the ensemble, with these settings."""
+        X, y, params = self.arguments
+        return clone(self.ensemble).set_params(**settings).fit(X, y, **params)
+
+
+def prepare_fold(
+    model: Estimator, X: Data, y: Array, params: dict[str, Any], fold: Fold
+) -> PreparedFold:
+    """Slice the data, and fit the steps that come before the ensemble."""
+    pairwise = get_tags(model).input_tags.pairwise
+    X_train, X_test = (take_block(X, rows, fold.train, pairwise) for rows in fold)
+    params = take_params(params, fold.train, len(y))
+    steps, arguments = fit_up_to_ensemble(model, X_train, y[fold.train], params)
+    seen = as_ensemble_sees(steps, X_test)
+    return PreparedFold(ensemble_in(model), arguments, X_test, seen)
+
+
+def share_groups(groups: Any, params: Any) -> tuple[Any, dict[str, Any]]:
+    """Return groups and fit parameters. Under routing, folds and model share groups."""
+    params = dict(params or {})
+    if get_config()["enable_metadata_routing"]:
+        groups = params.get("groups") if groups is None else groups
+        params |= {} if groups is None else {"groups": groups}
+    return groups, params
+
+
 def bag_and_input(
     model: Estimator, X: Data, y: Array, params: dict[str, Any], groups: Array | None
 ) -> tuple[VotingEnsembleClassifier, tuple[Data, Array, dict[str, Any]]]:
@@ -112,9 +150,8 @@ def route_params(
     wanted = get_routing_for_object(scorer).consumes("score", params)
     for_fit = get_routing_for_object(model).consumes("fit", params)
     mapping = MethodMapping().add(caller="fit", callee="score")
-    router = MetadataRouter("compare_combiners").add(
-        method_mapping=mapping, scorer=scorer
-    )
+    router = MetadataRouter("compare_combiners")
+    router.add(method_mapping=mapping, scorer=scorer)
     routed = process_routing(router, "fit", **{name: params[name] for name in wanted})
     kept = {k: v for k, v in params.items() if k in for_fit or k not in wanted}
     return kept, dict(routed["scorer"]["score"])

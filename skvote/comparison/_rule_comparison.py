@@ -8,32 +8,39 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 from sklearn import get_config
-from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length
 
 from .._utils.data import as_sliceable
 from .._utils.extras import require
-from .._utils.folds import group_codes
+from .._utils.folds import group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
 from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
 from .._utils.types import Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._scoring import resolve_scorer, scoring_name
+from ..combiners._training.scoring import resolve_scorer, scoring_name
 from ._fold_figures import RATES, FoldFigures
-from ._models import PAPERS_RULES, ensemble_in, route_params, rules_to_compare
+from ._models import (
+    PAPERS_RULES,
+    ensemble_in,
+    route_params,
+    rules_to_compare,
+    share_groups,
+)
 from ._plots import Display, draw_scores
-from ._saved import SavedStudy, are_outputs, labels_for_outputs, read_saved
-from ._study import Study
+from ._study import SavedStudy, Study
 from ._tables import html_table, text_table
+from ._trial import are_outputs, labels_for_outputs, read_saved
 
 _LEVEL = 0.05
 _FOR_OUTPUTS = (*PAPERS_RULES, "selection", "blend")
 
 
 class CombinerComparison(Stored):
-    """How combiners scored on the same members. Made by `compare_combiners`.
+    """How combiners scored on the same members.
+
+    `compare_combiners` returns it. Users do not construct it.
 
     Attributes
     ----------
@@ -98,10 +105,8 @@ class CombinerComparison(Stored):
         self.notes = _notes(float(np.mean([fold.one_hot for fold in folds])))
         self.best_member = _best_named_member(folds)
         self._member_verdict = "baseline"
-        if (
-            self.best_member
-            and (lead := self.best_member[1] - self._means[self.best]) > 1e-11
-        ):
+        lead = self.best_member[1] - self._means[self.best] if self.best_member else 0
+        if self.best_member and lead > 1e-11:
             # The best of many members would lead by chance alone.
             z = norm.isf(_LEVEL / len(folds[0].member_scores))
             clear = lead > z * self.spread[self.best] * (2 / len(folds)) ** 0.5
@@ -224,12 +229,13 @@ def compare_combiners(
         the paper's ten rules, and for saved outputs also "selection" and "blend".
         One that needs rows held out costs a second fit.
     cv : int, splitter, iterable, "oob" or "prefit", default=5
-        Folds, as in `cross_val_score`. "oob" fits a bag once and scores its
-        out-of-bag votes. "prefit" scores a fitted estimator on X, which must be
+        Folds, as in `cross_val_score`, but an integer keeps any `groups` whole.
+        "oob" fits a bag once and scores its out-of-bag votes.
+        "prefit" scores a fitted estimator on X, which must be
         new to it. In both, a combiner that still needs training is
         cross-validated on the ballots.
     groups : array-like of shape (n_samples,), default=None
-        For a splitter such as `GroupKFold`. The ensemble gets them too with "oob"
+        Rows that stay together in the folds. The ensemble gets them too with "oob"
         or under metadata routing; otherwise add them to `params`.
     scoring : str or callable, default=None
         A scikit-learn scorer or its name; accuracy by default.
@@ -272,11 +278,9 @@ def compare_combiners(
     verbose = verbose or ensemble_in(estimator).verbose
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
-    params = dict(params or {})
+    groups, params = share_groups(groups, params)
     score_params: dict[str, Any] = {}
-    if get_config()["enable_metadata_routing"]:  # then splitter and ensemble share them
-        groups = params.get("groups") if groups is None else groups
-        params |= {} if groups is None else {"groups": groups}
+    if get_config()["enable_metadata_routing"]:
         params, score_params = route_params(estimator, scoring, params)
     rules = rules_to_compare(combiners)
     study = Study(estimator, X, y, rules, scoring, params, score_params)
@@ -292,9 +296,7 @@ def compare_combiners(
             figures, source = study.prefit(codes), f"prefit model, {len(y)} samples"
         return CombinerComparison([figures], scoring, source, 0.0)
 
-    codes = np.unique(y, return_inverse=True)[1]
-    folds = list(check_cv(cv, codes, classifier=True).split(X, y, groups))
-    return _by_folds(study, folds, n_jobs, verbose)
+    return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
 
 
 def _compare_saved(
@@ -308,7 +310,7 @@ def _compare_saved(
         )
     n_voted = np.count_nonzero(study.evidence.ballots.total_weight)
     source = f"saved outputs, {n_voted} samples"
-    return CombinerComparison([study.whole()], study.scoring, source, 0.0)
+    return CombinerComparison([study.prefit()], study.scoring, source, 0.0)
 
 
 def _by_folds(

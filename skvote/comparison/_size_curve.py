@@ -9,27 +9,27 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_consistent_length
 
 from .._ballots.operations import rank_in_advance
 from .._utils.checks import check_integer, draw_seed, is_integer
-from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import Combiner, check_rule, learns
 from ..combiners._counting import count_each
-from ..combiners._scoring import OutcomeScorer, scoring_name
-from ..ensemble._handover import Handover, hand_over
+from ..combiners._training.scoring import OutcomeScorer, scoring_name
+from ..ensemble._counting_context import CountingContext
 from ._fold_figures import score_or_nan
-from ._models import as_ensemble_sees, ensemble_in, rules_to_compare
+from ._models import rules_to_compare
 from ._plots import Display, draw_size_curve
-from ._saved import are_outputs, as_handover, labels_for_outputs, read_saved, voted_rows
+from ._trial import Trial
 
 
 @dataclass(frozen=True, eq=False)
 class EnsembleSizeCurve(Stored):
-    """Scores of sub-ensembles by size. Made by `ensemble_size_curve`.
+    """Scores of sub-ensembles by size.
+
+    `ensemble_size_curve` returns it. Users do not construct it.
 
     Attributes
     ----------
@@ -133,17 +133,11 @@ def ensemble_size_curve(
             raise ValueError(
                 f"combiners must be fixed rules, but {name!r} has to be trained."
             )
-    if are_outputs(fitted, X):
-        evidence = voted_rows(read_saved(fitted, labels_for_outputs(X, y)))
-        votes, y, X = as_handover(evidence.ballots), evidence.y, None
-    elif y is None:
-        raise ValueError("ensemble_size_curve needs the true labels y.")
-    else:
-        check_consistent_length(X, y := check_target(y))
-        votes = hand_over(ensemble_in(fitted), as_ensemble_sees(fitted, X))
+    trial = Trial.of(fitted, X, y, scoring)
+    context = trial.context
     for rule in rules.values():
-        check_rule(rule, votes.ballots.classes, votes.reject_label)
-    present = np.flatnonzero(votes.ballots.weights.any(axis=1))
+        check_rule(rule, context.ballots.classes, context.reject_label)
+    present = np.flatnonzero(context.ballots.weights.any(axis=1))
     sizes = range(1, len(present) + 1) if sizes is None else sizes
     if (
         not np.ndim(sizes)
@@ -156,7 +150,7 @@ def ensemble_size_curve(
 
     rng = np.random.RandomState(draw_seed(random_state))
     draws = [present[_subsets(len(present), size, n_draws, rng)] for size in sizes]
-    score = partial(_score_subsets, votes, rules, votes.scorer(scoring, y, X))
+    score = partial(_score_subsets, context, rules, trial.scorer)
     results = run_with_bar(score, draws, n_jobs, "Sizes", verbose)
     means = np.array([result.mean(axis=0) for result in results]).T
     spreads = np.array([result.std(axis=0) for result in results]).T
@@ -180,14 +174,17 @@ def _subsets(n: int, size: int, n_draws: int, rng: np.random.RandomState) -> Arr
 
 
 def _score_subsets(
-    votes: Handover, rules: dict[str, Combiner], scorer: OutcomeScorer, subsets: Array
+    context: CountingContext,
+    rules: dict[str, Combiner],
+    scorer: OutcomeScorer,
+    subsets: Array,
 ) -> Array:
     """Return score and reject rate: shape (n_subsets, n_rules, 2)."""
-    rank_in_advance(votes.ballots)
+    rank_in_advance(context.ballots)
     results = []
     for members in subsets:
-        ballots = votes.ballots.take_members(members)
-        outcomes = count_each(ballots, list(rules.values()), votes.ties)
+        ballots = context.ballots.take_members(members)
+        outcomes = count_each(ballots, list(rules.values()), context.ties)
         named = zip(rules, outcomes, strict=True)
         results.append(
             [(score_or_nan(scorer, n, o), o.rejected.mean()) for n, o in named]

@@ -1,32 +1,29 @@
-"""Score many combiners on the same ballots: by folds, out of bag, or on new rows."""
+"""The ways to get a `Trial` for a comparison: by folds, out of bag, or on new rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from .._ballots import Outcome
-from .._utils.data import take_block, take_params
+from .._utils.data import take_params
+from .._utils.folds import Fold, make_folds
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, is_ready, learns
-from ..ensemble._base import BaseVotingClassifier
+from ..combiners._training.evidence import Evidence
+from ..ensemble._bagging.out_of_bag import warn_of_missed_rows
 from ..ensemble._cache import SharedFits
-from ..ensemble._handover import (
-    hand_over,
-    hand_over_out_of_bag,
-    trained_in_fit,
-)
+from ..ensemble._counting_context import context_of, fit_out_of_bag, trained_in_fit
 from ._fold_figures import FoldFigures
-from ._models import as_ensemble_sees, bag_and_input, ensemble_in, fit_up_to_ensemble
-
-Outcomes = dict[str, Outcome]
+from ._models import bag_and_input, ensemble_in, prepare_fold
+from ._trial import Trial
 
 
 @dataclass(frozen=True)
 class Study:
-    """The arguments of one comparison."""
+    """The arguments of one comparison on an estimator."""
 
     estimator: Estimator
     X: Data
@@ -36,49 +33,35 @@ class Study:
     params: dict[str, Any]  # for fit
     score_params: dict[str, Any]
 
-    def fold(self, split: tuple[Array, Array]) -> FoldFigures:
+    def fold(self, fold: Fold) -> FoldFigures:
         """Fit on one fold's training rows, and score on its test rows."""
-        train, test = map(np.asarray, split)
-        pairwise = get_tags(self.estimator).input_tags.pairwise
-        X, X_test = (take_block(self.X, r, train, pairwise) for r in (train, test))
-        params = take_params(self.params, train, len(self.y))
-        steps, (X, y, params) = fit_up_to_ensemble(
-            self.estimator, X, self.y[train], params
+        prepared = prepare_fold(self.estimator, self.X, self.y, self.params, fold)
+        learners = {name: c for name, c in self.combiners.items() if learns(c)}
+        options = {"verbose": 0} | ({"memory": SharedFits()} if learners else {})
+        context = context_of(prepared.fit(combiner="sum", **options), prepared.seen)
+        counted: dict[str, Outcome] = {}
+        for name, combiner in learners.items():  # each may need other members
+            ensemble = prepared.fit(combiner=combiner, **options)
+            own = context_of(ensemble, prepared.seen)
+            counted |= own.count({name: ensemble.combiner_})
+        params = take_params(self.score_params, fold.test, len(self.y))
+        scorer = context.scorer(
+            self.scoring, self.y[fold.test], prepared.X_test, params
         )
-        seen = as_ensemble_sees(steps, X_test)
-        trained = {name: c for name, c in self.combiners.items() if learns(c)}
-        options = {"verbose": 0} | ({"memory": SharedFits()} if trained else {})
-
-        def fit(combiner: Combiner | str) -> BaseVotingClassifier:
-            ensemble = clone(ensemble_in(self.estimator))
-            ensemble.set_params(combiner=combiner, **options)
-            return ensemble.fit(X, y, **params)
-
-        votes = hand_over(fit("sum"), seen)
-        outcomes = votes.count(self._fixed_rules())
-        for name, combiner in trained.items():
-            ensemble = fit(combiner)
-            outcomes |= hand_over(ensemble, seen).count({name: ensemble.combiner_})
-        score_params = take_params(self.score_params, test, len(self.y))
-        scorer = votes.scorer(self.scoring, self.y[test], X_test, score_params)
-        return FoldFigures.of(self._in_order(outcomes), votes.ballots, scorer)
+        return FoldFigures.of(Trial(context, scorer), self.combiners, counted)
 
     def prefit(self, groups: Array | None) -> FoldFigures:
         """Score the fitted estimator's ballots on X."""
-        ensemble = ensemble_in(self.estimator)
-        votes = hand_over(ensemble, as_ensemble_sees(self.estimator, self.X))
-        ready = {
-            name: combiner if is_ready(combiner) else trained_in_fit(ensemble, combiner)
-            for name, combiner in self.combiners.items()
-        }
-        outcomes = votes.count({n: c for n, c in ready.items() if c is not None})
         params = dict(self.score_params)
         if "sample_weight" in self.params:  # nothing is fitted, so they are for scoring
             params.setdefault("sample_weight", np.asarray(self.params["sample_weight"]))
-        scorer = votes.scorer(self.scoring, self.y, self.X, params)
-        return FoldFigures.without_folds(
-            self.combiners, outcomes, votes, scorer, groups
-        )
+        trial = Trial.of_model(self.estimator, self.X, self.y, self.scoring, params)
+        combiners = dict(self.combiners)
+        for name, combiner in self.combiners.items():
+            if not is_ready(combiner):
+                trained = trained_in_fit(ensemble_in(self.estimator), combiner)
+                combiners[name] = combiner if trained is None else trained
+        return FoldFigures.of(replace(trial, groups=groups), combiners, in_blocks=True)
 
     def out_of_bag(self, groups: Array | None, verbose: int) -> tuple[FoldFigures, str]:
         """Fit the bag once; score it on rows left out, and say which and how many."""
@@ -89,21 +72,40 @@ class Study:
         for name, combiner in self.combiners.items():
             if combiner.needs_every_member or combiner.needs_new_rows:
                 raise ValueError(f"cv='oob' cannot score {name!r}: use folds instead.")
-        votes, evidence, held_out = hand_over_out_of_bag(bag, *arguments, self.scoring)
-        outcomes, y = votes.count(self._fixed_rules()), evidence.y
-        source = (
-            f"{'held-out rows' if held_out else 'out-of-bag votes'}, {len(y)} samples"
-        )
-        weight = evidence.sample_weight
-        weighted = {} if weight is None else {"sample_weight": weight}
-        scorer = votes.scorer(self.scoring, y, None, weighted)
-        figures = FoldFigures.without_folds(
-            self.combiners, outcomes, votes, scorer, evidence.groups
-        )
-        return figures, source
+        context, evidence, rows, draws = fit_out_of_bag(bag, *arguments)
+        sequel = "The scores say little about those rows."
+        warn_of_missed_rows(draws, rows, context.ballots.classes, self.scoring, sequel)
+        trial = Trial.of_evidence(evidence, self.scoring, context)
+        untrained = {name: clone(c) for name, c in self.combiners.items()}
+        kind = "held-out rows" if draws.hold_out else "out-of-bag votes"
+        figures = FoldFigures.of(trial, untrained, in_blocks=True)
+        return figures, f"{kind}, {len(rows)} samples"
 
-    def _fixed_rules(self) -> dict[str, Combiner]:
-        return {name: c for name, c in self.combiners.items() if not learns(c)}
 
-    def _in_order(self, outcomes: Outcomes) -> Outcomes:
-        return {name: outcomes[name] for name in self.combiners}
+@dataclass(frozen=True)
+class SavedStudy:
+    """The arguments of one comparison on saved outputs."""
+
+    evidence: Evidence
+    combiners: Mapping[str, Combiner]
+    scoring: Any
+
+    def folds(self, cv: Any) -> list[Fold]:
+        """Split all the rows, and then leave out those on which nobody voted."""
+        truth, voted = self.evidence.truth, self.evidence.ballots.total_weight[:, 0] > 0
+        given = make_folds(cv, truth, truth, self.evidence.groups)
+        folds = [Fold(train[voted[train]], test[voted[test]]) for train, test in given]
+        if not (folds := [fold for fold in folds if all(map(len, fold))]):
+            raise ValueError("No fold of cv has votes both to train on and to test.")
+        return folds
+
+    def fold(self, fold: Fold) -> FoldFigures:
+        """Train the combiners on one fold's training rows; score on its test rows."""
+        known, tested = map(self.evidence.take, fold)
+        trained = {name: known.train(c) for name, c in self.combiners.items()}
+        return FoldFigures.of(Trial.of_evidence(tested, self.scoring), trained)
+
+    def prefit(self) -> FoldFigures:
+        """Score on all rows, and cross-validate only the combiners that need it."""
+        trial = Trial.of_evidence(self.evidence, self.scoring)
+        return FoldFigures.of(trial, self.combiners, in_blocks=True)

@@ -1,1 +1,1 @@
-"""The two estimators. Import them from `skvote`."""
+"""The estimators. Import them from `skvote`."""

@@ -1,7 +1,7 @@
 """What the bag and the committee share: from fitted members to elections."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -9,28 +9,26 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from .._ballots import Ballots, TieBreak
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import index_of, real_ids
-from .._ballots.read_classifier import check_response_method
+from .._ballots.read.classifier import check_response_method
 from .._election.election import Election
 from .._members.batches import Batches
-from .._members.inspection import check_fitted_members, mean_importances
-from .._members.source import Members
+from .._members.inspection import mean_importances
+from .._members.members import Members
 from .._utils.checks import check_integer, check_weights, draw_seed, positions
-from .._utils.data import (
-    as_sliceable,
-    members_copy,
-)
+from .._utils.data import as_sliceable, copy_X_for_member
 from .._utils.folds import group_codes
-from .._utils.labels import check_target, columns_of
+from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs
-from .._utils.settings import seeded_copy, unfitted_copy, unfrozen
-from .._utils.stored import Stored
+from .._utils.resolve import unfrozen
+from .._utils.settings import seeded_copy, unfitted_copy
+from .._utils.stored import State, Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import (
     Combiner,
@@ -41,11 +39,11 @@ from ..combiners._base import (
     snapshot,
 )
 from ..combiners._names import get_combiner
-from ..combiners._trained.evidence import Evidence
-from ..combiners._trained.pruned import for_members
+from ..combiners._trained.base import known_positions
+from ..combiners._training.evidence import Evidence
 from ._fit_input import FitInput
 from ._input_checks import ChecksX
-from ._learnt import Learnt
+from ._record import FitRecord, Given, KeepEvidence
 from ._weights import is_oob, weigh_by_accuracy
 
 
@@ -66,9 +64,7 @@ class BaseVotingClassifier(
     verbose: int
     estimators_: list[Estimator]
     classes_: Array
-    _learnt_: Learnt
-    _as_fitted_: list[Estimator]  # to notice edits of `estimators_`
-    _keeps_evidence = False  # whether to fit as if a combiner learnt; see `_handover`
+    _record_: FitRecord
 
     # The ensemble itself uses both, so they need no request from the user.
     __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
@@ -109,7 +105,7 @@ class BaseVotingClassifier(
         """
         draft = unfitted_copy(self)
         data = draft._check_fit(X, y, sample_weight, groups, fit_params)
-        draft._fit(data, previous=self)
+        draft._fit(data, previous=self if self.__sklearn_is_fitted__() else None)
         self.__dict__ = draft.__dict__  # one step, so no interrupt can split it
         return self
 
@@ -197,7 +193,7 @@ class BaseVotingClassifier(
             One election per sample.
         """
         rule, ties = self._rule(), self._ties()
-        batches = self._batches(members_copy(as_sliceable(X), None), rule)
+        batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
         outcome, label = batches.count(rule, ties), self.reject_label
         ids = real_ids(index_of(X))
         return Election(outcome, self.classes_, label, rule, ties, batches.ballots, ids)
@@ -217,25 +213,30 @@ class BaseVotingClassifier(
         estimator
             A new ensemble of the same kind.
         """
-        weights, names = self.weights_, self._member_names()
+        self._check_fitted()
         self._check_members_unchanged(positions_matter=True)
-        rule = self.combiner_
-        counted = self._weights_under(rule)
+        record, rule = self._record_, self.combiner_
+        names, counted = record.members.names.tolist(), self._weights_under(rule)
         kept = np.flatnonzero(counted) if members is None else positions(members, names)
         if not counted[kept].any():
             raise ValueError("members must list at least one member that has weight.")
-        pruned, given = copy(self), get_combiner(self.combiner)
-        pruned._keep_members(kept)
+        in_force = replace(
+            record,
+            members=self._members(self.weights_),
+            trained=rule if learns(rule) else None,
+            weights_are_learnt=is_oob(self.weights),
+        )
+        smaller, pruned = in_force.take(kept), copy(self)
+        pruned._narrow_parameters(smaller.members.names)
         if not (self.weights is None or is_oob(self.weights)):
-            pruned.weights = weights[kept]
-        smaller = for_members(rule, np.array(names, dtype=object), kept)
-        pruned.combiner = copy(smaller if rule is given else self.combiner)
-        learnt = Learnt(weights[kept], is_oob(self.weights))
-        if learns(rule) and rule is not given:
-            made_for = clone([given, self.response_method, weights[kept]], safe=False)
-            learnt = replace(learnt, combiner=smaller, trained_for=made_for)
-        pruned._learnt_ = learnt
-        pruned._as_fitted_ = list(pruned.estimators_)
+            pruned.weights = smaller.members.weights.copy()
+        pruned.combiner, combiner = copy(self.combiner), self._combiner_asked_for()
+        if rule is self.combiner and smaller.trained is not None:
+            # The user trained it, so it stays a parameter.
+            pruned.combiner = combiner = copy(smaller.trained)
+            smaller = replace(smaller, trained=None)
+        given = Given.of(pruned.combiner, combiner, pruned.weights)
+        pruned._adopt(replace(smaller, given=given))
         return pruned
 
     def set_params(self, **params: Any) -> Self:
@@ -259,41 +260,38 @@ class BaseVotingClassifier(
             k.startswith("combiner__") for k in params
         ):
             params["combiner"] = get_combiner(combiner)
-        return super().set_params(**params)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name in ("combiner", "weights") and hasattr(self, "_learnt_"):
-            set_since = self._learnt_.set_since | {name}
-            self._learnt_ = replace(self._learnt_, set_since=set_since)
+        super().set_params(**params)
+        if record := getattr(self, "_record_", None):
+            self._record_ = replace(record, given=record.given.after_setting(params))
+        return self
 
     @property
     def combiner_(self) -> Combiner:
         """The combiner in force: the rule itself, or its trained copy."""
         self._check_fitted()
-        combiner = get_combiner(self.combiner)
+        record, combiner = self._record_, self._combiner_asked_for()
         if not learns(combiner):
             return combiner if isinstance(self.combiner, str) else snapshot(combiner)
-        learnt = self._learnt_
-        not_the_one_fitted = learnt.combiner is None or "combiner" in learnt.set_since
-        if not_the_one_fitted and is_ready(combiner):
+        as_in_fit = record.given.holds("combiner", self.combiner)
+        if (record.trained is None or not as_in_fit) and is_ready(combiner):
             return combiner  # the user trained it
-        trained = learnt.trained_copy(combiner, self.response_method, self.weights_)
-        if trained is not None:
-            return trained
-        raise NotFittedError(
-            f"The combiner {combiner!r} has not been trained on these members' "
-            "ballots. Call fit again, or set a fixed rule."
-        )
+        trained = record.trained_for(combiner, self.response_method, self.weights_)
+        if trained is None:
+            raise NotFittedError(
+                f"The combiner {combiner!r} has not been trained on these members' "
+                "ballots. Call fit again, or set a fixed rule."
+            )
+        return trained
 
     @property
     def weights_(self) -> Array:
         """The weight of each member in `estimators_`."""
         self._check_fitted()
-        if is_oob(self.weights) and not self._learnt_.weights_are_learnt:
+        record = self._record_
+        if is_oob(self.weights) and not record.weights_are_learnt:
             raise NotFittedError("weights='oob' has to be learnt: call fit again.")
-        if is_oob(self.weights) or "weights" not in self._learnt_.set_since:
-            return self._learnt_.weights
+        if is_oob(self.weights) or record.given.holds("weights", self.weights):
+            return record.members.weights
         return self._fixed_weights(len(self.estimators_))
 
     @property
@@ -329,23 +327,24 @@ class BaseVotingClassifier(
         """Return the estimators that the parameters give, even if those are bad."""
         raise NotImplementedError
 
-    def _fit(self, data: FitInput, previous: Self) -> None:
+    def _fit(self, data: FitInput, previous: Self | None) -> None:
+        """Make this unfitted draft's record, and adopt it."""
         raise NotImplementedError
 
-    def _member_names(self) -> Sequence[Any]:
-        raise NotImplementedError
-
-    def _member_columns(self) -> Sequence[Array | None]:
-        """Return the columns of X that each fitted member takes; None for all."""
-        return [None] * len(self.estimators_)
-
-    def _keep_members(self, kept: Array) -> None:
-        """Drop all other members, from the parameters and from the fitted state."""
-        raise NotImplementedError
-
-    def _gather_evidence(self, data: FitInput) -> tuple[Evidence, Array]:
+    def _gather_evidence(
+        self, record: FitRecord, data: FitInput
+    ) -> tuple[Evidence, Array]:
         """Return ballots on rows that their members never saw, and those rows."""
         raise NotImplementedError
+
+    def _narrow_parameters(self, names: Array) -> None:
+        """Make the parameters of a pruned copy describe only these members."""
+        raise NotImplementedError
+
+    def _adopt(self, record: FitRecord) -> None:
+        """Keep a record, and show its parts as the public fitted attributes."""
+        self._record_, self.classes_ = record, record.members.classes
+        self.estimators_ = list(record.members.estimators)
 
     def _fixed_weights(self, n_members: int) -> Array:
         if self.weights is None or is_oob(self.weights):
@@ -353,8 +352,7 @@ class BaseVotingClassifier(
         return check_weights(self.weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
-        self._seed_ = draw_seed(self.random_state)
-        self._ties()
+        TieBreak(self.tie_break)
         if get_combiner(self.combiner).needs_new_rows and is_oob(self.weights):
             raise ValueError(
                 f"weights='oob' would learn from the rows that {self.combiner!r} needs "
@@ -366,67 +364,89 @@ class BaseVotingClassifier(
             check_integer(self.verbose, "verbose", 0)
 
     def _slices_columns(self) -> bool:
-        return any(features is not None for features in self._member_columns())
+        return any(own is not None for own in self._record_.members.columns)
 
     def _check_fit(
         self, X: Data, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]
     ) -> FitInput:
+        seed = draw_seed(self.random_state)
         self._check_parameters()
         y, X = check_target(y), self._check_X(X, reset=True)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
-        return FitInput(X, y, sample_weight, groups, params, self._pairwise_)
+        return FitInput(X, y, sample_weight, groups, params, self._pairwise_, seed)
 
-    def _set_classes_and_weights(self, classes: Array, n_members: int) -> None:
-        """Check the settings for voting, before any member is fitted."""
-        self.classes_, self._learnt_ = classes, Learnt(self._fixed_weights(n_members))
+    def _check_voting(self, classes: Array, n_members: int) -> None:
+        """Refuse bad settings for voting, before any member is fitted."""
+        self._fixed_weights(n_members)
         check_rule(get_combiner(self.combiner), classes, self.reject_label)
 
-    def _learn_to_count(self, data: FitInput) -> Evidence | None:
-        """Learn weights and train the combiner, if either is asked for.
+    def _new_record(
+        self,
+        estimators: Mapping[Any, Estimator],
+        columns: Sequence[Array | None],
+        classes: Array,
+        seed: int,
+    ) -> FitRecord:
+        """Return the record of fitted members, by name, that has learnt nothing yet."""
+        members = Members(
+            tuple(estimators.values()),
+            np.array(list(estimators), dtype=object),
+            tuple(columns),
+            self._fixed_weights(len(estimators)),
+            classes,
+            self.response_method,
+            self.reject_label,
+        )
+        given = Given.of(self.combiner, get_combiner(self.combiner), self.weights)
+        return FitRecord(members, given, seed)
 
-        Returns the evidence, if it was needed.
-        """
-        check_fitted_members(self._members(self._learnt_.weights), data.X)
+    def _needs_evidence(self) -> bool:
+        return learns(get_combiner(self.combiner)) or is_oob(self.weights)
+
+    def _fit_weights_and_combiner(
+        self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
+    ) -> tuple[FitRecord, Evidence]:
+        """Return the record with all that is learnt, and the evidence as weighted."""
         combiner = get_combiner(self.combiner)
-        if not (self._keeps_evidence or learns(combiner) or is_oob(self.weights)):
-            return None
-        evidence, rows = self._gather_evidence(data)
         if is_oob(self.weights):
             weights, evidence = weigh_by_accuracy(evidence)
-            self._learnt_ = Learnt(weights, weights_are_learnt=True)
-        if learns(combiner):
-            made_for = clone(
-                [combiner, self.response_method, self.weights_], safe=False
-            )
+            members = replace(record.members, weights=weights)
+            record = replace(record, members=members, weights_are_learnt=True)
+        if isinstance(combiner, KeepEvidence):
+            record = replace(record, evidence=(evidence, rows))
+        elif learns(combiner):
             taught = evidence
             if combiner.needs_new_rows:
-                sample = evidence.take(data.independent_among(rows, self._seed_))
+                sample = evidence.take(data.independent_among(rows, record.seed))
                 taught = Evidence(sample.ballots, sample.truth)
-            trained = taught.train(seeded_copy(combiner, self._seed_))
-            self._learnt_ = replace(
-                self._learnt_, combiner=trained, trained_for=made_for
-            )
-        return evidence
+            trained = taught.train(seeded_copy(combiner, record.seed))
+            record = replace(record, trained=trained)
+        return record, evidence
+
+    def _combiner_asked_for(self) -> Combiner:
+        """Return what `combiner` stands for. A name keeps the meaning it had in fit."""
+        given = self._record_.given
+        if isinstance(self.combiner, str) and given.holds("combiner", self.combiner):
+            return type(given.combiner)()  # type: ignore[return-value]
+        return get_combiner(self.combiner)
 
     def _members(self, weights: Array) -> Members:
-        check_response_method(method := self.response_method)
+        """Return the recorded members, under today's settings."""
+        check_response_method(self.response_method)
         self._check_members_unchanged()
-        names, columns = np.array(self._member_names(), object), self._member_columns()
-        return Members(
-            self.estimators_,
-            names,
-            columns,
-            self.classes_,
-            weights,
-            method,
-            self.reject_label,
+        return replace(
+            self._record_.members,
+            estimators=tuple(self.estimators_),
+            weights=weights,
+            response_method=self.response_method,
+            reject_label=self.reject_label,
         )
 
     def _check_members_unchanged(self, positions_matter: bool = False) -> None:
         """Refuse edits of `estimators_` that would mismatch columns or weights."""
-        now, then = self.estimators_, self._as_fitted_
+        now, then = self.estimators_, self._record_.members.estimators
         if len(now) == len(then) and all(map(operator.is_, now, then)):
             return
         known = set(map(id, then))
@@ -437,7 +457,7 @@ class BaseVotingClassifier(
             positions_matter
             or self._slices_columns()
             or (moved and np.ptp(self.weights_))
-            or learns(get_combiner(self.combiner))
+            or learns(self._combiner_asked_for())
         )
         if not interchangeable:
             raise ValueError(
@@ -458,19 +478,15 @@ class BaseVotingClassifier(
             return members
         if (counted := self._weights_under(rule) > 0).all():
             return members
-        return replace(
-            members, weights=members.weights * counted, skips_weightless=True
-        )
+        weights = members.weights * counted
+        return replace(members, weights=weights, skips_weightless=True)
 
     def _weights_under(self, rule: Combiner) -> Array:
         """Return the weights that a combiner has learnt, or else those given."""
         given, learnt = self.weights_, rule.member_weights
         if learnt is None or len(learnt) != len(given):
             return given
-        # A combiner that the user trained may know the members in another order.
-        names, own = getattr(rule, "members_", None), self._member_names()
-        if names is not None and set(names) == set(own):
-            learnt = learnt[columns_of(own, names, "The ensemble")]
+        learnt = learnt[known_positions(rule, self._record_.members.names)]
         return learnt * (given > 0) if learnt @ given else given
 
     def _rule(self) -> Combiner:
@@ -479,4 +495,16 @@ class BaseVotingClassifier(
         return combiner
 
     def _ties(self) -> TieBreak:
-        return TieBreak(self.tie_break, self._seed_)
+        return TieBreak(self.tie_break, self._record_.seed)
+
+    def _state_to_store(self) -> State:
+        state = super()._state_to_store()
+        # joblib stores an array anew at each mention, and `Given` goes by identity.
+        if "_record_" in state and self._record_.given.holds("weights", self.weights):
+            del state["weights"]
+        return state
+
+    def _restore_state(self, state: State) -> None:
+        if "weights" not in state:
+            state["weights"] = state["_record_"].given.objects["weights"]
+        super()._restore_state(state)

@@ -28,9 +28,9 @@ def recall(memory: Any, compute: Callable[[], T], key: Callable[[], Any]) -> T:
         return compute()
     if isinstance(memory, SharedFits):
         return memory.recall(compute, key())
-    memory = check_memory(
-        os.fspath(memory) if isinstance(memory, os.PathLike) else memory
-    )
+    if isinstance(memory, os.PathLike):
+        memory = os.fspath(memory)
+    memory = check_memory(memory)
     digest = joblib.hash((_CACHE_FORMAT, sklearn.__version__, key()), coerce_mmap=True)
     return memory.cache(_fitted_members, ignore=["compute"])(digest, compute)
 

@@ -12,13 +12,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._ballots.outcome import winning_labels
 from .._election.stages import Stages
 from .._members.batches import Batches
-from .._members.trees import tree_source
+from .._members.sources.trees import tree_source
 from .._utils.checks import check_range, draw_seed, warn
 from .._utils.data import n_rows, take_block, take_params, take_rows
 from .._utils.folds import group_codes, set_aside, warn_of_lost_classes
 from .._utils.labels import check_target
+from .._utils.resolve import deciding_parts, unfrozen
 from .._utils.risk import rows_for_risk
-from .._utils.settings import inner_models, seeded_copy, unfitted_copy, unfrozen
+from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ._base import BaseVotingClassifier
@@ -145,7 +146,8 @@ class CascadeClassifier(
         ndarray of shape (n_samples,)
             Labels, or the ensemble's reject label.
         """
-        (winner, rejected, _), label = self._winners(X), self.estimator_.reject_label
+        winner, rejected, _ = self._winners(X)
+        label = self.estimator_.reject_label
         return winning_labels(winner, rejected, self.classes_, label)
 
     def predict_proba(self, X: Data) -> Array:
@@ -163,7 +165,7 @@ class CascadeClassifier(
         ndarray of shape (n_samples, n_classes)
             Rows sum to 1, and their argmax is the prediction.
         """
-        return np.vstack(self._checked_batches(X).map(self._stages_.support))
+        return np.vstack(self._batches(X).map(self._stages_.support))
 
     def n_polled(self, X: Data) -> Array:
         """Return how many members are asked about each sample.
@@ -234,14 +236,14 @@ class CascadeClassifier(
 
     def _calibrate(self, X: Data, rows: Array, groups: Array | None) -> None:
         whole, rule = self.estimator_, self.estimator_._rule()
-        names = np.array(whole._member_names(), dtype=object)
+        names = whole._record_.members.names
         weights = whole.weights_ if rule.early_stop else whole._weights_under(rule)
         stages = Stages.certain(rule, names, weights, whole._ties())
         size = 1 if groups is None else int(np.bincount(groups).max())
         if len(rows):
             found = self._batches(take_rows(X, rows)).map(stages.rehearse)
             leads, wrong = map(np.hstack, zip(*found, strict=True))
-            kinds = {type([*inner_models(m)][-1]) for m in whole.estimators_}
+            kinds = {type([*deciding_parts(m)][-1]) for m in whole.estimators_}
             stages = stages.calibrated(leads, wrong, self.risk, size, len(kinds) == 1)
         if len(rows) < (needed := rows_for_risk(self.risk, size)):
             grouped = f", in groups of up to {size:,}" if size > 1 else ""
@@ -265,20 +267,17 @@ class CascadeClassifier(
         self._trees_ = tree_source(whole._members(whole.weights_), np.inf)
 
     def _batches(self, X: Data) -> Batches:
-        whole = self.estimator_
-        X = X if self._columns_ is None else X[:, self._columns_]
+        self._check_fitted()
+        whole, trees = self.estimator_, self._trees_
+        if self._columns_ is not None:  # of a kernel: the rows that the ensemble saw
+            X = self._check_X(X, reset=False)[:, self._columns_]
         X, members = whole._check_X(X, reset=False), whole._members(whole.weights_)
-        trees = (
-            self._trees_ if self._trees_ and self._trees_.is_current(members) else None
-        )
+        if trees is not None and not trees.is_current(members):
+            trees = None
         return Batches(members, X, whole.n_jobs, self._pairwise_, trees=trees)
 
-    def _checked_batches(self, X: Data) -> Batches:
-        self._check_fitted()
-        return self._batches(self._check_X(X, reset=False))
-
     def _winners(self, X: Data) -> list[Array]:
-        found = self._checked_batches(X).map(self._stages_.winners)
+        found = self._batches(X).map(self._stages_.winners)
         return list(map(np.concatenate, zip(*found, strict=True)))
 
     def _state_to_store(self) -> State:

@@ -23,6 +23,7 @@ class FitInput:
     groups: Array | None
     params: dict[str, Any]
     pairwise: bool
+    seed: int  # drawn from `random_state`
 
     def __post_init__(self) -> None:
         if n_rows(self.X) != len(self.y):
@@ -38,7 +39,7 @@ class FitInput:
 
     @cached_property
     def digest(self) -> str | None:
-        """A hash of everything here, or None if some of it cannot be pickled."""
+        """A hash of the rows and the parameters; None if they cannot be pickled."""
         try:
             return fingerprint(
                 self.X, self.y, self.sample_weight, self.groups, self.params
@@ -57,12 +58,10 @@ class FitInput:
         It is drawn here, since the heaviest group may be among the other rows.
         """
         groups = np.arange(len(self.y)) if self.groups is None else self.groups
-        weight = (
-            np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
-        )
-        marked = independent_rows(groups, weight, np.random.RandomState([seed, 3]))[
-            rows
-        ]
+        weight = self.sample_weight
+        weight = np.ones(len(self.y)) if weight is None else weight
+        rng = np.random.RandomState([seed, 3])
+        marked = independent_rows(groups, weight, rng)[rows]
         return np.flatnonzero(marked) if marked.any() else np.arange(1)
 
     def cache_key(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.types import Array
-from ..combiners._trained.evidence import Evidence
+from ..combiners._training.evidence import Evidence
 
 # What a member no better than chance keeps, so that somebody always votes.
 _TOKEN_WEIGHT = 1e-3
@@ -26,9 +26,8 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
     """
     ballots, tried = evidence.ballots, evidence.presence
     n_classes = ballots.shape[2]
-    right = (
-        tried * ballots.first_choices[:, np.arange(len(evidence.truth)), evidence.truth]
-    )
+    rows = np.arange(len(evidence.truth))
+    right = tried * ballots.first_choices[:, rows, evidence.truth]
 
     def log_odds(hits: Array, tries: Array) -> Array:
         # One made-up row per class, guessed at random, keeps the odds finite.
@@ -38,6 +37,5 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
 
     hits, tries = right.sum(axis=1, keepdims=True), tried.sum(axis=1, keepdims=True)
     per_row = log_odds(hits - right, tries - tried) * (ballots.weights > 0)
-    return log_odds(hits, tries)[:, 0], replace(
-        evidence, ballots=ballots.with_weights(per_row)
-    )
+    weighted = replace(evidence, ballots=ballots.with_weights(per_row))
+    return log_odds(hits, tries)[:, 0], weighted

@@ -14,11 +14,9 @@ from sklearn.svm import LinearSVC
 from .._ballots import Ballots
 from .._ballots.kernels import one_hot
 from .._ballots.points import confidences
-from .._ballots.read_classifier import ClassifierReader, naming_member
-from .._members.borrowed import BorrowedMember
-from .._members.trees import as_plain_tree
-from .._utils.coded_labels import CodedLabels
-from .._utils.settings import unfrozen
+from .._ballots.read.classifier import ClassifierReader, naming_member
+from .._members.sources.trees import as_plain_tree
+from .._utils.resolve import last_step, resolve
 from .._utils.types import Array, Estimator
 from ._graph import Graph
 from ._trees import total_of_trees
@@ -53,24 +51,19 @@ def select_columns(graph: Graph, matrix: Input, columns: Array | None) -> Input:
     return graph.columns(matrix[0], columns), type(matrix[1])([None, len(columns)])
 
 
-def inner_model(member: Estimator, columns: Array | None) -> tuple[Estimator, Any]:
-    """Return the model that does a member's work, and its columns."""
-    model = unfrozen(member)
-    if isinstance(model, BorrowedMember):
-        if model.decisive:
-            raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
-        model, columns = model.estimator, model.features
-    model = vars(model).get("best_estimator_", model)
-    return model.estimator if isinstance(model, CodedLabels) else model, columns
+def exported_model(member: Estimator, columns: Array | None) -> tuple[Estimator, Any]:
+    """Return the model to convert for a member, and its columns."""
+    resolved = resolve(member, columns)
+    if resolved.adjusts_scores:
+        raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
+    return resolved.model, resolved.columns
 
 
 def cast_ballot(
     graph: Graph, reader: ClassifierReader, model: Estimator, inputs: dict[str, Input]
 ) -> Ballot:
     """Do what `reader` would do. `inputs` go by the names that the model knows."""
-    last = model
-    while hasattr(last, "steps"):
-        last = last.steps[-1][1]
+    last = last_step(model)
     by_margin = reader.method == "decision_function"
     # skl2onnx gets this model's margins right, but not its binary probabilities.
     by_margin |= type(last) is LinearDiscriminantAnalysis and reader.method != "predict"
@@ -112,9 +105,8 @@ def _convert(
         )
     given = graph.container.options or {}
     options = {key: own for key, own in given.items() if isinstance(key, type)}
-    if (
-        type(last) is not LinearSVC
-    ):  # it gives margins anyway, and takes no such options
+    # LinearSVC gives margins anyway, and takes no such options.
+    if type(last) is not LinearSVC:
         wanted = {"zipmap": False} | ({"raw_scores": True} if by_margin else {})
         options[id(last)] = options.get(type(last), {}) | wanted  # type: ignore[index]
     converted = convert_sklearn(

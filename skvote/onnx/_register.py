@@ -7,10 +7,10 @@ import numpy as np
 from .._utils.extras import require
 from .._utils.labels import check_same_names, same_labels
 from .._utils.types import Array
-from ..ensemble._bagging import VotingEnsembleClassifier
+from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._cascade import CascadeClassifier
-from ..ensemble._committee import VotingCommitteeClassifier
-from ..ensemble._handover import members_and_rule
+from ..ensemble._committee.estimator import VotingCommitteeClassifier
+from ..ensemble._counting_context import members_and_rule
 from ._graph import Graph
 from ._members import Input
 from ._rules import level_ties, tally

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._ballots.kernels import with_learnt_factors
 from .._ballots.points import confidences, first_choices, probabilities
-from .._ballots.read_classifier import ClassifierReader
+from .._ballots.read.classifier import ClassifierReader
 from .._utils.types import Array
 from ..combiners import (
     BestOf,
@@ -22,11 +23,16 @@ from ..combiners import (
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
 from ..combiners._names import name_of
-from ..combiners._trained.blend import MEMBER_FLOOR, STRETCH, blend_formula, floored_log
-from ..combiners._trained.pruned import WithAbsentMembers
+from ..combiners._trained.blend import (
+    MEMBER_FLOOR,
+    STRETCH,
+    blend_formula,
+    smoothed_log,
+)
 from ..combiners._trained.stacking import POOLED, stacking_formula
+from ..combiners._wrappers.pruned import WithAbsentMembers
 from ._graph import Graph
-from ._members import as_matrix, cast_ballot, inner_model
+from ._members import as_matrix, cast_ballot, exported_model
 from ._votes import Votes
 
 # Totals this close, in relative terms, are tied: the members work in float32.
@@ -67,8 +73,8 @@ def _product(rule: ProductRule, votes: Votes, weights: Array) -> str:
 
 
 def _selection(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
-    learnt = weights * rule.weights_[votes.positions_for(rule).argsort()]
-    return tally(rule.wrapped_rules()[0], votes, learnt if learnt.any() else weights)
+    factors = rule.weights_[votes.positions_for(rule).argsort()]
+    return tally(rule.wrapped_rules()[0], votes, with_learnt_factors(weights, factors))
 
 
 def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
@@ -78,7 +84,7 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
     terms = [graph.op("Log", graph.op("Add", mixture, formula.floor)), mixture]
     slopes = [formula.slopes[0], formula.slopes[1] * STRETCH]
     if rule.pooled_:
-        terms.append(votes.mean_of(floored_log, weights))
+        terms.append(votes.mean_of(smoothed_log, weights))
         slopes.append(formula.exponents[0])
     else:
         for i in np.flatnonzero(formula.exponents):
@@ -107,7 +113,7 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
     inputs = [(profile, DoubleTensorType([None, len(parts) * len(classes)]))]
     matrix = as_matrix(graph, inputs + ([votes.matrix] if rule.passthrough else []))
     reader = ClassifierReader("stacked classifier", rule.estimator_, classes)
-    model, _ = inner_model(rule.estimator_, None)
+    model, _ = exported_model(rule.estimator_, None)
     stacked = cast_ballot(graph, reader, model, {"X": matrix}).scores
     if not formula.unlearnt.any():
         return stacked

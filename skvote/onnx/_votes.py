@@ -7,15 +7,23 @@ import numpy as np
 
 from .._ballots import Ballots
 from .._ballots.points import Points, confidences, first_choices, probabilities
-from .._members.classifiers import ClassifierSource
-from .._members.source import Members
-from .._members.trees import as_plain_tree
+from .._members.members import Members
+from .._members.sources.classifiers import ClassifierSource
+from .._members.sources.trees import as_plain_tree
 from .._utils.types import Array
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
-from ..combiners._trained.blend import MIXTURE_FLOOR, floored_log
+from ..combiners._trained.base import known_positions
+from ..combiners._trained.blend import MIXTURE_FLOOR, smoothed_log
 from ._graph import Graph
-from ._members import Ballot, Input, as_matrix, cast_ballot, inner_model, select_columns
+from ._members import (
+    Ballot,
+    Input,
+    as_matrix,
+    cast_ballot,
+    exported_model,
+    select_columns,
+)
 from ._trees import total_of_trees
 
 
@@ -37,13 +45,12 @@ class Votes:
 
     def positions_for(self, rule: Any) -> Array:
         """Return the members in the order in which a trained combiner knows them."""
-        names, classes = self.members.names.tolist(), self.members.classes
-        blank: Any = np.ones((len(names), 1, len(classes)))
-        if not isinstance(names[0], str):
-            rule.match_ballots(Ballots(blank, classes=classes))
-            return np.arange(len(names))
-        ballots = Ballots(dict(zip(names, blank, strict=True)), classes=classes)
-        return np.array([names.index(n) for n in rule.match_ballots(ballots).members])
+        members = self.members
+        blank: Any = np.ones((len(members.names), 1, len(members.classes)))
+        if members.are_named:
+            blank = dict(zip(members.names, blank, strict=True))
+        rule.match_ballots(Ballots(blank, classes=members.classes))  # refuses others
+        return known_positions(rule, members.names).argsort()
 
     def mean_of(self, points: Points, weights: Array) -> str:
         """Return the weighted mean of the points that the members' ballots give."""
@@ -66,7 +73,7 @@ class Votes:
             return scores
         if points is probabilities:
             return graph.shares(scores)
-        if points is floored_log:
+        if points is smoothed_log:
             return graph.op("Log", graph.op("Add", graph.shares(scores), MIXTURE_FLOOR))
         if isinstance(points, LogConfidence):
             return graph.op("Log", graph.op("Max", scores, float(points.floor)))
@@ -85,8 +92,8 @@ class Votes:
     def _ballot(self, member: int) -> Ballot:
         if member not in self._ballots:
             members = self.members
-            model, columns = inner_model(
-                members.estimators[member], members.features[member]
+            model, columns = exported_model(
+                members.estimators[member], members.columns[member]
             )
             inputs = self._inputs_for(model, columns)
             self._ballots[member] = cast_ballot(

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError, UndefinedMetricWarning
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
+    StratifiedGroupKFold,
     cross_val_score,
     cross_validate,
 )
@@ -20,7 +21,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from skvote import VotingEnsembleClassifier, compare_combiners
+from skvote import VotingEnsembleClassifier, compare_combiners, cross_val_ballots, vote
 from skvote.combiners import Majority, ProductRule
 from tests.helpers import TEN, Spy, bag, both_estimators, calls_during, committee
 
@@ -204,3 +205,21 @@ def test_out_of_bag_comparison_goes_through_the_models_own_fit(iris):
     model = FirstColumn(random_state=0, oob_score=True)
     result = compare_combiners(Pipeline((("vote", model),)), *iris, cv="oob")
     assert result.scores["sum"].tolist() == [model.fit(*iris).oob_score_]
+
+
+def test_a_number_of_folds_keeps_groups_whole():
+    rng = np.random.RandomState(0)
+    groups = np.tile(np.arange(40), 10)
+    X = rng.normal(size=(40, 5))[groups] + rng.normal(0, 0.01, (400, 5))
+    y = rng.randint(2, size=40)[groups]
+    direct = compare_combiners(bag(), X, y, combiners=["sum"], groups=groups, cv=5)
+    ballots = cross_val_ballots(bag(), X, y, groups=groups, cv=5)
+    expected = cross_val_score(bag(), X, y, groups=groups, cv=StratifiedGroupKFold(5))
+    assert_allclose(direct.scores["sum"], expected)
+    assert abs((vote(ballots).winner == y).mean() - expected.mean()) < 0.02
+    assert expected.mean() < 0.75
+
+
+def test_folds_that_test_on_training_rows_are_refused(iris):
+    with pytest.raises(ValueError, match="must not test on rows"):
+        compare_combiners(bag(), *iris, cv=[(np.arange(150), np.arange(50))])

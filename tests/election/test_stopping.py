@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 
 from skvote import Ballots, vote
-from skvote._election.stopping import find_winners
-from skvote.combiners import Majority, ProductRule, SumRule, TieBreak, get_combiner
+from skvote._election.stopping import poll
+from skvote.combiners import Majority, ProductRule, get_combiner
 from tests.helpers import (
     FIXED,
     TEN,
@@ -55,16 +55,7 @@ def test_members_are_spared_in_short_batches_too(iris):
         assert calls_during("n_polled", lambda: model.predict(iris[0])) < 0.8 * 20 * 150
 
 
-def test_any_stop_rule_can_drive_the_polling():
-    class TrustTheFirstIfSure:
-        blocks = (slice(0, 1), slice(1, 3))
-
-        def points(self, ballots):
-            return ballots.total(ballots.scores)
-
-        def settled(self, points, n_asked):
-            return points.argmax(axis=1), (points.max(axis=1) > 0.8) & (n_asked == 1)
-
+def test_only_open_rows_are_put_to_later_members():
     first, others = [[0.6, 0.4], [0.9, 0.1], [0.6, 0.4]], [[0.0, 1.0]] * 3
     ballots, asked = Ballots([first, others, others]), []
 
@@ -72,8 +63,14 @@ def test_any_stop_rule_can_drive_the_polling():
         asked.append(rows.tolist())
         return ballots.take_members(members).take(rows)
 
-    winner, _ = find_winners(ask, 3, TrustTheFirstIfSure(), SumRule(), TieBreak())
-    assert winner.tolist() == [1, 0, 1]
+    def trust_the_first_if_sure(points, block):
+        return points.argmax(axis=1), (points.max(axis=1) > 0.8) | (block == 1)
+
+    looks = poll(
+        ask, 3, [1, 3], lambda b, _: b.total(b.scores), trust_the_first_if_sure
+    )
+    found = [(look.settled.tolist(), look.leaders.tolist()) for look in looks]
+    assert found == [([1], [0]), ([0, 2], [1, 1])]
     assert asked == [[0, 1, 2], [0, 2]]
 
 

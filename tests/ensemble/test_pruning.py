@@ -93,6 +93,8 @@ def test_a_blend_trained_on_members_in_another_order(iris):
     blend = Blend().fit(model.ballots(X).take_members([2, 0, 1]), y)
     expected = vote(model.ballots(X), blend).support
     assert_allclose(model.set_params(combiner=blend).predict_proba(X), expected)
+    heaviest = blend.members_[blend.weights_.argmax()]
+    assert f"Learnt weights: {heaviest} " in model.elect(X).explain(0)
     pruned = model.prune()
     assert_allclose(pruned.predict_proba(X), expected)
     pruned.set_params(**pruned.get_params(deep=False))

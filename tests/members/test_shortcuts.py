@@ -25,7 +25,7 @@ class Renamed(SumRule, name="lowest_sum"):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_trees_and_rules(seed):
+def test_random_trees_and_rules(seed, monkeypatch):
     rng = np.random.RandomState(seed)
 
     def pick(*options):
@@ -59,6 +59,8 @@ def test_random_trees_and_rules(seed):
             model.predict(new)
         return
     plain = vote(scores, rule, weights=weights, **options)
+    if tree.monotonic_cst is None:  # then the shortcut must be taken
+        monkeypatch.setattr(type(tree), "predict_proba", None)
     with config_context(working_memory=pick(0.05, 1024)):
         assert_array_equal(model.predict(new), plain.winner)
         assert_allclose(model.predict_proba(new), plain.support, atol=1e-11)

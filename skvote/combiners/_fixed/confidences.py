@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import all_equal, count_true, shares
-from ..._ballots.points import confidences
+from ..._ballots.points import confidences, stable
 from ..._ballots.ties import exceeds
 from ..._utils.checks import check_range
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
 
 
-class SumRule(Combiner, name="sum"):
+class SumRule(Combiner, name="sum", built_in=True):
     """The class with the highest weighted mean confidence wins.
 
     This is scikit-learn's soft voting. The support is the normalised mean.
@@ -34,6 +34,7 @@ class SumRule(Combiner, name="sum"):
         return ballots.mean_of(confidences)
 
 
+@stable
 @dataclass(frozen=True)
 class LogConfidence:
     """Gives each class ``log(max(confidence, floor))``."""
@@ -52,7 +53,7 @@ class ScaledLogConfidence(LogConfidence):
         return (super().__call__(ballots) - lowest) / max(1.0, -lowest)
 
 
-class ProductRule(Combiner, name="product"):
+class ProductRule(Combiner, name="product", built_in=True):
     """The class with the highest product of confidences wins.
 
     Weights are exponents. The product is taken as a sum of logarithms in
@@ -81,7 +82,7 @@ class ProductRule(Combiner, name="product"):
     @property
     def early_stop(self) -> EarlyStop:
         """The floor bounds what one ballot can change."""
-        return EarlyStop(ScaledLogConfidence(self.floor))
+        return EarlyStop(ScaledLogConfidence(self.floor), slow=True)
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's weighted geometric mean confidence."""
@@ -99,7 +100,7 @@ class _OrderStatistic(Combiner):
         return 0.99 * shares(tally) + 0.01 * shares(ballots.total_of(confidences))
 
 
-class Pandemonium(_OrderStatistic, name="pandemonium"):
+class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
     """The loudest voice wins: the highest weight times confidence.
 
     This is also known as the max rule. A weight makes a member louder, so unlike
@@ -122,7 +123,7 @@ class Pandemonium(_OrderStatistic, name="pandemonium"):
         return (ballots.confidences * ballots.weights[:, :, None]).max(axis=0)
 
 
-class MinRule(_OrderStatistic, name="min"):
+class MinRule(_OrderStatistic, name="min", built_in=True):
     """The class whose lowest confidence is highest wins.
 
     Weights only say who is present.
@@ -145,6 +146,7 @@ class MinRule(_OrderStatistic, name="min"):
         return ballots.confidences.min(axis=0, where=present, initial=np.inf)
 
 
+@stable
 def alone_above_half(ballots: Ballots) -> Array:
     """Give a point to a class above 1/2 on a ballot whose others are below 1/2."""
     # The slack keeps two medians from being tied within rounding.
@@ -152,7 +154,7 @@ def alone_above_half(ballots: Ballots) -> Array:
     return (ballots.confidences > 0.500001) & alone[:, :, None]
 
 
-class MedianRule(_OrderStatistic, name="median"):
+class MedianRule(_OrderStatistic, name="median", built_in=True):
     """The class with the highest weighted median confidence wins.
 
     Where the weight splits evenly, the median is midway between two confidences.

@@ -21,7 +21,7 @@ from .._wording import ON_THE_TIE_BREAK, duel
 from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
 
 
-class Amendment(RoundBased, name="amendment"):
+class Amendment(RoundBased, name="amendment", built_in=True):
     """The first two classes duel, the winner meets the next, and so on.
 
     Classes late on the agenda are favoured. The support is proportional to each
@@ -95,7 +95,7 @@ class Amendment(RoundBased, name="amendment"):
             yield f"Duel {i}: {duel(ballots, winner[0], loser[0])}{sequel}"
 
 
-class Runoff(RoundBased, name="runoff"):
+class Runoff(RoundBased, name="runoff", built_in=True):
     """The two classes with the most first choices meet in a duel.
 
     The support is proportional to each class's votes in its last round.
@@ -148,7 +148,7 @@ class Runoff(RoundBased, name="runoff"):
         yield f"Final: {duel(ballots, winner, first[0] + second[0] - winner)}"
 
 
-class CondorcetCount(Combiner, name="condorcet"):
+class CondorcetCount(Combiner, name="condorcet", built_in=True):
     """Every pair of classes duels: a point for a win, half a point for a draw.
 
     This is also known as Copeland's method. The support is proportional to the

@@ -7,11 +7,11 @@ from ..._ballots.points import first_choices
 from ..._ballots.ties import exceeds
 from ..._utils.checks import check_range
 from ..._utils.types import Array
-from .._base import Combiner, EarlyStop
+from .._base import Combiner, EarlyStop, is_undecided
 from .._names import get_fixed_rule
 
 
-class Plurality(Combiner, name="plurality"):
+class Plurality(Combiner, name="plurality", built_in=True):
     """The class with the most first choices wins.
 
     The support is the share of the vote.
@@ -35,7 +35,7 @@ class Plurality(Combiner, name="plurality"):
         yield from ()  # every explanation starts with the first choices
 
 
-class Majority(Combiner, name="majority"):
+class Majority(Combiner, name="majority", built_in=True):
     """The leading class wins if enough members put it first.
 
     Otherwise the sample is rejected, or left to another rule. The support is the
@@ -83,9 +83,9 @@ class Majority(Combiner, name="majority"):
         return ~(exceeds(most, self.threshold * total, total) | unanimous)
 
     def rule_for_undecided(self) -> Combiner | None:
-        return (
-            None if self.fallback is None else get_fixed_rule(self.fallback, "fallback")
-        )
+        if self.fallback is None:
+            return None
+        return get_fixed_rule(self.fallback, "fallback")
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.threshold, "threshold", 0, 1)
@@ -93,6 +93,5 @@ class Majority(Combiner, name="majority"):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         needed = self.threshold * ballots.total_weight.item()
         yield f"Needed: {'all' if self.threshold == 1 else 'more than'} {needed:.6g}"
-        short = self.find_undecided(ballots, ties, self.pick_winners(ballots, ties))
-        if short and self.fallback is not None:
+        if self.fallback is not None and is_undecided(self, ballots, ties):
             yield from super().explain_steps(ballots, ties)

@@ -8,7 +8,7 @@ import numpy as np
 from ..._ballots import Ballots, TieBreak
 from ..._ballots.kernels import votes_among
 from ..._ballots.operations import merge_equal
-from ..._ballots.points import places
+from ..._ballots.points import places, stable
 from ..._ballots.ties import exceeds, leaders, several
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
@@ -16,12 +16,13 @@ from .._wording import ON_THE_TIE_BREAK, listing, standings
 from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
 
 
+@stable
 def scaled_ranks(ballots: Ballots) -> Array:
     """Give 1 to a ballot's best class and 0 to its worst, in equal steps."""
     return (ballots.places - 1) / max(1, 2 * (ballots.shape[2] - 1))
 
 
-class BordaCount(Combiner, name="borda"):
+class BordaCount(Combiner, name="borda", built_in=True):
     """The class with the best weighted mean rank wins.
 
     A ballot gives a class one point for each class below it, and half a point
@@ -35,7 +36,7 @@ class BordaCount(Combiner, name="borda"):
     array([[3.5, 3.5, 2. , 0.5, 0.5]])
     """
 
-    early_stop = EarlyStop(scaled_ranks)
+    early_stop = EarlyStop(scaled_ranks, slow=True)
     tally_name = "Points"
 
     def tally(self, ballots: Ballots) -> Array:
@@ -54,7 +55,7 @@ class _Round(NamedTuple):
     dropped: Array  # the one of them that goes out
 
 
-class SingleTransferableVote(RoundBased, name="stv"):
+class SingleTransferableVote(RoundBased, name="stv", built_in=True):
     """Drop the class with the fewest first choices and recount, until one has most.
 
     A class wins with more than half of the weight. This is also known as instant

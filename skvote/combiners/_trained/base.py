@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import as_trained, holds_labels, names_of
-from ..._utils.labels import same_labels
+from ..._utils.labels import columns_of, same_labels
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
-from .evidence import Evidence, read_evidence
+from .._training.evidence import Evidence, read_evidence
 
 
 class TrainedCombiner(Combiner):
@@ -68,8 +68,13 @@ class TrainedCombiner(Combiner):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
         for rule in with_wrapped(self):
             rule.check_settings(ballots.classes)
-        self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
-        self._note_ballots(ballots)
+        before = dict(vars(self))
+        try:
+            self._note_ballots(ballots)  # first, so that `learn` may count
+            self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
+        except BaseException:
+            self.__dict__ = before
+            raise
         return self
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
@@ -102,10 +107,16 @@ class TrainedCombiner(Combiner):
         """Set attributes that end in ``_``, from the `Evidence` that `fit` checked."""
         raise NotImplementedError(f"{type(self).__name__} must define learn(evidence).")
 
+    def tally(self, ballots: Ballots) -> Array:
+        """Score every class in every election, as `Combiner.tally` describes."""
+        return self._tally(self.match_ballots(ballots))
+
+    def _tally(self, ballots: Ballots) -> Array:
+        """Score ballots that are in the order of training. Built-ins write this."""
+        return super().tally(ballots)
+
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        if has_built_in_fit(self):
-            ballots = self.match_ballots(ballots)
-        return super().hold_elections(ballots, ties)
+        return super().hold_elections(on_entry(self, ballots), ties)
 
 
 class ClassLearner(TrainedCombiner):
@@ -138,7 +149,7 @@ def is_complete(ballots: Ballots) -> bool:
 
 
 def are_interchangeable(ballots: Ballots) -> bool:
-    """Tell out-of-bag ballots: scores by members without names, who all have gaps."""
+    """Return True if the members are unnamed, give scores, and each misses rows."""
     unnamed = names_of(ballots) is None and not holds_labels(ballots)
     return unnamed and not (ballots.weights > 0).all(axis=1).any()
 
@@ -148,6 +159,26 @@ def side_by_side(values: Array) -> Array:
     return values.swapaxes(0, 1).reshape(values.shape[1], -1)
 
 
-def has_built_in_fit(combiner: TrainedCombiner) -> bool:
-    """Tell whether it learnt from ballots as given; a user's `fit` may reshape them."""
-    return combiner.fit.__module__.startswith("skvote.")
+def on_entry(combiner: Combiner, ballots: Ballots) -> Ballots:
+    """Return ballots as a combiner knows them. All later steps rely on that order."""
+    if not isinstance(combiner, TrainedCombiner):
+        return ballots
+    try:
+        return combiner.match_ballots(ballots)
+    except ValueError:
+        # A subclass's own `fit` may have shown its parent just some of the members.
+        # It then does so in `tally` too, where the parent checks what it gets.
+        if combiner._built_in or type(combiner).fit is TrainedCombiner.fit:
+            raise
+        return ballots
+
+
+def known_positions(combiner: Combiner, names: Array) -> Array:
+    """Return where a combiner has each of these members.
+
+    One that the user trained may know an ensemble's members in another order.
+    """
+    known = getattr(combiner, "members_", None)
+    if known is None or set(known) != set(names):
+        return np.arange(len(names))
+    return columns_of(names, known, "The ensemble")

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots, TieBreak
-from ..._ballots.kernels import shares
-from ..._ballots.points import probabilities
+from ..._ballots.kernels import shares, with_learnt_factors
+from ..._ballots.points import probabilities, stable
 from ..._utils.types import Array
-from .._wording import standings
+from .._training.evidence import Evidence
+from .._training.fitting import fit_mixture, fit_softmax
+from .._wording import learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
-from .evidence import Evidence
-from .fitting import fit_mixture, fit_softmax
 
 # Added before a logarithm, so that one member's zero is no veto.
 MEMBER_FLOOR, MIXTURE_FLOOR = 0.01, 1e-5
@@ -21,12 +21,13 @@ MEMBER_FLOOR, MIXTURE_FLOOR = 0.01, 1e-5
 STRETCH = 3.0
 
 
-def floored_log(ballots: Ballots) -> Array:
+@stable
+def smoothed_log(ballots: Ballots) -> Array:
     """Give each class the logarithm of its probability."""
     return np.log(probabilities(ballots) + MIXTURE_FLOOR)
 
 
-class Blend(TrainedCombiner, name="blend"):
+class Blend(TrainedCombiner, name="blend", built_in=True):
     """Learn how much to trust each member, and give calibrated probabilities.
 
     First it finds the weighted mean of the members' probabilities that has the
@@ -85,12 +86,8 @@ class Blend(TrainedCombiner, name="blend"):
     def _mixture(self, ballots: Ballots) -> Array:
         if self.pooled_:
             return ballots.mean_of(probabilities)
-        weights = self._in_mixture(ballots.weights)
+        weights = with_learnt_factors(ballots.weights, self._factors_)
         return ballots.with_weights(weights).mean_of(probabilities)
-
-    def _in_mixture(self, given: Array) -> Array:
-        weights = given * self._factors_[:, None]
-        return np.where(weights.any(axis=0), weights, given)
 
     def _floor(self, present: Array, n_classes: int) -> Any:
         if not self.pooled_:
@@ -113,16 +110,15 @@ class Blend(TrainedCombiner, name="blend"):
         terms[1] = STRETCH * mixture
         terms[0] = np.log(mixture + self._floor(present, n_classes))
         if self.pooled_:
-            terms[2] = ballots.mean_of(floored_log).T
+            terms[2] = ballots.mean_of(smoothed_log).T
         else:
             np.add(probabilities(ballots).swapaxes(1, 2), MEMBER_FLOOR, out=terms[2:])
             np.log(terms[2:], out=terms[2:])
             terms[2:] *= present[:, None]
         return terms
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return each class's probability."""
-        ballots = self.match_ballots(ballots)
         terms = self._terms(ballots)
         own = np.tensordot(self._exponents_, terms[2:], 1)
         own *= self._boost(ballots.weights > 0)
@@ -135,10 +131,8 @@ class Blend(TrainedCombiner, name="blend"):
 
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
-        pruned.weights_, pruned._factors_ = (
-            shares(self.weights_[kept]),
-            self._factors_[kept],
-        )
+        pruned.weights_ = shares(self.weights_[kept])
+        pruned._factors_ = self._factors_[kept]
         if not self.pooled_:
             own = self._exponents_[kept]
             scale = self._exponents_.sum() / own.sum() if own.any() else 1.0
@@ -147,8 +141,7 @@ class Blend(TrainedCombiner, name="blend"):
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         if not self.pooled_:
-            weights = self.weights_.round(3)
-            yield f"Learnt weights: {standings(weights, ballots.members, weights > 0)}"
+            yield learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 
 
@@ -167,7 +160,7 @@ def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     present = weights > 0
     heard = 1 if blend.pooled_ else present * blend._boost(present)
     return BlendFormula(
-        blend._in_mixture(weights[:, None])[:, 0],
+        with_learnt_factors(weights, blend._factors_),
         float(blend._floor(present, len(blend.classes_))),
         blend._slopes_,
         blend._exponents_ * heard,

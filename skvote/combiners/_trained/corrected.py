@@ -10,10 +10,10 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._utils.types import Array
 from .._base import Combiner
 from .._counting import count_ballots
+from .._training.evidence import Evidence
+from .._training.fitting import fit_softmax
 from .base import ClassLearner, TrainedCombiner, are_interchangeable
 from .blend import STRETCH, Blend
-from .evidence import Evidence
-from .fitting import fit_softmax
 from .kernel import KernelStacker
 from .local import LocalWeights
 
@@ -23,7 +23,7 @@ ENOUGH_ROWS = 3000
 _MOST_FEATURES = 100
 
 
-class CorrectedBlend(ClassLearner):
+class CorrectedBlend(ClassLearner, built_in=True):
     """`Blend`, with a kernel stacker and, for a bag, members' local accuracy.
 
     Attributes
@@ -49,9 +49,8 @@ class CorrectedBlend(ClassLearner):
         self.parts_ = {n: evidence.train(parts[n]) for n in tried.ballots.members}
         return self
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return each class's probability."""
-        ballots = self.match_ballots(ballots)
         outcomes = {
             name: count_ballots(ballots, part, TieBreak())
             for name, part in self.parts_.items()
@@ -69,7 +68,7 @@ class CorrectedBlend(ClassLearner):
         yield from super().explain_steps(ballots, ties)
 
 
-class Correction(TrainedCombiner):
+class Correction(TrainedCombiner, built_in=True):
     """Starts from the first member's probabilities, and adds what the others know."""
 
     def learn(self, evidence: Evidence) -> None:
@@ -84,7 +83,7 @@ class Correction(TrainedCombiner):
             [np.log(first + 1e-9), np.log(others + 0.02), STRETCH * others]
         )
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         logits = np.tensordot(self.slopes_, self._terms(ballots), 1)
         return softmax(logits + self.offsets_[:, None], axis=0).T
 

@@ -7,16 +7,16 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot, shares
-from ..._ballots.matching import by_sample
 from ..._ballots.operations import vote_matrices
-from ..._ballots.read_labels import as_values, code_labels, is_gap
+from ..._ballots.read.ids import by_sample
+from ..._ballots.read.labels import as_values, code_labels, is_gap
 from ..._utils.checks import check_fits, check_integer, check_range, check_weights
 from ..._utils.types import Array
+from .._training.evidence import labelled
 from .base import TrainedCombiner
-from .evidence import labelled
 
 
-class DawidSkene(TrainedCombiner, name="dawid_skene"):
+class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
     """Estimate each member's confusion matrix and the true classes together.
 
     Expectation-maximisation starts from each sample's shares of the vote. Only first
@@ -138,9 +138,9 @@ class DawidSkene(TrainedCombiner, name="dawid_skene"):
         joint = np.asfortranarray(votes @ by_vote + np.log(self.priors_))
         return softmax(joint, axis=1)
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        return self._posterior(vote_matrices(self.match_ballots(ballots))[1])
+        return self._posterior(vote_matrices(ballots)[1])
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, ends=False)

@@ -11,13 +11,13 @@ from ..._ballots.points import confidences
 from ..._ballots.ties import leaders
 from ..._utils.checks import check_integer, check_option
 from ..._utils.types import Array
+from .._training.evidence import Evidence
+from .._training.neighbours import Neighbours, features_of
 from .._wording import listing
 from .base import TrainedCombiner, is_complete, side_by_side
-from .evidence import Evidence
-from .neighbours import Neighbours, features_of
 
 
-class DynamicSelection(Neighbours, TrainedCombiner, name="dcs"):
+class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     """The member that is most accurate near the sample decides.
 
     Members that are equally good decide together, by the sum rule. Neighbours
@@ -110,9 +110,8 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs"):
         accuracy = np.where(ballots.weights > 0, self._competence(ballots), -np.inf)
         return leaders(accuracy.T).T
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return the mean confidence of the members that do best nearby."""
-        ballots = self.match_ballots(ballots)
         weights = ballots.weights * self._selected(ballots)
         return ballots.with_weights(weights).mean_of(confidences)
 

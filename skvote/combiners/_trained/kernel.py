@@ -9,8 +9,8 @@ from ..._ballots.points import probabilities
 from ..._utils.types import Array
 from .._fixed.confidences import LogConfidence
 from .._fixed.ranks import scaled_ranks
+from .._training.evidence import Evidence
 from .base import TrainedCombiner, are_interchangeable, side_by_side
-from .evidence import Evidence
 
 _POOLED = (probabilities, LogConfidence(floor=1e-15), scaled_ranks)
 # Rows are compared with only this many, so time grows linearly (Nystrom's method).
@@ -18,7 +18,7 @@ _N_LANDMARKS = 300
 _PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3, 10])
 
 
-class KernelStacker(TrainedCombiner):
+class KernelStacker(TrainedCombiner, built_in=True):
     """Kernel ridge regression from ballots to classes. It undoes shared biases."""
 
     tally_name = "By rows with similar ballots"
@@ -53,16 +53,15 @@ class KernelStacker(TrainedCombiner):
         filled = np.where(present, probabilities(ballots), mean)[self._voters_]
         return side_by_side(np.sqrt(filled))
 
-    def tally(self, ballots: Ballots) -> Array:
-        points = self._points(self.match_ballots(ballots)) - self._centre_
+    def _tally(self, ballots: Ballots) -> Array:
+        points = self._points(ballots) - self._centre_
         similarity = _similarity(points * self._scale_, self._landmarks_)
         return (similarity @ self._coef_ + self._priors_).clip(0)
 
 
 def _distinct_sample(points: Array) -> Array:
-    drawn = points[
-        np.random.RandomState(0).permutation(len(points))[: 2 * _N_LANDMARKS]
-    ]
+    shuffled = np.random.RandomState(0).permutation(len(points))
+    drawn = points[shuffled[: 2 * _N_LANDMARKS]]
     distinct = {point.tobytes(): point for point in drawn.round(9)}
     return np.array(list(distinct.values())[:_N_LANDMARKS])
 

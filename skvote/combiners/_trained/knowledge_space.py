@@ -6,11 +6,11 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._utils.types import Array
 from .._base import Combiner
 from .._names import get_fixed_rule
+from .._training.evidence import Evidence
 from .base import TrainedCombiner, is_complete, side_by_side
-from .evidence import Evidence
 
 
-class BehaviorKnowledgeSpace(TrainedCombiner, name="bks"):
+class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
     """The class that was most often true for this very tuple of votes wins.
 
     It suits a few members and much data, as the number of tuples grows fast. It
@@ -66,9 +66,8 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks"):
         cell = np.searchsorted(self._tuples_[:-1], tuples)
         return self.counts_[cell] * (self._tuples_[cell] == tuples)[:, None]
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return how often each class was true after the same votes."""
-        ballots = self.match_ballots(ballots)
         counts = self._look_up(ballots)
         seen = counts.any(axis=1, keepdims=True)
         return np.where(seen, counts, self.rule_for_undecided().tally(ballots))

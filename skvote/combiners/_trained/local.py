@@ -5,16 +5,16 @@ import numpy as np
 from ..._ballots import Ballots
 from ..._ballots.points import probabilities
 from ..._utils.types import Array
+from .._training.evidence import Evidence
+from .._training.neighbours import Neighbours, features_of
 from .base import TrainedCombiner
-from .evidence import Evidence
-from .neighbours import Neighbours, features_of
 
 # The search slows down as the stored rows grow in number, so only this many are kept.
 _MOST_ROWS = 4000
 _N_NEIGHBORS, _SHARPNESS = 10, 10.0
 
 
-class LocalWeights(Neighbours, TrainedCombiner):
+class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
     """A soft `DynamicSelection`: a member's weight grows with its accuracy nearby."""
 
     tally_name = "Mean, weighted by accuracy nearby"
@@ -27,7 +27,7 @@ class LocalWeights(Neighbours, TrainedCombiner):
         self._tries_ = evidence.presence.T.astype(np.float32, order="C")
         self._hits_ = (right.T * self._tries_).astype(np.float32, order="C")
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         near = self._nearest(features_of(ballots))
         hits = self._hits_[near].sum(axis=1, dtype=np.float64).T
         tries = self._tries_[near].sum(axis=1, dtype=np.float64).T

@@ -7,11 +7,11 @@ from ..._ballots import Ballots
 from ..._ballots.kernels import shares
 from ..._utils.checks import check_range
 from ..._utils.types import Array
+from .._training.evidence import Evidence
 from .base import ClassLearner
-from .evidence import Evidence
 
 
-class NaiveBayes(ClassLearner, name="naive_bayes"):
+class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
     """Treat the members' votes as independent evidence about the true class.
 
     A class scores its prior times, for each member, the chance that this member
@@ -61,9 +61,8 @@ class NaiveBayes(ClassLearner, name="naive_bayes"):
         sizes = np.bincount(evidence.truth, evidence.sample_weight, counts.shape[1])
         self.prior_ = shares(np.where(sizes > 0, sizes, self.alpha))
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        ballots = self.match_ballots(ballots)
         likelihood = ballots.first_choices @ np.log(self.confusion_).swapaxes(1, 2)
         return softmax(np.log(self.prior_) + ballots.total(likelihood), axis=1)
 

@@ -13,20 +13,20 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._ballots import Ballots
 from ..._ballots.aligning import AlignedOutputs
 from ..._ballots.points import confidences
-from ..._ballots.read_classifier import ClassifierReader
+from ..._ballots.read.classifier import ClassifierReader
 from ..._utils.checks import check_classifier, check_option
 from ..._utils.coded_labels import fit_on_labels
 from ..._utils.labels import is_auto
 from ..._utils.types import Array, Data, Estimator
 from .._fixed.confidences import LogConfidence
 from .._fixed.ranks import scaled_ranks
+from .._training.evidence import Evidence
 from .base import ClassLearner, is_complete, side_by_side
-from .evidence import Evidence
 
 POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
 
 
-class Stacking(ClassLearner, name="stacking"):
+class Stacking(ClassLearner, name="stacking", built_in=True):
     """A classifier learns to predict the true class from the ballots.
 
     Where the sum rule elects a class that the training rows lack, that result stands.
@@ -81,9 +81,8 @@ class Stacking(ClassLearner, name="stacking"):
 
     def learn(self, evidence: Evidence) -> None:
         ballots, weight = evidence.ballots, evidence.sample_weight
-        self.pooled_ = (
-            not is_complete(ballots) if is_auto(self.pool) else bool(self.pool)
-        )
+        has_gaps = not is_complete(ballots)
+        self.pooled_ = has_gaps if is_auto(self.pool) else bool(self.pool)
         self._note_unlearnt(evidence)
         self._voters_ = ballots.weights.sum(axis=1) > 0
         profile = self._profile(ballots)
@@ -103,9 +102,8 @@ class Stacking(ClassLearner, name="stacking"):
             learner, self._inputs(profile, ballots), evidence.y, extra
         )
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return the classifier's confidence in each class."""
-        ballots = self.match_ballots(ballots)
         inputs = self._inputs(self._profile(ballots), ballots)
         aligned = AlignedOutputs(1, ballots.shape[1], ballots.classes)
         stacker = ClassifierReader(

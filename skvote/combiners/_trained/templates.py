@@ -6,8 +6,8 @@ from scipy.special import softmax
 from ..._ballots import Ballots
 from ..._ballots.kernels import shares
 from ..._utils.types import Array
+from .._training.evidence import Evidence
 from .base import TrainedCombiner
-from .evidence import Evidence
 
 
 class _TemplateCombiner(TrainedCombiner):
@@ -26,7 +26,7 @@ class _TemplateCombiner(TrainedCombiner):
         return np.maximum(lengths - 2 * cast @ typical.swapaxes(1, 2), 0)
 
 
-class DecisionTemplates(_TemplateCombiner, name="decision_templates"):
+class DecisionTemplates(_TemplateCombiner, name="decision_templates", built_in=True):
     """The class whose mean ballots are most like the sample's wins.
 
     Likeness is 1 minus the mean squared difference in confidence, over all
@@ -54,14 +54,13 @@ class DecisionTemplates(_TemplateCombiner, name="decision_templates"):
 
     tally_name = "Likeness to the template"
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return the likeness to each class's template."""
-        ballots = self.match_ballots(ballots)
         distances = ballots.total(self._squared_distances(ballots))
         return 1 - distances / (ballots.total_weight * ballots.shape[2])
 
 
-class DempsterShafer(_TemplateCombiner, name="dempster_shafer"):
+class DempsterShafer(_TemplateCombiner, name="dempster_shafer", built_in=True):
     """Turn closeness to the decision templates into beliefs, and multiply them.
 
     A ballot's proximity ``p`` to a class is ``1 / (1 + squared distance)`` to the
@@ -91,9 +90,8 @@ class DempsterShafer(_TemplateCombiner, name="dempster_shafer"):
 
     tally_name = "Belief"
 
-    def tally(self, ballots: Ballots) -> Array:
+    def _tally(self, ballots: Ballots) -> Array:
         """Return the combined belief in each class."""
-        ballots = self.match_ballots(ballots)
         near = shares(1 / (1 + self._squared_distances(ballots)))
         far = np.maximum(1 - near, np.finfo(float).eps)
         no_other = far.prod(axis=2, keepdims=True) / far

@@ -1,0 +1,1 @@
+"""Turn members' outputs, and what users have saved, into the parts of ballots."""

@@ -1,0 +1,1 @@
+"""Ways to store ballots. Each earns its place in speed or memory."""

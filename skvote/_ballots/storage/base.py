@@ -1,0 +1,91 @@
+"""The interface behind which ballots are stored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from ..._utils.data import rows_within
+from ..._utils.types import Array, Index
+from ..kernels import (
+    weighted_sum,
+)
+
+T = TypeVar("T")
+
+
+def frozen(value: T) -> T:
+    """Make an array read-only, and return it. Anything else is left alone."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    return value
+
+
+class view(Generic[T]):
+    """A read-only attribute that is computed on first use.
+
+    `functools.cached_property` would do, but in Python 3.11 it holds one lock
+    for all instances, and threads that count different rows would queue on it.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = frozen(self.compute(instance))
+        return value
+
+
+class Storage(ABC):
+    """Holds what each member gave each class. `Ballots` documents the attributes."""
+
+    shape: tuple[int, ...]  # (n_members, n_samples, n_classes)
+    chunk_bytes = 4 * 2**20  # of scores counted in one go: they fit a processor's cache
+    scores: Any
+    score_range: Any
+    first_choices: Any
+    places: Any
+    sort_keys: Any
+
+    @abstractmethod
+    def take(self, index: Index, axis: int) -> Self:
+        """Select members (axis 0) or samples (axis 1)."""
+
+    @abstractmethod
+    def join(self, others: Sequence[Self], axis: int) -> Self:
+        """Append more members (axis 0) or more samples (axis 1)."""
+
+    def weights_present(self, weights: Array) -> Array:
+        """Return weights, which have one column or all, with 0 for any gap."""
+        return weights
+
+    def total_weight(self, weights: Array) -> Array:
+        """Add up `weights_present` over the members."""
+        return weights.sum(axis=0)
+
+    def total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
+        """Add up the points of the `ballots` that are stored here, by weight."""
+        return weighted_sum(points(ballots), ballots.weights)
+
+    def rough_total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
+        """Return `total_of`, perhaps sooner and only to the precision of float32."""
+        return self.total_of(points, ballots)
+
+    def clipped_log(self, floor: float, ballots: Any) -> Array:
+        """Return `log_confidences` of the `ballots` that are stored here."""
+        return np.log(np.maximum(ballots.confidences, floor))
+
+    def merge_equal(self, weights: Array) -> tuple[Self, Array]:
+        """Return storage and weights that count the same, with fewer members."""
+        return self, weights
+
+    def chunks(self, duels: bool = False) -> list[slice]:
+        """Split the samples into runs that are quick and small to count."""
+        n_members, n_samples, n_classes = self.shape
+        size = rows_within(self.chunk_bytes, 8 * n_members * n_classes)
+        if duels:  # then each sample needs a table of all pairs of classes
+            size = min(size, rows_within(16 * 2**20, 8 * n_classes**2))
+        return [slice(start, start + size) for start in range(0, n_samples, size)]

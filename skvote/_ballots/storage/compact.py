@@ -1,0 +1,93 @@
+"""Store each ballot as a row number in a table of the ballots that can occur."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..._utils.types import Array, Index
+from ..ballots import Ballots
+from ..kernels import longer_axis_inside
+from ..points import Points, confidences, first_choices, is_stable, places
+from .base import Storage, frozen, view
+
+
+class BallotTable:
+    """The ballots that can occur, with the points that each gives, computed once."""
+
+    def __init__(self, scores: Array, classes: Array) -> None:
+        self.ballots = Ballots(scores[None], classes=classes)
+        self._points: dict[Points, Array] = {}
+
+    def lookup(self, points: Points) -> Array:
+        """Return the points of every ballot: shape (n_ballots, n_classes)."""
+        if not is_stable(points):
+            return np.asarray(points(self.ballots))[0]
+        if points not in self._points:
+            self._points[points] = np.ascontiguousarray(points(self.ballots)[0])
+        return self._points[points]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.ballots.scores[0], self.ballots.classes)
+
+
+class CompactStorage(Storage):
+    """For members, such as trees, that choose their ballots from a fixed list.
+
+    `entries`, of shape (n_members, n_samples), holds one integer for a whole ballot.
+    Ranking is done once per row of the table, and adding up needs no tensor.
+    """
+
+    chunk_bytes = 16 * 2**20  # most rules never write these scores out
+
+    def __init__(self, table: BallotTable, entries: Array) -> None:
+        self.table, self.entries = table, frozen(entries)
+        self.shape = (*entries.shape, table.ballots.shape[2])
+        self.score_range = table.ballots.score_range
+
+    @view
+    def scores(self) -> Array:
+        return self.table.lookup(confidences).take(self.entries, axis=0)
+
+    @view
+    def first_choices(self) -> Array:
+        return self.table.lookup(first_choices).take(self.entries, axis=0)
+
+    @view
+    def places(self) -> Array:
+        return longer_axis_inside(self.table.lookup(places).take(self.entries, axis=0))
+
+    @view
+    def sort_keys(self) -> Array:
+        return self.places
+
+    def take(self, index: Index, axis: int) -> Self:
+        entries = self.entries[:, index] if axis else self.entries[index]
+        return type(self)(self.table, entries)
+
+    def join(self, others: Sequence[Self], axis: int) -> Self:
+        entries = np.concatenate([part.entries for part in (self, *others)], axis)
+        return type(self)(self.table, entries)
+
+    def total_of(self, points: Points, ballots: Ballots) -> Array:
+        return self._weight_by_entry(ballots.weights) @ self.table.lookup(points)
+
+    def merge_equal(self, weights: Array) -> tuple[Self, Array]:
+        cast = self._weight_by_entry(weights)
+        cast.sum_duplicates()
+        n_distinct = np.diff(cast.indptr)
+        used = np.arange(n_distinct.max()) < n_distinct[:, None]
+        entries, merged = np.zeros(used.shape, np.int32), np.zeros(used.shape)
+        entries[used], merged[used] = cast.indices, cast.data
+        return type(self)(self.table, entries.T), merged.T.copy()
+
+    def _weight_by_entry(self, weights: Array) -> csr_array:
+        """Return who cast what, as a sparse (n_samples, n_entries) with repeats."""
+        n_members, n_samples, _ = self.shape
+        starts = np.arange(n_samples + 1, dtype=self.entries.dtype) * n_members
+        cast = (weights.T.flatten(), self.entries.T.flatten(), starts)
+        return csr_array(cast, shape=(n_samples, self.table.ballots.shape[1]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.table, self.entries)

@@ -1,0 +1,121 @@
+"""Store votes for single labels as a sparse matrix, with gaps where there are none."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, vstack
+
+from ..._utils.checks import check_fits
+from ..._utils.types import Array, Index
+from ..kernels import ascending_places, longer_axis_inside
+from ..points import Points, confidences, first_choices
+from .base import Storage, view
+
+_ADVICE = "Use vote, which counts in chunks, or take fewer samples"
+
+
+class LabelStorage(Storage):
+    """``votes[i, m * n_classes + c]`` is the share of member m's vote on i for c.
+
+    Its size grows with the votes cast. Only chunks are ever written out in full.
+    """
+
+    chunk_bytes = 8 * 2**20
+
+    def __init__(self, votes: csr_array, n_classes: int) -> None:
+        self.votes, self.score_range = votes, (0.0, 1.0)
+        self.shape = (votes.shape[1] // n_classes, votes.shape[0], n_classes)
+
+    @classmethod
+    def of_votes(cls, member: Array, sample: Array, label: Array, shape: Any) -> Self:
+        """Take one position per vote. A member's votes on one sample share its vote."""
+        n_members, n_samples, n_classes = shape
+        width = n_members * n_classes
+        column = member.astype(np.int32 if width < 2**31 else np.int64) * n_classes
+        column += label
+        votes = csr_array((np.ones(len(label)), (sample, column)), (n_samples, width))
+        # A row lists its votes by member, so those of one ballot are neighbours.
+        begins = np.diff(votes.indices // n_classes, prepend=-1) != 0
+        begins[votes.indptr[:-1][np.diff(votes.indptr) > 0]] = True
+        if begins.sum() < len(label):
+            ballot = begins.cumsum() - 1
+            votes.data /= np.bincount(ballot, votes.data)[ballot]
+        return cls(votes, n_classes)
+
+    def positions(self) -> tuple[Array, Array, Array]:
+        """Return the member, the sample and the class of each stored share."""
+        member, label = np.divmod(self.votes.indices, self.shape[2])
+        sample = np.repeat(np.arange(self.shape[1]), np.diff(self.votes.indptr))
+        return member, sample, label
+
+    def weighted_shares(self, weights: Array) -> Array:
+        """Return the stored shares times `weights`, which has one column or all."""
+        member, sample, _ = self.positions()
+        weights = np.broadcast_to(weights, self.shape[:2])
+        return self.votes.data * weights[member, sample]
+
+    @view
+    def scores(self) -> Array:
+        check_fits(self.shape, "Writing out every score of these ballots", _ADVICE)
+        scores = np.zeros(self.shape)
+        scores[self.positions()] = self.votes.data
+        return scores
+
+    @view
+    def first_choices(self) -> Array:
+        return self.scores
+
+    @view
+    def places(self) -> Array:
+        return ascending_places(self.scores)
+
+    @view
+    def sort_keys(self) -> Array:
+        return longer_axis_inside(self.scores)
+
+    def weights_present(self, weights: Array) -> Array:
+        check_fits(self.shape[:2], "Writing out every member's weights", _ADVICE)
+        present = np.zeros(self.shape[:2], dtype=bool)
+        present[self.positions()[:2]] = True
+        return weights if present.all() else weights * present
+
+    def total_weight(self, weights: Array) -> Array:
+        sample = self.positions()[1]
+        return np.bincount(sample, self.weighted_shares(weights), self.shape[1])
+
+    def total_of(self, points: Points, ballots: Any) -> Array:
+        if points not in (first_choices, confidences):
+            return super().total_of(points, ballots)
+        _, sample, label = self.positions()
+        _, n_samples, n_classes = self.shape
+        cast = self.weighted_shares(ballots._parts.weights)
+        totals = np.bincount(sample * n_classes + label, cast, n_samples * n_classes)
+        return totals.reshape(n_samples, n_classes).astype(np.float64, copy=False)
+
+    def chunks(self, duels: bool = False) -> list[slice]:
+        advice = "Check that the labels are classes, or count fewer samples at once"
+        what = "The support for {} samples and {} classes".format(*self.shape[1:])
+        check_fits(self.shape[1:], what, advice)
+        return super().chunks(duels)
+
+    def take(self, index: Index, axis: int) -> Self:
+        n_members, _, n_classes = self.shape
+        if axis:
+            return type(self)(self.votes[index], n_classes)
+        columns = np.arange(n_members)[index, None] * n_classes + np.arange(n_classes)
+        return type(self)(self.votes[:, columns.ravel()], n_classes)
+
+    def join(self, others: Sequence[Self], axis: int) -> Self:
+        stack = vstack if axis else hstack
+        votes = stack([part.votes for part in (self, *others)], "csr")
+        return type(self)(votes, self.shape[2])
+
+    def spread_out(self, members: Array, classes: Array, shape: Any) -> Self:
+        """Move members and classes to these positions among more of them."""
+        member, sample, label = self.positions()
+        entries = self.votes.data, (sample, members[member] * shape[2] + classes[label])
+        return type(self)(csr_array(entries, (shape[1], shape[0] * shape[2])), shape[2])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.votes, self.shape[2])

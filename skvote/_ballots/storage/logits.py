@@ -1,0 +1,72 @@
+"""Store ballots as logits, and take their softmax only if a rule needs it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from ..._utils.types import Array, Index
+from ..kernels import take_samples, weighted_sum
+from ..points import Points, confidences
+from .base import frozen, view
+from .dense import DenseStorage
+
+
+def store_softmax(logits: Array) -> DenseStorage:
+    """Return storage whose scores are the softmax of a tensor."""
+    # Beyond this, probabilities may round to 0 and so tie, where logits do not.
+    limit = -np.log(np.finfo(logits.dtype).tiny) / 2
+    if -limit < logits.min() and logits.max() < limit:
+        return LogitStorage(logits)
+    return DenseStorage(softmax(logits, axis=2).astype(np.float64, copy=False))
+
+
+class LogitStorage(DenseStorage):
+    """Logits of moderate size, which rank the classes as their softmax does."""
+
+    chunk_bytes = 2 * 2**20
+    order, score_range = None, (0.0, 1.0)
+
+    def __init__(self, logits: Array) -> None:
+        self.logits, self.shape = frozen(logits), logits.shape
+
+    @property
+    def _order(self) -> Array:
+        return self.logits
+
+    @view
+    def scores(self) -> Array:
+        scores = np.exp(self.logits)
+        scores *= 1 / scores.sum(axis=2, keepdims=True)
+        return scores.astype(np.float64, copy=False)
+
+    def rough_total_of(self, points: Points, ballots: Any) -> Array:
+        if points is not confidences:
+            return self.total_of(points, ballots)
+        # The exponential is most of the work, and four times as fast in float32.
+        scores = np.empty_like(self.logits, dtype=np.float32)
+        np.subtract(self.logits, self.logits.max(axis=2, keepdims=True), out=scores)
+        np.exp(scores, out=scores)
+        return weighted_sum(scores, ballots.weights / scores.sum(axis=2))
+
+    def clipped_log(self, floor: float, ballots: Any) -> Array:
+        logs = np.exp(self.logits, dtype=np.float64)
+        np.subtract(self.logits, np.log(logs.sum(axis=2, keepdims=True)), out=logs)
+        return np.maximum(logs, np.log(floor), out=logs)
+
+    def take(self, index: Index, axis: int) -> Any:
+        select = take_samples if axis else np.ndarray.__getitem__
+        taken = LogitStorage(select(self.logits, index))
+        if "places" in vars(self):
+            taken.places = select(self.places, index)
+        return taken
+
+    def join(self, others: Sequence[DenseStorage], axis: int) -> Any:
+        parts: list[Any] = [self, *others]
+        if all(isinstance(part, LogitStorage) for part in others):
+            return LogitStorage(np.concatenate([part.logits for part in parts], axis))
+        return DenseStorage(self.scores).join(others, axis)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DenseStorage, (self.scores,)

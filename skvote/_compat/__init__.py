@@ -1,0 +1,9 @@
+"""Importing this lets what earlier releases stored open again."""
+
+from .._utils.stored import UPGRADES
+from .format_1 import FROM_1
+from .format_2 import FROM_2
+from .paths import restore_old_paths
+
+UPGRADES.update({1: FROM_1, 2: FROM_2})
+restore_old_paths()

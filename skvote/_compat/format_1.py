@@ -1,0 +1,85 @@
+"""Turn state of format 1 into format 2."""
+
+import ast
+import re
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .._ballots import Ballots
+from .._ballots.storage.base import Storage
+from .._ballots.storage.compact import BallotTable, CompactStorage
+from .._ballots.storage.dense import DenseStorage
+from .._election.election import Election
+from .._members.batches import Batches
+from .._members.members import Members
+from .._utils.stored import State
+from ..combiners._trained.dynamic import DynamicSelection, tabulate_votes
+from ..combiners._trained.stacking import Stacking
+from ..ensemble._base import BaseVotingClassifier
+from ..ensemble._weights import is_oob
+
+
+def _names(descriptions: Any) -> Any:
+    """Turn "member 0" and "member 'svm'" into 0 and "svm"."""
+    pattern = r"member (?:np\.str_\((.*)\)|(.*))"
+    names = [ast.literal_eval(re.sub(pattern, r"\1\2", text)) for text in descriptions]
+    return np.array(names, dtype=object)
+
+
+def _ballots_from_1(old: State) -> State:
+    storage: Storage
+    if "_table" in old:
+        table = BallotTable(old["_table"].ballots.scores[0], old["classes"])
+        storage = CompactStorage(table, old["_entries"])
+    else:
+        order = old.get("_order")
+        storage = DenseStorage(old["scores"], None if order is old["scores"] else order)
+    kept = {name: old[name] for name in ("classes", "features")}
+    members = _names(old["_members"])
+    kept["origin"] = "committee" if isinstance(members[0], str) else "positions"
+    return kept | {"storage": storage, "members": members, "weights": old["_weights"]}
+
+
+def _election_from_1(old: State) -> State:
+    if polling := getattr(old["_ballots_of"], "__self__", None):
+        fields = dict(vars(polling.panel.members))
+        fields |= {"names": _names(fields["names"]), "columns": fields.pop("features")}
+        members = Members(**fields)
+        batches = Batches(members, polling.X, polling.panel.n_jobs, polling.pairwise)
+        return old | {"_ballots_of": batches.ballots, "_ids": None}
+    return old | {"_ballots_of": old["_ballots_of"].args[0].take, "_ids": None}
+
+
+def _estimator_from_1(old: State) -> State:
+    if "_weights_" not in old:  # not fitted
+        return old
+    # Format 1 knew that a parameter was set after the fit by its being another object.
+    given = {name: old.pop(f"_{name}_given_") for name in ("combiner", "weights")}
+    learnt = SimpleNamespace(
+        weights=old.pop("_weights_"),
+        weights_are_learnt=is_oob(given["weights"]),
+        combiner=old.pop("_trained_", None),
+        trained_for=old.pop("_trained_for_"),
+        set_since=frozenset(name for name in given if old[name] is not given[name]),
+    )
+    return old | {"_learnt_": learnt, "_as_fitted_": list(old["estimators_"])}
+
+
+def _dynamic_from_1(old: State) -> State:
+    if "_presence_" not in old:  # not fitted
+        return old
+    presence = old.pop("_presence_")
+    votes, cast = tabulate_votes([(old["_votes_"], presence > 0)])
+    return old | {"_votes_": votes, "_cast_": cast, "_counts_": presence.max(axis=0)}
+
+
+FROM_1: dict[type, Callable[[State], State]] = {
+    Ballots: _ballots_from_1,
+    Stacking: lambda old: {"passthrough": False} | old,
+    DynamicSelection: _dynamic_from_1,
+    Election: _election_from_1,
+    BaseVotingClassifier: _estimator_from_1,
+}

@@ -1,0 +1,97 @@
+"""Turn state of format 2 into format 3."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._ballots import Ballots
+from .._ballots.parts import Origin
+from .._members.members import Members
+from .._utils.stored import State
+from ..combiners._base import BY_NAME, Combiner
+from ..combiners._names import get_combiner
+from ..combiners._wrappers.abstain import Abstain
+from ..ensemble._bagging.draws import Draws
+from ..ensemble._bagging.estimator import VotingEnsembleClassifier
+from ..ensemble._bagging.fit_member import Recipe
+from ..ensemble._committee.estimator import VotingCommitteeClassifier
+from ..ensemble._committee.frozen import member_columns
+from ..ensemble._record import FitRecord, Given, training_of
+
+_ORIGINS = {
+    "positions": Origin(),
+    "committee": Origin(named=True, saved=False),
+    "mapping": Origin(named=True),
+    "wide table": Origin(named=True, table=True),
+    "long table": Origin(named=True, table=True, omits_silent_members=True),
+}
+
+
+def _ballots_from_2(old: State) -> State:
+    return old | {"origin": _ORIGINS[old["origin"]]}
+
+
+def _abstain_from_2(old: State) -> State:
+    if "threshold_" not in old:  # not fitted
+        return old
+    # How its members were asked was not stored, so no way of asking is refused.
+    return old | {"_response_method_": None, "_had_graded_scores_": False}
+
+
+def _bag_from_2(old: State) -> State:
+    if "_learnt_" not in old:  # not fitted
+        return old
+    fields = dict(vars(old.pop("_bags_")))
+    draws = Draws(n_columns_drawn=fields.pop("features_per_bag"), **fields)
+    weighs_rows, digest = old.pop("_weighs_rows_"), old.pop("_digest_")
+    recipe = Recipe(old["estimator_"], draws, weighs_rows, digest)
+    n_members, pruned_to = len(old["_as_fitted_"]), old.pop("_pruned_to_", None)
+    has_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
+    columns = old["estimators_features_"] if has_subsets else [None] * n_members
+    record = _pop_record(old, pruned_to or range(n_members), columns)
+    record = replace(record, recipe=recipe, is_pruned=pruned_to is not None)
+    return old | {"_record_": record}
+
+
+def _committee_from_2(old: State) -> State:
+    if "_learnt_" not in old:  # not fitted
+        return old
+    names = [n for n, m in old["named_estimators_"].items() if not isinstance(m, str)]
+    trained_on = old.pop("_trained_on_", None)
+    usual = trained_on if old["_pairwise_"] else None
+    columns = member_columns(old["_as_fitted_"], old["_column_names_"], usual)
+    record = _pop_record(old, names, columns)
+    return old | {"_record_": record}
+
+
+def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> FitRecord:
+    learnt, parameter = old.pop("_learnt_"), old["combiner"]
+    objects = {n: old[n] for n in ("combiner", "weights") if n not in learnt.set_since}
+    combiner, method, _ = learnt.trained_for or (None, old["response_method"], None)
+    if combiner is None:  # a fixed rule's name was looked up on every use
+        if isinstance(parameter, str) and parameter in BY_NAME:
+            combiner = get_combiner(parameter)
+        else:
+            objects.pop("combiner", None)
+    members = Members(
+        tuple(old.pop("_as_fitted_")),
+        np.array(list(names), dtype=object),
+        tuple(columns),
+        learnt.weights,
+        old["classes_"],
+        method,
+        old["reject_label"],
+    )
+    training = training_of(parameter) if isinstance(parameter, Combiner) else {}
+    given, seed = Given(objects, combiner, training), old.pop("_seed_")
+    return FitRecord(members, given, seed, learnt.combiner, learnt.weights_are_learnt)
+
+
+FROM_2: dict[type, Callable[[State], State]] = {
+    Ballots: _ballots_from_2,
+    Abstain: _abstain_from_2,
+    VotingEnsembleClassifier: _bag_from_2,
+    VotingCommitteeClassifier: _committee_from_2,
+}

@@ -1,0 +1,93 @@
+"""The paths under which earlier releases stored classes and functions."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+
+# Old module: {old name: today's module, with ":name" if that has changed too}.
+_RETIRED = "_compat.paths:Retired"
+MOVED = {
+    # Paths in format 1.
+    "_ballots": dict.fromkeys(
+        ["confidences", "first_choices", "places"], "_ballots.points"
+    ),
+    "_election": {
+        "Election": "_election.election",
+        "vote": "_election.election",
+        "_one_sample": _RETIRED,
+    },
+    "_tabled_ballots": {"Table": _RETIRED, "TabledBallots": "_ballots.ballots:Ballots"},
+    "_ties": {"TieBreak": "_ballots.ties"},
+    "_voter": {"Voter": _RETIRED},
+    "combiners._best_of": {"BestOf": "combiners"},
+    "combiners._confidence": {
+        **dict.fromkeys(
+            ["MedianRule", "MinRule", "Pandemonium", "ProductRule", "SumRule"],
+            "combiners",
+        ),
+        "LogConfidence": "combiners._fixed.confidences",
+        "_ScaledLogConfidence": "combiners._fixed.confidences:ScaledLogConfidence",
+        "_alone_above_half": "combiners._fixed.confidences:alone_above_half",
+    },
+    "combiners._dynamic": {"DynamicSelection": "combiners"},
+    "combiners._knowledge_space": {"BehaviorKnowledgeSpace": "combiners"},
+    "combiners._naive_bayes": {"NaiveBayes": "combiners"},
+    "combiners._ranked": dict.fromkeys(
+        ["BordaCount", "SingleTransferableVote", "scaled_ranks"],
+        "combiners._fixed.ranks",
+    ),
+    "combiners._stacking": {"Stacking": "combiners"},
+    "combiners._templates": dict.fromkeys(
+        ["DecisionTemplates", "DempsterShafer"], "combiners"
+    ),
+    "combiners._unweighted": dict.fromkeys(
+        ["Amendment", "CondorcetCount", "Majority", "Plurality", "Runoff"], "combiners"
+    ),
+    "comparison._compare": {"compare_combiners": "comparison._rule_comparison"},
+    "comparison._comparison": {"CombinerComparison": "comparison._rule_comparison"},
+    "comparison._displays": {
+        "CombinerComparisonDisplay": "comparison._rule_comparison",
+        "EnsembleSizeDisplay": "comparison._size_curve",
+    },
+    "ensemble._bags": {"Bags": _RETIRED},
+    "ensemble._borrowed": {"BorrowedMember": "_members.borrowed"},
+    "ensemble._panel": {"Members": _RETIRED, "Panel": _RETIRED},
+    "ensemble._polling": {"Polling": _RETIRED},
+    "ensemble._trees": {"TreePanel": _RETIRED},
+    # Paths in format 2; some of them are in format 1 too.
+    "_ballots.compact": dict.fromkeys(
+        ["BallotTable", "CompactStorage"], "_ballots.storage.compact"
+    ),
+    "_ballots.labelled": {"LabelStorage": "_ballots.storage.labels"},
+    "_ballots.storage": {"DenseStorage": "_ballots.storage.dense"},
+    "combiners._trained.abstain": {"Abstain": "combiners"},
+    "combiners._trained.best_of": {"BestOf": "combiners"},
+    "combiners._trained.evidence": {"Evidence": "combiners"},
+    "combiners._trained.pruned": {"WithAbsentMembers": "combiners._wrappers.pruned"},
+    "combiners._trained.selection": {"EnsembleSelection": "combiners"},
+    "ensemble._bagging": {"VotingEnsembleClassifier": "ensemble._bagging.estimator"},
+    "ensemble._committee": {
+        "VotingCommitteeClassifier": "ensemble._committee.estimator"
+    },
+    "ensemble._draws": {"Bags": _RETIRED},
+    "ensemble._learnt": {"Learnt": _RETIRED},
+}
+
+
+class Retired:
+    """Holds the attributes of an object whose class is gone, for an upgrade."""
+
+    def one_sample(self) -> None:
+        """Do nothing. An ensemble's old Election looks this up, but never calls it."""
+
+
+def restore_old_paths() -> None:
+    """Make each old path lead to what stands for it today."""
+    package = __name__.removesuffix("._compat.paths")
+    for old_module, names in MOVED.items():
+        path = f"{package}.{old_module}"
+        module = sys.modules.setdefault(path, ModuleType(path))
+        for name, target in names.items():
+            home, _, new_name = target.partition(":")
+            found = getattr(import_module(f".{home}", package), new_name or name)
+            setattr(module, name, found)

@@ -1,0 +1,67 @@
+"""Fitted estimators, and what it takes to get their ballots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._utils.resolve import resolve
+from .._utils.types import Array, Estimator
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """The first four fields have one entry for each member."""
+
+    estimators: Sequence[Estimator]
+    names: Array  # strings in a committee; in a bag, the numbers of the draws
+    columns: Sequence[Array | None]  # of X; None: all
+    weights: Array
+    classes: Array
+    response_method: str
+    reject_label: Any = "auto"
+    skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
+
+    @property
+    def are_named(self) -> bool:
+        """Whether they are a committee's members, and not a bag's."""
+        return isinstance(self.names[0], str)
+
+    def take(self, kept: Array) -> Self:
+        """Return the members at these positions."""
+        return replace(
+            self,
+            estimators=tuple(self.estimators[i] for i in kept),
+            names=self.names[kept],
+            columns=tuple(self.columns[i] for i in kept),
+            weights=self.weights[kept],
+        )
+
+    def each_as(self, read: Callable[[Estimator], Any]) -> list[tuple[Any, Any]] | None:
+        """Return what `read` makes of each member's model, and the member's columns.
+
+        None means that the members must be asked in the usual way: `read` gave None
+        for one, or its ballot is not that model's probabilities for all the classes.
+        """
+        if self.response_method not in ("auto", "predict_proba"):
+            return None
+        found, classes = [], self.classes.tolist()
+        for resolved in map(resolve, self.estimators, self.columns):
+            model, columns, labels, adjusts_scores, may_bypass = resolved
+            if adjusts_scores or not may_bypass:
+                return None
+            if (own := read(model)) is None or "predict_proba" in vars(model):
+                return None
+            labels = model.classes_ if labels is None else labels
+            if labels is not self.classes and labels.tolist() != classes:
+                return None
+            found.append((own, columns))
+        return found
+
+    def asked(self, which: slice) -> Sequence[int]:
+        """Return whom to ask among the members `which`, by position among those."""
+        weights = self.weights[which]
+        if self.skips_weightless:
+            return np.flatnonzero(weights).tolist()
+        return range(len(weights))

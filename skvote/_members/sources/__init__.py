@@ -1,0 +1,1 @@
+"""Ways to get ballots from fitted members. All give the same results."""

@@ -1,0 +1,74 @@
+"""The interface of a source of ballots."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+from scipy.sparse import issparse
+
+from ..._ballots import Ballots
+from ..._ballots.ballots import without_nan
+from ..._ballots.parts import BallotParts, Origin
+from ..._ballots.storage.base import Storage
+from ..._utils.data import rows_within
+from ..._utils.types import ALL, Array, Data
+from ..members import Members
+
+BATCH_BYTES = 32 * 2**20
+# A batch this long dwarfs the input checks that a member repeats on every call. A
+# longer one would only enlarge the member's own temporary arrays.
+_MOST_ROWS = 4096
+# Counting a row takes about this many arrays as long as a ballot.
+_TALLIES = 8
+
+
+class BallotSource(ABC):
+    """Turns rows of X into members' ballots. Every kind gives the same results."""
+
+    tensors_per_batch = 1
+    is_cheap = False  # whether asking a member costs about as little as counting
+    # How the members are asked; "auto" if that would come to the same.
+    response_method = "auto"
+
+    def __init__(self, members: Members) -> None:
+        self.members = members
+
+    @abstractmethod
+    def read(
+        self, X: Data, which: slice, present: Array | None, n_jobs: int
+    ) -> tuple[Storage, Array | None]:
+        """Return what the members `which` say about prepared rows, and who voted.
+
+        `present` (n_members, n_samples) marks whom to ask about which row; None is
+        everyone. It comes back without the members that rejected a row.
+        """
+
+    def prepare(self, X: Data) -> Data:
+        """Do once to a batch whatever every member would otherwise do to it."""
+        return X
+
+    def most_rows(self, X: Data) -> int:
+        """Return how many rows of X fit in one batch."""
+        n_arrays = len(self.members.names) * self.tensors_per_batch + _TALLIES
+        per_row = n_arrays * len(self.members.classes)
+        if len(getattr(X, "shape", ())) > 1 and not issparse(X):
+            per_row = max(per_row, prod(X.shape[1:]))
+        return min(_MOST_ROWS, rows_within(BATCH_BYTES, 8 * per_row))
+
+    def ballots(
+        self,
+        X: Data,
+        which: slice = ALL,
+        present: Array | None = None,
+        n_jobs: int = 1,
+        features: Callable[[], Any] = lambda: None,
+    ) -> Ballots:
+        """Return what `read` gives, with the members' names and weights."""
+        storage, present = self.read(X, which, present, n_jobs)
+        members = self.members
+        weights = members.weights[which, None] * (1 if present is None else present)
+        classes, names = members.classes.view(), members.names[which]
+        origin = Origin(members.are_named, False, self.response_method)
+        parts = BallotParts(storage, classes, names, weights, features, None, origin)
+        return Ballots(without_nan(parts))

@@ -1,0 +1,57 @@
+"""Ballots from any classifiers, through their own prediction methods."""
+
+from functools import partial
+
+import numpy as np
+
+from ..._ballots.aligning import AlignedOutputs, Output
+from ..._ballots.read.classifier import ClassifierReader
+from ..._ballots.storage.base import Storage
+from ..._ballots.storage.dense import DenseStorage
+from ..._utils.data import copy_X_for_member, n_rows, take_rows
+from ..._utils.parallel import run_each
+from ..._utils.types import ALL, Array, Data, Index
+from ..members import Members
+from .base import BallotSource
+
+
+class ClassifierSource(BallotSource):
+    """Asks each member in turn. It refuses members whose output cannot be read."""
+
+    def __init__(self, members: Members) -> None:
+        super().__init__(members)
+        options = members.classes, members.response_method, members.reject_label
+        self.readers = [
+            ClassifierReader(f"member {name!r}", estimator, *options)
+            for name, estimator in zip(members.names, members.estimators, strict=True)
+        ]
+        if any(reader.method == "decision_function" for reader in self.readers):
+            self.tensors_per_batch = 2  # margins are stored next to their softmax
+        chosen = members.response_method != "auto"
+        if chosen and not all(reader.uses_first_method for reader in self.readers):
+            self.response_method = members.response_method
+
+    def read(
+        self, X: Data, which: slice, present: Array | None, n_jobs: int
+    ) -> tuple[Storage, Array | None]:
+        readers, columns = self.readers[which], self.members.columns[which]
+        asked: dict[int, Index] = dict.fromkeys(self.members.asked(which), ALL)
+        if present is not None:
+            asked = {i: np.flatnonzero(present[i]) for i in asked if present[i].any()}
+        jobs = [(readers[i], rows, columns[i]) for i, rows in asked.items()]
+        outputs = run_each(partial(_read, X), jobs, n_jobs, "threads")
+        aligned = AlignedOutputs(len(readers), n_rows(X), self.members.classes)
+        for (i, rows), output in zip(asked.items(), outputs, strict=True):
+            aligned.add(i, output, rows)
+        if any(reader.method == "predict" for reader in readers):
+            by_label = np.array([[reader.method == "predict"] for reader in readers])
+            blank = by_label & ~aligned.scores.any(axis=2)  # rejected, or not asked
+            if blank.any():
+                present = ~blank if present is None else present & ~blank
+        return DenseStorage(aligned.scores, aligned.order), present
+
+
+def _read(X: Data, job: tuple[ClassifierReader, Index, Array | None]) -> Output:
+    reader, rows, columns = job
+    X = X if isinstance(rows, slice) else take_rows(X, rows)
+    return reader.read(copy_X_for_member(X, columns))

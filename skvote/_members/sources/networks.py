@@ -1,0 +1,125 @@
+"""Ballots from logistic regressions and MLPs, computed from their coefficients."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.utils import check_array
+
+from ..._ballots.storage.base import Storage
+from ..._ballots.storage.dense import DenseStorage
+from ..._ballots.storage.logits import store_softmax
+from ..._utils.data import as_floats, column_names, is_plain_matrix
+from ..._utils.types import Array, Data, Estimator
+from ..members import Members
+from .base import BallotSource
+
+_ZERO = np.zeros((), np.float32)  # quicker than a Python number, on one row
+# Each one overwrites its argument.
+_ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
+    "identity": lambda values: values,
+    "logistic": lambda values: expit(values, out=values),
+    "tanh": lambda values: np.tanh(values, out=values),
+    "relu": lambda values: np.maximum(values, _ZERO, out=values),
+}
+
+
+class Network(NamedTuple):
+    """A member's own arrays, never copies. A logistic regression has one layer."""
+
+    weights: list[Array]  # each of shape (n_inputs, n_outputs)
+    biases: list[Array]
+    feature_names: Array | None
+    activation: str = "identity"
+
+    def write_logits(self, values: Array, out: Array) -> None:
+        """Go from shape (n_features, n_samples) to (n_outputs, n_samples)."""
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            values = weight.T.dot(values)
+            values += bias[:, None]
+            _ACTIVATIONS[self.activation](values)
+        np.add(self.weights[-1].T.dot(values), self.biases[-1][:, None], out)
+
+
+def as_network(model: Estimator) -> Network | None:
+    """Return the model's layers, if they are known to give its `predict_proba`."""
+    names = getattr(model, "feature_names_in_", None)
+    # Exactly these types: a subclass may predict in its own way.
+    if type(model) is MLPClassifier and model.activation in _ACTIVATIONS:
+        network = Network(model.coefs_, model.intercepts_, names, model.activation)
+        usual = model.out_activation_ == "softmax" or model.n_outputs_ == 1
+    elif type(model) is LogisticRegression and "decision_function" not in vars(model):
+        network = Network([model.coef_.T], [model.intercept_], names)
+        # Older scikit-learn has other ways to fit and to normalise several classes.
+        by_default = getattr(model, "multi_class", "auto") in ("auto", "deprecated")
+        usual = by_default and (model.solver != "liblinear" or len(model.classes_) == 2)
+    else:
+        return None
+    weight, bias = network.weights[-1], network.biases[-1]
+    dense = isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray)
+    n_outputs = 1 if len(model.classes_) == 2 else max(2, len(model.classes_))
+    return network if usual and dense and weight.shape[1:] == (n_outputs,) else None
+
+
+def network_source(members: Members, X: Data) -> "NetworkSource | None":
+    """Return a source that computes the members' ballots on a dense X, if it can."""
+    found = members.each_as(as_network)
+    if found is None or not _take_just_these_columns(found, X):
+        return None
+    return NetworkSource(members, found)
+
+
+def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
+    """Tell whether checking all of X once is the same as each member's own checks."""
+    width = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
+    names, subsets = column_names(X), [columns for _, columns in networks]
+    all_partial = all(columns is not None for columns in subsets)
+    if all_partial and len(np.unique(np.concatenate(subsets))) < width:
+        return False
+    for network, columns in networks:
+        if len(network.weights[0]) != (width if columns is None else len(columns)):
+            return False
+        if names and network.feature_names is not None:
+            given = names if columns is None else [names[i] for i in columns]
+            if given != network.feature_names.tolist():
+                return False
+    return True
+
+
+class NetworkSource(BallotSource):
+    """Converts and checks X once for all members, and ranks without a softmax."""
+
+    tensors_per_batch = 2
+    is_cheap = True
+
+    def __init__(self, members: Members, networks: list[tuple[Network, Any]]) -> None:
+        super().__init__(members)
+        self._networks = networks
+
+    def prepare(self, X: Data) -> Data:
+        """Convert to floats, of the precision that X has."""
+        if not is_plain_matrix(X):  # this refuses text; `as_floats` looks for gaps
+            X = check_array(X, ensure_all_finite=False, input_name="X")
+        return as_floats(X, (np.float64, np.float32), allow_nan=False)
+
+    def read(
+        self, X: Data, which: slice, present: Array | None, n_jobs: int
+    ) -> tuple[Storage, Array | None]:
+        networks, n_classes = self._networks[which], len(self.members.classes)
+        own_dtypes = {network.weights[0].dtype for network, _ in networks}
+        dtype = np.result_type(X, *own_dtypes)
+        # With samples along the last axis, all later steps have long inner loops.
+        logits = np.zeros((n_classes, len(networks), len(X)), dtype)
+        outputs = logits[1:] if n_classes == 2 else logits
+        transposed = X.T.astype(dtype, "C")
+        for i in self.members.asked(which):
+            network, columns = networks[i]
+            own = transposed if columns is None else transposed[columns]
+            network.write_logits(own, outputs[:, i])
+        if n_classes > 2:
+            return store_softmax(logits.transpose(1, 2, 0)), present
+        logits[0] = 1 - expit(logits[1], out=logits[1])
+        return DenseStorage(logits.astype(np.float64).transpose(1, 2, 0)), present

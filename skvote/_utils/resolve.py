@@ -1,0 +1,68 @@
+"""Look through the wrappers around a member, to the model that does its work."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sklearn.frozen import FrozenEstimator
+
+from .types import Array, Estimator
+
+
+class Resolved(NamedTuple):
+    """What a member comes down to."""
+
+    model: Estimator  # gives the member's scores
+    columns: Array | None  # of X, which that model gets; None: all
+    labels: Array | None = None  # the user's, if the model knows its classes by others
+    adjusts_scores: bool = False  # a wrapper changes the scores on their way out
+    # False if a wrapper leaves it to the model to check X, so that it must be called.
+    may_bypass: bool = True
+
+
+def resolve(member: Estimator, columns: Array | None = None) -> Resolved:
+    """Take off every wrapper that hands its X to one model, and returns its scores.
+
+    Those are `FrozenEstimator`, a fitted search, and any that is `Unwrappable`.
+    """
+    if isinstance(member, Unwrappable):
+        return member.unwrap(columns)
+    if isinstance(member, FrozenEstimator):
+        inner = resolve(member.estimator, columns)
+        lent = isinstance(member.estimator, Unwrappable)
+        return inner if lent else inner._replace(may_bypass=False)
+    if "best_estimator_" in getattr(member, "__dict__", ()):
+        return resolve(member.best_estimator_, columns)._replace(may_bypass=False)
+    return Resolved(member, columns)
+
+
+class Unwrappable:
+    """Mixin for skvote's own wrappers around one model."""
+
+    def unwrap(self, columns: Array | None) -> Resolved:
+        """Return what `resolve` gives for this wrapper, which gets these columns."""
+        raise NotImplementedError
+
+
+def deciding_parts(member: Estimator) -> Iterator[Estimator]:
+    """Yield the member's model, and then each model that it builds its scores from."""
+    while hasattr(model := resolve(member).model, "get_params"):
+        yield model
+        params = model.get_params(deep=False)
+        if params.get("steps"):
+            member = params["steps"][-1][1]
+        elif "estimator" in params or hasattr(model, "estimators_"):
+            member = params.get("estimator")
+        else:
+            member = getattr(model, "estimator_", None)
+
+
+def last_step(model: Estimator) -> Estimator:
+    """Return what ends a pipeline, however nested; or any other model itself."""
+    while hasattr(model, "steps") and not isinstance(model, FrozenEstimator):
+        model = model.steps[-1][1]
+    return model
+
+
+def unfrozen(estimator: Estimator) -> Estimator:
+    """Return the model inside a `FrozenEstimator`, or any other model as it is."""
+    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator

@@ -1,0 +1,1 @@
+"""What trained combiners learn from, and the tools that they share."""

@@ -1,0 +1,180 @@
+"""What a combiner learns from, and how to train and test any combiner on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.read.ids import by_sample
+from ..._ballots.read.scores import fits_classes, holds_frames
+from ..._utils.checks import check_weights, warn
+from ..._utils.folds import even_folds, group_codes
+from ..._utils.labels import check_target, columns_of
+from ..._utils.statistics import as_counts
+from ..._utils.types import Array
+from .._base import Combiner, learns
+from .._counting import count_ballots
+from .scoring import OutcomeScorer
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Ballots that members cast on rows they never saw, with the right answers.
+
+    Parameters
+    ----------
+    ballots : Ballots
+        A member has weight 0 on the rows that it was trained on.
+    truth : ndarray of int, shape (n_samples,)
+        The column of each row's true class.
+    sample_weight : ndarray of shape (n_samples,), default=None
+        How many times each row counts.
+    groups : ndarray of int, shape (n_samples,), default=None
+        Rows with the same number stay together in any cross-validation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skvote import Ballots
+    >>> from skvote.combiners import Evidence
+    >>> Evidence(Ballots.from_labels([["a", "b"]]), np.array([1, 1])).y
+    array(['b', 'b'], dtype='<U1')
+    """
+
+    ballots: Ballots
+    truth: Array
+    sample_weight: Array | None = None
+    groups: Array | None = None
+
+    @property
+    def y(self) -> Array:
+        """The true labels."""
+        return self.ballots.classes[self.truth]
+
+    @property
+    def presence(self) -> Array:
+        """How much each ballot counts as evidence: shape (n_members, n_samples)."""
+        weight = 1.0 if self.sample_weight is None else self.sample_weight
+        return (self.ballots.weights > 0) * weight
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many times each row counts: `sample_weight` at a fit scale, or ones."""
+        weight = as_counts(self.sample_weight)
+        return np.ones(len(self.truth)) if weight is None else weight
+
+    def losses(self, outcome: Outcome, floor: float = 1e-15) -> Array:
+        """Return each row's log loss, with support below `floor` raised to it."""
+        support = outcome.support[np.arange(len(self.truth)), self.truth]
+        return -np.log(support.clip(floor))
+
+    def scorer(self, scoring: Any, reject_label: Any = "auto") -> OutcomeScorer:
+        """Return an object whose ``score(outcome)`` applies a scikit-learn scorer."""
+        return OutcomeScorer(
+            scoring,
+            self.ballots.classes,
+            self.y,
+            reject_label=reject_label,
+            sample_weight=self.sample_weight,
+        )
+
+    def at_most(self, n_rows: int) -> "Evidence":
+        """Return the evidence of a fixed random choice of rows, if there are more."""
+        if len(self.truth) <= n_rows:
+            return self
+        rows = np.random.RandomState(0).permutation(len(self.truth))[:n_rows]
+        return self.take(np.sort(rows))
+
+    @classmethod
+    def of_rows(cls, ballots: Ballots, rows: Array, *per_row: Any) -> "Evidence":
+        """Pair ballots on some rows with the other fields, given for all rows."""
+        kept: list[Any] = [None if array is None else array[rows] for array in per_row]
+        return cls(ballots, *kept)
+
+    def take(self, rows: Array) -> "Evidence":
+        """Return the evidence of some rows."""
+        per_row = (self.truth, self.sample_weight, self.groups)
+        return self.of_rows(self.ballots.take(rows), rows, *per_row)
+
+    def per_class(self, values: Array) -> Array:
+        """Add up each member's values by true class: (members, true, column)."""
+        n_members, _, n_classes = self.ballots.shape
+        sums = np.zeros((n_members, n_classes, values.shape[2]))
+        for member, weight in enumerate(self.presence):
+            np.add.at(sums[member], self.truth, values[member] * weight[:, None])
+        return sums
+
+    def train(self, combiner: Combiner) -> Combiner:
+        """Return a copy of a combiner, trained on this evidence if it learns."""
+        fresh = clone(combiner)
+        if learns(fresh):
+            extras = {"sample_weight": self.sample_weight, "groups": self.groups}
+            taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
+            fresh.fit(self.ballots, self.y, **taken)
+        return fresh
+
+    def count(self, combiner: Combiner) -> Outcome:
+        """Count every row with a combiner that is fixed, or trained already."""
+        return count_ballots(self.ballots, combiner, TieBreak())
+
+    def cross_validate(
+        self, combiner: Combiner, ties: TieBreak | None = None
+    ) -> Outcome:
+        """Count every row with a copy of the combiner that has not learnt from it."""
+        ties = ties or TieBreak()
+        if not learns(combiner):
+            return count_ballots(self.ballots, combiner, ties)
+        groups = self.groups
+        if groups is not None and len(np.unique(groups)) == 1:
+            groups = None
+            warn(
+                "The rows on which trained combiners are tested all belong to one "
+                "group, so they are split by row. Their scores may be too high for new "
+                "groups; more groups would avoid that."
+            )
+        outcome = Outcome.void(*self.ballots.shape[1:])
+        for known, rest in even_folds(self.truth, groups, N_FOLDS):
+            trained = self.take(known).train(combiner)
+            tested = count_ballots(self.ballots.take(rest), trained, ties)
+            outcome.overrule(rest, tested)
+        return outcome
+
+
+def read_evidence(
+    outputs: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> Evidence:
+    """Check what a user gives. The true labels name any unnamed columns."""
+    ballots = outputs
+    if not isinstance(outputs, Ballots):
+        ballots = labelled(outputs, np.unique(check_target(y)))
+    y = check_target(by_sample(y, ballots, "y"))
+    if len(y) != ballots.shape[1]:
+        raise ValueError(f"y has {len(y)} labels for {ballots.shape[1]} samples.")
+    if sample_weight is not None:
+        sample_weight = by_sample(sample_weight, ballots, "sample_weight")
+        sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
+    groups = group_codes(by_sample(groups, ballots, "groups"), len(y))
+    return Evidence(ballots, columns_of(y, ballots.classes, "y"), sample_weight, groups)
+
+
+def labelled(outputs: Any, labels: Array) -> Ballots:
+    """Make ballots whose classes are the labels, unless their columns name others."""
+    if holds_frames(outputs) and fits_classes(outputs, labels):
+        return Ballots(outputs, classes=labels)
+    ballots = Ballots(outputs)
+    if holds_frames(outputs):
+        return ballots
+    if len(labels) == ballots.shape[2]:
+        return Ballots(outputs, classes=labels)
+    found = f"y has the labels {labels}, for {ballots.shape[2]} unnamed columns"
+    advice = "Say which class each column is for: Ballots(outputs, classes=[...])."
+    if not set(labels.tolist()) <= set(range(ballots.shape[2])):
+        raise ValueError(f"{found}. {advice}")
+    warn(f"{found}, which are taken to be classes 0, 1, 2 and so on. {advice}")
+    return ballots

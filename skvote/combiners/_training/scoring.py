@@ -1,0 +1,171 @@
+"""Score a finished count with any scikit-learn scorer."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer
+
+from ..._ballots import Outcome
+from ..._ballots.kernels import shares
+from ..._ballots.outcome import winning_labels
+from ..._utils.checks import warn
+from ..._utils.data import take_params, take_rows
+from ..._utils.folds import even_folds
+from ..._utils.labels import columns_of, union_of
+from ..._utils.types import Array, Data
+
+
+class _KnownPredictions(ClassifierMixin, BaseEstimator):
+    """Stands in for a classifier whose predictions on `X` are already known."""
+
+    asked_for_labels = False
+
+    def __init__(
+        self, outcome: Outcome, classes: Array, reject_label: Any, X: Data
+    ) -> None:
+        self.outcome = outcome
+        self.classes = classes
+        self.reject_label = reject_label
+        self.X = X
+
+    @property
+    def classes_(self) -> Array:
+        return self.classes
+
+    def predict(self, X: Data) -> Array:
+        outcome, self.asked_for_labels = self._known(X), True
+        return winning_labels(
+            outcome.winner, outcome.rejected, self.classes, self.reject_label
+        )
+
+    def predict_proba(self, X: Data) -> Array:
+        return self._known(X).support
+
+    def predict_log_proba(self, X: Data) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _known(self, X: Data) -> Outcome:
+        if X is not self.X:
+            raise ValueError("scoring must predict on the very X that it is given.")
+        return self.outcome
+
+
+class OutcomeScorer:
+    """Scores outcomes against true labels; accuracy unless `scoring` says otherwise."""
+
+    def __init__(
+        self,
+        scoring: str | Callable[..., float] | None,
+        classes: Array,
+        y: Array,
+        *,
+        reject_label: Any = "auto",
+        sample_weight: Array | None = None,
+        X: Data = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.scorer = resolve_scorer(scoring)
+        self.classes, self.y, self.X = classes, y, X
+        self.reject_label, self.params = reject_label, dict(params or {})
+        if sample_weight is not None:
+            self.params["sample_weight"] = sample_weight
+        # A label that the model never saw is simply never predicted.
+        known = np.isin(y, classes)
+        if not known.any():
+            raise ValueError("None of the labels in y is among the model's classes.")
+        self.truth = np.full(len(y), -1)
+        self.truth[known] = columns_of(y[known], classes, "y")
+
+    def hits(self, outcome: Outcome) -> Array:
+        """Tell which samples were decided correctly."""
+        return (outcome.winner == self.truth) & ~outcome.rejected
+
+    def score(self, outcome: Outcome, rows: Array | None = None) -> float:
+        """Score all the samples, or some of them."""
+        part = np.arange(len(self.y)) if rows is None else rows
+        params = take_params(self.params, part, len(self.y))
+        if self.scorer is None:
+            weights = params.get("sample_weight")
+            return float(np.average(self.hits(outcome)[part], weights=weights))
+        X = self.X if rows is None or self.X is None else take_rows(self.X, rows)
+        outcome, y = outcome.take(part), self.y[part]
+        known = _KnownPredictions(outcome, self.classes, self.reject_label, X)
+        try:
+            return self._call_scorer(known, y, params)
+        except ValueError:
+            if known.asked_for_labels or set(y.tolist()) == set(self.classes.tolist()):
+                raise
+        return self._score_on_other_classes(known, y, params)
+
+    def _call_scorer(self, known: Any, y: Array, params: dict[str, Any]) -> float:
+        try:
+            return float(self.scorer(known, known.X, y, **params))
+        except TypeError as error:
+            if "sample_weight" not in params or "'sample_weight'" not in str(error):
+                raise
+        warn(f"{self.scorer!r} takes no sample_weight, so it counts each row once.")
+        others = {k: v for k, v in params.items() if k != "sample_weight"}
+        return self._call_scorer(known, y, others)
+
+    def _score_on_other_classes(self, known: Any, y: Array, params: Any) -> float:
+        """Serve a scorer of probabilities, which wants a column for each label in y."""
+        labels = union_of([self.classes, y], "y")
+        support = np.zeros((len(y), len(labels)))
+        support[:, columns_of(self.classes, labels, "classes")] = known.outcome.support
+        lacking = ~np.isin(labels, y)
+
+        def score(labels: Array, support: Array, y: Array, params: Any) -> float:
+            none = np.zeros(len(y), dtype=bool)
+            outcome = Outcome(support.argmax(axis=1), support, none, none)
+            model = _KnownPredictions(outcome, labels, "auto", known.X)
+            return self._call_scorer(model, y, params)
+
+        # Rows of weight 0 for the lacking classes leave a score such as log loss exact.
+        given = params.get("sample_weight", np.ones(len(y)))
+        weights = np.r_[given, np.zeros(lacking.sum())]
+        padded = (
+            np.vstack([support, np.eye(len(labels))[lacking]]),
+            np.r_[y, labels[lacking]],
+        )
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            if np.isfinite(exact := score(labels, *padded, {"sample_weight": weights})):
+                return exact
+        return score(labels[~lacking], shares(support[:, ~lacking]), y, params)
+
+    def block_scores(self, outcome: Outcome, groups: Array | None) -> Array:
+        """Score disjoint blocks of rows: independent samples for a paired test."""
+        n_blocks = 20
+        if self.scorer is not None:  # many scorers need every class in each block
+            rarest = np.unique(self.truth, return_counts=True)[1].min()
+            n_blocks = int(np.clip(rarest, 5, 20))
+        blocks = even_folds(self.truth, groups, n_blocks)
+        return np.array([self.score_if_possible(outcome, rows) for _, rows in blocks])
+
+    def score_if_possible(self, outcome: Outcome, rows: Array | None) -> float:
+        """Score some samples; NaN if the scorer cannot, as when they lack a class."""
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return self.score(outcome, rows)
+            except ValueError:
+                return np.nan
+
+
+def resolve_scorer(scoring: Any) -> Any:
+    """Return one scorer, or None for accuracy."""
+    if scoring is None or scoring == "accuracy":
+        return None
+    if not isinstance(scoring, str) and not callable(scoring):
+        raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
+    return get_scorer(scoring)
+
+
+def scoring_name(scoring: Any) -> str:
+    """Return a heading for the scores."""
+    if scoring is None:
+        return "accuracy"
+    return scoring if isinstance(scoring, str) else "score"

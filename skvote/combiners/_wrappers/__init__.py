@@ -1,0 +1,1 @@
+"""Combiners that hand the count to another combiner."""

@@ -1,0 +1,214 @@
+"""Reject the least clear samples, so that few of the others are wrong."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.operations import in_chunks, origin_of
+from ..._utils.checks import check_option, check_range, warn
+from ..._utils.risk import certified_threshold, rows_to_certify
+from ..._utils.settings import same_settings
+from ..._utils.statistics import independent_rows, leader_and_lead
+from ..._utils.types import Array
+from .._base import Combiner, learns
+from .._names import get_combiner
+from .._training.evidence import Evidence
+from .base import Wrapper
+
+
+class Abstain(Wrapper, built_in=True):
+    """Reject as few samples as possible, for an error rate that you state.
+
+    With probability `confidence` over the training rows, at most `max_error` of the
+    accepted samples are wrong, provided that new samples are like those rows.
+    The members must never have seen them: an ensemble keeps a quarter of its rows
+    aside, and frozen members need new rows. If no threshold can be certified, it
+    rejects everything and warns why.
+
+    A sample is accepted if its lead, the winner's support less the runner-up's,
+    reaches the threshold. Ties are always rejected.
+
+    Parameters
+    ----------
+    combiner : Combiner or str, default="sum"
+        What picks the winners. One that learns gets a third of the training rows.
+    max_error : float, default=0.01
+        The share of the accepted samples that may be wrong.
+    confidence : float, default=0.9
+        How sure that must be.
+    per_class : bool, default=False
+        Whether the promise is for the samples accepted as each class, and for all
+        classes at once. That takes far more rows.
+
+    Attributes
+    ----------
+    combiner_ : Combiner
+        The combiner, trained if it learns.
+    threshold_ : float or ndarray of shape (n_classes,)
+        The lead that a sample needs; infinite where nothing is accepted.
+    coverage_ : float
+        The share of samples that it is expected to accept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skvote import VotingEnsembleClassifier
+    >>> from skvote.combiners import Abstain
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = VotingEnsembleClassifier(combiner=Abstain(max_error=0.05))
+    >>> model = model.set_params(random_state=0).fit(X, y)
+    >>> round(model.combiner_.coverage_, 1)
+    0.9
+    """
+
+    needs_every_member = needs_new_rows = True
+    reject_note = "the lead is too small"
+
+    def __init__(
+        self,
+        combiner: Combiner | str = "sum",
+        max_error: float = 0.01,
+        confidence: float = 0.9,
+        per_class: bool = False,
+    ) -> None:
+        self.combiner = combiner
+        self.max_error = max_error
+        self.confidence = confidence
+        self.per_class = per_class
+
+    def learn(self, evidence: Evidence) -> None:
+        inner, n_rows = get_combiner(self.combiner), len(evidence.truth)
+        rng = np.random.RandomState(0)
+        unit = np.arange(n_rows) if evidence.groups is None else evidence.groups
+        # These rows train the combiner and plan the search; the others only test.
+        units = rng.permutation(np.unique(unit))
+        plans = np.isin(unit, units[:: 3 if learns(inner) else 10])
+        self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
+        self._note_conditions(evidence.ballots)
+        outcome = evidence.count(_NeverAbstaining(self))
+        lead, wrong = _lead(outcome), outcome.winner != evidence.truth
+        tests = independent_rows(unit, evidence.counts, rng) & ~plans
+        n_strata = evidence.ballots.shape[2] if self.per_class else 1
+        stratum = outcome.winner if self.per_class else np.zeros(n_rows, dtype=int)
+        doubt = (1 - self.confidence) / n_strata
+
+        def certify(own: Array) -> float:
+            tested, preview = own & tests, lead[own & plans]
+            found = lead[tested], wrong[tested], preview
+            return certified_threshold(*found, self.max_error, doubt)
+
+        thresholds = np.array([certify(stratum == s) for s in range(n_strata)])
+        self.threshold_ = thresholds if self.per_class else float(thresholds[0])
+        accepted, weight = lead >= thresholds[stratum], evidence.counts * ~plans
+        self.coverage_ = float(weight @ accepted / (weight.sum() or 1))
+        if (failed := np.isinf(thresholds)).any() and evidence.ballots.shape[2] > 1:
+            sizes = np.bincount(stratum[tests], minlength=n_strata)[failed]
+            classes = evidence.ballots.classes[failed] if self.per_class else None
+            self._warn_of_failure(classes, sizes.min(), doubt)
+
+    def _note_conditions(self, ballots: Ballots) -> None:
+        """Keep what the promise depends on, to notice if it changes."""
+        self._settings_ = clone(self).get_params(deep=False)
+        self._response_method_ = origin_of(ballots).response_method
+        self._had_graded_scores_ = any(
+            (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
+            for chunk in in_chunks(ballots)
+        )
+        learnt = self.member_weights
+        self._voters_: Any = ballots.weights.any(axis=1) & (
+            learnt is None or learnt > 0
+        )
+        given = ballots.weights[self._voters_]
+        self._weights_ = given[:, :1].copy() if (given == given[:, :1]).all() else None
+
+    def _warn_of_failure(self, classes: Array | None, n: int, doubt: float) -> None:
+        what = "every sample"
+        if classes is not None:
+            what += f" won by {np.array2string(classes, threshold=20)}"
+        needed = rows_to_certify(self.max_error, doubt)
+        why = "too many were wrong, even among the clearer ones"
+        if n < needed:
+            why = f"it takes {needed:,} even if none is wrong"
+        warn(
+            f"Abstain rejects {what}, as it cannot certify max_error={self.max_error} "
+            f"at confidence={self.confidence}. It had {n:,} independent rows to test "
+            f"on{'' if classes is None else ' for the rarest of these'}, and {why}. "
+            "Give it more rows, or raise max_error."
+        )
+
+    def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+        if not same_settings(self._settings_, self.get_params(deep=False)):
+            raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
+        if self._asked_otherwise(method := origin_of(ballots).response_method):
+            raise NotFittedError(
+                f"{self!r} was not trained on ballots with response_method={method!r}, "
+                "so its promise does not hold for them: train it again."
+            )
+        return super().pick_winners(ballots, ties)
+
+    def _asked_otherwise(self, method: str | None) -> bool:
+        """Return True if members are known to answer otherwise than in training."""
+        if None in (method, self._response_method_):
+            return method == "predict" and self._had_graded_scores_
+        return method != self._response_method_
+
+    def find_undecided(
+        self, ballots: Ballots, ties: TieBreak, picked: Outcome
+    ) -> Array:
+        return (_lead(picked) < self._needed(picked)) | self._weighed_otherwise(ballots)
+
+    def _weighed_otherwise(self, ballots: Ballots) -> Array:
+        if self._weights_ is None:  # they varied in training too
+            return np.zeros(ballots.shape[1], dtype=bool)
+        ratios = ballots.weights[self._voters_] / self._weights_
+        if (differs := np.ptp(ratios, axis=0) > 1e-9 * ratios.max(axis=0)).any():
+            warn(
+                "Abstain rejects the samples on which members are absent, or have "
+                "other weights than in its training: its promise does not cover those."
+            )
+        return differs
+
+    def _needed(self, picked: Outcome) -> Array:
+        return np.broadcast_to(self.threshold_, picked.support.shape[1])[picked.winner]
+
+    def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
+        yield from super().explain_steps(ballots, ties)
+        picked = self.pick_winners(ballots, ties)
+        yield f"Lead: {_lead(picked)[0]:.3g}, of {self._needed(picked)[0]:.3g} needed"
+
+    @property
+    def member_weights(self) -> Array | None:
+        return super().member_weights  # rejecting samples does not void them
+
+    def keep_members(self, kept: Array) -> None:
+        if self._voters_[kept].sum() < self._voters_.sum():
+            raise ValueError(
+                "Abstain's promise holds only for the members that it was trained "
+                "with. Drop the others first, and train it again."
+            )
+
+    def wrapped_rules(self) -> list[Combiner]:
+        return [get_combiner(self.combiner)]
+
+    def check_settings(self, classes: Array) -> None:
+        check_range(self.max_error, "max_error", 0, 1, ends=False)
+        check_range(self.confidence, "confidence", 0, 1, ends=False)
+        check_option(self.per_class, "per_class", (True, False))
+
+
+class _NeverAbstaining(Combiner):
+    """Gives the winners that an `Abstain` picks, while it has no threshold yet."""
+
+    def __init__(self, abstain: Abstain) -> None:
+        self.abstain = abstain
+
+    def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+        return self.abstain.pick_winners(ballots, ties)
+
+
+def _lead(outcome: Outcome) -> Array:
+    return leader_and_lead(outcome.support)[1] * ~(outcome.tied | outcome.rejected)

@@ -1,0 +1,156 @@
+"""Choose a combiner by its score."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+
+from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.operations import rank_in_advance
+from ..._utils.statistics import paired_p_value
+from ..._utils.types import Array
+from .._base import Combiner, EarlyStop
+from .._fixed.confidences import SumRule
+from .._names import named_combiners
+from .._trained.blend import Blend
+from .._trained.corrected import ENOUGH_ROWS, CorrectedBlend, Correction, try_parts
+from .._training.evidence import Evidence
+from .._training.scoring import OutcomeScorer, resolve_scorer
+from .base import Wrapper
+from .pruned import for_members
+
+# The chance, over all challengers together, of leaving a safe rule for noise.
+_RISK = 0.05
+# The fall in total log loss for which the slower, larger combiner is worth having.
+_LEAST_GAIN = 0.5
+_CORRECTED = "corrected_blend"
+_FIXED = ("sum", "product", "borda", "plurality")
+
+
+class BestOf(Wrapper, name="auto", built_in=True):
+    """Choose a combiner by how it does on rows that it did not learn from.
+
+    By default it takes `Blend`, or that blend corrected by a kernel stacker and by
+    a bag's local accuracy, if that lowers the log loss on up to 3,000 of the rows.
+    Both give calibrated probabilities.
+
+    Given `combiners` or `scoring`, the score on all rows decides. The better of the
+    sum rule and `Blend`, where they are candidates, stays unless another beats it in
+    a one-sided paired t-test on blocks of rows, at 5% divided by the number of
+    challengers. The best of those that pass is chosen.
+
+    Members are never refitted. Trained combiners are tested by 5-fold
+    cross-validation on the ballots.
+
+    Parameters
+    ----------
+    combiners : list or dict, default=None
+        The candidates, as objects or names. By default "sum", "product", "borda",
+        "plurality", "blend" and, under the key "corrected_blend", the corrected one.
+    scoring : str or callable, default=None
+        A scikit-learn scorer or its name; accuracy by default.
+
+    Attributes
+    ----------
+    best_ : str
+        The name of the chosen combiner.
+    combiner_ : Combiner
+        That combiner, trained on all the ballots.
+    scores_ : dict of str to float
+        Each candidate's score on rows that it did not learn from. By default these
+        are accuracies, for information: the log loss decides between the two blends.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skvote import VotingEnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = VotingEnsembleClassifier(combiner="auto", random_state=0).fit(X, y)
+    >>> model.combiner_.best_
+    'blend'
+    """
+
+    def __init__(
+        self,
+        combiners: Sequence[Combiner | str]
+        | Mapping[str, Combiner | str]
+        | None = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.combiners = combiners
+        self.scoring = scoring
+
+    def _candidates(self) -> dict[str, Combiner]:
+        if self.combiners is not None:
+            return named_combiners(self.combiners)
+        return named_combiners([*_FIXED, "blend"])
+
+    def learn(self, evidence: Evidence) -> None:
+        by_loss = self.combiners is None and self.scoring is None
+        sample = evidence.at_most(ENOUGH_ROWS) if by_loss else evidence
+        candidates = self._candidates()
+        rank_in_advance(sample.ballots)
+        outcomes = {name: sample.cross_validate(c) for name, c in candidates.items()}
+        if self.combiners is None:
+            tried = try_parts(sample, outcomes["blend"])
+            outcomes[_CORRECTED] = tried.cross_validate(Correction())
+        scorer = sample.scorer(self.scoring)
+        self.scores_ = {name: scorer.score(o) for name, o in outcomes.items()}
+        if by_loss:
+            plain_loss = sample.losses(outcomes["blend"])
+            gain = sample.counts @ (plain_loss - sample.losses(outcomes[_CORRECTED]))
+            self.best_ = _CORRECTED if gain > _LEAST_GAIN else "blend"
+        else:
+            self.best_ = self._choose(outcomes, scorer, sample.groups)
+        if self.best_ in candidates:
+            self.combiner_ = evidence.train(candidates[self.best_])
+        else:
+            self.combiner_ = CorrectedBlend().learn_from(evidence, tried)
+
+    def _choose(
+        self, outcomes: dict[str, Outcome], scorer: OutcomeScorer, groups: Array | None
+    ) -> str:
+        scores = {n: score for n, score in self.scores_.items() if not np.isnan(score)}
+        if not scores:
+            raise ValueError(f"scoring={self.scoring!r} gave NaN for every combiner.")
+        safe = [n for n, c in self._candidates().items() if type(c) in (SumRule, Blend)]
+        safe = [name for name in safe if name in scores]
+        default = max(safe or scores, key=scores.__getitem__)
+        if not safe:
+            return default
+        usual = scorer.block_scores(outcomes[default], groups)
+        level = 2 * _RISK / max(1, len(scores) - 1)  # the p-values are two-sided
+
+        def clearly_better(name: str) -> bool:
+            gains = scorer.block_scores(outcomes[name], groups) - usual
+            return paired_p_value(gains) < level and np.nansum(gains) > 0
+
+        higher = [name for name in scores if scores[name] > scores[default]]
+        passed = [name for name in higher if clearly_better(name)]
+        return max(passed, key=scores.__getitem__, default=default)
+
+    @property
+    def early_stop(self) -> EarlyStop | None:
+        """That of the chosen combiner."""
+        return self.combiner_.early_stop if hasattr(self, "combiner_") else None
+
+    def keep_members(self, kept: Array) -> Self:
+        pruned, names = self._copy_for(kept), getattr(self, "members_", None)
+        members = np.arange(self.n_members_) if names is None else names
+        pruned.combiner_ = for_members(self.combiner_, members, kept)
+        return pruned
+
+    def wrapped_rules(self) -> list[Combiner]:
+        return list(self._candidates().values())
+
+    def check_settings(self, classes: Array) -> None:
+        resolve_scorer(self.scoring)
+        if self.needs_new_rows:
+            raise ValueError(
+                "Choosing Abstain by its score would void its promise. Put the choice "
+                "inside it: Abstain(BestOf(...))."
+            )
+
+    def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
+        yield f"Chosen combiner: {self.best_}"
+        yield from super().explain_steps(ballots, ties)

@@ -1,0 +1,51 @@
+"""Let a trained combiner serve an ensemble that has lost some of its members."""
+
+from dataclasses import replace
+
+from ..._ballots import Ballots
+from ..._ballots.operations import among_absent
+from ..._utils.types import Array
+from .._base import Combiner, is_ready, learns
+from .._trained.base import known_positions
+from .._training.evidence import Evidence
+from .base import Wrapper
+
+
+def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
+    """Return a combiner that counts only those of its `members` at positions `kept`."""
+    if len(kept) == len(members) or not learns(combiner):
+        return combiner
+    positions = known_positions(combiner, members)
+    members, kept = members[positions.argsort()], positions[kept]
+    return combiner.keep_members(kept) or WithAbsentMembers(combiner, members, kept)
+
+
+class WithAbsentMembers(Wrapper, built_in=True):
+    """Shows `combiner` all the `members` that it knows; only `kept` are present."""
+
+    member_weights = None  # the inner combiner's are for more members
+
+    def __init__(self, combiner: Combiner, members: Array, kept: Array) -> None:
+        self.combiner = combiner
+        self.members = members
+        self.kept = kept
+
+    @property
+    def _inner(self) -> Combiner:
+        return self.combiner
+
+    def _for_inner(self, ballots: Ballots) -> Ballots:
+        return among_absent(ballots, self.members, self.kept)
+
+    def keep_members(self, kept: Array) -> Combiner:
+        return for_members(self.combiner, self.members, self.kept[kept])
+
+    def learn(self, evidence: Evidence) -> None:
+        filled = replace(evidence, ballots=self._for_inner(evidence.ballots))
+        self.combiner = filled.train(self.combiner)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return is_ready(self.combiner)
+
+    def wrapped_rules(self) -> list[Combiner]:
+        return [self.combiner]

@@ -1,0 +1,178 @@
+"""Pick members one at a time, by what each adds to those already picked."""
+
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+
+from ..._ballots import Ballots, TieBreak
+from ..._ballots.kernels import shares, with_learnt_factors
+from ..._ballots.operations import mean_weights, rank_in_advance
+from ..._utils.checks import check_integer
+from ..._utils.types import Array
+from .._base import Combiner
+from .._counting import count_ballots
+from .._fixed.confidences import SumRule
+from .._names import get_fixed_rule
+from .._trained.base import are_interchangeable, is_complete
+from .._training.evidence import Evidence
+from .._training.scoring import resolve_scorer
+from .._wording import learnt_weights
+from .base import Wrapper
+
+# Picking ends after this many rounds, or this many in a row without a better score.
+_MOST_ROUNDS, _PATIENCE = 100, 20
+# From each member's picks so far, and some candidates: the score with each added.
+_Trial = Callable[[Array, Array], Array]
+
+
+class EnsembleSelection(Wrapper, name="selection", built_in=True):
+    """Add, again and again, the member that improves the score most.
+
+    A member may be picked many times, and its weight is its share of the picks. The
+    best round counts, so members that add nothing get weight 0. An ensemble does not
+    poll those, and its ``prune`` drops them. From out-of-bag ballots, a member is
+    picked at most once, since unequal weights would only fit the luck of its draw.
+
+    Parameters
+    ----------
+    rule : Combiner or str, default="sum"
+        The fixed rule under which the picked members vote.
+    scoring : str or callable, default=None
+        A scikit-learn scorer or its name; log loss by default. The defaults are by
+        far the quickest, as anything else holds an election per member and round.
+    max_members : int, default=None
+        The most members that may get weight.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_members,)
+        Each member's share of the picks. It multiplies any weight that was given.
+
+    References
+    ----------
+    R. Caruana, A. Niculescu-Mizil, G. Crew and A. Ksikes, "Ensemble selection from
+    libraries of models", ICML 2004.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skvote import VotingEnsembleClassifier
+    >>> from skvote.combiners import EnsembleSelection
+    >>> X, y = load_wine(return_X_y=True)
+    >>> five = EnsembleSelection(max_members=5)
+    >>> model = VotingEnsembleClassifier(n_estimators=50, combiner=five, random_state=0)
+    >>> len(model.fit(X, y).prune())
+    5
+    """
+
+    def __init__(
+        self,
+        rule: Combiner | str = "sum",
+        scoring: str | Callable[..., float] | None = None,
+        max_members: int | None = None,
+    ) -> None:
+        self.rule = rule
+        self.scoring = scoring
+        self.max_members = max_members
+
+    @property
+    def _inner(self) -> Combiner:
+        return get_fixed_rule(self.rule, "rule")
+
+    def learn(self, evidence: Evidence) -> None:
+        quick = type(self._inner) is SumRule and self.scoring is None
+        trial = _mean_trial(evidence) if quick else self._any_trial(evidence)
+        voters = np.flatnonzero(evidence.presence.any(axis=1))
+        picks = np.zeros(evidence.ballots.shape[0])
+        once_each = are_interchangeable(evidence.ballots)
+        best, best_picks, since = -np.inf, picks, 0
+        for _ in range(max(_MOST_ROUNDS, min(self.max_members or 0, len(voters)))):
+            picked = np.flatnonzero(picks)
+            candidates = picked if len(picked) == self.max_members else voters
+            if once_each:
+                candidates = np.setdiff1d(candidates, picked)
+            if not len(candidates):
+                break
+            scores = trial(picks, candidates)
+            if np.isnan(scores).all():
+                raise ValueError(f"scoring={self.scoring!r} gave NaN for every member.")
+            picks[candidates[np.nanargmax(scores.round(12))]] += 1
+            since += 1
+            if np.nanmax(scores) > best + 1e-12 or not best_picks.any():
+                best, best_picks, since = np.nanmax(scores), picks.copy(), 0
+            elif since == _PATIENCE:
+                break
+        self.weights_ = shares(best_picks)
+        self._given_ = mean_weights(evidence.ballots)
+
+    def _any_trial(self, evidence: Evidence) -> _Trial:
+        ballots, rule = evidence.ballots, self._inner
+        scorer = evidence.scorer(self.scoring)
+        floor = _floor(ballots)
+        rank_in_advance(ballots)
+
+        def score(picks: Array) -> float:
+            picked = ballots.take_members(picks > 0)
+            picked = picked.with_weights(picked.weights * picks[picks > 0, None])
+            outcome = count_ballots(picked, rule, TieBreak())
+            if self.scoring is None:
+                return -float(evidence.counts @ evidence.losses(outcome, floor))
+            # Where no picked member voted yet, a scorer gets a guess and no rejection.
+            rejected = outcome.rejected & (picked.total_weight[:, 0] > 0)
+            return scorer.score(outcome._replace(rejected=rejected))
+
+        def trial(picks: Array, candidates: Array) -> Array:
+            positions = np.arange(len(picks))
+            return np.array([score(picks + (positions == c)) for c in candidates])
+
+        return trial
+
+    def _for_inner(self, ballots: Ballots) -> Ballots:
+        return ballots.with_weights(with_learnt_factors(ballots.weights, self.weights_))
+
+    @property
+    def member_weights(self) -> Array:
+        return shares(self.weights_ * self._given_)
+
+    def keep_members(self, kept: Array) -> Self:
+        pruned = self._copy_for(kept)
+        pruned.weights_ = shares(self.weights_[kept])
+        pruned._given_ = self._given_[kept]
+        return pruned
+
+    def wrapped_rules(self) -> list[Combiner]:
+        return [self._inner]
+
+    def check_settings(self, classes: Array) -> None:
+        resolve_scorer(self.scoring)
+        if self.max_members is not None:
+            check_integer(self.max_members, "max_members", 1)
+
+    def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
+        yield learnt_weights(self.weights_, ballots.members)
+        yield from super().explain_steps(ballots, ties)
+
+
+def _floor(ballots: Ballots) -> float:
+    """Return the least probability that the log loss believes.
+
+    Out of bag, few members vote on a row. Their zeros would outweigh all else, and
+    the members that voted least would win.
+    """
+    return 1e-15 if is_complete(ballots) else 0.05
+
+
+def _mean_trial(evidence: Evidence) -> _Trial:
+    """Score the sum rule by log loss, which needs only the true class's confidence."""
+    ballots, truth, floor = evidence.ballots, evidence.truth, _floor(evidence.ballots)
+    right = ballots.weights * ballots.confidences[:, np.arange(len(truth)), truth]
+    cast = ballots.weights * ballots.confidences.sum(axis=2)
+
+    def trial(picks: Array, candidates: Array) -> Array:
+        total = picks @ cast + cast[candidates]
+        chance = np.full(total.shape, 1 / ballots.shape[2])
+        np.divide(picks @ right + right[candidates], total, chance, where=total > 0)
+        return np.log(chance.clip(floor)) @ evidence.counts
+
+    return trial

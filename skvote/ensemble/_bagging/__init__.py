@@ -1,0 +1,1 @@
+"""The bag: copies of one classifier, each fitted on its own draw."""

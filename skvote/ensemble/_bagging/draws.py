@@ -1,0 +1,242 @@
+"""Draw each member's rows and columns."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..._utils.checks import MAX_SEED, is_integer, warn
+from ..._utils.folds import (
+    HOLD_OUT_ONE_IN,
+    assign_folds,
+    rows_of_missing_classes,
+    set_aside,
+)
+from ..._utils.types import ALL, Array
+
+# A class whose rows are out of bag less often than this teaches a combiner too little.
+_ENOUGH_OUT_OF_BAG = 0.15
+
+
+class Draw(NamedTuple):
+    """What one member gets."""
+
+    rows: Array  # sorted, with repeats
+    columns: Array | None  # None: all
+    seed: int
+
+
+class _Stratum(NamedTuple):
+    """Units (rows, or whole groups) from which a fixed number is drawn."""
+
+    units: Array
+    chances: Array | None  # None: all equal
+    quota: int
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A recipe from which any member's draw can be made, and made again.
+
+    Stored models redraw `estimators_samples_` from it, so the draws must not change
+    from one release to the next. `RandomState` keeps its streams for good.
+    """
+
+    truth: Array  # each row's class, or -1 for a row of weight zero
+    sample_weight: Array | None
+    groups: Array | None
+    max_samples: int | float
+    bootstrap: bool
+    stratify: bool | str
+    n_features: int | None
+    n_columns_drawn: int | None  # None: every column, once
+    bootstrap_features: bool
+    hold_out: bool | str  # True: a share of each class; "random": of all rows
+    seed: int
+
+    def draw(self, member: int) -> Draw:
+        """Return a member's draw; it does not depend on how many members there are."""
+        rng = RandomState([self.seed, 0, member])
+        seed = int(rng.randint(MAX_SEED))
+        drawn = [
+            rng.choice(units, quota, replace=self.bootstrap, p=chances)
+            for units, chances, quota in self._strata
+        ]
+        times = np.bincount(np.concatenate(drawn), minlength=len(self.truth))
+        pool, unit = self.pool, self._unit
+        if not np.bincount(self.truth[pool], times[unit[pool]]).all():
+            inside = pool[times[unit[pool]] > 0]
+            added = rows_of_missing_classes(inside, self.truth, rng.permutation(pool))
+            times[unit[added]] = 1
+        rows = np.repeat(pool, times[unit[pool]])
+        if self.n_columns_drawn is None:
+            return Draw(rows, None, seed)
+        every = np.arange(self.n_features or 0)
+        columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
+        return Draw(rows, np.sort(columns), seed)
+
+    def out_of_bag(self, n_members: int) -> Array:
+        """Mark the rows that each member may be judged on: (n_members, n_samples)."""
+        unseen = np.tile(self.truth >= 0, (n_members, 1))
+        for member in range(n_members):
+            unseen[member, self.draw(member).rows] = False
+        return unseen
+
+    @cached_property
+    def held_out(self) -> Array:
+        """The rows that no bag may hold. Unless "random", each class keeps one."""
+        active = np.flatnonzero(self.truth >= 0)
+        if not self.hold_out:
+            return active[:0]
+        rng, unit = RandomState([self.seed, 1]), self._unit
+        if self.hold_out == "random":
+            share = 1 / HOLD_OUT_ONE_IN
+            return active[set_aside(len(active), unit[active], share, self.seed)]
+        shuffled = rng.permutation(active)
+        # Groups go to folds in order of their numbers, so those are shuffled too.
+        _, first, inverse = np.unique(unit[shuffled], True, True)
+        fold = assign_folds(self.truth[shuffled], first[inverse], HOLD_OUT_ONE_IN)
+        held = shuffled[fold == 0]
+        wanted = np.r_[held, rows_of_missing_classes(held, self.truth, shuffled)]
+        chosen = np.isin(unit[shuffled], unit[wanted])
+        held = shuffled[chosen]
+        needed = rows_of_missing_classes(shuffled[~chosen], self.truth, held)
+        return np.sort(held[~np.isin(unit[held], unit[needed])])
+
+    def leaves_too_little_out(self) -> bool:
+        """Tell whether some class is expected to be in nearly every bag, whole."""
+        left_out = np.zeros(len(self.truth))
+        for units, chances, quota in self._strata:
+            p = 1 / len(units) if chances is None else chances
+            left_out[units] = (1 - p) ** quota if self.bootstrap else 1 - quota * p
+        truth, left_out = self.truth[self.pool], left_out[self._unit[self.pool]]
+        sizes = np.bincount(truth)
+        expected = np.bincount(truth, left_out.clip(0)) / sizes
+        return bool((expected[sizes >= HOLD_OUT_ONE_IN] < _ENOUGH_OUT_OF_BAG).any())
+
+    def hold_every_row(self) -> bool:
+        """Tell whether no row can be out of bag."""
+        return not self.hold_out and self._draws_every_unit()
+
+    def _draws_every_unit(self) -> bool:
+        exhausted = all(quota == len(units) for units, _, quota in self._strata)
+        return exhausted and not self.bootstrap
+
+    def check(self) -> None:
+        """Refuse draws that cannot be made, and warn of weights that have no effect."""
+        draws_every_unit = self._draws_every_unit()
+        if self.sample_weight is None:
+            return
+        unit, weight = self._unit[self.pool], self.sample_weight[self.pool]
+        if not np.allclose(_mean_by(unit, weight)[unit], weight, atol=0):
+            warn(
+                "sample_weight differs within a group, but groups are drawn whole: "
+                "only each group's mean weight has an effect.",
+            )
+        elif draws_every_unit:
+            warn(
+                "sample_weight sets the chance of being drawn, but these bags hold "
+                "every row once. Use bootstrap=True or a smaller max_samples.",
+            )
+
+    @cached_property
+    def _unit(self) -> Array:
+        return np.arange(len(self.truth)) if self.groups is None else self.groups
+
+    @cached_property
+    def pool(self) -> Array:
+        """The rows that may be drawn."""
+        return np.setdiff1d(np.flatnonzero(self.truth >= 0), self.held_out, True)
+
+    @cached_property
+    def _strata(self) -> list[_Stratum]:
+        pool = self.pool
+        units, first, inverse = np.unique(self._unit[pool], True, True)
+        weight = np.ones(len(units))
+        if self.sample_weight is not None:
+            weight = _mean_by(inverse, self.sample_weight[pool])
+        size = self._size(len(units))
+        if not self.stratify:
+            return [self._stratum(units, weight, size)]
+
+        truth = self.truth[pool][first]
+        if (truth[inverse] != self.truth[pool]).any():
+            raise ValueError("stratify needs groups that each hold a single class.")
+        truth = np.unique(truth, return_inverse=True)[1]  # a class may be held out
+        sizes = np.bincount(truth)
+        if self.stratify == "balanced":
+            each = size // len(sizes)
+            quotas = np.full(len(sizes), each if self.bootstrap else min(each, *sizes))
+        elif self.stratify == "undersample":
+            share = 1 if is_integer(self.max_samples) else self.max_samples
+            each = min(size // len(sizes), int(share * sizes.min()))
+            quotas = np.full(len(sizes), each)
+        else:
+            quotas = _apportion(size, np.bincount(truth, weight))
+            if not self.bootstrap and size == len(units):
+                quotas = sizes
+        return [
+            self._stratum(units[truth == c], weight[truth == c], max(1, quota))
+            for c, quota in enumerate(quotas)
+        ]
+
+    def _stratum(self, units: Array, weight: Array, quota: int) -> _Stratum:
+        chances = None if (weight == weight[0]).all() else weight / weight.sum()
+        quota = quota if self.bootstrap else min(quota, len(units))
+        return _Stratum(units, chances, quota)
+
+    def _size(self, n_units: int) -> int:
+        """Return how many units to draw; an integer `max_samples` counts rows."""
+        if not is_integer(self.max_samples):
+            return max(1, int(self.max_samples * n_units))
+        if not self.bootstrap and self.max_samples > len(self.pool):
+            raise ValueError(
+                f"max_samples={self.max_samples} is more than the {len(self.pool)} "
+                "rows that can be drawn with bootstrap=False."
+            )
+        return max(1, round(self.max_samples * n_units / len(self.pool)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def encode_weighted_rows(y: Array, sample_weight: Array | None) -> tuple[Array, Array]:
+    """Return the classes of the rows that have weight, and `truth` for `Draws`."""
+    active = ALL if sample_weight is None else sample_weight > 0
+    classes, codes = np.unique(y[active], return_inverse=True)
+    truth = np.full(len(y), -1, dtype=np.min_scalar_type(-len(classes)))
+    truth[active] = codes
+    return classes, truth
+
+
+def relative_weights(sample_weight: Array | None) -> Array | None:
+    """Scale the positive weights to a mean of 1; None if they are all equal."""
+    if sample_weight is None:
+        return None
+    counted = sample_weight[sample_weight > 0]
+    return None if np.ptp(counted) == 0 else sample_weight / counted.mean()
+
+
+def _mean_by(keys: Array, values: Array) -> Array:
+    return np.bincount(keys, values) / np.bincount(keys).clip(1)
+
+
+def _apportion(total: int, weights: Array) -> Array:
+    """Split a whole number in proportion to weights, by largest remainders."""
+    exact = np.round(total * weights / weights.sum(), 9)
+    whole = exact.astype(int)
+    whole[np.argsort(whole - exact, kind="stable")[: total - whole.sum()]] += 1
+    return whole
+
+
+def check_amount(value: Any, name: str) -> None:
+    """Refuse anything but a count from 1, or a share in (0, 1]."""
+    is_share = isinstance(value, Real) and not isinstance(value, int | np.integer)
+    if not (0 < value <= 1 if is_share else is_integer(value) and value >= 1):
+        raise ValueError(
+            f"{name} must be an integer of at least 1 or a float in (0, 1]; "
+            f"got {value!r}."
+        )

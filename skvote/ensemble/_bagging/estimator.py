@@ -1,0 +1,423 @@
+"""Copies of one classifier, each fitted on its own draw of the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+from sklearn.utils.validation import check_is_fitted
+
+from ..._members.inspection import check_fitted_members
+from ..._utils.checks import check_classifier, check_integer, check_option, is_integer
+from ..._utils.folds import warn_of_lost_classes
+from ..._utils.parallel import run_with_bar
+from ..._utils.resolve import last_step
+from ..._utils.settings import same_settings, seeded_copy
+from ..._utils.types import Array, Estimator, Seed
+from ...combiners._base import Combiner, learns
+from ...combiners._names import get_combiner
+from ...combiners._training.evidence import Evidence
+from ...combiners._training.scoring import OutcomeScorer
+from .._base import BaseVotingClassifier
+from .._cache import recall
+from .._column_settings import refuse_column_settings
+from .._fit_input import FitInput
+from .._record import FitRecord
+from .._weights import is_oob
+from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
+from .fit_member import FittedOnDraw, Recipe, fit_on_draw
+from .out_of_bag import (
+    oob_scorer,
+    out_of_bag_rows,
+    warn_if_few_were_picked,
+    warn_of_missed_rows,
+)
+from .row_counts import weights_equal_repeats
+
+
+class VotingEnsembleClassifier(BaseVotingClassifier):
+    """Bag any classifier, and count its members' votes by any rule.
+
+    Every bag holds every class: a class that the draw missed gets one of its rows
+    added (with `groups`, that row's group).
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The model to copy; None is a decision tree. Every ``random_state`` in it is
+        set anew for each member.
+    n_estimators : int, default=17
+        The number of members.
+    combiner : Combiner or str, default="sum"
+        A rule from `skvote.combiners`, or its name. A trained combiner learns from
+        out-of-bag ballots. Where those will not do, because it needs every
+        member's vote on a row or because some class is hardly ever out of bag, a
+        quarter of the rows is held out of all bags for it.
+    max_samples : int or float, default=1.0
+        Rows per bag, or their share of the rows with positive weight. With
+        `groups`, the same share of the groups is drawn.
+    max_features : int or float, default=1.0
+        Columns per member, or their share; at least one.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement. False is pasting.
+    bootstrap_features : bool, default=False
+        Whether columns are drawn with replacement.
+    stratify : bool, "balanced" or "undersample", default=False
+        True keeps the classes' shares in each bag. "balanced" draws equally from
+        each class; without `bootstrap`, no more than the smallest class has.
+        "undersample" draws from each class as many as the smallest has, times a
+        `max_samples` that is a share.
+    duplicates : {"auto", "repeat"}, default="auto"
+        "auto" hands a member its distinct rows, with their counts as
+        ``sample_weight``, if that is known to fit as good a model in less time:
+        linear models, SVMs, naive Bayes, trees with default leaf sizes, XGBoost and
+        CatBoost. Other members get repeated rows, as all do with "repeat".
+    weights : array-like of shape (n_estimators,) or "oob", default=None
+        Each member's weight in the vote. "oob" learns ``log(p / (1 - p)) +
+        log(n_classes - 1)`` from its out-of-bag accuracy p, as AdaBoost's SAMME
+        does; a member no better than chance gets 0.001.
+    response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
+            default="auto"
+        What a ballot is made of; "auto" takes the first that a member has. Margins
+        give the order, and their softmax the confidence.
+    tie_break : {"first", "confidence", "random"}, default="first"
+        As in `vote`.
+    reject_label : str or number, default="auto"
+        As in `vote`.
+    oob_score : bool, str or callable, default=False
+        Whether to score the out-of-bag votes under the combiner: by accuracy, a
+        named scorer, or a metric ``(y_true, y_pred)``. A trained combiner is
+        cross-validated on them.
+    warm_start : bool, default=False
+        Keep the fitted members and add more, with the same result as one fit. The
+        data and all that shapes the members must stay the same.
+    memory : str, path or joblib.Memory, default=None
+        Where to cache fitted members. What only affects voting is not in the key,
+        so a search over `combiner` fits one bag per fold.
+    n_jobs : int, default=None
+        Workers for fitting (processes) and predicting (threads).
+    random_state : int, RandomState or None, default=None
+        Seeds the bags, the members, the combiner and random tie-breaks.
+    verbose : int, default=0
+        Whether to show a progress bar; needs the ``progress`` extra.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The unfitted model that was copied.
+    estimators_ : list of classifiers
+        The fitted members.
+    estimators_features_ : list of ndarray
+        Each member's columns; None if X has no columns.
+    classes_ : ndarray of shape (n_classes,)
+        The labels of the rows with positive weight.
+    n_classes_ : int
+        Their number.
+    n_features_in_ : int
+        The number of columns, if X has columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are strings.
+    oob_score_ : float
+        With `oob_score`: the score over the rows that were ever out of bag, by
+        ``sample_weight``. NaN, with a warning, if they leave out most of a class.
+    oob_coverage_ : float
+        With `oob_score`: the share of the rows that counted.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        With `oob_score`: the out-of-bag support; NaN for rows that did not count.
+
+    See Also
+    --------
+    VotingCommitteeClassifier : Combines different or already fitted models.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skvote import VotingEnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = VotingEnsembleClassifier(GaussianNB(), combiner="borda", random_state=0)
+    >>> model.fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    >>> model.set_params(combiner="product").predict(X[::50])  # no refit
+    array([0, 1, 2])
+    """
+
+    estimators_features_: list[Any]
+
+    def __init__(
+        self,
+        estimator: Estimator = None,
+        n_estimators: int = 17,
+        *,
+        combiner: Combiner | str = "sum",
+        max_samples: int | float | None = 1.0,
+        max_features: int | float = 1.0,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        stratify: bool | str = False,
+        duplicates: str = "auto",
+        weights: ArrayLike | str | None = None,
+        response_method: str = "auto",
+        tie_break: str = "first",
+        reject_label: Any = "auto",
+        oob_score: bool | str | Callable[..., float] = False,
+        warm_start: bool = False,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.combiner = combiner
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.bootstrap_features = bootstrap_features
+        self.stratify = stratify
+        self.duplicates = duplicates
+        self.weights = weights
+        self.response_method = response_method
+        self.tie_break = tie_break
+        self.reject_label = reject_label
+        self.oob_score = oob_score
+        self.warm_start = warm_start
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """Each member's rows, with repeats. They are drawn again on every use."""
+        check_is_fitted(self)
+        self._check_members_unchanged(positions_matter=True)
+        draws, numbers = self._record_.recipe.draws, self._record_.members.names
+        return [draws.draw(number).rows for number in numbers]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Estimator]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # an unfitted bag has no length
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route the metadata of `fit` to the members, apart from the bag's own."""
+        fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self._templates()[0], method_mapping=fit_to_fit)
+
+    def _templates(self) -> list[Estimator]:
+        return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
+
+    def _narrow_parameters(self, names: Array) -> None:
+        self.n_estimators = len(names)
+        self.estimator = clone(self.estimator, safe=False)
+        for name in ("oob_score_", "oob_coverage_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+
+    def _adopt(self, record: FitRecord) -> None:
+        super()._adopt(record)
+        self.n_classes_, self.estimator_ = len(self.classes_), record.recipe.template
+        n_features = record.recipe.draws.n_features
+        every = None if n_features is None else np.arange(n_features)
+        self.estimators_features_ = [
+            every if own is None else own for own in record.members.columns
+        ]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        [template] = self._templates()
+        check_classifier(template, "estimator")
+        if isinstance(last_step(template), FrozenEstimator):
+            raise ValueError(
+                "estimator is a FrozenEstimator, so every member would be the same "
+                "model. Combine fitted models with VotingCommitteeClassifier."
+            )
+        check_integer(self.n_estimators, "n_estimators", 1)
+        if self.max_samples is not None:
+            check_amount(self.max_samples, "max_samples")
+        check_amount(self.max_features, "max_features")
+        for name in ("bootstrap", "bootstrap_features", "warm_start"):
+            check_option(getattr(self, name), name, (True, False))
+        check_option(
+            self.stratify, "stratify", (True, False, "balanced", "undersample")
+        )
+        check_option(self.duplicates, "duplicates", ("auto", "repeat"))
+        oob_scorer(self.oob_score)
+
+    def _fit(self, data: FitInput, previous: Self | None) -> None:
+        record = self._fit_members(data, previous if self.warm_start else None)
+        evidence = None
+        if self._needs_evidence():
+            gathered = self._gather_evidence(record, data)
+            record, evidence = self._fit_weights_and_combiner(record, data, *gathered)
+        self._adopt(record)
+        if self.oob_score:
+            self._score_out_of_bag(data, evidence)
+
+    def _fit_members(self, data: FitInput, warm: Self | None) -> FitRecord:
+        """Fit the members that the fitted bag `warm` lacks, or all."""
+        classes, truth = encode_weighted_rows(data.y, data.sample_weight)
+        self._check_voting(classes, self.n_estimators)
+        recipe = self._plan(data, truth, classes, warm)
+        kept = [] if warm is None else self._kept_members(warm, recipe)
+        seed, added = self._grow(data, recipe, classes, len(kept))
+        estimators, columns = zip(*kept, *added, strict=True)
+        record = self._new_record(dict(enumerate(estimators)), columns, classes, seed)
+        check_fitted_members(record.members, data.X)
+        recipe = recipe._replace(draws=replace(recipe.draws, seed=seed))
+        return replace(record, recipe=recipe)
+
+    def _plan(
+        self, data: FitInput, truth: Array, classes: Array, warm: Self | None
+    ) -> Recipe:
+        keeps_seed = warm is not None and not is_integer(self.random_state)
+        draws = Draws(
+            truth=truth,
+            sample_weight=relative_weights(data.sample_weight),
+            groups=data.groups,
+            max_samples=1.0 if self.max_samples is None else self.max_samples,
+            bootstrap=self.bootstrap,
+            stratify=self.stratify,
+            n_features=getattr(self, "n_features_in_", None),
+            n_columns_drawn=self._n_columns_drawn(),
+            bootstrap_features=self.bootstrap_features,
+            hold_out=False,
+            seed=warm._record_.seed if warm and keeps_seed else data.seed,
+        )
+        combiner = get_combiner(self.combiner)
+        if learns(combiner) and combiner.needs_new_rows:
+            draws = replace(draws, hold_out="random")
+            warn_of_lost_classes(classes, data.y[draws.pool])
+        elif learns(combiner) and (
+            combiner.needs_every_member or draws.leaves_too_little_out()
+        ):
+            draws = replace(draws, hold_out=True)
+        draws.check()
+        if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
+            raise ValueError(
+                "oob_score and weights='oob' need rows that are out of bag, but with "
+                "bootstrap=False and this max_samples every bag holds every row."
+            )
+        template = clone(self._templates()[0])
+        if draws.n_columns_drawn is not None:
+            refuse_column_settings(template, data.params)
+        # A stored model goes on as it began.
+        began_weighing = warm is not None and warm._record_.recipe.weighs_rows
+        may_weigh = began_weighing or weights_equal_repeats(template)
+        weighs_rows = self.duplicates == "auto" and may_weigh
+        return Recipe(template, draws, weighs_rows, data.digest)
+
+    def _kept_members(self, warm: Self, recipe: Recipe) -> list[FittedOnDraw]:
+        warm._check_members_unchanged(positions_matter=True)
+        record, members = warm._record_, warm._record_.members
+        if record.is_pruned:
+            raise ValueError("warm_start cannot add members to a pruned bag.")
+        if recipe.digest is None or recipe.digest != record.recipe.digest:
+            raise ValueError(
+                "warm_start needs the same X, y, sample_weight, groups and fit "
+                "parameters as the last fit, and they must be picklable."
+            )
+        same_seed = recipe.draws.seed == record.seed
+        if not (same_seed and same_settings(recipe.key(), record.recipe.key())):
+            raise ValueError(
+                "warm_start cannot keep the members: estimator, random_state or the "
+                "way bags are drawn has changed (some combiners hold rows out)."
+            )
+        if self.n_estimators < len(members.names):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is fewer than the "
+                f"{len(members.names)} members that warm_start would keep."
+            )
+        return list(zip(members.estimators, members.columns, strict=True))
+
+    def _grow(
+        self, data: FitInput, recipe: Recipe, classes: Array, n_kept: int
+    ) -> tuple[int, list[FittedOnDraw]]:
+        """Return the missing members, after the seed that they were made with."""
+        params = data.params
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params, **data.routable_groups)
+            params = dict(routed["estimator"]["fit"])
+        missing, seed = range(n_kept, self.n_estimators), recipe.draws.seed
+        fit = partial(fit_on_draw, recipe, classes, data.X, params, data.pairwise)
+
+        def fit_missing() -> tuple[int, list[FittedOnDraw]]:
+            return seed, run_with_bar(
+                fit, missing, self.n_jobs, "Fitting", self.verbose
+            )
+
+        def key() -> list[Any]:
+            # As in a Pipeline, an unseeded fit is cached too.
+            fixed_seed = seed if n_kept or self.random_state is not None else None
+            span = missing.start, missing.stop
+            return [data.cache_key(), sorted(params), recipe.key(), fixed_seed, span]
+
+        return recall(self.memory, fit_missing, key)
+
+    def _gather_evidence(
+        self, record: FitRecord, data: FitInput
+    ) -> tuple[Evidence, Array]:
+        draws = record.recipe.draws
+        rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
+        per_row = draws.truth, draws.sample_weight, draws.groups
+        return Evidence.of_rows(batches.ballots(), rows, *per_row), rows
+
+    def _score_out_of_bag(self, data: FitInput, evidence: Evidence | None) -> None:
+        record, draws = self._record_, self._record_.recipe.draws
+        combiner = seeded_copy(get_combiner(self.combiner), record.seed)
+        rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
+        if evidence is None:
+            outcome = batches.count(combiner, self._ties())
+        else:
+            outcome = evidence.cross_validate(combiner, self._ties())
+            warn_if_few_were_picked(evidence, self._weights_under(self.combiner_))
+        self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
+        self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)
+        self.oob_decision_function_[rows] = outcome.support
+        scoring = oob_scorer(self.oob_score)
+        weight = None if draws.sample_weight is None else draws.sample_weight[rows]
+        scorer = OutcomeScorer(
+            scoring,
+            self.classes_,
+            data.y[rows],
+            reject_label=self.reject_label,
+            sample_weight=weight,
+        )
+        sequel = "A score without them would mislead, so oob_score_ is NaN."
+        missed = warn_of_missed_rows(draws, rows, self.classes_, scoring, sequel)
+        self.oob_score_ = np.nan if missed else scorer.score(outcome)
+
+    def _n_columns_drawn(self) -> int | None:
+        n_features, wanted = getattr(self, "n_features_in_", 0), self.max_features
+        counted = is_integer(wanted)
+        if wanted == (n_features if counted else 1) and not self.bootstrap_features:
+            return None
+        if self._pairwise_ or not n_features:
+            raise ValueError(
+                "max_features and bootstrap_features draw columns, but this X has no "
+                "feature columns: it is one-dimensional, ragged or precomputed."
+            )
+        if wanted > n_features and counted:
+            raise ValueError(
+                f"max_features={wanted}, but X has {n_features} feature(s)."
+            )
+        return int(wanted) if counted else max(1, int(wanted * n_features))

@@ -1,0 +1,135 @@
+"""Get honest out-of-bag ballots, and warn when they cannot give a score."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer_names, make_scorer
+
+from ..._ballots import Ballots
+from ..._members.batches import Batches
+from ..._members.members import Members
+from ..._utils.checks import warn
+from ..._utils.data import take_rows
+from ..._utils.types import Array
+from ...combiners._training.evidence import Evidence
+from ...combiners._wording import listing
+from .._fit_input import FitInput
+from .draws import Draws
+
+# The leak is estimated on this many rows; it shrinks as the rows grow in number.
+_PROBE_ROWS = 500
+# From this size, relative to the spread of the mean ballot, the leak moves scores.
+_HARMFUL_LEAK = 0.06
+
+
+def out_of_bag_rows(
+    members: Members, draws: Draws, data: FitInput, n_jobs: int | None
+) -> tuple[Array, Batches]:
+    """Return the rows that some member never saw, and the batches of those."""
+    present = draws.out_of_bag(len(members.names)) & (members.weights[:, None] > 0)
+
+    def batches(rows: Array) -> Batches:
+        X = take_rows(data.X, rows)
+        return Batches(members, X, n_jobs, data.pairwise, present[:, rows])
+
+    if present.any() and not draws.hold_out:
+        present = _without_class_leak(
+            present, draws.truth, lambda rows: batches(rows).ballots(), draws.seed
+        )
+    rows = draws.held_out if draws.hold_out else np.flatnonzero(present.any(axis=0))
+    if not len(rows):
+        raise ValueError(
+            "oob_score, weights='oob' and trained combiners need rows that are out "
+            f"of bag, but every bag holds all {len(data.y)} sample(s). Use "
+            "bootstrap=True, a smaller max_samples or more data."
+        )
+    return rows, batches(rows)
+
+
+def _without_class_leak(
+    present: Array, truth: Array, ballots_on: Callable[[Array], Ballots], seed: int
+) -> Array:
+    """Return who votes on which row, thinned out if that alone betrays the class.
+
+    A bag that omits a row holds less of the row's class, so the members that vote
+    on it lean against the truth. That matters only where ballots say little else:
+    scores then fall below chance, and a combiner learns to invert the votes. The cure
+    is to let every member vote on about equally many rows of a class.
+    """
+    rng = np.random.RandomState([seed, 2])
+    voted = np.flatnonzero(present.any(axis=0))
+    probe = np.sort(rng.permutation(voted)[:_PROBE_ROWS])
+    if _leak(ballots_on(probe), present[:, voted], truth[voted]) < _HARMFUL_LEAK:
+        return present
+    thinned = present.copy()
+    for label in np.unique(truth[voted]):
+        own = present[:, truth == label]
+        n_rows = own.sum(axis=1, keepdims=True)
+        share_kept = max(1.0, np.quantile(n_rows, 0.02)) / n_rows.clip(1)
+        thinned[:, truth == label] = own & (rng.rand(*own.shape) < share_kept)
+    return thinned
+
+
+def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
+    """Return how far the members present lean against the truth, on any input."""
+    attended = ballots.take(ballots.total_weight[:, 0] > 0)
+    if attended.shape[1] < 2 or attended.score_range[1] == np.inf:
+        return 0.0
+    weights, mean = attended.weights, attended.mean_of(lambda ballots: ballots.scores)
+    above_mean = np.einsum("mn,mnc->mc", weights, attended.scores) - weights @ mean
+    leaning = above_mean / weights.sum(axis=1, keepdims=True).clip(1e-300)
+    towards_truth = (leaning[:, truth] * present).sum(axis=0) / present.sum(axis=0)
+    return -towards_truth.mean() / max(mean.std(axis=0).mean(), 1e-12)
+
+
+def warn_of_missed_rows(
+    draws: Draws, rows: Array, classes: Array, scoring: Any, sequel: str
+) -> bool:
+    """Warn, and return True, if `rows` lack most of a class or of the weight."""
+    truth, weight = draws.truth, draws.sample_weight
+    sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
+    scored = np.bincount(truth[rows], minlength=len(classes))
+    coverage = len(rows) / sizes.sum()
+    missed = scored / sizes < coverage / 2
+    # A class can move a mean over rows by no more than its share of the rows.
+    averages_rows = str(scoring).endswith(("_micro", "_weighted"))
+    by_row = averages_rows or scoring in (None, "accuracy")
+    if missed.any() and not (by_row and sizes[missed].sum() < 0.02 * sizes.sum()):
+        labels = classes[missed].tolist()
+        counts = zip(labels, scored[missed], sizes[missed], strict=True)
+        found = [f"{n} of {size} for class {label!r}" for label, n, size in counts]
+        cause = f"Too few rows of some classes are ever out of bag: {listing(found)}."
+    elif weight is not None and weight[rows].sum() < 0.7 * coverage * weight.sum():
+        cause = "Too few rows with a high sample_weight are ever out of bag."
+    else:
+        return False
+    warn(
+        f"{cause} {sequel} Use cross-validation, more members or a smaller max_samples."
+    )
+    return True
+
+
+def warn_if_few_were_picked(evidence: Evidence, weights: Array) -> None:
+    """Warn if the members that got weight are in bag on many of the rows."""
+    unheard = ~evidence.ballots.weights[weights > 0].any(axis=0)
+    if unheard.mean() > 0.2:
+        warn(
+            f"On {unheard.mean():.0%} of the rows, no member that got weight is out of "
+            "bag. The others vote there, so oob_score_ may be too high. Use "
+            "cross-validation, or more members."
+        )
+
+
+def oob_scorer(oob_score: Any) -> Any:
+    """Return what the parameter `oob_score` scores by; None for accuracy."""
+    if callable(oob_score):
+        return make_scorer(oob_score)
+    if isinstance(oob_score, bool | np.bool_):
+        return None
+    if not isinstance(oob_score, str) or oob_score not in get_scorer_names():
+        raise ValueError(
+            "oob_score must be a bool, the name of a scorer or a metric "
+            f"(y_true, y_pred); got {oob_score!r}."
+        )
+    return oob_score

@@ -1,0 +1,1 @@
+"""The committee: different classifiers that vote together."""

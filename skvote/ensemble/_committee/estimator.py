@@ -1,0 +1,457 @@
+"""Different classifiers, fitted here or already, that vote together."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Bunch, Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
+
+from ..._ballots import Ballots
+from ..._ballots.operations import join_samples
+from ..._ballots.read.classifier import naming_member
+from ..._members.batches import Batches
+from ..._members.borrowed import (
+    BagMember,
+    BorrowedMember,
+    borrow_members,
+    copy_input_description,
+)
+from ..._members.inspection import check_fitted_members
+from ..._members.members import Members
+from ..._members.sources.classifiers import ClassifierSource
+from ..._utils.checks import (
+    check_classifier,
+    check_integer,
+    check_weights,
+    draw_seed,
+)
+from ..._utils.data import numeric_or_none, take_rows
+from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside, warn_of_lost_classes
+from ..._utils.labels import columns_of, union_of
+from ..._utils.parallel import run_with_bar
+from ..._utils.settings import seeded_copy
+from ..._utils.statistics import as_counts
+from ..._utils.types import Array, Data, Estimator, Seed
+from ...combiners._base import Combiner
+from ...combiners._names import get_combiner
+from ...combiners._training.evidence import Evidence
+from .._bagging.estimator import VotingEnsembleClassifier
+from .._base import BaseVotingClassifier
+from .._cache import recall
+from .._fit_input import FitInput
+from .._record import FitRecord
+from .._weights import is_oob
+from .folds import committee_folds, fit_one, warn_if_worse_than_chance
+from .frozen import frozen_columns, member_columns, warn_if_encoded
+from .params import params_by_member
+
+_VOTING_SETTINGS = ("response_method", "tie_break", "reject_label")
+
+
+class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
+    """Let different classifiers vote, and count their votes by any rule.
+
+    Parameters
+    ----------
+    estimators : list of (str, classifier) pairs
+        The members. Wrap a fitted one in `sklearn.frozen.FrozenEstimator` to keep
+        it as it is; frozen members may know different classes, and other
+        columns of a DataFrame. ``name__param``
+        reaches a member's parameters, and "drop" in its place leaves it out.
+    combiner : Combiner or str, default="sum"
+        A rule from `skvote.combiners`, or its name. A trained combiner learns from
+        cross-validated ballots, and from frozen members' ballots on the data given
+        to `fit`, which must therefore be new to them.
+    weights : array-like of shape (n_estimators,) or "oob", default=None
+        Each member's weight in the vote, with an entry for dropped ones too. "oob"
+        learns them as a bag does, from the ballots that a combiner would get.
+    cv : int, splitter or iterable, default=5
+        The folds for those ballots. An integer gives unshuffled stratified folds,
+        of whole groups if `fit` gets `groups`. Other folds are used as given, apart
+        from any that would train on a single class. Unused if nothing is learnt.
+    response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
+            default="auto"
+        What a ballot is made of; "auto" takes the first that each member has.
+    tie_break : {"first", "confidence", "random"}, default="first"
+        As in `vote`.
+    reject_label : str or number, default="auto"
+        As in `vote`.
+    memory : str, path or joblib.Memory, default=None
+        Where to cache fitted members. What only affects voting is not in the key.
+    n_jobs : int, default=None
+        Workers for fitting (processes) and predicting (threads).
+    random_state : int, RandomState or None, default=None
+        Seeds random tie-breaks, and any member or combiner with no seed of its own.
+    verbose : int, default=0
+        Whether to show a progress bar; needs the ``progress`` extra.
+
+    Attributes
+    ----------
+    estimators_ : list of classifiers
+        The fitted members, without dropped ones.
+    named_estimators_ : Bunch
+        The same by name, with "drop" for dropped ones.
+    classes_ : ndarray of shape (n_classes,)
+        The labels in y and those that frozen members know, sorted.
+    n_features_in_ : int
+        The number of columns, if X has columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are strings.
+
+    See Also
+    --------
+    VotingEnsembleClassifier : Draws one classifier.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.svm import SVC
+    >>> from skvote import VotingCommitteeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> members = [("a", GaussianNB()), ("b", KNeighborsClassifier()), ("c", SVC())]
+    >>> VotingCommitteeClassifier(members, combiner="borda").fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        estimators: Sequence[tuple[str, Estimator]],
+        *,
+        combiner: Combiner | str = "sum",
+        weights: ArrayLike | str | None = None,
+        cv: Any = 5,
+        response_method: str = "auto",
+        tie_break: str = "first",
+        reject_label: Any = "auto",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.combiner = combiner
+        self.weights = weights
+        self.cv = cv
+        self.response_method = response_method
+        self.tie_break = tie_break
+        self.reject_label = reject_label
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def from_ensemble(
+        cls, fitted: Estimator, combiner: Combiner | str = "sum", **params: Any
+    ) -> Self:
+        """Recount a fitted forest, bag or AdaBoost model under any rule.
+
+        "sum" gives a forest's or a bag's own results, and "plurality" AdaBoost's.
+
+        Parameters
+        ----------
+        fitted : classifier
+            A fitted `RandomForestClassifier`, `ExtraTreesClassifier`,
+            `BaggingClassifier`, `AdaBoostClassifier` or `VotingEnsembleClassifier`.
+            Its members are shared, not copied.
+        combiner : Combiner or str, default="sum"
+            A trained one still needs `fit`, on rows that `fitted` never saw.
+        **params : dict
+            Other parameters of the committee.
+
+        Returns
+        -------
+        VotingCommitteeClassifier
+            Ready to predict, with the model's labels, feature subsets and
+            boosting weights.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.ensemble import RandomForestClassifier
+        >>> from skvote import VotingCommitteeClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> forest = RandomForestClassifier(max_depth=2, random_state=0).fit(X, y)
+        >>> VotingCommitteeClassifier.from_ensemble(forest, "stv").predict(X[::50])
+        array([0, 1, 2])
+        """
+        is_own = isinstance(fitted, VotingEnsembleClassifier)
+        members, weights = _bag_members(fitted) if is_own else borrow_members(fitted)
+        if is_own:
+            params = {name: getattr(fitted, name) for name in _VOTING_SETTINGS} | params
+        pairs = [(f"member_{i}", FrozenEstimator(m)) for i, m in enumerate(members)]
+        committee = cls(pairs, combiner=combiner, **{"weights": weights, **params})
+        committee._check_parameters()
+        committee._pairwise_ = False
+        committee._column_names_ = fitted._column_names_ if is_own else []
+        seed = draw_seed(committee.random_state)
+        if is_own and "random_state" not in params:
+            seed = fitted._record_.seed  # for the same random tie-breaks
+        classes, columns = fitted.classes_, [None] * len(pairs)
+        committee._check_voting(classes, len(pairs))
+        committee._adopt(committee._new_record(dict(pairs), columns, classes, seed))
+        copy_input_description(fitted, committee)
+        return committee
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The `estimators` parameter, by name."""
+        return Bunch(**self._named())
+
+    def transform(self, X: Data) -> Array:
+        """Return the members' outputs side by side, as `VotingClassifier` does.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or list
+            Samples, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_members * n_classes) or (n_samples, n_members)
+            Their scores; or with ``response_method="predict"`` the positions of
+            their labels in `classes_`, and -1 for a rejection.
+        """
+        scores = self.ballots(X).scores
+        if self.response_method == "predict":
+            return np.where(scores.any(axis=2), scores.argmax(axis=2), -1).T
+        return np.hstack(list(scores))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns of `transform`; `input_features` is only checked."""
+        check_is_fitted(self)
+        if input_features is not None and hasattr(self, "n_features_in_"):
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        ends = [""] if self.response_method == "predict" else range(len(self.classes_))
+        prefix = type(self).__name__.lower()
+        members = self._record_.members.names
+        names = [f"{prefix}_{name}{end}" for name in members for end in ends]
+        return np.array(names, dtype=object)
+
+    def _sk_visual_block_(self) -> Any:
+        """Show the members side by side in a notebook."""
+        return VotingClassifier(list(self._named().items()))._sk_visual_block_()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; if `deep`, also each member and its own."""
+        params = super().get_params(deep=deep)
+        for name, member in self._named().items() if deep else ():
+            params[name] = member
+            if hasattr(member, "get_params") and not isinstance(member, type):
+                params |= {f"{name}__{k}": v for k, v in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A member's name replaces it, or drops it with "drop"."""
+        self.estimators = params.pop("estimators", self.estimators)
+        if params.keys() & self._named().keys():
+            self.estimators = [(n, params.pop(n, old)) for n, old in self.estimators]
+        return super().set_params(**params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route the metadata of `fit` to each member that it fits."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(method_mapping=fit_to_fit, **self._to_fit())
+
+    def _named(self) -> dict[str, Estimator]:
+        try:
+            return dict(self.estimators)
+        except (TypeError, ValueError):  # fit reports it; get_params must not
+            return {}
+
+    def _voting(self) -> dict[str, Estimator]:
+        return {name: m for name, m in self._named().items() if not _is_dropped(m)}
+
+    def _templates(self) -> list[Estimator]:
+        return list(self._voting().values())
+
+    def _to_fit(self) -> dict[str, Estimator]:
+        voting = self._voting().items()
+        return {name: m for name, m in voting if not isinstance(m, FrozenEstimator)}
+
+    def _narrow_parameters(self, names: Array) -> None:
+        kept = [pair for pair in self.estimators if pair[0] in names]
+        self.estimators = [(name, clone(member, safe=False)) for name, member in kept]
+
+    def _adopt(self, record: FitRecord) -> None:
+        super()._adopt(record)
+        fitted = dict(zip(record.members.names, self.estimators_, strict=True))
+        self.named_estimators_ = Bunch(**dict.fromkeys(self._named(), "drop") | fitted)
+
+    def _fixed_weights(self, n_members: int) -> Array:
+        if self.weights is None or is_oob(self.weights):
+            return np.ones(n_members)
+        listed = getattr(self, "named_estimators_", None) or self._named()
+        kept = [not _is_dropped(member) for member in listed.values()]
+        weights = check_weights(self.weights, "weights", (len(kept),))[kept]
+        return check_weights(weights, "weights", (n_members,))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        named = self._named()
+        if not isinstance(self.estimators, list | tuple) or not self._templates():
+            raise ValueError(
+                "estimators must be a list of (name, classifier) pairs, not all "
+                f"dropped; got {self.estimators!r}."
+            )
+        taken = self.get_params(deep=False)
+        if len(named) < len(self.estimators) or any(
+            not isinstance(name, str) or "__" in name or name in taken for name in named
+        ):
+            raise ValueError(
+                "The names in estimators must be distinct strings, without '__', and "
+                "not parameters of the committee; "
+                f"got {[name for name, _ in self.estimators]}."
+            )
+        for name, member in named.items():
+            if isinstance(member, FrozenEstimator):
+                with naming_member(f"member {name!r}", "checking the frozen"):
+                    check_is_fitted(member.estimator)
+            if not _is_dropped(member):
+                check_classifier(member, f"The member {name!r} of estimators")
+        if not hasattr(self.cv, "__iter__") and not hasattr(self.cv, "split"):
+            check_integer(5 if self.cv is None else self.cv, "cv", 2)
+        elif isinstance(self.cv, str):
+            raise ValueError(
+                f"cv must be an integer, a splitter or an iterable; got {self.cv!r}. "
+                "Members that are already fitted go in a FrozenEstimator."
+            )
+
+    def _fit(self, data: FitInput, previous: Self | None) -> None:
+        record = self._fit_members(data)
+        if self._needs_evidence():
+            gathered = self._gather_evidence(record, data)
+            record, _ = self._fit_weights_and_combiner(record, data, *gathered)
+        self._adopt(record)
+
+    def _fit_members(self, data: FitInput) -> FitRecord:
+        frozen = [
+            m.estimator for m in self._templates() if isinstance(m, FrozenEstimator)
+        ]
+        for member in frozen:
+            if isinstance(member, BorrowedMember):  # its fast path checks no columns
+                member.select(take_rows(data.X, slice(1)))
+                copy_input_description(member, self)
+        known = [member.classes_ for member in frozen if hasattr(member, "classes_")]
+        classes = union_of([data.y, *known], "y and the frozen members' classes")
+        warn_if_encoded(known, np.unique(data.y))
+        self._check_voting(classes, len(self._templates()))
+        rows = None
+        if (held_out := self._held_out(data)) is not None:
+            rows = held_out.train
+            warn_of_lost_classes(data.y, data.y[rows])
+        [fitted] = self._fit_on(data, [rows], "Fitting")
+        columns = member_columns(
+            fitted.values(), self._column_names_, rows if data.pairwise else None
+        )
+        record = self._new_record(fitted, columns, classes, data.seed)
+        source = ClassifierSource(record.members)
+        for i, member in enumerate(fitted.values()):
+            needed = frozen_columns(member, self._column_names_)
+            if set(needed) - set(self._column_names_):
+                # X lacks columns that it knows: let it say now whether it needs them.
+                source.ballots(take_rows(data.X, slice(1)), slice(i, i + 1))
+        check_fitted_members(record.members, data.X)
+        return record
+
+    def _held_out(self, data: FitInput) -> Fold | None:
+        """Split the rows between members and combiner, if that needs its own."""
+        if not (get_combiner(self.combiner).needs_new_rows and self._to_fit()):
+            return None
+        aside = set_aside(len(data.y), data.groups, 1 / HOLD_OUT_ONE_IN, data.seed)
+        if not aside.any():
+            raise ValueError(
+                f"{self.combiner!r} needs rows that the members do not see, but none "
+                f"of the {len(data.y)} sample(s) can be spared."
+            )
+        return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
+
+    def _gather_evidence(
+        self, record: FitRecord, data: FitInput
+    ) -> tuple[Evidence, Array]:
+        members, held_out = record.members, self._held_out(data)
+        truth = columns_of(data.y, members.classes, "y")
+        per_row = truth, as_counts(data.sample_weight), data.groups
+        if held_out is None and self._to_fit():
+            ballots, rows = self._cross_validated_ballots(members, data, truth)
+            evidence = Evidence.of_rows(ballots, rows, *per_row)
+            warn_if_worse_than_chance(evidence)
+            return evidence, rows
+        rows = np.arange(len(truth)) if held_out is None else held_out.test
+        X = data.X if held_out is None else take_rows(data.X, rows)
+        ballots = Batches(members, X, self.n_jobs, data.pairwise).ballots()
+        return Evidence.of_rows(ballots, rows, *per_row), rows
+
+    def _cross_validated_ballots(
+        self, members: Members, data: FitInput, truth: Array
+    ) -> tuple[Ballots, Array]:
+        """Return each fold's ballots on its test rows, joined, and those rows."""
+        folds = committee_folds(self.cv, data, truth)
+        fitted = self._fit_on(data, [fold.train for fold in folds], "Cross-validating")
+        parts = []
+        for (train, test), own in zip(folds, fitted, strict=True):
+            columns = member_columns(
+                own.values(), self._column_names_, train if data.pairwise else None
+            )
+            in_fold = replace(members, estimators=list(own.values()), columns=columns)
+            parts.append(ClassifierSource(in_fold).ballots(take_rows(data.X, test)))
+        # Where test sets overlap, each row keeps its first ballots.
+        tested = np.concatenate([fold.test for fold in folds])
+        rows, first = np.unique(tested, return_index=True)
+        features = None if data.pairwise else numeric_or_none(take_rows(data.X, tested))
+        return join_samples(parts, features).take(first), rows
+
+    def _fit_on(
+        self, data: FitInput, row_sets: Sequence[Array | None], label: str
+    ) -> list[dict[str, Estimator]]:
+        """Return the voting members by name, fitted on each set of rows (None: all)."""
+        templates = {name: clone(member) for name, member in self._to_fit().items()}
+        if self.random_state is not None:
+            for name, template in templates.items():
+                seed = (data.seed + zlib.crc32(name.encode())) % 2**32
+                templates[name] = seeded_copy(template, seed)
+        params = params_by_member(self, templates, data)
+        jobs = [
+            (n, t, params[n], rows) for rows in row_sets for n, t in templates.items()
+        ]
+
+        def fit_all() -> list[Estimator]:
+            fit = partial(fit_one, data)
+            return run_with_bar(fit, jobs, self.n_jobs, label, self.verbose)
+
+        def key() -> list[Any]:
+            routes = {name: sorted(routed) for name, routed in params.items()}
+            return [data.cache_key(), templates, routes, row_sets]
+
+        fitted = iter(recall(self.memory, fit_all, key) if jobs else ())
+        voting = self._voting()
+        return [voting | {name: next(fitted) for name in templates} for _ in row_sets]
+
+
+def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:
+    members, lent = bag._members(bag.weights_), list[BorrowedMember]()
+    for model, columns in zip(members.estimators, members.columns, strict=True):
+        lent.append(BagMember(model, getattr(model, "classes_", bag.classes_), columns))
+        copy_input_description(bag, lent[-1])
+    return lent, members.weights.copy()
+
+
+def _is_dropped(member: Any) -> bool:
+    return isinstance(member, str) and member == "drop"

@@ -1,0 +1,88 @@
+"""What the rest of the package needs to count an ensemble's ballots in other ways."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+
+from .._ballots import Ballots, Outcome, TieBreak
+from .._members.members import Members
+from .._utils.types import Array, Data
+from ..combiners._base import Combiner, check_rule
+from ..combiners._counting import count_each
+from ..combiners._training.evidence import Evidence
+from ..combiners._training.scoring import OutcomeScorer
+from ._bagging.draws import Draws
+from ._bagging.estimator import VotingEnsembleClassifier
+from ._base import BaseVotingClassifier
+from ._record import KeepEvidence
+
+
+@dataclass(frozen=True)
+class CountingContext:
+    """Ballots, with the settings under which they are counted."""
+
+    ballots: Ballots
+    # The defaults are those of `vote`. The seed also seeds any combiner that learns.
+    ties: TieBreak = field(default_factory=TieBreak)
+    reject_label: Any = "auto"
+
+    def count(self, combiners: Mapping[str, Combiner]) -> dict[str, Outcome]:
+        """Count the ballots under each combiner, which must be fixed or trained."""
+        for combiner in combiners.values():
+            check_rule(combiner, self.ballots.classes, self.reject_label)
+        outcomes = count_each(self.ballots, list(combiners.values()), self.ties)
+        return dict(zip(combiners, outcomes, strict=True))
+
+    def scorer(
+        self, scoring: Any, y: Array, X: Data, params: Any = None
+    ) -> OutcomeScorer:
+        """Return what scores the outcomes of these ballots against `y`."""
+        classes, label = self.ballots.classes, self.reject_label
+        return OutcomeScorer(
+            scoring, classes, y, reject_label=label, X=X, params=params
+        )
+
+
+def context_of(ensemble: BaseVotingClassifier, X: Data) -> CountingContext:
+    """Return a fitted ensemble's ballots on X."""
+    return CountingContext(ensemble.ballots(X), ensemble._ties(), ensemble.reject_label)
+
+
+class OutOfBag(NamedTuple):
+    """What a combiner in a bag would learn from."""
+
+    context: CountingContext
+    evidence: Evidence
+    rows: Array  # of X, one for each row of the evidence
+    draws: Draws
+
+
+def fit_out_of_bag(
+    bag: VotingEnsembleClassifier, X: Data, y: Array, params: dict[str, Any]
+) -> OutOfBag:
+    """Fit a copy of a bag's members as for a trained combiner, but train none."""
+    bag = clone(bag).set_params(combiner=KeepEvidence(), oob_score=False)
+    record = bag.fit(X, y, **params)._record_
+    assert record.evidence is not None
+    evidence, rows = record.evidence
+    context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)
+    return OutOfBag(context, evidence, rows, record.recipe.draws)
+
+
+def weights_in_force(ensemble: BaseVotingClassifier) -> Array:
+    """Return the weights that the combiner has learnt, or else those given."""
+    return ensemble._weights_under(ensemble.combiner_)
+
+
+def trained_in_fit(ensemble: BaseVotingClassifier, combiner: Combiner) -> Any:
+    """Return the ensemble's trained copy of a combiner, or None if it has none."""
+    method, weights = ensemble.response_method, ensemble.weights_
+    return ensemble._record_.trained_for(combiner, method, weights)
+
+
+def members_and_rule(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:
+    """Return what `predict` goes by. A member that it would not ask has weight 0."""
+    rule = ensemble._rule()
+    return ensemble._members_under(rule), rule
