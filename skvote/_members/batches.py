@@ -55,11 +55,11 @@ class Batches:
             quick = network_source(members, X)
         self.source = quick or ClassifierSource(members)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
-        self.are_few = n_rows(X) < _MANY_ROWS
-        n_batches = ceil(n_rows(X) / self.source.most_rows(X))
+        n_batches = 1 if n_rows(X) == 1 else ceil(n_rows(X) / self.source.most_rows(X))
         if n_batches > 2:
             n_batches += -n_batches % 4  # equal shares for two or four workers
         self.size = ceil(n_rows(X) / n_batches)
+        self.is_small = n_batches == 1 and self.size < _MANY_ROWS
 
     def ballots(self, rows: slice = ALL) -> Ballots:
         """Return the ballots on a run of rows, from the batches that hold them."""
@@ -77,7 +77,7 @@ class Batches:
 
     def winners(self, combiner: Combiner, ties: TieBreak) -> tuple[Array, Array]:
         """Return the winning columns and the rejections, stopping early if possible."""
-        promise = None if self.are_few else combiner.early_stop
+        promise = None if self.is_small else combiner.early_stop
         if promise is None or (promise.slow and self.source.is_cheap):
             work = partial(_winners_by_full_count, combiner, ties)
         else:
@@ -94,11 +94,9 @@ class Batches:
         self, work: Callable[["_Batch"], T], first: int = 0, end: int | None = None
     ) -> list[T]:
         """Apply `work` to each batch. Workers left over share out the members."""
+        if self.is_small:
+            return [work(_Batch(self.source, self.pairwise, 1, self.X, self.present))]
         starts = range(first, end or n_rows(self.X), self.size)
-        if self.are_few:
-            make = partial(_Batch, self.source, self.pairwise, 1)
-            share = _part(self.X, self.present, starts[0], starts[-1] + self.size)
-            return _work_through(work, make, self.size, share)
         n_available = effective_n_jobs(self.n_jobs)
         n_workers = min(len(starts), n_available)
         member_jobs = n_available // n_workers

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._ballots.kernels import raise_winner
 from .._utils.data import take_columns
-from .._utils.labels import columns_of
+from .._utils.labels import columns_of, same_labels
 from .._utils.resolve import Resolved, Unwrappable, resolve
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
@@ -66,9 +66,8 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         return raise_winner(probabilities, choice)
 
     def unwrap(self, columns: Array | None) -> Resolved:
-        inner = resolve(self.estimator, self.features)
-        adjusts_scores = self.decisive or inner.adjusts_scores
-        return inner._replace(labels=self.labels, adjusts_scores=adjusts_scores)
+        model, own, _, adjusts, may_bypass = resolve(self.estimator, self.features)
+        return Resolved(model, own, self.labels, self.decisive or adjusts, may_bypass)
 
     def select(self, X: Data) -> Data:
         """Check X as the ensemble would, and return the columns of this member."""
@@ -128,6 +127,8 @@ def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | N
         # Only AdaBoost trains on labels; the others train on column numbers.
         own = estimator.classes_
         labels = own if boosted else ensemble.classes_[own.astype(int)]
+        if same_labels(labels, ensemble.classes_):
+            labels = ensemble.classes_  # one shared array is quicker to recognise
         whole = np.array_equal(subset, every_column)
         member = BorrowedMember(estimator, labels, None if whole else subset, boosted)
         copy_input_description(ensemble, member)

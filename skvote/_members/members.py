@@ -47,11 +47,12 @@ class Members:
         if self.response_method not in ("auto", "predict_proba"):
             return None
         found, classes = [], self.classes.tolist()
-        for resolved in map(resolve, self.estimators, self.columns):
-            model, columns, labels, adjusts_scores, may_bypass = resolved
-            if adjusts_scores or not may_bypass:
-                return None
-            if (own := read(model)) is None or "predict_proba" in vars(model):
+        for model, columns in zip(self.estimators, self.columns, strict=True):
+            labels, own = None, read(model)
+            if own is None:  # it may be wrapped
+                model, columns, labels, adjusts, may_bypass = resolve(model, columns)
+                own = read(model) if may_bypass and not adjusts else None
+            if own is None or "predict_proba" in vars(model):
                 return None
             labels = model.classes_ if labels is None else labels
             if labels is not self.classes and labels.tolist() != classes:

@@ -27,9 +27,9 @@ def resolve(member: Estimator, columns: Array | None = None) -> Resolved:
     if isinstance(member, Unwrappable):
         return member.unwrap(columns)
     if isinstance(member, FrozenEstimator):
-        inner = resolve(member.estimator, columns)
-        lent = isinstance(member.estimator, Unwrappable)
-        return inner if lent else inner._replace(may_bypass=False)
+        if isinstance(member.estimator, Unwrappable):
+            return member.estimator.unwrap(columns)
+        return resolve(member.estimator, columns)._replace(may_bypass=False)
     if "best_estimator_" in getattr(member, "__dict__", ()):
         return resolve(member.best_estimator_, columns)._replace(may_bypass=False)
     return Resolved(member, columns)
