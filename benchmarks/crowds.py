@@ -1,4 +1,4 @@
-"""Dawid-Skene beside crowd-kit on tables of people's answers; memory and growth."""
+"""Dawid-Skene beside crowd-kit on tables of labels; memory and growth."""
 
 import argparse
 import tracemalloc
@@ -8,9 +8,11 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene as PeersDawidSkene
 
 from skvote import Ballots, vote
+from skvote.combiners import DawidSkene
 
 from .common import duration, header, race, row, speed_up
 
+SETS = ["rte", "dog", "product", "relevance", "rules-trec", "rules-sms", "exam-2022"]
 PEERS_NAMES = {"item": "task", "rater": "worker", "answer": "label"}
 
 
@@ -27,7 +29,9 @@ def compare(folder, name):
         lambda: PeersDawidSkene().fit_predict(table.rename(columns=PEERS_NAMES)),
         repeats=5,
     )
-    found = [winners(table, "plurality"), *found]
+    original = winners(table, DawidSkene(shrinkage=0))
+    found = [winners(table, "plurality"), found[0], original, found[1]]
+    truth = truth[truth.index.isin(table["item"])]  # rules leave some items alone
     right = [f"{100 * (own[truth.index] == truth).mean():.2f}" for own in found]
     print(row(name, *right, *map(duration, seconds), f"{speed_up(*seconds)[0]:.1f}x"))
 
@@ -62,13 +66,14 @@ def main():
             "set",
             "plurality",
             "Dawid-Skene",
+            "`shrinkage=0`",
             "crowd-kit",
             "time",
             "its time",
             "speed-up",
         )
     )
-    for name in ("rte", "dog", "product", "relevance"):
+    for name in SETS:
         compare(folder, name)
     print("\n" + header("votes", "time", "peak"))
     for times in (1, 10):

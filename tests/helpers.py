@@ -39,6 +39,11 @@ ignore_convergence = pytest.mark.filterwarnings(
 )
 
 
+contrary_members = pytest.mark.filterwarnings(
+    "ignore:The members are worse than chance"
+)
+
+
 def bag(estimator=None, n_estimators=5, **params):
     return VotingEnsembleClassifier(
         estimator, n_estimators, **{"random_state": 0, **params}

@@ -10,16 +10,18 @@ from sklearn.utils import check_array
 
 from .._utils.checks import check_weights
 from .._utils.data import as_index
-from .._utils.labels import check_same_names
+from .._utils.labels import listing
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Index
 from .kernels import all_equal, duel_table, shares, weighted_sum
-from .parts import BallotParts, index_of, real_ids
+from .parts import BallotParts, in_order_of, real_ids
 from .points import Points, first_choices
+from .read.assumptions import Assumptions
 from .read.labels import read_labels
 from .read.rankings import read_rankings
+from .read.rows import blaming_empty_rows
 from .read.scores import read_scores
-from .read.table import read_table
+from .read.table import TableRoles, read_table
 from .storage.base import frozen, view
 from .storage.dense import DenseStorage
 
@@ -35,8 +37,8 @@ class Ballots(Stored):
         Higher is better. Scores are used as given and need not sum to 1. A mapping
         names the members. DataFrames are aligned by column name; a class that a
         member has no column for comes last on its ballot, with confidence 0. A
-        single column, or in a mapping shape (n_samples,), is the probability of the
-        second of two classes.
+        single column, or in a mapping shape (n_samples,), is the probability of one
+        of two classes. A reading that rests on an assumption gives a warning.
     classes : array-like of shape (n_classes,), default=None
         The label of each column. By default 0, 1, 2 and so on, or the sorted
         column names of the DataFrames. With those, it picks the columns to use.
@@ -44,6 +46,12 @@ class Ballots(Stored):
         Non-negative, or a mapping by name. A member with weight 0 is absent.
     features : array-like of shape (n_samples, n_features), default=None
         The samples themselves, for rules that look at them.
+    sample : column name or list of them, default=None
+        The frames' ids, by which their rows are joined in any order. Samples take
+        the first member's order. By default rows are matched by position.
+    positive : label, default=None
+        The class that a single column is about. By default the class that it is
+        named after, or else the second.
 
     Attributes
     ----------
@@ -77,9 +85,19 @@ class Ballots(Stored):
         classes: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         features: Any = None,
+        sample: Any = None,
+        positive: Any = None,
     ) -> None:
         if not isinstance(scores, BallotParts):
-            scores = _read(scores, classes, weights, features)
+            # With ids, empty rows are skipped, and so are the cause of no error.
+            with (
+                Assumptions() as assumed,
+                blaming_empty_rows(None if sample else scores),
+            ):
+                parts = read_scores(scores, classes, sample, positive, assumed)
+                scores = without_nan(
+                    _with_features(_weighted(parts, weights), features)
+                )
         vars(self).update(
             _parts=scores,
             shape=scores.storage.shape,
@@ -94,6 +112,8 @@ class Ballots(Stored):
         *,
         classes: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        sample: Any = None,
+        missing: Any = None,
     ) -> Self:
         """Make ballots from one predicted label per member and sample.
 
@@ -105,6 +125,10 @@ class Ballots(Stored):
             By default the labels that occur, sorted.
         weights : array-like, default=None
             As in `Ballots`.
+        sample : column name or list of them, default=None
+            For frames of ids and one column of labels: the ids, to join them by.
+        missing : list, default=None
+            Labels that mean "no vote", as in `from_table`.
 
         Returns
         -------
@@ -117,7 +141,9 @@ class Ballots(Stored):
         >>> vote(Ballots.from_labels([["cat"], ["dog"], ["dog"]])).winner
         array(['dog'], dtype='<U3')
         """
-        return cls(_weighted(read_labels(labels, classes), weights))
+        with Assumptions() as assumed:
+            parts = read_labels(labels, classes, sample, missing, assumed)
+            return cls(_weighted(parts, weights))
 
     @classmethod
     def from_table(
@@ -137,7 +163,7 @@ class Ballots(Stored):
         table : pandas or polars DataFrame
             Long, with one vote to a row, if `member` and `label` are given. Otherwise
             wide, with a row for each sample and a column for each member.
-        sample : column name, default=None
+        sample : column name or list of them, default=None
             The samples' ids; by default the index. They keep their first order.
         member, label : column name, default=None
             Who voted, and for what. Members are sorted by name, and a member's
@@ -160,7 +186,9 @@ class Ballots(Stored):
         >>> vote(Ballots.from_table(table), "plurality").winner
         array(['cat', 'dog'], dtype='<U3')
         """
-        return cls(read_table(table, sample, member, label, classes, missing))
+        with Assumptions() as assumed:
+            roles = TableRoles(sample, member, label)
+            return cls(read_table(table, roles, classes, missing, assumed))
 
     @classmethod
     def from_rankings(
@@ -176,7 +204,8 @@ class Ballots(Stored):
         ----------
         rankings : nested sequences
             ``rankings[member][sample]`` lists labels; for a single election,
-            ``rankings[member]`` may. Unlisted classes tie for last.
+            ``rankings[member]`` may. Unlisted classes tie for last. A sample that
+            nobody ranks is rejected.
         classes : array-like of shape (n_classes,), default=None
             By default the labels that occur, sorted.
         weights : array-like, default=None
@@ -215,8 +244,9 @@ class Ballots(Stored):
         _refuse(
             self._parts,
             unfit,
-            "a negative or infinite score, which is not a confidence. Give "
-            "probabilities, or use a rule that needs only order, such as 'borda'",
+            "a negative or infinite score",
+            "That is not a confidence. Give probabilities, or use a rule that needs "
+            "only order, such as 'borda'.",
         )
         return np.where(unfit, 0.0, self.scores)
 
@@ -341,7 +371,19 @@ class Ballots(Stored):
         return Ballots(_weighted(self._parts, weights))
 
     def __repr__(self) -> str:
-        return "Ballots({} members, {} samples, {} classes)".format(*self.shape)
+        ids, matched_by = real_ids(self._parts.ids), "position"
+        if ids is not None:
+            names = [repr(name) for name in ids.names if name is not None]
+            matched_by = ", ".join(names) or "index"
+        members, classes = (
+            listing(list(map(repr, own.tolist())))
+            for own in (self.members, self.classes)
+        )
+        return (
+            "Ballots({} members, {} samples, {} classes)\n".format(*self.shape)
+            + f"  members: {members}\n  classes: {classes}\n"
+            + f"  samples: matched by {matched_by}"
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("Ballots are read-only.")
@@ -363,35 +405,34 @@ def without_nan(parts: BallotParts) -> BallotParts:
     if not np.isnan(storage.score_range[0]):
         return parts
     missing = np.isnan(storage.scores)
-    _refuse(parts, missing, "NaN scores")
+    _refuse(parts, missing, "NaN scores", "A member that did not vote needs weight 0.")
     order = None if storage.order is None else np.where(missing, 0.0, storage.order)
     scores = np.where(missing, 0.0, storage.scores)
     return parts._replace(storage=DenseStorage(scores, order))
 
 
-def _read(scores: Any, classes: Any, weights: Any, features: Any) -> BallotParts:
-    parts = _weighted(read_scores(scores, classes), weights)
-    if features is not None:
-        features = check_array(
-            features, "csr", ensure_all_finite="allow-nan", copy=True
-        )
-        if features.shape[0] != (n_samples := parts.storage.shape[1]):
-            raise ValueError(f"features must have one row per sample: {n_samples}.")
-    return without_nan(parts._replace(features=lambda: features))
+def _with_features(parts: BallotParts, features: Any) -> BallotParts:
+    if features is None:
+        return parts
+    matrix = check_array(features, "csr", ensure_all_finite="allow-nan", copy=True)
+    if matrix.shape[0] != (n_samples := parts.storage.shape[1]):
+        raise ValueError(f"features must have one row per sample: {n_samples}.")
+    return parts._replace(features=lambda: matrix)
 
 
 def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
     """Set weights, which may come by member's name, as one column or one per sample."""
-    shape, names = parts.storage.shape, parts.members.tolist()
-    keys = real_ids(index_of(weights)) if getattr(weights, "ndim", 0) == 1 else None
-    if keys and parts.origin.named and set(keys.values) & set(names):
-        weights = weights.to_dict()
-    if isinstance(weights, Mapping):
-        check_same_names(list(weights), names, "weights must name each member")
-        weights = [weights[name] for name in names]
+    shape = parts.storage.shape
+    if parts.origin.named or isinstance(weights, Mapping):
+        weights = in_order_of(parts.members.tolist(), weights)
     given = np.ones(shape[0]) if weights is None else weights
-    checked = check_weights(given, "weights", shape[:1], shape[:2])
-    return parts._replace(weights=checked.reshape(shape[0], -1))
+    checked = check_weights(given, "weights", shape[:1], shape[:2]).reshape(
+        shape[0], -1
+    )
+    if parts.origin.rankings and shape[2] > 1:
+        ranked = (np.ptp(parts.storage.scores, axis=2) * checked).any(axis=0)
+        checked = checked if ranked.all() else checked * ranked
+    return parts._replace(weights=checked)
 
 
 def take_features(features: Callable[[], Any], rows: Index) -> Any:
@@ -400,7 +441,12 @@ def take_features(features: Callable[[], Any], rows: Index) -> Any:
     return None if matrix is None else matrix[rows]
 
 
-def _refuse(parts: BallotParts, faults: Array, what: str) -> None:
-    faulty = (faults.any(axis=2) & (parts.weights > 0)).any(axis=1)
-    if faulty.any():
-        raise ValueError(f"The member {parts.members[faulty.argmax()]!r} gave {what}.")
+def _refuse(parts: BallotParts, faults: Array, what: str, advice: str) -> None:
+    if len(found := np.argwhere(faults & (parts.weights > 0)[:, :, None])):
+        member, row, column = found[0]
+        where = f"for the class {parts.classes.tolist()[column]!r}"
+        if parts.ids is not None:
+            where += f" and the id {parts.ids.keys()[row]!r}"
+        raise ValueError(
+            f"The member {parts.members[member]!r} gave {what}, {where}. {advice}"
+        )

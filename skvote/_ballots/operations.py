@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._utils.checks import warn
 from .._utils.labels import check_same_names, columns_of, same_labels, union_of
 from .._utils.types import Array
 from .aligning import AlignedOutputs, Output
@@ -135,12 +136,16 @@ def names_of(ballots: Ballots) -> Array | None:
 
 
 def as_trained(
-    ballots: Ballots, names: Array | None, classes: Array, owner: str
+    ballots: Ballots,
+    names: Array | None,
+    classes: Array,
+    owner: str,
+    may_lack_members: bool = False,
 ) -> Ballots:
     """Put named members into the order of training.
 
-    A table gains the classes that nobody chose, and a long one the members who have
-    no row in it.
+    Ballots of labels gain the classes that nobody chose, and those of a long table
+    the members who have no row in it.
     """
     parts: Any = ballots._parts
     if names is None or names_of(ballots) is None:
@@ -148,11 +153,11 @@ def as_trained(
     given, wanted = parts.members.tolist(), names.tolist()
     if given == wanted and same_labels(parts.classes, classes):
         return ballots
-    silent = wanted if parts.origin.omits_silent_members else []
+    silent = wanted if may_lack_members or parts.origin.omits_silent_members else []
     rule = f"{owner} needs the members that it was trained on"
     check_same_names([*given, *silent], wanted, rule)
     places = columns_of(parts.members, names, "The ballots")
-    if not parts.origin.table:
+    if not holds_labels(ballots):
         return ballots.take_members(places.argsort())
     shape = len(names), ballots.shape[1], len(classes)
     labels = columns_of(parts.classes, classes, "The table")
@@ -162,6 +167,31 @@ def as_trained(
     return Ballots(
         parts._replace(storage=storage, classes=classes, members=names, weights=weights)
     )
+
+
+def with_origin(ballots: Ballots, **facts: Any) -> Ballots:
+    """Return the same ballots, with more known about them; see `Origin`."""
+    parts = ballots._parts
+    return Ballots(parts._replace(origin=parts.origin._replace(**facts)))
+
+
+def warn_of_mixed_scales(ballots: Ballots) -> None:
+    """Warn if scores above 1, such as percent, would drown others' probabilities."""
+    if not 1 < ballots.score_range[1] < np.inf or ballots.score_range[0] < 0:
+        return
+    totals, weights = ballots.scores.sum(axis=2), mean_weights(ballots)
+    present = ballots.weights > 0
+    sums_to_one = ((abs(totals - 1) < 0.05) | ~present).all(axis=1) & (weights > 0)
+    above_one = ((ballots.scores > 1).any(axis=2) & present).any(axis=1)
+    typical = (totals * present).sum(axis=1) / present.sum(axis=1).clip(1)
+    volume = weights * typical
+    if sums_to_one.any() and (volume * above_one).max() > 2 * volume[sums_to_one].max():
+        loudest = (volume * above_one).argmax()
+        warn(
+            f"The scores of member {ballots.members[loudest]!r} sum to about "
+            f"{typical[loudest]:.3g}, and others' to 1. They are counted as given, so "
+            "it outweighs those. Put all on one scale, or make up for it with weights=."
+        )
 
 
 def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:

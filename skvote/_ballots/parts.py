@@ -1,13 +1,12 @@
 """What ballots are made of, once the user's input has been read and checked."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.labels import check_classes
+from .._utils.labels import check_classes, check_same_names
 from .._utils.types import Array, Index
 from .storage.base import Storage
 
@@ -21,13 +20,26 @@ class Ids(NamedTuple):
     def take(self, rows: Index) -> "Ids":
         return Ids(self.values[rows], self.names)
 
+    def level(self, name: Any) -> Array:
+        """Return one of the columns that together are the ids."""
+        if len(self.names) == 1:
+            return self.values
+        position = self.names.index(name)
+        return np.fromiter((key[position] for key in self.values), dtype=object)
+
     def keys(self) -> list[Any]:
-        """Return the ids as plain values; a date is the same in any unit."""
-        first = self.values[0] if len(self.values) else None
-        is_date = isinstance(first, date) and not getattr(first, "tzinfo", None)
-        if is_date or self.values.dtype.kind == "M":
-            return self.values.astype("datetime64[us]").tolist()
-        return self.values.tolist()
+        """Return the ids as plain values; a time is the same in any unit."""
+        values = self.values
+        first = values[0] if len(values) else None
+        if isinstance(first, date) and not getattr(first, "tzinfo", None):
+            values = np.array([str(v) if v else "NaT" for v in values], "datetime64")
+        if values.dtype.kind != "M":
+            return values.tolist()
+        coarse = values.astype("datetime64[us]")
+        keys = coarse.astype(object)
+        finer = np.flatnonzero(values > coarse)  # Python's times cannot hold these
+        keys[finer] = np.datetime_as_string(values[finer])
+        return keys.tolist()
 
 
 class Origin(NamedTuple):
@@ -38,6 +50,8 @@ class Origin(NamedTuple):
     response_method: str | None = None  # how an ensemble asked its members
     table: bool = False  # the rows have ids, and a class that nobody chose is left out
     omits_silent_members: bool = False  # as a long table does
+    checked: bool = False  # `check_evidence` has seen them, or what they are part of
+    rankings: bool = False  # a ballot that prefers no class is an empty list
 
 
 class BallotParts(NamedTuple):
@@ -71,6 +85,18 @@ def split_names(outputs: Any) -> tuple[list[Any] | None, Any]:
     return names, list(outputs.values())
 
 
+def in_order_of(names: list[Any], weights: Any, defaults: Any = ()) -> Any:
+    """Return weights that are given by member's name as a list; others as they are."""
+    index = real_ids(index_of(weights)) if getattr(weights, "ndim", 0) == 1 else None
+    if index is not None and set(index.values) & set(names):
+        weights = weights.to_dict()
+    if not isinstance(weights, Mapping):
+        return weights
+    weights = dict(defaults) | dict(weights)
+    check_same_names(list(weights), names, "weights must name each member")
+    return [weights[name] for name in names]
+
+
 def index_of(table: Any) -> Ids | None:
     """Return the index of a pandas object; None for anything else."""
     index: Any = getattr(table, "index", None)
@@ -82,23 +108,3 @@ def real_ids(ids: Ids | None) -> Ids | None:
     if ids is None or ids.names != (None,) or ids.values.dtype.kind not in "iu":
         return ids
     return None if (ids.values == np.arange(len(ids.values))).all() else ids
-
-
-def shared_ids(names: Iterable[Any], ids: Sequence[Any], lengths: Sequence[int]) -> Any:
-    """Return the ids that members agree on. An entry of None has no say in that."""
-    first: Any = next((own for own in ids if own is not None), None)
-    for name, own, length in zip(names, ids, lengths, strict=True):
-        if length != lengths[0] or (own and own.keys() != first.keys()):
-            by = f" ({own.names[0]!r})" if own and own.names[0] else ""
-            raise ValueError(
-                f"The rows of member {name!r} differ from the first member's in "
-                f"number, index or id{by}. Every member must have the same number of "
-                "samples, in the same order: sort by id."
-            )
-    return real_ids(first)
-
-
-def looks_like_id(name: Any) -> bool:
-    """Tell the usual names of a column of ids, and of an index saved as CSV."""
-    pattern = r"(.*[_ ])?(id|idx|index|uid|uuid)|unnamed: \d+|level_\d|row_nr|"
-    return isinstance(name, str) and bool(re.fullmatch(pattern, name.lower()))

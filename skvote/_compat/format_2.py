@@ -12,6 +12,7 @@ from .._members.members import Members
 from .._utils.stored import State
 from ..combiners._base import BY_NAME, Combiner
 from ..combiners._names import get_combiner
+from ..combiners._trained.dawid_skene import DawidSkene
 from ..combiners._wrappers.abstain import Abstain
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
@@ -92,6 +93,7 @@ def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Fit
 FROM_2: dict[type, Callable[[State], State]] = {
     Ballots: _ballots_from_2,
     Abstain: _abstain_from_2,
+    DawidSkene: lambda old: {"shrinkage": 1.0} | old,  # it matters only to a new fit
     VotingEnsembleClassifier: _bag_from_2,
     VotingCommitteeClassifier: _committee_from_2,
 }

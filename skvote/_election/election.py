@@ -13,7 +13,6 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import ids_of, origin_of
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
-from .._ballots.read.scores import fits_classes
 from .._utils.checks import draw_seed
 from .._utils.extras import require
 from .._utils.labels import printable, same_labels
@@ -27,9 +26,9 @@ from ..combiners._base import (
     learns_without_labels,
     snapshot,
 )
-from ..combiners._counting import count_ballots
+from ..combiners._counting import check_scales, count_ballots
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import on_entry
+from ..combiners._trained.base import classes_for, on_entry
 from ..combiners._wording import choices_by_member, standings
 
 
@@ -181,6 +180,8 @@ def vote(
     tie_break: str = "first",
     reject_label: Any = "auto",
     random_state: Seed = None,
+    sample: Any = None,
+    positive: Any = None,
 ) -> Election:
     """Combine members' saved outputs, with one election per sample.
 
@@ -206,6 +207,10 @@ def vote(
         and otherwise -1, or one below the smallest class if -1 is a class.
     random_state : int, RandomState or None, default=None
         Seeds the "random" tie-break.
+    sample : column name or list of them, default=None
+        The ids by which DataFrames are joined, as in `Ballots`.
+    positive : label, default=None
+        The class that a single column is about, as in `Ballots`.
 
     Returns
     -------
@@ -229,10 +234,13 @@ def vote(
         )
     ties = TieBreak(tie_break, draw_seed(random_state) if tie_break == "random" else 0)
     if not isinstance(ballots, Ballots):
-        known = getattr(rule, "classes_", None)
-        if classes is None and known is not None and fits_classes(ballots, known):
-            classes = known
-        ballots = Ballots(ballots, classes=classes, weights=weights)
+        classes = classes_for(rule, ballots, sample) if classes is None else classes
+        roles = {"sample": sample, "positive": positive}
+        ballots = Ballots(ballots, classes=classes, weights=weights, **roles)
+    elif sample is not None or positive is not None:
+        raise ValueError(
+            "These Ballots are read already: give them sample= or positive=."
+        )
     elif classes is not None and not same_labels(classes, ballots.classes):
         raise ValueError("classes differs from the classes that the Ballots have.")
     elif weights is not None:
@@ -241,6 +249,7 @@ def vote(
         rule = clone(rule).fit(ballots)
     ballots = on_entry(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
+    check_scales(ballots, [rule])
     outcome = count_ballots(ballots, rule, ties)
     return Election(
         outcome,

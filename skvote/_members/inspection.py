@@ -6,10 +6,10 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from .._ballots.read.classifier import ClassifierReader
 from .._utils.checks import warn
 from .._utils.data import copy_X_for_member, n_rows, take_rows
+from .._utils.labels import listing
 from .._utils.resolve import deciding_parts, resolve
 from .._utils.settings import comes_from
 from .._utils.types import Array, Data
-from ..combiners._wording import listing
 from .members import Members
 from .sources.classifiers import ClassifierSource
 

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from .checks import warn
 from .types import Array
+
+_MOST_LISTED = 12
 
 
 def as_labels(values: Any, name: str) -> Array:
@@ -119,14 +120,14 @@ def check_same_names(given: list[Any], expected: list[Any], rule: str) -> None:
         raise ValueError(f"{rule}, but some are {'; '.join(listed)}.")
 
 
-def warn_of_look_alikes(labels: list[Any]) -> None:
-    """Warn of labels that were probably meant to be the same."""
-    alike: dict[str, list[Any]] = {}
-    for label in labels:
-        alike.setdefault(str(label).strip().casefold(), []).append(label)
-    if groups := [group for group in alike.values() if len(group) > 1]:
-        warn(
-            "These labels differ only by letter case or outer spaces, and count as "
-            f"different classes: {', '.join(map(str, groups[:12]))}. Clean them, "
-            "or list them in classes= if that is meant."
-        )
+def listing(items: list[str]) -> str:
+    """Join items with commas, and cut a long list short."""
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def is_among(labels: Array, classes: Array) -> Array:
+    """Mark the labels that are classes; `np.isin` would take 1 for "1"."""
+    distinct, codes = np.unique(labels, return_inverse=True)
+    known = set(classes.tolist())
+    return np.array([label in known for label in distinct.tolist()], dtype=bool)[codes]

@@ -91,6 +91,7 @@ class Combiner(Stored, BaseEstimator):
     fallback_note = "That leaves it undecided, so {} decides"
     reject_note = "no class has enough votes"
     _built_in = False
+    _compares_members_scores = False  # so that they must be on one scale
 
     def __init_subclass__(
         cls, name: str | None = None, built_in: bool = False, **kwargs: Any

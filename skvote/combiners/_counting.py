@@ -1,12 +1,12 @@
 """Put ballots to combiners, a chunk at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from .._ballots import Ballots, Outcome, TieBreak
-from .._ballots.operations import in_chunks
-from ._base import Combiner, is_built_in, with_wrapped
+from .._ballots.operations import in_chunks, warn_of_mixed_scales
+from ._base import Combiner, is_built_in, learns, with_wrapped
 from ._fixed.duels import CondorcetCount
 from ._fixed.first_choices import Plurality
 
@@ -43,3 +43,10 @@ def count_each(
 def _may_hold_duels(combiner: Combiner) -> bool:
     duels = any(isinstance(rule, CondorcetCount) for rule in with_wrapped(combiner))
     return duels or not is_built_in(combiner)
+
+
+def check_scales(ballots: Ballots, combiners: Iterable[Combiner]) -> None:
+    """Warn if a fixed rule would compare scores that are on different scales."""
+    rules = [r for c in combiners if not learns(c) for r in with_wrapped(c)]
+    if any(rule._compares_members_scores for rule in rules):
+        warn_of_mixed_scales(ballots)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._ballots import Ballots
+from .._utils.labels import listing
 from .._utils.types import Array
 
-MOST_LISTED = 12
 ON_THE_TIE_BREAK = " on the tie-break"
 
 
@@ -21,12 +21,6 @@ def learnt_weights(weights: Array, members: Array) -> str:
     """List the members that a combiner gave weight, heaviest first."""
     weights = weights.round(3)
     return f"Learnt weights: {standings(weights, members, weights > 0)}"
-
-
-def listing(items: list[str]) -> str:
-    """Join items with commas, and cut a long list short."""
-    more = len(items) - MOST_LISTED
-    return ", ".join(items[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def duel(ballots: Ballots, winner: int, loser: int) -> str:

@@ -93,11 +93,11 @@ class ErrorCoverageDisplay(Stored):
         display
             With the figure and its artists.
         """
-        trial = Trial.of(estimator, X, y)
         if combiner is None:
             saved = are_outputs(estimator, X)
             combiner = "sum" if saved else ensemble_in(estimator).combiner_
         rule = get_combiner(combiner)
+        trial = Trial.of(estimator, X, y, None, [rule])
         name = name_of(rule) if name is None else name
         outcome = trial.context.count({name: rule})[name]
         wrong, accepted = outcome.winner != trial.scorer.truth, ~outcome.rejected

@@ -69,8 +69,12 @@ def cross_val_ballots(
     --------
     >>> from sklearn.datasets import load_iris
     >>> from skvote import VotingEnsembleClassifier, cross_val_ballots
-    >>> cross_val_ballots(VotingEnsembleClassifier(), *load_iris(return_X_y=True))
-    Ballots(17 members, 150 samples, 3 classes)
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cross_val_ballots(VotingEnsembleClassifier(n_estimators=4), X, y)
+    Ballots(4 members, 150 samples, 3 classes)
+      members: 0, 1, 2, 3
+      classes: 0, 1, 2
+      samples: matched by position
     """
     ensemble = ensemble_in(estimator)
     check_n_jobs(n_jobs)

@@ -16,6 +16,7 @@ from ..combiners._base import Combiner, is_ready
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
 from ..combiners._training.scoring import OutcomeScorer
+from ._diversity import choices_of
 from ._trial import Trial
 
 RATES = ("error", "reject", "tie")
@@ -28,14 +29,12 @@ class FoldFigures:
     scores: dict[str, float]
     rates: dict[str, Array]  # in the order of RATES
     member_scores: dict[Any, float]  # by name; NaN where the scorer failed
+    member_score: float  # their mean, by the samples that each answered
+    members: Array
+    complete: set[Any]  # the members that answered every sample
+    duels: dict[str, Array]  # see `_duels`
     one_hot: float  # the share of ballots that name one class and rank no others
     blocks: dict[str, Array] | None = None  # scores on blocks of rows, if no folds
-
-    @property
-    def member_score(self) -> float:
-        """The mean score of a member alone."""
-        possible = [s for s in self.member_scores.values() if not np.isnan(s)]
-        return float(np.mean(possible)) if possible else np.nan
 
     @classmethod
     def of(
@@ -61,6 +60,8 @@ class FoldFigures:
             name: known[name] if name in known else trial.cross_validate(combiner)
             for name, combiner in combiners.items()
         }
+        alone, choices = member_scores(ballots, scorer), choices_of(ballots)
+        n_votes = np.count_nonzero(choices >= 0, axis=1)
         blocks = None
         if in_blocks:
             blocks = {
@@ -69,10 +70,34 @@ class FoldFigures:
         return cls(
             {name: score_or_nan(scorer, name, o) for name, o in outcomes.items()},
             {name: rates_of(scorer, outcome) for name, outcome in outcomes.items()},
-            member_scores(ballots, scorer),
+            alone,
+            _weighted_mean(
+                [alone.get(name, np.nan) for name in ballots.members], n_votes
+            ),
+            ballots.members,
+            set(ballots.members[n_votes == np.count_nonzero(ballots.total_weight)]),
+            {
+                name: _duels(choices, scorer, outcome)
+                for name, outcome in outcomes.items()
+            },
             _one_hot_share(ballots),
             blocks,
         )
+
+
+def _weighted_mean(scores: Any, weights: Array) -> float:
+    possible = ~np.isnan(scores := np.array(scores))
+    if not possible.any():
+        return np.nan
+    return float(np.average(scores[possible], weights=weights[possible]))
+
+
+def _duels(choices: Array, scorer: OutcomeScorer, outcome: Outcome) -> Array:
+    """Count where only a member is right, where only the rule is, and its answers."""
+    answered, hits = choices >= 0, scorer.hits(outcome)
+    right = answered & (choices == scorer.truth)
+    masks = right & ~hits, answered & ~right & hits, answered
+    return np.array([mask.sum(axis=1) for mask in masks])
 
 
 def score_or_nan(scorer: OutcomeScorer, name: str, outcome: Outcome) -> float:

@@ -19,7 +19,7 @@ from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
-from ..combiners._trained.base import on_entry
+from ..combiners._trained.base import classes_for, on_entry
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
@@ -47,6 +47,9 @@ class MemberReport(Stored):
         Each one's share of the weight: as the combiner learnt it, or else as given.
     score : ndarray of shape (n_members,) or None
         Each one's score alone, on the samples on which it voted.
+    n_samples, together : ndarray of shape (n_members,) or None
+        Where members skip samples: how many each one answered, and the score of all
+        members together on just those. Compare `score` with that.
     drop_one : ndarray of shape (n_members,) or None
         The ensemble's score without that member, less its score with it. Below 0,
         the member helps. Samples on which only it voted are left out, and a trained
@@ -79,6 +82,8 @@ class MemberReport(Stored):
     oracle: float | None = None
     _score_name: str = ""
     _rule_name: str = ""
+    n_samples: Array | None = None
+    together: Array | None = None
 
     def pairwise(self, measure: str) -> Array:
         """Return a measure of diversity for each pair of members.
@@ -114,12 +119,14 @@ class MemberReport(Stored):
         return MemberReportDisplay(self).plot(ax, **options)
 
     def _columns(self) -> dict[str, Array]:
-        named = {"score": self.score, "weight": self.weight, "drop_one": self.drop_one}
+        names = "n_samples", "score", "together", "weight", "drop_one"
+        named = {name: getattr(self, name) for name in names}
         return {name: values for name, values in named.items() if values is not None}
 
     def _cells(self) -> list[list[str]]:
         columns = self._columns()
         formats = {"score": ".4f", "weight": ".3f", "drop_one": "+.4f"}
+        formats |= {"n_samples": "d", "together": ".4f"}
         titles = [self._score_name if name == "score" else name for name in columns]
         rows = [
             [
@@ -140,6 +147,8 @@ class MemberReport(Stored):
                 "the member: below 0, the member helps. "
                 f"Some member is right on {self.oracle:.1%} of the samples. {text}"
             )
+            if self.together is not None:
+                text += " together is the score of all on the member's own samples."
             if np.isnan(self._columns()["drop_one"]).any():
                 text += (
                     " drop_one is NaN where the combiner cannot do without a member."
@@ -172,7 +181,8 @@ def member_report(
     X : array-like, sparse matrix, DataFrame or list, default=None
         For an ensemble: samples that it was not trained on.
     y : array-like of shape (n_samples,), default=None
-        The true labels. Without them, the report has only what needs none.
+        The true labels; for saved outputs, any that are known. Without them, the
+        report has only what needs none.
     scoring : str or callable, default=None
         A scikit-learn scorer or its name; accuracy by default.
     combiner : Combiner or str, default=None
@@ -216,15 +226,12 @@ def member_report(
 
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
     if y is None:
-        known = getattr(rule, "classes_", None)
-        ballots = (
-            outputs if isinstance(outputs, Ballots) else Ballots(outputs, classes=known)
-        )
-        scorer = None
+        if not isinstance(outputs, Ballots):
+            outputs = Ballots(outputs, classes=classes_for(rule, outputs))
+        ballots, scorer = on_entry(rule, outputs), None
     else:
-        trial = Trial.of(outputs, None, y, scoring)
+        trial = Trial.of(outputs, None, y, scoring, [rule])
         ballots, scorer = trial.context.ballots, trial.scorer
-    ballots = on_entry(rule, ballots)
     learnt = rule.member_weights
     weights = mean_weights(ballots) if learnt is None else learnt
     return _report(CountingContext(ballots), ballots, rule, weights, scorer, scoring)
@@ -249,6 +256,17 @@ def _report(
         _change_without(member, context, rule, together, scorer) if weight else 0.0
         for member, weight in enumerate(weights)
     ]
+    n_samples = on_own_samples = None
+    if not (answered := choices >= 0).all():
+        n_samples = answered.sum(axis=1)
+        on_own_samples = np.array(
+            [
+                scorer.score_if_possible(together, np.flatnonzero(own))
+                if own.any()
+                else np.nan
+                for own in answered
+            ]
+        )
     return MemberReport(
         *basics,
         np.where(choices >= 0, right, -1).astype(np.int8),
@@ -258,6 +276,8 @@ def _report(
         oracle=float(right.any(axis=0).mean()),
         _score_name=scoring_name(scoring),
         _rule_name=name_of(rule),
+        n_samples=n_samples,
+        together=on_own_samples,
     )
 
 
@@ -334,6 +354,8 @@ class MemberReportDisplay(Display):
         check_option(show, "show", (*columns, *MEASURES))
         titles = {
             "score": f"{report._score_name} alone",
+            "together": f"{report._score_name} of all, on the member's samples",
+            "n_samples": "samples answered",
             "weight": "share of the weight",
             "drop_one": f"change in {report._score_name} without the member",
         }

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import norm
+from scipy.stats import binom, norm
 from sklearn import get_config
 from sklearn.utils import check_consistent_length
 
@@ -19,6 +19,8 @@ from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
 from .._utils.types import Data, Estimator
 from ..combiners._base import Combiner
+from ..combiners._training.checks import check_evidence
+from ..combiners._training.labelled import read_labelled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
 from ._fold_figures import RATES, FoldFigures
 from ._models import (
@@ -56,9 +58,10 @@ class CombinerComparison(Stored):
         for all pairs of combiners. Over folds it is Nadeau and Bengio's test,
         which allows for their shared training rows; otherwise it is over the blocks.
     member_score : float
-        The mean score of a single member.
+        The mean score of a single member, weighted by the samples that it answered.
     best_member : tuple of (str, float) or None
-        In a committee, the name and the score of the member that does best alone.
+        The name and the score of the named member that does best alone, among
+        those that answered every sample. `notes` names any other that stands out.
     notes : list of str
         Advice, such as that the ballots leave the rules little to differ on.
 
@@ -103,6 +106,7 @@ class CombinerComparison(Stored):
             n: adjusted.get(frozenset([self.best, n]), np.nan) for n in names
         }
         self.notes = _notes(float(np.mean([fold.one_hot for fold in folds])))
+        self.notes += _notes_on_partial_members(folds, self.best)
         self.best_member = _best_named_member(folds)
         self._member_verdict = "baseline"
         lead = self.best_member[1] - self._means[self.best] if self.best_member else 0
@@ -180,10 +184,26 @@ def _best_named_member(folds: Sequence[FoldFigures]) -> tuple[str, float] | None
     means = {
         name: float(np.mean([fold.member_scores.get(name, np.nan) for fold in folds]))
         for name in folds[0].member_scores
-        if isinstance(name, str)
+        if isinstance(name, str) and all(name in fold.complete for fold in folds)
     }
     scored = [(name, mean) for name, mean in means.items() if not np.isnan(mean)]
     return max(scored, key=lambda pair: pair[1], default=None)
+
+
+def _notes_on_partial_members(folds: Sequence[FoldFigures], best: str) -> list[str]:
+    """Name a member with gaps that clearly beats the best rule on its own samples."""
+    won, lost, answered = sum(fold.duels[best] for fold in folds)  # type: ignore[misc]
+    p_values = binom.sf(won - 1, won + lost, 0.5)
+    member = int(p_values.argmin())
+    name = folds[0].members[member]
+    is_complete = all(name in fold.complete for fold in folds)
+    if is_complete or p_values[member] >= _LEVEL / len(p_values):
+        return []
+    return [
+        f"The member {name!r} answered only {answered[member]} samples, but on those "
+        f"it is clearly right more often than {best}: on {won[member] - lost[member]} "
+        "more."
+    ]
 
 
 def _notes(one_hot_share: float) -> list[str]:
@@ -223,7 +243,8 @@ def compare_combiners(
     X : array-like, sparse matrix, DataFrame or list, default=None
         The samples. Saved outputs take none.
     y : array-like of shape (n_samples,)
-        Their labels.
+        Their labels. For saved outputs only some need be known, as in a combiner's
+        ``fit``; "dawid_skene" learns from all votes and no label, as in `vote`.
     combiners : list or dict, default=None
         Combiners or their names; a dict gives them names of your own. By default
         the paper's ten rules, and for saved outputs also "selection" and "blend".
@@ -272,9 +293,13 @@ def compare_combiners(
             raise ValueError(
                 f"Saved outputs take no params but sample_weight; got {list(others)}."
             )
-        evidence = read_saved(estimator, labels_for_outputs(X, y), weight, groups)
         rules = rules_to_compare(_FOR_OUTPUTS if combiners is None else combiners)
-        return _compare_saved(SavedStudy(evidence, rules, scoring), cv, n_jobs, verbose)
+        y = labels_for_outputs(X, y)
+        ballots = read_saved(estimator, y, list(rules.values()))
+        labelled, rows = read_labelled(ballots, y, weight, groups)
+        check_evidence(labelled.teachable())
+        saved = SavedStudy(ballots, labelled, rows, rules, scoring)
+        return _compare_saved(saved, cv, n_jobs, verbose)
     verbose = verbose or ensemble_in(estimator).verbose
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
@@ -308,7 +333,7 @@ def _compare_saved(
         raise ValueError(
             f"For saved outputs, cv must give folds or be 'prefit'; got {cv!r}."
         )
-    n_voted = np.count_nonzero(study.evidence.ballots.total_weight)
+    n_voted = np.count_nonzero(study.labelled.ballots.total_weight)
     source = f"saved outputs, {n_voted} samples"
     return CombinerComparison([study.prefit()], study.scoring, source, 0.0)
 

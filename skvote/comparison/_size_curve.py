@@ -133,7 +133,7 @@ def ensemble_size_curve(
             raise ValueError(
                 f"combiners must be fixed rules, but {name!r} has to be trained."
             )
-    trial = Trial.of(fitted, X, y, scoring)
+    trial = Trial.of(fitted, X, y, scoring, list(rules.values()))
     context = trial.context
     for rule in rules.values():
         check_rule(rule, context.ballots.classes, context.reject_label)

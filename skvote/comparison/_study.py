@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import PredefinedSplit
 
-from .._ballots import Outcome
+from .._ballots import Ballots, Outcome
 from .._utils.data import take_params
 from .._utils.folds import Fold, make_folds
 from .._utils.types import Array, Data, Estimator
-from ..combiners._base import Combiner, is_ready, learns
-from ..combiners._training.evidence import Evidence
+from ..combiners._base import Combiner, is_ready, learns, learns_without_labels
+from ..combiners._training.labelled import Labelled
 from ..ensemble._bagging.out_of_bag import warn_of_missed_rows
 from ..ensemble._cache import SharedFits
 from ..ensemble._counting_context import context_of, fit_out_of_bag, trained_in_fit
@@ -75,7 +77,9 @@ class Study:
         context, evidence, rows, draws = fit_out_of_bag(bag, *arguments)
         sequel = "The scores say little about those rows."
         warn_of_missed_rows(draws, rows, context.ballots.classes, self.scoring, sequel)
-        trial = Trial.of_evidence(evidence, self.scoring, context)
+        per_row = evidence.y, evidence.sample_weight, evidence.groups
+        labelled = Labelled(evidence.ballots, *per_row)
+        trial = Trial.of_labelled(labelled, self.scoring, context)
         untrained = {name: clone(c) for name, c in self.combiners.items()}
         kind = "held-out rows" if draws.hold_out else "out-of-bag votes"
         figures = FoldFigures.of(trial, untrained, in_blocks=True)
@@ -86,26 +90,57 @@ class Study:
 class SavedStudy:
     """The arguments of one comparison on saved outputs."""
 
-    evidence: Evidence
+    ballots: Ballots  # on all samples
+    labelled: Labelled
+    rows: Array  # where the labelled samples are among all
     combiners: Mapping[str, Combiner]
     scoring: Any
 
+    @cached_property
+    def _self_taught(self) -> dict[str, Combiner]:
+        """Those that need no labels, fitted on all samples as `vote` would fit them."""
+        named = self.combiners.items()
+        return {
+            n: clone(c).fit(self.ballots) for n, c in named if learns_without_labels(c)
+        }
+
     def folds(self, cv: Any) -> list[Fold]:
-        """Split all the rows, and then leave out those on which nobody voted."""
-        truth, voted = self.evidence.truth, self.evidence.ballots.total_weight[:, 0] > 0
-        given = make_folds(cv, truth, truth, self.evidence.groups)
-        folds = [Fold(train[voted[train]], test[voted[test]]) for train, test in given]
+        """Split the labelled samples, and leave out those on which nobody voted."""
+        labelled, _ = self.labelled, self._self_taught  # once, before any worker starts
+        position = np.arange(len(self.rows))
+        if isinstance(cv, PredefinedSplit) or np.iterable(cv):  # it numbers all samples
+            everything = np.zeros(self.ballots.shape[1])
+            given = make_folds(cv, everything, everything, None)
+            position = np.full(len(everything), -1)
+            position[self.rows] = np.arange(len(self.rows))
+        else:
+            codes = np.unique(labelled.y, return_inverse=True)[1]
+            given = make_folds(cv, codes, codes, labelled.groups)
+        usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
+        folds = [
+            Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in given
+        ]
         if not (folds := [fold for fold in folds if all(map(len, fold))]):
             raise ValueError("No fold of cv has votes both to train on and to test.")
         return folds
 
     def fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""
-        known, tested = map(self.evidence.take, fold)
-        trained = {name: known.train(c) for name, c in self.combiners.items()}
-        return FoldFigures.of(Trial.of_evidence(tested, self.scoring), trained)
+        known, tested = map(self.labelled.take, fold)
+        evidence, taught = known.teachable(), self._self_taught
+        trained = {
+            name: taught[name] if name in taught else evidence.train(combiner)
+            for name, combiner in self.combiners.items()
+        }
+        return FoldFigures.of(Trial.of_labelled(tested, self.scoring), trained)
 
     def prefit(self) -> FoldFigures:
         """Score on all rows, and cross-validate only the combiners that need it."""
-        trial = Trial.of_evidence(self.evidence, self.scoring)
-        return FoldFigures.of(trial, self.combiners, in_blocks=True)
+        combiners = {
+            name: combiner
+            if is_ready(combiner)
+            else self._self_taught.get(name, combiner)
+            for name, combiner in self.combiners.items()
+        }
+        trial = Trial.of_labelled(self.labelled, self.scoring)
+        return FoldFigures.of(trial, combiners, in_blocks=True)

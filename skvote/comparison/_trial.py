@@ -1,17 +1,20 @@
 """Pair the ballots of a fitted model, or saved outputs, with the true labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_consistent_length
 
-from .._ballots import Outcome
-from .._utils.labels import as_labels, check_target, columns_of
+from .._ballots import Ballots, Outcome
+from .._utils.labels import as_labels, check_target
 from .._utils.settings import seeded_copy
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._training.evidence import Evidence, read_evidence
+from ..combiners._counting import check_scales, count_ballots
+from ..combiners._trained.base import on_entry
+from ..combiners._training.labelled import Labelled, as_ballots, read_labelled
 from ..combiners._training.scoring import OutcomeScorer
 from ..ensemble._counting_context import CountingContext, context_of
 from ._models import as_ensemble_sees, ensemble_in
@@ -37,31 +40,47 @@ class Trial:
         return cls(context, context.scorer(scoring, y, X, params))
 
     @classmethod
-    def of_evidence(
-        cls, evidence: Evidence, scoring: Any, context: CountingContext | None = None
+    def of_labelled(
+        cls, labelled: Labelled, scoring: Any, context: CountingContext | None = None
     ) -> Self:
         """Use the rows on which somebody voted; by default, count as `vote` does."""
-        voted = evidence.ballots.total_weight[:, 0] > 0
+        voted = labelled.ballots.total_weight[:, 0] > 0
         if context is None and not voted.all():
-            evidence = evidence.take(np.flatnonzero(voted))
-        context = context or CountingContext(evidence.ballots)
-        scorer = evidence.scorer(scoring, context.reject_label)
-        return cls(context, scorer, evidence.groups)
+            labelled = labelled.take(np.flatnonzero(voted))
+        context = context or CountingContext(labelled.ballots)
+        weight = labelled.sample_weight
+        params = {} if weight is None else {"sample_weight": weight}
+        scorer = context.scorer(scoring, labelled.y, None, params)
+        return cls(context, scorer, labelled.groups)
 
     @classmethod
-    def of(cls, subject: Any, X: Data, y: Any, scoring: Any = None) -> Self:
-        """Take a fitted model with X, or saved outputs without."""
+    def of(
+        cls, subject: Any, X: Data, y: Any, scoring: Any, rules: Sequence[Combiner]
+    ) -> Self:
+        """Take a fitted model with X, or saved outputs to be counted by `rules`."""
         if not are_outputs(subject, X):
             return cls.of_model(subject, X, y, scoring)
-        return cls.of_evidence(read_saved(subject, labels_for_outputs(X, y)), scoring)
+        y = labels_for_outputs(X, y)
+        ballots = read_saved(subject, y, rules)
+        for rule in rules:  # a trained one may know more classes than a table has
+            ballots = on_entry(rule, ballots)
+        return cls.of_labelled(read_labelled(ballots, y)[0], scoring)
 
     def cross_validate(self, combiner: Combiner) -> Outcome:
         """Count every row with a copy of the combiner that has not learnt from it."""
         ballots, ties = self.context.ballots, self.context.ties
-        truth = columns_of(self.scorer.y, ballots.classes, "y")
         weight = self.scorer.params.get("sample_weight")
-        evidence = Evidence(ballots, truth, weight, self.groups)
-        return evidence.cross_validate(seeded_copy(combiner, ties.seed), ties)
+        labelled = Labelled(ballots, self.scorer.y, weight, self.groups)
+        evidence, combiner = labelled.teachable(), seeded_copy(combiner, ties.seed)
+        tested, taught = (
+            evidence.cross_validate(combiner, ties),
+            labelled.among_classes(),
+        )
+        if taught.all():
+            return tested
+        # No copy learns from a row whose label is not a class.
+        outcome = count_ballots(ballots, evidence.train(combiner), ties)
+        return outcome.overrule(taught, tested)
 
 
 def are_outputs(given: Any, X: Any) -> bool:
@@ -78,10 +97,10 @@ def labels_for_outputs(X: Any, y: Any) -> Any:
     return X if y is None else y
 
 
-def read_saved(
-    outputs: Any, y: Any, sample_weight: Any = None, groups: Any = None
-) -> Evidence:
-    """Pair saved outputs with their true labels."""
+def read_saved(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballots:
+    """Read saved outputs that will be counted by these rules, and scored against y."""
     if y is None:
         raise ValueError("Scoring saved outputs needs the true labels: pass y=.")
-    return read_evidence(outputs, y, sample_weight, groups)
+    ballots = as_ballots(outputs, y)
+    check_scales(ballots, rules)
+    return ballots

@@ -1,130 +1,170 @@
-"""Tell a saved frame's scores from its other columns, such as ids."""
+"""Give each column of a saved frame its role: a class's scores, or none."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..._utils.types import Array
-from ..parts import Ids, index_of, looks_like_id, real_ids
+from .assumptions import Assumptions
+from .frames import Frame, as_numbers, n_distinct, text_in
+from .rows import looks_like_id
 
 
-def score_columns(member: Any, frame: Any, classes: Array | None) -> list[Any]:
-    """Return the names of the columns that hold a member's scores."""
-    names = list(frame.columns)
-    if len(set(names)) < len(names):
-        raise ValueError(f"The columns of member {member!r} must list each label once.")
+def score_columns(
+    member: Any, frame: Frame, classes: Array | None, assumed: Assumptions
+) -> dict[Any, Array]:
+    """Return the columns that hold a member's scores, as numbers."""
+    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
     if classes is None:
-        if odd := _not_scores(frame):
-            rest = [name for name in names if name not in odd]
-            shown = [0, 1] if len(rest) == 1 else rest if len(rest) <= 12 else "[...]"
-            raise ValueError(
-                f"The column {odd[0]!r} of member {member!r} does not look like a "
-                "class's scores. Name the classes, as in Ballots(outputs, classes="
-                f"{shown}); vote takes classes= too. A column of ids then names the "
-                "samples."
-            )
-        return names
-    known = {*classes.tolist(), *map(str, classes.tolist())}
-    picked = [name for name in names if name in known or str(name) in known]
-    if not picked and len(classes) == 2:  # one probability, under any name
-        picked = [name for name in names if name not in _not_scores(frame)]
-        picked = picked if len(picked) == 1 else []
+        picked = list(numbers)
+    else:
+        picked = named_after(classes, numbers) or _lone_probability(numbers, classes)
+    text = [name for name in picked or numbers if numbers[name] is None]
+    usable: Any = {name: own for name, own in numbers.items() if own is not None}
     if not picked:
+        # Ids are often text, so the last such column is the likeliest culprit.
+        cell = f" {text_in(member, text[-1], frame.columns[text[-1]])}" if text else ""
         raise ValueError(
             f"The member {member!r} has none of the classes among its columns "
-            f"{names[:12]}. Rename its columns to their classes."
+            f"{list(numbers)[:12]}. Rename its columns to their classes; for predicted "
+            f"labels, use Ballots.from_labels.{cell}"
         )
-    return picked
+    if text:
+        advice = "" if classes is not None else f" {_how_to_state(text[0], usable)}"
+        raise ValueError(text_in(member, text[0], frame.columns[text[0]]) + advice)
+    scores = {name: usable.pop(name) for name in picked}
+    if classes is None and len(scores) > 1:
+        _check_all_are_classes(member, scores, assumed)
+    elif classes is not None and len(scores) < len(classes):
+        _refuse_misspelt_class(member, scores, usable, classes)
+    return scores
 
 
-def ids_of_each(outputs: Sequence[Any], picked: Sequence[Any]) -> list[Ids | None]:
-    """Return the ids that each output comes with: a left-over column, or an index."""
-    spare = [_id_columns(o, own) for o, own in zip(outputs, picked, strict=True)]
-    if not any(spare):
-        return list(map(index_of, outputs))
-
-    def ids_in(output: Any, names: list[Any]) -> Ids | None:
-        def unlikeliness(name: Any) -> tuple[Any, ...]:
-            repeats = len(set(np.asarray(output[name]).tolist())) < len(output)
-            n_lacking = sum(name not in others for others in spare)
-            return repeats, _is_row_number(name), n_lacking, not looks_like_id(name)
-
-        if not names:
-            return real_ids(index_of(output))
-        name = min(names, key=unlikeliness)
-        values = np.array(output[name])
-        if _is_row_number(name) and real_ids(Ids(values)) is None:
-            shared = all(name in others for others in spare)
-            return Ids(values, (name,)) if shared else real_ids(index_of(output))
-        return Ids(values, (name,))
-
-    return list(map(ids_in, outputs, spare))
+def named_after(classes: Array, names: Iterable[Any]) -> list[Any]:
+    """Return the names that are classes. A CSV file turns those into text."""
+    known = {*classes.tolist(), *map(str, classes.tolist())}
+    return [name for name in names if name in known or str(name) in known]
 
 
-def _id_columns(frame: Any, picked: list[Any] | None) -> list[Any]:
-    def can_be_ids(name: Any) -> bool:
-        if not looks_like_id(name):
-            return _identifies(frame[name]) and not real_ids(index_of(frame))
-        values = np.asarray(frame[name])
-        return len(values) == 1 or bool((values != values[0]).any())
-
-    spare = [] if picked is None else [n for n in frame.columns if n not in picked]
-    return list(filter(can_be_ids, spare))
-
-
-def _is_row_number(name: Any) -> bool:
-    """Tell the names that pandas and polars give to an index that they write out."""
-    return bool(re.fullmatch(r"index|level_\d|Unnamed: \d+|row_nr|", str(name)))
+def are_probabilities(columns: Iterable[Array], tolerance: float | None = None) -> bool:
+    """Return True if each row sums to 1: as it is, in percent, or as logarithms."""
+    table = np.column_stack(list(columns))
+    table = table[~np.isnan(table).any(axis=1) & table.any(axis=1)]  # those who voted
+    if tolerance is None:  # enough for two decimals
+        tolerance = np.clip(0.005 * table.shape[1], 0.011, 0.05)
+    if (table < 0).any():
+        table = np.exp(table.clip(max=10))
+    totals = table.sum(axis=1)
+    return any((abs(totals / whole - 1) <= tolerance).all() for whole in (1, 100))
 
 
-def _identifies(column: Any) -> bool:
-    values = np.asarray(column)
-    return values.dtype.kind != "f" and 2 < len(values) == len(set(values.tolist()))
+def _check_all_are_classes(
+    member: Any, scores: dict[Any, Array], assumed: Assumptions
+) -> None:
+    if are_probabilities(scores.values()):
+        return
+    if strangers := _beside_probabilities(scores):
+        name, rest = strangers[0], [n for n in scores if n not in strangers]
+        raise ValueError(
+            f"The column {name!r} of member {member!r}, which has {scores[name][0]:g} "
+            "in row 0, stands beside columns that are probabilities without it. "
+            + _how_to_state(name, rest)
+        )
+    assumed.note(
+        "classes",
+        f"The rows of member {member!r} do not sum to 1, and every column is taken as "
+        f"a class: {list(scores)[:12]}.",
+        "List the classes in classes=, and name any column of ids with sample=. For "
+        "predicted labels, use Ballots.from_labels.",
+    )
 
 
-def _not_scores(frame: Any) -> list[Any]:
-    """Return the columns that hold text, ids, labels or the like."""
-    odd, numbers = [], {}
-    for name in frame.columns:
-        values = np.asarray(frame[name])
-        try:
-            numbers[name] = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-        except (TypeError, ValueError):
-            odd.append(name)
-            continue
-        # "id" is also the code of a language, so the name alone is not enough.
-        distinct = values.dtype.kind != "f" and len(set(values.tolist())) == len(values)
-        if values.dtype.kind in "mM" or (
-            looks_like_id(name) and (distinct or numbers[name].max(initial=0) > 1)
-        ):
-            odd.append(name)
-            del numbers[name]
-    whole = [
-        name for name, values in numbers.items() if (values == values.round()).all()
+def _beside_probabilities(scores: dict[Any, Array]) -> list[Any]:
+    """Return the columns without which the others are probabilities."""
+    whole = [name for name, own in scores.items() if not _has_fractions(own)]
+    graded = [own for name, own in scores.items() if name not in whole]
+    if len(graded) > 1 and are_probabilities(graded, 1e-3):
+        return [name for name in whole if scores[name].any()]
+    if len(graded) == 1 and _within_unit(graded[0]):
+        return [name for name in whole if not _within_unit(scores[name])]
+    excess = sum(scores.values()) - np.array(1)
+    if len(scores) > 2 and len(excess) > 2:  # with fewer, that may well be chance
+        return [n for n, own in scores.items() if np.allclose(own, excess, atol=1e-3)]
+    return []
+
+
+def _how_to_state(name: Any, others: Collection[Any]) -> str:
+    shown = (
+        [0, 1] if len(others) == 1 else list(others) if len(others) <= 12 else "[...]"
+    )
+    return (
+        f"If it names the samples, pass sample={name!r}; or else pick the scores with "
+        f"classes={shown}. For predicted labels, use Ballots.from_labels."
+    )
+
+
+def _lone_probability(numbers: Mapping[Any, Array | None], classes: Array) -> list[Any]:
+    """Return the one column, under any name, that can be a class's probability."""
+    if len(classes) != 2:
+        return []
+    usable = {n: own for n, own in numbers.items() if own is not None}
+    usable = {n: own for n, own in usable.items() if not looks_like_id(n)}
+    in_unit = [name for name, own in usable.items() if _within_unit(own)]
+    graded = [name for name in in_unit if _has_fractions(usable[name])]
+    found = graded or in_unit or list(usable)
+    return found if len(found) == 1 else []
+
+
+def _refuse_misspelt_class(
+    member: Any, scores: dict[Any, Array], others: dict[Any, Array], classes: Array
+) -> None:
+    """Refuse a frame that lacks a class, while a column of scores is left out."""
+    suspects = [
+        n for n, v in others.items() if _has_fractions(v) and not looks_like_id(n)
     ]
-    graded = [values for name, values in numbers.items() if name not in whole]
-    in_unit = {n for n, v in numbers.items() if ((v >= 0) & (v <= 1)).all()}
-    complete = len(graded) > 1 and np.allclose(sum(graded), 1, atol=1e-2)
-    all_graded_in_unit = bool(graded) and in_unit >= numbers.keys() - set(whole)
-    for name in whole:
-        others_in_unit = len(numbers) > 1 and in_unit >= numbers.keys() - {name}
-        is_label = np.asarray(frame[name]).dtype.kind != "f" or len(frame) > 2
-        if (
-            (complete and is_label and numbers[name].any())
-            or (len(graded) == 1 and _is_binary_label(frame[name]))
-            or (all_graded_in_unit and name not in in_unit)
-            or ((graded or others_in_unit) and _identifies(frame[name]))
-        ):
-            odd.append(name)
-    if len(numbers) > 2 and len(frame) > 2 and not odd:
-        # The others sum to 1 without it, as beside a column "confidence".
-        excess = sum(numbers.values()) - 1
-        odd = [n for n, v in numbers.items() if v.all() and np.allclose(v, excess)][:1]
-    return odd
+    if len(classes) == 2:  # one column is enough, unless another completes it
+        own = list(scores.values())
+        suspects = [n for n in suspects if are_probabilities([*own, others[n]])]
+    elif are_probabilities(scores.values(), 1e-6):
+        return
+    if suspects:
+        found = set(map(str, scores))
+        lacking = next(label for label in classes.tolist() if str(label) not in found)
+        raise ValueError(
+            f"The member {member!r} has no column for the class {lacking!r}, while its "
+            f"column {suspects[0]!r} is not among the classes. Check the spelling, or "
+            "drop that column."
+        )
 
 
-def _is_binary_label(column: Any) -> bool:
-    values = np.asarray(column)
-    return values.dtype.kind in "biu" and set(values.tolist()) == {0, 1}
+def _has_fractions(values: Array) -> bool:
+    return bool((values[np.isfinite(values)] % 1).any())
+
+
+def _within_unit(values: Array) -> bool:
+    return not ((values < 0) | (values > 1)).any()
+
+
+def column_of_labels(spare: Frame, classes: Array) -> Any:
+    """Return the name of a column that may say which of two classes a row is about."""
+    for name, values in spare.columns.items():
+        if (n_values := n_distinct(values)) <= 2 and not looks_like_id(name):
+            is_class = named_after(classes, map(str, values[:1].tolist()))
+            if is_class or n_values == 2 < len(values):
+                return name
+    return None
+
+
+def are_the_classes(labels: Array, frame: Frame) -> bool:
+    """Return True if no column of a frame is plausibly a class beyond these labels."""
+    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
+    usable = {name: own for name, own in numbers.items() if own is not None}
+    named = named_after(labels, usable)
+    others = [name for name in usable if name not in named and not looks_like_id(name)]
+    if not others or (not named and _lone_probability(usable, labels)):
+        return True
+    if not named or are_probabilities(usable[name] for name in [*named, *others]):
+        return False
+    lone = len(named) == 1 and len(labels) == 2
+    return lone or are_probabilities((usable[name] for name in named), 1e-3)

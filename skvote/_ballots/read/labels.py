@@ -8,62 +8,78 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.checks import warn
 from ..._utils.labels import as_labels, check_classes, columns_of
 from ..._utils.types import Array
-from ..parts import BallotParts, index_of, new_parts, shared_ids, split_names
+from ..parts import BallotParts, Ids, Origin, index_of, new_parts, split_names
 from ..storage.labels import LabelStorage
+from .assumptions import Assumptions
+from .frames import Frame, as_values, is_frame, is_gap, number_values
+from .rows import join_by_id, match_by_position
 from .scores import MAPPING_FORM
 
 # A number as a program would write it; "007" and "1.10" are codes.
 _NUMBER = re.compile(r" *-?(0|[1-9]\d*)(\.0|\.\d*[1-9])? *")
 
 
-def read_labels(labels: Any, classes: Any) -> BallotParts:
+def read_labels(
+    labels: Any, classes: Any, sample: Any, missing: Any, assumed: Assumptions
+) -> BallotParts:
     """Read one row of labels per member, or a mapping of names to such rows."""
     names, rows = split_names(labels)
-    if hasattr(rows, "columns"):
-        warn(
-            "from_labels takes each row of this DataFrame as a member. If its rows are "
-            "samples or single votes, use Ballots.from_table."
+    if is_frame(rows):
+        assumed.note(
+            "frame",
+            "from_labels takes each row of this DataFrame as a member.",
+            "If its rows are samples or single votes, use Ballots.from_table.",
         )
         rows = np.asarray(rows)
-    columns = [as_values(row) for row in rows]
+    by_member = dict(
+        enumerate(rows) if names is None else zip(names, rows, strict=True)
+    )
+    ids: Ids | None
+    if sample is None:
+        columns = [
+            _lone_column(m, Frame.of(row, f"member {m!r}", as_values))
+            if is_frame(row)
+            else as_values(row)
+            for m, row in by_member.items()
+        ]
+    else:
+        frames, ids = join_by_id(by_member, sample, as_values)
+        columns = [_lone_column(member, frame) for member, frame in frames.items()]
     if not columns or any(own.ndim != 1 or not len(own) for own in columns):
         raise ValueError(
             "labels must have shape (n_members, n_samples), with at least one of each."
         )
-    members = range(len(columns)) if names is None else names
-    ids = shared_ids(members, list(map(index_of, rows)), list(map(len, columns)))
-    storage, found = store_columns(columns, classes, None)
-    if classes is None and getattr(rows, "dtype", None) == np.dtype(object):
-        found = as_labels(found.astype(object), "labels")
-    return new_parts(storage, found, names, ids=ids)
+    if sample is None:
+        spare = {member: Frame({}, index_of(row)) for member, row in by_member.items()}
+        ids = match_by_position(spare, list(map(len, columns)), assumed)
+    is_table = sample is not None
+    marks = marks_of(missing) if is_table or missing is not None else None
+    storage, found = store_columns(columns, classes, marks)
+    if classes is None:
+        assumed.note_found_classes(found, missing)
+        if getattr(rows, "dtype", None) == np.dtype(object):
+            found = as_labels(found.astype(object), "labels")
+    origin = Origin(named=names is not None, table=is_table)
+    return new_parts(storage, found, names, ids=ids, origin=origin)
 
 
-def as_values(column: Any) -> Array:
-    """Return a column as an array, without rounding, and with None where masked."""
-    if np.ma.isMaskedArray(column):
-        return np.array(column.tolist(), dtype=object)
-    if isinstance(getattr(column, "dtype", None), np.dtype):
-        return np.asarray(column)
-    return np.array(column.to_list() if hasattr(column, "to_list") else column, object)
+def _lone_column(member: Any, frame: Frame) -> Array:
+    names = list(frame.columns)
+    if len(names) != 1:
+        raise ValueError(
+            f"The member {member!r} must have one column of labels, but has "
+            f"{names[:12]}. Name a column of ids with sample=, and drop any others."
+        )
+    return frame.columns[names[0]]
 
 
-def number_values(values: Array) -> tuple[Array, list[Any]]:
-    """Return a code for each value, and the values by their first appearance."""
-    if values.dtype.kind in "biufUS":
-        distinct, first, codes = np.unique(values, True, True)
-        order = first.argsort()
-        return order.argsort()[codes], distinct[order].tolist()
-    items = list(values)
-    code = {value: i for i, value in enumerate(dict.fromkeys(items))}
-    return np.fromiter(map(code.__getitem__, items), np.intp, len(items)), list(code)
-
-
-def is_gap(value: Any) -> bool:
-    """Tell None, NaN and pandas' NA from labels."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+def marks_of(missing: Any) -> list[Any]:
+    """Return the argument `missing` as a list."""
+    if missing is None:
+        return []
+    return [missing] if np.isscalar(missing) else list(missing)
 
 
 def code_labels(
@@ -107,9 +123,8 @@ def code_labels(
     position = np.full(len(found), -1)
     position[~gaps] = columns_of(checked, classes, owner)
     starts = np.cumsum([0, *(len(values) for _, values in numbered)])
-    return [
-        position[a + c] for a, (c, _) in zip(starts, numbered, strict=False)
-    ], classes
+    pairs = zip(starts, numbered, strict=False)
+    return [position[start + codes] for start, (codes, _) in pairs], classes
 
 
 def store_columns(

@@ -1,5 +1,6 @@
 """Read members' rankings of the classes."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..._utils.labels import as_labels, check_classes, columns_of
 from ..kernels import ascending_places, shares
-from ..parts import BallotParts, new_parts, split_names
+from ..parts import BallotParts, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
 
 
@@ -20,25 +21,39 @@ def read_rankings(rankings: Any, classes: ArrayLike | None) -> BallotParts:
             "frame.to_numpy().tolist() if its rows are rankings; frames of scores go "
             "to Ballots itself."
         )
+    _refuse_unordered(rankings)
     if all(np.isscalar(item) for member in rankings for item in member):
         rankings = [[ranking] for ranking in rankings]
     if len({len(member) for member in rankings}) != 1:
         raise ValueError("rankings must have the same number of samples per member.")
     ballots = [ranking for member in rankings for ranking in member]
+    _refuse_unordered(ballots)
     if words := [ranking for ranking in ballots if isinstance(ranking, str)]:
         _refuse_words(words, classes)
     if any(len(set(ranking)) < len(ranking) for ranking in ballots):
         raise ValueError("A ranking must not list a class twice.")
     listed = as_labels([label for ranking in ballots for label in ranking], "rankings")
+    if classes is None and not len(listed):
+        raise ValueError("There is no vote at all: every ranking is empty.")
     classes = np.unique(listed) if classes is None else check_classes(classes)
     order = np.zeros((len(ballots), len(classes)))
     owner = np.repeat(np.arange(len(ballots)), list(map(len, ballots)))
-    order[owner, columns_of(listed, classes, "A ranking")] = np.arange(
-        len(owner), 0, -1
-    )
+    columns = columns_of(listed, classes, "A ranking")
+    order[owner, columns] = np.arange(len(owner), 0, -1)
     places = ascending_places(order.reshape(len(rankings), -1, len(classes)))
     scores = np.ascontiguousarray(shares(places - 1.0))
-    return new_parts(DenseStorage(scores), classes, names)
+    origin = Origin(named=names is not None, rankings=True)
+    return new_parts(DenseStorage(scores), classes, names, origin=origin)
+
+
+def _refuse_unordered(rankings: Iterable[Any]) -> None:
+    for ranking in rankings:
+        if isinstance(ranking, Mapping | set | frozenset):
+            raise ValueError(
+                "A ranking must be a list of labels, best first, but one is a "
+                f"{type(ranking).__name__}. For scores by label, pass "
+                "sorted(scores, key=scores.get, reverse=True)."
+            )
 
 
 def _refuse_words(rankings: list[str], classes: Any) -> None:

@@ -1,17 +1,19 @@
 """Read the scores that users have saved: arrays, frames, or a mapping of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.checks import warn
-from ..._utils.labels import check_classes, same_labels, union_of, warn_of_look_alikes
+from ..._utils.labels import check_classes, same_labels, union_of
 from ..._utils.types import Array
 from ..aligning import AlignedOutputs, Output
-from ..parts import BallotParts, looks_like_id, new_parts, shared_ids, split_names
+from ..parts import BallotParts, index_of, new_parts, split_names
 from ..storage.dense import DenseStorage
-from .columns import ids_of_each, score_columns
+from .assumptions import Assumptions
+from .columns import are_the_classes, column_of_labels, score_columns
+from .frames import Frame, is_frame
+from .rows import id_columns, join_by_id, match_by_position
 
 MAPPING_FORM = (
     "If each member gave the probability of the second of two classes, name the "
@@ -19,160 +21,182 @@ MAPPING_FORM = (
 )
 
 
-def read_scores(scores: Any, classes: Any) -> BallotParts:
+def read_scores(
+    scores: Any, classes: Any, sample: Any, positive: Any, assumed: Assumptions
+) -> BallotParts:
     """Return a copy of the members' scores, under one list of classes."""
     names, outputs = split_names(scores)
-    if hasattr(outputs, "columns"):
+    if is_frame(outputs):
         raise ValueError(
             "scores must hold one output per member, not a single DataFrame. For a "
             "column of probabilities per member, pass dict(frame), or in polars "
             "frame.to_dict(); for a table of labels, use Ballots.from_table."
         )
-    if names is not None or holds_frames(outputs):
-        return _read_each(outputs, names, classes)
+    if names is not None or sample is not None or holds_frames(outputs):
+        given = None if classes is None else check_classes(classes)
+        return _read_each(outputs, names, given, sample, positive, assumed)
     tensor = _numbers(outputs, "scores")
     if tensor.ndim != 3 or not tensor.size:
         raise ValueError(
             "scores must have shape (n_members, n_samples, n_classes), with at least "
             f"one of each; got {tensor.shape}. {MAPPING_FORM}"
         )
-    if tensor.shape[2] == 1 and (classes is None or len(classes) != 1):
-        tensor = _both_classes(tensor, "scores")
-    classes = np.arange(tensor.shape[2]) if classes is None else classes
-    if len(classes) != tensor.shape[2]:
+    is_lone = tensor.shape[2] == 1 and (classes is None or len(classes) != 1)
+    n_columns = 2 if is_lone else tensor.shape[2]
+    classes = check_classes(np.arange(n_columns) if classes is None else classes)
+    if len(classes) != n_columns:
         raise ValueError(
-            f"classes has {len(classes)} labels for {tensor.shape[2]} score columns."
+            f"classes has {len(classes)} labels for {n_columns} score columns."
         )
+    about = _column_of_positive(positive, classes)
+    if is_lone:
+        tensor = _both_classes(tensor, 1 if about is None else about, "scores")
     return new_parts(DenseStorage(tensor), classes, None)
 
 
 def holds_frames(scores: Any) -> bool:
-    """Tell whether the members' scores come with their own column names."""
+    """Return True if the members' scores come with their own column names."""
     outputs = split_names(scores)[1]
-    return isinstance(outputs, list | tuple) and any(
-        hasattr(s, "columns") for s in outputs
-    )
+    return isinstance(outputs, list | tuple) and any(map(is_frame, outputs))
 
 
-def fits_classes(scores: Any, classes: Array) -> bool:
-    """Tell whether each column of the outputs can be one of these classes, or an id."""
+def fits_classes(scores: Any, classes: Array, sample: Any = None) -> bool:
+    """Return True unless a member's frame seems to have other classes than these."""
     if not holds_frames(scores):
         return True
-    known = set(map(str, classes.tolist()))
-    for output in split_names(scores)[1]:
-        own = [c for c in getattr(output, "columns", ()) if not looks_like_id(c)]
-        if not (len(own) == 1 and len(known) == 2) and not set(map(str, own)) <= known:
-            return False
-    return True
+    frames = [Frame.of(o, "a member") for o in split_names(scores)[1] if is_frame(o)]
+    rest = [frame.without(id_columns(sample, frame)) for frame in frames]
+    return all(are_the_classes(classes, frame) for frame in rest)
 
 
-def _read_each(outputs: Sequence[Any], names: Any, classes: Any) -> BallotParts:
-    members = range(len(outputs)) if names is None else names
-    frames = {
-        m: o for m, o in zip(members, outputs, strict=True) if hasattr(o, "columns")
-    }
+class _Saved(NamedTuple):
+    """One member's output, with a role for each column."""
+
+    member: Any
+    values: Array  # shape (n_samples, n_columns)
+    labels: list[Any] | None  # the names of those columns, if they have any
+    spare: Frame  # the other columns, and the index
+    from_frame: bool
+
+
+def _read_each(
+    outputs: Sequence[Any],
+    names: Any,
+    classes: Array | None,
+    sample: Any,
+    positive: Any,
+    assumed: Assumptions,
+) -> BallotParts:
+    by_member = dict(zip(names or range(len(outputs)), outputs, strict=True))
+    if sample is not None:
+        frames, joined_ids = join_by_id(by_member, sample)
+    else:
+        frames = {
+            member: Frame.of(output, f"member {member!r}")
+            for member, output in by_member.items()
+            if is_frame(output)
+        }
     if names is None and len(frames) < len(outputs):
         raise ValueError("Give every member's scores as a DataFrame, or none of them.")
-    given = None if classes is None else check_classes(classes)
-    picked = {m: score_columns(m, frame, given) for m, frame in frames.items()}
-    values = [
-        _numbers(frames[m][picked[m]] if m in frames else output, f"The member {m!r}")
-        for m, output in zip(members, outputs, strict=True)
+    saved = [
+        _from_frame(member, frames[member], classes, assumed)
+        if member in frames
+        else _from_array(member, output)
+        for member, output in by_member.items()
     ]
-    values = [own[:, None] if own.ndim == 1 else own for own in values]
-    for member, own in zip(members, values, strict=True):
-        if own.ndim != 2 or not own.size:
+    for own in saved:
+        if own.values.ndim != 2 or not own.values.size:
             raise ValueError(
-                f"The member {member!r} must have shape (n_samples, n_classes), or "
-                f"(n_samples,) for two classes; got {own.shape}."
+                f"The member {own.member!r} must have shape (n_samples, n_classes), or "
+                f"(n_samples,) for two classes; got {own.values.shape}."
             )
-    each = ids_of_each(outputs, [picked.get(member) for member in members])
-    ids = shared_ids(members, each, list(map(len, values)))
-    classes = (
-        _find_classes(picked, values, names is not None) if given is None else given
+    lengths, spare = [len(s.values) for s in saved], {s.member: s.spare for s in saved}
+    ids = match_by_position(spare, lengths, assumed) if sample is None else joined_ids
+    if classes is None:
+        classes = _find_classes(saved, names is not None, assumed)
+    about = _column_of_positive(positive, classes)
+    aligned = AlignedOutputs(len(saved), lengths[0], classes)
+    for i, own in enumerate(saved):
+        aligned.add(i, _in_columns(own, classes, about, assumed))
+    storage = DenseStorage(aligned.scores, aligned.order)
+    return new_parts(storage, classes, names, ids=ids)
+
+
+def _from_frame(
+    member: Any, frame: Frame, classes: Array | None, assumed: Assumptions
+) -> _Saved:
+    scores = score_columns(member, frame, classes, assumed)
+    values = np.column_stack(list(scores.values()))
+    return _Saved(member, values, list(scores), frame.without(scores), True)
+
+
+def _from_array(member: Any, output: Any) -> _Saved:
+    values = _numbers(output, f"The member {member!r}")
+    title = getattr(output, "name", None)  # a Series is a frame of one column
+    return _Saved(
+        member,
+        values[:, None] if values.ndim == 1 else values,
+        None if title in (None, member) else [title],
+        Frame({}, index_of(output)),
+        False,
     )
-    _check_spelling(classes, frames, picked)
-
-    aligned = AlignedOutputs(len(values), len(values[0]), classes)
-    for i, (member, own) in enumerate(zip(members, values, strict=True)):
-        title = getattr(outputs[i], "name", None)  # a Series is a frame of one column
-        labels = picked.get(member, None if title in (None, member) else [title])
-        aligned.add(i, _in_columns(own, labels, classes, member))
-    return new_parts(
-        DenseStorage(aligned.scores, aligned.order), classes, names, ids=ids
-    )
 
 
-def _find_classes(
-    picked: dict[Any, list[Any]], values: list[Array], named: bool
-) -> Array:
+def _find_classes(saved: list[_Saved], named: bool, assumed: Assumptions) -> Array:
     """Return the sorted column names; or 0, 1, 2 and so on if none are classes."""
-    labels = [own for own in picked.values() if len(own) > 1]
-    singles = {own[0] for own in picked.values() if len(own) == 1}
-    if not labels and (named or len(singles) == 1):
-        return np.arange(max(2, *(own.shape[1] for own in values)))
-    if not (named and len({label for own in labels for label in own}) == 2):
-        labels = list(picked.values())  # then a single column is a class too
+    headers = [own.labels for own in saved if own.from_frame and own.labels]
+    labels = [header for header in headers if len(header) > 1]
+    lone_names = {header[0] for header in headers if len(header) == 1}
+    if not labels and (named or len(lone_names) == 1):
+        return np.arange(max(2, *(own.values.shape[1] for own in saved)))
+    is_binary = named and len({label for header in labels for label in header}) == 2
+    if not is_binary:  # then a single column is a class too
+        labels = headers
     classes = union_of(map(check_classes, labels), "the columns")
-    n_unlabelled = sum(own.shape[1] > 1 for own in values) - sum(
-        len(o) > 1 for o in labels
-    )
-    in_order = all(same_labels(own, classes) for own in labels)
-    if (n_unlabelled or len(labels) < len(values)) and not in_order:
+    if len(labels) < len(saved) and not all(same_labels(h, classes) for h in labels):
         raise ValueError(
             "Some members have no column names, and the frames' columns are not all "
             "the same and sorted. Pass classes= in the order of the unnamed columns."
         )
     if len(labels) > 1 and len(classes) == sum(map(len, labels)):
-        warn(
+        assumed.note(
+            "no common class",
             "The members' frames have no column name in common, so every column counts "
-            f"as a class of its own: {np.array2string(classes, threshold=12)}. Rename "
-            "the columns to their classes, or pass classes= if this is meant."
+            f"as a class of its own: {np.array2string(classes, threshold=12)}.",
+            "Rename the columns to their classes, or pass classes= if this is meant.",
         )
     elif len(classes) > max(map(len, labels)):
-        warn_of_look_alikes(classes.tolist())
+        remedy = "Rename them, or list them in classes= if that is meant."
+        assumed.note_look_alikes(classes.tolist(), "columns", remedy)
     return classes
 
 
-def _check_spelling(
-    classes: Array, frames: dict[Any, Any], picked: dict[Any, list[Any]]
-) -> None:
-    """Refuse a frame that lacks a class while a column of scores is left out."""
-    for member, frame in frames.items():
-        found = set(map(str, picked[member]))
-        lacking = [label for label in classes.tolist() if str(label) not in found]
-        left_out = [
-            name
-            for name in frame.columns
-            if name not in picked[member]
-            and not looks_like_id(name)
-            and np.asarray(frame[name]).dtype.kind == "f"
-        ]
-        is_single = len(classes) == 2 and not any(
-            np.allclose(np.asarray(frame[name]) + np.asarray(frame[own]), 1, atol=0.01)
-            for name in left_out
-            for own in picked[member]
+def _column_of_positive(positive: Any, classes: Array) -> int | None:
+    if positive is None:
+        return None
+    if len(classes) != 2 or positive not in classes.tolist():
+        raise ValueError(
+            f"positive={positive!r} must be one of two classes, but the classes are "
+            f"{np.array2string(classes, threshold=12)}. Name both in classes=."
         )
-        if lacking and left_out and not is_single:
-            raise ValueError(
-                f"The member {member!r} has no column for the class {lacking[0]!r}, "
-                f"while its column {left_out[0]!r} is not among the classes. Check the "
-                "spelling, or drop that column."
-            )
+    return classes.tolist().index(positive)
 
 
-def _in_columns(values: Array, labels: Any, classes: Array, member: Any) -> Output:
+def _in_columns(
+    saved: _Saved, classes: Array, positive: int | None, assumed: Assumptions
+) -> Output:
     """Say where a member's columns belong. A CSV file turns their labels into text."""
+    member, values, labels, *_ = saved
     position = {str(label): i for i, label in enumerate(classes.tolist())}
     position |= {label: i for i, label in enumerate(classes.tolist())}
-    columns = labels and [position.get(c, position.get(str(c))) for c in labels]
-    knows_one_class = columns and columns != [None] and (values == 1).all()
+    columns = [position.get(c, position.get(str(c))) for c in labels or [None]]
+    are_classes = labels is not None and None not in columns
+    knows_one_class = are_classes and positive is None and (values == 1).all()
     if values.shape[1] == 1 and len(classes) == 2 and not knows_one_class:
-        both = _both_classes(values, f"The member {member!r}")
-        # pandas calls a column 0 if it has no name, so that says nothing.
-        is_first = columns == [0] and str(labels[0]) != "0"
-        return Output(None, both[:, ::-1] if is_first else both)
-    if columns and None not in columns:
+        named = columns[0] if are_classes else None
+        about = _class_of_lone_column(saved, named, classes, positive, assumed)
+        return Output(None, _both_classes(values, about, f"The member {member!r}"))
+    if are_classes:
         return Output(np.array(columns), values)
     if values.shape[1] != len(classes):
         raise ValueError(
@@ -180,6 +204,39 @@ def _in_columns(values: Array, labels: Any, classes: Array, member: Any) -> Outp
             f"{len(classes)} classes. For members with different classes, pass frames."
         )
     return Output(None, values)
+
+
+def _class_of_lone_column(
+    saved: _Saved,
+    named: int | None,
+    classes: Array,
+    positive: int | None,
+    assumed: Assumptions,
+) -> int:
+    """Return which of two classes a column is about. It may be `named` after one."""
+    name, labels = (saved.labels or [None])[0], classes.tolist()
+    column = "The column" + ("" if name is None else f" {name!r}")
+    column += f" of member {saved.member!r}"
+    # pandas calls a column 0 if it has no name, and in a file that becomes "0".
+    named = None if str(name) == "0" else named
+    if positive is not None:
+        if named not in (None, positive):
+            raise ValueError(f"{column} contradicts positive={labels[positive]!r}.")
+        return positive
+    about = 1 if named is None else named
+    is_plain = named is not None or name in (None, "", 0)
+    is_plain |= name != "0" and labels in ([0, 1], ["0", "1"])
+    beside = column_of_labels(saved.spare, classes)
+    if not is_plain or beside is not None:
+        remedy = "Say which class it is about with positive=."
+        if beside is not None:
+            remedy += (
+                f" If it is the confidence in each row's {beside!r}, vote on those "
+                "labels with Ballots.from_labels or Ballots.from_table."
+            )
+        what = f"{column} is taken as the probability of {labels[about]!r}."
+        assumed.note("lone column", what, remedy)
+    return about
 
 
 def _numbers(values: Any, owner: str) -> Array:
@@ -198,11 +255,13 @@ def _numbers(values: Any, owner: str) -> Array:
         ) from error
 
 
-def _both_classes(second: Array, owner: str) -> Array:
-    if ((second < 0) | (second > 1)).any():
+def _both_classes(lone: Array, about: int, owner: str) -> Array:
+    """Turn the probability of the class in column `about` into both classes'."""
+    if len(outside := lone[(lone < 0) | (lone > 1)]):
         raise ValueError(
-            f"{owner} has one number per sample, which must be the probability of the "
-            "second of two classes, but some are outside [0, 1]. Pass margins through "
-            "scipy.special.expit; for predicted labels, use Ballots.from_labels."
+            f"{owner} has one number per sample, which must be the probability of one "
+            f"of two classes, but {outside[0]:g} is outside [0, 1]. Divide percent by "
+            "100, and pass margins through scipy.special.expit; for predicted labels, "
+            "use Ballots.from_labels."
         )
-    return np.concatenate([1 - second, second], axis=-1)
+    return np.concatenate([1 - lone, lone] if about else [lone, 1 - lone], axis=-1)

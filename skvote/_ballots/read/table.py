@@ -1,147 +1,161 @@
 """Read a wide or a long table of labels."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.labels import exact_array, warn_of_look_alikes
 from ..._utils.types import Array
-from ..parts import (
-    BallotParts,
-    Ids,
-    Origin,
-    index_of,
-    looks_like_id,
-    new_parts,
-    real_ids,
-)
+from ..parts import BallotParts, Ids, Origin, new_parts, real_ids
 from ..storage.labels import LabelStorage
-from .labels import as_values, code_labels, is_gap, number_values, store_columns
+from .assumptions import Assumptions
+from .frames import Frame, as_values, is_frame, is_gap, number_values
+from .labels import code_labels, marks_of, store_columns
+from .rows import complete_column, id_columns, looks_like_id, stated_ids
 
 _WIDE = Origin(named=True, table=True)
 _LONG = Origin(named=True, table=True, omits_silent_members=True)
+_CLEAN_IDS = "If they are the same, clean them; no argument joins them."
+
+
+class TableRoles(NamedTuple):
+    """The columns that the user named; None for each that is left unstated."""
+
+    sample: Any
+    member: Any
+    label: Any
 
 
 def read_table(
-    table: Any, sample: Any, member: Any, label: Any, classes: Any, missing: Any
+    table: Any, roles: TableRoles, classes: Any, missing: Any, assumed: Assumptions
 ) -> BallotParts:
     """Read a pandas or polars frame; the arguments are those of `from_table`."""
-    if not hasattr(table, "columns") or not hasattr(table, "shape"):
+    if not is_frame(table) or not hasattr(table, "shape"):
         raise TypeError(
             f"table must be a pandas or polars DataFrame; got {type(table).__name__}."
         )
-    names, roles = (
-        list(table.columns),
-        {"sample": sample, "member": member, "label": label},
-    )
-    for role, name in roles.items():
-        if name is not None and name not in names:
-            raise ValueError(f"{role}={name!r} is not among the columns {names[:12]}.")
-    used = [name for name in roles.values() if name is not None]
-    if len(set(names)) < len(names) or len(set(used)) < len(used):
-        raise ValueError("The columns, and sample, member and label, must all differ.")
-    if (member is None) != (label is None):
+    frame = Frame.of(table, "the table", as_values)
+    if (roles.member is None) != (roles.label is None):
         raise ValueError(
             "A long table needs both member= and label=; a wide one neither."
         )
-    if not len(table) or names in ([], [sample]):
-        raise ValueError("table must have at least one row, and one column of labels.")
-    if missing is None or np.isscalar(missing):
-        missing = [] if missing is None else [missing]
-
-    ids = real_ids(index_of(table))
-    if sample is not None:
-        ids = Ids(_complete(table[sample], sample), (sample,))
-    if member is None:
-        columns = {name: as_values(table[name]) for name in names if name != sample}
-        parts = _read_wide(columns, ids, sample is not None, classes, missing)
-    elif ids is None or (ids.names == (None,) and not _repeats(ids)):
-        raise ValueError(
-            "A long table needs sample=, the column that names the samples."
-        )
-    else:
-        votes = _complete(table[member], member), as_values(table[label])
-        parts = _read_long(ids, *votes, classes, missing)
+    read = _read_wide if roles.member is None else _read_long
+    parts = read(frame, roles, classes, marks_of(missing), assumed)
+    assumed.note_look_alikes(parts.members.tolist(), "members", _CLEAN_IDS)
+    if parts.ids is not None:
+        assumed.note_look_alikes(parts.ids.values.tolist(), "ids", _CLEAN_IDS)
     if classes is None:
-        warn_of_look_alikes(parts.classes.tolist())
+        assumed.note_found_classes(parts.classes, missing)
     return parts
 
 
 def _read_wide(
-    columns: dict[Any, Array],
-    ids: Ids | None,
-    by_column: bool,
-    classes: Any,
-    missing: Any,
+    frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
 ) -> BallotParts:
-    ids = ids or Ids(np.arange(len(next(iter(columns.values())))))
-    if by_column and _repeats(ids):
+    # An index that was written to a file has no header, and is no member.
+    written = [name for name in frame.columns if name in ("", "Unnamed: 0")]
+    sample = written[0] if roles.sample is None and written else roles.sample
+    if sample is None:
+        ids = real_ids(frame.row_index) or Ids(np.arange(frame.n_rows))
+    else:
+        ids, frame = stated_ids(frame, sample, "the table")
+        frame = frame.without(written)
+    if not frame.n_rows:
+        raise ValueError("table must have at least one row, and one column of labels.")
+    if roles.sample is not None and (twice := _first_repeat(ids)) is not None:
         raise ValueError(
-            f"The column {ids.names[0]!r} repeats a sample, but a wide table has one "
+            f"sample={sample!r} repeats a sample, {twice!r}, but a wide table has one "
             "row for each. If a row is one vote, pass member= and label= as well."
         )
     if classes is None:
-        _refuse_other_columns(columns)
-    storage, classes = store_columns(list(columns.values()), classes, missing)
-    return new_parts(storage, classes, columns, ids=ids, origin=_WIDE)
+        _check_all_are_members(frame, assumed)
+    storage, classes = store_columns(list(frame.columns.values()), classes, marks)
+    return new_parts(storage, classes, frame.columns, ids=ids, origin=_WIDE)
 
 
 def _read_long(
-    ids: Ids, members: Array, labels: Array, classes: Any, missing: Any
+    frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
 ) -> BallotParts:
+    ids, member_names, labels = long_columns(frame, roles)
     sample, _ = number_values(ids.values)
     ids = ids.take(np.unique(sample, return_index=True)[1])
-    member, names = number_values(members)
-    # Sorted, so that the order of the rows cannot matter.
-    order = sorted(
-        range(len(names)), key=lambda i: (isinstance(names[i], str), names[i])
-    )
-    member, names = np.argsort(order)[member], [names[i] for i in order]
-    [label], classes = code_labels([labels], classes, missing)
+    member, names = sorted_codes(member_names)
+    [label], classes = code_labels([labels], classes, marks)
     cast, shape = label >= 0, (len(names), len(ids.values), len(classes))
     storage = LabelStorage.of_votes(member[cast], sample[cast], label[cast], shape)
     return new_parts(storage, classes, names, ids=ids, origin=_LONG)
 
 
-def _repeats(ids: Ids) -> bool:
-    return len(number_values(ids.values)[1]) < len(ids.values)
-
-
-def _complete(column: Any, name: Any) -> Array:
-    values = as_values(column).copy()
-    if any(map(is_gap, number_values(values)[1])):
-        raise ValueError(f"The column {name!r} has a missing value; drop those rows.")
-    if values.dtype == object and set(map(type, values)) == {int}:
-        return exact_array(values.tolist())
-    return values
-
-
-def _refuse_other_columns(columns: dict[Any, Array]) -> None:
-    """Refuse a column of ids or text, or a long table, posing as members."""
-    used = {
-        name: {
-            str(v).removesuffix(".0") for v in number_values(own)[1] if not is_gap(v)
-        }
-        for name, own in columns.items()
-    }
-    n_users = Counter(label for labels in used.values() for label in labels)
-    n_rows, sizes = len(next(iter(columns.values()))), sorted(map(len, used.values()))
-    usual = max(1, sizes[(len(sizes) - 1) // 2])
-    for name, labels in used.items():
-        n_shared = sum(n_users[label] > 1 for label in labels)
-        many = len(labels) > 3 * usual + 1 and n_shared < len(labels) / 2
-        alone = len(used) > 1 and not n_shared and len(labels) > 1
-        alone &= len(labels) > 2 or max(n_users.values(), default=0) > 1
-        all_differ = len(labels) == n_rows
-        if (
-            many
-            or alone
-            or (all_differ and (looks_like_id(name) or n_rows > 2 * usual))
-        ):
+def long_columns(frame: Frame, roles: TableRoles) -> tuple[Ids, Array, Array]:
+    """Return the sample, the member and the label of each row that is not empty."""
+    sample, member, label = roles
+    used = [*id_columns(sample, frame), member, label]
+    if len(set(used)) < len(used):
+        raise ValueError("sample, member and label must all differ.")
+    if label not in frame.columns:
+        complete_column(frame, label, "label", "the table")  # raises
+    if sample is not None:
+        ids, frame = stated_ids(frame, sample, "the table")
+    else:
+        frame = frame.without_empty_rows()
+        index = real_ids(frame.row_index)
+        if index is None or (index.names == (None,) and _first_repeat(index) is None):
             raise ValueError(
-                f"The column {name!r} does not look like a member's labels. If it "
-                f"names the samples, pass sample={name!r}; if a row is one vote, pass "
-                "sample=, member= and label=; or else drop it. If it is a member, pass "
-                "classes=."
+                "A long table needs sample=, the column that names the samples."
             )
+        ids = index
+    if not frame.n_rows:
+        raise ValueError("table must have at least one row, and one column of labels.")
+    members = complete_column(frame, member, "member", "the table")
+    return ids, members, frame.columns[label]
+
+
+def sorted_codes(values: Array) -> tuple[Array, list[Any]]:
+    """Return a code for each value, and the values sorted, whatever the rows' order."""
+    codes, found = number_values(values)
+    order = sorted(
+        range(len(found)), key=lambda i: (isinstance(found[i], str), found[i])
+    )
+    return np.argsort(order)[codes], [found[i] for i in order]
+
+
+def _first_repeat(ids: Ids) -> Any:
+    return next((key for key, n in Counter(ids.keys()).items() if n > 1), None)
+
+
+def _check_all_are_members(frame: Frame, assumed: Assumptions) -> None:
+    """Doubt a column whose values mostly occur in no other, as ids or texts do."""
+    numbers: dict[str, int] = {}  # one for each label, whatever its column's type
+
+    def coded(values: Array) -> Array:
+        codes, found = number_values(values)
+        texts = [None if is_gap(v) else str(v).removesuffix(".0") for v in found]
+        own = [numbers.setdefault(text, len(numbers)) if text else -1 for text in texts]
+        return np.array(own, dtype=np.int32)[codes]
+
+    cells = np.array([coded(values) for values in frame.columns.values()])
+    used = [np.unique(own[own >= 0]) for own in cells]
+    n_users = np.bincount(np.concatenate(used), minlength=1)
+    for name, own, labels in zip(frame.columns, cells, used, strict=True):
+        given, n_alone = own[own >= 0], np.count_nonzero(n_users[labels] == 1)
+        mostly_alone = 2 * np.count_nonzero(n_users[given] == 1) > len(given)
+        only_outsider = n_alone == len(labels) == 2 and n_users.max() > 1
+        stands_apart = (
+            len(cells) > 1 and mostly_alone and (n_alone > 2 or only_outsider)
+        )
+        named_as_ids = looks_like_id(name) and len(labels) == frame.n_rows
+        if not (stands_apart or named_as_ids):
+            continue
+        cell = frame.columns[name][own >= 0][:1].tolist()[0]
+        what = f"The column {name!r}, which has values such as {cell!r},"
+        remedy = (
+            f"If it names the samples, pass sample={name!r}; if a row is one vote, "
+            "pass sample=, member= and label=; or else drop it. If it is a member, "
+            "pass classes=."
+        )
+        n_agreeing = np.count_nonzero(((cells == own).sum(axis=0) > 1)[own >= 0])
+        if named_as_ids or 10 * n_agreeing < len(given):
+            raise ValueError(
+                f"{what} does not hold the other columns' labels. {remedy}"
+            )
+        assumed.note("member", f"{what} is taken as a member.", remedy)

@@ -10,9 +10,10 @@ from ..._ballots.kernels import votes_among
 from ..._ballots.operations import merge_equal
 from ..._ballots.points import places, stable
 from ..._ballots.ties import exceeds, leaders, several
+from ..._utils.labels import listing
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
-from .._wording import ON_THE_TIE_BREAK, listing, standings
+from .._wording import ON_THE_TIE_BREAK, standings
 from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
 
 

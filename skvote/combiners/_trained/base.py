@@ -9,11 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import as_trained, holds_labels, names_of
+from ..._ballots.read.scores import fits_classes
 from ..._utils.labels import columns_of, same_labels
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
-from .._training.evidence import Evidence, read_evidence
+from .._training.checks import check_evidence
+from .._training.evidence import Evidence
+from .._training.labelled import as_ballots, read_labelled
 
 
 class TrainedCombiner(Combiner):
@@ -49,8 +52,9 @@ class TrainedCombiner(Combiner):
             As for `vote`. The columns of a plain array are taken to be the
             sorted labels of `y`. A ballot with weight 0 teaches nothing.
         y : array-like of shape (n_samples,)
-            The true labels. If the samples have ids, a Series is matched by its index,
-            here and in the next two.
+            The true labels; samples with None or NaN are left out. If the samples
+            have ids, a Series, a mapping or a frame with those ids is matched by
+            them, and may list only some. So it is for the next two.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
@@ -61,13 +65,15 @@ class TrainedCombiner(Combiner):
         self
             The trained combiner.
         """
-        evidence = read_evidence(ballots, y, sample_weight, groups)
+        labelled, _ = read_labelled(as_ballots(ballots, y), y, sample_weight, groups)
+        evidence = labelled.evidence()
         ballots, n_samples = evidence.ballots, len(evidence.truth)
         useful = np.flatnonzero(evidence.presence.any(axis=0))
         if not len(useful):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
         for rule in with_wrapped(self):
             rule.check_settings(ballots.classes)
+        check_evidence(evidence)
         before = dict(vars(self))
         try:
             self._note_ballots(ballots)  # first, so that `learn` may count
@@ -182,3 +188,9 @@ def known_positions(combiner: Combiner, names: Array) -> Array:
     if known is None or set(known) != set(names):
         return np.arange(len(names))
     return columns_of(names, known, "The ensemble")
+
+
+def classes_for(combiner: Combiner, outputs: Any, sample: Any = None) -> Array | None:
+    """Return a trained combiner's classes, unless the outputs have others."""
+    known = getattr(combiner, "classes_", None)
+    return known if known is not None and fits_classes(outputs, known, sample) else None

@@ -10,10 +10,10 @@ from ..._ballots.operations import in_chunks
 from ..._ballots.points import confidences
 from ..._ballots.ties import leaders
 from ..._utils.checks import check_integer, check_option
+from ..._utils.labels import listing
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.neighbours import Neighbours, features_of
-from .._wording import listing
 from .base import TrainedCombiner, is_complete, side_by_side
 
 

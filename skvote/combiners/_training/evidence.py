@@ -9,11 +9,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.read.ids import by_sample
-from ..._ballots.read.scores import fits_classes, holds_frames
-from ..._utils.checks import check_weights, warn
-from ..._utils.folds import even_folds, group_codes
-from ..._utils.labels import check_target, columns_of
+from ..._ballots.operations import with_origin
+from ..._utils.checks import warn
+from ..._utils.folds import even_folds
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array
 from .._base import Combiner, learns
@@ -116,7 +114,7 @@ class Evidence:
         if learns(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
-            fresh.fit(self.ballots, self.y, **taken)
+            fresh.fit(with_origin(self.ballots, checked=True), self.y, **taken)
         return fresh
 
     def count(self, combiner: Combiner) -> Outcome:
@@ -144,37 +142,3 @@ class Evidence:
             tested = count_ballots(self.ballots.take(rest), trained, ties)
             outcome.overrule(rest, tested)
         return outcome
-
-
-def read_evidence(
-    outputs: Any, y: Any, sample_weight: Any = None, groups: Any = None
-) -> Evidence:
-    """Check what a user gives. The true labels name any unnamed columns."""
-    ballots = outputs
-    if not isinstance(outputs, Ballots):
-        ballots = labelled(outputs, np.unique(check_target(y)))
-    y = check_target(by_sample(y, ballots, "y"))
-    if len(y) != ballots.shape[1]:
-        raise ValueError(f"y has {len(y)} labels for {ballots.shape[1]} samples.")
-    if sample_weight is not None:
-        sample_weight = by_sample(sample_weight, ballots, "sample_weight")
-        sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
-    groups = group_codes(by_sample(groups, ballots, "groups"), len(y))
-    return Evidence(ballots, columns_of(y, ballots.classes, "y"), sample_weight, groups)
-
-
-def labelled(outputs: Any, labels: Array) -> Ballots:
-    """Make ballots whose classes are the labels, unless their columns name others."""
-    if holds_frames(outputs) and fits_classes(outputs, labels):
-        return Ballots(outputs, classes=labels)
-    ballots = Ballots(outputs)
-    if holds_frames(outputs):
-        return ballots
-    if len(labels) == ballots.shape[2]:
-        return Ballots(outputs, classes=labels)
-    found = f"y has the labels {labels}, for {ballots.shape[2]} unnamed columns"
-    advice = "Say which class each column is for: Ballots(outputs, classes=[...])."
-    if not set(labels.tolist()) <= set(range(ballots.shape[2])):
-        raise ValueError(f"{found}. {advice}")
-    warn(f"{found}, which are taken to be classes 0, 1, 2 and so on. {advice}")
-    return ballots

@@ -15,7 +15,7 @@ from ..._ballots.outcome import winning_labels
 from ..._utils.checks import warn
 from ..._utils.data import take_params, take_rows
 from ..._utils.folds import even_folds
-from ..._utils.labels import columns_of, union_of
+from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.types import Array, Data
 
 
@@ -75,7 +75,7 @@ class OutcomeScorer:
         if sample_weight is not None:
             self.params["sample_weight"] = sample_weight
         # A label that the model never saw is simply never predicted.
-        known = np.isin(y, classes)
+        known = is_among(y, classes)
         if not known.any():
             raise ValueError("None of the labels in y is among the model's classes.")
         self.truth = np.full(len(y), -1)

@@ -11,9 +11,9 @@ from ..._members.batches import Batches
 from ..._members.members import Members
 from ..._utils.checks import warn
 from ..._utils.data import take_rows
+from ..._utils.labels import listing
 from ..._utils.types import Array
 from ...combiners._training.evidence import Evidence
-from ...combiners._wording import listing
 from .._fit_input import FitInput
 from .draws import Draws
 

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots
 from ..._ballots.operations import join_samples
+from ..._ballots.parts import in_order_of
 from ..._ballots.read.classifier import naming_member
 from ..._members.batches import Batches
 from ..._members.borrowed import (
@@ -43,6 +44,7 @@ from ..._utils.statistics import as_counts
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
 from ...combiners._names import get_combiner
+from ...combiners._training.checks import check_evidence
 from ...combiners._training.evidence import Evidence
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
@@ -50,7 +52,7 @@ from .._cache import recall
 from .._fit_input import FitInput
 from .._record import FitRecord
 from .._weights import is_oob
-from .folds import committee_folds, fit_one, warn_if_worse_than_chance
+from .folds import committee_folds, fit_one
 from .frozen import frozen_columns, member_columns, warn_if_encoded
 from .params import params_by_member
 
@@ -71,9 +73,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
         cross-validated ballots, and from frozen members' ballots on the data given
         to `fit`, which must therefore be new to them.
-    weights : array-like of shape (n_estimators,) or "oob", default=None
-        Each member's weight in the vote, with an entry for dropped ones too. "oob"
-        learns them as a bag does, from the ballots that a combiner would get.
+    weights : array-like of shape (n_estimators,), mapping or "oob", default=None
+        Each member's weight in the vote: by name in a mapping or Series, or else by
+        position, with an entry for dropped ones too. "oob" learns them as a bag does,
+        from the ballots that a combiner would get.
     cv : int, splitter or iterable, default=5
         The folds for those ballots. An integer gives unshuffled stratified folds,
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
@@ -300,7 +303,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             return np.ones(n_members)
         listed = getattr(self, "named_estimators_", None) or self._named()
         kept = [not _is_dropped(member) for member in listed.values()]
-        weights = check_weights(self.weights, "weights", (len(kept),))[kept]
+        dropped = {name: 0 for name, member in listed.items() if _is_dropped(member)}
+        weights = in_order_of(list(listed), self.weights, dropped)
+        weights = check_weights(weights, "weights", (len(kept),))[kept]
         return check_weights(weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
@@ -392,7 +397,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if held_out is None and self._to_fit():
             ballots, rows = self._cross_validated_ballots(members, data, truth)
             evidence = Evidence.of_rows(ballots, rows, *per_row)
-            warn_if_worse_than_chance(evidence)
+            check_evidence(evidence)
             return evidence, rows
         rows = np.arange(len(truth)) if held_out is None else held_out.test
         X = data.X if held_out is None else take_rows(data.X, rows)

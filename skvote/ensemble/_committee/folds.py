@@ -6,13 +6,11 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._ballots.read.classifier import naming_member
-from ..._utils.checks import is_integer, warn
+from ..._utils.checks import is_integer
 from ..._utils.coded_labels import fit_on_labels
 from ..._utils.data import copy_X_for_member, take_block, take_params
 from ..._utils.folds import Fold, even_folds, make_folds, rows_of_missing_classes
-from ..._utils.statistics import standard_error
 from ..._utils.types import Array, Estimator
-from ...combiners._training.evidence import Evidence
 from .._column_settings import narrow_validation_sets
 from .._fit_input import FitInput
 
@@ -42,21 +40,6 @@ def _with_every_class(
     unit = np.arange(len(truth)) if groups is None else groups
     moved = np.isin(unit[test], unit[rows_of_missing_classes(train, truth, test)])
     return np.concatenate([train, test[moved]]), test[~moved]
-
-
-def warn_if_worse_than_chance(evidence: Evidence) -> None:
-    """Warn if members are worse than chance, as when folds differ in their classes."""
-    ballots, truth = evidence.ballots, evidence.truth
-    total = ballots.total(ballots.scores.clip(-1e9, 1e9))
-    mean = total / ballots.total_weight.clip(1e-300)
-    against_truth = (mean.mean(axis=0) - mean)[np.arange(len(truth)), truth]
-    if against_truth.mean() > 4 * standard_error(against_truth) + 1e-12:
-        warn(
-            "On the test rows of cv, the members favour wrong classes more than chance "
-            "would. That happens when a fold lacks in training what it has in testing, "
-            "as with LeaveOneOut. A combiner may learn to invert the votes, and its "
-            "scores are then too high: use stratified folds."
-        )
 
 
 def fit_one(

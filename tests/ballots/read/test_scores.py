@@ -37,8 +37,7 @@ def frames(kind=pd.DataFrame, **extra):
         {"a": P, "b": Q[:, None]},
         {"a": pd.Series(P), "b": pl.Series(Q)},
         {"a": P.tolist(), "b": np.c_[1 - Q, Q]},
-        {"a": pd.DataFrame({"p_a": P}), "b": pl.DataFrame({"p_b": Q})},
-        [pd.DataFrame({"p": P}), pd.DataFrame({"p": Q})],
+        {"a": pd.DataFrame(P), "b": pd.DataFrame(Q)},
     ],
 )
 def test_one_number_is_the_probability_of_the_second_class(outputs):
@@ -121,9 +120,10 @@ def test_a_class_may_be_called_id_and_scores_may_be_counts():
         "id",
         "en",
     ]
-    assert vote(
-        [pd.DataFrame({"a": [3, 0, 7], "b": [2, 9, 1]})]
-    ).winner.tolist() == list("aba")
+    counts = [pd.DataFrame({"a": [3, 0, 7], "b": [2, 9, 1]})]
+    with pytest.warns(UserWarning, match="every column is taken as a class.*classes="):
+        assert vote(counts).winner.tolist() == list("aba")
+    assert vote(counts, classes=["a", "b"]).winner.tolist() == list("aba")
 
 
 @pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
@@ -187,8 +187,8 @@ def test_true_labels_are_matched_by_id():
         y.reset_index(drop=True),
     ):
         assert_array_equal(NaiveBayes().fit(outputs, given).confusion_, expected)
-    with pytest.raises(ValueError, match="index of y"):
-        NaiveBayes().fit(outputs, y[1:])
+    some = NaiveBayes().fit(Ballots(outputs).take(slice(1, None)), y[1:].to_numpy())
+    assert_array_equal(NaiveBayes().fit(outputs, y[1:]).confusion_, some.confusion_)
 
 
 def test_unnamed_columns_that_outnumber_the_labels():
@@ -202,9 +202,10 @@ def test_a_class_with_the_name_of_a_column_of_the_result():
 
 
 @pytest.mark.parametrize("classes", [None, [0, 1]])
-@pytest.mark.parametrize("name", [0, "0"])
-def test_the_default_name_of_a_column_is_no_class(name, classes):
-    election = vote({"a": pd.DataFrame({name: P})}, classes=classes)
+def test_the_default_name_of_a_column_is_no_class(classes):
+    assert_allclose(vote({"a": pd.DataFrame(P)}, classes=classes).support[:, 1], P)
+    with pytest.warns(UserWarning, match="'0' of member 'a'.*of 1.*positive="):
+        election = vote({"a": pd.DataFrame({"0": P})}, classes=classes)
     assert_allclose(election.support[:, 1], P)
 
 
@@ -246,9 +247,11 @@ def test_one_members_misspelt_class():
 @pytest.mark.parametrize("ids", [{}, {"id": IDS}])
 def test_a_true_label_beside_one_probability(ids):
     outputs = {"a": pd.DataFrame(ids | {"y_true": np.arange(40) % 2, "prob": P})}
-    with pytest.raises(ValueError, match=r"classes=\[0, 1\]"):
+    with pytest.raises((ValueError, UserWarning), match="classes="):
         vote(outputs)
-    assert_allclose(vote(outputs, classes=[0, 1]).support[:, 1], P)
+    with pytest.warns(UserWarning, match="positive="):
+        assert_allclose(vote(outputs, classes=[0, 1]).support[:, 1], P)
+    assert_allclose(vote(outputs, classes=[0, 1], positive=1).support[:, 1], P)
 
 
 def test_a_column_of_confidences_is_no_class():

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from skvote import Ballots, vote
 from skvote.combiners import BestOf, Blend, get_combiner
+from tests.helpers import contrary_members
 
 
 def observers(noises, n_samples=4000, n_classes=3, seed=0):
@@ -47,6 +48,7 @@ def test_the_mixture_finds_the_members_true_shares():
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("gaps", [False, True])
+@contrary_members
 def test_more_support_for_a_class_never_counts_against_it(seed, gaps):
     logits, y = observers([1, 2, 2], 300, seed=seed)
     scores = softmax(logits * np.array([(-1) ** seed, -1, -1])[:, None, None], axis=2)

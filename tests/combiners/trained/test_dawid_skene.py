@@ -28,7 +28,7 @@ def simulate(seed, n_items, n_raters=6, attendance=0.7):
     )
 
 
-def reference(labels, known, weights, n_rounds, alpha):
+def reference(labels, known, weights, n_rounds, alpha, shrinkage):
     """Dawid and Skene's equations, one vote at a time."""
     items, classes = range(len(known)), range(3)
     votes = [
@@ -45,11 +45,17 @@ def reference(labels, known, weights, n_rounds, alpha):
         for i in items
     ]
     for _ in range(n_rounds):
-        counts = np.full((len(labels), 3, 3), alpha)
+        counts = np.zeros((len(labels), 3, 3))
         for i in items:
             for m, v in votes[i]:
                 for t in classes:
                     counts[m, t, v] += belief[i][t]
+        overall = (sum(map(np.trace, counts)) + 1) / (counts.sum() + 2)
+        for own in counts:
+            accuracy = (np.trace(own) + 2 * overall) / (own.sum() + 2)
+            for t, v in np.ndindex(3, 3):
+                expected = accuracy if t == v else (1 - accuracy) / 2
+                own[t, v] += 3 * shrinkage * expected + alpha
         confusion = counts / counts.sum(axis=2, keepdims=True)
         priors = (np.sum(belief, axis=0) + alpha) / (len(items) + 3 * alpha)
         joint = [
@@ -67,13 +73,15 @@ def reference(labels, known, weights, n_rounds, alpha):
 @pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("weights", [[1] * 6, [1, 2, 1, 0.5, 1, 3]])
 @pytest.mark.parametrize("n_known", [0, 25])
-def test_agrees_with_the_reference(dense, weights, n_known):
+@pytest.mark.parametrize("shrinkage", [0, 1.5])
+def test_agrees_with_the_reference(dense, weights, n_known, shrinkage):
     labels, truth, _ = simulate(0, 80, attendance=0.8)
     known = [*truth[:n_known], *[None] * (80 - n_known)]
     ballots = Ballots.from_labels(labels, weights=weights)
     ballots = Ballots(ballots.scores, weights=ballots.weights) if dense else ballots
-    rule = DawidSkene(0.1, max_iter=7, tol=0).fit(ballots, known if n_known else None)
-    confusion, priors, posterior = reference(labels, known, weights, 7, 0.1)
+    rule = DawidSkene(0.1, max_iter=7, tol=0, shrinkage=shrinkage)
+    rule.fit(ballots, known if n_known else None)
+    confusion, priors, posterior = reference(labels, known, weights, 7, 0.1, shrinkage)
     assert_allclose(rule.confusion_, confusion)
     assert_allclose(rule.priors_, priors)
     assert_allclose(vote(ballots, rule).support, posterior)
@@ -110,7 +118,7 @@ def test_known_labels_may_be_listed_by_id():
     )
 
 
-def test_a_later_table_may_lack_raters_and_classes_but_not_add_any():
+def test_a_later_table_may_lack_raters_and_classes_and_add_raters():
     table = long_table(simulate(0, 200)[0])
     rule = DawidSkene().fit(Ballots.from_table(table, **ROLES))
     later = pd.DataFrame({"index": ["new"], "variable": ["y"], "value": [2]})
@@ -118,8 +126,12 @@ def test_a_later_table_may_lack_raters_and_classes_but_not_add_any():
     assert_allclose(
         vote(Ballots.from_table(later, **ROLES), rule).support[0], joint / joint.sum()
     )
-    with pytest.raises(ValueError, match=r"new: \['t'\]"):
-        vote(Ballots.from_table(later.assign(variable="t"), **ROLES), rule)
+    joint = rule.priors_ * rule.confusion_.mean(axis=0)[:, 2]
+    for new in (
+        Ballots.from_table(later.assign(variable="t"), **ROLES),
+        Ballots.from_table(pd.DataFrame({"t": [2]})),
+    ):
+        assert_allclose(vote(new, rule).support[0], joint / joint.sum())
 
 
 def test_vote_leaves_the_callers_object_unfitted():
@@ -132,3 +144,46 @@ def test_vote_leaves_the_callers_object_unfitted():
 def test_it_serves_in_an_ensemble(make, iris):
     check_combiner("dawid_skene")
     assert make(GaussianNB(), combiner="dawid_skene").fit(*iris).score(*iris) > 0.9
+
+
+def labelling_rules(rng, truth):
+    fires = [
+        rng.rand(len(truth)) < np.where(truth == m % 4, 0.1, 0.003) for m in range(40)
+    ]
+    return [np.where(own, m % 4, None) for m, own in enumerate(fires)]
+
+
+def language_models(rng, truth):
+    hard, prose = rng.normal(size=len(truth)), 4 + np.arange(len(truth)) % 30
+    wrong = [
+        np.where(rng.rand(len(truth)) < 0.1, prose, rng.randint(4, size=len(truth)))
+        for _ in range(4)
+    ]
+    return [
+        np.where(rng.normal(size=len(truth)) + hard < 0.7, truth, own) for own in wrong
+    ]
+
+
+def lazy_raters(rng, truth):
+    keen = [
+        np.where(rng.rand(len(truth)) < 0.7, truth, rng.randint(4, size=len(truth)))
+        for _ in range(3)
+    ]
+    return keen + [np.where(rng.rand(len(truth)) < 0.4, 0, None) for _ in range(5)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("members", "gain"),
+    [(labelling_rules, -0.02), (language_models, -0.02), (lazy_raters, 0.1)],
+)
+def test_it_does_not_collapse(members, gain, seed):
+    rng = np.random.RandomState(seed)
+    truth = rng.choice(4, 400, p=[0.4, 0.3, 0.2, 0.1])
+    ballots = Ballots.from_labels(members(rng, truth))
+    rule = DawidSkene().fit(ballots)
+    ours, plurality = (
+        np.mean(vote(ballots, r).winner == truth) for r in (rule, "plurality")
+    )
+    assert ours >= plurality + gain
+    assert_allclose(rule.confusion_.sum(axis=2), 1)

@@ -21,7 +21,7 @@ from skvote.combiners import (
     NaiveBayes,
     Stacking,
 )
-from tests.helpers import TRAINED
+from tests.helpers import TRAINED, contrary_members
 
 # One training row per class, so these are the templates.
 TEMPLATES = np.array(
@@ -102,6 +102,7 @@ def test_stacking_is_a_classifier_on_the_ballots():
 @pytest.mark.parametrize(
     "learner", [MLPClassifier(solver="lbfgs", random_state=0), LinearSVC()]
 )
+@contrary_members
 def test_stacking_takes_any_classifier(learner):
     ballots, y = Ballots.from_labels([list("aabbcc") * 5]), list("bbccaa") * 5
     assert vote(ballots, Stacking(learner).fit(ballots, y)).winner.tolist() == y

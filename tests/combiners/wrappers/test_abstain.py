@@ -17,7 +17,7 @@ from skvote import Ballots, compare_combiners, vote
 from skvote._utils.risk import certified_threshold
 from skvote.combiners import Abstain, BestOf, Majority
 from skvote.testing import check_combiner
-from tests.helpers import Spy, bag, both_estimators, committee
+from tests.helpers import Spy, bag, both_estimators, committee, contrary_members
 
 may_fail = pytest.mark.filterwarnings("ignore:Abstain rejects")
 LEADS = np.linspace(0, 1, 20_001)[1:]
@@ -65,6 +65,7 @@ def just_too_high(lead):
     ],
     ids=["calibrated", "tied", "few", "all bad", "all bad and tied", "upside down"],
 )
+@contrary_members
 def test_the_promise_holds(chance_of_error, n, leads):
     rng, failures = np.random.RandomState(0), []
     for _ in range(400):
@@ -124,6 +125,7 @@ def test_all_classes_share_the_doubt():
 
 
 @may_fail
+@contrary_members
 def test_copies_within_a_group_are_no_new_evidence():
     rng, groups = np.random.RandomState(0), np.arange(200).repeat(10)
     failures = {"told": [], "not told": []}
