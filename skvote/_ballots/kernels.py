@@ -95,7 +95,7 @@ def one_hot(columns: Array, n_classes: int) -> Array:
 
 
 def all_equal(weights: Array) -> bool:
-    """Tell whether one number stands for all weights, as `Ballots` arranges."""
+    """Return True if one number stands for all weights, as `Ballots` arranges."""
     return not any(weights.strides)
 
 

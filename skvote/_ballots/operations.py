@@ -126,7 +126,7 @@ def mean_weights(ballots: Ballots) -> Array:
 
 
 def holds_labels(ballots: Ballots) -> bool:
-    """Tell whether the ballots were read from labels."""
+    """Return True if the ballots were read from labels."""
     return isinstance(ballots._parts.storage, LabelStorage)
 
 

@@ -21,12 +21,12 @@ def leaders(totals: Array) -> Array:
 
 
 def exceeds(value: Array, bound: Array | float, scale: Array) -> Array:
-    """Tell where a sum of about `scale` passes the bound by more than rounding."""
+    """Mark where a sum of about `scale` passes the bound by more than rounding."""
     return value > bound + TOLERANCE * scale
 
 
 def several(mask: Array) -> Array:
-    """Tell which rows mark more than one class."""
+    """Return which rows mark more than one class."""
     return mask.sum(axis=1) > 1
 
 

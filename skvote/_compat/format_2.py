@@ -10,8 +10,6 @@ from .._ballots import Ballots
 from .._ballots.parts import Origin
 from .._members.members import Members
 from .._utils.stored import State
-from ..combiners._base import BY_NAME, Combiner
-from ..combiners._names import get_combiner
 from ..combiners._trained.dawid_skene import DawidSkene
 from ..combiners._wrappers.abstain import Abstain
 from ..ensemble._bagging.draws import Draws
@@ -19,7 +17,7 @@ from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._bagging.fit_member import Recipe
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._committee.frozen import member_columns
-from ..ensemble._record import FitRecord, Given, training_of
+from ..ensemble._record import FitRecord, training_of
 
 _ORIGINS = {
     "positions": Origin(),
@@ -38,7 +36,9 @@ def _abstain_from_2(old: State) -> State:
     if "threshold_" not in old:  # not fitted
         return old
     # How its members were asked was not stored, so no way of asking is refused.
-    return old | {"_response_method_": None, "_had_graded_scores_": False}
+    unknown = {"_response_method_": None, "_had_graded_scores_": False}
+    # Its threshold was found without any tally that a subclass has.
+    return old | unknown | {"_uses_own_tally_": False}
 
 
 def _bag_from_2(old: State) -> State:
@@ -69,13 +69,10 @@ def _committee_from_2(old: State) -> State:
 
 def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> FitRecord:
     learnt, parameter = old.pop("_learnt_"), old["combiner"]
-    objects = {n: old[n] for n in ("combiner", "weights") if n not in learnt.set_since}
-    combiner, method, _ = learnt.trained_for or (None, old["response_method"], None)
-    if combiner is None:  # a fixed rule's name was looked up on every use
-        if isinstance(parameter, str) and parameter in BY_NAME:
-            combiner = get_combiner(parameter)
-        else:
-            objects.pop("combiner", None)
+    untrained, method, _ = learnt.trained_for or (None, old["response_method"], None)
+    if isinstance(parameter, Abstain) and hasattr(parameter, "threshold_"):
+        # The user trained it, and the ensemble knows how its members were asked.
+        parameter.__dict__["_had_graded_scores_"] = old["response_method"] != "predict"
     members = Members(
         tuple(old.pop("_as_fitted_")),
         np.array(list(names), dtype=object),
@@ -85,9 +82,15 @@ def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Fit
         method,
         old["reject_label"],
     )
-    training = training_of(parameter) if isinstance(parameter, Combiner) else {}
-    given, seed = Given(objects, combiner, training), old.pop("_seed_")
-    return FitRecord(members, given, seed, learnt.combiner, learnt.weights_are_learnt)
+    return FitRecord(
+        members,
+        old.pop("_seed_"),
+        learnt.weights_are_learnt,
+        learnt.combiner,
+        untrained,
+        {} if "combiner" in learnt.set_since else training_of(parameter),
+        learnt.set_since,
+    )
 
 
 FROM_2: dict[type, Callable[[State], State]] = {

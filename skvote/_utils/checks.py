@@ -27,7 +27,7 @@ def check_option(value: Any, name: str, options: tuple[Any, ...]) -> None:
 
 
 def is_integer(value: Any) -> bool:
-    """Tell whole numbers from floats and booleans."""
+    """Return True for an integer that is not a boolean."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 

@@ -43,14 +43,14 @@ def column_names(X: Data) -> list[str]:
 
 
 def is_ragged(X: Data) -> bool:
-    """Tell lists of tokens and the like, whose lengths are not feature counts."""
+    """Return True for rows of unequal length, such as lists of tokens."""
     if not isinstance(X, list) or not isinstance(X[0], list | tuple | np.ndarray):
         return False
     return len(set(map(len, X))) > 1
 
 
 def holds_tokens(X: Data) -> bool:
-    """Tell whether X is a list of rows of strings."""
+    """Return True if X is a list of rows of strings."""
     if not isinstance(X, list) or not isinstance(X[0], list | tuple):
         return False
     return all(isinstance(item, str) for item in X[0])
@@ -128,7 +128,7 @@ def numeric_or_none(X: Data) -> Any:
 
 
 def is_plain_matrix(X: Data) -> bool:
-    """Tell a two-dimensional numpy array of real numbers."""
+    """Return True for a two-dimensional numpy array of real numbers."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
 
 
@@ -172,5 +172,5 @@ def as_index(index: Any, length: int) -> Index:
 
 
 def _is_arrow(X: Data) -> bool:
-    """Tell a pyarrow table, which older scikit-learn cannot slice."""
+    """Return True for a pyarrow table, which older scikit-learn cannot slice."""
     return hasattr(type(X), "rename_columns")

@@ -95,7 +95,7 @@ def columns_of(labels: ArrayLike, classes: Array, owner: str) -> Array:
 
 
 def is_auto(value: Any) -> bool:
-    """Tell the string "auto" from any other value, arrays included."""
+    """Return True for the string "auto". Unlike ==, this is safe for arrays."""
     return isinstance(value, str) and value == "auto"
 
 

@@ -15,7 +15,8 @@ class Resolved(NamedTuple):
     columns: Array | None  # of X, which that model gets; None: all
     labels: Array | None = None  # the user's, if the model knows its classes by others
     adjusts_scores: bool = False  # a wrapper changes the scores on their way out
-    # False if a wrapper leaves it to the model to check X, so that it must be called.
+    # Whether a shortcut may read the model without calling it. A frozen model must
+    # be called, since it alone checks that X has the columns it was fitted on.
     may_bypass: bool = True
 
 
@@ -44,8 +45,10 @@ class Unwrappable:
 
 
 def deciding_parts(member: Estimator) -> Iterator[Estimator]:
-    """Yield the member's model, and then each model that it builds its scores from."""
+    """Yield a member, and in turn each model that it builds its answers from."""
     while hasattr(model := resolve(member).model, "get_params"):
+        if unfrozen(member) is not model:  # a search's subclass may decide for itself
+            yield unfrozen(member)
         yield model
         params = model.get_params(deep=False)
         if params.get("steps"):

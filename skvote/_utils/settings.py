@@ -68,7 +68,7 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
 
 
 def _is_seed(prefix: str, name: str, value: Any) -> bool:
-    """Tell whether a parameter seeds the part of an estimator that `prefix` names."""
+    """Return True if a parameter seeds the part of an estimator under `prefix`."""
     own = name.removeprefix(prefix)
     if not name.startswith(prefix) or "__" in own:
         return False
@@ -76,5 +76,5 @@ def _is_seed(prefix: str, name: str, value: Any) -> bool:
 
 
 def comes_from(estimator: Estimator, library: str) -> bool:
-    """Tell whether a model's class, or a parent, is a library's; without importing."""
+    """Return True if a model's class or a parent is a library's; import nothing."""
     return any(c.__module__.split(".")[0] == library for c in type(estimator).__mro__)

@@ -211,16 +211,15 @@ class Combiner(Stored, BaseEstimator):
 
 
 def _register(kind: type[Combiner], name: str) -> None:
-    """Let a name stand for a class. Defining the same class again is no clash."""
-    taken_by = BY_NAME.get(name, kind)
-    redefined = taken_by.__name__ == kind.__name__ and not taken_by._built_in
-    if taken_by is not kind and not redefined:
+    """Let a name stand for a class, unless another has it: fitted models use names."""
+    taken_by = BY_NAME.setdefault(name, kind)
+    if taken_by.__name__ == kind.__name__ and not taken_by._built_in:
+        BY_NAME[name] = kind  # the same class again, as when a notebook's cell is rerun
+    elif taken_by is not kind:
         warn(
-            f"The name {name!r} stood for {taken_by.__name__}, and from now on stands "
-            f"for {kind.__name__}. Fitted models keep their rule. To have both, choose "
-            "another name."
+            f"The name {name!r} already stands for {taken_by.__name__}, and keeps that "
+            f"meaning. Choose another name, or pass {kind.__name__}() as an object."
         )
-    BY_NAME[name] = kind
 
 
 def with_wrapped(combiner: Combiner) -> Iterator[Combiner]:
@@ -255,12 +254,12 @@ def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
 
 
 def learns(combiner: Combiner) -> bool:
-    """Tell a trained combiner from a fixed rule."""
+    """Return True for a combiner that learns, and False for a fixed rule."""
     return hasattr(combiner, "fit")
 
 
 def is_ready(combiner: Combiner) -> bool:
-    """Tell whether a combiner can count: it is fixed, or has been trained."""
+    """Return True if a combiner can count: it is fixed, or has been trained."""
     try:
         if learns(combiner):
             check_is_fitted(combiner)
@@ -275,5 +274,5 @@ def snapshot(combiner: Combiner) -> Combiner:
 
 
 def learns_without_labels(combiner: Combiner) -> bool:
-    """Tell whether a trained combiner can be fitted on ballots alone."""
+    """Return True if a trained combiner can be fitted on ballots alone."""
     return getattr(combiner, "needs_labels", True) is False

@@ -28,7 +28,7 @@ from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs
 from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
-from .._utils.stored import State, Stored
+from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import (
     Combiner,
@@ -41,9 +41,10 @@ from ..combiners._base import (
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import known_positions
 from ..combiners._training.evidence import Evidence
+from ..combiners._wrappers.pruned import for_members
 from ._fit_input import FitInput
 from ._input_checks import ChecksX
-from ._record import FitRecord, Given, KeepEvidence
+from ._record import FitRecord, KeepEvidence, RecordedParameter
 from ._weights import is_oob, weigh_by_accuracy
 
 
@@ -53,8 +54,8 @@ class BaseVotingClassifier(
     """Members, ballots, combiner, election. Subclasses say how members are fitted."""
 
     # Private fitted state, like the public kind, has names that end in "_".
-    combiner: Combiner | str
-    weights: Any
+    combiner: Any = RecordedParameter()
+    weights: Any = RecordedParameter()
     response_method: str
     tie_break: str
     reject_label: Any
@@ -215,28 +216,20 @@ class BaseVotingClassifier(
         """
         self._check_fitted()
         self._check_members_unchanged(positions_matter=True)
-        record, rule = self._record_, self.combiner_
+        record, rule = self._record_in_force(), self.combiner_
         names, counted = record.members.names.tolist(), self._weights_under(rule)
         kept = np.flatnonzero(counted) if members is None else positions(members, names)
         if not counted[kept].any():
             raise ValueError("members must list at least one member that has weight.")
-        in_force = replace(
-            record,
-            members=self._members(self.weights_),
-            trained=rule if learns(rule) else None,
-            weights_are_learnt=is_oob(self.weights),
-        )
-        smaller, pruned = in_force.take(kept), copy(self)
-        pruned._narrow_parameters(smaller.members.names)
+        record, pruned = record.take(kept), copy(self)
+        pruned._narrow_parameters(record.members.names)
         if not (self.weights is None or is_oob(self.weights)):
-            pruned.weights = smaller.members.weights.copy()
-        pruned.combiner, combiner = copy(self.combiner), self._combiner_asked_for()
-        if rule is self.combiner and smaller.trained is not None:
-            # The user trained it, so it stays a parameter.
-            pruned.combiner = combiner = copy(smaller.trained)
-            smaller = replace(smaller, trained=None)
-        given = Given.of(pruned.combiner, combiner, pruned.weights)
-        pruned._adopt(replace(smaller, given=given))
+            pruned.weights = record.members.weights.copy()
+        if rule is self.combiner:  # the user trained it, so it stays a parameter
+            pruned.combiner = copy(for_members(rule, np.array(names, object), kept))
+        else:
+            pruned.combiner = copy(self.combiner)
+        pruned._adopt(record)
         return pruned
 
     def set_params(self, **params: Any) -> Self:
@@ -260,20 +253,17 @@ class BaseVotingClassifier(
             k.startswith("combiner__") for k in params
         ):
             params["combiner"] = get_combiner(combiner)
-        super().set_params(**params)
-        if record := getattr(self, "_record_", None):
-            self._record_ = replace(record, given=record.given.after_setting(params))
-        return self
+        return super().set_params(**params)
 
     @property
     def combiner_(self) -> Combiner:
         """The combiner in force: the rule itself, or its trained copy."""
         self._check_fitted()
-        record, combiner = self._record_, self._combiner_asked_for()
+        record, combiner = self._record_, get_combiner(self.combiner)
         if not learns(combiner):
             return combiner if isinstance(self.combiner, str) else snapshot(combiner)
-        as_in_fit = record.given.holds("combiner", self.combiner)
-        if (record.trained is None or not as_in_fit) and is_ready(combiner):
+        is_users_own = record.trained is None or "combiner" in record.replaced
+        if is_users_own and is_ready(combiner):
             return combiner  # the user trained it
         trained = record.trained_for(combiner, self.response_method, self.weights_)
         if trained is None:
@@ -290,7 +280,7 @@ class BaseVotingClassifier(
         record = self._record_
         if is_oob(self.weights) and not record.weights_are_learnt:
             raise NotFittedError("weights='oob' has to be learnt: call fit again.")
-        if is_oob(self.weights) or record.given.holds("weights", self.weights):
+        if is_oob(self.weights) or "weights" not in record.replaced:
             return record.members.weights
         return self._fixed_weights(len(self.estimators_))
 
@@ -399,8 +389,18 @@ class BaseVotingClassifier(
             self.response_method,
             self.reject_label,
         )
-        given = Given.of(self.combiner, get_combiner(self.combiner), self.weights)
-        return FitRecord(members, given, seed)
+        return FitRecord(members, seed)
+
+    def _record_in_force(self) -> FitRecord:
+        """Return the record as a fit with today's parameters would have left it."""
+        record, rule = self._record_, self.combiner_
+        return replace(
+            record,
+            members=self._members(self.weights_),
+            weights_are_learnt=is_oob(self.weights),
+            trained=rule if rule is record.trained else None,
+            replaced=frozenset(),
+        )
 
     def _needs_evidence(self) -> bool:
         return learns(get_combiner(self.combiner)) or is_oob(self.weights)
@@ -422,15 +422,8 @@ class BaseVotingClassifier(
                 sample = evidence.take(data.independent_among(rows, record.seed))
                 taught = Evidence(sample.ballots, sample.truth)
             trained = taught.train(seeded_copy(combiner, record.seed))
-            record = replace(record, trained=trained)
+            record = record.with_trained(trained, combiner)
         return record, evidence
-
-    def _combiner_asked_for(self) -> Combiner:
-        """Return what `combiner` stands for. A name keeps the meaning it had in fit."""
-        given = self._record_.given
-        if isinstance(self.combiner, str) and given.holds("combiner", self.combiner):
-            return type(given.combiner)()  # type: ignore[return-value]
-        return get_combiner(self.combiner)
 
     def _members(self, weights: Array) -> Members:
         """Return the recorded members, under today's settings."""
@@ -457,7 +450,7 @@ class BaseVotingClassifier(
             positions_matter
             or self._slices_columns()
             or (moved and np.ptp(self.weights_))
-            or learns(self._combiner_asked_for())
+            or learns(get_combiner(self.combiner))
         )
         if not interchangeable:
             raise ValueError(
@@ -496,15 +489,3 @@ class BaseVotingClassifier(
 
     def _ties(self) -> TieBreak:
         return TieBreak(self.tie_break, self._record_.seed)
-
-    def _state_to_store(self) -> State:
-        state = super()._state_to_store()
-        # joblib stores an array anew at each mention, and `Given` goes by identity.
-        if "_record_" in state and self._record_.given.holds("weights", self.weights):
-            del state["weights"]
-        return state
-
-    def _restore_state(self, state: State) -> None:
-        if "weights" not in state:
-            state["weights"] = state["_record_"].given.objects["weights"]
-        super()._restore_state(state)

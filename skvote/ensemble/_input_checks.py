@@ -43,7 +43,7 @@ class ChecksX:
         return np.asarray(X) if self._pairwise_ and not issparse(X) else X
 
     def _is_plainly_as_in_fit(self, X: Data) -> bool:
-        """Tell when the checks would find nothing: they are slow for a single row."""
+        """Return True if X is sure to pass the checks, which are slow for one row."""
         if not is_plain_matrix(X) or hasattr(self, "feature_names_in_"):
             return False
         return len(X) > 0 and X.shape[1] == getattr(self, "n_features_in_", None)

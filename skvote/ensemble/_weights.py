@@ -13,7 +13,7 @@ _TOKEN_WEIGHT = 1e-3
 
 
 def is_oob(weights: Any) -> bool:
-    """Tell the string "oob" from any other weights, arrays included."""
+    """Return True for the string "oob". Unlike ==, this is safe for arrays."""
     return isinstance(weights, str) and weights == "oob"
 
 

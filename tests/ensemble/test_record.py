@@ -76,6 +76,9 @@ def test_editing_the_weights_counts_once_they_are_set(make, copied, iris, tmp_pa
     assert model.set_params(weights=model.weights).weights_.tolist() == [9, 2, 3]
     model.weights = [0, 1, 0]
     assert model.weights_.tolist() == [0, 1, 0]
+    model = make(n_estimators=3, weights=np.ones(3)).fit(*iris)
+    model.weights *= [0, 2, 0]
+    assert model.weights_.tolist() == [0, 2, 0]
 
 
 @pytest.mark.parametrize("form", [lambda b: b, lambda b: b.scores], ids=["", "array"])
@@ -109,14 +112,16 @@ def names_restored():
     BY_NAME.update(before)
 
 
-@pytest.mark.parametrize("name", ["sum", "blend"])
+@pytest.mark.parametrize(
+    ("name", "rule"), [("sum", "sum"), ("blend", "blend"), ("sum", "selection")]
+)
 def test_a_name_that_is_taken_warns_and_spares_fitted_models(
-    name, iris, names_restored
+    name, rule, iris, names_restored
 ):
     X, y = iris
-    model = bag(GaussianNB(), combiner=name).fit(X, y)
+    model = bag(GaussianNB(), combiner=rule).fit(X, y)
     stored, expected = pickle.dumps(model), model.predict(X)
-    with pytest.warns(UserWarning, match=f"{name!r} stood for"):
+    with pytest.warns(UserWarning, match=f"{name!r} already stands for"):
 
         class Mine(Combiner, name=name):
             def tally(self, ballots):
@@ -124,7 +129,7 @@ def test_a_name_that_is_taken_warns_and_spares_fitted_models(
 
     for fitted in (model, pickle.loads(stored), model.prune()):
         assert_array_equal(fitted.predict(X), expected)
-    assert bag(GaussianNB(), combiner=name).fit(X, y).score(X, y) < 0.1
+    assert bag(GaussianNB(), combiner=Mine()).fit(X, y).score(X, y) < 0.1
 
 
 def test_defining_a_class_again_is_no_clash(iris, names_restored):
@@ -136,5 +141,4 @@ def test_defining_a_class_again_is_no_clash(iris, names_restored):
     define(1)
     model = bag(combiner="mine").fit(*iris)
     define(-1)
-    assert model.score(*iris) > 0.9
-    assert model.set_params(combiner="mine").score(*iris) < 0.1
+    assert pickle.loads(pickle.dumps(model)).score(*iris) < 0.1

@@ -73,7 +73,7 @@ def network_source(members: Members, X: Data) -> "NetworkSource | None":
 
 
 def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
-    """Tell whether checking all of X once is the same as each member's own checks."""
+    """Return True if checking all of X once equals each member's own checks."""
     width = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
     names, subsets = column_names(X), [columns for _, columns in networks]
     all_partial = all(columns is not None for columns in subsets)

@@ -65,7 +65,7 @@ class TreeSource(BallotSource):
         self._table = BallotTable(np.vstack([np.eye(n_classes), *ballots]), classes)
 
     def is_current(self, members: Members) -> bool:
-        """Tell whether these members still have the very trees that it read."""
+        """Return True if these members still have the very trees that it read."""
         now = members.each_as(as_plain_tree) or []
         return [model.tree_ for model, _ in now] == [tree for tree, _ in self._trees]
 

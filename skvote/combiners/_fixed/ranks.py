@@ -142,7 +142,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
 
 
 def _order_may_matter(step: _Round, rows: Array) -> Array:
-    """Tell where the weakest are tied, unless they all go out in any order."""
+    """Mark where the weakest are tied, unless they all go out in any order."""
     weakest, votes = step.weakest[rows], step.votes[rows]
     pooled = (votes * weakest).sum(axis=1)
     others = step.standing[rows] & ~weakest

@@ -76,11 +76,11 @@ class TrainedCombiner(Combiner):
         check_evidence(evidence)
         before = dict(vars(self))
         try:
-            self._note_ballots(ballots)  # first, so that `learn` may count
             self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
         except BaseException:
             self.__dict__ = before
             raise
+        self._note_ballots(ballots)
         return self
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
@@ -149,7 +149,7 @@ class ClassLearner(TrainedCombiner):
 
 
 def is_complete(ballots: Ballots) -> bool:
-    """Tell whether the same members are present for every sample."""
+    """Return True if the same members are present for every sample."""
     present = ballots.weights > 0
     return bool((present == present[:, :1]).all())
 

@@ -40,7 +40,7 @@ def warn_if_worse_than_chance(evidence: Evidence) -> None:
     )
     warn(
         "The members are worse than chance: they favour wrong classes more than chance "
-        f"would. A combiner may learn to ignore or invert their votes. {cause}"
+        f"would. A combiner may learn to ignore them, or invert the votes. {cause}"
     )
 
 

@@ -82,7 +82,7 @@ class OutcomeScorer:
         self.truth[known] = columns_of(y[known], classes, "y")
 
     def hits(self, outcome: Outcome) -> Array:
-        """Tell which samples were decided correctly."""
+        """Mark the samples that were decided correctly."""
         return (outcome.winner == self.truth) & ~outcome.rejected
 
     def score(self, outcome: Outcome, rows: Array | None = None) -> float:

@@ -89,6 +89,7 @@ class Abstain(Wrapper, built_in=True):
         plans = np.isin(unit, units[:: 3 if learns(inner) else 10])
         self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
         self._note_conditions(evidence.ballots)
+        self.threshold_: Any = np.inf  # a subclass may read it while it counts
         outcome = evidence.count(_NeverAbstaining(self))
         lead, wrong = _lead(outcome), outcome.winner != evidence.truth
         tests = independent_rows(unit, evidence.counts, rng) & ~plans
@@ -112,6 +113,8 @@ class Abstain(Wrapper, built_in=True):
 
     def _note_conditions(self, ballots: Ballots) -> None:
         """Keep what the promise depends on, to notice if it changes."""
+        self._note_ballots(ballots)
+        self._uses_own_tally_ = True  # False in models stored in format 2
         self._settings_ = clone(self).get_params(deep=False)
         self._response_method_ = origin_of(ballots).response_method
         self._had_graded_scores_ = any(
@@ -119,9 +122,8 @@ class Abstain(Wrapper, built_in=True):
             for chunk in in_chunks(ballots)
         )
         learnt = self.member_weights
-        self._voters_: Any = ballots.weights.any(axis=1) & (
-            learnt is None or learnt > 0
-        )
+        has_say = learnt is None or learnt > 0
+        self._voters_: Any = ballots.weights.any(axis=1) & has_say
         given = ballots.weights[self._voters_]
         self._weights_ = given[:, :1].copy() if (given == given[:, :1]).all() else None
 
@@ -148,6 +150,8 @@ class Abstain(Wrapper, built_in=True):
                 f"{self!r} was not trained on ballots with response_method={method!r}, "
                 "so its promise does not hold for them: train it again."
             )
+        if not self._uses_own_tally_:
+            return self._inner_outcome(ballots, ties)
         return super().pick_winners(ballots, ties)
 
     def _asked_otherwise(self, method: str | None) -> bool:
@@ -182,7 +186,8 @@ class Abstain(Wrapper, built_in=True):
 
     @property
     def member_weights(self) -> Array | None:
-        return super().member_weights  # rejecting samples does not void them
+        # Stated again, since a class with its own `pick_winners` inherits none.
+        return super().member_weights
 
     def keep_members(self, kept: Array) -> None:
         if self._voters_[kept].sum() < self._voters_.sum():

@@ -107,7 +107,7 @@ class Draws:
         return np.sort(held[~np.isin(unit[held], unit[needed])])
 
     def leaves_too_little_out(self) -> bool:
-        """Tell whether some class is expected to be in nearly every bag, whole."""
+        """Return True if some class is expected to be in nearly every bag, whole."""
         left_out = np.zeros(len(self.truth))
         for units, chances, quota in self._strata:
             p = 1 / len(units) if chances is None else chances
@@ -118,7 +118,7 @@ class Draws:
         return bool((expected[sizes >= HOLD_OUT_ONE_IN] < _ENOUGH_OUT_OF_BAG).any())
 
     def hold_every_row(self) -> bool:
-        """Tell whether no row can be out of bag."""
+        """Return True if no row can be out of bag."""
         return not self.hold_out and self._draws_every_unit()
 
     def _draws_every_unit(self) -> bool:

@@ -320,7 +320,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         template = clone(self._templates()[0])
         if draws.n_columns_drawn is not None:
             refuse_column_settings(template, data.params)
-        # A stored model goes on as it began.
+        # An earlier release may have chosen otherwise for the members that are kept.
         began_weighing = warm is not None and warm._record_.recipe.weighs_rows
         may_weigh = began_weighing or weights_equal_repeats(template)
         weighs_rows = self.duplicates == "auto" and may_weigh
@@ -352,7 +352,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _grow(
         self, data: FitInput, recipe: Recipe, classes: Array, n_kept: int
     ) -> tuple[int, list[FittedOnDraw]]:
-        """Return the missing members, after the seed that they were made with."""
+        """Fit the missing members. Returns their seed too, which a cache may change."""
         params = data.params
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params, **data.routable_groups)

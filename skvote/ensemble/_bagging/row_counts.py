@@ -42,7 +42,7 @@ _PASS_WEIGHTS_ON = AdaBoostClassifier | CalibratedClassifierCV
 
 
 def weights_equal_repeats(estimator: Estimator) -> bool:
-    """Tell whether a member will take a row's weight for that many copies of it."""
+    """Return True if a member will take a row's weight for that many copies of it."""
     if not has_fit_parameter(estimator, "sample_weight"):
         return False
     params = estimator.get_params()

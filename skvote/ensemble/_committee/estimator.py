@@ -451,7 +451,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
 
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:
-    members, lent = bag._members(bag.weights_), list[BorrowedMember]()
+    members = bag._members(bag.weights_)
+    lent: list[BorrowedMember] = []
     for model, columns in zip(members.estimators, members.columns, strict=True):
         lent.append(BagMember(model, getattr(model, "classes_", bag.classes_), columns))
         copy_input_description(bag, lent[-1])

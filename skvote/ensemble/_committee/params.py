@@ -27,8 +27,9 @@ def params_by_member(
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(committee, "fit", **shared, **data.routable_groups)
         return {name: dict(routed[name]["fit"]) | own[name] for name in members}
-    for name, member in members.items() if "sample_weight" in shared else ():
-        _check_takes_weights(name, member)
+    if "sample_weight" in shared:
+        for name, member in members.items():
+            _check_takes_weights(name, member)
     return {name: shared | own[name] for name in members}
 
 
