@@ -7,7 +7,7 @@ Tensors have shape (n_members, n_samples, n_classes), and `weights` has shape
 import numpy as np
 from scipy.stats import rankdata
 
-from .._utils.checks import check_fits
+from .._utils.limits import check_fits
 from .._utils.types import ALL, Array, Index
 
 # From this many classes, ballots are ranked by sorting: places outgrow a byte.

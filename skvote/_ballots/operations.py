@@ -125,6 +125,11 @@ def mean_weights(ballots: Ballots) -> Array:
     return ballots.weights.sum(axis=1) / n_votes.clip(1)
 
 
+def bytes_per_sample(ballots: Ballots) -> int:
+    """Return the memory that one sample's ballots and weights take."""
+    return ballots._parts.storage.bytes_per_sample + 8 * ballots.shape[0]
+
+
 def holds_labels(ballots: Ballots) -> bool:
     """Return True if the ballots were read from labels."""
     return isinstance(ballots._parts.storage, LabelStorage)
@@ -211,3 +216,13 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
     shape = n_samples, n_members * n_classes
     plain = csr_array((share * (weighted > 0), where), shape)
     return plain, csr_array((weighted, where), shape)
+
+
+def choices_of(ballots: Ballots) -> Array:
+    """Return each member's first class, or -1 if absent: (n_members, n_samples)."""
+    small = np.min_scalar_type(-ballots.shape[2])
+    parts = []
+    for chunk in in_chunks(ballots):
+        first = chunk.sort_keys.argmax(axis=2)
+        parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
+    return np.hstack(parts)

@@ -50,6 +50,7 @@ class Origin(NamedTuple):
     response_method: str | None = None  # how an ensemble asked its members
     table: bool = False  # the rows have ids, and a class that nobody chose is left out
     omits_silent_members: bool = False  # as a long table does
+    out_of_fold: bool = False  # no member can have seen the rows that it voted on
     checked: bool = False  # `check_evidence` has seen them, or what they are part of
     rankings: bool = False  # a ballot that prefers no class is an empty list
 

@@ -13,8 +13,7 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import ids_of, origin_of
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
-from .._utils.checks import draw_seed
-from .._utils.extras import require
+from .._utils.checks import draw_seed, require
 from .._utils.labels import printable, same_labels
 from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed

@@ -17,6 +17,7 @@ from .._ballots.operations import join_samples
 from .._ballots.parts import index_of, real_ids
 from .._election.stopping import Ask, find_winners
 from .._utils.data import n_rows, numeric_or_none, take_rows
+from .._utils.limits import check_size
 from .._utils.parallel import run_each
 from .._utils.types import ALL, Array, Data
 from ..combiners._base import Combiner
@@ -31,6 +32,18 @@ T = TypeVar("T")
 
 # With fewer rows, threads and early stopping cost more than they save.
 _MANY_ROWS = 64
+
+
+def source_for(
+    members: Members, X: Data, has_gaps: bool = False, trees: BallotSource | None = None
+) -> BallotSource:
+    """Return the quickest source that is sure to give these members' own ballots."""
+    quick = None
+    if not issparse(X):
+        quick = trees or tree_source(members, n_rows(X))
+        if quick is None and not has_gaps:
+            quick = network_source(members, X)
+    return quick or ClassifierSource(members)
 
 
 class Batches:
@@ -50,10 +63,7 @@ class Batches:
         present: Array | None = None,
         trees: BallotSource | None = None,
     ) -> None:
-        quick = None if issparse(X) else trees or tree_source(members, n_rows(X))
-        if quick is None and present is None and not issparse(X):
-            quick = network_source(members, X)
-        self.source = quick or ClassifierSource(members)
+        self.source = source_for(members, X, present is not None, trees)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
         n_batches = 1 if n_rows(X) == 1 else ceil(n_rows(X) / self.source.most_rows(X))
         if n_batches > 2:
@@ -65,6 +75,9 @@ class Batches:
         """Return the ballots on a run of rows, from the batches that hold them."""
         start, stop, _ = rows.indices(n_rows(self.X))
         first, end = start - start % self.size, stop + -stop % self.size
+        n_bytes = (stop - start) * self.source.bytes_per_sample
+        what = f"Holding all members' ballots on {stop - start:,} samples"
+        check_size(n_bytes, what, "Use fewer samples or members")
         parts = self._each(_Batch.ask, first, end)
         X, _ = _part(self.X, None, first, end)
         features, ids = _features(X, self.pairwise), real_ids(index_of(X))

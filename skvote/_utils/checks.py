@@ -1,15 +1,14 @@
-"""Checks of parameters, with messages that name the parameter."""
+"""Checks of parameters and of extras, with messages that name the cause."""
 
 import inspect
 import warnings
 from collections.abc import Sequence
-from math import prod
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
@@ -126,11 +125,13 @@ def positions(members: Any, names: Sequence[Any]) -> Array:
     return np.array(sorted(found), dtype=np.intp)
 
 
-def check_fits(shape: Sequence[int], what: str, advice: str) -> None:
-    """Refuse an array of floats that would exceed scikit-learn's `working_memory`."""
-    needed, limit = 8 * prod(shape) / 2**20, get_config()["working_memory"]
-    if needed > limit:
-        raise ValueError(
-            f"{what} takes {needed:,.0f} MiB, more than scikit-learn's working_memory "
-            f"of {limit} MiB. {advice}, or raise the limit with sklearn.set_config."
-        )
+def require(module: str, extra: str) -> Any:
+    """Import a module, or say which extra brings it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"This needs {package}, which comes with skvote's '{extra}' extra. Run "
+            f"`pip install {package}`, or `pip install '.[{extra}]'` in a clone."
+        ) from error

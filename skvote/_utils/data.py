@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.utils import _safe_indexing, check_array
 
-from .types import Array, Data, Index
+from .types import ALL, Array, Data, Index
 
 # Validation data, and lists of columns or classes, may be as long as X by chance.
 _NEVER_PER_SAMPLE = re.compile(
@@ -127,6 +127,11 @@ def numeric_or_none(X: Data) -> Any:
     return matrix
 
 
+def with_dense_columns(X: Data) -> Data:
+    """Write out a pandas frame of sparse columns; leave anything else alone."""
+    return X.sparse.to_dense() if hasattr(X, "sparse") else X
+
+
 def is_plain_matrix(X: Data) -> bool:
     """Return True for a two-dimensional numpy array of real numbers."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
@@ -140,6 +145,7 @@ def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
         if np.isfinite(matrix).all():
             return matrix
     finite = "allow-nan" if allow_nan else True
+    X = with_dense_columns(X)
     return check_array(
         X, dtype=list(dtypes), order="C", ensure_all_finite=finite, input_name="X"
     )
@@ -174,3 +180,28 @@ def as_index(index: Any, length: int) -> Index:
 def _is_arrow(X: Data) -> bool:
     """Return True for a pyarrow table, which older scikit-learn cannot slice."""
     return hasattr(type(X), "rename_columns")
+
+
+def row_keys(X: Data) -> Array:
+    """Return an integer for each row, which only equal rows share."""
+    if issparse(X):
+        rows: Any = X.tocsr() @ np.random.RandomState(0).rand(X.shape[1], 2)
+    else:
+        rows = X if isinstance(X, list) else np.asarray(X)
+    if isinstance(rows, np.ndarray) and rows.dtype != object:
+        return np.fromiter((hash(row.tobytes()) for row in rows), np.int64)
+    return np.fromiter((hash(_as_text(row)) for row in rows), np.int64)
+
+
+def _as_text(item: Any) -> str:
+    """Return a repr in which no array is cut short."""
+    if hasattr(item, "__array__") and (cells := np.asarray(item)).ndim:
+        item = cells.tolist()
+    return repr(item)
+
+
+def fixed_sample(n_rows: int, most: int) -> Index:
+    """Return the same random choice of sorted positions each time; all if few."""
+    if n_rows <= most:
+        return ALL
+    return np.sort(np.random.RandomState(0).permutation(n_rows)[:most])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .checks import is_integer, warn
+from .limits import check_size
 from .types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
@@ -54,6 +55,10 @@ def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
 
 def even_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
     """Return those folds of `assign_folds` that have both training and test rows."""
+    n_folds = min(n_folds, len(y))
+    check_size(
+        9 * n_folds * len(y), f"Listing the rows of {n_folds:,} folds", "Use fewer"
+    )
     number = assign_folds(y, groups, n_folds)
     tested = [number == i for i in range(n_folds)]
     mixed = [mask for mask in tested if mask.any() and not mask.all()]

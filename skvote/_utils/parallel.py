@@ -10,8 +10,7 @@ from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 from sklearn.utils import gen_even_slices
 from sklearn.utils.parallel import Parallel, delayed
 
-from .checks import is_integer
-from .extras import require
+from .checks import is_integer, require
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """Thresholds that come with a guarantee. docs/rejection.md and cascade.md argue why."""
 
-from math import ceil, floor, log
+from math import ceil, floor, log, log1p
 
 import numpy as np
 from scipy.stats import binom
@@ -10,11 +10,12 @@ from .types import Array
 # Thresholds keep this far from the scores that they came from, so rounding has no say.
 SLACK = 1e-9
 _N_CANDIDATES = 400
+_COUNTLESS = 1e18  # more rows than anyone has
 
 
 def rows_to_certify(max_error: float, doubt: float) -> int:
     """Return how many rows, all right, show that the error is at most `max_error`."""
-    return ceil(log(doubt) / log(1 - max_error))
+    return ceil(min(log(doubt) / log1p(-max_error), _COUNTLESS))
 
 
 def certified_threshold(
@@ -65,7 +66,7 @@ def _count_from(scores: Array, thresholds: Array) -> Array:
 
 def rows_for_risk(risk: float, largest_group: int) -> int:
     """Return the fewest rows with which `conformal_threshold` is finite."""
-    return ceil(largest_group * (1 / risk - 1) - SLACK)
+    return ceil(min(largest_group * (1 / risk - 1) - SLACK, _COUNTLESS))
 
 
 def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float:

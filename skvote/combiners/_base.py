@@ -205,6 +205,11 @@ class Combiner(Stored, BaseEstimator):
         return any(rule.needs_every_member for rule in self.wrapped_rules())
 
     @property
+    def learns_from_a_sample(self) -> bool:
+        """Whether a random sample will do, if all ballots would take over 256 MiB."""
+        return not learns(self)
+
+    @property
     def needs_new_rows(self) -> bool:
         """Whether it must learn from a random sample of rows that nothing else sees."""
         return any(rule.needs_new_rows for rule in self.wrapped_rules())

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
-from .._ballots.operations import join_folds, with_samples
+from .._ballots.operations import join_folds, with_origin, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.folds import Fold, group_codes, make_folds
@@ -87,7 +88,8 @@ def cross_val_ballots(
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
         bag, seen = bag_and_input(estimator, X, y, params, group_codes(groups, len(y)))
         ballots = _out_of_bag_ballots(bag, *seen)
-        return with_samples(ballots, ballots.features, ids)
+        ballots = with_samples(ballots, ballots.features, ids)
+        return with_origin(ballots, out_of_fold=True)
 
     folds = make_folds(cv, X, y, groups)
     tests = [test for _, test in folds]
@@ -97,7 +99,10 @@ def cross_val_ballots(
     # A pipeline makes other features in each fold.
     plain = ensemble is estimator and not get_tags(estimator).input_tags.pairwise
     features = numeric_or_none(X) if plain else None
-    return with_samples(join_folds(list(parts), tests, len(y)), features, ids)
+    ballots = with_samples(join_folds(list(parts), tests, len(y)), features, ids)
+    members = [member for _, member in getattr(ensemble, "estimators", ())]
+    any_frozen = any(isinstance(member, FrozenEstimator) for member in members)
+    return with_origin(ballots, out_of_fold=not any_frozen)
 
 
 def _fold_ballots(

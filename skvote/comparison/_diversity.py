@@ -10,16 +10,6 @@ from .._utils.types import Array
 MEASURES = ("disagreement", "double_fault", "q", "kappa")
 
 
-def choices_of(ballots: Ballots) -> Array:
-    """Return each member's first class, or -1 if absent: (n_members, n_samples)."""
-    small = np.min_scalar_type(-ballots.shape[2])
-    parts = []
-    for chunk in in_chunks(ballots):
-        first = chunk.sort_keys.argmax(axis=2)
-        parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
-    return np.hstack(parts)
-
-
 def pairwise(answers: Array, measure: str) -> Array:
     """Compare all pairs of members on the samples that both of them answered.
 

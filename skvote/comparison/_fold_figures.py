@@ -9,14 +9,13 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.kernels import count_true
-from .._ballots.operations import in_chunks
+from .._ballots.operations import choices_of, in_chunks
 from .._utils.checks import warn
 from .._utils.types import Array
 from ..combiners._base import Combiner, is_ready
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
 from ..combiners._training.scoring import OutcomeScorer
-from ._diversity import choices_of
 from ._trial import Trial
 
 RATES = ("error", "reject", "tie")

@@ -11,9 +11,8 @@ from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
 from .._ballots.kernels import shares
-from .._ballots.operations import mean_weights
-from .._utils.checks import check_option
-from .._utils.extras import require
+from .._ballots.operations import choices_of, mean_weights
+from .._utils.checks import check_option, require
 from .._utils.labels import check_target
 from .._utils.stored import Stored
 from .._utils.types import Array, Data
@@ -23,7 +22,7 @@ from ..combiners._trained.base import classes_for, on_entry
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
-from ._diversity import MEASURES, choices_of, kendall_w, pairwise
+from ._diversity import MEASURES, kendall_w, pairwise
 from ._fold_figures import member_scores
 from ._models import as_ensemble_sees, ensemble_in
 from ._plots import Display, draw_bars, draw_pairs

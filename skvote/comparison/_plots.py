@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.extras import require
+from .._utils.checks import require
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 

@@ -10,8 +10,8 @@ from scipy.stats import binom, norm
 from sklearn import get_config
 from sklearn.utils import check_consistent_length
 
+from .._utils.checks import require
 from .._utils.data import as_sliceable
-from .._utils.extras import require
 from .._utils.folds import group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._ballots.operations import rank_in_advance
 from .._utils.checks import check_integer, draw_seed, is_integer
+from .._utils.limits import check_steps
 from .._utils.parallel import check_n_jobs, run_with_bar
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
@@ -148,6 +149,8 @@ def ensemble_size_curve(
             f"sizes must be integers from 1 to {len(present)}; got {sizes!r}."
         )
 
+    n_counts = len(rules) * sum(min(comb(len(present), s), n_draws) for s in sizes)
+    check_steps(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
     rng = np.random.RandomState(draw_seed(random_state))
     draws = [present[_subsets(len(present), size, n_draws, rng)] for size in sizes]
     score = partial(_score_subsets, context, rules, trial.scorer)

@@ -1,6 +1,7 @@
 """What the bag and the committee share: from fitted members to elections."""
 
 import operator
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from .._ballots import Ballots, TieBreak
@@ -21,10 +23,13 @@ from .._election.election import Election
 from .._members.batches import Batches
 from .._members.inspection import mean_importances
 from .._members.members import Members
+from .._members.sources.base import BallotSource
+from .._members.sources.trees import TREES
 from .._utils.checks import check_integer, check_weights, draw_seed, positions
-from .._utils.data import as_sliceable, copy_X_for_member
+from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
 from .._utils.folds import group_codes
 from .._utils.labels import check_target
+from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
 from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
@@ -40,7 +45,8 @@ from ..combiners._base import (
 )
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import known_positions
-from ..combiners._training.evidence import Evidence
+from ..combiners._training.checks import check_evidence
+from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
 from ._fit_input import FitInput
 from ._input_checks import ChecksX
@@ -365,7 +371,19 @@ class BaseVotingClassifier(
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
+        self._refuse_ids_as_labels(y)
         return FitInput(X, y, sample_weight, groups, params, self._pairwise_, seed)
+
+    def _refuse_ids_as_labels(self, y: Array) -> None:
+        """Refuse so many classes of one row that a table of rows by classes is huge."""
+        n_lone = list(Counter(y.tolist()).values()).count(1)
+        # A fully grown tree keeps such a table, with two nodes to a row.
+        is_tree = [type(m) in TREES and m.max_depth is None for m in self._templates()]
+        n_tables = max(1, sum(is_tree) * getattr(self, "n_estimators", 1))
+        what = f"Fitting {n_lone:,} classes that each have a single row"
+        check_size(
+            16 * n_lone**2 * n_tables, what, "Check that y holds classes, not ids"
+        )
 
     def _check_voting(self, classes: Array, n_members: int) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
@@ -405,11 +423,25 @@ class BaseVotingClassifier(
     def _needs_evidence(self) -> bool:
         return learns(get_combiner(self.combiner)) or is_oob(self.weights)
 
+    def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
+        """Return all these rows, or if the combiner allows as many as fit in memory."""
+        if get_combiner(self.combiner).learns_from_a_sample:
+            return rows[
+                fixed_sample(len(rows), affordable_rows(source.bytes_per_sample))
+            ]
+        what = f"Learning from all members' ballots on {len(rows):,} rows"
+        advice = "Use 'blend', 'auto' or 'selection', which learn from a sample"
+        check_size(len(rows) * source.bytes_per_sample, what, advice)
+        return rows
+
     def _fit_weights_and_combiner(
         self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
     ) -> tuple[FitRecord, Evidence]:
         """Return the record with all that is learnt, and the evidence as weighted."""
-        combiner = get_combiner(self.combiner)
+        combiner, estimators = get_combiner(self.combiner), record.members.estimators
+        data.warn_of_copies()
+        frozen = [isinstance(member, FrozenEstimator) for member in estimators]
+        check_evidence(evidence, np.array(frozen))
         if is_oob(self.weights):
             weights, evidence = weigh_by_accuracy(evidence)
             members = replace(record.members, weights=weights)

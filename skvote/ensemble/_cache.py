@@ -19,7 +19,7 @@ from .._utils.settings import same_settings
 T = TypeVar("T")
 
 # Raise this when a change alters what is stored, or which members are fitted.
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 
 
 def recall(memory: Any, compute: Callable[[], T], key: Callable[[], Any]) -> T:

@@ -22,6 +22,7 @@ from .._utils.risk import rows_for_risk
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Data, Estimator, Seed
+from ..combiners._training.checks import warn_of_copies
 from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
 from ._input_checks import ChecksX
@@ -128,6 +129,8 @@ class CascadeClassifier(
         else:
             whole, rows = draft._fit_ensemble(X, check_target(y), groups, fit_params)
         draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
+        if groups is None:
+            warn_of_copies(X, None if y is None else check_target(y))
         draft._list_leaves()
         draft._calibrate(X, rows, groups)
         self.__dict__ = draft.__dict__

@@ -10,6 +10,7 @@ import numpy as np
 from .._utils.data import n_rows
 from .._utils.statistics import independent_rows
 from .._utils.types import Array, Data
+from ..combiners._training.checks import warn_of_copies
 from ._cache import fingerprint
 
 
@@ -63,6 +64,11 @@ class FitInput:
         rng = np.random.RandomState([seed, 3])
         marked = independent_rows(groups, weight, rng)[rows]
         return np.flatnonzero(marked) if marked.any() else np.arange(1)
+
+    def warn_of_copies(self) -> None:
+        """Warn if rows are copies of each other, unless groups may account for that."""
+        if self.groups is None:
+            warn_of_copies(self.X, self.y)
 
     def cache_key(self) -> str:
         """Return the digest, which a cache cannot do without."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._ballots.points import first_choices
 from .._utils.types import Array
 from ..combiners._training.evidence import Evidence
 
@@ -26,8 +27,7 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
     """
     ballots, tried = evidence.ballots, evidence.presence
     n_classes = ballots.shape[2]
-    rows = np.arange(len(evidence.truth))
-    right = tried * ballots.first_choices[:, rows, evidence.truth]
+    right = tried * evidence.for_true_class(first_choices)
 
     def log_odds(hits: Array, tries: Array) -> Array:
         # One made-up row per class, guessed at random, keeps the odds finite.

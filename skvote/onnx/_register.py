@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.extras import require
+from .._utils.checks import require
 from .._utils.labels import check_same_names, same_labels
 from .._utils.types import Array
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier

@@ -32,6 +32,7 @@ from tests.helpers import (
     both_estimators,
     calls_during,
     committee,
+    copied_rows,
     random_election,
     scripted_committee,
 )
@@ -76,6 +77,7 @@ def test_the_promise_holds_and_is_nearly_tight(n_members, mixed, n_rows, least):
     assert least * 0.05 < np.mean(shares) <= 0.05 + noise
 
 
+@copied_rows
 def test_copies_within_a_group_are_no_new_evidence():
     (model, X, whole), rng = population(6, False), np.random.RandomState(1)
     groups, shares = np.arange(29).repeat(20), {"told": [], "not told": []}
@@ -251,6 +253,7 @@ def test_the_stages_of_a_mixed_committee_share_the_risk():
     assert_allclose(quick.thresholds_, [2 * first[-2] - 1] * 4, 1e-6)
 
 
+@copied_rows
 def test_rare_classes_stay_among_the_calibration_rows():
     y = np.r_[np.arange(360) % 2, 2 + np.arange(40)]
     with pytest.warns(UserWarning, match="members cannot predict them"):

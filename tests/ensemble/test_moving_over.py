@@ -163,3 +163,12 @@ def test_two_classes_match_stacking_classifier_at_half_of_c(iris):
     combiner = Stacking(clone(final).set_params(C=0.5))
     ours = VotingCommitteeClassifier(MEMBERS, combiner=combiner, cv=folds).fit(X, y)
     assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
+
+
+def test_stacking_on_labels_differs_as_the_manual_says(iris):
+    peer = StackingClassifier(MEMBERS, stack_method="predict").fit(*iris)
+    ours = VotingCommitteeClassifier(
+        MEMBERS, combiner="stacking", response_method="predict"
+    )
+    assert peer.final_estimator_.n_features_in_ == 2
+    assert ours.fit(*iris).combiner_.estimator_.n_features_in_ == 2 * 3

@@ -1,10 +1,12 @@
 """Every shortcut gives what asking each member and counting in full gives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
@@ -101,3 +103,17 @@ def test_a_member_that_rejects_is_absent(label, rule, iris):
     )
     assert_array_equal(model.predict(X), expected.winner)
     assert_allclose(model.predict_proba(X), expected.support)
+
+
+@pytest.mark.filterwarnings("ignore:Allowing arbitrary scalar fill_value")
+@pytest.mark.parametrize(
+    ("member", "dtype"),
+    [(DecisionTreeClassifier(), bool), (LogisticRegression(), float)],
+)
+def test_a_frame_of_sparse_columns(member, dtype):
+    X = pd.get_dummies(pd.DataFrame({"a": list("xyz") * 20}), sparse=True, dtype=dtype)
+    model = bag(member).fit(X, [0, 1, 1] * 20)
+    expected = np.mean(
+        [own.predict_proba(X.sparse.to_dense()) for own in model], axis=0
+    )
+    assert_allclose(model.predict_proba(X), expected)

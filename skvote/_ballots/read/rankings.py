@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._utils.labels import as_labels, check_classes, columns_of
+from ..._utils.limits import check_size
 from ..kernels import ascending_places, shares
 from ..parts import BallotParts, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
@@ -36,6 +37,9 @@ def read_rankings(rankings: Any, classes: ArrayLike | None) -> BallotParts:
     if classes is None and not len(listed):
         raise ValueError("There is no vote at all: every ranking is empty.")
     classes = np.unique(listed) if classes is None else check_classes(classes)
+    what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
+    # At its peak, ranking holds about six arrays as large as the result.
+    check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")
     order = np.zeros((len(ballots), len(classes)))
     owner = np.repeat(np.arange(len(ballots)), list(map(len, ballots)))
     columns = columns_of(listed, classes, "A ranking")

@@ -58,6 +58,11 @@ class Storage(ABC):
     def join(self, others: Sequence[Self], axis: int) -> Self:
         """Append more members (axis 0) or more samples (axis 1)."""
 
+    @property
+    def bytes_per_sample(self) -> int:
+        """The memory that one sample's ballots take, as they are stored."""
+        return 8 * self.shape[0] * self.shape[2]
+
     def weights_present(self, weights: Array) -> Array:
         """Return weights, which have one column or all, with 0 for any gap."""
         return weights

@@ -1,11 +1,13 @@
 """Store each ballot as a row number in a table of the ballots that can occur."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..._utils.limits import check_size
 from ..._utils.types import Array, Index
 from ..ballots import Ballots
 from ..kernels import longer_axis_inside
@@ -48,15 +50,15 @@ class CompactStorage(Storage):
 
     @view
     def scores(self) -> Array:
-        return self.table.lookup(confidences).take(self.entries, axis=0)
+        return self._written_out(confidences)
 
     @view
     def first_choices(self) -> Array:
-        return self.table.lookup(first_choices).take(self.entries, axis=0)
+        return self._written_out(first_choices)
 
     @view
     def places(self) -> Array:
-        return longer_axis_inside(self.table.lookup(places).take(self.entries, axis=0))
+        return longer_axis_inside(self._written_out(places))
 
     @view
     def sort_keys(self) -> Array:
@@ -81,6 +83,17 @@ class CompactStorage(Storage):
         entries, merged = np.zeros(used.shape, np.int32), np.zeros(used.shape)
         entries[used], merged[used] = cast.indices, cast.data
         return type(self)(self.table, entries.T), merged.T.copy()
+
+    @property
+    def bytes_per_sample(self) -> int:
+        return self.shape[0] * self.entries.itemsize
+
+    def _written_out(self, points: Points) -> Array:
+        table = self.table.lookup(points)
+        what = "Writing out {} members' ballots on {} samples and {} classes"
+        n_bytes = table.itemsize * prod(self.shape)
+        check_size(n_bytes, what.format(*self.shape), "Take fewer samples at once")
+        return table.take(self.entries, axis=0)
 
     def _weight_by_entry(self, weights: Array) -> csr_array:
         """Return who cast what, as a sparse (n_samples, n_entries) with repeats."""

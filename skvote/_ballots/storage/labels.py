@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
-from ..._utils.checks import check_fits
+from ..._utils.limits import check_fits
 from ..._utils.types import Array, Index
 from ..kernels import ascending_places, longer_axis_inside
 from ..points import Points, confidences, first_choices

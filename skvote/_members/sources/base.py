@@ -48,6 +48,12 @@ class BallotSource(ABC):
         """Do once to a batch whatever every member would otherwise do to it."""
         return X
 
+    @property
+    def bytes_per_sample(self) -> int:
+        """The memory that one sample's ballots and weights take, once they are cast."""
+        n_floats = self.tensors_per_batch * len(self.members.classes) + 1
+        return 8 * len(self.members.names) * n_floats
+
     def most_rows(self, X: Data) -> int:
         """Return how many rows of X fit in one batch."""
         n_arrays = len(self.members.names) * self.tensors_per_batch + _TALLIES

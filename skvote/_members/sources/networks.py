@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.dense import DenseStorage
 from ..._ballots.storage.logits import store_softmax
-from ..._utils.data import as_floats, column_names, is_plain_matrix
+from ..._utils.data import as_floats, column_names, is_plain_matrix, with_dense_columns
 from ..._utils.types import Array, Data, Estimator
 from ..members import Members
 from .base import BallotSource
@@ -99,10 +99,16 @@ class NetworkSource(BallotSource):
         super().__init__(members)
         self._networks = networks
 
+    @property
+    def bytes_per_sample(self) -> int:
+        return super().bytes_per_sample // 2  # the second tensor is only temporary
+
     def prepare(self, X: Data) -> Data:
         """Convert to floats, of the precision that X has."""
         if not is_plain_matrix(X):  # this refuses text; `as_floats` looks for gaps
-            X = check_array(X, ensure_all_finite=False, input_name="X")
+            X = check_array(
+                with_dense_columns(X), ensure_all_finite=False, input_name="X"
+            )
         return as_floats(X, (np.float64, np.float32), allow_nan=False)
 
     def read(

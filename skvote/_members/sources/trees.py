@@ -69,6 +69,11 @@ class TreeSource(BallotSource):
         now = members.each_as(as_plain_tree) or []
         return [model.tree_ for model, _ in now] == [tree for tree, _ in self._trees]
 
+    @property
+    def bytes_per_sample(self) -> int:
+        is_compact = self._table is not None
+        return 12 * len(self._trees) if is_compact else super().bytes_per_sample
+
     def most_rows(self, X: Data) -> int:
         """Allow longer batches in compact storage, which takes less memory."""
         if self._table is None:

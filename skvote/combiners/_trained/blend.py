@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots, TieBreak
 from ..._ballots.kernels import shares, with_learnt_factors
+from ..._ballots.operations import in_chunks
 from ..._ballots.points import probabilities, stable
 from ..._utils.types import Array
 from .._training.evidence import Evidence
@@ -63,18 +64,24 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     """
 
     tally_name = "Blended probability"
+    learns_from_a_sample = True
 
     def learn(self, evidence: Evidence) -> None:
+        self.pooled_ = are_interchangeable(evidence.ballots)
+        self._complete_ = is_complete(evidence.ballots)
+        n_members, _, n_classes = evidence.ballots.shape
+        evidence = evidence.affordable(
+            (3 if self.pooled_ else 2 + n_members) * n_classes
+        )
         ballots, truth, counts = evidence.ballots, evidence.truth, evidence.counts
-        self.pooled_ = are_interchangeable(ballots)
-        self._complete_ = is_complete(ballots)
         self._factors_ = np.ones(ballots.shape[0])
         if not self.pooled_:
-            likelihood = probabilities(ballots)[:, np.arange(len(truth)), truth]
+            likelihood = evidence.for_true_class(probabilities)
             # With gaps, any member may be the only one present, so all keep a say.
             least = 0.0 if self._complete_ else 0.01
             self._factors_ = fit_mixture(likelihood, ballots.weights, counts, least)
-        slopes, self._offsets_ = fit_softmax(self._terms(ballots), truth, counts)
+        terms = np.concatenate([self._terms(c) for c in in_chunks(ballots)], axis=2)
+        slopes, self._offsets_ = fit_softmax(terms, truth, counts)
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
         parts = self._factors_
         if not self.pooled_:

@@ -10,7 +10,8 @@ from ..._ballots.kernels import one_hot, shares
 from ..._ballots.operations import as_trained, origin_of, vote_matrices
 from ..._ballots.read.frames import as_values, gaps_in
 from ..._ballots.read.ids import by_sample
-from ..._utils.checks import check_fits, check_integer, check_range, check_weights
+from ..._utils.checks import check_integer, check_range, check_weights
+from ..._utils.limits import check_fits
 from ..._utils.types import Array
 from .._training.labelled import as_ballots, read_labelled
 from .base import TrainedCombiner

@@ -5,6 +5,7 @@ from scipy.linalg import eigh
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot
+from ..._ballots.operations import in_chunks
 from ..._ballots.points import probabilities
 from ..._utils.types import Array
 from .._fixed.confidences import LogConfidence
@@ -24,10 +25,14 @@ class KernelStacker(TrainedCombiner, built_in=True):
     tally_name = "By rows with similar ballots"
 
     def learn(self, evidence: Evidence) -> None:
+        self.pooled_ = are_interchangeable(evidence.ballots)
+        self._voters_ = evidence.ballots.weights.any(axis=1)
+        n_members, _, n_classes = evidence.ballots.shape
+        width = (len(_POOLED) if self.pooled_ else n_members) * n_classes
+        evidence = evidence.affordable(max(width, _N_LANDMARKS))
         ballots, counts = evidence.ballots, evidence.counts
-        self.pooled_ = are_interchangeable(ballots)
-        self._voters_ = ballots.weights.any(axis=1)
-        points, share = self._points(ballots), counts / counts.sum()
+        points = np.vstack([self._points(chunk) for chunk in in_chunks(ballots)])
+        share = counts / counts.sum()
         self._centre_ = share @ points
         points -= self._centre_
         # Pooled columns differ in their units; members' probabilities do not.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.points import probabilities
+from ..._ballots.points import first_choices, probabilities
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.neighbours import Neighbours, features_of
@@ -20,10 +20,9 @@ class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
     tally_name = "Mean, weighted by accuracy nearby"
 
     def learn(self, evidence: Evidence) -> None:
-        evidence = evidence.at_most(_MOST_ROWS)
-        ballots, truth = evidence.ballots, evidence.truth
-        self._index_rows(features_of(ballots), _N_NEIGHBORS)
-        right = ballots.first_choices[:, np.arange(len(truth)), truth]
+        evidence = evidence.affordable(0).at_most(_MOST_ROWS)
+        self._index_rows(features_of(evidence.ballots), _N_NEIGHBORS)
+        right = evidence.for_true_class(first_choices)
         self._tries_ = evidence.presence.T.astype(np.float32, order="C")
         self._hits_ = (right.T * self._tries_).astype(np.float32, order="C")
 

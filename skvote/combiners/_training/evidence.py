@@ -9,8 +9,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import with_origin
+from ..._ballots.operations import bytes_per_sample, in_chunks, with_origin
+from ..._ballots.points import Points
 from ..._utils.checks import warn
+from ..._utils.data import fixed_sample
 from ..._utils.folds import even_folds
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array
@@ -19,6 +21,13 @@ from .._counting import count_ballots
 from .scoring import OutcomeScorer
 
 N_FOLDS = 5
+# The most that one array may take while a combiner learns from a sample of the rows.
+_SAMPLE_BYTES = 256 * 2**20
+
+
+def affordable_rows(bytes_per_row: int) -> int:
+    """Return how many rows a combiner that learns from a sample should get."""
+    return max(100, _SAMPLE_BYTES // bytes_per_row)
 
 
 @dataclass(frozen=True)
@@ -86,8 +95,14 @@ class Evidence:
         """Return the evidence of a fixed random choice of rows, if there are more."""
         if len(self.truth) <= n_rows:
             return self
-        rows = np.random.RandomState(0).permutation(len(self.truth))[:n_rows]
-        return self.take(np.sort(rows))
+        return self.take(
+            np.arange(len(self.truth))[fixed_sample(len(self.truth), n_rows)]
+        )
+
+    def affordable(self, floats_per_row: int) -> "Evidence":
+        """Return as many rows as fit in 256 MiB, as ballots or as so many floats."""
+        n_bytes = max(8 * floats_per_row, bytes_per_sample(self.ballots))
+        return self.at_most(affordable_rows(n_bytes))
 
     @classmethod
     def of_rows(cls, ballots: Ballots, rows: Array, *per_row: Any) -> "Evidence":
@@ -99,6 +114,15 @@ class Evidence:
         """Return the evidence of some rows."""
         per_row = (self.truth, self.sample_weight, self.groups)
         return self.of_rows(self.ballots.take(rows), rows, *per_row)
+
+    def for_true_class(self, points: Points) -> Array:
+        """Return what each ballot gives the true class: (n_members, n_samples)."""
+        parts, start = [], 0
+        for chunk in in_chunks(self.ballots):
+            rows = np.arange(chunk.shape[1])
+            parts.append(points(chunk)[:, rows, self.truth[start + rows]])
+            start += len(rows)
+        return np.hstack(parts)
 
     def per_class(self, values: Array) -> Array:
         """Add up each member's values by true class: (members, true, column)."""

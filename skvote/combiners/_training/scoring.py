@@ -94,7 +94,11 @@ class OutcomeScorer:
             return float(np.average(self.hits(outcome)[part], weights=weights))
         X = self.X if rows is None or self.X is None else take_rows(self.X, rows)
         outcome, y = outcome.take(part), self.y[part]
-        known = _KnownPredictions(outcome, self.classes, self.reject_label, X)
+        # Scorers take the columns to be in sorted order, whatever `classes_` says.
+        order = self.classes.argsort()
+        winner, support = order.argsort()[outcome.winner], outcome.support[:, order]
+        outcome = outcome._replace(winner=winner, support=support)
+        known = _KnownPredictions(outcome, self.classes[order], self.reject_label, X)
         try:
             return self._call_scorer(known, y, params)
         except ValueError:
@@ -116,7 +120,7 @@ class OutcomeScorer:
         """Serve a scorer of probabilities, which wants a column for each label in y."""
         labels = union_of([self.classes, y], "y")
         support = np.zeros((len(y), len(labels)))
-        support[:, columns_of(self.classes, labels, "classes")] = known.outcome.support
+        support[:, columns_of(known.classes, labels, "classes")] = known.outcome.support
         lacking = ~np.isin(labels, y)
 
         def score(labels: Array, support: Array, y: Array, params: Any) -> float:

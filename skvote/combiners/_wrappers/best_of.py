@@ -23,6 +23,8 @@ from .pruned import for_members
 _RISK = 0.05
 # The fall in total log loss for which the slower, larger combiner is worth having.
 _LEAST_GAIN = 0.5
+# A row's support is held about this many times: once for each candidate.
+_TALLIES = 6
 _CORRECTED = "corrected_blend"
 _FIXED = ("sum", "product", "borda", "plurality")
 
@@ -87,6 +89,8 @@ class BestOf(Wrapper, name="auto", built_in=True):
 
     def learn(self, evidence: Evidence) -> None:
         by_loss = self.combiners is None and self.scoring is None
+        if self.learns_from_a_sample:
+            evidence = evidence.affordable(_TALLIES * evidence.ballots.shape[2])
         sample = evidence.at_most(ENOUGH_ROWS) if by_loss else evidence
         candidates = self._candidates()
         rank_in_advance(sample.ballots)
@@ -139,6 +143,10 @@ class BestOf(Wrapper, name="auto", built_in=True):
         members = np.arange(self.n_members_) if names is None else names
         pruned.combiner_ = for_members(self.combiner_, members, kept)
         return pruned
+
+    @property
+    def learns_from_a_sample(self) -> bool:
+        return all(rule.learns_from_a_sample for rule in self.wrapped_rules())
 
     def wrapped_rules(self) -> list[Combiner]:
         return list(self._candidates().values())

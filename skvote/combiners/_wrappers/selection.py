@@ -1,13 +1,15 @@
 """Pick members one at a time, by what each adds to those already picked."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from ..._ballots import Ballots, TieBreak
+from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.kernels import shares, with_learnt_factors
-from ..._ballots.operations import mean_weights, rank_in_advance
+from ..._ballots.operations import in_chunks, mean_weights, rank_in_advance
+from ..._ballots.points import confidences
 from ..._utils.checks import check_integer
 from ..._utils.types import Array
 from .._base import Combiner
@@ -16,7 +18,7 @@ from .._fixed.confidences import SumRule
 from .._names import get_fixed_rule
 from .._trained.base import are_interchangeable, is_complete
 from .._training.evidence import Evidence
-from .._training.scoring import resolve_scorer
+from .._training.scoring import OutcomeScorer, resolve_scorer
 from .._wording import learnt_weights
 from .base import Wrapper
 
@@ -32,7 +34,8 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     A member may be picked many times, and its weight is its share of the picks. The
     best round counts, so members that add nothing get weight 0. An ensemble does not
     poll those, and its ``prune`` drops them. From out-of-bag ballots, a member is
-    picked at most once, since unequal weights would only fit the luck of its draw.
+    picked at most once, since unequal weights would only fit the luck of its draw;
+    and all are kept, if that is allowed and they score higher (by default, err less).
 
     Parameters
     ----------
@@ -66,6 +69,8 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     5
     """
 
+    learns_from_a_sample = True
+
     def __init__(
         self,
         rule: Combiner | str = "sum",
@@ -81,6 +86,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         return get_fixed_rule(self.rule, "rule")
 
     def learn(self, evidence: Evidence) -> None:
+        evidence = evidence.affordable(4 * evidence.ballots.shape[0])
         quick = type(self._inner) is SumRule and self.scoring is None
         trial = _mean_trial(evidence) if quick else self._any_trial(evidence)
         voters = np.flatnonzero(evidence.presence.any(axis=1))
@@ -103,30 +109,42 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
                 best, best_picks, since = np.nanmax(scores), picks.copy(), 0
             elif since == _PATIENCE:
                 break
+        if once_each and (self.max_members or len(voters)) >= len(voters):
+            everyone = np.isin(np.arange(len(picks)), voters).astype(float)
+            # Picking fits the luck of the draws, so it must not cost any score.
+            score = partial(self._score, evidence, evidence.scorer(self.scoring))
+            if score(everyone) > score(best_picks):
+                best_picks = everyone
         self.weights_ = shares(best_picks)
         self._given_ = mean_weights(evidence.ballots)
 
     def _any_trial(self, evidence: Evidence) -> _Trial:
-        ballots, rule = evidence.ballots, self._inner
-        scorer = evidence.scorer(self.scoring)
-        floor = _floor(ballots)
-        rank_in_advance(ballots)
+        scorer, floor = evidence.scorer(self.scoring), _floor(evidence.ballots)
+        rank_in_advance(evidence.ballots)
 
         def score(picks: Array) -> float:
-            picked = ballots.take_members(picks > 0)
-            picked = picked.with_weights(picked.weights * picks[picks > 0, None])
-            outcome = count_ballots(picked, rule, TieBreak())
-            if self.scoring is None:
-                return -float(evidence.counts @ evidence.losses(outcome, floor))
-            # Where no picked member voted yet, a scorer gets a guess and no rejection.
-            rejected = outcome.rejected & (picked.total_weight[:, 0] > 0)
-            return scorer.score(outcome._replace(rejected=rejected))
+            if self.scoring is not None:
+                return self._score(evidence, scorer, picks)
+            outcome, _ = self._count(evidence.ballots, picks)
+            return -float(evidence.counts @ evidence.losses(outcome, floor))
 
         def trial(picks: Array, candidates: Array) -> Array:
             positions = np.arange(len(picks))
             return np.array([score(picks + (positions == c)) for c in candidates])
 
         return trial
+
+    def _count(self, ballots: Ballots, picks: Array) -> tuple[Outcome, Array]:
+        """Return the picked members' outcome, and where any of them voted."""
+        picked = ballots.take_members(picks > 0)
+        picked = picked.with_weights(picked.weights * picks[picks > 0, None])
+        voted = picked.total_weight[:, 0] > 0
+        return count_ballots(picked, self._inner, TieBreak()), voted
+
+    def _score(self, evidence: Evidence, scorer: OutcomeScorer, picks: Array) -> float:
+        outcome, voted = self._count(evidence.ballots, picks)
+        # Where no picked member voted yet, a scorer gets a guess and no rejection.
+        return scorer.score(outcome._replace(rejected=outcome.rejected & voted))
 
     def _for_inner(self, ballots: Ballots) -> Ballots:
         return ballots.with_weights(with_learnt_factors(ballots.weights, self.weights_))
@@ -158,16 +176,18 @@ def _floor(ballots: Ballots) -> float:
     """Return the least probability that the log loss believes.
 
     Out of bag, few members vote on a row. Their zeros would outweigh all else, and
-    the members that voted least would win.
+    the members that voted least would win. The floor must stay well below a guess,
+    or with many classes it would hide all that weak members know.
     """
-    return 1e-15 if is_complete(ballots) else 0.05
+    return 1e-15 if is_complete(ballots) else 0.1 / ballots.shape[2]
 
 
 def _mean_trial(evidence: Evidence) -> _Trial:
     """Score the sum rule by log loss, which needs only the true class's confidence."""
-    ballots, truth, floor = evidence.ballots, evidence.truth, _floor(evidence.ballots)
-    right = ballots.weights * ballots.confidences[:, np.arange(len(truth)), truth]
-    cast = ballots.weights * ballots.confidences.sum(axis=2)
+    ballots, floor = evidence.ballots, _floor(evidence.ballots)
+    right = ballots.weights * evidence.for_true_class(confidences)
+    totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
+    cast = ballots.weights * np.hstack(totals)
 
     def trial(picks: Array, candidates: Array) -> Array:
         total = picks @ cast + cast[candidates]

@@ -15,6 +15,7 @@ from ..._utils.folds import (
     rows_of_missing_classes,
     set_aside,
 )
+from ..._utils.limits import check_size
 from ..._utils.types import ALL, Array
 
 # A class whose rows are out of bag less often than this teaches a combiner too little.
@@ -127,6 +128,8 @@ class Draws:
 
     def check(self) -> None:
         """Refuse draws that cannot be made, and warn of weights that have no effect."""
+        what = f"A draw of max_samples={self.max_samples:,} rows"
+        check_size(16 * int(self.max_samples), what, "Draw fewer")
         draws_every_unit = self._draws_every_unit()
         if self.sample_weight is None:
             return

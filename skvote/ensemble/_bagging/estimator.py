@@ -18,9 +18,11 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from ..._members.batches import source_for
 from ..._members.inspection import check_fitted_members
 from ..._utils.checks import check_classifier, check_integer, check_option, is_integer
 from ..._utils.folds import warn_of_lost_classes
+from ..._utils.limits import check_steps
 from ..._utils.parallel import run_with_bar
 from ..._utils.resolve import last_step
 from ..._utils.settings import same_settings, seeded_copy
@@ -43,7 +45,7 @@ from .out_of_bag import (
     warn_if_few_were_picked,
     warn_of_missed_rows,
 )
-from .row_counts import weights_equal_repeats
+from .row_counts import takes_counts
 
 
 class VotingEnsembleClassifier(BaseVotingClassifier):
@@ -80,9 +82,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         `max_samples` that is a share.
     duplicates : {"auto", "repeat"}, default="auto"
         "auto" hands a member its distinct rows, with their counts as
-        ``sample_weight``, if that is known to fit as good a model in less time:
-        linear models, SVMs, naive Bayes, trees with default leaf sizes, XGBoost and
-        CatBoost. Other members get repeated rows, as all do with "repeat".
+        ``sample_weight``, if that is known to fit the same model in less time: trees
+        with default leaf sizes, logistic and ridge regression, and naive Bayes on
+        counts. Other members get repeated rows, as all do with "repeat".
     weights : array-like of shape (n_estimators,) or "oob", default=None
         Each member's weight in the vote. "oob" learns ``log(p / (1 - p)) +
         log(n_classes - 1)`` from its out-of-bag accuracy p, as AdaBoost's SAMME
@@ -252,6 +254,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 "model. Combine fitted models with VotingCommitteeClassifier."
             )
         check_integer(self.n_estimators, "n_estimators", 1)
+        check_steps(self.n_estimators, f"Fitting n_estimators={self.n_estimators:,}")
         if self.max_samples is not None:
             check_amount(self.max_samples, "max_samples")
         check_amount(self.max_features, "max_features")
@@ -265,13 +268,18 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
     def _fit(self, data: FitInput, previous: Self | None) -> None:
         record = self._fit_members(data, previous if self.warm_start else None)
-        evidence = None
+        learnt_from = None
         if self._needs_evidence():
-            gathered = self._gather_evidence(record, data)
-            record, evidence = self._fit_weights_and_combiner(record, data, *gathered)
+            evidence, rows = self._gather_evidence(record, data)
+            record, evidence = self._fit_weights_and_combiner(
+                record, data, evidence, rows
+            )
+            learnt_from = evidence, rows
+        elif self.oob_score:
+            data.warn_of_copies()
         self._adopt(record)
         if self.oob_score:
-            self._score_out_of_bag(data, evidence)
+            self._score_out_of_bag(data, learnt_from)
 
     def _fit_members(self, data: FitInput, warm: Self | None) -> FitRecord:
         """Fit the members that the fitted bag `warm` lacks, or all."""
@@ -322,7 +330,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             refuse_column_settings(template, data.params)
         # An earlier release may have chosen otherwise for the members that are kept.
         began_weighing = warm is not None and warm._record_.recipe.weighs_rows
-        may_weigh = began_weighing or weights_equal_repeats(template)
+        may_weigh = began_weighing or takes_counts(template, self._member_params(data))
         weighs_rows = self.duplicates == "auto" and may_weigh
         return Recipe(template, draws, weighs_rows, data.digest)
 
@@ -349,14 +357,17 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             )
         return list(zip(members.estimators, members.columns, strict=True))
 
+    def _member_params(self, data: FitInput) -> dict[str, Any]:
+        if not get_config()["enable_metadata_routing"]:
+            return data.params
+        routed = process_routing(self, "fit", **data.params, **data.routable_groups)
+        return dict(routed["estimator"]["fit"])
+
     def _grow(
         self, data: FitInput, recipe: Recipe, classes: Array, n_kept: int
     ) -> tuple[int, list[FittedOnDraw]]:
         """Fit the missing members. Returns their seed too, which a cache may change."""
-        params = data.params
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params, **data.routable_groups)
-            params = dict(routed["estimator"]["fit"])
+        params = self._member_params(data)
         missing, seed = range(n_kept, self.n_estimators), recipe.draws.seed
         fit = partial(fit_on_draw, recipe, classes, data.X, params, data.pairwise)
 
@@ -378,17 +389,24 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     ) -> tuple[Evidence, Array]:
         draws = record.recipe.draws
         rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
+        rows = self._rows_to_learn_from(rows, source_for(record.members, data.X, True))
         per_row = draws.truth, draws.sample_weight, draws.groups
-        return Evidence.of_rows(batches.ballots(), rows, *per_row), rows
+        return Evidence.of_rows(batches(rows).ballots(), rows, *per_row), rows
 
-    def _score_out_of_bag(self, data: FitInput, evidence: Evidence | None) -> None:
+    def _score_out_of_bag(
+        self, data: FitInput, learnt_from: tuple[Evidence, Array] | None
+    ) -> None:
         record, draws = self._record_, self._record_.recipe.draws
         combiner = seeded_copy(get_combiner(self.combiner), record.seed)
         rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
-        if evidence is None:
-            outcome = batches.count(combiner, self._ties())
+        if learnt_from is None:
+            outcome = batches(rows).count(combiner, self._ties())
         else:
+            evidence, taught = learnt_from
             outcome = evidence.cross_validate(combiner, self._ties())
+            if len(taught) < len(rows):  # the other rows are new to the combiner
+                on_all = batches(rows).count(self.combiner_, self._ties())
+                outcome = on_all.overrule(np.searchsorted(rows, taught), outcome)
             warn_if_few_were_picked(evidence, self._weights_under(self.combiner_))
         self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
         self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)

@@ -3,10 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.utils import check_array
 
 from ..._ballots.read.classifier import naming_member
 from ..._members.sources.trees import TREES
+from ..._utils.checks import is_integer
 from ..._utils.coded_labels import fit_on_labels
 from ..._utils.data import take_columns, take_params, take_rows
 from ..._utils.labels import as_labels
@@ -14,7 +18,6 @@ from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator
 from .._column_settings import narrow_validation_sets
 from .draws import Draws
-from .row_counts import n_own_folds
 
 # A fitted member, and the columns of X that it uses; None for all.
 FittedOnDraw = tuple[Estimator, Array | None]
@@ -47,20 +50,41 @@ def fit_on_draw(
     rows, columns, seed = draws.draw(index)
     weights = {}
     if weighs_rows:
-        counts = np.bincount(rows, minlength=len(draws.truth))
-        rows = np.flatnonzero(counts)
-        if np.bincount(draws.truth[rows]).min() < n_own_folds(template):
-            rows = draws.pool  # rows of weight 0 give each of its folds every class
-        weights["sample_weight"] = counts[rows].astype(np.float64)
+        rows, counts = np.unique(rows, return_counts=True)
+        weights["sample_weight"] = counts.astype(np.float64)
+    else:
+        rows = _enough_for_own_folds(template, rows, draws.truth)
+    member = seeded_copy(template, seed, overwrite=True)
+    if isinstance(member, CategoricalNB):
+        _teach_all_categories(
+            member, X if columns is None else take_columns(X, columns)
+        )
     columns = rows if pairwise else columns
     X = take_rows(X, rows)
     X = X if columns is None else take_columns(X, columns)
     params = take_params(params, rows, len(draws.truth)) | weights
     params = params if columns is None else narrow_validation_sets(params, columns)
-    member = seeded_copy(template, seed, overwrite=True)
     how = " on its distinct rows (see duplicates=)" if weighs_rows else ""
     with naming_member(f"member {index}{how}", "fitting"):
         return _fit_member(member, X, draws.truth[rows], classes, params), columns
+
+
+def _enough_for_own_folds(member: Estimator, rows: Array, truth: Array) -> Array:
+    """Repeat the rows of a class that is too rare for a member's cross-validation."""
+    if not isinstance(member, CalibratedClassifierCV | LogisticRegressionCV):
+        return rows
+    cv = 5 if member.cv is None else getattr(member.cv, "n_splits", member.cv)
+    if not is_integer(cv):
+        return rows
+    class_sizes = np.bincount(truth[rows])[truth[rows]]
+    return np.repeat(rows, np.ceil(cv / class_sizes).astype(int))
+
+
+def _teach_all_categories(member: CategoricalNB, X: Data) -> None:
+    """Keep a member from failing on a category that its draw happens to miss."""
+    n_categories = check_array(X, dtype="int").max(axis=0) + 1
+    given = 1 if member.min_categories is None else member.min_categories
+    member.set_params(min_categories=np.maximum(n_categories, given))
 
 
 def _fit_member(

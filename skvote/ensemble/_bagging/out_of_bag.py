@@ -25,8 +25,8 @@ _HARMFUL_LEAK = 0.06
 
 def out_of_bag_rows(
     members: Members, draws: Draws, data: FitInput, n_jobs: int | None
-) -> tuple[Array, Batches]:
-    """Return the rows that some member never saw, and the batches of those."""
+) -> tuple[Array, Callable[[Array], Batches]]:
+    """Return the rows that some member never saw, and a way to ask about them."""
     present = draws.out_of_bag(len(members.names)) & (members.weights[:, None] > 0)
 
     def batches(rows: Array) -> Batches:
@@ -44,7 +44,7 @@ def out_of_bag_rows(
             f"of bag, but every bag holds all {len(data.y)} sample(s). Use "
             "bootstrap=True, a smaller max_samples or more data."
         )
-    return rows, batches(rows)
+    return rows, batches
 
 
 def _without_class_leak(

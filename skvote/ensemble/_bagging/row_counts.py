@@ -1,73 +1,47 @@
-"""Which members may get a bag's distinct rows, weighted by how often each was drawn.
+"""Which members may get a draw's distinct rows, weighted by how often each was drawn.
 
-That is faster than repeating rows, but it harms a member that counts rows: in its
-leaf sizes, its minibatches or its own draws. So only known models get counts.
+That is faster than repeating rows, and is done only where it gives the same model.
+tests/ensemble/bagging/test_row_counts.py tries each of scikit-learn's classifiers.
 """
 
-from sklearn import get_config
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import (
-    AdaBoostClassifier,
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-)
-from sklearn.linear_model import (
-    LogisticRegression,
-    LogisticRegressionCV,
-    RidgeClassifier,
-    RidgeClassifierCV,
-)
-from sklearn.naive_bayes import (
-    BernoulliNB,
-    CategoricalNB,
-    ComplementNB,
-    GaussianNB,
-    MultinomialNB,
-)
-from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.validation import has_fit_parameter
+from collections.abc import Mapping
+from typing import Any
 
-from ..._utils.checks import is_integer
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
 from ..._utils.settings import comes_from
 from ..._utils.types import Estimator
 
-_NAIVE_BAYES = BernoulliNB | CategoricalNB | ComplementNB | GaussianNB | MultinomialNB
-_WEIGH_EXACTLY = _NAIVE_BAYES | LinearSVC | SVC | DummyClassifier
-_LINEAR = LogisticRegression | RidgeClassifier | RidgeClassifierCV
-_GROW_TREES = DecisionTreeClassifier | ExtraTreesClassifier | GradientBoostingClassifier
-# Copies of a row would also land on both sides of a calibrator's own split.
-_PASS_WEIGHTS_ON = AdaBoostClassifier | CalibratedClassifierCV
+_GROW_TREES = DecisionTreeClassifier, ExtraTreeClassifier, ExtraTreesClassifier
+_ADD_UP_ROWS = BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB, DummyClassifier
+_LINEAR = LogisticRegression, RidgeClassifier
+# The other solvers visit rows one by one, or stop at a point that depends on them.
+_EXACT_SOLVERS = "lbfgs", "newton-cg", "newton-cholesky", "auto", "cholesky", "svd"
 
 
-def weights_equal_repeats(estimator: Estimator) -> bool:
-    """Return True if a member will take a row's weight for that many copies of it."""
-    if not has_fit_parameter(estimator, "sample_weight"):
+def takes_counts(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
+    """Return True if a member should get distinct rows, with counts as weights."""
+    if "sample_weight" in fit_params:  # the user's own, routed under an alias
         return False
-    params = estimator.get_params()
-    # These would balance the distinct rows, and then apply the counts on top.
-    if isinstance(params.get("class_weight", params.get("auto_class_weights")), str):
+    if comes_from(member, "catboost"):
+        # No shortcut: copies of a row would leak its label into encoded categories.
+        return (member.get_params() | dict(fit_params)).get("cat_features") is not None
+    return weights_equal_repeats(member)
+
+
+def weights_equal_repeats(member: Estimator) -> bool:
+    """Return True if a weight is sure to count as that many copies of its row."""
+    kind = type(member)  # exactly these: a subclass may fit in its own way
+    # This would balance the distinct rows, and then apply the counts on top.
+    if isinstance(getattr(member, "class_weight", None), str):
         return False
-    if isinstance(estimator, _PASS_WEIGHTS_ON):
-        inner = params["estimator"]
-        routed = get_config()["enable_metadata_routing"]  # then it must be requested
-        return not routed and (inner is None or weights_equal_repeats(inner))
-    if isinstance(estimator, _LINEAR):
-        return params.get("solver") not in ("sag", "saga")
-    draws_rows = params.get("bootstrap") or params.get("subsample") not in (None, 1)
-    if isinstance(estimator, _GROW_TREES):
-        sizes = params.get("min_samples_leaf"), params.get("min_samples_split")
-        return sizes == (1, 2) and not draws_rows
-    if comes_from(estimator, "xgboost"):
-        return not draws_rows
-    # Copies of a row would leak its label into CatBoost's encoding of categories.
-    return comes_from(estimator, "catboost") or isinstance(estimator, _WEIGH_EXACTLY)
-
-
-def n_own_folds(estimator: Estimator) -> int:
-    """Return how many rows of each class a member's own cross-validation needs."""
-    if not isinstance(estimator, CalibratedClassifierCV | LogisticRegressionCV):
-        return 0
-    cv = 5 if estimator.cv is None else getattr(estimator.cv, "n_splits", estimator.cv)
-    return cv if is_integer(cv) else 0
+    if kind in _GROW_TREES:
+        counts_rows = (member.min_samples_leaf, member.min_samples_split) != (1, 2)
+        return not counts_rows and not getattr(member, "bootstrap", False)
+    if kind in _LINEAR:
+        return member.solver in _EXACT_SOLVERS
+    return kind in _ADD_UP_ROWS

@@ -19,7 +19,7 @@ from ..._ballots import Ballots
 from ..._ballots.operations import join_samples
 from ..._ballots.parts import in_order_of
 from ..._ballots.read.classifier import naming_member
-from ..._members.batches import Batches
+from ..._members.batches import Batches, source_for
 from ..._members.borrowed import (
     BagMember,
     BorrowedMember,
@@ -38,13 +38,13 @@ from ..._utils.checks import (
 from ..._utils.data import numeric_or_none, take_rows
 from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside, warn_of_lost_classes
 from ..._utils.labels import columns_of, union_of
+from ..._utils.limits import check_steps
 from ..._utils.parallel import run_with_bar
 from ..._utils.settings import seeded_copy
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
 from ...combiners._names import get_combiner
-from ...combiners._training.checks import check_evidence
 from ...combiners._training.evidence import Evidence
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
@@ -332,7 +332,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             if not _is_dropped(member):
                 check_classifier(member, f"The member {name!r} of estimators")
         if not hasattr(self.cv, "__iter__") and not hasattr(self.cv, "split"):
-            check_integer(5 if self.cv is None else self.cv, "cv", 2)
+            check_integer(n_folds := 5 if self.cv is None else self.cv, "cv", 2)
+            if self._needs_evidence():
+                check_steps(n_folds, f"Making cv={n_folds:,} folds")
         elif isinstance(self.cv, str):
             raise ValueError(
                 f"cv must be an integer, a splitter or an iterable; got {self.cv!r}. "
@@ -396,12 +398,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         per_row = truth, as_counts(data.sample_weight), data.groups
         if held_out is None and self._to_fit():
             ballots, rows = self._cross_validated_ballots(members, data, truth)
-            evidence = Evidence.of_rows(ballots, rows, *per_row)
-            check_evidence(evidence)
-            return evidence, rows
-        rows = np.arange(len(truth)) if held_out is None else held_out.test
-        X = data.X if held_out is None else take_rows(data.X, rows)
-        ballots = Batches(members, X, self.n_jobs, data.pairwise).ballots()
+        else:
+            rows = np.arange(len(truth)) if held_out is None else held_out.test
+            rows = self._rows_to_learn_from(rows, source_for(members, data.X))
+            X = data.X if len(rows) == len(truth) else take_rows(data.X, rows)
+            ballots = Batches(members, X, self.n_jobs, data.pairwise).ballots()
         return Evidence.of_rows(ballots, rows, *per_row), rows
 
     def _cross_validated_ballots(
@@ -409,6 +410,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     ) -> tuple[Ballots, Array]:
         """Return each fold's ballots on its test rows, joined, and those rows."""
         folds = committee_folds(self.cv, data, truth)
+        tested = np.unique(np.concatenate([fold.test for fold in folds]))
+        wanted = self._rows_to_learn_from(tested, ClassifierSource(members))
+        folds = [Fold(train, test[np.isin(test, wanted)]) for train, test in folds]
+        folds = [fold for fold in folds if len(fold.test)]
         fitted = self._fit_on(data, [fold.train for fold in folds], "Cross-validating")
         parts = []
         for (train, test), own in zip(folds, fitted, strict=True):

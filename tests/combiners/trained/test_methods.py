@@ -21,7 +21,7 @@ from skvote.combiners import (
     NaiveBayes,
     Stacking,
 )
-from tests.helpers import TRAINED, contrary_members
+from tests.helpers import TRAINED, contrary_members, flawless_members
 
 # One training row per class, so these are the templates.
 TEMPLATES = np.array(
@@ -131,6 +131,7 @@ def test_dynamic_selection_without_features_looks_among_the_ballots():
     assert_array_equal(vote(new, combiner).winner, [0, 1])
 
 
+@flawless_members
 def test_best_of_needs_evidence_to_leave_the_sum_rule():
     def choice(n_rows_plurality_gains):
         y = np.arange(200) % 2

@@ -17,7 +17,14 @@ from skvote import Ballots, compare_combiners, vote
 from skvote._utils.risk import certified_threshold
 from skvote.combiners import Abstain, BestOf, Majority
 from skvote.testing import check_combiner
-from tests.helpers import Spy, bag, both_estimators, committee, contrary_members
+from tests.helpers import (
+    Spy,
+    bag,
+    both_estimators,
+    committee,
+    contrary_members,
+    copied_rows,
+)
 
 may_fail = pytest.mark.filterwarnings("ignore:Abstain rejects")
 LEADS = np.linspace(0, 1, 20_001)[1:]
@@ -126,6 +133,7 @@ def test_all_classes_share_the_doubt():
 
 @may_fail
 @contrary_members
+@copied_rows
 def test_copies_within_a_group_are_no_new_evidence():
     rng, groups = np.random.RandomState(0), np.arange(200).repeat(10)
     failures = {"told": [], "not told": []}

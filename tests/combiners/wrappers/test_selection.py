@@ -5,9 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.metrics import accuracy_score, log_loss
+from sklearn.tree import DecisionTreeClassifier
 
 from skvote import Ballots, vote
 from skvote.combiners import EnsembleSelection
+from tests.helpers import bag
 
 RNG = np.random.RandomState(0)
 Y = RNG.randint(3, size=80)
@@ -77,3 +79,13 @@ def test_out_of_bag_members_are_picked_once(rule, scoring):
 def test_bad_settings(params, message):
     with pytest.raises(ValueError, match=message):
         EnsembleSelection(**params).fit(SCORES, Y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 30, 100])
+def test_in_a_bag_it_is_no_worse_than_the_sum_rule(n_classes):
+    rng = np.random.RandomState(0)
+    y = np.arange(5000) % n_classes
+    X = rng.normal(size=(n_classes, 12))[y] + rng.normal(0, 0.7, (5000, 12))
+    model = bag(DecisionTreeClassifier(max_depth=3), 30, combiner="selection")
+    selected = model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    assert selected > model.set_params(combiner="sum").score(X[2000:], y[2000:]) - 0.01

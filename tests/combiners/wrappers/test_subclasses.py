@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skvote import Ballots, vote
 from skvote.combiners import Abstain, BestOf, Blend, EnsembleSelection, TrainedCombiner
+from tests.helpers import flawless_members
 
+pytestmark = flawless_members
 RNG = np.random.RandomState(0)
 Y = RNG.randint(2, size=600)
 RIGHT = np.abs(Y - RNG.uniform(0, 0.4, 600))

@@ -12,13 +12,15 @@ from sklearn.svm import SVC
 
 from skvote import vote
 from skvote.combiners import Majority
+from skvote.ensemble._bagging import row_counts
 from tests.helpers import Spy, bag, both_estimators, calls_during
 
 X = np.random.RandomState(0).normal(size=(100, 4))
 y = np.repeat([0, 1, 2], [70, 20, 10])
 
 
-def test_members_get_their_bags_as_counts_or_as_repeats():
+def test_members_get_their_bags_as_counts_or_as_repeats(monkeypatch):
+    monkeypatch.setattr(row_counts, "_ADD_UP_ROWS", [Spy])
     counted, repeated = (
         bag(Spy(), max_features=2, duplicates=d).fit(X, y) for d in ("auto", "repeat")
     )

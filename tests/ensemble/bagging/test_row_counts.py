@@ -1,10 +1,15 @@
 """Counts stand in for copies of a row only where they give as good a member."""
 
+import warnings
+from inspect import signature
+
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -13,15 +18,19 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     train_test_split,
 )
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import all_estimators
 
+from skvote import VotingCommitteeClassifier
 from tests.helpers import (
     bag,
     ignore_convergence,
@@ -87,3 +96,80 @@ def test_a_member_that_cross_validates_works_on_five_rows_of_a_class(iris):
         X[::10], y[::10]
     )
     assert model.score(X, y) > 0.7
+
+
+def every_classifier():
+    for name, kind in all_estimators("classifier"):
+        needed = [
+            p for p in signature(kind).parameters.values() if p.default is p.empty
+        ]
+        # A bag has one label to a row, and no use for a frozen model.
+        if name not in ("ClassifierChain", "MultiOutputClassifier", "FrozenEstimator"):
+            inner = LogisticRegression()
+            given = {
+                p.name: [("a", inner)] if p.name == "estimators" else inner
+                for p in needed
+            }
+            with warnings.catch_warnings(action="ignore"):  # some are deprecated
+                model = kind(**given)
+            quick = {"n_estimators": 3, "max_iter": 20, "Cs": 3, "radius": 100}
+            if name.startswith("Label"):
+                quick["gamma"] = 0.1
+            if name == "SelfTrainingClassifier":
+                quick["estimator"] = inner
+            if name == "LogisticRegression":
+                quick["max_iter"] = 1000
+            own = model.get_params(deep=False)
+            yield model.set_params(**{k: v for k, v in quick.items() if k in own})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "member", list(every_classifier()), ids=lambda m: type(m).__name__
+)
+def test_the_shortcuts_give_what_the_plain_path_gives(member, routing):
+    X, y = make_classification(
+        150, 6, n_informative=4, n_redundant=0, flip_y=0.1, random_state=0
+    )
+    X = np.round(3 * (X - X.min()))
+    with config_context(enable_metadata_routing=routing):
+        quick, plain = (
+            bag(member, 2, duplicates=d).fit(X, y) for d in ("auto", "repeat")
+        )
+        # A Pipeline hides a member from every shortcut.
+        hidden = [
+            (str(i), FrozenEstimator(make_pipeline(m))) for i, m in enumerate(plain)
+        ]
+        asked = VotingCommitteeClassifier(hidden).fit(X, y)
+        assert_allclose(quick.ballots(X).scores, asked.ballots(X).scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, DecisionTreeClassifier])
+def test_weights_that_are_routed_under_an_alias_reach_the_member(kind, iris):
+    X, y = iris
+    with config_context(enable_metadata_routing=True):
+        member = kind().set_fit_request(sample_weight="w")
+        auto, repeat = (
+            bag(member, duplicates=d).fit(X / 9, y, w=1.0 * (y > 0))
+            for d in ("auto", "repeat")
+        )
+    assert_allclose(auto.predict_proba(X / 9), repeat.predict_proba(X / 9))
+    assert 0 not in auto.predict(X / 9)
+
+
+@pytest.mark.parametrize("max_features", [1.0, 0.5])
+def test_a_draw_may_miss_a_category(max_features):
+    X, y = load_digits(return_X_y=True)
+    ours = bag(CategoricalNB(), 10, max_features=max_features).fit(X, y)
+    peer = BaggingClassifier(CategoricalNB(), max_features=max_features, random_state=0)
+    assert ours.score(X, y) > peer.fit(X, y).score(X, y) - 0.015
+
+
+def test_a_subclass_gets_repeated_rows(iris):
+    class Centred(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            self.n_rows_ = len(X)
+            return super().fit(X - X.mean(axis=0), y, sample_weight)
+
+    assert bag(Centred()).fit(*iris)[0].n_rows_ == 150

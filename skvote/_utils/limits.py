@@ -1,0 +1,41 @@
+"""Refuse work that cannot fit or finish, before it starts. See docs/scaling.md."""
+
+from collections.abc import Sequence
+from math import ceil, prod
+
+from sklearn import get_config
+
+_MIB = 2**20
+# In MiB. A higher `working_memory` in scikit-learn's configuration lifts it.
+_LIMIT = 8192
+# What a member, a fold or a counted sub-ensemble is charged, however small it is.
+_STEP_BYTES = 8192
+
+
+def check_size(n_bytes: float, what: str, advice: str) -> None:
+    """Refuse a task that would exceed the limit of size."""
+    limit = max(_LIMIT, get_config()["working_memory"])
+    _refuse_above(limit, "skvote's limit", n_bytes, what, advice)
+
+
+def check_steps(n_steps: int, what: str) -> None:
+    """Refuse more fits or counts than the limit allows: by default about a million."""
+    n_steps = min(int(n_steps), 2**900)  # within the range of a float
+    check_size(n_steps * _STEP_BYTES, f"{what}, at 8 KiB each,", "Ask for fewer")
+
+
+def check_fits(shape: Sequence[int], what: str, advice: str) -> None:
+    """Refuse a temporary array of floats that would exceed `working_memory`."""
+    limit, name = get_config()["working_memory"], "scikit-learn's working_memory"
+    _refuse_above(limit, name, 8 * prod(shape), what, advice)
+
+
+def _refuse_above(
+    limit: float, name: str, n_bytes: float, what: str, advice: str
+) -> None:
+    if (needed := n_bytes / _MIB) > limit:
+        raise ValueError(
+            f"{what} takes {needed:,.0f} MiB, more than {name} of {limit} MiB. "
+            f"{advice}, or lift the limit with "
+            f"sklearn.set_config(working_memory={ceil(needed)})."
+        )

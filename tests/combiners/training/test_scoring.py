@@ -1,0 +1,50 @@
+"""Scorers get their columns sorted, whatever the order of the ballots' classes."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import f1_score, log_loss, roc_auc_score, top_k_accuracy_score
+
+from skvote import Ballots, compare_combiners, ensemble_size_curve, member_report
+from skvote.combiners import BestOf, EnsembleSelection
+
+METRICS = {
+    "roc_auc": lambda y, p, classes: roc_auc_score(y, p[:, 1]),
+    "roc_auc_ovr": lambda y, p, classes: roc_auc_score(y, p, multi_class="ovr"),
+    "neg_log_loss": lambda y, p, classes: -log_loss(y, p),
+    "top_k_accuracy": lambda y, p, classes: top_k_accuracy_score(y, p),
+    "f1_macro": lambda y, p, classes: f1_score(
+        y, classes[p.argmax(1)], average="macro"
+    ),
+}
+
+
+@pytest.mark.parametrize("scoring", METRICS)
+def test_any_order_of_classes_scores_as_the_sorted_one(scoring):
+    rng, order = (
+        np.random.RandomState(0),
+        [1, 0] if scoring == "roc_auc" else [2, 0, 3, 1],
+    )
+    classes, truth = (
+        np.array(list("abcd"))[: len(order)],
+        rng.randint(len(order), size=200),
+    )
+    scores = softmax(np.eye(len(order))[truth] + rng.randn(3, 200, len(order)), axis=2)
+    y, shuffled = classes[truth], Ballots(scores[:, :, order], classes=classes[order])
+    options = {"y": y, "scoring": scoring}
+    found = [
+        compare_combiners(shuffled, cv="prefit", combiners=["sum"], **options).scores[
+            "sum"
+        ][0],
+        member_report(shuffled, **options).ensemble_score,
+        ensemble_size_curve(shuffled, combiners=["sum"], **options).scores["sum"][-1],
+        BestOf(["sum", "min"], scoring).fit(shuffled, y).scores_["sum"],
+    ]
+    assert found == pytest.approx(
+        [METRICS[scoring](y, scores.mean(axis=0), classes)] * 4
+    )
+    weights = [
+        EnsembleSelection(scoring=scoring).fit(ballots, y).weights_.tolist()
+        for ballots in (shuffled, Ballots(scores, classes=classes))
+    ]
+    assert weights[0] == weights[1]
