@@ -1,7 +1,7 @@
 """What ballots are made of, once the user's input has been read and checked."""
 
 from collections.abc import Callable, Mapping
-from datetime import date
+from datetime import UTC, date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,13 @@ class Ids(NamedTuple):
         """Return the ids as plain values; a time is the same in any unit."""
         values = self.values
         first = values[0] if len(values) else None
-        if isinstance(first, date) and not getattr(first, "tzinfo", None):
+        if getattr(first, "tzinfo", None):  # polars gives such times in plain UTC
+            utc = (
+                v.astimezone(UTC).replace(tzinfo=None) if v and v == v else None
+                for v in values
+            )
+            values = np.fromiter(utc, dtype=object)
+        if isinstance(first, date):
             values = np.array([str(v) if v else "NaT" for v in values], "datetime64")
         if values.dtype.kind != "M":
             return values.tolist()

@@ -9,7 +9,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.kernels import count_true
-from .._ballots.operations import choices_of, in_chunks
+from .._ballots.operations import choices_of, holds_labels, in_chunks
 from .._utils.checks import warn
 from .._utils.types import Array
 from ..combiners._base import Combiner, is_ready
@@ -132,6 +132,8 @@ def member_scores(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
 
 
 def _one_hot_share(ballots: Ballots) -> float:
+    if holds_labels(ballots):  # raters have no graded ballots to offer
+        return 0.0
     one_hot = 0
     for chunk in in_chunks(ballots):
         last = chunk.sort_keys == chunk.sort_keys.min(axis=2, keepdims=True)

@@ -58,12 +58,13 @@ def test_dawid_skene_scores_as_in_vote(cv, known):
     "y",
     [
         Y[::-2],
+        Y[::-2].to_frame(),
         Y[::-2].to_dict(),
         Y.where(np.arange(300) % 2 == 1),
         [label if i % 2 else None for i, label in enumerate(TRUTH)],
         pl.DataFrame({"item": list(ITEMS[::-2]), "truth": TRUTH[::-2]}),
     ],
-    ids=["series", "dict", "nan", "none", "polars"],
+    ids=["series", "frame", "dict", "nan", "none", "polars"],
 )
 def test_the_samples_with_a_label_are_used(y):
     part, truth, weight = table().take(slice(1, None, 2)), TRUTH[1::2], 1.0 + TRUTH
@@ -99,3 +100,11 @@ def test_labels_that_match_no_class_are_refused():
     for use in (compare_combiners, member_report, Blend().fit):
         with pytest.raises(ValueError, match="among the"):
             use(table(), y=TRUTH.astype(str))
+
+
+def test_marks_for_gaps_and_other_codings_of_y_are_noticed():
+    for use in (compare_combiners, member_report, DawidSkene().fit):
+        with pytest.raises(ValueError, match=r"label -1.*give None"):
+            use(table(), y=np.where(EASY, -1, TRUTH))
+        with pytest.raises(UserWarning, match=r"label 3.*count as wrong"):
+            use(table(), y=TRUTH + 1)

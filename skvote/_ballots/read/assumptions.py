@@ -6,8 +6,8 @@ from ..._utils.checks import warn
 from ..._utils.types import Array
 
 # Text that files commonly have in place of a vote.
-_USUAL_GAPS = {"", "?", "#N/A", "<NA>", "N/A", "n/a", "NA", "NaN", "nan", "None"}
-_USUAL_GAPS |= {"NULL", "null"}
+USUAL_GAPS = {"", "?", "#N/A", "<NA>", "N/A", "n/a", "NA", "NaN", "nan", "None"}
+USUAL_GAPS |= {"NULL", "null"}
 
 
 class Assumptions:
@@ -40,18 +40,19 @@ class Assumptions:
             )
             self.note(kind, what, remedy)
 
-    def note_found_classes(self, classes: Array, missing: Any) -> None:
+    def note_found_classes(self, classes: Array, missing: list[Any]) -> None:
         """Note what is doubtful about classes that were taken from the votes."""
         labels = classes.tolist()
         remedy = "Clean them, or list them in classes= if that is meant."
         self.note_look_alikes(labels, "labels", remedy)
-        marks = [label for label in labels if label in _USUAL_GAPS]
+        marks = [label for label in labels if label in USUAL_GAPS]
         # Labelling rules abstain with -1, but an SVM's two classes are -1 and 1.
         if labels[0] == -1 and labels != [-1, 1]:
             marks = [-1]
-        if marks and missing is None:
+        if marks:
             self.note(
                 "gaps",
                 f"The label {marks[0]!r} is taken as a class.",
-                f"If it means no vote, pass missing={marks}; if not, pass classes=.",
+                f"If it means no vote, pass missing={missing + marks}; if not, pass "
+                "classes=.",
             )

@@ -1,13 +1,13 @@
 """Give each column of a saved frame its role: a class's scores, or none."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
 from ..._utils.types import Array
 from .assumptions import Assumptions
-from .frames import Frame, as_numbers, n_distinct, text_in
+from .frames import Frame, as_numbers, is_graded, n_distinct, number_values, text_in
 from .rows import looks_like_id
 
 
@@ -19,25 +19,31 @@ def score_columns(
     if classes is None:
         picked = list(numbers)
     else:
-        picked = named_after(classes, numbers) or _lone_probability(numbers, classes)
-    text = [name for name in picked or numbers if numbers[name] is None]
+        picked = named_after(classes, numbers) or _lone_probability(frame, classes)
+    text = [name for name in picked if numbers[name] is None]
     usable: Any = {name: own for name, own in numbers.items() if own is not None}
     if not picked:
-        # Ids are often text, so the last such column is the likeliest culprit.
-        cell = f" {text_in(member, text[-1], frame.columns[text[-1]])}" if text else ""
         raise ValueError(
             f"The member {member!r} has none of the classes among its columns "
             f"{list(numbers)[:12]}. Rename its columns to their classes; for predicted "
-            f"labels, use Ballots.from_labels.{cell}"
+            f"labels, use Ballots.from_labels."
         )
     if text:
-        advice = "" if classes is not None else f" {_how_to_state(text[0], usable)}"
-        raise ValueError(text_in(member, text[0], frame.columns[text[0]]) + advice)
+        advice = "" if classes is not None else _how_to_state(text[0], usable)
+        raise ValueError(text_in(member, text[0], frame.columns[text[0]], advice))
     scores = {name: usable.pop(name) for name in picked}
     if classes is None and len(scores) > 1:
         _check_all_are_classes(member, scores, assumed)
     elif classes is not None and len(scores) < len(classes):
         _refuse_misspelt_class(member, scores, usable, classes)
+    graded = _graded_columns(frame)
+    if graded and not set(graded) & set(scores) and len(scores) == 1:
+        assumed.note(
+            "whole numbers",
+            f"The column {picked[0]!r} of member {member!r} is taken as its scores, "
+            f"although it holds whole numbers and {graded[0]!r} does not.",
+            "Drop the one that is not the model's output.",
+        )
     return scores
 
 
@@ -68,7 +74,7 @@ def _check_all_are_classes(
         name, rest = strangers[0], [n for n in scores if n not in strangers]
         raise ValueError(
             f"The column {name!r} of member {member!r}, which has {scores[name][0]:g} "
-            "in row 0, stands beside columns that are probabilities without it. "
+            "in row 0, is no class: the other columns are probabilities on their own. "
             + _how_to_state(name, rest)
         )
     assumed.note(
@@ -82,7 +88,7 @@ def _check_all_are_classes(
 
 def _beside_probabilities(scores: dict[Any, Array]) -> list[Any]:
     """Return the columns without which the others are probabilities."""
-    whole = [name for name, own in scores.items() if not _has_fractions(own)]
+    whole = [name for name, own in scores.items() if not is_graded(own)]
     graded = [own for name, own in scores.items() if name not in whole]
     if len(graded) > 1 and are_probabilities(graded, 1e-3):
         return [name for name in whole if scores[name].any()]
@@ -104,25 +110,31 @@ def _how_to_state(name: Any, others: Collection[Any]) -> str:
     )
 
 
-def _lone_probability(numbers: Mapping[Any, Array | None], classes: Array) -> list[Any]:
-    """Return the one column, under any name, that can be a class's probability."""
-    if len(classes) != 2:
-        return []
-    usable = {n: own for n, own in numbers.items() if own is not None}
-    usable = {n: own for n, own in usable.items() if not looks_like_id(n)}
-    in_unit = [name for name, own in usable.items() if _within_unit(own)]
-    graded = [name for name in in_unit if _has_fractions(usable[name])]
-    found = graded or in_unit or list(usable)
-    return found if len(found) == 1 else []
+def _graded_columns(frame: Frame) -> list[Any]:
+    named = frame.columns.items()
+    return [name for name, own in named if is_graded(own) and not looks_like_id(name)]
+
+
+def _lone_probability(frame: Frame, classes: Array) -> list[Any]:
+    """Return the one column with fractions; without any, the one with numbers.
+
+    If there are several, it is the one within [0, 1].
+    """
+    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
+    usable = {
+        n: v for n, v in numbers.items() if v is not None and not looks_like_id(n)
+    }
+    found = _graded_columns(frame) or list(usable)
+    if len(found) > 1:
+        found = [n for n in found if n in usable and _within_unit(usable[n])]
+    return found if len(found) == 1 and len(classes) == 2 else []
 
 
 def _refuse_misspelt_class(
     member: Any, scores: dict[Any, Array], others: dict[Any, Array], classes: Array
 ) -> None:
     """Refuse a frame that lacks a class, while a column of scores is left out."""
-    suspects = [
-        n for n, v in others.items() if _has_fractions(v) and not looks_like_id(n)
-    ]
+    suspects = [n for n, v in others.items() if is_graded(v) and not looks_like_id(n)]
     if len(classes) == 2:  # one column is enough, unless another completes it
         own = list(scores.values())
         suspects = [n for n in suspects if are_probabilities([*own, others[n]])]
@@ -138,10 +150,6 @@ def _refuse_misspelt_class(
         )
 
 
-def _has_fractions(values: Array) -> bool:
-    return bool((values[np.isfinite(values)] % 1).any())
-
-
 def _within_unit(values: Array) -> bool:
     return not ((values < 0) | (values > 1)).any()
 
@@ -150,10 +158,16 @@ def column_of_labels(spare: Frame, classes: Array) -> Any:
     """Return the name of a column that may say which of two classes a row is about."""
     for name, values in spare.columns.items():
         if (n_values := n_distinct(values)) <= 2 and not looks_like_id(name):
-            is_class = named_after(classes, map(str, values[:1].tolist()))
-            if is_class or n_values == 2 < len(values):
+            found = number_values(values)[1] if values.dtype != object else values[:99]
+            are_classes = len(named_after(classes, map(_plain, found))) == len(found)
+            two_words = n_values == 2 < len(values) and as_numbers(values) is None
+            if are_classes or two_words:
                 return name
     return None
+
+
+def _plain(cell: Any) -> Any:
+    return cell if np.isscalar(cell) else str(cell)
 
 
 def are_the_classes(labels: Array, frame: Frame) -> bool:
@@ -162,7 +176,7 @@ def are_the_classes(labels: Array, frame: Frame) -> bool:
     usable = {name: own for name, own in numbers.items() if own is not None}
     named = named_after(labels, usable)
     others = [name for name in usable if name not in named and not looks_like_id(name)]
-    if not others or (not named and _lone_probability(usable, labels)):
+    if not others or (not named and _lone_probability(frame, labels)):
         return True
     if not named or are_probabilities(usable[name] for name in [*named, *others]):
         return False

@@ -12,6 +12,9 @@ from ..parts import Ids, index_of
 
 # A number as a spreadsheet may write it, which pandas and polars then keep as text.
 _DECORATED_NUMBER = re.compile(r" *-?\d*(,\d+([eE][-+]?\d+)?|[\d.,]+ ?%) *")
+_FRACTION = re.compile(r" *-?\d*\.\d+([eE][-+]?\d+)? *")
+# The headers that pandas and polars give to an index that was written without one.
+NO_HEADER = ("Unnamed: 0", "")
 
 
 class Frame(NamedTuple):
@@ -21,8 +24,9 @@ class Frame(NamedTuple):
     row_index: Ids | None
 
     @classmethod
-    def of(cls, table: Any, owner: str, convert: Any = np.asarray) -> Self:
+    def of(cls, table: Any, owner: str, convert: Any = None) -> Self:
         """Take a DataFrame apart. A Series is a frame of one column."""
+        convert = convert or as_array
         if not hasattr(table, "columns"):
             return cls({table.name: convert(table)}, index_of(table))
         names = list(table.columns)
@@ -61,6 +65,13 @@ def is_frame(output: Any) -> bool:
     return hasattr(output, "columns")
 
 
+def as_array(column: Any) -> Array:
+    """Return a column in a native dtype, unless a gap would round its integers."""
+    values = np.asarray(column)
+    was_whole = values.dtype.kind == "f" and "int" in str(column.dtype).lower()
+    return as_values(column) if was_whole else values
+
+
 def as_values(column: Any) -> Array:
     """Return a column as an array, without rounding, and with None where masked."""
     if np.ma.isMaskedArray(column):
@@ -97,8 +108,8 @@ def as_numbers(values: Array) -> Array | None:
         return None
 
 
-def text_in(member: Any, name: Any, values: Array) -> str:
-    """Describe the first cell of a column that is no number."""
+def text_in(member: Any, name: Any, values: Array, advice: str = "") -> str:
+    """Describe a column's first cell that is no number. `advice` is for pure text."""
     row = next(i for i in range(len(values)) if as_numbers(values[i : i + 1]) is None)
     cell = values[row : row + 1].tolist()[0]
     found = f"The column {name!r} of member {member!r} has {cell!r} in row {row}"
@@ -107,7 +118,17 @@ def text_in(member: Any, name: Any, values: Array) -> str:
             f"{found}, which is text. Read the file's decimal commas or percent signs "
             "as numbers first, as with pandas.read_csv(decimal=',')."
         )
-    return f"{found}, which is not a score."
+    return (
+        f"{found}, which is not a score. {'' if is_graded(values) else advice}".strip()
+    )
+
+
+def is_graded(values: Array) -> bool:
+    """Return True for a column with fractions, even if some fault has made it text."""
+    if (numbers := as_numbers(values)) is not None:
+        return bool((numbers[np.isfinite(numbers)] % 1).any())
+    cells = map(str, values[:100])
+    return any(_DECORATED_NUMBER.fullmatch(c) or _FRACTION.fullmatch(c) for c in cells)
 
 
 def number_values(values: Array) -> tuple[Array, list[Any]]:

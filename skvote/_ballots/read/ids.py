@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.checks import warn
+from ..._utils.data import take_column
 from ..._utils.types import Array
 from ..ballots import Ballots
 from ..parts import Ids, index_of, real_ids
@@ -30,6 +31,7 @@ def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
             raise ValueError(f"{name} must have one column besides the ids.")
         [column] = rest.columns.values()
         return _looked_up(column, given, ids.keys(), name)
+    values = lone_column(values, name)
     own = index_of(values)
     if own is None or ids is None or (own_keys := own.keys()) == (keys := ids.keys()):
         return values
@@ -58,6 +60,19 @@ def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
         raise ValueError(doubt)
     warn(f"{doubt} It was matched by position.")
     return values
+
+
+def lone_column(values: Any, name: str) -> Any:
+    """Return the column of a frame that has just one; anything else as it is."""
+    if not is_frame(values):
+        return values
+    if len(values.columns) != 1:
+        raise ValueError(
+            f"{name} must hold one value per sample, but has the columns "
+            f"{list(values.columns)[:12]}. To match it by a column of ids, read the "
+            "outputs with Ballots(..., sample=), and give that column the same name."
+        )
+    return take_column(values, 0)
 
 
 def _looked_up(values: Array, ids: Ids, wanted: list[Any], name: str) -> Array:

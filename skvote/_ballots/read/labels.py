@@ -58,7 +58,7 @@ def read_labels(
     marks = marks_of(missing) if is_table or missing is not None else None
     storage, found = store_columns(columns, classes, marks)
     if classes is None:
-        assumed.note_found_classes(found, missing)
+        assumed.note_found_classes(found, marks_of(missing))
         if getattr(rows, "dtype", None) == np.dtype(object):
             found = as_labels(found.astype(object), "labels")
     origin = Origin(named=names is not None, table=is_table)

@@ -1,8 +1,7 @@
 """Match the members' rows: by stated ids, or by position if nothing speaks against."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import permutations
 from typing import Any
@@ -13,7 +12,7 @@ from ..._utils.labels import exact_array
 from ..._utils.types import Array
 from ..parts import Ids, index_of, real_ids, split_names
 from .assumptions import Assumptions
-from .frames import Frame, gaps_in, is_frame, is_gap, n_distinct
+from .frames import NO_HEADER, Frame, gaps_in, is_frame, n_distinct
 
 
 def id_columns(sample: Any, frame: Frame) -> list[Any]:
@@ -35,7 +34,9 @@ def complete_column(frame: Frame, name: Any, role: str, owner: str) -> Array:
         values = index.level(name)
     else:
         columns = list(frame.columns)[:12]
-        raise ValueError(f"{role}={name!r} is not among {owner}'s columns {columns}.")
+        raise ValueError(
+            f"{role}={name!r} is not among the columns {columns} of {owner}."
+        )
     if (gaps := gaps_in(values)).any():
         raise ValueError(
             f"In {owner}, the column {name!r} has a missing value, in row "
@@ -47,7 +48,7 @@ def complete_column(frame: Frame, name: Any, role: str, owner: str) -> Array:
 
 
 def stated_ids(frame: Frame, sample: Any, owner: str) -> tuple[Ids, Frame]:
-    """Return the ids in the columns `sample`, and the other columns of their rows."""
+    """Return the ids in the columns `sample`, and the columns of data beside them."""
     names, full = id_columns(sample, frame), frame.without_empty_rows()
     parts = [complete_column(full, name, "sample", owner) for name in names]
     if full is not frame:  # an empty row turns whole numbers into floats
@@ -56,7 +57,7 @@ def stated_ids(frame: Frame, sample: Any, owner: str) -> tuple[Ids, Frame]:
     if len(parts) > 1:
         keys = zip(*(Ids(part).keys() for part in parts), strict=True)
         values = np.fromiter(keys, dtype=object)
-    return Ids(values, tuple(names)), full.without(names)
+    return Ids(values, tuple(names)), full.without([*names, *NO_HEADER])
 
 
 def _as_integers(values: Array) -> Array:
@@ -65,7 +66,7 @@ def _as_integers(values: Array) -> Array:
 
 
 def join_by_id(
-    outputs: Mapping[Any, Any], sample: Any, convert: Any = np.asarray
+    outputs: Mapping[Any, Any], sample: Any, convert: Any = None
 ) -> tuple[dict[Any, Frame], Ids]:
     """Return each member's other columns in the first member's order, and the ids."""
     joined, first = {}, None
@@ -112,19 +113,21 @@ def match_by_position(
             _refuse_rows(member, f"differ from the first's in number, index or id{by}")
     ids = real_ids(first)
     identified = ids is not None and None not in each and _all_differ(ids.values)
-    for member, name, values in _reordered_columns(spare):
-        # Ids that agree outweigh a column with few values, such as each one's folds.
-        if not identified or 2 * n_distinct(values) > len(values):
+    for member, name, cells, other in _reordered_columns(spare):
+        # A column with few values may be each member's own, such as its folds.
+        may_be_own = 2 * n_distinct(cells) <= len(cells)
+        if not (may_be_own and (identified or _mostly_agree(cells, other))):
             why = (
                 f"are in another order than an earlier member's, by the column {name!r}"
             )
-            _refuse_rows(member, why)
-        if real_ids(Ids(first.values)) is None:  # they may merely count the rows
+            _refuse_rows(member, f"{why} (drop it, if each member has its own)")
+        # Ids that agree settle it, unless they may merely count the rows.
+        if not identified or real_ids(Ids(first.values)) is None:
             assumed.note(
                 "rows",
-                f"The rows are matched by {first.names[0]!r}, although the column "
-                f"{name!r} is in another order in member {member!r}.",
-                "Name the column of ids with sample=.",
+                f"The rows are matched by position, although the column {name!r} is in "
+                f"another order in member {member!r}.",
+                "Name a column of ids with sample=, or drop that one.",
             )
     return ids
 
@@ -137,21 +140,41 @@ def _refuse_rows(member: Any, fault: str) -> None:
     )
 
 
-def _reordered_columns(spare: Mapping[Any, Frame]) -> Iterator[tuple[Any, Any, Array]]:
-    """Yield the columns that an earlier member has too, in another order."""
-    earlier: dict[Any, list[list[Any]]] = {}
+def _reordered_columns(
+    spare: Mapping[Any, Frame],
+) -> Iterator[tuple[Any, Any, Array, Array]]:
+    """Yield member, name and both orders of a column that an earlier member has too."""
+    earlier: dict[Any, list[Array]] = {}
     for member, frame in spare.items():
         for name, values in frame.columns.items():
-            cells = Ids(values).keys()
-            cells = [
-                None if is_gap(c) else c if isinstance(c, Hashable) else repr(c)
-                for c in cells
-            ]
-            others = earlier.setdefault(name, [])
-            if cells not in others:
-                if any(Counter(cells) == Counter(other) for other in others):
-                    yield member, name, values
-                others.append(cells)
+            cells, others = _comparable(values), earlier.setdefault(name, [])
+            if any(_count_equal(cells, other) == len(cells) for other in others):
+                continue
+            for other in others:
+                if _count_equal(np.sort(cells), np.sort(other)) == len(cells):
+                    yield member, name, cells, other
+            others.append(cells)
+
+
+def _comparable(values: Array) -> Array:
+    """Return cells that sort, and in which one gap equals another."""
+    if values.dtype.kind in "iu":
+        return values
+    if values.dtype.kind in "bf":
+        return np.nan_to_num(values.astype(np.float64), nan=-np.inf)
+    keys = np.fromiter(Ids(values).keys(), dtype=object)
+    return np.fromiter(map(hash, map(str, np.where(gaps_in(keys), "", keys))), np.int64)
+
+
+def _count_equal(a: Array, b: Array) -> int:
+    return int(np.count_nonzero(a == b))
+
+
+def _mostly_agree(cells: Array, other: Array) -> bool:
+    """Return True if two columns agree far beyond chance, as predicted labels do."""
+    by_chance = ((np.unique(cells, return_counts=True)[1] / len(cells)) ** 2).sum()
+    beyond_chance = _count_equal(cells, other) / len(cells) - by_chance
+    return bool(beyond_chance > (1 - by_chance) / 4)
 
 
 def _ids_of_each(frames: list[Frame]) -> list[Ids | None]:

@@ -9,13 +9,13 @@ from ..._utils.types import Array
 from ..parts import BallotParts, Ids, Origin, new_parts, real_ids
 from ..storage.labels import LabelStorage
 from .assumptions import Assumptions
-from .frames import Frame, as_values, is_frame, is_gap, number_values
+from .frames import NO_HEADER, Frame, as_values, is_frame, is_gap, number_values
 from .labels import code_labels, marks_of, store_columns
 from .rows import complete_column, id_columns, looks_like_id, stated_ids
 
 _WIDE = Origin(named=True, table=True)
 _LONG = Origin(named=True, table=True, omits_silent_members=True)
-_CLEAN_IDS = "If they are the same, clean them; no argument joins them."
+_CLEAN_IDS = "If they are the same, clean them; if not, filter this warning."
 
 
 class TableRoles(NamedTuple):
@@ -45,7 +45,7 @@ def read_table(
     if parts.ids is not None:
         assumed.note_look_alikes(parts.ids.values.tolist(), "ids", _CLEAN_IDS)
     if classes is None:
-        assumed.note_found_classes(parts.classes, missing)
+        assumed.note_found_classes(parts.classes, marks_of(missing))
     return parts
 
 
@@ -53,13 +53,12 @@ def _read_wide(
     frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
 ) -> BallotParts:
     # An index that was written to a file has no header, and is no member.
-    written = [name for name in frame.columns if name in ("", "Unnamed: 0")]
+    written = [name for name in frame.columns if name in NO_HEADER]
     sample = written[0] if roles.sample is None and written else roles.sample
     if sample is None:
         ids = real_ids(frame.row_index) or Ids(np.arange(frame.n_rows))
     else:
         ids, frame = stated_ids(frame, sample, "the table")
-        frame = frame.without(written)
     if not frame.n_rows:
         raise ValueError("table must have at least one row, and one column of labels.")
     if roles.sample is not None and (twice := _first_repeat(ids)) is not None:
@@ -144,7 +143,9 @@ def _check_all_are_members(frame: Frame, assumed: Assumptions) -> None:
             len(cells) > 1 and mostly_alone and (n_alone > 2 or only_outsider)
         )
         named_as_ids = looks_like_id(name) and len(labels) == frame.n_rows
-        if not (stands_apart or named_as_ids):
+        # A labelling rule may have a class to itself too, but it has gaps.
+        shares_nothing = n_alone == len(labels) and len(given) == frame.n_rows > 3
+        if not (stands_apart or named_as_ids or (shares_nothing and len(cells) > 2)):
             continue
         cell = frame.columns[name][own >= 0][:1].tolist()[0]
         what = f"The column {name!r}, which has values such as {cell!r},"
@@ -154,7 +155,7 @@ def _check_all_are_members(frame: Frame, assumed: Assumptions) -> None:
             "pass classes=."
         )
         n_agreeing = np.count_nonzero(((cells == own).sum(axis=0) > 1)[own >= 0])
-        if named_as_ids or 10 * n_agreeing < len(given):
+        if named_as_ids or (stands_apart and 10 * n_agreeing < len(given)):
             raise ValueError(
                 f"{what} does not hold the other columns' labels. {remedy}"
             )

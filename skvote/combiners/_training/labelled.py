@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._ballots import Ballots
 from ..._ballots.operations import as_trained, holds_labels
-from ..._ballots.read.assumptions import Assumptions
+from ..._ballots.read.assumptions import USUAL_GAPS, Assumptions
 from ..._ballots.read.frames import as_values, gaps_in
-from ..._ballots.read.ids import by_sample
+from ..._ballots.read.ids import by_sample, lone_column
 from ..._ballots.read.scores import fits_classes, holds_frames
 from ..._utils.checks import check_weights, warn
 from ..._utils.folds import group_codes
-from ..._utils.labels import check_target, columns_of, is_among, union_of
+from ..._utils.labels import check_target, columns_of, is_among, listing, union_of
 from ..._utils.types import Array
 from .evidence import Evidence
 
@@ -82,13 +82,28 @@ def read_labelled(
     labelled = Labelled(
         ballots if known.all() else ballots.take(rows), y, sample_weight, groups
     )
-    if not (found := labelled.among_classes()).any():
-        columns_of(y, ballots.classes, "y")  # raises, and shows a label
-    if not found.all():
-        with Assumptions() as assumed:
-            labels = [*ballots.classes.tolist(), *np.unique(y[~found]).tolist()]
-            assumed.note_look_alikes(labels, "labels and classes", "Clean y.")
+    _check_foreign_labels(y[~labelled.among_classes()], len(y), ballots.classes)
     return labelled, rows
+
+
+def _check_foreign_labels(foreign: Array, n_labels: int, classes: Array) -> None:
+    """Doubt true labels that are no class, if they may be gaps or another coding."""
+    if not len(foreign):
+        return
+    labels = np.unique(foreign).tolist()
+    marks = [label for label in labels if label in USUAL_GAPS or label == -1]
+    found = (
+        f"y has the label {[*marks, *labels][0]!r}, which is not among the classes "
+        f"{listing(list(map(repr, classes.tolist())))}."
+    )
+    remedy = "Code y as the classes are, or name those with classes=."
+    if marks or len(foreign) == n_labels:
+        raise ValueError(f"{found} {remedy} Where a label is unknown, give None.")
+    with Assumptions() as assumed:
+        assumed.note_look_alikes([*classes.tolist(), *labels], "labels", remedy)
+        if (share := len(foreign) / n_labels) > 0.1:
+            what = f"{found} Such samples, {share:.0%} of all, count as wrong."
+            assumed.note("labels", what, remedy)
 
 
 def known_labels(y: Any) -> tuple[Array, Array]:
@@ -106,7 +121,7 @@ def as_ballots(outputs: Any, y: Any) -> Ballots:
     """Read saved outputs. The labels in y name any columns that have no names."""
     if isinstance(outputs, Ballots):
         return outputs
-    labels = np.unique(known_labels(y)[0])
+    labels = np.unique(known_labels(lone_column(y, "y"))[0])
     if holds_frames(outputs):
         fits = fits_classes(outputs, labels)
         return Ballots(outputs, classes=labels if fits else None)

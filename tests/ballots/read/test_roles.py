@@ -294,3 +294,43 @@ def test_clean_outputs_in_any_order_are_never_misread_in_silence(seed):
         return
     assert election.classes.tolist() == classes
     assert_allclose(election.support, scores.mean(axis=0)[orders[0]], atol=1e-11)
+
+
+@readers
+@pytest.mark.parametrize("cells", [("2.5", "-1"), ("NA", "0.1"), ('"0,9"', '"0,1"')])
+def test_true_labels_never_stand_in_for_faulty_scores(read, cells):
+    frame = read(io.StringIO("id,target,p\n1,0,{}\n2,1,{}\n".format(*cells)))
+    with pytest.raises(ValueError, match="member 0"):
+        Ballots([frame], sample="id", classes=[0, 1], positive=1)
+
+
+def test_a_column_of_truth_that_is_named_after_a_class():
+    frame = pd.DataFrame({"fraud": IDS % 2, "oof": P})
+    with pytest.warns(UserWarning, match="'fraud'.*whole numbers and 'oof'"):
+        Ballots([frame], classes=FRAUD, positive="fraud")
+
+
+def test_predicted_labels_may_have_equal_counts():
+    first = IDS % 2
+    second = np.r_[first[1], first[0], first[2:]]
+    frames = [
+        pd.DataFrame(c | {"pred": p})
+        for c, p in zip(COLUMNS, (first, second), strict=True)
+    ]
+    with pytest.warns(UserWarning, match="'pred' is in another order"):
+        assert_array_equal(Ballots(frames, classes=[*"abc"]).scores, SCORES)
+
+
+def test_unusual_ids_are_joined():
+    big = pl.DataFrame({"id": [2**60 + 1, 2**60 + 2, None], "p": [0.1, 0.9, None]})
+    assert Ballots([big], sample="id").samples.tolist() == [2**60 + 1, 2**60 + 2]
+    times = pd.date_range("2024-01-01", periods=30, tz="Europe/Paris")
+    frame = pd.DataFrame({"Unnamed: 0": range(30), "t": times, "p": P})
+    ballots = Ballots([frame, pl.from_pandas(frame)[::-1]], sample="t")
+    assert_array_equal(ballots.scores[:, :, 1], [P, P])
+
+
+def test_a_column_that_shares_no_label():
+    table = pd.DataFrame({"batch": ["b1"] * 4, "x": [*"abab"], "y": [*"abaa"]})
+    with pytest.warns(UserWarning, match="'batch'.*taken as a member"):
+        Ballots.from_table(table)
