@@ -19,14 +19,12 @@ from skvote import (
 )
 from skvote.combiners import get_combiner
 
-from .common import FIXED_RULES, greedy_selection, header, row
+from .common import CUSHION, FIXED_RULES, greedy_selection, header, row
 from .tasks import BAGS, committee_members, halves, load_sets
 
 TRAINED = ["auto", "blend", "selection", "stacking", "naive_bayes", "dcs"]
 TRAINED += ["decision_templates", "dempster_shafer"]
 COMMITTEE, PEER, GREEDY = "committee", "scikit-learn", "AutoGluon's selection"
-# Added to each loss, so that a set that is nearly solved cannot decide a ratio.
-CUSHION = 0.002
 
 
 def losses(name, table, kind, seed):

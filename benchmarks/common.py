@@ -19,6 +19,8 @@ TEN_RULES = [
     "stv",
 ]
 FIXED_RULES = [*TEN_RULES, "min", "median"]
+# Added to each loss, so that a set that is nearly solved cannot decide a ratio.
+CUSHION = 0.002
 
 
 def read_table(folder, name):

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from .._utils.checks import warn
 from .._utils.labels import check_same_names, columns_of, same_labels, union_of
-from .._utils.types import Array
+from .._utils.types import ALL, Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
 from .parts import Ids, Origin, real_ids
@@ -40,10 +40,14 @@ def join_samples(
 
 
 def join_folds(
-    folds: Sequence[Ballots], rows: Sequence[Array], n_samples: int
+    folds: Sequence[Ballots],
+    rows: Sequence[Index],
+    n_samples: int,
+    classes: Array | None = None,
 ) -> Ballots:
     """Put each fold's ballots on its rows. Folds may know different classes."""
-    classes = union_of([fold.classes for fold in folds], "The folds' classes")
+    if classes is None:
+        classes = union_of([fold.classes for fold in folds], "The folds' classes")
     n_members = folds[0].shape[0]
     aligned = AlignedOutputs(n_members, n_samples, classes)
     weights = np.zeros((n_members, n_samples))
@@ -56,6 +60,13 @@ def join_folds(
     storage = DenseStorage(aligned.scores, aligned.order)
     parts = folds[0]._parts._replace(features=type(None), ids=None)
     return Ballots(parts._replace(storage=storage, classes=classes, weights=weights))
+
+
+def on_all_rows(ballots: Ballots, rows: Array, n_samples: int) -> Ballots:
+    """Place ballots at these rows among more, from which every member is absent."""
+    return (
+        ballots if len(rows) == n_samples else join_folds([ballots], [rows], n_samples)
+    )
 
 
 def with_samples(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
@@ -226,3 +237,10 @@ def choices_of(ballots: Ballots) -> Array:
         first = chunk.sort_keys.argmax(axis=2)
         parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
     return np.hstack(parts)
+
+
+def with_classes(ballots: Ballots, classes: Array) -> Ballots:
+    """Return ballots of scores under more classes. The new ones come last on each."""
+    if same_labels(ballots.classes, classes):
+        return ballots
+    return join_folds([ballots], [ALL], ballots.shape[1], classes)

@@ -57,6 +57,7 @@ def _bag_from_2(old: State) -> State:
 
 
 def _committee_from_2(old: State) -> State:
+    old = {"refit": True, "warm_start": False} | old
     if "_learnt_" not in old:  # not fitted
         return old
     names = [n for n, m in old["named_estimators_"].items() if not isinstance(m, str)]

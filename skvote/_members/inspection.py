@@ -1,8 +1,11 @@
 """Look at fitted members: what their ballots would lose, and what they rely on."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
+from .._ballots import Ballots
 from .._ballots.read.classifier import ClassifierReader
 from .._utils.checks import warn
 from .._utils.data import copy_X_for_member, n_rows, take_rows
@@ -10,6 +13,8 @@ from .._utils.labels import listing
 from .._utils.resolve import deciding_parts, resolve
 from .._utils.settings import comes_from
 from .._utils.types import Array, Data
+from ..combiners._base import Combiner
+from ..combiners._trained.base import TrainedCombiner, on_entry
 from .members import Members
 from .sources.classifiers import ClassifierSource
 
@@ -69,3 +74,12 @@ def mean_importances(members: Members, n_features: int) -> Array:
     if len(kinds) > 1:  # libraries differ in scale: LightGBM counts splits
         each /= each.sum(axis=1, keepdims=True).clip(1e-300)
     return np.average(each, axis=0, weights=members.weights)
+
+
+def check_members_are_known(combiner: Combiner, members: Members) -> None:
+    """Refuse a trained combiner that knows other members or classes than these."""
+    if isinstance(combiner, TrainedCombiner):
+        blank: Any = np.ones((len(members.names), 1, len(members.classes)))
+        if members.are_named:
+            blank = dict(zip(members.names, blank, strict=True))
+        on_entry(combiner, Ballots(blank, classes=members.classes))

@@ -50,14 +50,12 @@ def run_each(
 
 def run_with_bar(
     work: Callable[[Any], T], items: Any, n_jobs: int | None, label: str, verbose: int
-) -> list[T]:
-    """Return all results of `run_each`, with a progress bar if `verbose` asks."""
+) -> Iterable[T]:
+    """Yield the results of `run_each`, with a progress bar if `verbose` asks."""
     results = run_each(work, items, n_jobs)
     if verbose:
-        results = require("tqdm", "progress").tqdm(
-            results, total=len(items), desc=label
-        )
-    return list(results)
+        return require("tqdm", "progress").tqdm(results, total=len(items), desc=label)
+    return results
 
 
 def _run_in_turn(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:

@@ -1,6 +1,7 @@
 """What every voting rule has in common."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from .._ballots.points import Points
 from .._ballots.ties import leaders, several
 from .._utils.checks import warn
 from .._utils.labels import is_auto
+from .._utils.settings import seeded_copy
 from .._utils.stored import Stored
 from .._utils.types import Array
 from ._wording import standings
@@ -91,6 +93,7 @@ class Combiner(Stored, BaseEstimator):
     fallback_note = "That leaves it undecided, so {} decides"
     reject_note = "no class has enough votes"
     _built_in = False
+    _is_frozen = False  # True in the copy that stands for a `FrozenEstimator`
     _compares_members_scores = False  # so that they must be on one scale
 
     def __init_subclass__(
@@ -108,6 +111,9 @@ class Combiner(Stored, BaseEstimator):
                     break
                 if counting & vars(ancestor).keys():
                     setattr(cls, shortcut, None)
+
+    def __sklearn_clone__(self) -> Any:
+        return copy(self) if self._is_frozen else super().__sklearn_clone__()
 
     def tally(self, ballots: Ballots) -> Array:
         """Score every class in every election.
@@ -206,8 +212,8 @@ class Combiner(Stored, BaseEstimator):
 
     @property
     def learns_from_a_sample(self) -> bool:
-        """Whether a random sample will do, if all ballots would take over 256 MiB."""
-        return not learns(self)
+        """Whether a random sample will do, if all ballots would take over 160 MiB."""
+        return not needs_training(self)
 
     @property
     def needs_new_rows(self) -> bool:
@@ -263,6 +269,20 @@ def learns(combiner: Combiner) -> bool:
     return hasattr(combiner, "fit")
 
 
+def needs_training(combiner: Combiner) -> bool:
+    """Return True if a fit trains this combiner: it learns, and is not frozen."""
+    return learns(combiner) and not combiner._is_frozen
+
+
+def frozen_copy(combiner: Combiner) -> Combiner:
+    """Return a copy that keeps its training through `clone` and any ensemble's fit."""
+    if not is_ready(combiner):
+        raise NotFittedError(f"{combiner!r} must be trained before it is frozen.")
+    frozen = copy(combiner)
+    frozen._is_frozen = True
+    return frozen
+
+
 def is_ready(combiner: Combiner) -> bool:
     """Return True if a combiner can count: it is fixed, or has been trained."""
     try:
@@ -280,4 +300,9 @@ def snapshot(combiner: Combiner) -> Combiner:
 
 def learns_without_labels(combiner: Combiner) -> bool:
     """Return True if a trained combiner can be fitted on ballots alone."""
-    return getattr(combiner, "needs_labels", True) is False
+    return needs_training(combiner) and not getattr(combiner, "needs_labels", True)
+
+
+def seeded_combiner(combiner: Combiner, seed: int) -> Combiner:
+    """Return a copy in which any part that has yet to learn has a seed."""
+    return combiner if combiner._is_frozen else seeded_copy(combiner, seed)

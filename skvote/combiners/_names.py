@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
+
 from .._utils.settings import same_settings
-from ._base import BY_NAME, Combiner, learns
+from ._base import BY_NAME, Combiner, frozen_copy, learns
 
 # What other libraries and books call the rules.
 _OTHER_NAMES = {
@@ -24,7 +26,8 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
 
     Parameters
     ----------
-    combiner : Combiner or str
+    combiner : Combiner, str or FrozenEstimator
+        A frozen combiner gives a copy that nothing trains again.
     parameter : str, default="combiner"
         What an error message calls it.
 
@@ -36,6 +39,10 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
     """
     if isinstance(combiner, Combiner):
         return combiner
+    if isinstance(combiner, FrozenEstimator) and isinstance(
+        combiner.estimator, Combiner
+    ):
+        return frozen_copy(combiner.estimator)
     if isinstance(combiner, str) and combiner in BY_NAME:
         return BY_NAME[combiner]()
     meant = _OTHER_NAMES.get(combiner.lower()) if isinstance(combiner, str) else None
@@ -71,7 +78,7 @@ def name_of(combiner: Combiner) -> str:
 
 def named_combiners(combiners: Any) -> dict[str, Combiner]:
     """Return a list or a dict of combiners, or of their names, as a dict."""
-    if isinstance(combiners, str | Combiner) or not len(combiners):
+    if isinstance(combiners, str | Combiner | FrozenEstimator) or not len(combiners):
         raise ValueError(
             f"combiners must be a non-empty list or dict; got {combiners!r}."
         )

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
-from .._ballots.operations import join_folds, with_origin, with_samples
+from .._ballots.operations import join_folds, on_all_rows, with_origin, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.folds import Fold, group_codes, make_folds
@@ -113,10 +113,6 @@ def _fold_ballots(
 
 
 def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
-    """Return ballots on all rows; every member is absent from a row that has none."""
     context, _, rows, _ = fit_out_of_bag(bag, X, y, params)
-    ballots = context.ballots
-    if len(rows) == len(y):
-        return ballots
-    features = None if ballots.features is None else numeric_or_none(X)
-    return with_samples(join_folds([ballots], [rows], len(y)), features, None)
+    features = None if context.ballots.features is None else numeric_or_none(X)
+    return with_samples(on_all_rows(context.ballots, rows, len(y)), features, None)

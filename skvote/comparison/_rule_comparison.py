@@ -341,7 +341,7 @@ def _compare_saved(
 def _by_folds(
     study: Study | SavedStudy, folds: list[Any], n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
-    by_fold = run_with_bar(study.fold, folds, n_jobs, "Folds", verbose)
+    by_fold = list(run_with_bar(study.fold, folds, n_jobs, "Folds", verbose))
     overlap = float(np.mean([len(test) / len(train) for train, test in folds]))
     return CombinerComparison(by_fold, study.scoring, f"{len(folds)} folds", overlap)
 

@@ -154,7 +154,7 @@ def ensemble_size_curve(
     rng = np.random.RandomState(draw_seed(random_state))
     draws = [present[_subsets(len(present), size, n_draws, rng)] for size in sizes]
     score = partial(_score_subsets, context, rules, trial.scorer)
-    results = run_with_bar(score, draws, n_jobs, "Sizes", verbose)
+    results = list(run_with_bar(score, draws, n_jobs, "Sizes", verbose))
     means = np.array([result.mean(axis=0) for result in results]).T
     spreads = np.array([result.std(axis=0) for result in results]).T
     return EnsembleSizeCurve(

@@ -9,9 +9,8 @@ from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
 from .._utils.labels import as_labels, check_target
-from .._utils.settings import seeded_copy
 from .._utils.types import Array, Data, Estimator
-from ..combiners._base import Combiner
+from ..combiners._base import Combiner, seeded_combiner
 from ..combiners._counting import check_scales, count_ballots
 from ..combiners._trained.base import on_entry
 from ..combiners._training.labelled import Labelled, as_ballots, read_labelled
@@ -71,7 +70,7 @@ class Trial:
         ballots, ties = self.context.ballots, self.context.ties
         weight = self.scorer.params.get("sample_weight")
         labelled = Labelled(ballots, self.scorer.y, weight, self.groups)
-        evidence, combiner = labelled.teachable(), seeded_copy(combiner, ties.seed)
+        evidence, combiner = labelled.teachable(), seeded_combiner(combiner, ties.seed)
         tested, taught = (
             evidence.cross_validate(combiner, ties),
             labelled.among_classes(),

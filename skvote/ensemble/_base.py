@@ -21,7 +21,7 @@ from .._ballots.parts import index_of, real_ids
 from .._ballots.read.classifier import check_response_method
 from .._election.election import Election
 from .._members.batches import Batches
-from .._members.inspection import mean_importances
+from .._members.inspection import check_members_are_known, mean_importances
 from .._members.members import Members
 from .._members.sources.base import BallotSource
 from .._members.sources.trees import TREES
@@ -41,6 +41,7 @@ from ..combiners._base import (
     is_built_in,
     is_ready,
     learns,
+    needs_training,
     snapshot,
 )
 from ..combiners._names import get_combiner
@@ -231,8 +232,11 @@ class BaseVotingClassifier(
         pruned._narrow_parameters(record.members.names)
         if not (self.weights is None or is_oob(self.weights)):
             pruned.weights = record.members.weights.copy()
-        if rule is self.combiner:  # the user trained it, so it stays a parameter
-            pruned.combiner = copy(for_members(rule, np.array(names, object), kept))
+        if learns(rule) and record.trained is None:
+            # The user trained it, so it stays a parameter.
+            smaller = copy(for_members(rule, np.array(names, object), kept))
+            is_frozen = isinstance(self.combiner, FrozenEstimator)
+            pruned.combiner = FrozenEstimator(smaller) if is_frozen else smaller
         else:
             pruned.combiner = copy(self.combiner)
         pruned._adopt(record)
@@ -327,12 +331,6 @@ class BaseVotingClassifier(
         """Make this unfitted draft's record, and adopt it."""
         raise NotImplementedError
 
-    def _gather_evidence(
-        self, record: FitRecord, data: FitInput
-    ) -> tuple[Evidence, Array]:
-        """Return ballots on rows that their members never saw, and those rows."""
-        raise NotImplementedError
-
     def _narrow_parameters(self, names: Array) -> None:
         """Make the parameters of a pruned copy describe only these members."""
         raise NotImplementedError
@@ -407,6 +405,8 @@ class BaseVotingClassifier(
             self.response_method,
             self.reject_label,
         )
+        if self._learner() is None:
+            check_members_are_known(get_combiner(self.combiner), members)
         return FitRecord(members, seed)
 
     def _record_in_force(self) -> FitRecord:
@@ -421,7 +421,12 @@ class BaseVotingClassifier(
         )
 
     def _needs_evidence(self) -> bool:
-        return learns(get_combiner(self.combiner)) or is_oob(self.weights)
+        return self._learner() is not None or is_oob(self.weights)
+
+    def _learner(self) -> Combiner | None:
+        """Return the combiner if `fit` has to train it, else None."""
+        combiner = get_combiner(self.combiner)
+        return combiner if needs_training(combiner) else None
 
     def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
         """Return all these rows, or if the combiner allows as many as fit in memory."""
@@ -448,7 +453,7 @@ class BaseVotingClassifier(
             record = replace(record, members=members, weights_are_learnt=True)
         if isinstance(combiner, KeepEvidence):
             record = replace(record, evidence=(evidence, rows))
-        elif learns(combiner):
+        elif needs_training(combiner):
             taught = evidence
             if combiner.needs_new_rows:
                 sample = evidence.take(data.independent_among(rows, record.seed))

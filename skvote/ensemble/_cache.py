@@ -35,6 +35,22 @@ def recall(memory: Any, compute: Callable[[], T], key: Callable[[], Any]) -> T:
     return memory.cache(_fitted_members, ignore=["compute"])(digest, compute)
 
 
+def recall_if_known(memory: Any, key: Callable[[], Any]) -> Any:
+    """Return what `recall` has stored under a key; None if there is nothing."""
+
+    def give_up() -> None:
+        raise _NotKnown
+
+    try:
+        return recall(memory, give_up, key)
+    except _NotKnown:
+        return None
+
+
+class _NotKnown(Exception):
+    """Ends a look-up without storing anything."""
+
+
 class SharedFits:
     """A `memory` in RAM, for clones that differ in nothing but their combiner."""
 
@@ -95,3 +111,18 @@ def _content(value: Any) -> Any:
         pickler.dump(value)
         return hashlib.sha256(pickled.getbuffer()).hexdigest()
     return value
+
+
+def digest_of(*values: Any) -> str | None:
+    """Return the `fingerprint`, or None if the values cannot be pickled."""
+    try:
+        return fingerprint(*values)
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError):
+        return None
+
+
+def for_cache(digest: str | None) -> str:
+    """Return a digest, which a cache cannot do without."""
+    if digest is None:
+        raise ValueError("memory needs X and fit parameters that can be pickled.")
+    return digest

@@ -1,6 +1,5 @@
 """The checked arguments of one call to `fit`."""
 
-import pickle
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ from .._utils.data import n_rows
 from .._utils.statistics import independent_rows
 from .._utils.types import Array, Data
 from ..combiners._training.checks import warn_of_copies
-from ._cache import fingerprint
+from ._cache import digest_of
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,7 @@ class FitInput:
     @cached_property
     def digest(self) -> str | None:
         """A hash of the rows and the parameters; None if they cannot be pickled."""
-        try:
-            return fingerprint(
-                self.X, self.y, self.sample_weight, self.groups, self.params
-            )
-        except (pickle.PicklingError, AttributeError, TypeError, ValueError):
-            return None
+        return digest_of(self.X, self.y, self.sample_weight, self.groups, self.params)
 
     @property
     def routable_groups(self) -> dict[str, Array]:
@@ -69,9 +63,3 @@ class FitInput:
         """Warn if rows are copies of each other, unless groups may account for that."""
         if self.groups is None:
             warn_of_copies(self.X, self.y)
-
-    def cache_key(self) -> str:
-        """Return the digest, which a cache cannot do without."""
-        if self.digest is None:
-            raise ValueError("memory needs X and fit parameters that can be pickled.")
-        return self.digest

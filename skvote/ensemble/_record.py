@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._ballots import Ballots
 from .._members.members import Members
 from .._utils.settings import same_settings
 from .._utils.types import Array
@@ -31,6 +32,9 @@ class FitRecord:
     replaced: frozenset[str] = frozenset()
     recipe: Any = None  # how a bag made its members, to redraw them or add more
     is_pruned: bool = False
+    # What a committee keeps for a warm start: each member's work, and their ballots.
+    work: Mapping[str, Any] = field(default_factory=dict)
+    ballots: Ballots | None = None
     # What a combiner would learn from, and its rows of X. Kept only on request.
     evidence: tuple[Evidence, Array] | None = None
 
@@ -63,7 +67,14 @@ class FitRecord:
         if trained is not None:
             trained = for_members(trained, self.members.names, kept)
         members = self.members.take(kept)
-        return replace(self, members=members, trained=trained, is_pruned=True)
+        return replace(
+            self,
+            members=members,
+            trained=trained,
+            is_pruned=True,
+            work={name: self.work[name] for name in members.names if name in self.work},
+            ballots=None if self.ballots is None else self.ballots.take_members(kept),
+        )
 
 
 class RecordedParameter:

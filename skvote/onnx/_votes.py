@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._ballots import Ballots
 from .._ballots.points import Points, confidences, first_choices, probabilities
+from .._members.inspection import check_members_are_known
 from .._members.members import Members
 from .._members.sources.classifiers import ClassifierSource
 from .._members.sources.trees import as_plain_tree
@@ -45,12 +45,8 @@ class Votes:
 
     def positions_for(self, rule: Any) -> Array:
         """Return the members in the order in which a trained combiner knows them."""
-        members = self.members
-        blank: Any = np.ones((len(members.names), 1, len(members.classes)))
-        if members.are_named:
-            blank = dict(zip(members.names, blank, strict=True))
-        rule.match_ballots(Ballots(blank, classes=members.classes))  # refuses others
-        return known_positions(rule, members.names).argsort()
+        check_members_are_known(rule, self.members)
+        return known_positions(rule, self.members.names).argsort()
 
     def mean_of(self, points: Points, weights: Array) -> str:
         """Return the weighted mean of the points that the members' ballots give."""

@@ -9,8 +9,10 @@ import pytest
 from dask.distributed import Client, LocalCluster
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
+from skvote import VotingCommitteeClassifier
 from tests.helpers import TWO_BATCHES, both_estimators
 
 # Dask closes some sockets only when they are collected.
@@ -97,3 +99,16 @@ def test_a_killed_worker_costs_only_time(make, client, digits, tmp_path):
         make(locating_tree(), 6).fit(X, y).predict_proba(X_test),
     )
     client.wait_for_workers(2)
+
+
+def test_a_committee_keeps_its_work(client, iris, tmp_path):
+    options = {"n_jobs": 2, "warm_start": True, "memory": tmp_path, "random_state": 0}
+    grid = {"max_depth": [1, 2, 3]}
+    model = VotingCommitteeClassifier.from_grid(
+        DecisionTreeClassifier(), grid, **options
+    )
+    alone = clone(model).set_params(n_jobs=1, memory=None).fit(*iris)
+    with parallel_config("dask"):
+        first = model.fit(*iris).estimators_[0]
+        assert model.fit(*iris).estimators_[0] is first
+    assert_array_equal(model.predict_proba(iris[0]), alone.predict_proba(iris[0]))

@@ -48,8 +48,12 @@ def cannot_pass(estimator):
         VotingEnsembleClassifier(None, 5, combiner=SWAPS.get(c, c), random_state=0)
         for c in FIXED + TRAINED
     ]
+    + [VotingCommitteeClassifier(MEMBERS, combiner=c) for c in ["sum", "stv", *TRAINED]]
     + [
-        VotingCommitteeClassifier(MEMBERS, combiner=c) for c in ["sum", "stv", *TRAINED]
+        VotingCommitteeClassifier(MEMBERS, combiner="blend", warm_start=True),
+        VotingCommitteeClassifier.from_grid(
+            GaussianNB(), {"var_smoothing": [1e-9, 0.1]}
+        ),
     ],
     expected_failed_checks=cannot_pass,
 )

@@ -16,13 +16,13 @@ from ..._utils.data import fixed_sample
 from ..._utils.folds import even_folds
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array
-from .._base import Combiner, learns
+from .._base import Combiner, needs_training
 from .._counting import count_ballots
 from .scoring import OutcomeScorer
 
 N_FOLDS = 5
 # The most that one array may take while a combiner learns from a sample of the rows.
-_SAMPLE_BYTES = 256 * 2**20
+_SAMPLE_BYTES = 160 * 2**20
 
 
 def affordable_rows(bytes_per_row: int) -> int:
@@ -100,7 +100,7 @@ class Evidence:
         )
 
     def affordable(self, floats_per_row: int) -> "Evidence":
-        """Return as many rows as fit in 256 MiB, as ballots or as so many floats."""
+        """Return as many rows as fit in 160 MiB, as ballots or as so many floats."""
         n_bytes = max(8 * floats_per_row, bytes_per_sample(self.ballots))
         return self.at_most(affordable_rows(n_bytes))
 
@@ -135,7 +135,7 @@ class Evidence:
     def train(self, combiner: Combiner) -> Combiner:
         """Return a copy of a combiner, trained on this evidence if it learns."""
         fresh = clone(combiner)
-        if learns(fresh):
+        if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
             fresh.fit(with_origin(self.ballots, checked=True), self.y, **taken)
@@ -150,7 +150,7 @@ class Evidence:
     ) -> Outcome:
         """Count every row with a copy of the combiner that has not learnt from it."""
         ties = ties or TieBreak()
-        if not learns(combiner):
+        if not needs_training(combiner):
             return count_ballots(self.ballots, combiner, ties)
         groups = self.groups
         if groups is not None and len(np.unique(groups)) == 1:

@@ -14,7 +14,7 @@ from ..._utils.risk import certified_threshold, rows_to_certify
 from ..._utils.settings import same_settings
 from ..._utils.statistics import independent_rows, leader_and_lead
 from ..._utils.types import Array
-from .._base import Combiner, learns
+from .._base import Combiner, needs_training
 from .._names import get_combiner
 from .._training.evidence import Evidence
 from .base import Wrapper
@@ -86,7 +86,7 @@ class Abstain(Wrapper, built_in=True):
         unit = np.arange(n_rows) if evidence.groups is None else evidence.groups
         # These rows train the combiner and plan the search; the others only test.
         units = rng.permutation(np.unique(unit))
-        plans = np.isin(unit, units[:: 3 if learns(inner) else 10])
+        plans = np.isin(unit, units[:: 3 if needs_training(inner) else 10])
         self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
         self._note_conditions(evidence.ballots)
         self.threshold_: Any = np.inf  # a subclass may read it while it counts

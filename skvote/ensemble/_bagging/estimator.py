@@ -25,14 +25,14 @@ from ..._utils.folds import warn_of_lost_classes
 from ..._utils.limits import check_steps
 from ..._utils.parallel import run_with_bar
 from ..._utils.resolve import last_step
-from ..._utils.settings import same_settings, seeded_copy
+from ..._utils.settings import same_settings
 from ..._utils.types import Array, Estimator, Seed
-from ...combiners._base import Combiner, learns
+from ...combiners._base import Combiner, needs_training, seeded_combiner
 from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
 from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
-from .._cache import recall
+from .._cache import for_cache, recall
 from .._column_settings import refuse_column_settings
 from .._fit_input import FitInput
 from .._record import FitRecord
@@ -312,10 +312,10 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             seed=warm._record_.seed if warm and keeps_seed else data.seed,
         )
         combiner = get_combiner(self.combiner)
-        if learns(combiner) and combiner.needs_new_rows:
+        if needs_training(combiner) and combiner.needs_new_rows:
             draws = replace(draws, hold_out="random")
             warn_of_lost_classes(classes, data.y[draws.pool])
-        elif learns(combiner) and (
+        elif needs_training(combiner) and (
             combiner.needs_every_member or draws.leaves_too_little_out()
         ):
             draws = replace(draws, hold_out=True)
@@ -372,15 +372,21 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         fit = partial(fit_on_draw, recipe, classes, data.X, params, data.pairwise)
 
         def fit_missing() -> tuple[int, list[FittedOnDraw]]:
-            return seed, run_with_bar(
-                fit, missing, self.n_jobs, "Fitting", self.verbose
+            return seed, list(
+                run_with_bar(fit, missing, self.n_jobs, "Fitting", self.verbose)
             )
 
         def key() -> list[Any]:
             # As in a Pipeline, an unseeded fit is cached too.
             fixed_seed = seed if n_kept or self.random_state is not None else None
             span = missing.start, missing.stop
-            return [data.cache_key(), sorted(params), recipe.key(), fixed_seed, span]
+            return [
+                for_cache(data.digest),
+                sorted(params),
+                recipe.key(),
+                fixed_seed,
+                span,
+            ]
 
         return recall(self.memory, fit_missing, key)
 
@@ -397,7 +403,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         self, data: FitInput, learnt_from: tuple[Evidence, Array] | None
     ) -> None:
         record, draws = self._record_, self._record_.recipe.draws
-        combiner = seeded_copy(get_combiner(self.combiner), record.seed)
+        combiner = seeded_combiner(get_combiner(self.combiner), record.seed)
         rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
         if learnt_from is None:
             outcome = batches(rows).count(combiner, self._ties())

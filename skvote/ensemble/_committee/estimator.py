@@ -16,8 +16,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots
-from ..._ballots.operations import join_samples
-from ..._ballots.parts import in_order_of
+from ..._ballots.operations import (
+    join_members,
+    on_all_rows,
+    with_classes,
+    with_origin,
+    with_samples,
+)
+from ..._ballots.parts import in_order_of, index_of, real_ids
 from ..._ballots.read.classifier import naming_member
 from ..._members.batches import Batches, source_for
 from ..._members.borrowed import (
@@ -28,33 +34,36 @@ from ..._members.borrowed import (
 )
 from ..._members.inspection import check_fitted_members
 from ..._members.members import Members
+from ..._members.sources.base import BallotSource
 from ..._members.sources.classifiers import ClassifierSource
 from ..._utils.checks import (
     check_classifier,
     check_integer,
+    check_option,
     check_weights,
     draw_seed,
+    is_integer,
 )
 from ..._utils.data import numeric_or_none, take_rows
 from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside, warn_of_lost_classes
 from ..._utils.labels import columns_of, union_of
-from ..._utils.limits import check_steps
+from ..._utils.limits import check_size, check_steps
 from ..._utils.parallel import run_with_bar
 from ..._utils.settings import seeded_copy
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
-from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
-from .._cache import recall
 from .._fit_input import FitInput
 from .._record import FitRecord
 from .._weights import is_oob
-from .folds import committee_folds, fit_one
+from .folds import committee_folds
 from .frozen import frozen_columns, member_columns, warn_if_encoded
+from .grid import grid_members
 from .params import params_by_member
+from .work import Workshop
 
 _VOTING_SETTINGS = ("response_method", "tie_break", "reject_label")
 
@@ -72,7 +81,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     combiner : Combiner or str, default="sum"
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
         cross-validated ballots, and from frozen members' ballots on the data given
-        to `fit`, which must therefore be new to them.
+        to `fit`, which must therefore be new to them. One in a `FrozenEstimator` is
+        used as it is.
     weights : array-like of shape (n_estimators,), mapping or "oob", default=None
         Each member's weight in the vote: by name in a mapping or Series, or else by
         position, with an entry for dropped ones too. "oob" learns them as a bag does,
@@ -80,7 +90,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     cv : int, splitter or iterable, default=5
         The folds for those ballots. An integer gives unshuffled stratified folds,
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
-        from any that would train on a single class. Unused if nothing is learnt.
+        from any that would train on a single class. Unused if nothing is learnt,
+        unless `refit` is False.
     response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
             default="auto"
         What a ballot is made of; "auto" takes the first that each member has.
@@ -89,13 +100,20 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     reject_label : str or number, default="auto"
         As in `vote`.
     memory : str, path or joblib.Memory, default=None
-        Where to cache fitted members. What only affects voting is not in the key.
+        Where to cache each member, and its models of the folds, as soon as they are
+        fitted. What only affects voting is not in the key.
     n_jobs : int, default=None
         Workers for fitting (processes) and predicting (threads).
     random_state : int, RandomState or None, default=None
         Seeds random tie-breaks, and any member or combiner with no seed of its own.
     verbose : int, default=0
         Whether to show a progress bar; needs the ``progress`` extra.
+    refit : bool, default=True
+        Whether members are fitted on all rows. If not, each answers with the mean of
+        the models of the folds, which are in its ``estimators_``.
+    warm_start : bool, default=False
+        Keep each member's work, so that a later `fit` on the same data and folds fits
+        only members that are new or changed. The result is that of a fresh fit.
 
     Attributes
     ----------
@@ -141,6 +159,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
+        refit: bool = True,
+        warm_start: bool = False,
     ) -> None:
         self.estimators = estimators
         self.combiner = combiner
@@ -153,6 +173,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.refit = refit
+        self.warm_start = warm_start
 
     @classmethod
     def from_ensemble(
@@ -206,6 +228,61 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         committee._adopt(committee._new_record(dict(pairs), columns, classes, seed))
         copy_input_description(fitted, committee)
         return committee
+
+    @classmethod
+    def from_grid(
+        cls,
+        estimator: Estimator,
+        param_grid: Any,
+        *,
+        n_iter: int | None = None,
+        **params: Any,
+    ) -> Self:
+        """Return an unfitted committee with a member for each candidate of a search.
+
+        Fitting it costs what `GridSearchCV` costs, and uses every candidate.
+
+        Parameters
+        ----------
+        estimator : classifier
+            The model whose settings vary.
+        param_grid : dict or list of dicts
+            As for `ParameterGrid`, or with `n_iter` for `ParameterSampler`.
+        n_iter : int, default=None
+            How many candidates to draw, seeded by ``random_state``; by default all.
+        **params : dict
+            Other parameters of the committee. Here ``combiner="blend"`` and
+            ``refit=False`` are the defaults.
+
+        Returns
+        -------
+        VotingCommitteeClassifier
+            Its members are named by their settings.
+
+        Examples
+        --------
+        >>> from sklearn.svm import SVC
+        >>> from skvote import VotingCommitteeClassifier
+        >>> model = VotingCommitteeClassifier.from_grid(SVC(), {"C": [0.1, 10]})
+        >>> list(model.named_estimators)
+        ['C=0.1', 'C=10']
+        """
+        members = grid_members(
+            estimator, param_grid, n_iter, params.get("random_state")
+        )
+        defaults: dict[str, Any] = {"combiner": "blend", "refit": False}
+        return cls(members, **defaults | params)
+
+    @property
+    def oof_ballots_(self) -> Ballots:
+        """With `warm_start`: the ballots that the combiner learnt from, without X."""
+        self._check_fitted()
+        if self._record_.ballots is None:
+            raise AttributeError(
+                "oof_ballots_ needs a fit with warm_start=True and a combiner or "
+                "weights that learn. For any other, use cross_val_ballots."
+            )
+        return self._record_.ballots
 
     @property
     def named_estimators(self) -> Bunch:
@@ -316,7 +393,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 "estimators must be a list of (name, classifier) pairs, not all "
                 f"dropped; got {self.estimators!r}."
             )
-        taken = self.get_params(deep=False)
+        newer = ("refit", "warm_start")  # members with these names stay allowed
+        for name in newer:
+            check_option(getattr(self, name), name, (True, False))
+        taken = self.get_params(deep=False).keys() - newer
         if len(named) < len(self.estimators) or any(
             not isinstance(name, str) or "__" in name or name in taken for name in named
         ):
@@ -333,7 +413,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 check_classifier(member, f"The member {name!r} of estimators")
         if not hasattr(self.cv, "__iter__") and not hasattr(self.cv, "split"):
             check_integer(n_folds := 5 if self.cv is None else self.cv, "cv", 2)
-            if self._needs_evidence():
+            if self._needs_evidence() or not self.refit:
                 check_steps(n_folds, f"Making cv={n_folds:,} folds")
         elif isinstance(self.cv, str):
             raise ValueError(
@@ -342,13 +422,33 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
 
     def _fit(self, data: FitInput, previous: Self | None) -> None:
-        record = self._fit_members(data)
+        kept: Any = {} if self.warm_start else None
+        if self.warm_start and previous is not None:
+            kept = previous._record_.work
+            if not is_integer(self.random_state):
+                data = replace(data, seed=previous._record_.seed)
+        classes = self._find_classes(data)
+        self._check_voting(classes, len(self._templates()))
+        workshop, held_out = self._workshop(data, kept), self._held_out(data)
+        folds = []
+        if (
+            self._to_fit()
+            and not held_out
+            and (self._needs_evidence() or not self.refit)
+        ):
+            folds = committee_folds(self.cv, data, columns_of(data.y, classes, "y"))
+        record = self._fit_members(workshop, classes, held_out, folds)
         if self._needs_evidence():
-            gathered = self._gather_evidence(record, data)
-            record, _ = self._fit_weights_and_combiner(record, data, *gathered)
-        self._adopt(record)
+            if folds:
+                ballots, rows = self._ballots_by_folds(record.members, workshop, folds)
+            else:
+                ballots, rows = self._ballots_on_new_rows(
+                    record.members, data, held_out
+                )
+            record = self._learn_from(ballots, rows, record, data)
+        self._adopt(replace(record, work=workshop.work) if self.warm_start else record)
 
-    def _fit_members(self, data: FitInput) -> FitRecord:
+    def _find_classes(self, data: FitInput) -> Array:
         frozen = [
             m.estimator for m in self._templates() if isinstance(m, FrozenEstimator)
         ]
@@ -359,15 +459,36 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         known = [member.classes_ for member in frozen if hasattr(member, "classes_")]
         classes = union_of([data.y, *known], "y and the frozen members' classes")
         warn_if_encoded(known, np.unique(data.y))
-        self._check_voting(classes, len(self._templates()))
-        rows = None
-        if (held_out := self._held_out(data)) is not None:
+        return classes
+
+    def _workshop(self, data: FitInput, kept: Any) -> Workshop:
+        templates = {name: clone(member) for name, member in self._to_fit().items()}
+        if self.random_state is not None:
+            for name, template in templates.items():
+                seed = (data.seed + zlib.crc32(name.encode())) % 2**32
+                templates[name] = seeded_copy(template, seed)
+        params = params_by_member(self, templates, data)
+        run = partial(run_with_bar, n_jobs=self.n_jobs, verbose=self.verbose)
+        return Workshop(data, templates, params, kept, self.memory, run)
+
+    def _fit_members(
+        self,
+        workshop: Workshop,
+        classes: Array,
+        held_out: Fold | None,
+        folds: list[Fold],
+    ) -> FitRecord:
+        data, rows = workshop.data, None
+        if held_out is not None:
             rows = held_out.train
             warn_of_lost_classes(data.y, data.y[rows])
-        [fitted] = self._fit_on(data, [rows], "Fitting")
-        columns = member_columns(
-            fitted.values(), self._column_names_, rows if data.pairwise else None
-        )
+        if folds and not self.refit:
+            fitted = workshop.members([fold.train for fold in folds], averaged=True)
+        else:
+            fitted = workshop.members([rows], averaged=False)
+        fitted = self._voting() | fitted
+        kernel_columns = rows if data.pairwise else None
+        columns = member_columns(fitted.values(), self._column_names_, kernel_columns)
         record = self._new_record(fitted, columns, classes, data.seed)
         source = ClassifierSource(record.members)
         for i, member in enumerate(fitted.values()):
@@ -380,7 +501,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _held_out(self, data: FitInput) -> Fold | None:
         """Split the rows between members and combiner, if that needs its own."""
-        if not (get_combiner(self.combiner).needs_new_rows and self._to_fit()):
+        learner = self._learner()
+        if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
         aside = set_aside(len(data.y), data.groups, 1 / HOLD_OUT_ONE_IN, data.seed)
         if not aside.any():
@@ -390,69 +512,66 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
         return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
 
-    def _gather_evidence(
-        self, record: FitRecord, data: FitInput
-    ) -> tuple[Evidence, Array]:
-        members, held_out = record.members, self._held_out(data)
+    def _ballots_on_new_rows(
+        self, members: Members, data: FitInput, held_out: Fold | None
+    ) -> tuple[Ballots, Array]:
+        """Ask the final members about the held-out rows; frozen ones, about all."""
+        rows = np.arange(len(data.y)) if held_out is None else held_out.test
+        rows = self._rows_to_ask_about(rows, source_for(members, data.X))
+        X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
+        return Batches(members, X, self.n_jobs, data.pairwise).ballots(), rows
+
+    def _ballots_by_folds(
+        self, members: Members, workshop: Workshop, folds: list[Fold]
+    ) -> tuple[Ballots, Array]:
+        data, source = workshop.data, ClassifierSource(members)
+        tested = np.unique(np.concatenate([fold.test for fold in folds]))
+        rows = self._rows_to_ask_about(tested, source)
+        X, own = take_rows(data.X, rows), workshop.ballots(members, folds, rows)
+        parts = []
+        for i, name in enumerate(members.names):
+            if name in own:
+                parts.append(with_classes(own[name], members.classes))
+            else:  # frozen
+                parts.append(source.ballots(X, slice(i, i + 1)))
+        ballots = join_members(parts)
+        ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
+        ballots = with_origin(ballots, response_method=source.response_method)
+        features = None if data.pairwise else numeric_or_none(X)
+        return with_samples(ballots, features, None), rows
+
+    def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
+        if not self.warm_start:
+            return self._rows_to_learn_from(rows, source)
+        # A sample's size would change with the members, so all rows are kept.
+        what = f"Keeping all members' ballots on {len(rows):,} rows"
+        check_size(len(rows) * source.bytes_per_sample, what, "Set warm_start=False")
+        return rows
+
+    def _learn_from(
+        self, ballots: Ballots, rows: Array, record: FitRecord, data: FitInput
+    ) -> FitRecord:
+        members = record.members
+        if self.warm_start:
+            kept = on_all_rows(ballots, rows, len(data.y))
+            kept = with_samples(kept, None, real_ids(index_of(data.X)))
+            any_frozen = len(self._to_fit()) < len(members.names)
+            record = replace(
+                record, ballots=with_origin(kept, out_of_fold=not any_frozen)
+            )
+            # The combiner learns from the same rows as it would in a fresh fit.
+            source = (
+                ClassifierSource(members)
+                if self._to_fit()
+                else source_for(members, data.X)
+            )
+            sample = self._rows_to_learn_from(rows, source)
+            if len(sample) < len(rows):
+                ballots, rows = ballots.take(np.searchsorted(rows, sample)), sample
         truth = columns_of(data.y, members.classes, "y")
         per_row = truth, as_counts(data.sample_weight), data.groups
-        if held_out is None and self._to_fit():
-            ballots, rows = self._cross_validated_ballots(members, data, truth)
-        else:
-            rows = np.arange(len(truth)) if held_out is None else held_out.test
-            rows = self._rows_to_learn_from(rows, source_for(members, data.X))
-            X = data.X if len(rows) == len(truth) else take_rows(data.X, rows)
-            ballots = Batches(members, X, self.n_jobs, data.pairwise).ballots()
-        return Evidence.of_rows(ballots, rows, *per_row), rows
-
-    def _cross_validated_ballots(
-        self, members: Members, data: FitInput, truth: Array
-    ) -> tuple[Ballots, Array]:
-        """Return each fold's ballots on its test rows, joined, and those rows."""
-        folds = committee_folds(self.cv, data, truth)
-        tested = np.unique(np.concatenate([fold.test for fold in folds]))
-        wanted = self._rows_to_learn_from(tested, ClassifierSource(members))
-        folds = [Fold(train, test[np.isin(test, wanted)]) for train, test in folds]
-        folds = [fold for fold in folds if len(fold.test)]
-        fitted = self._fit_on(data, [fold.train for fold in folds], "Cross-validating")
-        parts = []
-        for (train, test), own in zip(folds, fitted, strict=True):
-            columns = member_columns(
-                own.values(), self._column_names_, train if data.pairwise else None
-            )
-            in_fold = replace(members, estimators=list(own.values()), columns=columns)
-            parts.append(ClassifierSource(in_fold).ballots(take_rows(data.X, test)))
-        # Where test sets overlap, each row keeps its first ballots.
-        tested = np.concatenate([fold.test for fold in folds])
-        rows, first = np.unique(tested, return_index=True)
-        features = None if data.pairwise else numeric_or_none(take_rows(data.X, tested))
-        return join_samples(parts, features).take(first), rows
-
-    def _fit_on(
-        self, data: FitInput, row_sets: Sequence[Array | None], label: str
-    ) -> list[dict[str, Estimator]]:
-        """Return the voting members by name, fitted on each set of rows (None: all)."""
-        templates = {name: clone(member) for name, member in self._to_fit().items()}
-        if self.random_state is not None:
-            for name, template in templates.items():
-                seed = (data.seed + zlib.crc32(name.encode())) % 2**32
-                templates[name] = seeded_copy(template, seed)
-        params = params_by_member(self, templates, data)
-        jobs = [
-            (n, t, params[n], rows) for rows in row_sets for n, t in templates.items()
-        ]
-
-        def fit_all() -> list[Estimator]:
-            fit = partial(fit_one, data)
-            return run_with_bar(fit, jobs, self.n_jobs, label, self.verbose)
-
-        def key() -> list[Any]:
-            routes = {name: sorted(routed) for name, routed in params.items()}
-            return [data.cache_key(), templates, routes, row_sets]
-
-        fitted = iter(recall(self.memory, fit_all, key) if jobs else ())
-        voting = self._voting()
-        return [voting | {name: next(fitted) for name in templates} for _ in row_sets]
+        evidence = Evidence.of_rows(ballots, rows, *per_row)
+        return self._fit_weights_and_combiner(record, data, evidence, rows)[0]
 
 
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:

@@ -1,17 +1,12 @@
-"""Fit a committee's members on folds, to get ballots on rows that are new to them."""
+"""The folds on which a committee's members cast ballots on rows new to them."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from ..._ballots.read.classifier import naming_member
 from ..._utils.checks import is_integer
-from ..._utils.coded_labels import fit_on_labels
-from ..._utils.data import copy_X_for_member, take_block, take_params
 from ..._utils.folds import Fold, even_folds, make_folds, rows_of_missing_classes
-from ..._utils.types import Array, Estimator
-from .._column_settings import narrow_validation_sets
+from ..._utils.types import Array
 from .._fit_input import FitInput
 
 
@@ -42,17 +37,10 @@ def _with_every_class(
     return np.concatenate([train, test[moved]]), test[~moved]
 
 
-def fit_one(
-    data: FitInput, job: tuple[str, Estimator, dict[str, Any], Array | None]
-) -> Estimator:
-    """Fit a copy of a member on some rows; None is all."""
-    name, template, params, rows = job
-    if rows is None:
-        X, rows = copy_X_for_member(data.X, None), np.arange(len(data.y))
-    else:
-        X = take_block(data.X, rows, rows, data.pairwise)
-    params = take_params(params, rows, len(data.y))
-    if data.pairwise:
-        params = narrow_validation_sets(params, rows)
-    with naming_member(f"member {name!r}", "fitting"):
-        return fit_on_labels(clone(template), X, data.y[rows], params)
+def first_tests(folds: list[Fold], rows: Array) -> list[Array]:
+    """Share out the rows among the folds: each goes to the first that tests it."""
+    tests = []
+    for fold in folds:
+        tests.append(np.intersect1d(fold.test, rows))
+        rows = np.setdiff1d(rows, fold.test, assume_unique=True)
+    return tests

@@ -1,0 +1,89 @@
+"""One member that is made of the models of several folds."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from .._ballots.aligning import AlignedOutputs
+from .._ballots.read.classifier import ClassifierReader
+from .._utils.data import copy_X_for_member, n_rows
+from .._utils.labels import union_of
+from .._utils.resolve import resolve
+from .._utils.stored import Stored
+from .._utils.types import Array, Data, Estimator
+
+
+def _all_have(method: str) -> Any:
+    return available_if(lambda self: all(hasattr(m, method) for m in self.estimators_))
+
+
+class FoldMean(Stored, ClassifierMixin, BaseEstimator):
+    """Answers with the mean of the outputs of `estimators_`, one for each fold.
+
+    They are fitted copies of `estimator`. `columns_` has the columns of X that each
+    takes, which differ only for a precomputed kernel.
+    """
+
+    estimators_: list[Estimator]
+    columns_: list[Array | None]
+    classes_: Array
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator = estimator
+
+    @classmethod
+    def of(
+        cls, template: Estimator, models: Any, columns: Any, labels: Array
+    ) -> "FoldMean":
+        """Join fitted models. `labels` stands in for any that has no `classes_`."""
+        mean = cls(template)
+        mean.estimators_, mean.columns_ = list(models), list(columns)
+        known = [getattr(model, "classes_", labels) for model in models]
+        mean.classes_ = union_of(known, "The folds' classes")
+        return mean
+
+    def fit(self, X: Data, y: Any) -> Self:
+        """Refuse: the committee makes the folds."""
+        raise TypeError("To fit a member again, fit its committee, or its estimator.")
+
+    def predict(self, X: Data) -> Array:
+        """Return the label that most folds predict; of tied ones, the earliest's."""
+        pairs = zip(self.estimators_, self.columns_, strict=True)
+        said = np.array(
+            [np.ravel(m.predict(copy_X_for_member(X, c))) for m, c in pairs]
+        )
+        n_agreeing = sum((said == own) * 1 for own in said)
+        return said[np.argmax(n_agreeing, axis=0), np.arange(said.shape[1])]
+
+    @_all_have("predict_proba")
+    def predict_proba(self, X: Data) -> Array:
+        """Return the mean probabilities; a fold gives 0 to a class that it lacks."""
+        return self._outputs(X, "predict_proba").scores.mean(axis=0)
+
+    @_all_have("decision_function")
+    def decision_function(self, X: Data) -> Array:
+        """Return each class's mean margin, over the folds that know it."""
+        margins: Any = self._outputs(X, "decision_function").order
+        mean = margins.mean(axis=0, where=margins > -np.inf)
+        return mean[:, 1] - mean[:, 0] if len(self.classes_) == 2 else mean
+
+    @property
+    def feature_importances_(self) -> Array:
+        """The mean over the folds."""
+        models = [resolve(model).model for model in self.estimators_]
+        return np.mean([model.feature_importances_ for model in models], axis=0)
+
+    def readers(self, method: str) -> list[ClassifierReader]:
+        """Return what turns each fold's output into scores for `classes_`."""
+        return [
+            ClassifierReader(f"model of fold {i}", model, self.classes_, method)
+            for i, model in enumerate(self.estimators_)
+        ]
+
+    def _outputs(self, X: Data, method: str) -> AlignedOutputs:
+        aligned = AlignedOutputs(len(self.estimators_), n_rows(X), self.classes_)
+        for i, reader in enumerate(self.readers(method)):
+            aligned.add(i, reader.read(copy_X_for_member(X, self.columns_[i])))
+        return aligned

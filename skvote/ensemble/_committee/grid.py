@@ -1,0 +1,49 @@
+"""Turn the candidates of a search into named members."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from ..._utils.checks import check_classifier, check_integer
+from ..._utils.limits import check_steps
+from ..._utils.types import Estimator, Seed
+
+
+def grid_members(
+    estimator: Estimator, param_grid: Any, n_iter: int | None, random_state: Seed
+) -> list[tuple[str, Estimator]]:
+    """Return an unfitted member for each candidate, named by its settings."""
+    check_classifier(estimator, "estimator")
+    if n_iter is None:
+        candidates = ParameterGrid(param_grid)
+    else:
+        check_integer(n_iter, "n_iter", 1)
+        candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
+    size = len(candidates) if n_iter is None else n_iter
+    check_steps(size, f"Making {size:,} members")
+    members, n_alike = [], Counter[str]()
+    for settings in candidates:
+        name = _name_for(settings) or "default"
+        n_alike[name] += 1
+        name += f" ({n_alike[name]})" if n_alike[name] > 1 else ""
+        member = clone(estimator).set_params(**clone(settings, safe=False))
+        members.append((name, member))
+    return members
+
+
+def _name_for(settings: dict[str, Any]) -> str:
+    def written(value: Any) -> str:
+        if isinstance(value, float | np.floating):
+            return str(float(f"{value:.4g}"))
+        # A function's repr has its address, which would change the name on each run.
+        return " ".join(str(getattr(value, "__name__", value)).split())
+
+    name = ", ".join(
+        f"{key}={written(value)}" for key, value in sorted(settings.items())
+    )
+    # In a member's name, "__" would start the name of one of its parameters.
+    return re.sub(r"__+", ".", name).rstrip("_")
