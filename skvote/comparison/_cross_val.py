@@ -16,7 +16,9 @@ from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.folds import Fold, group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
+from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from ..combiners._training.checks import warn_of_copies
 from ..ensemble._counting_context import fit_out_of_bag
 from ._models import (
     bag_and_input,
@@ -82,6 +84,8 @@ def cross_val_ballots(
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
     groups, params = share_groups(groups, params)
+    if groups is None and not isinstance(cv, str):  # out of bag, the bag itself looks
+        warn_of_copies(X, y)
     ids = real_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":
@@ -101,7 +105,7 @@ def cross_val_ballots(
     features = numeric_or_none(X) if plain else None
     ballots = with_samples(join_folds(list(parts), tests, len(y)), features, ids)
     members = [member for _, member in getattr(ensemble, "estimators", ())]
-    any_frozen = any(isinstance(member, FrozenEstimator) for member in members)
+    any_frozen = any(isinstance(last_step(m), FrozenEstimator) for m in members)
     return with_origin(ballots, out_of_fold=not any_frozen)
 
 

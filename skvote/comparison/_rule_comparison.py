@@ -19,7 +19,7 @@ from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
 from .._utils.types import Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._training.checks import check_evidence
+from ..combiners._training.checks import check_evidence, warn_of_copies
 from ..combiners._training.labelled import read_labelled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
 from ._fold_figures import RATES, FoldFigures
@@ -321,6 +321,8 @@ def compare_combiners(
             figures, source = study.prefit(codes), f"prefit model, {len(y)} samples"
         return CombinerComparison([figures], scoring, source, 0.0)
 
+    if groups is None:
+        warn_of_copies(X, y)
     return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
 
 

@@ -1,7 +1,6 @@
 """What the bag and the committee share: from fitted members to elections."""
 
 import operator
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -24,14 +23,13 @@ from .._members.batches import Batches
 from .._members.inspection import check_members_are_known, mean_importances
 from .._members.members import Members
 from .._members.sources.base import BallotSource
-from .._members.sources.trees import TREES
 from .._utils.checks import check_integer, check_weights, draw_seed, positions
 from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
 from .._utils.folds import group_codes
 from .._utils.labels import check_target
 from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
-from .._utils.resolve import unfrozen
+from .._utils.resolve import last_step, unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
@@ -50,7 +48,7 @@ from ..combiners._training.checks import check_evidence
 from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
 from ._fit_input import FitInput
-from ._input_checks import ChecksX
+from ._input_checks import ChecksX, refuse_ids_as_labels
 from ._record import FitRecord, KeepEvidence, RecordedParameter
 from ._weights import is_oob, weigh_by_accuracy
 
@@ -369,19 +367,8 @@ class BaseVotingClassifier(
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
-        self._refuse_ids_as_labels(y)
+        refuse_ids_as_labels(y, self._templates(), getattr(self, "n_estimators", 1))
         return FitInput(X, y, sample_weight, groups, params, self._pairwise_, seed)
-
-    def _refuse_ids_as_labels(self, y: Array) -> None:
-        """Refuse so many classes of one row that a table of rows by classes is huge."""
-        n_lone = list(Counter(y.tolist()).values()).count(1)
-        # A fully grown tree keeps such a table, with two nodes to a row.
-        is_tree = [type(m) in TREES and m.max_depth is None for m in self._templates()]
-        n_tables = max(1, sum(is_tree) * getattr(self, "n_estimators", 1))
-        what = f"Fitting {n_lone:,} classes that each have a single row"
-        check_size(
-            16 * n_lone**2 * n_tables, what, "Check that y holds classes, not ids"
-        )
 
     def _check_voting(self, classes: Array, n_members: int) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
@@ -445,7 +432,7 @@ class BaseVotingClassifier(
         """Return the record with all that is learnt, and the evidence as weighted."""
         combiner, estimators = get_combiner(self.combiner), record.members.estimators
         data.warn_of_copies()
-        frozen = [isinstance(member, FrozenEstimator) for member in estimators]
+        frozen = [isinstance(last_step(m), FrozenEstimator) for m in estimators]
         check_evidence(evidence, np.array(frozen))
         if is_oob(self.weights):
             weights, evidence = weigh_by_accuracy(evidence)

@@ -1,10 +1,14 @@
-"""Check X against what `fit` saw, and leave its content to the members."""
+"""Check X against what `fit` saw, and y; X's content is left to the members."""
+
+from numbers import Real
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._members.sources.trees import TREES
+from .._utils.checks import is_integer
 from .._utils.data import (
     as_sliceable,
     column_names,
@@ -13,7 +17,8 @@ from .._utils.data import (
     is_ragged,
     n_rows,
 )
-from .._utils.types import Data
+from .._utils.limits import check_size
+from .._utils.types import Array, Data, Estimator
 
 
 class ChecksX:
@@ -54,3 +59,26 @@ class ChecksX:
 
     def _slices_columns(self) -> bool:
         return False
+
+
+def refuse_ids_as_labels(y: Array, templates: list[Estimator], n_copies: int) -> None:
+    """Refuse so many tiny classes that a table of scores for them is huge."""
+    n_classes = len(set(y.tolist()))
+    if 2 * n_classes < len(y):
+        return
+    n_leaves = sum(_most_leaves(m, len(y)) for m in templates if type(m) in TREES)
+    # A tree keeps a score for each class at each node, and has two nodes to a leaf.
+    n_bytes = 16 * n_classes * max(n_classes, n_leaves * n_copies)
+    what = f"Fitting {n_classes:,} classes on {len(y):,} rows"
+    check_size(n_bytes, what, "Check that y holds classes, not ids")
+
+
+def _most_leaves(tree: Estimator, n_samples: int) -> int:
+    bounds = [n_samples]
+    if is_integer(tree.max_leaf_nodes):
+        bounds.append(tree.max_leaf_nodes)
+    if is_integer(tree.max_depth):
+        bounds.append(2 ** min(int(tree.max_depth), 62))
+    if isinstance(size := tree.min_samples_leaf, Real) and float(size) > 0:
+        bounds.append(int((n_samples if is_integer(size) else 1) / float(size)))
+    return min(bounds)

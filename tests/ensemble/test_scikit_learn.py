@@ -51,9 +51,7 @@ def cannot_pass(estimator):
     + [VotingCommitteeClassifier(MEMBERS, combiner=c) for c in ["sum", "stv", *TRAINED]]
     + [
         VotingCommitteeClassifier(MEMBERS, combiner="blend", warm_start=True),
-        VotingCommitteeClassifier.from_grid(
-            GaussianNB(), {"var_smoothing": [1e-9, 0.1]}
-        ),
+        VotingCommitteeClassifier.from_grid(MEMBERS[1][1], {"max_depth": [3, None]}),
     ],
     expected_failed_checks=cannot_pass,
 )

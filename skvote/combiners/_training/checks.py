@@ -23,7 +23,7 @@ from .evidence import Evidence, affordable_rows
 _MOST_ROWS = 5000
 # With fewer rows than these, the finding could well be chance.
 _ROWS_FOR_CHANCE, _ROWS_FOR_COPIES, _ROWS_FOR_FLAWLESS = 10, 20, 100
-_NEARLY_ALL = 0.9
+_MOST_ARE_COPIES = 0.8
 
 
 def check_evidence(evidence: Evidence, fitted_elsewhere: Array | None = None) -> None:
@@ -81,18 +81,24 @@ def _warn_if_flawless(evidence: Evidence, suspects: Array) -> None:
     choices = choices_of(evidence.ballots)
     n_votes = (choices >= 0).sum(axis=1)
     n_wrong = n_votes - (choices == evidence.truth).sum(axis=1)
-    flawless = suspects & (n_wrong == 0) & (n_votes == len(evidence.truth))
     error = n_wrong / n_votes.clip(1)
     by_guessing = 1 - np.bincount(evidence.truth).max() / len(evidence.truth)
-    sound = (n_wrong > 0) & (error < _NEARLY_ALL * by_guessing)
-    if not (flawless.any() and sound.any() and np.median(n_wrong[sound]) >= 5):
+    sound = (n_wrong > 0) & (error < 0.9 * by_guessing)
+    # A forest may miss a few of its own rows, so "flawless" allows 1 in 200.
+    nearly_flawless = (error <= 0.005) & (n_votes == len(evidence.truth))
+    sound &= ~(nearly_flawless & suspects)
+    if not sound.any():
+        return
+    far_ahead = np.maximum(30 * n_wrong, 5) <= np.median(n_wrong[sound])
+    if not (flawless := suspects & nearly_flawless & far_ahead).any():
         return
     names = listing([repr(name) for name in evidence.ballots.members[flawless]])
     start = "A member is flawless"
     warn(
-        f"{start} on these rows, while others err on {np.median(error[sound]):.0%} of "
-        f"them: {names}. If it was fitted on them, the combiner will trust it too "
-        f"much. Use rows that are new to every member. {_to_silence(start)}"
+        f"{start} on these rows, or nearly, while others err on "
+        f"{np.median(error[sound]):.0%} of them: {names}. If it was fitted on them, "
+        "the combiner will trust it too much. Use rows that are new to every member. "
+        f"{_to_silence(start)}"
     )
 
 
@@ -111,13 +117,16 @@ def warn_of_copies(X: Data, y: Array | None) -> None:
     distinct, counts = np.unique(np.c_[keys, truth], return_counts=True, axis=0)
     if len(counts) < _ROWS_FOR_COPIES:  # so few kinds of row repeat by nature
         return
-    # For each class, and last for all together: rows, distinct rows, and lone ones.
-    n_rows, n_distinct, n_lone = (
+    # Coarse features repeat by nature too, but then in rows of different classes.
+    _, kind, n_classes = np.unique(distinct[:, 0], False, True, True)
+    # For each class, and last for all together: the rows, and those of two sorts.
+    n_rows, n_repeated, n_in_several_classes = (
         np.r_[np.bincount(distinct[:, 1], weight), weight.sum()]
-        for weight in (counts, counts > 0, counts == 1)
+        for weight in (counts, counts * (counts > 1), counts * (n_classes[kind] > 1))
     )
-    # Coarse features repeat many rows too, but leave more of the distinct ones alone.
-    copied = (n_lone <= (1 - _NEARLY_ALL) * n_rows) & (n_lone <= 0.2 * n_distinct)
+    copied = (n_repeated >= _MOST_ARE_COPIES * n_rows) & (
+        2 * n_in_several_classes < n_rows
+    )
     copied &= n_rows >= _ROWS_FOR_COPIES
     if not copied.any():
         return

@@ -36,8 +36,8 @@ def takes_counts(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
 def weights_equal_repeats(member: Estimator) -> bool:
     """Return True if a weight is sure to count as that many copies of its row."""
     kind = type(member)  # exactly these: a subclass may fit in its own way
-    # This would balance the distinct rows, and then apply the counts on top.
-    if isinstance(getattr(member, "class_weight", None), str):
+    # "balanced" would balance the distinct rows; other weights round differently.
+    if getattr(member, "class_weight", None) is not None:
         return False
     if kind in _GROW_TREES:
         counts_rows = (member.min_samples_leaf, member.min_samples_split) != (1, 2)

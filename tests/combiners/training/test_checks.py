@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skvote import CascadeClassifier, VotingCommitteeClassifier, compare_combiners
@@ -76,6 +77,7 @@ def test_coarse_ballots_and_features_are_no_copies(iris):
     for method in ("predict", "predict_proba"):
         outputs = {i: getattr(tree, method)(X[1::2]) for i, tree in enumerate(trees)}
         assert Blend().fit(outputs, y[1::2]).weights_.any()
+    assert bag(n_estimators=17, oob_score=True).fit(X > 0, y).oob_score_
     assert bag(combiner="blend").fit(iris[0][:, :1], iris[1]).combiner_.pooled_
 
 
@@ -96,3 +98,20 @@ def test_a_member_that_has_seen_the_rows():
         with warnings.catch_warnings():
             exec(str(caught[0].message).split("call ")[1].rstrip("."))
             use()
+
+
+def test_resampled_rows_in_a_comparison():
+    rows = np.random.RandomState(0).choice(600, 1200)
+    with pytest.warns(UserWarning, match="are copies"):
+        compare_combiners(bag(), X[rows], y[rows], combiners=["sum"])
+
+
+def test_a_forest_with_a_few_errors_in_a_pipeline():
+    labels = np.r_[1 - y[0], y[1:]]
+    forest = FrozenEstimator(RandomForestClassifier(random_state=0).fit(X, labels))
+    members = [
+        ("forest", make_pipeline(forest)),
+        ("linear", LogisticRegression()),
+    ]
+    with pytest.warns(UserWarning, match="flawless.*'forest'"):
+        VotingCommitteeClassifier(members, combiner="blend").fit(X, y)
