@@ -18,6 +18,7 @@ from .combiners._counting import count_ballots
 from .combiners._fixed.confidences import Pandemonium
 from .combiners._fixed.duels import Amendment
 from .combiners._names import get_combiner
+from .combiners._wrappers.decide import Decide
 
 __all__ = ["check_combiner"]
 
@@ -71,6 +72,8 @@ def _support(held: _Elections) -> bool:
     """Support must be non-negative, sum to 1, and peak at the winner."""
     support, decided = held.election.support, ~held.election.rejected
     peak = held.classes[support.argmax(axis=1)]
+    if any(isinstance(rule, Decide) for rule in with_wrapped(held.combiner)):
+        peak = held.election.winner  # it may well pick a less likely class
     return (
         bool((support >= 0).all())
         and np.allclose(support.sum(axis=1), 1)

@@ -41,8 +41,8 @@ class Election(Stored):
     winner : ndarray of shape (n_samples,)
         The winning labels; the reject label for a rejected sample.
     support : ndarray of shape (n_samples, n_classes)
-        Non-negative rows that sum to 1, with the winner as their argmax. Under
-        "blend" and "auto" they are calibrated probabilities.
+        Non-negative rows that sum to 1, with the winner as their argmax except under
+        `Decide`. Under "blend" and "auto" they are calibrated probabilities.
     classes : ndarray of shape (n_classes,)
         The label of each column of `support`.
     rejected : ndarray of bool, shape (n_samples,)

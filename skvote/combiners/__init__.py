@@ -18,6 +18,7 @@ from ._trained.templates import DecisionTemplates, DempsterShafer
 from ._training.evidence import Evidence
 from ._wrappers.abstain import Abstain
 from ._wrappers.best_of import BestOf
+from ._wrappers.decide import Decide
 from ._wrappers.selection import EnsembleSelection
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Combiner",
     "CondorcetCount",
     "DawidSkene",
+    "Decide",
     "DecisionTemplates",
     "DempsterShafer",
     "DynamicSelection",

@@ -146,7 +146,7 @@ class BaseVotingClassifier(
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            Rows sum to 1, and their argmax is the winner.
+            Rows sum to 1, and their argmax is the winner, except under `Decide`.
         """
         rule = self._rule()
         return self._batches(X, rule).count(rule, self._ties()).support

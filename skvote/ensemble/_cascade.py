@@ -166,7 +166,7 @@ class CascadeClassifier(
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            Rows sum to 1, and their argmax is the prediction.
+            Rows sum to 1, and their argmax is the prediction, except under `Decide`.
         """
         return np.vstack(self._batches(X).map(self._stages_.support))
 

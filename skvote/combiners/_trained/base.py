@@ -109,6 +109,10 @@ class TrainedCombiner(Combiner):
         pruned.members_ = None if names is None else names[kept]
         return pruned
 
+    def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
+        """Return how it would count the rows that it learnt from, were they new."""
+        return evidence.cross_validate(self)
+
     def learn(self, evidence: Evidence) -> None:
         """Set attributes that end in ``_``, from the `Evidence` that `fit` checked."""
         raise NotImplementedError(f"{type(self).__name__} must define learn(evidence).")

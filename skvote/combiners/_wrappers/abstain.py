@@ -14,10 +14,11 @@ from ..._utils.risk import certified_threshold, rows_to_certify
 from ..._utils.settings import same_settings
 from ..._utils.statistics import independent_rows, leader_and_lead
 from ..._utils.types import Array
-from .._base import Combiner, needs_training
+from .._base import Combiner, needs_training, with_wrapped
 from .._names import get_combiner
 from .._training.evidence import Evidence
 from .base import Wrapper
+from .decide import Decide
 
 
 class Abstain(Wrapper, built_in=True):
@@ -200,6 +201,11 @@ class Abstain(Wrapper, built_in=True):
         return [get_combiner(self.combiner)]
 
     def check_settings(self, classes: Array) -> None:
+        if any(isinstance(rule, Decide) for rule in with_wrapped(self)):
+            raise ValueError(
+                "Abstain counts every error the same, and goes by the likeliest class, "
+                "so it cannot hold Decide. Use one or the other."
+            )
         check_range(self.max_error, "max_error", 0, 1, ends=False)
         check_range(self.confidence, "confidence", 0, 1, ends=False)
         check_option(self.per_class, "per_class", (True, False))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._utils.types import Array
 from .._base import Combiner
-from .._trained.base import TrainedCombiner
+from .._trained.base import TrainedCombiner, known_positions, on_entry
 
 
 class Wrapper(TrainedCombiner):
@@ -43,8 +43,12 @@ class Wrapper(TrainedCombiner):
         return self._inner.hold_elections(ballots, ties)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        return self._inner.explain_steps(self._for_inner(ballots), ties)
+        ballots = on_entry(self._inner, self._for_inner(ballots))
+        return self._inner.explain_steps(ballots, ties)
 
     @property
     def member_weights(self) -> Array | None:
-        return self._inner.member_weights
+        learnt, names = self._inner.member_weights, getattr(self, "members_", None)
+        if learnt is None or names is None:
+            return learnt
+        return learnt[known_positions(self._inner, names)]  # it may be frozen

@@ -8,6 +8,7 @@ import numpy as np
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import rank_in_advance
 from ..._utils.statistics import paired_p_value
+from ..._utils.stored import State
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
 from .._fixed.confidences import SumRule
@@ -17,7 +18,7 @@ from .._trained.corrected import ENOUGH_ROWS, CorrectedBlend, Correction, try_pa
 from .._training.evidence import Evidence
 from .._training.scoring import OutcomeScorer, resolve_scorer
 from .base import Wrapper
-from .pruned import for_members
+from .pruned import with_pruned_inner
 
 # The chance, over all challengers together, of leaving a safe rule for noise.
 _RISK = 0.05
@@ -106,6 +107,7 @@ class BestOf(Wrapper, name="auto", built_in=True):
             self.best_ = _CORRECTED if gain > _LEAST_GAIN else "blend"
         else:
             self.best_ = self._choose(outcomes, scorer, sample.groups)
+        self._tested = outcomes[self.best_]  # spares `Decide` a cross-validation
         if self.best_ in candidates:
             self.combiner_ = evidence.train(candidates[self.best_])
         else:
@@ -139,10 +141,17 @@ class BestOf(Wrapper, name="auto", built_in=True):
         return self.combiner_.early_stop if hasattr(self, "combiner_") else None
 
     def keep_members(self, kept: Array) -> Self:
-        pruned, names = self._copy_for(kept), getattr(self, "members_", None)
-        members = np.arange(self.n_members_) if names is None else names
-        pruned.combiner_ = for_members(self.combiner_, members, kept)
-        return pruned
+        return with_pruned_inner(self, kept)
+
+    def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
+        tested = self.__dict__.pop("_tested", None)
+        if tested is not None and len(tested.winner) == len(evidence.truth):
+            return tested
+        # It had more rows than it needed to choose, so they flatter it very little.
+        return evidence.count(self)
+
+    def _state_to_store(self) -> State:
+        return {name: own for name, own in vars(self).items() if name != "_tested"}
 
     @property
     def learns_from_a_sample(self) -> bool:

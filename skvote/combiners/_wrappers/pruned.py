@@ -1,6 +1,9 @@
 """Let a trained combiner serve an ensemble that has lost some of its members."""
 
 from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
 
 from ..._ballots import Ballots
 from ..._ballots.operations import among_absent
@@ -9,6 +12,8 @@ from .._base import Combiner, is_ready, learns
 from .._trained.base import known_positions
 from .._training.evidence import Evidence
 from .base import Wrapper
+
+W = TypeVar("W", bound=Wrapper)
 
 
 def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
@@ -49,3 +54,11 @@ class WithAbsentMembers(Wrapper, built_in=True):
 
     def wrapped_rules(self) -> list[Combiner]:
         return [self.combiner]
+
+
+def with_pruned_inner(wrapper: W, kept: Array) -> W:
+    """Return a copy of a wrapper whose `combiner_` counts only these members."""
+    pruned, names = wrapper._copy_for(kept), getattr(wrapper, "members_", None)
+    members = np.arange(wrapper.n_members_) if names is None else names
+    pruned.combiner_ = for_members(wrapper.combiner_, members, kept)
+    return pruned

@@ -111,7 +111,7 @@ def test_a_forest_with_a_few_errors_in_a_pipeline():
     forest = FrozenEstimator(RandomForestClassifier(random_state=0).fit(X, labels))
     members = [
         ("forest", make_pipeline(forest)),
-        ("linear", LogisticRegression()),
+        ("linear", LogisticRegression(class_weight={1: 12})),
     ]
     with pytest.warns(UserWarning, match="flawless.*'forest'"):
         VotingCommitteeClassifier(members, combiner="blend").fit(X, y)

@@ -1,0 +1,188 @@
+"""Turn probabilities into the decision that the user needs."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.kernels import shares
+from ..._ballots.ties import leaders, several
+from ..._utils.labels import listing
+from ..._utils.types import Array
+from .._base import Combiner, is_ready, needs_training
+from .._names import get_combiner
+from .._trained.base import TrainedCombiner
+from .._training.by_class import read_costs, read_priors
+from .._training.evidence import Evidence
+from .._training.factors import ConfusionScorer, tune_factors
+from .._training.scoring import resolve_scorer
+from .._wording import standings
+from .base import Wrapper
+from .pruned import with_pruned_inner
+
+
+class Decide(Wrapper, built_in=True):
+    """Pick the class of least expected cost, or of the best score, under any priors.
+
+    It learns from the evidence that the ensemble has anyway, and fits no member. Its
+    support stays the probability, moved only by `priors`. So the winner need not be
+    the class with the most support.
+
+    Parameters
+    ----------
+    combiner : Combiner or str, default="auto"
+        What gives the probabilities. `costs` and `priors` need calibrated ones, as
+        from "auto" or "blend".
+    scoring : str or callable, default=None
+        A scorer of labels, such as "f1" or "balanced_accuracy", that depends only on
+        how often each class is taken for each. A factor per class is tuned for it.
+    costs : array-like of shape (n_classes, n_classes), default=None
+        ``costs[true, predicted]``, in the order of the classes; or a DataFrame or a
+        dict of dicts, labelled by class. Give this or `scoring`, not both.
+    priors : array-like of shape (n_classes,), Series or dict, default=None
+        The classes' shares in use, if they differ from those in training.
+
+    Attributes
+    ----------
+    combiner_ : Combiner
+        The combiner, trained if it learns.
+    threshold_ : float or None
+        With two classes, the second wins where its support is above this.
+    factors_ : ndarray of shape (n_classes,)
+        Without `costs`, the class with the highest support times its factor wins.
+
+    Examples
+    --------
+    Missing a "yes" costs ten times as much as a false alarm.
+
+    >>> from skvote import vote
+    >>> from skvote.combiners import Decide
+    >>> decide = Decide("sum", costs=[[0, 1], [10, 0]])
+    >>> decide = decide.fit({"model": [0.1, 0.8]}, ["no", "yes"])
+    >>> round(decide.threshold_, 3), vote({"model": [0.05, 0.2]}, decide).winner
+    (0.091, array(['no', 'yes'], dtype='<U3'))
+    """
+
+    def __init__(
+        self,
+        combiner: Combiner | str = "auto",
+        *,
+        scoring: str | Callable[..., float] | None = None,
+        costs: Any = None,
+        priors: Any = None,
+    ) -> None:
+        self.combiner = combiner
+        self.scoring = scoring
+        self.costs = costs
+        self.priors = priors
+
+    def learn(self, evidence: Evidence) -> None:
+        classes = evidence.ballots.classes
+        self.combiner_ = evidence.train(get_combiner(self.combiner))
+        self._shift_ = self._shift_to_priors(evidence)
+        self.factors_ = np.ones(len(classes))
+        self._costs_ = None if self.costs is None else read_costs(self.costs, classes)
+        if self.scoring is not None and len(classes) > 1:
+            self.factors_ = self._tune(evidence)
+        self.threshold_ = self._threshold() if len(classes) == 2 else None
+
+    def _shift_to_priors(self, evidence: Evidence) -> Array:
+        """Return how many times as common each class is in use as in training."""
+        classes, counts = evidence.ballots.classes, evidence.counts
+        if self.priors is None:
+            return np.ones(len(classes))
+        sizes = np.bincount(evidence.truth, counts, len(classes))
+        sizes[sizes == 0] = counts.mean() / 2  # a class that training lacks: half a row
+        return read_priors(self.priors, classes) / shares(sizes)
+
+    def _tune(self, evidence: Evidence) -> Array:
+        inner = self.combiner_
+        if isinstance(inner, TrainedCombiner) and needs_training(inner):
+            outcome = inner._on_unseen_rows(evidence)
+        else:
+            outcome = evidence.cross_validate(inner)
+        weight = evidence.counts * self._shift_[evidence.truth] * ~outcome.rejected
+        if not (rows := weight > 0).any():
+            raise ValueError(
+                "Decide has no decided row of a class with a positive prior."
+            )
+        support = shares(outcome.support[rows] * self._shift_)
+        score = ConfusionScorer(self.scoring, evidence.ballots.classes)
+        return tune_factors(support, evidence.truth[rows], weight[rows], score)
+
+    def _threshold(self) -> float:
+        gains = self.gains_
+        # What each class's own samples gain if it is chosen, and not the other.
+        first, second = gains[0, 0] - gains[0, 1], gains[1, 1] - gains[1, 0]
+        return float(first / (first + second)) if first + second > 0 else np.nan
+
+    @property
+    def gains_(self) -> Array:
+        """The winner has the highest ``support @ gains_``; none is negative."""
+        if self._costs_ is None:
+            return np.diag(self.factors_)
+        return self._costs_.max(axis=1, keepdims=True) - self._costs_
+
+    def _decided(self, ballots: Ballots, ties: TieBreak) -> tuple[Outcome, Array]:
+        """Return the inner outcome under the priors, and each class's expected gain."""
+        outcome = super()._inner_outcome(ballots, ties)
+        support = outcome.support
+        if (self._shift_ != 1).any():
+            support = shares((support + 1e-300) * self._shift_)
+        gain = (
+            support * self.factors_ if self._costs_ is None else support @ self.gains_
+        )
+        return outcome._replace(support=support), gain
+
+    def _tally(self, ballots: Ballots) -> Array:
+        return self._decided(ballots, TieBreak())[1]
+
+    def _inner_outcome(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+        outcome, gain = self._decided(ballots, ties)
+        top = leaders(gain)
+        # Among equal gains, the inner combiner may have a winner for its own reasons.
+        keeps = top[np.arange(len(top)), outcome.winner]
+        winner = np.where(keeps, outcome.winner, ties.first(top, ballots))
+        return outcome._replace(winner=winner, tied=several(top) & ~outcome.rejected)
+
+    def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
+        yield from super().explain_steps(ballots, ties)
+        (outcome, gain), classes = self._decided(ballots, ties), ballots.classes
+        if (self._shift_ != 1).any():
+            yield f"Under the priors: {standings(outcome.support[0], classes)}"
+        if self._costs_ is not None:
+            cost = outcome.support[0] @ self._costs_
+            cheapest_first = [f"{classes[c]} {cost[c]:.6g}" for c in cost.argsort()]
+            yield f"Expected cost: {listing(cheapest_first)}"
+        elif self.scoring is not None:
+            yield f"Times the tuned factors: {standings(gain[0], classes)}"
+        if self.threshold_ is not None:
+            yield f"Threshold for {classes[1]}: {self.threshold_:.3g}"
+
+    def keep_members(self, kept: Array) -> Self:
+        return with_pruned_inner(self, kept)
+
+    @property
+    def learns_from_a_sample(self) -> bool:
+        return get_combiner(self.combiner).learns_from_a_sample
+
+    def wrapped_rules(self) -> list[Combiner]:
+        return [get_combiner(self.combiner)]
+
+    def check_settings(self, classes: Array) -> None:
+        if self.needs_new_rows:
+            raise ValueError(
+                "Decide would change the winners of Abstain, and so void its promise. "
+                "Use one or the other."
+            )
+        if self.scoring is not None and self.costs is not None:
+            raise ValueError("Decide takes scoring or costs, not both.")
+        if self.costs is not None:
+            read_costs(self.costs, classes)
+        if self.priors is not None:
+            read_priors(self.priors, classes)
+        # Trying the scorer takes too long to do before every prediction.
+        if self.scoring is not None and len(classes) > 1 and not is_ready(self):
+            resolve_scorer(self.scoring)
+            ConfusionScorer(self.scoring, classes)(np.eye(len(classes)))

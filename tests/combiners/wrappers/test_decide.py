@@ -1,0 +1,188 @@
+"""Decisions agree with Bayes' rule on simulated, calibrated probabilities."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.datasets import make_classification
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import balanced_accuracy_score, f1_score, make_scorer
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from skvote import Ballots, CascadeClassifier, compare_combiners, vote
+from skvote import VotingCommitteeClassifier as Committee
+from skvote.combiners import Abstain, BestOf, Blend, Decide
+from skvote.testing import check_combiner
+from tests.helpers import Spy, bag, both_estimators, calls_during
+
+COSTS = np.array([[0, 1, 2], [9, 0, 3], [20, 4, 1]])
+LABELS = ["a", "b", "c"]
+X, y = make_classification(2000, 8, weights=[0.9], class_sep=0.5, random_state=0)
+
+
+def simulate(seed, n_rows, priors, strength=1.2):
+    """Return exact probabilities, and the labels."""
+    rng = np.random.RandomState(seed)
+    truth = rng.choice(len(priors), n_rows, p=priors)
+    signal = strength * np.eye(len(priors))[truth] + rng.randn(n_rows, len(priors))
+    return softmax(strength * signal + np.log(priors), axis=1), truth
+
+
+P, TRUTH = simulate(0, 3000, [0.8, 0.15, 0.05])
+BALLOTS, NAMES = Ballots([P], classes=LABELS), np.array(LABELS)[TRUTH]
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        COSTS,
+        pd.DataFrame(COSTS, LABELS, LABELS).iloc[[2, 0, 1], ::-1],
+        pd.DataFrame(COSTS[::-1, ::-1], columns=LABELS[::-1]),
+        pl.DataFrame(dict(zip(LABELS, COSTS.T, strict=True))),
+        pd.DataFrame(COSTS, LABELS, LABELS).to_dict("index"),
+    ],
+)
+def test_the_cheapest_class_wins_and_the_support_stays(costs):
+    election = vote(BALLOTS, Decide("sum", costs=costs).fit(BALLOTS, NAMES))
+    cheapest = [min(range(3), key=lambda c: p @ COSTS[:, c]) for p in P]
+    assert_array_equal(election.winner, np.array(LABELS)[cheapest])
+    assert_allclose(election.support, P)
+    assert f"Expected cost: {election.winner[0]} " in election.explain(0)
+
+
+@pytest.mark.parametrize(
+    "priors",
+    [[2, 1, 1], {"c": 0.25, "a": 0.5, "b": 0.25}, pd.Series({"b": 1, "c": 1, "a": 2})],
+)
+@pytest.mark.parametrize("costs", [None, COSTS])
+def test_priors_follow_bayes_rule(priors, costs):
+    weight = 1.0 + (TRUTH == 1)
+    rule = Decide("sum", priors=priors, costs=costs).fit(BALLOTS, NAMES, weight)
+    joint = P / np.bincount(TRUTH, weight) * [2, 1, 1]
+    election = vote(BALLOTS, rule)
+    assert_allclose(election.support, joint / joint.sum(axis=1, keepdims=True))
+    best = joint.argmax(axis=1) if costs is None else (joint @ COSTS).argmin(axis=1)
+    assert_array_equal(election.winner, np.array(LABELS)[best])
+
+
+def gain(y_true, y_pred):
+    return -np.sum(10 * (y_true > y_pred) + (y_true < y_pred))
+
+
+@pytest.mark.parametrize("priors", [[0.93, 0.07], [0.5, 0.5], [0.2, 0.8]])
+@pytest.mark.parametrize("metric", [f1_score, balanced_accuracy_score, gain])
+@pytest.mark.parametrize("power", [1, 0.3])  # 0.3: far too timid
+def test_a_threshold_comes_near_the_best_in_hindsight(metric, priors, power):
+    (p, truth), (new, new_truth) = (simulate(seed, 4000, priors) for seed in (1, 2))
+    rule = Decide("sum", scoring=make_scorer(metric)).fit([p**power], truth)
+    election = vote([new**power], rule)
+    assert_array_equal(election.winner, election.support[:, 1] > rule.threshold_)
+    best = max(
+        metric(new_truth, 1 * (new[:, 1] > t)) for t in np.linspace(0.02, 0.9, 23)
+    )
+    assert metric(new_truth, election.winner) > best - 0.04 * abs(best)
+
+
+def test_few_rows_are_not_overfitted():
+    priors = np.array([0.5, 0.25, 0.1, 0.05, 0.05, 0.05])
+    new, new_truth = simulate(99, 20_000, priors)
+    found = []
+    for seed in range(10):
+        p, truth = simulate(seed, 250, priors)
+        rule = Decide("sum", scoring="balanced_accuracy").fit([p], truth)
+        found.append(balanced_accuracy_score(new_truth, vote([new], rule).winner))
+    ideal = balanced_accuracy_score(new_truth, (new / priors).argmax(axis=1))
+    assert np.mean(found) > ideal - 0.015
+
+
+def test_weights_count_as_copies_and_priors_as_weights():
+    p, truth = simulate(3, 3000, [0.9, 0.1])
+    plain = Decide("sum", scoring="accuracy").fit([p], truth)
+    weighted = Decide("sum", scoring="accuracy").fit([p], truth, 1 + 8 * truth)
+    shifted = Decide("sum", scoring="accuracy", priors=[1, 1]).fit([p], truth)
+    assert plain.threshold_ == pytest.approx(0.5, abs=0.1)
+    assert weighted.threshold_ == pytest.approx(0.1, abs=0.04)
+    assert shifted.threshold_ == pytest.approx(0.5, abs=0.1)
+
+
+@both_estimators
+@pytest.mark.parametrize("routing", [False, True])
+def test_an_ensemble_finds_the_rare_class(make, routing):
+    def fitted(combiner):
+        with config_context(enable_metadata_routing=routing):
+            model = make(GaussianNB(), combiner=combiner)
+            return model.fit(X[::2], y[::2], groups=np.arange(1000) // 3)
+
+    plain, tuned = fitted("auto"), fitted(Decide(scoring="balanced_accuracy"))
+    assert_allclose(tuned.predict_proba(X), plain.predict_proba(X), atol=1e-11)
+    scores = [
+        balanced_accuracy_score(y[1::2], m.predict(X[1::2])) for m in (plain, tuned)
+    ]
+    assert scores[1] > scores[0] + 0.02
+    for same in (pickle.loads(pickle.dumps(tuned)), tuned.prune()):
+        assert_array_equal(same.predict(X), tuned.elect(X).winner)
+
+
+def test_with_the_other_tools():
+    costs = [[0, 1], [10, 0]]
+    model = bag(
+        DecisionTreeClassifier(max_depth=3), 17, combiner=Decide("blend", costs=costs)
+    )
+    cascade = CascadeClassifier(model, risk=0.02, random_state=0).fit(X[::2], y[::2])
+    assert (
+        np.mean(cascade.predict(X[1::2]) != cascade.estimator_.predict(X[1::2])) < 0.04
+    )
+    few = cascade.estimator_.prune(range(5))
+    assert_array_equal(few.predict(X), few.predict_proba(X)[:, 1] > 1 / 11)
+    rules = {"plain": "blend", "decided": model.combiner}
+    result = compare_combiners(
+        model, X, y, combiners=rules, scoring=make_scorer(gain), cv=3
+    )
+    assert result.best == "decided"
+    grid = {"combiner__costs": [[[0, 1], [1, 0]], costs]}
+    search = GridSearchCV(model, grid, scoring=make_scorer(gain), cv=3).fit(X, y)
+    assert search.best_index_ == 1
+    check_combiner(Decide("blend", scoring="f1_macro"))
+
+
+def test_a_frozen_blend_inside_may_know_another_order():
+    members = [("blind", GaussianNB(var_smoothing=1e9)), ("nb", GaussianNB())]
+    ballots = Committee(members).fit(X, y).ballots(X)
+    blend = Blend().fit(ballots.take_members([1, 0]), y)
+    model = Committee(members, combiner=Decide(FrozenEstimator(blend))).fit(X, y)
+    assert_allclose(
+        model.prune().predict_proba(X), vote(ballots, blend).support, atol=1e-11
+    )
+
+
+@both_estimators
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (Decide(costs=COSTS), r"costs must have shape \(2, 2\)"),
+        (Decide(costs=[[0, np.nan], [1, 0]]), "costs must be finite"),
+        (Decide(costs=[[0, 1], [1]]), "table of numbers"),
+        (Decide(costs=pd.DataFrame(np.eye(2), [0, 7], [0, 1])), r"new: \[7\]"),
+        (Decide(priors=[1, 1, 1]), "priors must have shape"),
+        (Decide(priors=[np.nan, 1]), "priors must be finite"),
+        (Decide(priors={0: 1, "x": 1}), r"missing: \[1\]; new: \['x'\]"),
+        (Decide(scoring="roc_auc"), "nothing to tune"),
+        (Decide(scoring="neg_log_loss"), "nothing to tune"),
+        (Decide(scoring="f1", costs=np.eye(2)), "not both"),
+        (Decide(Abstain()), "Decide would change the winners of Abstain"),
+        (Abstain(BestOf([Decide()])), "Abstain .* cannot hold Decide"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_fit(make, rule, message):
+    def refused():
+        with pytest.raises(ValueError, match=message):
+            make(Spy(), combiner=rule).fit(X, y)
+
+    assert calls_during("n_fits", refused) == 0
