@@ -76,10 +76,10 @@ def mean_importances(members: Members, n_features: int) -> Array:
     return np.average(each, axis=0, weights=members.weights)
 
 
-def check_members_are_known(combiner: Combiner, members: Members) -> None:
+def check_members_are_known(combiner: Combiner, names: Any, classes: Array) -> None:
     """Refuse a trained combiner that knows other members or classes than these."""
     if isinstance(combiner, TrainedCombiner):
-        blank: Any = np.ones((len(members.names), 1, len(members.classes)))
-        if members.are_named:
-            blank = dict(zip(members.names, blank, strict=True))
-        on_entry(combiner, Ballots(blank, classes=members.classes))
+        blank: Any = np.ones((len(names), 1, len(classes)))
+        if isinstance(names[0], str):
+            blank = dict(zip(names, blank, strict=True))
+        on_entry(combiner, Ballots(blank, classes=classes))

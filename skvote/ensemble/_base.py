@@ -268,6 +268,8 @@ class BaseVotingClassifier(
         """The combiner in force: the rule itself, or its trained copy."""
         self._check_fitted()
         record, combiner = self._record_, get_combiner(self.combiner)
+        if isinstance(self.combiner, FrozenEstimator):
+            return self.combiner.estimator
         if not learns(combiner):
             return combiner if isinstance(self.combiner, str) else snapshot(combiner)
         is_users_own = record.trained is None or "combiner" in record.replaced
@@ -370,10 +372,12 @@ class BaseVotingClassifier(
         refuse_ids_as_labels(y, self._templates(), getattr(self, "n_estimators", 1))
         return FitInput(X, y, sample_weight, groups, params, self._pairwise_, seed)
 
-    def _check_voting(self, classes: Array, n_members: int) -> None:
+    def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
-        self._fixed_weights(n_members)
-        check_rule(get_combiner(self.combiner), classes, self.reject_label)
+        self._fixed_weights(len(names))
+        check_rule(combiner := get_combiner(self.combiner), classes, self.reject_label)
+        if self._learner() is None:  # it may be frozen
+            check_members_are_known(combiner, names, classes)
 
     def _new_record(
         self,
@@ -392,8 +396,6 @@ class BaseVotingClassifier(
             self.response_method,
             self.reject_label,
         )
-        if self._learner() is None:
-            check_members_are_known(get_combiner(self.combiner), members)
         return FitRecord(members, seed)
 
     def _record_in_force(self) -> FitRecord:

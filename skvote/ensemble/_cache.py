@@ -35,10 +35,15 @@ def recall(memory: Any, compute: Callable[[], T], key: Callable[[], Any]) -> T:
     return memory.cache(_fitted_members, ignore=["compute"])(digest, compute)
 
 
+def remember(memory: Any, value: Any, key: Callable[[], Any]) -> None:
+    """Store a value, for `recall` to find."""
+    recall(memory, lambda: value, key)
+
+
 def recall_if_known(memory: Any, key: Callable[[], Any]) -> Any:
     """Return what `recall` has stored under a key; None if there is nothing."""
 
-    def give_up() -> None:
+    def give_up() -> None:  # `memory` need have no other method than `cache`
         raise _NotKnown
 
     try:

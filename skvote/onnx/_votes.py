@@ -45,7 +45,7 @@ class Votes:
 
     def positions_for(self, rule: Any) -> Array:
         """Return the members in the order in which a trained combiner knows them."""
-        check_members_are_known(rule, self.members)
+        check_members_are_known(rule, self.members.names, self.members.classes)
         return known_positions(rule, self.members.names).argsort()
 
     def mean_of(self, points: Points, weights: Array) -> str:

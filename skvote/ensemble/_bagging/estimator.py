@@ -284,7 +284,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _fit_members(self, data: FitInput, warm: Self | None) -> FitRecord:
         """Fit the members that the fitted bag `warm` lacks, or all."""
         classes, truth = encode_weighted_rows(data.y, data.sample_weight)
-        self._check_voting(classes, self.n_estimators)
+        self._check_voting(classes, range(self.n_estimators))
         recipe = self._plan(data, truth, classes, warm)
         kept = [] if warm is None else self._kept_members(warm, recipe)
         seed, added = self._grow(data, recipe, classes, len(kept))

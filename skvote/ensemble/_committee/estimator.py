@@ -42,7 +42,6 @@ from ..._utils.checks import (
     check_option,
     check_weights,
     draw_seed,
-    is_integer,
 )
 from ..._utils.data import numeric_or_none, take_rows
 from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside, warn_of_lost_classes
@@ -59,7 +58,7 @@ from .._base import BaseVotingClassifier
 from .._fit_input import FitInput
 from .._record import FitRecord
 from .._weights import is_oob
-from .folds import committee_folds
+from .folds import committee_folds, tested_rows
 from .frozen import frozen_columns, member_columns, warn_if_encoded
 from .grid import grid_members
 from .params import params_by_member
@@ -224,7 +223,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if is_own and "random_state" not in params:
             seed = fitted._record_.seed  # for the same random tie-breaks
         classes, columns = fitted.classes_, [None] * len(pairs)
-        committee._check_voting(classes, len(pairs))
+        committee._check_voting(classes, list(dict(pairs)))
         committee._adopt(committee._new_record(dict(pairs), columns, classes, seed))
         copy_input_description(fitted, committee)
         return committee
@@ -275,12 +274,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     @property
     def oof_ballots_(self) -> Ballots:
-        """With `warm_start`: the ballots that the combiner learnt from, without X."""
+        """With `warm_start`: the ballots that a combiner learns from, without X."""
         self._check_fitted()
         if self._record_.ballots is None:
             raise AttributeError(
-                "oof_ballots_ needs a fit with warm_start=True and a combiner or "
-                "weights that learn. For any other, use cross_val_ballots."
+                "oof_ballots_ needs warm_start=True, and folds: from a combiner or "
+                "weights that learn, or from refit=False. Or use cross_val_ballots."
             )
         return self._record_.ballots
 
@@ -425,27 +424,30 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         kept: Any = {} if self.warm_start else None
         if self.warm_start and previous is not None:
             kept = previous._record_.work
-            if not is_integer(self.random_state):
+            if (
+                self.random_state is None
+            ):  # any seed will do, so the same rows are held out
                 data = replace(data, seed=previous._record_.seed)
         classes = self._find_classes(data)
-        self._check_voting(classes, len(self._templates()))
+        self._check_voting(classes, list(self._voting()))
         workshop, held_out = self._workshop(data, kept), self._held_out(data)
+        any_kept = any(work.ballots for work in workshop.work.values())
+        uses_folds = self._needs_evidence() or not self.refit or any_kept
         folds = []
-        if (
-            self._to_fit()
-            and not held_out
-            and (self._needs_evidence() or not self.refit)
-        ):
+        if uses_folds and self._to_fit() and not held_out:
             folds = committee_folds(self.cv, data, columns_of(data.y, classes, "y"))
         record = self._fit_members(workshop, classes, held_out, folds)
-        if self._needs_evidence():
-            if folds:
-                ballots, rows = self._ballots_by_folds(record.members, workshop, folds)
-            else:
-                ballots, rows = self._ballots_on_new_rows(
-                    record.members, data, held_out
-                )
-            record = self._learn_from(ballots, rows, record, data)
+        members = record.members
+        if folds and (
+            self._needs_evidence() or self._has_free_ballots(members, workshop, folds)
+        ):
+            record = self._learn_from(
+                *self._ballots_by_folds(members, workshop, folds), record, data
+            )
+        elif self._needs_evidence():
+            record = self._learn_from(
+                *self._ballots_on_new_rows(members, data, held_out), record, data
+            )
         self._adopt(replace(record, work=workshop.work) if self.warm_start else record)
 
     def _find_classes(self, data: FitInput) -> Array:
@@ -512,6 +514,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
         return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
 
+    def _has_free_ballots(
+        self, members: Members, workshop: Workshop, folds: list[Fold]
+    ) -> bool:
+        """Return True if `oof_ballots_` is wanted, and would cost no fit."""
+        is_kept = workshop.has_ballots(members, folds, tested_rows(folds))
+        return self.warm_start and (is_kept or not self.refit)
+
     def _ballots_on_new_rows(
         self, members: Members, data: FitInput, held_out: Fold | None
     ) -> tuple[Ballots, Array]:
@@ -525,8 +534,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self, members: Members, workshop: Workshop, folds: list[Fold]
     ) -> tuple[Ballots, Array]:
         data, source = workshop.data, ClassifierSource(members)
-        tested = np.unique(np.concatenate([fold.test for fold in folds]))
-        rows = self._rows_to_ask_about(tested, source)
+        rows = self._rows_to_ask_about(tested_rows(folds), source)
         X, own = take_rows(data.X, rows), workshop.ballots(members, folds, rows)
         parts = []
         for i, name in enumerate(members.names):
@@ -568,6 +576,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             sample = self._rows_to_learn_from(rows, source)
             if len(sample) < len(rows):
                 ballots, rows = ballots.take(np.searchsorted(rows, sample)), sample
+        if not self._needs_evidence():
+            return record
         truth = columns_of(data.y, members.classes, "y")
         per_row = truth, as_counts(data.sample_weight), data.groups
         evidence = Evidence.of_rows(ballots, rows, *per_row)

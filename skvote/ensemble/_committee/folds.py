@@ -22,8 +22,8 @@ def committee_folds(cv: Any, data: FitInput, truth: Array) -> list[Fold]:
     folds = [fold for fold in folds if len(np.unique(truth[fold.train])) >= needed]
     if not folds:
         raise ValueError(
-            f"cv leaves no row out of {len(truth)} sample(s) to train the combiner "
-            "or the weights on."
+            f"cv leaves no row out of {len(truth)} sample(s) to test on. There may be "
+            "too few rows or groups, or cv may be a generator that is used up."
         )
     return folds
 
@@ -44,3 +44,8 @@ def first_tests(folds: list[Fold], rows: Array) -> list[Array]:
         tests.append(np.intersect1d(fold.test, rows))
         rows = np.setdiff1d(rows, fold.test, assume_unique=True)
     return tests
+
+
+def tested_rows(folds: list[Fold]) -> Array:
+    """Return the rows that any fold tests, sorted."""
+    return np.unique(np.concatenate([fold.test for fold in folds]))

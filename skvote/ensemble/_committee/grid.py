@@ -19,7 +19,11 @@ def grid_members(
     """Return an unfitted member for each candidate, named by its settings."""
     check_classifier(estimator, "estimator")
     if n_iter is None:
-        candidates = ParameterGrid(param_grid)
+        try:
+            candidates = ParameterGrid(param_grid)
+        except TypeError as error:
+            error.add_note("To draw from distributions, pass n_iter=.")
+            raise
     else:
         check_integer(n_iter, "n_iter", 1)
         candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
@@ -32,6 +36,8 @@ def grid_members(
         name += f" ({n_alike[name]})" if n_alike[name] > 1 else ""
         member = clone(estimator).set_params(**clone(settings, safe=False))
         members.append((name, member))
+    if not members:
+        raise ValueError("param_grid must have at least one candidate.")
     return members
 
 

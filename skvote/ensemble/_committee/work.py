@@ -19,7 +19,13 @@ from ..._utils.data import copy_X_for_member, take_block, take_params, take_rows
 from ..._utils.folds import Fold
 from ..._utils.settings import same_settings
 from ..._utils.types import Array, Estimator
-from .._cache import digest_of, fingerprint, for_cache, recall, recall_if_known
+from .._cache import (
+    digest_of,
+    fingerprint,
+    for_cache,
+    recall_if_known,
+    remember,
+)
 from .._column_settings import narrow_validation_sets
 from .._fit_input import FitInput
 from .folds import first_tests
@@ -29,10 +35,22 @@ class MemberWork(NamedTuple):
     """What has been done for one member, which a warm start may use again."""
 
     template: Estimator  # unfitted, with its seeds
-    digest: str | None  # of X, y and the member's own fit parameters
+    # Hashes, or None for what cannot be pickled.
+    settings: str | None  # of the template, as it was then
+    data: str | None  # of X, y and the member's own fit parameters
     # Each result comes with a hash of the rows and settings that it was made for.
     fitted: tuple[str, Estimator] | None = None
     ballots: tuple[str, Ballots] | None = None
+
+    def serves_for(self, wanted: "MemberWork") -> bool:
+        """Return True if this work was done for the same member and data."""
+        if wanted.data is None or (self.data, self.settings) != (
+            wanted.data,
+            wanted.settings,
+        ):
+            return False
+        # A member that holds a lambda has no hash, so its parameters are compared.
+        return bool(self.settings or same_settings(self.template, wanted.template))
 
 
 class Workshop:
@@ -49,14 +67,17 @@ class Workshop:
     ) -> None:
         """`kept` is None unless the work is to be kept; `run` does a list of jobs."""
         self.data, self.params, self.memory, self.run = data, params, memory, run
-        must_recognise = templates and (kept is not None or memory is not None)
-        of_rows = digest_of(data.X, data.y) if must_recognise else None
-        self.work: dict[str, MemberWork] = {}
+        self.work = {
+            name: MemberWork(own, None, None) for name, own in templates.items()
+        }
+        if not templates or (kept is None and memory is None):
+            return
+        of_rows = digest_of(data.X, data.y)
         for name, template in templates.items():
-            own = MemberWork(template, of_rows and digest_of(of_rows, params[name]))
-            old = (kept or {}).get(name)
-            is_same = old is not None and own.digest and same_settings(old[:2], own[:2])
-            self.work[name] = old if old and is_same else own
+            of_data = None if of_rows is None else digest_of(of_rows, params[name])
+            wanted = MemberWork(template, digest_of(template), of_data)
+            old = kept.get(name) if kept else None
+            self.work[name] = old if old and old.serves_for(wanted) else wanted
 
     def members(self, row_sets: list[Array | None], averaged: bool) -> dict[str, Any]:
         """Return each member, fitted on one set of rows or as a `FoldMean` of all."""
@@ -75,6 +96,11 @@ class Workshop:
             self.work[name] = work._replace(fitted=(key, member))
         return {name: own.fitted[1] for name, own in self.work.items() if own.fitted}
 
+    def has_ballots(self, members: Members, folds: list[Fold], rows: Array) -> bool:
+        """Return True if `ballots` would need no fit."""
+        key = _key_of_ballots(members, folds, rows)
+        return not any(_lacks(work.ballots, key) for work in self.work.values())
+
     def ballots(
         self, members: Members, folds: list[Fold], rows: Array
     ) -> dict[str, Ballots]:
@@ -82,8 +108,8 @@ class Workshop:
 
         They have weight 1, and only the classes of y, so that no other member matters.
         """
+        key = _key_of_ballots(members, folds, rows)
         settings = members.response_method, members.reject_label
-        key = fingerprint(settings, rows, *chain.from_iterable(folds))
         stale = [name for name, own in self.work.items() if _lacks(own.ballots, key)]
         fitted = dict(zip(members.names, members.estimators, strict=True))
         models: Iterable[tuple[str, int, Estimator]]
@@ -123,8 +149,8 @@ class Workshop:
         """Yield a name, the number of a set of rows, and the model fitted on those."""
 
         def key(name: str, number: int) -> list[Any]:
-            template, digest, _, _ = self.work[name]
-            return [name, fingerprint(row_sets[number]), for_cache(digest), template]
+            work, rows = self.work[name], fingerprint(row_sets[number])
+            return [name, rows, for_cache(work.data), work.template]
 
         missing = []
         for job in product(names, range(len(row_sets))):
@@ -140,7 +166,13 @@ class Workshop:
         fresh = self.run(partial(_fit_one, self.data), jobs, label=label)
         for job, model in zip(missing, fresh, strict=True):
             # Each is cached at once, so that an interrupted fit can resume.
-            yield *job, recall(self.memory, lambda: model, partial(key, *job))  # noqa: B023
+            remember(self.memory, model, partial(key, *job))
+            yield *job, model
+
+
+def _key_of_ballots(members: Members, folds: list[Fold], rows: Array) -> str:
+    settings = members.response_method, members.reject_label
+    return fingerprint(settings, rows, *chain.from_iterable(folds))
 
 
 def _lacks(result: tuple[str, Any] | None, key: str) -> bool:

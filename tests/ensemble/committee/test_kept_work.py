@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -23,7 +24,7 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -259,3 +260,32 @@ def test_a_frozen_combiner_must_be_trained_and_know_the_members():
         Committee(members, combiner=FrozenEstimator(Blend())).fit(X, y)
     with pytest.raises(ValueError, match=r"missing: \['tree'\]"):
         Committee(members[:1], combiner=FrozenEstimator(blend)).fit(X, y)
+
+
+def test_subtle_changes_are_noticed():
+    def picking(columns):
+        pick = ColumnTransformer([("k", "passthrough", columns)])
+        return [("m", make_pipeline(pick, Spy()))]
+
+    model = Committee(picking([1, 0, 1, 0, 1, 1]), warm_start=True).fit(X, y)
+    assert (
+        n_fits(
+            model.set_params(estimators=picking([True, False, True, False, True, True]))
+        )
+        == 1
+    )
+    scaler = StandardScaler().fit(X)
+    model.set_params(m=make_pipeline(FrozenEstimator(scaler), Spy())).fit(X, y)
+    scaler.fit(X[:9])
+    assert n_fits(model) == 1
+    model.set_params(m=make_pipeline(FunctionTransformer(lambda X: X), Spy())).fit(X, y)
+    assert n_fits(model) == 0
+    assert n_fits(model.set_params(m__spy__var_smoothing=1)) == 1
+
+
+def test_work_survives_a_pickle_and_a_fixed_rule():
+    members = [("m", make_pipeline(StandardScaler(), Spy()))]
+    model = Committee(members, combiner="blend", warm_start=True).fit(X, y)
+    loaded = pickle.loads(pickle.dumps(model))
+    assert n_fits(loaded.set_params(combiner="sum")) == 0
+    assert_array_equal(loaded.oof_ballots_.scores, model.oof_ballots_.scores)
