@@ -2,6 +2,7 @@
 
 import re
 from copy import copy
+from pickle import PicklingError
 from typing import Any
 
 import joblib
@@ -32,7 +33,10 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same_settings, a, b))
-    return bool(joblib.hash(a, coerce_mmap=True) == joblib.hash(b, coerce_mmap=True))
+    try:
+        return joblib.hash(a, coerce_mmap=True) == joblib.hash(b, coerce_mmap=True)
+    except PicklingError:  # it holds a lambda, which copies share: compare the parts
+        return same_settings(a.__reduce_ex__(4), b.__reduce_ex__(4))
 
 
 def _same_param(name: Any, a: Any, b: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A blend, corrected by combiners that can see what a weighted mean cannot."""
+"""A blend, corrected by a combiner that can see what a weighted mean cannot."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,28 +8,24 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._utils.types import Array
-from .._base import Combiner
 from .._counting import count_ballots
 from .._training.evidence import Evidence
 from .._training.fitting import fit_softmax
-from .base import ClassLearner, TrainedCombiner, are_interchangeable
+from .base import ClassLearner, TrainedCombiner
 from .blend import STRETCH, Blend
 from .kernel import KernelStacker
-from .local import LocalWeights
 
 # Enough rows to learn a few numbers from, or to choose between two combiners.
 ENOUGH_ROWS = 3000
-# With more features than this, neighbours are slow to find and say little.
-_MOST_FEATURES = 100
 
 
 class CorrectedBlend(ClassLearner, built_in=True):
-    """`Blend`, with a kernel stacker and, for a bag, members' local accuracy.
+    """`Blend`, with a kernel stacker.
 
     Attributes
     ----------
     parts_ : dict of str to Combiner
-        The trained "blend", "kernel" and, given numeric features, "local".
+        The trained "blend" and "kernel". One stored by 0.1 may also have "local".
     correction_ : Combiner
         What joins their support. It learns from their cross-validated results.
     """
@@ -45,8 +41,8 @@ class CorrectedBlend(ClassLearner, built_in=True):
         self._note_ballots(evidence.ballots)
         self._note_unlearnt(evidence)
         self.correction_ = tried.train(Correction())
-        parts = {"blend": Blend(), "kernel": KernelStacker(), "local": LocalWeights()}
-        self.parts_ = {n: evidence.train(parts[n]) for n in tried.ballots.members}
+        parts = {"blend": Blend(), "kernel": KernelStacker()}
+        self.parts_ = {name: evidence.train(part) for name, part in parts.items()}
         return self
 
     def _tally(self, ballots: Ballots) -> Array:
@@ -59,7 +55,7 @@ class CorrectedBlend(ClassLearner, built_in=True):
 
     @property
     def member_weights(self) -> Array:
-        """Those of the blend, but never 0, since the other parts hear every member."""
+        """Those of the blend, but never 0, since the kernel hears every member."""
         return self.parts_["blend"].weights_.clip(1e-6)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -90,13 +86,8 @@ class Correction(TrainedCombiner, built_in=True):
 
 def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
     """Return evidence whose members are the parts, each one cross-validated."""
-    ballots, X = evidence.ballots, evidence.ballots.features
-    parts: dict[str, Combiner] = {"kernel": KernelStacker()}
-    if are_interchangeable(ballots) and X is not None and X.shape[1] <= _MOST_FEATURES:
-        parts["local"] = LocalWeights()
-    outcomes = {name: evidence.cross_validate(part) for name, part in parts.items()}
-    tried = _as_ballots({"blend": blended} | outcomes, ballots.classes)
-    return replace(evidence, ballots=tried)
+    outcomes = {"blend": blended, "kernel": evidence.cross_validate(KernelStacker())}
+    return replace(evidence, ballots=_as_ballots(outcomes, evidence.ballots.classes))
 
 
 def _as_ballots(outcomes: dict[str, Outcome], classes: Array) -> Ballots:

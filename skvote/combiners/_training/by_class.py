@@ -25,6 +25,11 @@ def read_costs(costs: Any, classes: Array) -> Array:
         costs = _as_nested_dicts(costs, classes)
     if isinstance(costs, Mapping):
         by_row = _in_class_order(costs, classes, "costs")
+        if not all(isinstance(r, Mapping) or _labels_of(r, classes) for r in by_row):
+            raise ValueError(
+                "costs names the true classes, so it must name the predicted ones "
+                "too: {true: {predicted: cost}}."
+            )
         costs = [_in_class_order(row, classes, "each row of costs") for row in by_row]
     try:
         matrix = np.array(costs, dtype=np.float64)

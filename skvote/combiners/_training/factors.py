@@ -1,15 +1,10 @@
 """Find the factors on the classes' probabilities that give the best score."""
 
-import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
-from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer
 
 from ..._ballots.kernels import one_hot
 from ..._utils.types import Array
@@ -21,8 +16,6 @@ _POWERS = (0, 0.25, 0.5, 0.625, 0.75, 0.875, 1, 1.125, 1.25, 1.5, -0.5)
 _STEPS, _MOST_MOVES, _MOST_CLASSES = (2, 0.6, 0.2, 0.06), 4, 20
 # With this many rows in the rarest class, true labels count as much as expected ones.
 _ROWS_FOR_HALF_TRUST = 300
-# A scorer that takes no weights gets a table of confusions as about this many rows.
-_ROWS_WITHOUT_WEIGHTS = 10_000
 
 
 def tune_factors(
@@ -53,10 +46,11 @@ def tune_factors(
     rarity = -np.log(np.where(totals > 0, totals, totals.max()) / totals.max())
     best = max((power * rarity for power in _POWERS), key=score_of)
     rarest_first = [c for c in totals.argsort(kind="stable") if totals[c]]
+    # Only the factors' ratios matter, so the commonest class stays where it is.
     for column in rarest_first[:-1][:_MOST_CLASSES]:
         moved = _climb(best, column, score_of)
         # Keep a move only if the true labels and the expected ones both call for it.
-        if moved is not best and all(
+        if (moved != best).any() and all(
             score_of(moved, labels) > score_of(best, labels)
             for labels in (seen, expected)
         ):
@@ -68,73 +62,20 @@ def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> A
     """Move one offset up or down, in ever smaller steps, while the score rises."""
     direction, highest = np.eye(1, len(offsets), column)[0], score_of(offsets)
     for step in _STEPS:
+        before = highest
         for move in (step * direction, -step * direction):
-            start = offsets
             for _ in range(_MOST_MOVES):
                 if (reached := score_of(offsets + move)) <= highest:
                     break
                 offsets, highest = offsets + move, reached
-            if offsets is not start:
+            if highest > before:  # the other way leads back
                 break
     return offsets
 
 
 def _recalibrated(support: Array, truth: Array, weight: Array) -> Array:
     """Return probabilities that fit the labels, even if the support is only a vote."""
+    # As in `Blend`: the logarithm, kept finite, and the support on about its scale.
     terms = np.stack([np.log(support.T + 1e-4), 3 * support.T])
     slopes, offsets = fit_softmax(terms.copy(), truth, weight / weight.mean())
     return softmax(np.tensordot(slopes, terms, 1).T + offsets, axis=1)
-
-
-class ConfusionScorer:
-    """Applies a scorer of labels to a table of (true, predicted) counts."""
-
-    def __init__(self, scoring: Any, classes: Array) -> None:
-        self.scoring, self.classes = scoring, classes
-        self.scorer = get_scorer(scoring)
-
-    def __call__(self, confusion: Array) -> float:
-        """Score the table's cells as weighted rows, or else as repeated ones."""
-        true, predicted = np.nonzero(confusion)
-        cells = confusion[true, predicted]
-        # The search passes through rules that never predict some class.
-        # Without routing, the weights reach the metric whatever it has requested.
-        plain = config_context(enable_metadata_routing=False)
-        with warnings.catch_warnings(action="ignore"), plain:
-            try:
-                return self._score(true, predicted, sample_weight=cells)
-            except TypeError as error:
-                if "sample_weight" not in str(error):
-                    raise
-            times = np.round(cells * _ROWS_WITHOUT_WEIGHTS / cells.sum()).astype(int)
-            return self._score(true.repeat(times), predicted.repeat(times))
-
-    def _score(self, true: Array, predicted: Array, **params: Any) -> float:
-        model = _OnlyLabels(self.classes, self.scoring)
-        return float(
-            self.scorer(model, predicted[:, None], self.classes[true], **params)
-        )
-
-
-class _OnlyLabels(ClassifierMixin, BaseEstimator):
-    """Predicts the class whose column X holds, and refuses to give probabilities."""
-
-    def __init__(self, classes: Array, scoring: Any) -> None:
-        self.classes = classes
-        self.scoring = scoring
-
-    @property
-    def classes_(self) -> Array:
-        return np.sort(self.classes)
-
-    def predict(self, X: Array) -> Array:
-        return self.classes[X[:, 0]]
-
-    def predict_proba(self, X: Array) -> Array:
-        raise ValueError(
-            f"scoring={self.scoring!r} scores probabilities, which Decide leaves as "
-            "they are, so there is nothing to tune. Use a scorer of labels, such as "
-            "'f1'."
-        )
-
-    decision_function = predict_log_proba = predict_proba

@@ -33,9 +33,9 @@ _FIXED = ("sum", "product", "borda", "plurality")
 class BestOf(Wrapper, name="auto", built_in=True):
     """Choose a combiner by how it does on rows that it did not learn from.
 
-    By default it takes `Blend`, or that blend corrected by a kernel stacker and by
-    a bag's local accuracy, if that lowers the log loss on up to 3,000 of the rows.
-    Both give calibrated probabilities.
+    By default it takes `Blend`, or that blend corrected by a kernel stacker, if
+    that lowers the log loss on up to 3,000 of the rows. Both give calibrated
+    probabilities, keep no rows of X, and can be exported to ONNX.
 
     Given `combiners` or `scoring`, the score on all rows decides. The better of the
     sum rule and `Blend`, where they are candidates, stays unless another beats it in

@@ -8,14 +8,16 @@ import numpy as np
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.kernels import shares
 from ..._ballots.ties import leaders, several
+from ..._utils.checks import warn
 from ..._utils.labels import listing
 from ..._utils.types import Array
-from .._base import Combiner, is_ready, needs_training
+from ...skvote.combiners._training.confusion import ConfusionScorer
+from .._base import Combiner, is_ready, needs_training, with_wrapped
 from .._names import get_combiner
 from .._trained.base import TrainedCombiner
 from .._training.by_class import read_costs, read_priors
 from .._training.evidence import Evidence
-from .._training.factors import ConfusionScorer, tune_factors
+from .._training.factors import tune_factors
 from .._training.scoring import resolve_scorer
 from .._wording import standings
 from .base import Wrapper
@@ -38,8 +40,8 @@ class Decide(Wrapper, built_in=True):
         A scorer of labels, such as "f1" or "balanced_accuracy", that depends only on
         how often each class is taken for each. A factor per class is tuned for it.
     costs : array-like of shape (n_classes, n_classes), default=None
-        ``costs[true, predicted]``, in the order of the classes; or a DataFrame or a
-        dict of dicts, labelled by class. Give this or `scoring`, not both.
+        ``costs[true, predicted]``, with the classes in sorted order; or labelled, as
+        a DataFrame or ``{true: {predicted: cost}}``. Give this or `scoring`, not both.
     priors : array-like of shape (n_classes,), Series or dict, default=None
         The classes' shares in use, if they differ from those in training.
 
@@ -48,9 +50,11 @@ class Decide(Wrapper, built_in=True):
     combiner_ : Combiner
         The combiner, trained if it learns.
     threshold_ : float or None
-        With two classes, the second wins where its support is above this.
+        With two classes, ``classes_[1]`` wins where its support is above this.
     factors_ : ndarray of shape (n_classes,)
         Without `costs`, the class with the highest support times its factor wins.
+    gains_ : ndarray of shape (n_classes, n_classes)
+        In every case, the class with the highest ``support @ gains_`` wins.
 
     Examples
     --------
@@ -82,10 +86,20 @@ class Decide(Wrapper, built_in=True):
         self.combiner_ = evidence.train(get_combiner(self.combiner))
         self._shift_ = self._shift_to_priors(evidence)
         self.factors_ = np.ones(len(classes))
-        self._costs_ = None if self.costs is None else read_costs(self.costs, classes)
+        self._costs_ = None if self.costs is None else self._read_costs(classes)
         if self.scoring is not None and len(classes) > 1:
             self.factors_ = self._tune(evidence)
         self.threshold_ = self._threshold() if len(classes) == 2 else None
+
+    def _read_costs(self, classes: Array) -> Array:
+        costs = read_costs(self.costs, classes)
+        if (odd := costs.min(axis=1) < costs.diagonal()).any():
+            warn(
+                f"For true class {classes[odd]}, an error costs less "
+                "than the right answer. Check that the table is costs[true, "
+                "predicted], and holds costs, not gains."
+            )
+        return costs
 
     def _shift_to_priors(self, evidence: Evidence) -> Array:
         """Return how many times as common each class is in use as in training."""
@@ -93,8 +107,14 @@ class Decide(Wrapper, built_in=True):
         if self.priors is None:
             return np.ones(len(classes))
         sizes = np.bincount(evidence.truth, counts, len(classes))
-        sizes[sizes == 0] = counts.mean() / 2  # a class that training lacks: half a row
-        return read_priors(self.priors, classes) / shares(sizes)
+        priors = read_priors(self.priors, classes)
+        if (lacking := (sizes == 0) & (priors > 0)).any():
+            warn(
+                f"Training has no row of class {classes[lacking]}, "
+                "so Decide takes it to have half a row. Its prior may then weigh too "
+                "much."
+            )
+        return priors / shares(np.where(sizes > 0, sizes, counts.mean() / 2))
 
     def _tune(self, evidence: Evidence) -> Array:
         inner = self.combiner_
@@ -109,7 +129,17 @@ class Decide(Wrapper, built_in=True):
             )
         support = shares(outcome.support[rows] * self._shift_)
         score = ConfusionScorer(self.scoring, evidence.ballots.classes)
-        return tune_factors(support, evidence.truth[rows], weight[rows], score)
+        truth = evidence.truth[rows]
+        factors = tune_factors(support, truth, weight[rows], score)
+        winner = (support * factors).argmax(axis=1)
+        usual = np.bincount(winner).argmax()
+        if 20 * np.sum(winner != usual) < np.sum(truth != usual):
+            warn(
+                f"Tuned for scoring={self.scoring!r}, nearly every row gets class "
+                f"{evidence.ballots.classes[usual]}. Use a score that counts the "
+                "errors on every class, such as 'f1' or 'balanced_accuracy'."
+            )
+        return factors
 
     def _threshold(self) -> float:
         gains = self.gains_
@@ -129,6 +159,7 @@ class Decide(Wrapper, built_in=True):
         outcome = super()._inner_outcome(ballots, ties)
         support = outcome.support
         if (self._shift_ != 1).any():
+            # The tiny term serves a row whose only supported classes have prior 0.
             support = shares((support + 1e-300) * self._shift_)
         gain = (
             support * self.factors_ if self._costs_ is None else support @ self.gains_
@@ -176,6 +207,12 @@ class Decide(Wrapper, built_in=True):
                 "Decide would change the winners of Abstain, and so void its promise. "
                 "Use one or the other."
             )
+        if any(
+            isinstance(r, Decide) for r in with_wrapped(get_combiner(self.combiner))
+        ):
+            raise ValueError(
+                "Decide cannot hold another Decide. Give one all the aims."
+            )
         if self.scoring is not None and self.costs is not None:
             raise ValueError("Decide takes scoring or costs, not both.")
         if self.costs is not None:
@@ -185,4 +222,4 @@ class Decide(Wrapper, built_in=True):
         # Trying the scorer takes too long to do before every prediction.
         if self.scoring is not None and len(classes) > 1 and not is_ready(self):
             resolve_scorer(self.scoring)
-            ConfusionScorer(self.scoring, classes)(np.eye(len(classes)))
+            ConfusionScorer(self.scoring, classes)

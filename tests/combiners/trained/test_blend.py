@@ -1,5 +1,7 @@
 """Blends give the probabilities that a known model of the members implies."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -107,17 +109,17 @@ def test_auto_undoes_a_bias_that_all_members_share(gaps):
     assert "similar ballots" in election.explain(0)
 
 
-def test_auto_finds_where_each_member_of_a_bag_is_right():
-    def specialists(seed):
-        rng = np.random.RandomState(seed)
-        y, x = rng.randint(2, size=1500), rng.rand(1500, 1)
-        right = (x[:, 0] > 0.5) == (np.arange(8)[:, None] % 2 == 0)
-        return np.eye(2)[np.where(right, y, 1 - y)], x, y
-
-    (train, x, y), (test, x_test, y_test) = specialists(0), specialists(1)
-    weights = np.random.RandomState(0).rand(8, 1500) < 0.4
-    auto = BestOf().fit(Ballots(train, weights=weights, features=x), y)
-    assert np.mean(vote(Ballots(test, features=x_test), auto).winner == y_test) > 0.95
+def test_auto_neither_keeps_nor_needs_the_features():
+    logits, y = observers([0.3] * 5, 600, 4)
+    scores = softmax(logits[:, :, [1, 0, 2, 3]] / 5, axis=2)
+    rng = np.random.RandomState(0)
+    weights, x = rng.rand(5, 600) < 0.5, rng.rand(600, 50)
+    given, spared = (
+        BestOf().fit(Ballots(scores, weights=weights, features=f), y) for f in (x, None)
+    )
+    assert given.best_ == "corrected_blend"
+    assert len(pickle.dumps(given)) == len(pickle.dumps(spared))
+    assert_array_equal(vote(scores, given).support, vote(scores, spared).support)
 
 
 def test_a_scorer_of_the_users_may_prefer_a_fixed_rule():

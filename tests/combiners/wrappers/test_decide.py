@@ -80,7 +80,9 @@ def gain(y_true, y_pred):
 @pytest.mark.parametrize("metric", [f1_score, balanced_accuracy_score, gain])
 @pytest.mark.parametrize("power", [1, 0.3])  # 0.3: far too timid
 def test_a_threshold_comes_near_the_best_in_hindsight(metric, priors, power):
-    (p, truth), (new, new_truth) = (simulate(seed, 4000, priors) for seed in (1, 2))
+    p, truth = simulate(1, 4000, priors)
+    # So many that the best threshold in hindsight owes little to luck.
+    new, new_truth = simulate(2, 30_000, priors)
     rule = Decide("sum", scoring=make_scorer(metric)).fit([p**power], truth)
     election = vote([new**power], rule)
     assert_array_equal(election.winner, election.support[:, 1] > rule.threshold_)
@@ -176,6 +178,11 @@ def test_a_frozen_blend_inside_may_know_another_order():
         (Decide(scoring="roc_auc"), "nothing to tune"),
         (Decide(scoring="neg_log_loss"), "nothing to tune"),
         (Decide(scoring="f1", costs=np.eye(2)), "not both"),
+        (Decide(costs={0: [0, 1], 1: [9, 0]}), "name the predicted ones too"),
+        (Decide(scoring=f1_score), "make_scorer"),
+        (Decide(scoring=lambda model, X, y: X[:, 0].sum()), "does not read X"),
+        (Decide(scoring=lambda model, X, y: np.nan), "gives NaN"),
+        (Decide(Decide(), priors=[1, 1]), "another Decide"),
         (Decide(Abstain()), "Decide would change the winners of Abstain"),
         (Abstain(BestOf([Decide()])), "Abstain .* cannot hold Decide"),
     ],
@@ -186,3 +193,33 @@ def test_bad_settings_are_refused_before_any_fit(make, rule, message):
             make(Spy(), combiner=rule).fit(X, y)
 
     assert calls_during("n_fits", refused) == 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (Decide("sum", costs=np.eye(2)), "an error costs less"),
+        (Decide("sum", scoring="recall"), "nearly every row gets class 1"),
+        (Decide("sum", scoring="precision"), "nearly every row gets class 0"),
+    ],
+)
+def test_an_aim_that_cannot_be_meant_gives_a_warning(rule, message):
+    p, truth = simulate(0, 2000, [0.9, 0.1])
+    with pytest.warns(UserWarning, match=message):
+        rule.fit([p], truth)
+
+
+def test_a_prior_for_a_class_without_rows_gives_a_warning():
+    ballots = Ballots(P[None], classes=[0, 1, 2])
+    with pytest.warns(UserWarning, match="no row of class"):
+        Decide("sum", priors=[1, 1, 1]).fit(ballots, TRUTH % 2)
+
+
+@both_estimators
+def test_a_lambda_that_drops_the_weights_is_tuned_all_the_same(make):
+    own = make_scorer(lambda true, found, **_: f1_score(true, found))
+    models = [
+        make(GaussianNB(), combiner=Decide("blend", scoring=s)).fit(X, y)
+        for s in (own, "f1")
+    ]
+    assert np.mean(models[0].predict(X) == models[1].predict(X)) > 0.98
