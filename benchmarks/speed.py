@@ -7,6 +7,7 @@ import warnings
 from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -35,7 +36,7 @@ from .common import (
     speed_up,
 )
 
-QUICK = ("rules", "one_row", "onnx", "fit", "counting")
+QUICK = ("rules", "one_row", "auto", "onnx", "fit", "counting")
 LONG = ("jobs", "comparing", "memory", "scaling")
 TITLES = "skvote", "against", "its time", "speed-up", "quartiles"
 N_SINGLE_ROWS = 20  # in each turn
@@ -151,6 +152,37 @@ class Benchmark:
             seconds, _ = self.race(*(self.row_by_row(m.predict) for m in (ours, peer)))
             against = "the forest" if peer is self.forest else "bagging"
             self.report(work, against, *seconds / N_SINGLE_ROWS)
+        frame = pd.DataFrame(self.train[0]).add_prefix("x")
+        rows = [frame[i : i + 1] for i in range(N_SINGLE_ROWS)]
+        bags = [k(n_estimators=100).fit(frame, self.train[1]) for k in (Bag, Bagging)]
+        turns = [lambda bag=bag: [bag.predict(x) for x in rows] for bag in bags]
+        seconds, _ = self.race(*turns)
+        self.report("100 trees, a DataFrame", "bagging", *seconds / N_SINGLE_ROWS)
+
+    def auto(self):
+        """Time "auto" where it takes the corrected blend, and "blend"."""
+        print("\n" + header("17 trees of depth 4", "rows", '`"auto"` over `"blend"`'))
+        wide = make_classification(
+            20_000, 100, n_informative=12, n_classes=4, random_state=0
+        )
+        sets = {
+            "16 features, 26 classes": (*self.train, self.test[0]),
+            "100 features, 4 classes": (
+                wide[0][:10_000],
+                wide[1][:10_000],
+                wide[0][10_000:],
+            ),
+        }
+        for name, (X, y, new) in sets.items():
+            member = DecisionTreeClassifier(max_depth=4)
+            bags = [Bag(member, combiner=c, random_state=0) for c in ("blend", "auto")]
+            blend, auto = (bag.fit(X, y) for bag in bags)
+            require(auto.combiner_.best_ == "corrected_blend", "auto chose the blend")
+            for part in (new[:1], new):
+                seconds, _ = self.race(
+                    *(partial(m.predict, part) for m in (blend, auto))
+                )
+                print(row(name, f"{len(part):,}", f"{speed_up(*seconds)[0]:.1f}x"))
 
     def row_by_row(self, predict):
         return lambda: [predict(x[None]) for x in self.test[0][:N_SINGLE_ROWS]]

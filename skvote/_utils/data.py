@@ -139,9 +139,11 @@ def is_plain_matrix(X: Data) -> bool:
 
 def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
     """Return a dense X as a checked matrix of these dtypes; by default the first."""
-    if is_plain_matrix(X):  # check_array would take longer than predicting a row
+    values = np.asarray(X) if hasattr(X, "columns") else X
+    if is_plain_matrix(values):  # check_array would take longer than predicting a row
         with np.errstate(over="ignore"):
-            matrix = np.ascontiguousarray(X, None if X.dtype in dtypes else dtypes[0])
+            dtype = None if values.dtype in dtypes else dtypes[0]
+            matrix = np.ascontiguousarray(values, dtype)
         if np.isfinite(matrix).all():
             return matrix
     finite = "allow-nan" if allow_nan else True

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from .types import Array, Estimator
 
@@ -64,6 +65,13 @@ def last_step(model: Estimator) -> Estimator:
     while hasattr(model, "steps") and not isinstance(model, FrozenEstimator):
         model = model.steps[-1][1]
     return model
+
+
+def steps_of(model: Estimator) -> list[Estimator]:
+    """Return the steps that a Pipeline runs, however nested; or any other model."""
+    if type(model) is not Pipeline:
+        return [] if model in (None, "passthrough") else [model]
+    return [step for _, part in model.steps for step in steps_of(part)]
 
 
 def unfrozen(estimator: Estimator) -> Estimator:

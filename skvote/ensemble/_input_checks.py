@@ -49,9 +49,16 @@ class ChecksX:
 
     def _is_plainly_as_in_fit(self, X: Data) -> bool:
         """Return True if X is sure to pass the checks, which are slow for one row."""
-        if not is_plain_matrix(X) or hasattr(self, "feature_names_in_"):
-            return False
-        return len(X) > 0 and X.shape[1] == getattr(self, "n_features_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            is_alike = column_names(X) == self.feature_names_in_.tolist()
+            is_alike &= hasattr(X, "shape") and not self._pairwise_
+        else:
+            is_alike = is_plain_matrix(X)
+        return (
+            is_alike
+            and len(X) > 0
+            and X.shape[1] == getattr(self, "n_features_in_", None)
+        )
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "classes_"):  # check_is_fitted gathers all members' tags

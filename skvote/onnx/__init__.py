@@ -1,4 +1,4 @@
-"""Importing this lets skl2onnx convert skvote's bag and committee.
+"""Export a bag or a committee to ONNX. Importing this also lets skl2onnx do so.
 
 Examples
 --------
@@ -10,8 +10,9 @@ Examples
 ['output_label', 'output_probability']
 """
 
+from ._export import export
 from ._register import register as _register
 
-__all__: list[str] = []
+__all__ = ["export"]
 
 _register()

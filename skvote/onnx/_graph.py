@@ -88,6 +88,10 @@ class Graph:
         """Return the first of each row's highest columns."""
         return self.op("ArgMax", self.to_float(matrix), axis=1, keepdims=0)
 
+    def leaders(self, matrix: str) -> str:
+        """Give each row's highest columns 1.0, and the others 0.0."""
+        return self.to_double(self.op("Equal", matrix, self.row_max(matrix)))
+
     def weighted_sum(self, tensors: Sequence[str], weights: Any) -> str:
         """Add up float64 tensors, each times its weight."""
         pairs = zip(tensors, weights, strict=True)

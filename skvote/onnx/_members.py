@@ -1,7 +1,6 @@
-"""One classifier's ballot in ONNX, from the converter that skl2onnx has for it."""
+"""One classifier's ballot in ONNX."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.discriminant_analysis import (
@@ -9,20 +8,21 @@ from sklearn.discriminant_analysis import (
     QuadraticDiscriminantAnalysis,
 )
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
-from .._ballots import Ballots
-from .._ballots.kernels import one_hot
 from .._ballots.points import confidences
 from .._ballots.read.classifier import ClassifierReader, naming_member
-from .._members.sources.trees import as_plain_tree
-from .._utils.resolve import last_step, resolve
+from .._members.fold_mean import FoldMean
+from .._utils.resolve import resolve, steps_of, unfrozen
 from .._utils.types import Array, Estimator
+from ._foreign import converted
 from ._graph import Graph
-from ._trees import total_of_trees
+from ._inputs import Inputs, inputs_for
+from ._trees import total_of_trees, trees_of
 
-# A tensor's name, and its type in skl2onnx.
-Input = tuple[str, Any]
+# The place in `Ballot.order` of a class that a member does not know.
+_LAST = -1e30
 _WITHOUT_MARGINS = (
     OneVsOneClassifier | OneVsRestClassifier | QuadraticDiscriminantAnalysis
 )
@@ -35,87 +35,101 @@ class Ballot(NamedTuple):
     order: str  # float32
 
 
-def as_matrix(graph: Graph, inputs: Sequence[Input]) -> Input:
-    """Join numeric inputs, such as a frame's columns, into one float32 matrix."""
+def cast_ballot(
+    graph: Graph, reader: ClassifierReader, inputs: Inputs, columns: Array | None = None
+) -> Ballot:
+    """Do what `reader` would do, on these columns of the inputs."""
+    with naming_member(reader.name, "exporting"):
+        own = _ballot_of(graph, reader.estimator, reader.method, inputs, columns)
+    return _under_all_classes(graph, own, reader)
+
+
+def _ballot_of(
+    graph: Graph, member: Estimator, method: str, inputs: Inputs, columns: Array | None
+) -> Ballot:
+    """Take a member apart, down to the models that score the classes."""
+    model, columns, _, adjusts_scores, _ = resolve(member, columns)
+    if adjusts_scores:
+        raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
+    if isinstance(model, FoldMean):
+        pairs = zip(model.readers(method), model.columns_, strict=True)
+        folds = [cast_ballot(graph, reader, inputs, own) for reader, own in pairs]
+        return _mean_of_folds(graph, folds, method)
+    inputs = inputs_for(graph, inputs, model, columns)
+    if type(model) is Pipeline:
+        inputs, model = _through_transformers(graph, model, inputs)
+        return _ballot_of(graph, model, method, inputs, None)
+    if trees := trees_of(model):  # skl2onnx would misroute missing values
+        each, n_classes = [(tree, None, 1.0) for tree in trees], len(model.classes_)
+        total = total_of_trees(graph, inputs["X"][0], each, confidences, n_classes)
+        if method == "predict":
+            total = graph.op("Gather", np.eye(n_classes), graph.argmax(total))
+        return _from_scores(graph, graph.shares(total))
+    return _converted_ballot(graph, model, method, inputs)
+
+
+def _through_transformers(
+    graph: Graph, pipeline: Pipeline, inputs: Inputs
+) -> tuple[Inputs, Estimator]:
+    """Return what reaches a pipeline's last step, and that step."""
     from skl2onnx.common.data_types import FloatTensorType
 
-    width = sum(kind.shape[1] for _, kind in inputs)
-    joined = graph.op("Concat", *(graph.to_float(name) for name, _ in inputs), axis=1)
-    return joined, FloatTensorType([None, width])
+    *before, last = steps_of(pipeline)
+    if not before:
+        return inputs, last
+    outputs = converted(graph, make_pipeline(*map(unfrozen, before)), inputs)
+    joined = graph.op("Concat", *map(graph.to_float, outputs), axis=1)
+    return {"X": (joined, FloatTensorType([None, last.n_features_in_]))}, last
 
 
-def select_columns(graph: Graph, matrix: Input, columns: Array | None) -> Input:
-    """Return a member's own columns."""
-    if columns is None:
-        return matrix
-    return graph.columns(matrix[0], columns), type(matrix[1])([None, len(columns)])
+def _mean_of_folds(graph: Graph, folds: list[Ballot], method: str) -> Ballot:
+    """Do what `FoldMean` would do."""
+    if method == "decision_function":
+        margins = [graph.to_double(fold.order) for fold in folds]
+        known = [graph.to_double(graph.op("Greater", m, _LAST / 2)) for m in margins]
+        pairs = zip(margins, known, strict=True)
+        total = graph.op("Sum", *(graph.op("Mul", *pair) for pair in pairs))
+        return _from_margins(graph, graph.op("Div", total, graph.op("Sum", *known)))
+    total = graph.op("Sum", *(fold.scores for fold in folds))
+    if method == "predict":  # a part of a vote breaks ties for the earliest fold
+        extras = [graph.op("Div", f.scores, i + 2.0) for i, f in enumerate(folds)]
+        total = graph.leaders(graph.op("Add", total, graph.op("Max", *extras)))
+    return _from_scores(graph, graph.shares(total))
 
 
-def exported_model(member: Estimator, columns: Array | None) -> tuple[Estimator, Any]:
-    """Return the model to convert for a member, and its columns."""
-    resolved = resolve(member, columns)
-    if resolved.adjusts_scores:
-        raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
-    return resolved.model, resolved.columns
+def _from_scores(graph: Graph, scores: str) -> Ballot:
+    return Ballot(graph.to_double(scores), graph.to_float(scores))
 
 
-def cast_ballot(
-    graph: Graph, reader: ClassifierReader, model: Estimator, inputs: dict[str, Input]
+def _from_margins(graph: Graph, margins: str) -> Ballot:
+    scores = graph.op("Softmax", graph.to_double(margins), axis=1)
+    return Ballot(scores, graph.to_float(margins))
+
+
+def _converted_ballot(
+    graph: Graph, model: Estimator, method: str, inputs: Inputs
 ) -> Ballot:
-    """Do what `reader` would do. `inputs` go by the names that the model knows."""
-    last = last_step(model)
-    by_margin = reader.method == "decision_function"
-    # skl2onnx gets this model's margins right, but not its binary probabilities.
-    by_margin |= type(last) is LinearDiscriminantAnalysis and reader.method != "predict"
-    if as_plain_tree(model) is not None:  # skl2onnx would misroute missing values
-        points = _own_prediction if reader.method == "predict" else confidences
-        trees = [(model, None, 1.0)]
-        scores = total_of_trees(graph, inputs["X"][0], trees, points, reader.n_known)
-    else:
-        with naming_member(reader.name, "exporting"):
-            label, scores = _convert(graph, model, last, inputs, by_margin)
-        if reader.method == "predict":
-            scores = _one_hot(graph, label, np.asarray(model.classes_))
-    order = graph.to_float(scores)
-    if by_margin and reader.n_known == 2:
-        order = graph.op(
-            "Mul", graph.columns(order, [-1, -1]), np.array([0, 1], np.float32)
-        )
-    scores = graph.to_double(order)
-    if by_margin:
-        scores = graph.op("Softmax", scores, axis=1)
-    return _under_all_classes(graph, Ballot(scores, order), reader)
-
-
-def _convert(
-    graph: Graph,
-    model: Estimator,
-    last: Estimator,
-    inputs: dict[str, Input],
-    by_margin: bool,
-) -> list[str]:
-    """Return the label and the scores of a model whose last step is `last`."""
-    from skl2onnx import convert_sklearn
-
-    has_probabilities = getattr(last, "probability", False) is True
-    if by_margin and (has_probabilities or isinstance(last, _WITHOUT_MARGINS)):
+    by_margin = method == "decision_function"
+    has_probabilities = getattr(model, "probability", False) is True
+    if by_margin and (has_probabilities or isinstance(model, _WITHOUT_MARGINS)):
         raise ValueError(
-            f"skl2onnx cannot export the margins of {last!r}. Let it vote by "
+            f"skl2onnx cannot export the margins of {model!r}. Let it vote by "
             "probabilities, or by labels with response_method='predict'."
         )
-    given = graph.container.options or {}
-    options = {key: own for key, own in given.items() if isinstance(key, type)}
-    # LinearSVC gives margins anyway, and takes no such options.
-    if type(last) is not LinearSVC:
-        wanted = {"zipmap": False} | ({"raw_scores": True} if by_margin else {})
-        options[id(last)] = options.get(type(last), {}) | wanted  # type: ignore[index]
-    converted = convert_sklearn(
-        model,
-        initial_types=[(name, kind) for name, (_, kind) in inputs.items()],
-        target_opset=graph.container.target_opset_all,
-        options=options,
-    )
-    return graph.splice(converted, [tensor for tensor, _ in inputs.values()])[:2]
+    # skl2onnx gets this model's margins right, but not its binary probabilities.
+    by_margin |= type(model) is LinearDiscriminantAnalysis and method != "predict"
+    wanted = {"zipmap": False} | ({"raw_scores": True} if by_margin else {})
+    if type(model) is LinearSVC:  # it gives margins anyway, and takes no such options
+        wanted = {}
+    label, scores = converted(graph, model, inputs, **wanted)[:2]
+    if method == "predict":
+        return _from_scores(graph, _one_hot(graph, label, np.asarray(model.classes_)))
+    if not by_margin:
+        return _from_scores(graph, scores)
+    if len(model.classes_) == 2:
+        second = graph.columns(graph.to_float(scores), [-1, -1])
+        scores = graph.op("Mul", second, np.array([0, 1], np.float32))
+    return _from_margins(graph, scores)
 
 
 def _under_all_classes(graph: Graph, own: Ballot, reader: ClassifierReader) -> Ballot:
@@ -127,12 +141,8 @@ def _under_all_classes(graph: Graph, own: Ballot, reader: ClassifierReader) -> B
     source[reader.columns] = range(reader.n_known)
     return Ballot(
         graph.op("Where", known, graph.columns(own.scores, source), 0.0),
-        graph.op("Where", known, graph.columns(own.order, source), np.float32(-1e30)),
+        graph.op("Where", known, graph.columns(own.order, source), np.float32(_LAST)),
     )
-
-
-def _own_prediction(ballots: Ballots) -> Array:
-    return one_hot(ballots.scores.argmax(axis=2), ballots.shape[2])
 
 
 def _one_hot(graph: Graph, label: str, classes: Array) -> str:

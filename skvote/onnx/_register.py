@@ -11,9 +11,9 @@ from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._cascade import CascadeClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._counting_context import members_and_rule
+from ._elections import elect
 from ._graph import Graph
-from ._members import Input
-from ._rules import level_ties, tally
+from ._inputs import Inputs
 from ._votes import Votes
 
 
@@ -38,7 +38,10 @@ def register() -> None:
 def _declare_outputs(operator: Any) -> None:
     from skl2onnx.common import data_types as types
 
-    labels, n_rows = _labels(operator.raw_operator), operator.inputs[0].type.shape[0]
+    labels, n_rows = (
+        onnx_labels(operator.raw_operator),
+        operator.inputs[0].type.shape[0],
+    )
     kind = types.StringTensorType if labels.dtype == object else types.Int64TensorType
     operator.outputs[0].type = kind([n_rows])
     operator.outputs[1].type = types.FloatTensorType([n_rows, len(labels)])
@@ -52,14 +55,13 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             "tie_break='first', which needs no refit."
         )
     members, rule = members_and_rule(ensemble)
-    totals = tally(rule, Votes(graph, _checked_inputs(operator), members))
-    shares = graph.shares(level_ties(graph, totals))
+    result = elect(rule, Votes(graph, _checked_inputs(operator), members))
     label, support = (output.full_name for output in operator.outputs)
-    graph.op("Gather", _labels(ensemble), graph.argmax(shares), output=label)
-    graph.to_float(shares, output=support)
+    graph.op("Gather", onnx_labels(ensemble), result.winner, output=label)
+    graph.to_float(result.support, output=support)
 
 
-def _labels(ensemble: Any) -> Array:
+def onnx_labels(ensemble: Any) -> Array:
     """Return the classes as text or as integers, which is all that ONNX has."""
     is_text = isinstance(ensemble.classes_[0], str)
     labels = ensemble.classes_.astype(object if is_text else np.int64)
@@ -72,7 +74,7 @@ def _labels(ensemble: Any) -> Array:
     return labels
 
 
-def _checked_inputs(operator: Any) -> dict[str, Input]:
+def _checked_inputs(operator: Any) -> Inputs:
     """Return the inputs by name, with a frame's columns in the order of `fit`."""
     ensemble = operator.raw_operator
     inputs = {own.raw_name: (own.full_name, own.type) for own in operator.inputs}

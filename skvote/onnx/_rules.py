@@ -1,6 +1,7 @@
 """Each combiner's tally in ONNX."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from .._ballots.points import confidences, first_choices, probabilities
 from .._ballots.read.classifier import ClassifierReader
 from .._utils.types import Array
 from ..combiners import (
-    BestOf,
     Blend,
     BordaCount,
     Combiner,
@@ -23,33 +23,41 @@ from ..combiners import (
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
 from ..combiners._names import name_of
+from ..combiners._trained.base import ClassLearner, unlearnt_classes
 from ..combiners._trained.blend import (
     MEMBER_FLOOR,
     STRETCH,
     blend_formula,
     smoothed_log,
 )
-from ..combiners._trained.stacking import POOLED, stacking_formula
-from ..combiners._wrappers.pruned import WithAbsentMembers
+from ..combiners._trained.corrected import BLEND_FLOOR, PART_FLOOR, CorrectedBlend
+from ..combiners._trained.kernel import KernelStacker, kernel_formula
+from ..combiners._trained.stacking import stacking_formula
 from ._graph import Graph
-from ._members import as_matrix, cast_ballot, exported_model
+from ._inputs import as_matrix
+from ._members import cast_ballot
 from ._votes import Votes
 
 # Totals this close, in relative terms, are tied: the members work in float32.
 _TOLERANCE = 1e-6
 
 
-def tally(rule: Any, votes: Votes, weights: Array | None = None) -> str:
+def tally(rule: Any, votes: Votes, weights: Array) -> str:
     """Return totals to which the support is proportional."""
-    weights = votes.members.weights if weights is None else weights
     # Exactly these types: a subclass may count in its own way.
-    if type(rule) is BestOf:
-        if type(rule.combiner_) not in _TALLIES:
-            raise _refusal(f"'auto' chose {rule.best_!r}, which", "Fit with 'blend'")
-        return tally(rule.combiner_, votes, weights)
     if type(rule) not in _TALLIES:
-        raise _refusal(f"The combiner {name_of(rule)!r}", "Use another")
-    return _TALLIES[type(rule)](rule, votes, weights)
+        raise ValueError(
+            f"The combiner {name_of(rule)!r} cannot be exported to ONNX. The export "
+            "covers auto, sum, plurality, product, borda, blend, selection, stacking, "
+            "and Decide around these."
+        )
+    totals = _TALLIES[type(rule)](rule, votes, weights)
+    if not isinstance(rule, ClassLearner) or not unlearnt_classes(rule).any():
+        return totals
+    graph, mean = votes.graph, votes.mean_of(confidences, weights)
+    winner = graph.argmax(level_ties(graph, mean))
+    by_sum_rule = graph.op("Gather", unlearnt_classes(rule)[:, None], winner)
+    return graph.op("Where", by_sum_rule, mean, totals)
 
 
 def level_ties(graph: Graph, totals: str, tolerance: float = _TOLERANCE) -> str:
@@ -57,13 +65,6 @@ def level_ties(graph: Graph, totals: str, tolerance: float = _TOLERANCE) -> str:
     best = graph.row_max(totals)
     tied = graph.op("Greater", totals, graph.op("Mul", best, 1 - tolerance))
     return graph.op("Where", tied, best, totals)
-
-
-def _refusal(what: str, advice: str) -> ValueError:
-    return ValueError(
-        f"{what} cannot be exported to ONNX. {advice}: the export covers sum, "
-        "plurality, product, borda, blend, selection and stacking."
-    )
 
 
 def _product(rule: ProductRule, votes: Votes, weights: Array) -> str:
@@ -100,7 +101,7 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
 
     graph, classes, formula = votes.graph, rule.classes_, stacking_formula(rule)
     if rule.pooled_:
-        parts = [votes.mean_of(points, weights) for points in POOLED]
+        parts = [votes.mean_of(points, weights) for points in formula.pooled]
     else:
         voters = votes.positions_for(rule)[formula.voters]
         if set(voters) != set(np.flatnonzero(weights)):
@@ -113,22 +114,46 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
     inputs = [(profile, DoubleTensorType([None, len(parts) * len(classes)]))]
     matrix = as_matrix(graph, inputs + ([votes.matrix] if rule.passthrough else []))
     reader = ClassifierReader("stacked classifier", rule.estimator_, classes)
-    model, _ = exported_model(rule.estimator_, None)
-    stacked = cast_ballot(graph, reader, model, {"X": matrix}).scores
-    if not formula.unlearnt.any():
-        return stacked
-    mean = votes.mean_of(confidences, weights)
-    winner = graph.argmax(level_ties(graph, mean))
+    return cast_ballot(graph, reader, {"X": matrix}).scores
+
+
+def _kernel(rule: KernelStacker, votes: Votes, weights: Array) -> str:
+    graph = votes.graph
+    pooled, voters, centre, scale, landmarks, coef, priors = kernel_formula(rule)
+    if rule.pooled_:
+        parts = [votes.mean_of(points, weights) for points in pooled]
+    else:
+        mean = cache(lambda: votes.mean_of(probabilities, weights))  # for the absent
+        parts = [
+            graph.op("Sqrt", votes.of(i, probabilities) if weights[i] else mean())
+            for i in votes.positions_for(rule)[voters]
+        ]
+    points = graph.op("Sub", graph.op("Concat", *parts, axis=1), centre)
+    points = graph.op("Mul", points, scale)
+    lengths = graph.row_sum(graph.op("Mul", points, points))
+    lengths = graph.op("Add", lengths, (landmarks**2).sum(axis=1))
+    exponent = graph.op("Sub", graph.op("MatMul", points, 2 * landmarks.T), lengths)
+    totals = graph.op("MatMul", graph.op("Exp", exponent), coef)
+    return graph.op("Max", graph.op("Add", totals, priors), 0.0)
+
+
+def _corrected(rule: CorrectedBlend, votes: Votes, weights: Array) -> str:
+    if "local" in rule.parts_:
+        raise ValueError(
+            "This 'auto' was fitted by skvote 0.1 and searches stored rows, so it "
+            "cannot be exported to ONNX. Fit it again."
+        )
+    graph = votes.graph
+    blend, part = (graph.shares(tally(p, votes, weights)) for p in rule.parts_.values())
+    terms = [
+        graph.op("Log", graph.op("Add", blend, BLEND_FLOOR)),
+        graph.op("Log", graph.op("Add", part, PART_FLOOR)),
+        graph.op("Mul", part, STRETCH),
+    ]
+    logits = graph.weighted_sum(terms, rule.correction_.slopes_)
     return graph.op(
-        "Where", graph.op("Gather", formula.unlearnt[:, None], winner), mean, stacked
+        "Softmax", graph.op("Add", logits, rule.correction_.offsets_), axis=1
     )
-
-
-def _pruned(rule: WithAbsentMembers, votes: Votes, weights: Array) -> str:
-    # Of the combiners that can be exported, only pooled stacking is pruned this way.
-    if type(rule.combiner) is not Stacking or not rule.combiner.pooled_:
-        raise _refusal(f"The pruned combiner {name_of(rule.combiner)!r}", "Use another")
-    return tally(rule.combiner, votes, weights)
 
 
 _TALLIES: dict[type[Combiner], Callable[[Any, Votes, Array], str]] = {
@@ -139,5 +164,6 @@ _TALLIES: dict[type[Combiner], Callable[[Any, Votes, Array], str]] = {
     EnsembleSelection: _selection,
     Blend: _blend,
     Stacking: _stacking,
-    WithAbsentMembers: _pruned,
+    KernelStacker: _kernel,
+    CorrectedBlend: _corrected,
 }

@@ -5,11 +5,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._ballots import Ballots
 from .._ballots.points import Points
-from .._utils.types import Array
+from .._members.sources.trees import TREES
+from .._utils.types import Array, Estimator
 from ._graph import Graph
+
+
+def trees_of(model: Estimator) -> list[Estimator]:
+    """Return the trees whose mean is a model's probabilities, if there are such."""
+    # Exactly these types: a subclass may predict in its own way.
+    if type(model) in (RandomForestClassifier, ExtraTreesClassifier):
+        return model.estimators_
+    return [model] if type(model) in TREES else []
 
 
 def total_of_trees(
@@ -28,7 +38,8 @@ def total_of_trees(
     for number, (model, columns, weight) in enumerate(trees):
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
-        own = np.asarray(points(Ballots(tree.value[None, leaves, 0])), np.float64)[0]
+        ballots = Ballots(tree.value[None, leaves, 0].clip(0))
+        own = np.asarray(points(ballots), np.float64)[0]
         lowest = own.min(axis=1, keepdims=True)
         own = weight * np.hstack([own - lowest, lowest])
         leaf, column = own.nonzero()

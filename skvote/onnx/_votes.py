@@ -1,5 +1,6 @@
 """All members' ballots in ONNX: what `Ballots` is to a rule."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,29 +11,22 @@ from .._members.inspection import check_members_are_known
 from .._members.members import Members
 from .._members.sources.classifiers import ClassifierSource
 from .._members.sources.trees import as_plain_tree
+from .._utils.labels import columns_of
 from .._utils.types import Array
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
 from ..combiners._trained.base import known_positions
 from ..combiners._trained.blend import MIXTURE_FLOOR, smoothed_log
 from ._graph import Graph
-from ._members import (
-    Ballot,
-    Input,
-    as_matrix,
-    cast_ballot,
-    exported_model,
-    select_columns,
-)
+from ._inputs import Input, Inputs, as_matrix
+from ._members import Ballot, cast_ballot
 from ._trees import total_of_trees
 
 
 class Votes:
     """Converts each member once, and only if a rule needs it."""
 
-    def __init__(
-        self, graph: Graph, inputs: dict[str, Input], members: Members
-    ) -> None:
+    def __init__(self, graph: Graph, inputs: Inputs, members: Members) -> None:
         self.graph, self.members = graph, members
         self._inputs = inputs
         self._readers = ClassifierSource(members).readers
@@ -47,6 +41,17 @@ class Votes:
         """Return the members in the order in which a trained combiner knows them."""
         check_members_are_known(rule, self.members.names, self.members.classes)
         return known_positions(rule, self.members.names).argsort()
+
+    def among_absent(self, names: Array, kept: Array) -> "Votes":
+        """Place the members at these positions among more, who have weight 0."""
+        source = np.zeros(len(names), dtype=int)  # any member stands in for the absent
+        source[kept] = range(len(kept))
+        if set(names[kept]) == set(self.members.names):  # a frozen order may differ
+            source[kept] = columns_of(names[kept], self.members.names, "The combiner")
+        members = self.members.take(source)
+        weights = members.weights * np.isin(range(len(names)), kept)
+        members = replace(members, names=names, weights=weights)
+        return Votes(self.graph, self._inputs, members)
 
     def mean_of(self, points: Points, weights: Array) -> str:
         """Return the weighted mean of the points that the members' ballots give."""
@@ -74,8 +79,7 @@ class Votes:
         if isinstance(points, LogConfidence):
             return graph.op("Log", graph.op("Max", scores, float(points.floor)))
         if points is first_choices:
-            top = graph.op("Equal", order, graph.row_max(order))
-            return graph.shares(graph.to_double(top))
+            return graph.shares(graph.leaders(order))
         assert points is scaled_ranks
         own, rivals = (
             graph.op("Unsqueeze", order, np.array([axis], np.int64)) for axis in (1, 2)
@@ -87,25 +91,8 @@ class Votes:
 
     def _ballot(self, member: int) -> Ballot:
         if member not in self._ballots:
-            members = self.members
-            model, columns = exported_model(
-                members.estimators[member], members.columns[member]
-            )
-            inputs = self._inputs_for(model, columns)
+            reader, columns = self._readers[member], self.members.columns[member]
             self._ballots[member] = cast_ballot(
-                self.graph, self._readers[member], model, inputs
+                self.graph, reader, self._inputs, columns
             )
         return self._ballots[member]
-
-    def _inputs_for(self, model: Any, columns: Array | None) -> dict[str, Input]:
-        """Give texts, and a frame that the model picks columns from, as they came."""
-        named = list(self._inputs.items())
-        if len(named) > 1 and columns is not None:
-            named = [named[i] for i in columns]
-        has_text = any("String" in type(kind).__name__ for _, (_, kind) in named)
-        picks = any(key.endswith("__transformers") for key in model.get_params())
-        if has_text or (picks and (len(self._inputs) > 1 or columns is None)):
-            return dict(named)
-        if len(named) < len(self._inputs):
-            return {"X": as_matrix(self.graph, [own for _, own in named])}
-        return {"X": select_columns(self.graph, self.matrix, columns)}

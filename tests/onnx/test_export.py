@@ -238,7 +238,6 @@ class Mine(SumRule):
         ({"combiner": "stv"}, "'stv' cannot be exported"),
         ({"combiner": Mine()}, r"'Mine\(\)' cannot be exported"),
         ({"combiner": EnsembleSelection("median")}, "'median' cannot be exported"),
-        ({"combiner": "auto"}, "chose 'corrected_blend'.* Fit with 'blend'"),
         ({"tie_break": "random"}, "tie_break='random' cannot be exported"),
         ({"estimator": DummyClassifier()}, "exporting member 0"),
     ],

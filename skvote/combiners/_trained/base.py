@@ -152,6 +152,11 @@ class ClassLearner(TrainedCombiner):
         return SumRule()
 
 
+def unlearnt_classes(learner: ClassLearner) -> Array:
+    """Mark the classes that a combiner leaves to the sum rule."""
+    return learner._unlearnt_
+
+
 def is_complete(ballots: Ballots) -> bool:
     """Return True if the same members are present for every sample."""
     present = ballots.weights > 0

@@ -17,6 +17,8 @@ from .kernel import KernelStacker
 
 # Enough rows to learn a few numbers from, or to choose between two combiners.
 ENOUGH_ROWS = 3000
+# Added before a logarithm. The blend is calibrated, but the kernel's 0 is no veto.
+BLEND_FLOOR, PART_FLOOR = 1e-9, 0.02
 
 
 class CorrectedBlend(ClassLearner, built_in=True):
@@ -76,7 +78,7 @@ class Correction(TrainedCombiner, built_in=True):
     def _terms(self, ballots: Ballots) -> Array:
         first, others = np.split(ballots.scores.swapaxes(1, 2).copy(), [1])
         return np.vstack(
-            [np.log(first + 1e-9), np.log(others + 0.02), STRETCH * others]
+            [np.log(first + BLEND_FLOOR), np.log(others + PART_FLOOR), STRETCH * others]
         )
 
     def _tally(self, ballots: Ballots) -> Array:

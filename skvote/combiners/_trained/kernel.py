@@ -1,12 +1,14 @@
 """Predict the true class from training rows whose ballots look alike."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy.linalg import eigh
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot
 from ..._ballots.operations import in_chunks
-from ..._ballots.points import probabilities
+from ..._ballots.points import Points, probabilities
 from ..._utils.types import Array
 from .._fixed.confidences import LogConfidence
 from .._fixed.ranks import scaled_ranks
@@ -59,9 +61,28 @@ class KernelStacker(TrainedCombiner, built_in=True):
         return side_by_side(np.sqrt(filled))
 
     def _tally(self, ballots: Ballots) -> Array:
-        points = self._points(ballots) - self._centre_
-        similarity = _similarity(points * self._scale_, self._landmarks_)
-        return (similarity @ self._coef_ + self._priors_).clip(0)
+        *_, centre, scale, landmarks, coef, priors = kernel_formula(self)
+        similarity = _similarity((self._points(ballots) - centre) * scale, landmarks)
+        return (similarity @ coef + priors).clip(0)
+
+
+class KernelFormula(NamedTuple):
+    """What a trained `KernelStacker` computes."""
+
+    pooled: tuple[Points, ...]  # whose means it reads, if it pools the members
+    voters: Any  # or else, a mask of the members that it reads
+    centre: Array  # taken off a row's points, which are then multiplied by `scale`
+    scale: Array
+    landmarks: Array
+    coef: Array  # from the similarity to each landmark, to each class
+    priors: Array  # added to that
+
+
+def kernel_formula(k: KernelStacker) -> KernelFormula:
+    """Return a kernel stacker's numbers."""
+    return KernelFormula(
+        _POOLED, k._voters_, k._centre_, k._scale_, k._landmarks_, k._coef_, k._priors_
+    )
 
 
 def _distinct_sample(points: Array) -> Array:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..._ballots import Ballots
 from ..._ballots.aligning import AlignedOutputs
-from ..._ballots.points import confidences
+from ..._ballots.points import Points, confidences
 from ..._ballots.read.classifier import ClassifierReader
 from ..._utils.checks import check_classifier, check_option
 from ..._utils.coded_labels import fit_on_labels
@@ -154,14 +154,14 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
 class StackingFormula(NamedTuple):
     """What a trained `Stacking` does around its classifier."""
 
-    voters: Array  # a mask of the members that it reads, unless it pools them
+    pooled: tuple[Points, ...]  # whose means it reads, if it pools the members
+    voters: Array  # or else, a mask of the members that it reads
     mean: Any  # taken off the classifier's inputs, which are then divided by `scale`
     scale: Any
-    unlearnt: Array  # a mask of the classes that it leaves to the sum rule
 
 
 def stacking_formula(stacking: Stacking) -> StackingFormula:
     """Return a stacker's numbers."""
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
-    return StackingFormula(stacking._voters_, mean, scale, stacking._unlearnt_)
+    return StackingFormula(POOLED, stacking._voters_, mean, scale)

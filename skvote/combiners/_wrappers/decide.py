@@ -11,17 +11,20 @@ from ..._ballots.ties import leaders, several
 from ..._utils.checks import warn
 from ..._utils.labels import listing
 from ..._utils.types import Array
-from ...skvote.combiners._training.confusion import ConfusionScorer
 from .._base import Combiner, is_ready, needs_training, with_wrapped
 from .._names import get_combiner
 from .._trained.base import TrainedCombiner
 from .._training.by_class import read_costs, read_priors
+from .._training.confusion import ConfusionScorer
 from .._training.evidence import Evidence
 from .._training.factors import tune_factors
 from .._training.scoring import resolve_scorer
 from .._wording import standings
 from .base import Wrapper
 from .pruned import with_pruned_inner
+
+# Serves a row whose only supported classes have a prior of 0.
+LEAST_SUPPORT = 1e-300
 
 
 class Decide(Wrapper, built_in=True):
@@ -159,8 +162,7 @@ class Decide(Wrapper, built_in=True):
         outcome = super()._inner_outcome(ballots, ties)
         support = outcome.support
         if (self._shift_ != 1).any():
-            # The tiny term serves a row whose only supported classes have prior 0.
-            support = shares((support + 1e-300) * self._shift_)
+            support = shares((support + LEAST_SUPPORT) * self._shift_)
         gain = (
             support * self.factors_ if self._costs_ is None else support @ self.gains_
         )
@@ -223,3 +225,8 @@ class Decide(Wrapper, built_in=True):
         if self.scoring is not None and len(classes) > 1 and not is_ready(self):
             resolve_scorer(self.scoring)
             ConfusionScorer(self.scoring, classes)
+
+
+def prior_shift(decide: Decide) -> Array:
+    """Return the factors by which the priors move each class's support."""
+    return decide._shift_

@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from ...._utils.types import Array
+from ..._utils.types import Array
 
 # A scorer that takes no weights gets a table as about this many rows.
 _ROWS_WITHOUT_WEIGHTS = 10_000

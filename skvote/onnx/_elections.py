@@ -1,0 +1,41 @@
+"""The support and the winner in ONNX, through any wrapping combiners."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..combiners._wrappers.best_of import BestOf
+from ..combiners._wrappers.decide import LEAST_SUPPORT, Decide, prior_shift
+from ..combiners._wrappers.pruned import WithAbsentMembers
+from ._graph import Graph
+from ._rules import level_ties, tally
+from ._votes import Votes
+
+
+class Result(NamedTuple):
+    """Tensors with a row for each sample."""
+
+    support: str  # float64
+    winner: str  # a column of the support
+
+
+def elect(rule: Any, votes: Votes) -> Result:
+    """Do what `rule.hold_elections` would do, with ties going to the first class."""
+    graph = votes.graph
+    if type(rule) is BestOf:
+        return elect(rule.combiner_, votes)
+    if type(rule) is WithAbsentMembers:
+        return elect(rule.combiner, votes.among_absent(rule.members, rule.kept))
+    if type(rule) is Decide:
+        return _decided(graph, rule, elect(rule.combiner_, votes))
+    support = graph.shares(level_ties(graph, tally(rule, votes, votes.members.weights)))
+    return Result(support, graph.argmax(support))
+
+
+def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
+    support = graph.op("Add", inner.support, LEAST_SUPPORT)
+    support = graph.shares(graph.op("Mul", support, prior_shift(rule)))
+    top = graph.leaders(level_ties(graph, graph.op("MatMul", support, rule.gains_)))
+    # Among equal gains, the inner combiner's winner comes first.
+    favour = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)
+    return Result(support, graph.argmax(graph.op("Mul", top, favour)))

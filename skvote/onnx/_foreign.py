@@ -1,0 +1,62 @@
+"""Copy into the graph what skl2onnx, or onnxmltools, makes of a model."""
+
+from importlib import import_module
+from typing import Any
+
+from .._utils.checks import require
+from .._utils.resolve import deciding_parts
+from .._utils.settings import comes_from
+from .._utils.types import Estimator
+from ._graph import Graph
+from ._inputs import Inputs
+
+# Each library's module of converters in onnxmltools.
+_BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
+
+
+def converted(
+    graph: Graph, model: Estimator, inputs: Inputs, **wanted: Any
+) -> list[str]:
+    """Return a model's outputs, under the user's options by class and those wanted."""
+    from skl2onnx import convert_sklearn
+
+    for part in deciding_parts(model):
+        _register_if_booster(part)
+    given = graph.container.options or {}
+    options: Any = {key: own for key, own in given.items() if isinstance(key, type)}
+    if wanted:
+        options[id(model)] = options.get(type(model), {}) | wanted
+    # skl2onnx refuses the newer versions of this domain, which onnxmltools would claim.
+    versions = dict(graph.container.target_opset_all)
+    versions["ai.onnx.ml"] = min(versions.get("ai.onnx.ml", 3), 3)
+    onnx_model = convert_sklearn(
+        model,
+        initial_types=[(name, kind) for name, (_, kind) in inputs.items()],
+        target_opset=versions,
+        options=options,
+    )
+    return graph.splice(onnx_model, [tensor for tensor, _ in inputs.values()])
+
+
+def _register_if_booster(model: Estimator) -> None:
+    from skl2onnx import get_model_alias, update_registered_converter
+    from skl2onnx.common.shape_calculator import (
+        calculate_linear_classifier_output_shapes,
+    )
+
+    library = next((name for name in _BOOSTERS if comes_from(model, name)), None)
+    if library is None:
+        return
+    try:
+        get_model_alias(type(model))  # the user may have registered another converter
+    except RuntimeError:
+        require("onnxmltools", "onnx")
+        package = f"onnxmltools.convert.{library}.operator_converters"
+        converters = import_module(f"{package}.{_BOOSTERS[library]}")
+        update_registered_converter(
+            type(model),
+            f"{library}{type(model).__name__}",
+            calculate_linear_classifier_output_shapes,
+            getattr(converters, f"convert_{library}"),
+            options={"nocl": [True, False], "zipmap": [True, False, "columns"]},
+        )
