@@ -115,11 +115,10 @@ def main():
         print(row(name, *(f"{figure:.2f}" for figure in figures), share))
     errors = 100 * means["error"].unstack()
     peers = errors.columns.difference([name_of(recipe) for recipe in RECIPES])
-    for recipe in shares.index[:2]:
-        print(f"\nPoints of error by which {recipe} trails the best peer:")
-        gaps = (errors[recipe] - errors[peers].min(axis=1)).nlargest(6)
-        for name, gap in gaps.items():
-            print(f"{name}: {gap:.1f} ({errors.loc[name, peers].idxmin()})")
+    print("\n" + header("peer", "sets on which the first recipe errs more", "most"))
+    for peer in peers:
+        gaps = errors[name_of({})] - errors[peer]
+        print(row(peer, (gaps > 0).sum(), f"{gaps.max():.1f} points, {gaps.idxmax()}"))
 
 
 if __name__ == "__main__":

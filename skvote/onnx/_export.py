@@ -3,18 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.checks import require
 from .._utils.resolve import last_step, steps_of
 from .._utils.types import Array, Data, Estimator
 from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._counting_context import members_and_rule
 from ._register import onnx_labels
+from ._run import convert_and_run
 
-_TOLERANCE = 1e-3
+_LARGEST_GAP = 1e-3
 
 
 def export(model: Estimator, X: Data, **options: Any) -> Any:
@@ -29,7 +28,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         A fitted bag or committee, or a Pipeline that ends in one.
     X : array-like or DataFrame
         Rows like those that will be served, with any missing values. They also set
-        the inputs: one for each column of a pandas DataFrame, or else "X".
+        the inputs: one for each named column of a DataFrame, in order and with odd
+        characters respelt; or else "X". Numbers are float64, unless all are float32.
     **options
         For `skl2onnx.to_onnx`, such as `target_opset` or `options`.
 
@@ -60,45 +60,18 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         )
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
-    exported, labels, found = _convert_and_run(model, X, options)
+    exported, labels, found = convert_and_run(model, X, options)
     gaps = _gaps(found, support)
     columns = (labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
     turned = ensemble.classes_[columns] != predicted
-    wrong = (gaps > _TOLERANCE) | (turned & ~_could_win(ensemble, support, columns))
+    wrong = (gaps > _LARGEST_GAP) | (turned & ~_could_win(ensemble, support, columns))
     if wrong.any():
         raise ValueError(
-            f"The export differs from the model on {wrong.sum()} of {len(wrong)} rows: "
-            f"probabilities by up to {gaps.max():.2g}, and {turned.sum()} labels. "
-            + _cause(model, X, options)
+            f"The export differs from the model on {wrong.sum()} of {len(wrong)} rows. "
+            f"Probabilities differ by up to {gaps.max():.2g}, and labels on "
+            f"{turned.sum()} rows. " + _cause(model, X, options)
         )
     return exported
-
-
-def _convert_and_run(
-    model: Estimator, X: Data, options: dict[str, Any]
-) -> tuple[Any, Array, Array]:
-    """Return the ONNX model, and its labels and probabilities on X."""
-    from onnx.helper import tensor_dtype_to_np_dtype
-    from skl2onnx import to_onnx
-
-    if not hasattr(X, "iloc"):
-        X = X.toarray() if issparse(X) else np.asarray(X)
-    plain = {id(last_step(model)): {"zipmap": False}}
-    by_part = (options.get("options") or {}) | plain
-    exported = to_onnx(model, X[:1], **options | {"options": by_part})
-    declared = exported.graph.input
-    parts = [X] if len(declared) == 1 else [X[[name]] for name in X]
-    feed = {}
-    for own, part in zip(declared, parts, strict=True):
-        kind = own.type.tensor_type
-        shape = [-1] + [axis.dim_value for axis in kind.shape.dim[1:]]
-        dtype = tensor_dtype_to_np_dtype(kind.elem_type)
-        feed[own.name] = np.asarray(part, dtype).reshape(shape)
-    runtime = require("onnxruntime", "onnx")
-    session = runtime.InferenceSession(
-        exported.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
-    return exported, *session.run(None, feed)[:2]
 
 
 def _gaps(found: Array, support: Array) -> Array:
@@ -112,7 +85,7 @@ def _could_win(ensemble: BaseVotingClassifier, support: Array, columns: Array) -
     gains = rule.gains_ if isinstance(rule, Decide) else np.eye(support.shape[1])
     expected, rows = support @ gains, np.arange(len(support))
     best = expected.argmax(axis=1)
-    leeway = _TOLERANCE * np.abs(gains.T[best] - gains.T[columns]).sum(axis=1)
+    leeway = _LARGEST_GAP * np.abs(gains.T[best] - gains.T[columns]).sum(axis=1)
     return expected[rows, best] - expected[rows, columns] <= leeway
 
 
@@ -125,9 +98,9 @@ def _cause(model: Estimator, X: Data, options: dict[str, Any]) -> str:
         options = options | {"initial_types": None}
 
     def gap(part: Estimator) -> float:
-        return _gaps(_convert_and_run(part, X, options)[2], part.predict_proba(X)).max()
+        return _gaps(convert_and_run(part, X, options)[2], part.predict_proba(X)).max()
 
-    if before and gap(ensemble) <= _TOLERANCE:
+    if before and gap(ensemble) <= _LARGEST_GAP:
         return (
             "The ensemble alone agrees, so the cause is in the steps before it. If X "
             "is float32, try float64."
@@ -138,14 +111,14 @@ def _cause(model: Estimator, X: Data, options: dict[str, Any]) -> str:
         for i in np.flatnonzero(members.weights).tolist()
     }
     worst = max(gaps, key=gaps.__getitem__)
-    if gaps[worst] <= _TOLERANCE:
+    if gaps[worst] <= _LARGEST_GAP:
         return (
             "The combiner magnifies the members' rounding to float32, which is largest "
             f"in member {worst!r}. Try another combiner, or leave that member out."
         )
-    others = [name for name in gaps if name != worst and gaps[name] > _TOLERANCE]
     return (
-        f"On its own, member {worst!r} differs by up to {gaps[worst]:.2g}"
-        + (f", and so do {others} by less" if others else "")
-        + ". Replace it, or leave it out with prune."
+        f"On its own, member {worst!r} differs most, by up to {gaps[worst]:.2g}. "
+        "Members work in float32, so scale X before the ensemble and not inside them. "
+        "Boosters need dense X without category columns. If neither helps, prune that "
+        "member."
     )

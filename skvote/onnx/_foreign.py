@@ -1,5 +1,6 @@
 """Copy into the graph what skl2onnx, or onnxmltools, makes of a model."""
 
+from copy import deepcopy
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +23,12 @@ def converted(
 
     for part in deciding_parts(model):
         _register_if_booster(part)
+    if comes_from(
+        model, "xgboost"
+    ):  # its converter knows only numbered, numeric columns
+        model = deepcopy(model)
+        booster = model.get_booster()
+        booster.feature_names = booster.feature_types = None
     given = graph.container.options or {}
     options: Any = {key: own for key, own in given.items() if isinstance(key, type)}
     if wanted:

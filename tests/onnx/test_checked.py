@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
@@ -144,7 +145,9 @@ def test_frames_and_texts():
     assert len(export(model, frame).graph.input) == 7
     texts, labels = ["good film", "bad film", "good fun", "bad plot"] * 5, [1, 0] * 10
     model = bag(make_pipeline(CountVectorizer(), MultinomialNB())).fit(texts, labels)
-    exported = export(model, texts, options={CountVectorizer: {"locale": "C"}})
+    exported = export(
+        model, pd.Series(texts), options={CountVectorizer: {"locale": "C"}}
+    )
     session = InferenceSession(exported.SerializeToString())
     assert session.run(None, {"X": np.array(texts)})[0].tolist() == labels
 
@@ -165,6 +168,35 @@ def test_a_step_that_differs_is_not_blamed_on_a_member():
     model = make_pipeline(StandardScaler(), bag()).fit(X + 1e7, y)
     with pytest.raises(ValueError, match="steps before it"):
         export(model, X_new + 1e7, initial_types=[("X", FloatTensorType([None, 6]))])
+
+
+def test_frames_as_users_have_them():
+    X, y, _ = data()
+    frame = (
+        pd.DataFrame(X).add_prefix("x").assign(x0=np.arange(600) % 3, x1=X[:, 1] > 0)
+    )
+    booster = XGBClassifier(n_estimators=3, n_jobs=1)
+    committee = Committee([*MEMBERS, ("booster", booster)]).fit(frame, y)
+    scaled = make_pipeline(StandardScaler(), Committee(MEMBERS)).fit(frame, y)
+    encode = make_column_transformer((OneHotEncoder(), ["x0"]), remainder="passthrough")
+    encoded = make_pipeline(encode, Committee(MEMBERS)).fit(frame, y)
+    for model in (committee, scaled, encoded):
+        # With whole numbers in X, the check could not see floats being cut.
+        session = InferenceSession(export(model, frame.round()).SerializeToString())
+        feed = {name: frame[[name]].to_numpy(float) for name in frame}
+        assert_array_equal(session.run(None, feed)[0], model.predict(frame))
+    backwards = [(name, FloatTensorType([None, 1])) for name in frame.columns[::-1]]
+    assert export(committee, frame, initial_types=backwards).graph.input[0].name == "x5"
+    for same in (frame.convert_dtypes(), pl.from_pandas(frame)):
+        assert len(export(scaled, same).graph.input) == 6
+    assert len(export(bag().fit(X, y), pd.DataFrame(X)).graph.input) == 1
+
+
+def test_options_in_either_form():
+    X, y, _ = data()
+    model, asked = bag().fit(X, y), {"output_class_labels": True}
+    for options in (asked, {id(model): asked}, {type(model): asked}):
+        assert len(export(model, X, options=options).graph.output) == 3
 
 
 def test_refusals(monkeypatch):

@@ -18,6 +18,9 @@ class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
     """
 
     tally_name = "Mean, weighted by accuracy nearby"
+    # For each stored row and member: whether it voted, and whether it was right.
+    _tries_: Array
+    _hits_: Array
 
     def _tally(self, ballots: Ballots) -> Array:
         near = self._nearest(features_of(ballots))

@@ -1,0 +1,83 @@
+"""Convert a model for inputs like X, and run the result in ONNX Runtime."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._ballots.read.frames import Frame, as_numbers
+from .._utils.checks import require
+from .._utils.data import column_names
+from .._utils.resolve import last_step
+from .._utils.types import Array, Data, Estimator
+
+
+def convert_and_run(
+    model: Estimator, X: Data, options: dict[str, Any]
+) -> tuple[Any, Array, Array]:
+    """Return the ONNX model, and its labels and probabilities on X."""
+    from onnx.helper import tensor_dtype_to_np_dtype
+    from skl2onnx import to_onnx
+
+    arrays = _as_arrays(X)
+    types = options.get("initial_types") or [
+        (n, _type_of(a)) for n, a in arrays.items()
+    ]
+    by_part = _without_zipmap(options.get("options") or {}, last_step(model))
+    exported = to_onnx(model, **options | {"initial_types": types, "options": by_part})
+    feed = {}
+    for declared, values in zip(
+        exported.graph.input, _in_order(arrays, types), strict=True
+    ):
+        kind = declared.type.tensor_type
+        shape = [len(values), -1][: len(kind.shape.dim)]
+        dtype = tensor_dtype_to_np_dtype(kind.elem_type)
+        feed[declared.name] = np.asarray(values, dtype).reshape(shape)
+    session = require("onnxruntime", "onnx").InferenceSession(
+        exported.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    return exported, *session.run(None, feed)[:2]
+
+
+def _as_arrays(X: Data) -> dict[str, Array]:
+    """Return each named column of a frame, or else all of X under the name "X"."""
+    if not column_names(X):
+        return {"X": X.toarray() if issparse(X) else np.asarray(X)}
+    columns = Frame.of(X, "X").columns
+    # skl2onnx would cut floats to the type of an integer column that comes before them.
+    are_single = all(own.dtype == np.float32 for own in columns.values())
+    arrays = {}
+    for name, own in columns.items():
+        is_text = own.dtype.kind in "OU" and any(isinstance(v, str) for v in own)
+        numbers = own if are_single else None if is_text else as_numbers(own)
+        arrays[name] = (own.astype(str) if numbers is None else numbers)[:, None]
+    return arrays
+
+
+def _type_of(values: Array) -> Any:
+    from skl2onnx.common import data_types as types
+
+    shape = [None, *values.shape[1:]]
+    if values.dtype.kind in "OU":
+        return types.StringTensorType(shape)
+    is_single = values.dtype == np.float32
+    return (types.FloatTensorType if is_single else types.DoubleTensorType)(shape)
+
+
+def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Array]:
+    """Match the arrays to the inputs, which the user may have declared."""
+    names = [name for name, _ in types]
+    if set(names) <= arrays.keys():
+        return [arrays[name] for name in names]
+    return (
+        [np.hstack(list(arrays.values()))] if len(names) == 1 else list(arrays.values())
+    )
+
+
+def _without_zipmap(options: dict[Any, Any], ensemble: Estimator) -> dict[Any, Any]:
+    """Ask for a plain matrix, in either of the forms that skl2onnx's options take."""
+    plain = {"zipmap": False}
+    if options and all(isinstance(key, str) for key in options):
+        return options | plain
+    own = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
+    return options | {id(ensemble): own | plain}
