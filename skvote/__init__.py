@@ -3,6 +3,7 @@
 from . import _compat, combiners  # noqa: F401 (importing _compat lets old pickles load)
 from ._ballots import Ballots
 from ._election.election import Election, vote
+from ._election.fusion import fuse
 from .comparison._coverage import ErrorCoverageDisplay
 from .comparison._cross_val import cross_val_ballots
 from .comparison._member_report import MemberReport, MemberReportDisplay, member_report
@@ -39,6 +40,7 @@ __all__ = [
     "compare_combiners",
     "cross_val_ballots",
     "ensemble_size_curve",
+    "fuse",
     "member_report",
     "vote",
 ]

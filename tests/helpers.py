@@ -19,7 +19,7 @@ TEN = [
     "borda",
     "stv",
 ]
-FIXED = [*TEN, "min", "median"]
+FIXED = [*TEN, "min", "median", "rrf"]
 TRAINED = [
     "naive_bayes",
     "stacking",

@@ -62,20 +62,23 @@ def runoff(ballots, order):
 
 def condorcet(ballots, order):
     def points(a):
-        margins = [margin(ballots, a, b) for b in order if b != a]
+        margins = [margin(ballots, a, b) for b in range(len(ballots[0][1])) if b != a]
         return sum((m > 0) + Fraction(m == 0, 2) for m in margins)
 
     return best(order, points)
 
 
-def borda(ballots, order):
-    def mid_rank(scores, c):
-        places = [
-            i for i, s in enumerate(sorted(scores, reverse=True)) if s == scores[c]
-        ]
-        return Fraction(sum(places), len(places))
+def mid_rank(scores, c):
+    places = [i for i, s in enumerate(sorted(scores, reverse=True)) if s == scores[c]]
+    return 1 + Fraction(sum(places), len(places))
 
+
+def borda(ballots, order):
     return best(order, lambda c: -sum(w * mid_rank(s, c) for w, s in ballots))
+
+
+def rrf(ballots, order):
+    return best(order, lambda c: sum(w / (60 + mid_rank(s, c)) for w, s in ballots))
 
 
 def stv(ballots, order):
@@ -100,6 +103,7 @@ RULES = {
     "runoff": runoff,
     "condorcet": condorcet,
     "borda": borda,
+    "rrf": rrf,
     "stv": stv,
     "pandemonium": by_confidence(lambda cast: max(w * s for w, s in cast)),
     "sum": by_confidence(lambda cast: sum(w * s for w, s in cast)),
@@ -109,6 +113,39 @@ RULES = {
     "min": by_confidence(lambda cast: min(s for _, s in cast)),
     "median": by_confidence(lambda cast: median(s for w, s in cast for _ in range(w))),
 }
+
+
+def ranking(rule, ballots, order):
+    """Return all the classes, best first."""
+    winner, votes = RULES[rule](ballots, order), first_choices(ballots, order)
+    by_votes = sorted(order, key=lambda c: -votes[c])
+    if winner == -1:
+        return [-1] * len(order)
+    if rule in ("plurality", "majority"):
+        return by_votes
+    if rule == "runoff":
+        return [winner, *(c for c in by_votes if c != winner)]
+    standing, out = list(order), []
+    if rule == "amendment":
+        champion = 0
+        for challenger in range(1, len(order)):
+            pair, champion = (
+                {champion, challenger},
+                duel(ballots, order, champion, challenger),
+            )
+            out += pair - {champion}
+        return [champion, *out[::-1]]
+    if rule == "stv":
+        while max((votes := first_choices(ballots, standing)).values()) <= half(
+            ballots
+        ):
+            out.append(min(reversed(standing), key=votes.get))
+            standing.remove(out[-1])
+        return sorted(standing, key=lambda c: -votes[c]) + out[::-1]
+    while standing:
+        out.append(RULES[rule](ballots, standing))
+        standing.remove(out[-1])
+    return out
 
 
 def elections(tenths, weights):

@@ -1,5 +1,6 @@
 import lzma
 import pickle
+import re
 import subprocess
 import sys
 from copy import copy
@@ -44,6 +45,9 @@ def stored_objects():
 
 
 def assert_same(now, then):
+    if "explained" in then:  # an explanation has since gained the members' scores
+        scores = re.compile(r" \([-+.e\d]+\)(?=,| and \d+ more|\n)")
+        now["explained"] = [scores.sub("", text) for text in now["explained"]]
     for name, value in then.items():
         if np.asarray(value).dtype.kind == "f":
             assert_allclose(now[name], value, atol=1e-11, err_msg=name)

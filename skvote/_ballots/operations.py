@@ -93,6 +93,12 @@ def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
     return Ballots(parts._replace(storage=storage, members=members, weights=weights))
 
 
+def are_listed(ballots: Ballots) -> Any:
+    """Mark the classes that each member knows, and has not left off its list."""
+    order = getattr(ballots._parts.storage, "order", None)
+    return True if order is None else order > -np.inf
+
+
 def in_chunks(ballots: Ballots, duels: bool = False) -> Iterable[Ballots]:
     """Split ballots by sample into pieces that are quick and small to count."""
     if ballots.shape[1] == 1:

@@ -20,6 +20,16 @@ def leaders(totals: Array) -> Array:
     return totals >= best * (1 - TOLERANCE * np.sign(best))
 
 
+def levels(totals: Array) -> Array:
+    """Give each row's highest totals 0, the next 1, and so on, rounding aside."""
+    order = np.argsort(-totals, axis=1)
+    falling = np.take_along_axis(totals, order, axis=1)
+    above, found = falling[:, :-1], np.zeros(totals.shape, dtype=np.intp)
+    drops = falling[:, 1:] < above * (1 - TOLERANCE * np.sign(above))
+    np.put_along_axis(found, order[:, 1:], drops.cumsum(axis=1), axis=1)
+    return found
+
+
 def exceeds(value: Array, bound: Array | float, scale: Array) -> Array:
     """Mark where a sum of about `scale` passes the bound by more than rounding."""
     return value > bound + TOLERANCE * scale
@@ -64,6 +74,12 @@ class TieBreak:
         """Return the last of the columns that each sample's row of a mask marks."""
         backwards = self._narrow(candidates, ballots, sign=-1)[:, ::-1]
         return candidates.shape[1] - 1 - backwards.argmax(axis=1)
+
+    def sort(self, places: Array, ballots: Ballots) -> Array:
+        """Return each sample's columns by rising place, with equal places broken."""
+        if self.method == "first":
+            return places.argsort(axis=1, kind="stable")
+        return np.lexsort([levels(self._priority(ballots)), places])
 
     def _narrow(self, candidates: Array, ballots: Ballots, sign: int) -> Array:
         if self.method == "first":

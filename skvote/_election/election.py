@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import gen_batches
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import ids_of, origin_of
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
-from .._utils.checks import draw_seed, require
-from .._utils.labels import printable, same_labels
+from .._utils.checks import check_integer, draw_seed, require
+from .._utils.data import rows_within
+from .._utils.labels import columns_of, printable, same_labels
 from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed
 from ..combiners._base import (
@@ -29,6 +31,10 @@ from ..combiners._counting import check_scales, count_ballots
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import classes_for, on_entry
 from ..combiners._wording import choices_by_member, standings
+from .ranking import rank_classes
+
+# `top` holds about this much of the members' ballots at a time.
+_RANKING_BYTES = 128 * 2**20
 
 
 class Election(Stored):
@@ -107,37 +113,72 @@ class Election(Stored):
         columns = verdict | dict(zip(labels, self.support.T, strict=True))
         return pandas.DataFrame(columns, index=index)
 
-    def explain(self, i: int) -> str:
+    def top(self, k: int) -> Array:
+        """Return each sample's best classes, in the rule's own order.
+
+        That goes by the tally or, under a rule with rounds, by how long a class stayed
+        in. The support is not always in that order. An ensemble asks its members again.
+
+        Parameters
+        ----------
+        k : int
+            How many, up to the number of classes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, k)
+            Labels, with `winner` in column 0. A rejected sample has only that label.
+        """
+        check_integer(k, "k", 1)
+        if k > (n_classes := len(self.classes)):
+            raise ValueError(f"k={k} is more than the {n_classes} classes.")
+        labels = np.repeat(self.winner[:, None], k, axis=1)
+        n_members = self._ballots_of(slice(0, 1)).shape[0]
+        size = rows_within(_RANKING_BYTES, 8 * n_members * n_classes)
+        for batch in gen_batches(len(labels), size):
+            if len(rows := np.flatnonzero(~self.rejected[batch])):
+                ballots, own = self._ballots_of(batch).take(rows), labels[batch]
+                winner = columns_of(own[rows, 0], self.classes, "The winners")
+                order = rank_classes(ballots, self._combiner, self._ties, winner)
+                own[rows] = self.classes[order[:, :k]]
+        return labels
+
+    def explain(self, i: int | None = None, *, sample: Any = None) -> str:
         """Describe the count for one sample, round by round.
 
         Parameters
         ----------
-        i : int
+        i : int, default=None
             The sample's position.
+        sample : id, default=None
+            Or else its id, as in `samples`.
 
         Returns
         -------
         str
             One step to a line.
         """
-        n_samples = len(self.winner)
+        if (i is None) == (sample is None):
+            raise TypeError("explain takes either a position, or an id as sample=.")
+        n_samples, i = len(self.winner), self._position_of(sample) if i is None else i
         if not -n_samples <= operator.index(i) < n_samples:
             raise IndexError(f"There is no sample {i} among {n_samples}.")
         i %= n_samples
         ballots = self._ballots_of(slice(i, i + 1))
         n_present, weight = np.count_nonzero(ballots.weights), ballots.weights.sum()
-        sample = f"Sample {i}"
+        title = f"Sample {i}"
         if (key := self.samples[i : i + 1].tolist()[0]) != i:
-            sample += f" ({key!r})"
+            title += f" ({key!r})"
         if not n_present:
-            return f"{sample}: rejected, because no member was present"
+            return f"{title}: rejected, because no member was present"
         rule = " ".join(repr(self._combiner).split())
         votes = ballots.votes[0]
         lines = [
-            f"{sample}: {rule}, {n_present} members with total weight {weight:.6g}",
+            f"{title}: {rule}, {n_present} members with total weight {weight:.6g}",
             f"First choices: {standings(votes, self.classes, votes > 0)}",
         ]
-        if origin_of(ballots).named and origin_of(ballots).saved:
+        origin = origin_of(ballots)
+        if sample is not None or (origin.named and origin.saved):
             lines.append(f"By member: {choices_by_member(ballots)}")
         ballots = on_entry(self._combiner, ballots)
         if len(self.classes) > 1:
@@ -151,6 +192,17 @@ class Election(Stored):
         else:
             lines.append(f"Winner: {self.winner[i]} (no tie-break decided)")
         return "\n".join(map(printable, lines))
+
+    def _position_of(self, sample: Any) -> int:
+        dtype = sample.dtype if isinstance(sample, np.datetime64) else object
+        [wanted] = Ids(np.fromiter([sample], dtype)).keys()
+        keys = Ids(self.samples).keys()
+        if (n_found := keys.count(wanted)) != 1:
+            raise KeyError(
+                f"{n_found or 'No'} samples have the id {sample!r}. The ids start with "
+                f"{keys[:3]}."
+            )
+        return keys.index(wanted)
 
     def __repr__(self) -> str:
         return (

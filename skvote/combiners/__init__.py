@@ -5,7 +5,7 @@ from ._base import Combiner, EarlyStop
 from ._fixed.confidences import MedianRule, MinRule, Pandemonium, ProductRule, SumRule
 from ._fixed.duels import Amendment, CondorcetCount, Runoff
 from ._fixed.first_choices import Majority, Plurality
-from ._fixed.ranks import BordaCount, SingleTransferableVote
+from ._fixed.ranks import BordaCount, ReciprocalRank, SingleTransferableVote
 from ._names import get_combiner
 from ._trained.base import TrainedCombiner
 from ._trained.blend import Blend
@@ -46,6 +46,7 @@ __all__ = [
     "Pandemonium",
     "Plurality",
     "ProductRule",
+    "ReciprocalRank",
     "Runoff",
     "SingleTransferableVote",
     "Stacking",

@@ -180,6 +180,12 @@ class Combiner(Stored, BaseEstimator):
         rest = ballots.take(undecided)
         return outcome.overrule(undecided, fallback.hold_elections(rest, ties))
 
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+        """Return numbers that put the classes in this rule's order, highest first."""
+        if type(self).tally is Combiner.tally:  # a user's rule that only picks winners
+            return self.pick_winners(ballots, ties).support
+        return np.array(self.tally(ballots), dtype=np.float64)
+
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         """Describe the count of the one sample in `ballots`, a step to a line."""
         fallback = self.rule_for_undecided()
@@ -262,6 +268,16 @@ def is_built_in(combiner: Combiner) -> bool:
 def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
     """Return True if a rule itself does not decide the one sample in `ballots`."""
     return bool(rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0])
+
+
+def merits_under(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
+    """Return the classes' merits under a rule, or its fallback where that decides."""
+    merits = rule._merits(ballots, ties)
+    if (fallback := rule.rule_for_undecided()) is not None:
+        left = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
+        if left.any():
+            merits[left] = merits_under(fallback, ballots.take(left), ties)
+    return merits
 
 
 def learns(combiner: Combiner) -> bool:

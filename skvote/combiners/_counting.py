@@ -32,7 +32,7 @@ def count_each(
     if n_classes == 1:  # no duel or elimination is possible
         combiners = [Plurality()] * len(combiners)
     # With many classes, room for duels makes for very short chunks.
-    duels = n_classes < 64 or any(map(_may_hold_duels, combiners))
+    duels = n_classes < 64 or any(map(may_hold_duels, combiners))
     chunks = [
         [c.hold_elections(b, ties) for c in combiners]
         for b in in_chunks(ballots, duels)
@@ -40,13 +40,19 @@ def count_each(
     return [Outcome.concatenate(parts) for parts in zip(*chunks, strict=True)]
 
 
-def _may_hold_duels(combiner: Combiner) -> bool:
+def may_hold_duels(combiner: Combiner) -> bool:
+    """Return True if a count may need a table of all pairs of classes."""
     duels = any(isinstance(rule, CondorcetCount) for rule in with_wrapped(combiner))
     return duels or not is_built_in(combiner)
 
 
 def check_scales(ballots: Ballots, combiners: Iterable[Combiner]) -> None:
     """Warn if a fixed rule would compare scores that are on different scales."""
-    rules = [r for c in combiners if not learns(c) for r in with_wrapped(c)]
-    if any(rule._compares_members_scores for rule in rules):
+    if any(map(needs_one_scale, combiners)):
         warn_of_mixed_scales(ballots)
+
+
+def needs_one_scale(combiner: Combiner) -> bool:
+    """Return True for a fixed rule that compares one member's scores with another's."""
+    rules = [] if learns(combiner) else with_wrapped(combiner)
+    return any(rule._compares_members_scores for rule in rules)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._ballots import Ballots
+from .._ballots.operations import holds_labels
 from .._utils.labels import listing
 from .._utils.types import Array
 
@@ -33,8 +34,14 @@ def duel(ballots: Ballots, winner: int, loser: int) -> str:
 
 
 def choices_by_member(ballots: Ballots) -> str:
-    """List each present member's first choice, for one sample."""
+    """List each present member's first choice on one sample, and any score for it."""
     present = ballots.take_members(ballots.weights[:, 0] > 0)
-    chosen = [ballots.classes[own > 0].tolist() for own in present.first_choices[:, 0]]
-    pairs = zip(present.members, chosen, strict=True)
-    return listing([f"{name} {' or '.join(map(str, own[:3]))}" for name, own in pairs])
+    told = []
+    for i, name in enumerate(present.members):
+        chosen = np.flatnonzero(present.first_choices[i, 0])
+        labels = " or ".join(map(str, ballots.classes[chosen[:3]].tolist()))
+        score = present.scores[i, 0, chosen[0]]
+        told.append(
+            f"{name} {labels}" + ("" if holds_labels(ballots) else f" ({score:.3g})")
+        )
+    return listing(told)

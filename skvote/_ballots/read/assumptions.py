@@ -10,6 +10,14 @@ USUAL_GAPS = {"", "?", "#N/A", "<NA>", "N/A", "n/a", "NA", "NaN", "nan", "None"}
 USUAL_GAPS |= {"NULL", "null"}
 
 
+def like_gaps(labels: list[Any]) -> list[Any]:
+    """Return those of some sorted labels that often stand for no vote."""
+    # Labelling rules abstain with -1, but an SVM's two classes are -1 and 1.
+    if labels[0] == -1 and labels != [-1, 1]:
+        return [-1]
+    return [label for label in labels if label in USUAL_GAPS]
+
+
 class Assumptions:
     """Collects what a reader assumes, and warns once if the reading then succeeds."""
 
@@ -45,11 +53,7 @@ class Assumptions:
         labels = classes.tolist()
         remedy = "Clean them, or list them in classes= if that is meant."
         self.note_look_alikes(labels, "labels", remedy)
-        marks = [label for label in labels if label in USUAL_GAPS]
-        # Labelling rules abstain with -1, but an SVM's two classes are -1 and 1.
-        if labels[0] == -1 and labels != [-1, 1]:
-            marks = [-1]
-        if marks:
+        if marks := like_gaps(labels):
             self.note(
                 "gaps",
                 f"The label {marks[0]!r} is taken as a class.",

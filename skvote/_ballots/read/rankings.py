@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..._utils.labels import as_labels, check_classes, columns_of
 from ..._utils.limits import check_size
+from ..._utils.types import Array
 from ..kernels import ascending_places, shares
 from ..parts import BallotParts, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
@@ -40,14 +41,15 @@ def read_rankings(rankings: Any, classes: ArrayLike | None) -> BallotParts:
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
     # At its peak, ranking holds about six arrays as large as the result.
     check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")
-    order = np.zeros((len(ballots), len(classes)))
+    order: Array = np.full((len(ballots), len(classes)), -np.inf)
     owner = np.repeat(np.arange(len(ballots)), list(map(len, ballots)))
     columns = columns_of(listed, classes, "A ranking")
     order[owner, columns] = np.arange(len(owner), 0, -1)
-    places = ascending_places(order.reshape(len(rankings), -1, len(classes)))
+    order = order.reshape(len(rankings), -1, len(classes))
+    places = ascending_places(order)
     scores = np.ascontiguousarray(shares(places - 1.0))
     origin = Origin(named=names is not None, rankings=True)
-    return new_parts(DenseStorage(scores), classes, names, origin=origin)
+    return new_parts(DenseStorage(scores, order), classes, names, origin=origin)
 
 
 def _refuse_unordered(rankings: Iterable[Any]) -> None:

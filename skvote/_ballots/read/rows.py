@@ -52,7 +52,7 @@ def stated_ids(frame: Frame, sample: Any, owner: str) -> tuple[Ids, Frame]:
     names, full = id_columns(sample, frame), frame.without_empty_rows()
     parts = [complete_column(full, name, "sample", owner) for name in names]
     if full is not frame:  # an empty row turns whole numbers into floats
-        parts = list(map(_as_integers, parts))
+        parts = list(map(as_integers, parts))
     values = parts[0]
     if len(parts) > 1:
         keys = zip(*(Ids(part).keys() for part in parts), strict=True)
@@ -60,7 +60,8 @@ def stated_ids(frame: Frame, sample: Any, owner: str) -> tuple[Ids, Frame]:
     return Ids(values, tuple(names)), full.without([*names, *NO_HEADER])
 
 
-def _as_integers(values: Array) -> Array:
+def as_integers(values: Array) -> Array:
+    """Return floats as integers if all are whole: a gap had made them floats."""
     whole = values.dtype.kind == "f" and (values == values.round()).all()
     return values.astype(np.int64) if whole and abs(values).sum() < 2**62 else values
 

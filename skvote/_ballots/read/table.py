@@ -15,7 +15,7 @@ from .rows import complete_column, id_columns, looks_like_id, stated_ids
 
 _WIDE = Origin(named=True, table=True)
 _LONG = Origin(named=True, table=True, omits_silent_members=True)
-_CLEAN_IDS = "If they are the same, clean them; if not, filter this warning."
+CLEAN_IDS = "If they are the same, clean them; if not, filter this warning."
 
 
 class TableRoles(NamedTuple):
@@ -30,10 +30,7 @@ def read_table(
     table: Any, roles: TableRoles, classes: Any, missing: Any, assumed: Assumptions
 ) -> BallotParts:
     """Read a pandas or polars frame; the arguments are those of `from_table`."""
-    if not is_frame(table) or not hasattr(table, "shape"):
-        raise TypeError(
-            f"table must be a pandas or polars DataFrame; got {type(table).__name__}."
-        )
+    check_table(table)
     frame = Frame.of(table, "the table", as_values)
     if (roles.member is None) != (roles.label is None):
         raise ValueError(
@@ -41,12 +38,20 @@ def read_table(
         )
     read = _read_wide if roles.member is None else _read_long
     parts = read(frame, roles, classes, marks_of(missing), assumed)
-    assumed.note_look_alikes(parts.members.tolist(), "members", _CLEAN_IDS)
+    assumed.note_look_alikes(parts.members.tolist(), "members", CLEAN_IDS)
     if parts.ids is not None:
-        assumed.note_look_alikes(parts.ids.values.tolist(), "ids", _CLEAN_IDS)
+        assumed.note_look_alikes(parts.ids.values.tolist(), "ids", CLEAN_IDS)
     if classes is None:
         assumed.note_found_classes(parts.classes, marks_of(missing))
     return parts
+
+
+def check_table(table: Any) -> None:
+    """Refuse what is not a frame."""
+    if not is_frame(table) or not hasattr(table, "shape"):
+        raise TypeError(
+            f"table must be a pandas or polars DataFrame; got {type(table).__name__}."
+        )
 
 
 def _read_wide(

@@ -1,15 +1,17 @@
 """Rules that use each member's whole ranking of the classes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._ballots import Ballots, TieBreak
 from ..._ballots.kernels import votes_among
-from ..._ballots.operations import merge_equal
+from ..._ballots.operations import are_listed, merge_equal
 from ..._ballots.points import places, stable
 from ..._ballots.ties import exceeds, leaders, several
+from ..._utils.checks import check_range
 from ..._utils.labels import listing
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
@@ -43,6 +45,50 @@ class BordaCount(Combiner, name="borda", built_in=True):
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's points."""
         return np.maximum(ballots.total_of(places) - ballots.total_weight, 0) / 2
+
+
+class ReciprocalRank(Combiner, name="rrf", built_in=True):
+    """Reciprocal rank fusion: a ballot gives each class ``1 / (k + place)``.
+
+    Places count from 1, and classes that are level share their mean place. A class
+    that a member does not know, or leaves off its list, gets nothing from it. The rule
+    is from Cormack, Clarke and Büttcher (2009). The support is the share of the points.
+
+    Parameters
+    ----------
+    k : float, default=60
+        From 0 to a million. The smaller it is, the more the first places count.
+
+    Examples
+    --------
+    >>> from skvote import Ballots
+    >>> from skvote.combiners import ReciprocalRank
+    >>> ReciprocalRank(k=0).tally(Ballots([[[0.2, 0.5, 0.0, 0.3]]])).round(2)
+    array([[0.33, 1.  , 0.25, 0.5 ]])
+    """
+
+    tally_name = "Points"
+
+    def __init__(self, k: float = 60) -> None:
+        self.k = k
+
+    def tally(self, ballots: Ballots) -> Array:
+        """Return each class's points."""
+        return ballots.total_of(ReciprocalPlaces(self.k))
+
+    def check_settings(self, classes: Array) -> None:
+        check_range(self.k, "k", 0, 1e6)
+
+
+@stable
+@dataclass(frozen=True)
+class ReciprocalPlaces:
+    """Gives each class on a member's list ``1 / (k + place)``."""
+
+    k: float
+
+    def __call__(self, ballots: Ballots) -> Array:
+        return are_listed(ballots) / (self.k + ballots.ranks)
 
 
 class _Round(NamedTuple):
@@ -122,6 +168,14 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             rivals = unbeaten_rivals(ballots.take(finalist), winner[finalist])
             doubt[finalist] = rivals.any(axis=1)
         return winner, tally, drawn | doubt
+
+    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
+        lasted = np.zeros(ballots.shape[1:])
+        for number, step in enumerate(self._rounds(ballots, ties), start=1):
+            share = step.votes / ballots.total_weight[step.rows]
+            so_far = lasted[step.rows]
+            lasted[step.rows] = np.where(step.standing, number + share, so_far)
+        return lasted
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         classes, before = ballots.classes, None

@@ -23,6 +23,15 @@ class RoundBased(Combiner):
             return super().pick_winners(ballots, ties)
         return Outcome.decided(*self._run(ballots, ties))
 
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+        if type(self).tally is not RoundBased.tally:
+            return super()._merits(ballots, ties)
+        return self._rounds_lasted(ballots, ties)
+
+    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
+        """Return how long each class stayed in; a fraction orders those that tie."""
+        raise NotImplementedError
+
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
         """Return the winners, the tally, and where a tie-break could matter."""
         raise NotImplementedError

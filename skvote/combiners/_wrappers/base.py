@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._utils.types import Array
-from .._base import Combiner
+from .._base import Combiner, merits_under
 from .._trained.base import TrainedCombiner, known_positions, on_entry
 
 
@@ -41,6 +41,12 @@ class Wrapper(TrainedCombiner):
     def _inner_outcome(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         ballots = self._for_inner(self.match_ballots(ballots))
         return self._inner.hold_elections(ballots, ties)
+
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+        if (type(self).tally, type(self)._tally) != (Wrapper.tally, Wrapper._tally):
+            return super()._merits(ballots, ties)  # it has a tally of its own
+        ballots = on_entry(self._inner, self._for_inner(self.match_ballots(ballots)))
+        return merits_under(self._inner, ballots, ties)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         ballots = on_entry(self._inner, self._for_inner(ballots))

@@ -27,7 +27,7 @@ def test_agrees_with_the_reference(rule, tie_break):
         # Tenths and thirds have no exact float, so ties here need the tolerance.
         ballots = Ballots(tenths * 0.1, weights=weights / 3)
         lots = _draw_lots(ballots, draw_seed(7))
-        expected = []
+        expected, rankings = [], []
         for i, cast in enumerate(reference.elections(tenths, weights)):
             order = {
                 "first": list(range(tenths.shape[2])),
@@ -35,8 +35,10 @@ def test_agrees_with_the_reference(rule, tie_break):
                 "random": np.argsort(-lots[i]).tolist(),
             }[tie_break]
             expected.append(reference.RULES[rule](cast, order))
+            rankings.append(reference.ranking(rule, cast, order))
         election = vote(ballots, rule, tie_break=tie_break, random_state=7)
         assert_array_equal(election.winner, expected)
+        assert_array_equal(election.top(tenths.shape[2]), rankings)
         decided = ~election.rejected
         assert_array_equal(
             election.support.argmax(axis=1)[decided], election.winner[decided]

@@ -1,0 +1,87 @@
+"""Ballots for samples that each have their own candidates, numbered from 0."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.data import rows_within
+from .._utils.limits import check_size
+from .._utils.types import Array
+from .ballots import Ballots
+from .kernels import ascending_places, shares
+from .parts import new_parts
+from .read.lists import Lists
+from .storage.dense import DenseStorage
+
+_BATCH_BYTES = 4 * 2**20
+
+
+class Contest(NamedTuple):
+    """Some samples with equally many candidates."""
+
+    samples: Array  # positions in the lists' `ids`
+    labels: Array  # (n_samples, n_candidates), as positions in the lists' `labels`
+    ballots: Ballots
+
+
+def contests_of(lists: Lists, scored: bool) -> Iterator[Contest]:
+    """Yield all the samples in batches. `scored` says that the merits are scores.
+
+    No sample is padded with candidates, since those would change a count of ranks.
+    """
+    candidate, n_candidates = _number_within(lists.sample, lists.label)
+    voter, n_voters = _number_within(lists.sample, lists.member)
+    # Absent voters change nothing, so samples with about as many share a batch.
+    n_seats = 2 ** np.ceil(np.log2(n_voters.clip(1))).astype(int)
+    kind = (n_candidates * (n_seats.max() + 1) + n_seats)[lists.sample]
+    by_kind = np.argsort(kind, kind="stable")
+    for alike in np.split(by_kind, np.flatnonzero(np.diff(kind[by_kind])) + 1):
+        samples, position = np.unique(lists.sample[alike], return_inverse=True)
+        height, width = n_voters[samples].max(), n_candidates[samples[0]]
+        what = f"A sample with {height:,} members and {width:,} candidates"
+        check_size(8 * height * width, what, "Shorten its lists")
+        size = rows_within(_BATCH_BYTES, 8 * height * width)
+        for start in range(0, len(samples), size):
+            part = slice(*np.searchsorted(position, [start, start + size]))
+            rows, batch = alike[part], samples[start : start + size]
+            cells = voter[rows], position[part] - start, candidate[rows]
+            labels = np.empty((len(batch), width), dtype=np.intp)
+            labels[cells[1:]] = lists.label[rows]
+            ballots = _ballots(lists, rows, cells, (height, *labels.shape), scored)
+            yield Contest(batch, labels, ballots)
+
+
+def _number_within(sample: Array, codes: Array) -> tuple[Array, Array]:
+    """Renumber each sample's codes from 0, in order; and count them by sample."""
+    span = codes.max() + 1
+    pairs, which = np.unique(sample * span + codes, return_inverse=True)
+    counts = np.bincount(pairs // span)
+    return which - (counts.cumsum() - counts)[sample], counts
+
+
+def _ballots(
+    lists: Lists,
+    rows: Array,
+    cells: tuple[Array, ...],
+    shape: tuple[int, ...],
+    scored: bool,
+) -> Ballots:
+    order, weights = np.full(shape, -np.inf), np.zeros(shape[:2])
+    order[cells], weights[cells[:2]] = lists.merit[rows], lists.weight[rows]
+    listed = order > -np.inf
+    if np.count_nonzero(listed) < len(rows):
+        flat = np.ravel_multi_index(cells, shape)
+        twice = rows[(np.bincount(flat)[flat] > 1).argmax()]
+        raise ValueError(
+            f"A member lists a candidate twice: {lists.describe(twice)}. Keep one of "
+            "those rows; or, if they are separate runs, make each run a member."
+        )
+    places = ascending_places(order)
+    if scored:
+        scores = np.where(listed, order, 0.0)
+    else:  # 1 point for the last on a member's list, 2 for the one before, and so on
+        n_unlisted = shape[2] - listed.sum(axis=2, keepdims=True)
+        scores = shares(listed * ((places + 1.0) / 2 - n_unlisted))
+    parts = new_parts(DenseStorage(scores, order, places), np.arange(shape[2]), None)
+    return Ballots(parts._replace(weights=weights))

@@ -1,0 +1,27 @@
+"""Put all the classes in a rule's own order."""
+
+import numpy as np
+
+from .._ballots import Ballots, TieBreak
+from .._ballots.operations import in_chunks
+from .._ballots.ties import levels
+from .._utils.types import Array
+from ..combiners._base import Combiner, merits_under
+from ..combiners._counting import may_hold_duels
+from ..combiners._trained.base import on_entry
+
+
+def rank_classes(
+    ballots: Ballots, combiner: Combiner, ties: TieBreak, winner: Array
+) -> Array:
+    """Return each sample's columns: its winner, then the others in the rule's order."""
+    if ballots.shape[2] == 1:
+        return winner[:, None]
+    orders, start = [], 0
+    for chunk in in_chunks(ballots, may_hold_duels(combiner)):
+        chunk, rows = on_entry(combiner, chunk), np.arange(chunk.shape[1])
+        places = levels(merits_under(combiner, chunk, ties))
+        places[rows, winner[start + rows]] = -1
+        orders.append(ties.sort(places, chunk))
+        start += len(rows)
+    return np.concatenate(orders)
