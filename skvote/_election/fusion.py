@@ -8,7 +8,7 @@ from .._ballots import Ballots, TieBreak
 from .._ballots.candidates import Contest, contests_of
 from .._ballots.read.lists import Lists, read_lists
 from .._ballots.read.table import TableRoles
-from .._utils.checks import check_integer, require, warn
+from .._utils.checks import check_integer, warn
 from .._utils.types import Array
 from ..combiners._base import Combiner, check_rule
 from ..combiners._counting import count_ballots, needs_one_scale
@@ -80,11 +80,11 @@ def fuse(
     0  1    Oslo      1  0.666667
     1  1  Bergen      2  0.333333
     """
-    pandas, rule = require("pandas", "pandas"), get_fixed_rule(combiner, "combiner")
+    rule = get_fixed_rule(combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
     lists = read_lists(table, TableRoles(sample, member, label), rank, score, weights)
-    if taken := {"place", "support"} & {*lists.ids.names, label}:
+    if taken := {"place", "support"} & {*lists.ids, label}:
         raise ValueError(
             f"The result has its own column {taken.pop()!r}; rename yours."
         )
@@ -92,11 +92,10 @@ def fuse(
         _check_scores(lists, rule)
     counted = [_count(c, rule, top) for c in contests_of(lists, score is not None)]
     samples, labels, places, support = map(np.concatenate, zip(*counted, strict=True))
-    rows, ids = np.argsort(samples, kind="stable"), lists.ids
-    columns = {name: ids.level(name)[samples[rows]] for name in ids.names}
-    columns |= {label: lists.labels[labels[rows]]}
-    columns |= {"place": places[rows], "support": support[rows]}
-    return pandas.DataFrame(columns).infer_objects()
+    rows = np.argsort(samples, kind="stable")
+    fused = lists.ids.iloc[samples[rows]].reset_index(drop=True)
+    fused[label] = lists.labels[labels[rows]]
+    return fused.assign(place=places[rows], support=support[rows])
 
 
 def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:

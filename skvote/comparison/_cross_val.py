@@ -55,7 +55,7 @@ def cross_val_ballots(
     cv : int, splitter, iterable or "oob", default=5
         Folds, whose test rows must not overlap. An integer gives stratified folds,
         of whole groups if there are `groups`. "oob" fits a bag once, and a member
-        is absent from the rows of its bag.
+        is absent from the rows of its draw.
     groups : array-like of shape (n_samples,), default=None
         For the folds. The ensemble gets them too with "oob" or under metadata routing.
     params : dict, default=None

@@ -97,7 +97,7 @@ class BaseVotingClassifier(
             In a bag, each row's chance of being drawn: the scale is irrelevant,
             and zero drops the row. A committee passes it to its members.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together. They stay together in bags and in the
+            Rows that belong together. They stay together in draws and in the
             folds on which a combiner is trained.
         **fit_params : dict
             For the members' ``fit``, by metadata routing if that is enabled.

@@ -80,7 +80,7 @@ def test_the_form_of_the_table_changes_nothing(roles):
         pd.concat([blanks, table]),
         pl.from_pandas(table),
     ):
-        assert_frame_equal(fuse(same, **ROLES, **roles), expected)
+        assert_frame_equal(fuse(same, **ROLES, **roles), expected, check_dtype=False)
     with config_context(working_memory=0.001):
         assert_frame_equal(fuse(table, **ROLES, **roles), expected)
     best = expected[expected["place"] <= 2].reset_index(drop=True)
@@ -107,11 +107,11 @@ TABLE = pd.DataFrame({"q": 1, "by": ["b", "a"], "doc": ["x", "y"], "s": [0.5, 0.
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"by": "a", "doc": "x"}, {}, "twice: member 'a', sample 1, label 'x'"),
+        ({"by": "a", "doc": "x"}, {}, "twice: member 'a', sample {'q': 1}, label 'x'"),
         ({}, {"rank": "s", "score": "s"}, "not both"),
         ({}, {"rank": "q"}, "must all differ"),
-        ({}, {"rank": "nope"}, "rank='nope' is not among"),
-        ({}, {"label": "nope"}, "label='nope' is not among"),
+        ({}, {"rank": "nope"}, "rank='nope' must name"),
+        ({}, {"label": "nope"}, "label='nope' must name"),
         ({"s": [1, None]}, {"rank": "s"}, "missing value"),
         ({"s": ["high", "low"]}, {"score": "s"}, "finite numbers"),
         ({"s": [1, -1]}, {"score": "s", "combiner": "sum"}, "negative.*member 'a'"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.datasets import load_digits
 from sklearn.naive_bayes import GaussianNB
 
 from skvote import Ballots, vote
@@ -38,8 +39,8 @@ def test_fallbacks_and_wrappers_keep_the_order_of_the_rule_that_decides():
 
 
 @pytest.mark.parametrize("combiner", ["sum", "auto", "selection"])
-def test_an_ensemble_ranks_in_batches_and_after_pickling(combiner, digits):
-    X, y = digits[0][:400], digits[1][:400]
+def test_an_ensemble_ranks_in_batches_and_after_pickling(combiner):
+    X, y = (part[:400] for part in load_digits(return_X_y=True))
     model = bag(GaussianNB(var_smoothing=1), combiner=combiner).fit(X, y)
     expected = model.classes_[np.argsort(-model.predict_proba(X))[:, :3]]
     with config_context(working_memory=0.05):

@@ -1,4 +1,7 @@
-"""Read a long table in which each sample has its own candidates."""
+"""Read a long table in which each sample has its own candidates.
+
+The work is left to pandas, which `fuse` needs anyway, and which is quick with text.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +9,11 @@ import numpy as np
 
 from ..._utils.checks import check_weights, require
 from ..._utils.types import Array
-from ..parts import Ids, in_order_of
+from ..parts import in_order_of
 from .assumptions import Assumptions, like_gaps
-from .frames import Frame, as_numbers, as_values
-from .rows import as_integers, complete_column, id_columns
-from .table import CLEAN_IDS, TableRoles, check_table, long_columns
+from .frames import as_numbers, as_values
+from .rows import as_integers, id_columns
+from .table import CLEAN_IDS, TableRoles, check_table
 
 
 class Lists(NamedTuple):
@@ -21,83 +24,116 @@ class Lists(NamedTuple):
     label: Array  # in `labels`
     merit: Array  # higher is better
     weight: Array  # the member's
-    ids: Ids
+    ids: Any  # a pandas DataFrame; this and the next two are sorted
     names: list[Any]
-    labels: Array
+    labels: Any  # a pandas Index
 
     def describe(self, row: int) -> str:
         """Say where a row is, in the user's terms."""
-        [key] = self.ids.values[[self.sample[row]]].tolist()
+        [key] = self.ids.iloc[[self.sample[row]]].to_dict("records")
         [label] = self.labels[[self.label[row]]].tolist()
-        return (
-            f"member {self.names[self.member[row]]!r}, sample {key!r}, label {label!r}"
-        )
+        return f"member {self.names[self.member[row]]!r}, sample {key}, label {label!r}"
 
 
 def read_lists(
     table: Any, roles: TableRoles, rank: Any, score: Any, weights: Any
 ) -> Lists:
     """Read a pandas or polars frame; the arguments are those of `fuse`."""
-    check_table(table)
     if rank is not None and score is not None:
         raise ValueError("Give rank or score, not both: they could disagree.")
-    frame = Frame.of(table, "the table", as_values)
-    if roles.label in frame.columns:  # or else `long_columns` says so
-        frame = _with_a_label(frame, roles.label)
-    ids, members, labels = long_columns(frame, roles)
-    merit = _merits(frame, roles, rank, score)
-    (sample, keys), (member, names), (label, labels) = map(
-        _numbered, (ids.values, members, labels)
-    )
+    check_table(table)
+    keys = id_columns(roles.sample, table)
+    used = [("sample", key) for key in keys]
+    used += [("member", roles.member), ("label", roles.label)]
+    used += [pair for pair in (("rank", rank), ("score", score)) if pair[1] is not None]
+    votes = _votes(_columns(table, used), roles.label)
+    member, names = _numbered(votes[roles.member])
+    label, labels = _numbered(votes[roles.label])
+    merit = np.zeros(len(votes))
+    if rank is not None or score is not None:
+        merit = _numbers(votes[score]) if rank is None else -_numbers(votes[rank])
     with Assumptions() as assumed:
+        sample, ids = _samples(votes[keys], assumed)
         weight = _weights(weights, names.tolist(), member, assumed)[member]
         rows = np.flatnonzero(weight)
-        rows = rows[np.argsort((sample * len(names) + member)[rows], kind="stable")]
+        rows = rows[np.argsort((sample * len(names) + member)[rows])]
         lists = Lists(
             sample[rows],
             member[rows],
             label[rows],
             merit[rows],
             weight[rows],
-            Ids(keys, ids.names),
+            ids,
             names.tolist(),
             labels,
         )
         assumed.note_look_alikes(lists.names, "members", CLEAN_IDS)
-        assumed.note_look_alikes(keys.tolist(), "ids", CLEAN_IDS)
         _note_doubtful_labels(lists, assumed)
         return lists
 
 
-def _numbered(values: Array) -> tuple[Array, Array]:
-    """Return a code for each value, and the distinct values in sorted order."""
-    return require("pandas", "pandas").factorize(values, sort=True)
+def _columns(table: Any, used: list[tuple[str, Any]]) -> Any:
+    """Return a pandas frame of the columns, or levels of the index, that have roles."""
+    pandas, columns = require("pandas", "pandas"), {}
+    is_pandas = isinstance(table, pandas.DataFrame)
+    for role, name in used:
+        if name in columns:
+            raise ValueError(
+                f"{name!r} has two roles, but the columns must all differ."
+            )
+        if list(table.columns).count(name) == 1:
+            own = table[name].array if is_pandas else as_values(table[name])
+        elif is_pandas and name is not None and name in table.index.names:
+            own = table.index.get_level_values(name).array
+        else:
+            raise ValueError(
+                f"{role}={name!r} must name one of the columns "
+                f"{list(table.columns)[:12]}."
+            )
+        # Ties go by the values, and not by the order of any categories.
+        columns[name] = own.astype(object) if own.dtype == "category" else own
+    return pandas.DataFrame(columns).infer_objects()
 
 
-def _with_a_label(frame: Frame, label: Any) -> Frame:
-    """Leave out the rows whose label is None, NaN, NA or empty text."""
-    labels = frame.columns[label]
-    given = require("pandas", "pandas").notna(labels)
-    if labels.dtype == object:
-        given[given] = labels[given] != ""
-    if given.all():
-        return frame
+def _votes(frame: Any, label: Any) -> Any:
+    """Return the rows that have a label; those must have all else too."""
+    given = frame[label].notna() & ~frame[label].isin([""])
     if not given.any():
         raise ValueError("There is no vote at all: every label is missing.")
-    kept = frame.take(given)
-    return kept._replace(columns={n: as_integers(c) for n, c in kept.columns.items()})
+    votes = frame if given.all() else frame[given].copy()
+    for name in votes:
+        if (gaps := votes[name].isna()).any():
+            raise ValueError(
+                f"In the table, the column {name!r} has a missing value, in row "
+                f"{gaps.idxmax()}. Drop the rows that have none."
+            )
+        if votes is not frame and votes[name].dtype.kind == "f":
+            votes[name] = as_integers(votes[name].to_numpy(float))
+    return votes
 
 
-def _merits(frame: Frame, roles: TableRoles, rank: Any, score: Any) -> Array:
-    if rank is None and score is None:
-        return np.zeros(frame.n_rows)
-    role, name, sign = ("score", score, 1) if rank is None else ("rank", rank, -1)
-    if name in [*id_columns(roles.sample, frame), roles.member, roles.label]:
-        raise ValueError(f"sample, member, label and {role} must all differ.")
-    numbers = as_numbers(complete_column(frame, name, role, "the table"))
+def _numbered(column: Any) -> tuple[Array, Any]:
+    """Return a code for each value, and the distinct values in sorted order."""
+    return column.factorize(sort=True)
+
+
+def _samples(keys: Any, assumed: Assumptions) -> tuple[Array, Any]:
+    """Return a code for each row's sample, and the distinct ids in sorted order."""
+    sample = np.zeros(len(keys), dtype=np.intp)
+    for name in keys:
+        codes, found = _numbered(keys[name])
+        assumed.note_look_alikes(found.tolist(), "ids", CLEAN_IDS)
+        _, first, sample = np.unique(
+            sample * len(found) + codes, return_index=True, return_inverse=True
+        )
+    return sample, keys.iloc[first]
+
+
+def _numbers(column: Any) -> Array:
+    numbers = as_numbers(np.asarray(column))
     if numbers is None or not np.isfinite(numbers).all():
-        raise ValueError(f"The column {name!r} must hold finite numbers, as {role}s.")
-    return sign * numbers
+        raise ValueError(f"The column {column.name!r} must hold finite numbers.")
+    return numbers
 
 
 def _weights(
@@ -113,22 +149,19 @@ def _weights(
 
 
 def _note_doubtful_labels(lists: Lists, assumed: Assumptions) -> None:
-    labels = lists.labels.tolist()
-    if marks := like_gaps(labels):
+    if marks := like_gaps(lists.labels.tolist()):
         what = f"The label {marks[0]!r} is taken as a candidate."
         assumed.note("gaps", what, "If it means no vote, drop those rows.")
-    if lists.labels.dtype != object:
+    if lists.labels.dtype.kind != "O":  # no text
         return
-    # Labels that look alike do harm only as candidates for the same sample.
-    plain = [str(label).strip().casefold() for label in labels]
-    if len(set(plain)) < len(plain):
-        pairs = (
-            require("pandas", "pandas")
-            .DataFrame({"sample": lists.sample, "label": lists.label})
-            .drop_duplicates()
+    plain, distinct = lists.labels.astype(str).str.strip().str.lower().factorize()
+    if len(distinct) < len(plain):
+        # Labels that look alike do harm only as candidates for the same sample.
+        sample, label = np.divmod(
+            np.unique(lists.sample * len(plain) + lists.label), len(plain)
         )
-        pairs["plain"] = np.array(plain, dtype=object)[pairs["label"]]
-        alike = pairs["label"][pairs.duplicated(["sample", "plain"], keep=False)]
-        assumed.note_look_alikes(
-            lists.labels[alike.unique()].tolist(), "labels", CLEAN_IDS
+        _, group, sizes = np.unique(
+            sample * len(plain) + plain[label], return_inverse=True, return_counts=True
         )
+        alike = lists.labels[np.unique(label[sizes[group] > 1])]
+        assumed.note_look_alikes(list(map(str, alike)), "labels", CLEAN_IDS)

@@ -108,7 +108,7 @@ class Draws:
         return np.sort(held[~np.isin(unit[held], unit[needed])])
 
     def leaves_too_little_out(self) -> bool:
-        """Return True if some class is expected to be in nearly every bag, whole."""
+        """Return True if some class is expected to be in nearly every draw, whole."""
         left_out = np.zeros(len(self.truth))
         for units, chances, quota in self._strata:
             p = 1 / len(units) if chances is None else chances
@@ -141,7 +141,7 @@ class Draws:
             )
         elif draws_every_unit:
             warn(
-                "sample_weight sets the chance of being drawn, but these bags hold "
+                "sample_weight sets the chance of being drawn, but these draws hold "
                 "every row once. Use bootstrap=True or a smaller max_samples.",
             )
 

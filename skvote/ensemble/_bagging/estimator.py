@@ -51,7 +51,7 @@ from .row_counts import takes_counts
 class VotingEnsembleClassifier(BaseVotingClassifier):
     """Bag any classifier, and count its members' votes by any rule.
 
-    Every bag holds every class: a class that the draw missed gets one of its rows
+    Every draw holds every class: a class that chance missed gets one of its rows
     added (with `groups`, that row's group).
 
     Parameters
@@ -65,9 +65,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
         out-of-bag ballots. Where those will not do, because it needs every
         member's vote on a row or because some class is hardly ever out of bag, a
-        quarter of the rows is held out of all bags for it.
+        quarter of the rows is held out of all draws for it.
     max_samples : int or float, default=1.0
-        Rows per bag, or their share of the rows with positive weight. With
+        Rows per draw, or their share of the rows with positive weight. With
         `groups`, the same share of the groups is drawn.
     max_features : int or float, default=1.0
         Columns per member, or their share; at least one.
@@ -76,7 +76,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     bootstrap_features : bool, default=False
         Whether columns are drawn with replacement.
     stratify : bool, "balanced" or "undersample", default=False
-        True keeps the classes' shares in each bag. "balanced" draws equally from
+        True keeps the classes' shares in each draw. "balanced" draws equally from
         each class; without `bootstrap`, no more than the smallest class has.
         "undersample" draws from each class as many as the smallest has, times a
         `max_samples` that is a share.
@@ -110,7 +110,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     n_jobs : int, default=None
         Workers for fitting (processes) and predicting (threads).
     random_state : int, RandomState or None, default=None
-        Seeds the bags, the members, the combiner and random tie-breaks.
+        Seeds the draws, the members, the combiner and random tie-breaks.
     verbose : int, default=0
         Whether to show a progress bar; needs the ``progress`` extra.
 
@@ -323,7 +323,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
             raise ValueError(
                 "oob_score and weights='oob' need rows that are out of bag, but with "
-                "bootstrap=False and this max_samples every bag holds every row."
+                "bootstrap=False and this max_samples every draw holds every row."
             )
         template = clone(self._templates()[0])
         if draws.n_columns_drawn is not None:
@@ -348,7 +348,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         if not (same_seed and same_settings(recipe.key(), record.recipe.key())):
             raise ValueError(
                 "warm_start cannot keep the members: estimator, random_state or the "
-                "way bags are drawn has changed (some combiners hold rows out)."
+                "way rows are drawn has changed (some combiners hold rows out)."
             )
         if self.n_estimators < len(members.names):
             raise ValueError(

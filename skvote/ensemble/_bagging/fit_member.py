@@ -114,7 +114,7 @@ def _fit_member(
 
 
 def _name_classes(member: Estimator, classes: Array) -> None:
-    known = member.classes_  # a class may be held out of all bags
+    known = member.classes_  # a class may be held out of all draws
     member.classes_ = classes if len(known) == len(classes) else classes[known]
 
 

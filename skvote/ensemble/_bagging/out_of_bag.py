@@ -41,7 +41,7 @@ def out_of_bag_rows(
     if not len(rows):
         raise ValueError(
             "oob_score, weights='oob' and trained combiners need rows that are out "
-            f"of bag, but every bag holds all {len(data.y)} sample(s). Use "
+            f"of bag, but every draw holds all {len(data.y)} sample(s). Use "
             "bootstrap=True, a smaller max_samples or more data."
         )
     return rows, batches
@@ -52,7 +52,7 @@ def _without_class_leak(
 ) -> Array:
     """Return who votes on which row, thinned out if that alone betrays the class.
 
-    A bag that omits a row holds less of the row's class, so the members that vote
+    A draw that omits a row holds less of the row's class, so the members that vote
     on it lean against the truth. That matters only where ballots say little else:
     scores then fall below chance, and a combiner learns to invert the votes. The cure
     is to let every member vote on about equally many rows of a class.
