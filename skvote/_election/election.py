@@ -127,7 +127,8 @@ class Election(Stored):
         Returns
         -------
         ndarray of shape (n_samples, k)
-            Labels, with `winner` in column 0. A rejected sample has only that label.
+            Labels, with `winner` in column 0. A rejected sample's row is all the
+            reject label.
         """
         check_integer(k, "k", 1)
         if k > (n_classes := len(self.classes)):

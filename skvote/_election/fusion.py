@@ -50,10 +50,11 @@ def fuse(
         The candidate.
     rank : column name, default=None
         Lower is better. Only the order counts, and equal ranks are level. A rule
-        that needs confidences gets each candidate's share of its list's Borda points.
+        that needs confidences gets each candidate's share of its list's Borda points,
+        which favours short lists.
     score : column name, default=None
         Or else scores, used as given: higher is better. With neither, a member's rows
-        are all first choices, and share its vote.
+        are all level in first place.
     combiner : Combiner or str, default="rrf"
         Any fixed rule. It sees a sample's candidates as the classes 0, 1, 2 and so on.
     weights : dict, default=None
@@ -113,7 +114,9 @@ def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:
 def _check_scores(lists: Lists, rule: Combiner) -> None:
     """Check what the rule would, but name the user's members and labels."""
     if lists.merit[lowest := lists.merit.argmin()] < 0:
-        probe = Ballots([[[-1.0, -2.0]]])
+        probe = Ballots(
+            [[[-1.0, -2.0]], [[-2.0, -1.0]]]
+        )  # a tie, to reach any fallback
         check_rule(rule, probe.classes, "auto")
         try:
             count_ballots(probe, rule, TieBreak())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._ballots import Ballots
-from .._ballots.operations import holds_labels
+from .._ballots.operations import holds_labels, origin_of
 from .._utils.labels import listing
 from .._utils.types import Array
 
@@ -36,12 +36,11 @@ def duel(ballots: Ballots, winner: int, loser: int) -> str:
 def choices_by_member(ballots: Ballots) -> str:
     """List each present member's first choice on one sample, and any score for it."""
     present = ballots.take_members(ballots.weights[:, 0] > 0)
+    has_scores = not (holds_labels(ballots) or origin_of(ballots).rankings)
     told = []
     for i, name in enumerate(present.members):
         chosen = np.flatnonzero(present.first_choices[i, 0])
         labels = " or ".join(map(str, ballots.classes[chosen[:3]].tolist()))
         score = present.scores[i, 0, chosen[0]]
-        told.append(
-            f"{name} {labels}" + ("" if holds_labels(ballots) else f" ({score:.3g})")
-        )
+        told.append(f"{name} {labels}" + (f" ({score:.3g})" if has_scores else ""))
     return listing(told)

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from sklearn import config_context
 
 from skvote import fuse
+from skvote.combiners import Majority
 from tests import reference
 from tests.helpers import FIXED
 
@@ -71,7 +72,7 @@ def test_the_form_of_the_table_changes_nothing(roles):
     table = lists()
     expected = fuse(table, **ROLES, **roles)
     blanks = pd.DataFrame(
-        {"q": ["q1", "new", None], "by": "a", "doc": [None, "", None]}
+        {"q": ["q1", "new", None], "by": "a", "doc": [None, " ", None]}
     )
     for same in (
         table.sort_values("doc"),
@@ -119,6 +120,12 @@ TABLE = pd.DataFrame({"q": 1, "by": ["b", "a"], "doc": ["x", "y"], "s": [0.5, 0.
         ({"place": "x"}, {"label": "place"}, "rename yours"),
         ({}, {"combiner": "blend"}, "must be a fixed rule"),
         ({}, {"weights": {"a": 1}}, "'b'"),
+        ({"doc": [["x"], ["y"]]}, {}, "'doc' must hold single values"),
+        (
+            {"s": -1},
+            {"score": "s", "combiner": Majority(fallback="sum")},
+            "negative.*label",
+        ),
         ({}, {"top": 0}, "top must"),
     ],
 )
@@ -132,6 +139,7 @@ def test_bad_input_is_named(columns, options, message):
     [
         ({"doc": ["Oslo", "oslo "]}, {}, "letter case"),
         ({"doc": ["Oslo", "N/A"]}, {}, "'N/A' is taken as a candidate"),
+        ({"doc": [42, "42"]}, {}, "kept apart"),
         ({"doc": [4, -1]}, {}, "-1 is taken as a candidate"),
         ({"s": [21.0, 0.8]}, {"score": "s", "combiner": "sum"}, "'b' are much higher"),
         ({}, {"weights": [1, 2]}, "sorted members"),
@@ -145,3 +153,10 @@ def test_a_doubtful_reading_gives_a_warning(columns, options, message):
 def test_what_does_no_harm_gives_no_warning():
     table = TABLE.assign(q=[1, 2], doc=["Ab", "aB"], s=[-30.0, 0.5])
     assert fuse(table, **ROLES, score="s")["doc"].tolist() == ["Ab", "aB"]
+
+
+def test_time_zones_stay_and_a_member_with_a_weight_may_be_missing():
+    table = TABLE.assign(q=pd.Timestamp("2026-01-01", tz="Europe/Oslo"))
+    for same in (table, pl.from_pandas(table)):
+        found = fuse(same, **ROLES, weights={"a": 2, "b": 1, "away": 1}, top=1)
+        assert found[["q", "doc"]].to_numpy().tolist() == [[table["q"][0], "y"]]

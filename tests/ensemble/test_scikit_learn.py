@@ -36,7 +36,7 @@ def cannot_pass(estimator):
     if isinstance(estimator, VotingCommitteeClassifier):
         return {}
     return {
-        f"check_sample_weight_equivalence_on_{kind}_data": "bags are drawn at random"
+        f"check_sample_weight_equivalence_on_{kind}_data": "rows are drawn at random"
         for kind in ("dense", "sparse")
     }
 

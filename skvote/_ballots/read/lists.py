@@ -82,7 +82,7 @@ def _columns(table: Any, used: list[tuple[str, Any]]) -> Any:
                 f"{name!r} has two roles, but the columns must all differ."
             )
         if list(table.columns).count(name) == 1:
-            own = table[name].array if is_pandas else as_values(table[name])
+            own = table[name].array if is_pandas else _from_polars(table[name])
         elif is_pandas and name is not None and name in table.index.names:
             own = table.index.get_level_values(name).array
         else:
@@ -95,9 +95,16 @@ def _columns(table: Any, used: list[tuple[str, Any]]) -> Any:
     return pandas.DataFrame(columns).infer_objects()
 
 
+def _from_polars(column: Any) -> Array:
+    has_zone = getattr(column.dtype, "time_zone", None)  # which numpy would drop
+    return np.array(column.to_list(), dtype=object) if has_zone else as_values(column)
+
+
 def _votes(frame: Any, label: Any) -> Any:
     """Return the rows that have a label; those must have all else too."""
-    given = frame[label].notna() & ~frame[label].isin([""])
+    given = frame[label].notna()
+    if frame[label].dtype.kind == "O":
+        given &= frame[label].astype(str).str.strip() != ""
     if not given.any():
         raise ValueError("There is no vote at all: every label is missing.")
     votes = frame if given.all() else frame[given].copy()
@@ -105,16 +112,22 @@ def _votes(frame: Any, label: Any) -> Any:
         if (gaps := votes[name].isna()).any():
             raise ValueError(
                 f"In the table, the column {name!r} has a missing value, in row "
-                f"{gaps.idxmax()}. Drop the rows that have none."
+                f"{gaps.idxmax()}. Fill it in, or drop such rows."
             )
-        if votes is not frame and votes[name].dtype.kind == "f":
+        if votes[name].dtype.kind == "f" and frame[name].hasnans:
             votes[name] = as_integers(votes[name].to_numpy(float))
     return votes
 
 
 def _numbered(column: Any) -> tuple[Array, Any]:
     """Return a code for each value, and the distinct values in sorted order."""
-    return column.factorize(sort=True)
+    try:
+        return column.factorize(sort=True)
+    except TypeError as error:
+        raise ValueError(
+            f"The column {column.name!r} must hold single values that can be sorted: "
+            f"{error}."
+        ) from error
 
 
 def _samples(keys: Any, assumed: Assumptions) -> tuple[Array, Any]:
@@ -122,7 +135,7 @@ def _samples(keys: Any, assumed: Assumptions) -> tuple[Array, Any]:
     sample = np.zeros(len(keys), dtype=np.intp)
     for name in keys:
         codes, found = _numbered(keys[name])
-        assumed.note_look_alikes(found.tolist(), "ids", CLEAN_IDS)
+        assumed.note_look_alikes(list(map(str, found.tolist())), "ids", CLEAN_IDS)
         _, first, sample = np.unique(
             sample * len(found) + codes, return_index=True, return_inverse=True
         )
@@ -141,8 +154,9 @@ def _weights(
 ) -> Array:
     if weights is None:
         return np.ones(len(names))
-    by_name = hasattr(weights, "keys")
-    if not by_name and (np.diff(np.unique(member, return_index=True)[1]) < 0).any():
+    if hasattr(weights, "keys"):  # a member may have skipped all of these samples
+        weights = {name: w for name, w in weights.items() if name in names}
+    elif (np.diff(np.unique(member, return_index=True)[1]) < 0).any():
         what = f"The weights are taken to follow the sorted members, {names[:12]}."
         assumed.note("weights", what, "Pass them as a dict by name.")
     return check_weights(in_order_of(names, weights), "weights", (len(names),))

@@ -40,7 +40,7 @@ def complete_column(frame: Frame, name: Any, role: str, owner: str) -> Array:
     if (gaps := gaps_in(values)).any():
         raise ValueError(
             f"In {owner}, the column {name!r} has a missing value, in row "
-            f"{gaps.argmax()}. Drop the rows that have none."
+            f"{gaps.argmax()}. Fill it in, or drop such rows."
         )
     if values.dtype == object and set(map(type, values)) == {int}:
         return exact_array(values.tolist())

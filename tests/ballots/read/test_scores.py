@@ -166,7 +166,9 @@ def test_names_serve_for_weights_and_explanations():
     for weights in ({"z": 3, "y": 2, "x": 1}, pd.Series([3, 2, 1], list("zyx"))):
         assert_array_equal(vote(frames(), weights=weights).support, by_position.support)
     said = np.array(CLASSES)[SCORES[:, 0].argmax(axis=1)]
-    assert "By member: x {}, y {}, z {}".format(*said) in by_position.explain(0)
+    assert "By member: x {} (0.544), y {} (0.584), z {} (0.614)".format(
+        *said
+    ) in by_position.explain(0)
 
 
 def test_an_estimator_passes_on_names_and_ids(iris):

@@ -167,7 +167,8 @@ def test_a_committee_keeps_the_users_folds(member):
     X, y = np.arange(80.0)[:, None], np.r_[np.arange(50) % 2 * 2, np.arange(30) % 3]
     steps = make_pipeline(FunctionTransformer(note), member)
     committee(steps, 1, combiner="stacking", cv=TimeSeriesSplit(3)).fit(X, y)
-    assert seen[1:4] == [list(range(end)) for end in (20, 40, 60)]
+    fits = [rows for rows in seen if rows[0] == 0]  # no fold tests the first row
+    assert fits[1:4] == [list(range(end)) for end in (20, 40, 60)]
 
 
 def test_heavy_rows_that_are_never_out_of_bag_give_no_score():
