@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
@@ -124,7 +125,12 @@ def test_members(member, n_classes):
 @pytest.mark.parametrize(
     "member",
     [
-        DecisionTreeClassifier(monotonic_cst=[1, 0, 0, 0, 0, 0]),
+        pytest.param(
+            DecisionTreeClassifier(monotonic_cst=[1, 0, 0, 0, 0, 0]),
+            marks=pytest.mark.skipif(
+                sklearn.__version__.startswith("1.6"), reason="it refuses NaN"
+            ),
+        ),
         make_pipeline(MinMaxScaler(), DecisionTreeClassifier(max_depth=5)),
         RandomForestClassifier(5, max_depth=5),
     ],
@@ -139,7 +145,7 @@ def test_frames_and_texts():
     X, y, _ = data()
     frame = pd.DataFrame(X).add_prefix("x ").assign(kind=NAMES[np.arange(600) % 3])
     encode = make_column_transformer(
-        (OneHotEncoder(), ["kind"]), remainder="passthrough"
+        (OneHotEncoder(), ["kind"]), ("passthrough", list(frame)[:-1])
     )
     model = make_pipeline(encode, bag(STUMP, combiner="auto")).fit(frame, y)
     assert len(export(model, frame).graph.input) == 7
@@ -178,7 +184,9 @@ def test_frames_as_users_have_them():
     booster = XGBClassifier(n_estimators=3, n_jobs=1)
     committee = Committee([*MEMBERS, ("booster", booster)]).fit(frame, y)
     scaled = make_pipeline(StandardScaler(), Committee(MEMBERS)).fit(frame, y)
-    encode = make_column_transformer((OneHotEncoder(), ["x0"]), remainder="passthrough")
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["x0"]), ("passthrough", list(frame)[1:])
+    )
     encoded = make_pipeline(encode, Committee(MEMBERS)).fit(frame, y)
     for model in (committee, scaled, encoded):
         # With whole numbers in X, the check could not see floats being cut.
