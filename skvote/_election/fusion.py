@@ -90,7 +90,9 @@ def fuse(
             f"The result has its own column {taken.pop()!r}; rename yours."
         )
     if score is not None:
-        _check_scores(lists, rule)
+        _refuse_negative_confidences(lists, rule)
+        if needs_one_scale(rule):
+            _warn_of_scales(lists)
     counted = [_count(c, rule, top) for c in contests_of(lists, score is not None)]
     samples, labels, places, support = map(np.concatenate, zip(*counted, strict=True))
     rows = np.argsort(samples, kind="stable")
@@ -111,35 +113,33 @@ def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:
     return [a.ravel() for a in np.broadcast_arrays(*found, outcome.support[rows, best])]
 
 
-def _check_scores(lists: Lists, rule: Combiner) -> None:
-    """Check what the rule would, but name the user's members and labels."""
-    if lists.merit[lowest := lists.merit.argmin()] < 0:
-        probe = Ballots(
-            [[[-1.0, -2.0]], [[-2.0, -1.0]]]
-        )  # a tie, to reach any fallback
-        check_rule(rule, probe.classes, "auto")
-        try:
-            count_ballots(probe, rule, TieBreak())
-        except ValueError as error:
-            raise ValueError(
-                f"{rule!r} needs confidences, but there is a negative score: "
-                f"{lists.describe(int(lowest))}. Rescale the scores, or use a rule "
-                "that needs only their order, such as 'rrf'."
-            ) from error
-    if needs_one_scale(rule):
-        peak, weighted = np.zeros((2, len(lists.names)))
-        np.maximum.at(peak, lists.member, lists.merit)
-        np.maximum.at(weighted, lists.member, lists.merit * lists.weight)
-        # Weights may make up for the scales.
-        if (
-            all(
-                p.max() > _SCALES_APART * p[p > 0].min(initial=np.inf)
-                for p in (peak, weighted)
-            )
-            and peak.max() > 1
-        ):
-            warn(
-                f"The scores of member {lists.names[weighted.argmax()]!r} are much "
-                "higher than others'. They are counted as given, so it outweighs "
-                "those. Put all on one scale, or use 'rrf'."
-            )
+def _refuse_negative_confidences(lists: Lists, rule: Combiner) -> None:
+    """Refuse what the rule would, but name the user's member and label."""
+    if lists.merit[lowest := int(lists.merit.argmin())] >= 0:
+        return
+    # The two members disagree, so that any fallback gets to count as well.
+    probe = Ballots([[[-1.0, -2.0]], [[-2.0, -1.0]]])
+    check_rule(rule, probe.classes, "auto")
+    try:
+        count_ballots(probe, rule, TieBreak())
+    except ValueError as error:
+        raise ValueError(
+            f"{rule!r} needs confidences, but there is a negative score: "
+            f"{lists.describe(lowest)}. Rescale the scores, or use a rule that needs "
+            "only their order, such as 'rrf'."
+        ) from error
+
+
+def _warn_of_scales(lists: Lists) -> None:
+    """Warn of scores that drown the others, unless the weights make up for that."""
+    peaks = np.zeros((2, len(lists.names)))
+    plain, weighted = peaks
+    np.maximum.at(plain, lists.member, lists.merit)
+    np.maximum.at(weighted, lists.member, lists.merit * lists.weight)
+    lowest = peaks.min(axis=1, where=peaks > 0, initial=np.inf)
+    if plain.max() > 1 and (peaks.max(axis=1) > _SCALES_APART * lowest).all():
+        warn(
+            f"The scores of member {lists.names[weighted.argmax()]!r} are much higher "
+            "than others'. They are counted as given, so it outweighs those. Put all "
+            "on one scale, or use 'rrf'."
+        )

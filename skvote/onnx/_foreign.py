@@ -23,9 +23,8 @@ def converted(
 
     for part in deciding_parts(model):
         _register_if_booster(part)
-    if comes_from(
-        model, "xgboost"
-    ):  # its converter knows only numbered, numeric columns
+    if comes_from(model, "xgboost"):
+        # Its converter knows only numbered, numeric columns.
         model = deepcopy(model)
         booster = model.get_booster()
         booster.feature_names = booster.feature_types = None

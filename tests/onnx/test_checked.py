@@ -196,7 +196,7 @@ def test_frames_as_users_have_them():
     backwards = [(name, FloatTensorType([None, 1])) for name in frame.columns[::-1]]
     assert export(committee, frame, initial_types=backwards).graph.input[0].name == "x5"
     for same in (frame.convert_dtypes(), pl.from_pandas(frame)):
-        assert len(export(scaled, same).graph.input) == 6
+        assert len(export(bag().fit(same, y), same).graph.input) == 6
     assert len(export(bag().fit(X, y), pd.DataFrame(X)).graph.input) == 1
 
 

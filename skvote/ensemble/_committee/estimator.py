@@ -424,9 +424,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         kept: Any = {} if self.warm_start else None
         if self.warm_start and previous is not None:
             kept = previous._record_.work
-            if (
-                self.random_state is None
-            ):  # any seed will do, so the same rows are held out
+            # Without a seed any will do, and this one holds out the same rows.
+            if self.random_state is None:
                 data = replace(data, seed=previous._record_.seed)
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
