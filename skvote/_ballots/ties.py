@@ -16,18 +16,21 @@ TOLERANCE = 1e-11
 
 def leaders(totals: Array) -> Array:
     """Mark each row's highest totals, rounding aside."""
-    best = totals.max(axis=1, keepdims=True)
-    return totals >= best * (1 - TOLERANCE * np.sign(best))
+    return totals >= _lowest_tied_with(totals.max(axis=1, keepdims=True))
 
 
 def levels(totals: Array) -> Array:
     """Give each row's highest totals 0, the next 1, and so on, rounding aside."""
     order = np.argsort(-totals, axis=1)
     falling = np.take_along_axis(totals, order, axis=1)
-    above, found = falling[:, :-1], np.zeros(totals.shape, dtype=np.intp)
-    drops = falling[:, 1:] < above * (1 - TOLERANCE * np.sign(above))
+    drops = falling[:, 1:] < _lowest_tied_with(falling[:, :-1])
+    found = np.zeros(totals.shape, dtype=np.intp)
     np.put_along_axis(found, order[:, 1:], drops.cumsum(axis=1), axis=1)
     return found
+
+
+def _lowest_tied_with(totals: Array) -> Array:
+    return totals * (1 - TOLERANCE * np.sign(totals))
 
 
 def exceeds(value: Array, bound: Array | float, scale: Array) -> Array:

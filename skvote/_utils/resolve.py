@@ -67,6 +67,11 @@ def last_step(model: Estimator) -> Estimator:
     return model
 
 
+def ends_frozen(model: Estimator) -> bool:
+    """Return True for a frozen model, or a pipeline that ends in one."""
+    return isinstance(last_step(model), FrozenEstimator)
+
+
 def steps_of(model: Estimator) -> list[Estimator]:
     """Return the steps that a Pipeline runs, however nested; or any other model."""
     if type(model) is not Pipeline:

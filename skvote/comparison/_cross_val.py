@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
@@ -16,7 +15,7 @@ from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.folds import Fold, group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
-from .._utils.resolve import last_step
+from .._utils.resolve import ends_frozen
 from .._utils.types import Array, Data, Estimator
 from ..combiners._training.checks import warn_of_copies
 from ..ensemble._counting_context import fit_out_of_bag
@@ -105,7 +104,7 @@ def cross_val_ballots(
     features = numeric_or_none(X) if plain else None
     ballots = with_samples(join_folds(list(parts), tests, len(y)), features, ids)
     members = [member for _, member in getattr(ensemble, "estimators", ())]
-    any_frozen = any(isinstance(last_step(m), FrozenEstimator) for m in members)
+    any_frozen = any(ends_frozen(m) for m in members)
     return with_origin(ballots, out_of_fold=not any_frozen)
 
 

@@ -29,7 +29,7 @@ from .._utils.folds import group_codes
 from .._utils.labels import check_target
 from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
-from .._utils.resolve import last_step, unfrozen
+from .._utils.resolve import ends_frozen, unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
@@ -434,7 +434,7 @@ class BaseVotingClassifier(
         """Return the record with all that is learnt, and the evidence as weighted."""
         combiner, estimators = get_combiner(self.combiner), record.members.estimators
         data.warn_of_copies()
-        frozen = [isinstance(last_step(m), FrozenEstimator) for m in estimators]
+        frozen = [ends_frozen(m) for m in estimators]
         check_evidence(evidence, np.array(frozen))
         if is_oob(self.weights):
             weights, evidence = weigh_by_accuracy(evidence)

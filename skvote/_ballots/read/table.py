@@ -80,17 +80,17 @@ def _read_wide(
 def _read_long(
     frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
 ) -> BallotParts:
-    ids, member_names, labels = long_columns(frame, roles)
+    ids, member_names, labels = _long_columns(frame, roles)
     sample, _ = number_values(ids.values)
     ids = ids.take(np.unique(sample, return_index=True)[1])
-    member, names = sorted_codes(member_names)
+    member, names = _sorted_codes(member_names)
     [label], classes = code_labels([labels], classes, marks)
     cast, shape = label >= 0, (len(names), len(ids.values), len(classes))
     storage = LabelStorage.of_votes(member[cast], sample[cast], label[cast], shape)
     return new_parts(storage, classes, names, ids=ids, origin=_LONG)
 
 
-def long_columns(frame: Frame, roles: TableRoles) -> tuple[Ids, Array, Array]:
+def _long_columns(frame: Frame, roles: TableRoles) -> tuple[Ids, Array, Array]:
     """Return the sample, the member and the label of each row that is not empty."""
     sample, member, label = roles
     used = [*id_columns(sample, frame), member, label]
@@ -114,7 +114,7 @@ def long_columns(frame: Frame, roles: TableRoles) -> tuple[Ids, Array, Array]:
     return ids, members, frame.columns[label]
 
 
-def sorted_codes(values: Array) -> tuple[Array, list[Any]]:
+def _sorted_codes(values: Array) -> tuple[Array, list[Any]]:
     """Return a code for each value, and the values sorted, whatever the rows' order."""
     codes, found = number_values(values)
     order = sorted(

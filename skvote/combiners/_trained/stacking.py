@@ -23,7 +23,7 @@ from .._fixed.ranks import scaled_ranks
 from .._training.evidence import Evidence
 from .base import ClassLearner, is_complete, side_by_side
 
-POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
+_POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
 
 
 class Stacking(ClassLearner, name="stacking", built_in=True):
@@ -125,7 +125,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
 
     def _profile(self, ballots: Ballots) -> Array:
         if self.pooled_:
-            return np.hstack([ballots.mean_of(points) for points in POOLED])
+            return np.hstack([ballots.mean_of(points) for points in _POOLED])
         if ((ballots.weights > 0) != self._voters_[:, None]).any():
             raise ValueError(
                 "Unpooled Stacking needs the same members' votes on every row, but "
@@ -164,4 +164,4 @@ def stacking_formula(stacking: Stacking) -> StackingFormula:
     """Return a stacker's numbers."""
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
-    return StackingFormula(POOLED, stacking._voters_, mean, scale)
+    return StackingFormula(_POOLED, stacking._voters_, mean, scale)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from ..._ballots.kernels import one_hot
 from ..._utils.types import Array
+from .._trained.blend import STRETCH
 from .fitting import fit_softmax
 
 # Probabilities are divided by the classes' shares to one of these powers.
@@ -76,6 +77,6 @@ def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> A
 def _recalibrated(support: Array, truth: Array, weight: Array) -> Array:
     """Return probabilities that fit the labels, even if the support is only a vote."""
     # As in `Blend`: the logarithm, kept finite, and the support on about its scale.
-    terms = np.stack([np.log(support.T + 1e-4), 3 * support.T])
+    terms = np.stack([np.log(support.T + 1e-4), STRETCH * support.T])
     slopes, offsets = fit_softmax(terms.copy(), truth, weight / weight.mean())
     return softmax(np.tensordot(slopes, terms, 1).T + offsets, axis=1)

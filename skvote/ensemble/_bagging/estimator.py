@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -24,7 +23,7 @@ from ..._utils.checks import check_classifier, check_integer, check_option, is_i
 from ..._utils.folds import warn_of_lost_classes
 from ..._utils.limits import check_steps
 from ..._utils.parallel import run_with_bar
-from ..._utils.resolve import last_step
+from ..._utils.resolve import ends_frozen
 from ..._utils.settings import same_settings
 from ..._utils.types import Array, Estimator, Seed
 from ...combiners._base import Combiner, needs_training, seeded_combiner
@@ -248,7 +247,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         super()._check_parameters()
         [template] = self._templates()
         check_classifier(template, "estimator")
-        if isinstance(last_step(template), FrozenEstimator):
+        if ends_frozen(template):
             raise ValueError(
                 "estimator is a FrozenEstimator, so every member would be the same "
                 "model. Combine fitted models with VotingCommitteeClassifier."
