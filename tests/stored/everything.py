@@ -111,6 +111,7 @@ def behaviour(thing):
             "samples": np.concatenate(samples),
             "oob_score": getattr(thing, "oob_score_", 0),
             "choice": getattr(thing.combiner_, "best_", ""),
+            "out_of_fold": getattr(getattr(thing, "oof_ballots_", 0), "scores", 0),
         }
     if isinstance(thing, Election):
         names = ("winner", "support", "classes", "tied", "rejected")
@@ -260,6 +261,45 @@ def pruned_and_cascaded():
         yield f"{type(model).__name__} on a kernel", (model, kernel[:9])
 
 
+def kept_work_and_decisions():
+    members = [("bayes", GaussianNB()), ("tree", DecisionTreeClassifier(max_depth=2))]
+    for options in [
+        {"combiner": "blend"},
+        {"combiner": "blend", "refit": False},
+        {"combiner": "sum"},
+        {"combiner": combiners.Abstain(max_error=0.9)},
+    ]:
+        warm = VotingCommitteeClassifier(members, warm_start=True, **options)
+        yield f"warm committee with {options}", warm.fit(X, y)
+    grid = DecisionTreeClassifier(), {"max_depth": [1, 2, 3]}
+    from_grid = VotingCommitteeClassifier.from_grid(*grid, random_state=0).fit(X, y)
+    yield "from a grid", from_grid
+    yield "from a grid, pruned", from_grid.prune()
+    yield "election of a grid", from_grid.elect(X)
+
+    costs = [[0, 1, 1], [5, 0, 5], [1, 1, 0]]
+    aims = {"costs": costs, "scoring": "f1_macro", "priors": [0.7, 0.2, 0.1]}
+    for make in (bag, committee):
+        name = make.__name__
+        for aim, value in aims.items():
+            for inner in ("sum", "blend"):
+                model = make(combiner=combiners.Decide(inner, **{aim: value})).fit(X, y)
+                yield f"{name} that decides by {aim} from {inner}", model
+        yield f"election of a {name} that decides", model.elect(X)
+        model = make().fit(X, y)
+        decide = combiners.Decide("blend", costs=costs).fit(model.ballots(X), y)
+        yield f"{name} with a trained Decide", model.set_params(combiner=decide)
+        frozen = make(combiner=FrozenEstimator(decide))
+        yield f"{name} with a frozen Decide", frozen.fit(X, y)
+        model = make(combiner="blend").fit(X, y)
+        own = combiners.Blend().fit(model.ballots(MANY_X), MANY_Y)
+        yield f"{name} whose blend was replaced", model.set_params(combiner=own)
+    unsorted = Ballots(SCORES, classes=list("cab"))
+    yield "Decide", combiners.Decide(costs=costs).fit(SCORES, y)
+    decide = combiners.Decide("sum", costs=costs).fit(unsorted, y)
+    yield "Decide on unsorted classes", (unsorted, decide)
+
+
 def saved_outputs():
     frames = {
         name: pd.DataFrame(own, columns=list("abc")).assign(id=FRAME.index)
@@ -304,6 +344,7 @@ def saved_outputs():
 def everything():
     yield from estimators()
     yield from pruned_and_cascaded()
+    yield from kept_work_and_decisions()
     yield from saved_outputs()
     ballots = Ballots(SCORES, classes=list("abc"), weights=[1, 2, 1], features=X)
     for name in [*FIXED, *TRAINED, "dawid_skene"]:
