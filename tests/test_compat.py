@@ -38,16 +38,17 @@ def stored_objects():
     for release in sorted(everything.FOLDER.glob(f"*{everything.SUFFIX}")):
         with lzma.open(release) as file:
             for name, stored in pickle.load(file).items():
-                if name.startswith("committee given Blend()"):
+                if name.startswith("committee given Blend()") and "-2-" in release.name:
                     # That release put the learnt weights beside the wrong names.
                     del stored[2]["explained"]
                 yield pytest.param(*stored, id=f"{release.name[:8]} {name}")
 
 
 def assert_same(now, then):
-    if "explained" in then:  # an explanation has since gained the members' scores
+    if "explained" in then:  # explanations in format 2 lack the members' scores
         scores = re.compile(r" \([-+.e\d]+\)(?=,| and \d+ more|\n)")
-        now["explained"] = [scores.sub("", text) for text in now["explained"]]
+        for seen in (now, then):
+            seen["explained"] = [scores.sub("", text) for text in seen["explained"]]
     for name, value in then.items():
         if np.asarray(value).dtype.kind == "f":
             assert_allclose(now[name], value, atol=1e-11, err_msg=name)
@@ -56,7 +57,9 @@ def assert_same(now, then):
 
 
 @pytest.mark.parametrize(("fresh", "used", "then"), list(stored_objects()))
-def test_every_stored_object_opens_whole_and_can_be_stored_again(fresh, used, then):
+def test_every_stored_object_opens_whole_and_can_be_stored_again(
+    fresh, used, then, monkeypatch
+):
     for stored in (fresh, used):
         opened = pickle.loads(stored)
         again = pickle.loads(pickle.dumps(opened))
@@ -65,9 +68,20 @@ def test_every_stored_object_opens_whole_and_can_be_stored_again(fresh, used, th
     if hasattr(opened, "plot"):
         assert opened.plot().figure_.axes
     if getattr(opened, "warm_start", False):
-        first, groups = opened.estimators_[0], np.arange(60) // 3
-        opened.set_params(n_estimators=5).fit(models.X, models.y, groups=groups)
-        assert opened.estimators_[0] is first
+        assert_goes_on_without_a_refit(opened, monkeypatch)
+
+
+def assert_goes_on_without_a_refit(model, monkeypatch):
+    X, y, first = models.X, models.y, model.estimators_[0]
+    if isinstance(model, VotingCommitteeClassifier):
+        before = model.predict_proba(X)
+        monkeypatch.setattr(GaussianNB, "fit", None)
+        assert_allclose(model.fit(X, y).fit(X, y).predict_proba(X), before)
+        with pytest.raises(TypeError, match="not callable"):
+            pickle.loads(pickle.dumps(model)).fit(X + 1, y)
+    else:
+        model.set_params(n_estimators=5).fit(X, y, groups=np.arange(60) // 3)
+        assert model.estimators_[0] is first
 
 
 def test_models_work_memory_mapped_in_a_new_process(iris, tmp_path):

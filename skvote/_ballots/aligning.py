@@ -34,6 +34,11 @@ class AlignedOutputs:
             order = scores if order is None else order
             self.order[member, rows] = self._widen(order, columns, -np.inf)
 
+    def add_share(self, member: int, output: Output, rows: Index, share: Array) -> None:
+        """Add each row's share of an output to a mean, which its scores rank."""
+        scores = self._widen(output.scores, output.columns, 0.0)
+        self.scores[member, rows] += share[:, None] * scores
+
     def _widen(self, values: Array, columns: Array | None, unknown: float) -> Array:
         if columns is None:
             return values

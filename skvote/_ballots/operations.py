@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from .._utils.checks import warn
 from .._utils.labels import check_same_names, columns_of, same_labels, union_of
-from .._utils.types import ALL, Array, Index
+from .._utils.types import Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
 from .parts import Ids, Origin, real_ids
@@ -45,19 +45,33 @@ def join_folds(
     n_samples: int,
     classes: Array | None = None,
 ) -> Ballots:
-    """Put each fold's ballots on its rows. Folds may know different classes."""
+    """Put each fold's ballots on its rows; a row of several folds gets their mean.
+
+    Folds may know different classes.
+    """
     if classes is None:
         classes = union_of([fold.classes for fold in folds], "The folds' classes")
     n_members = folds[0].shape[0]
     aligned = AlignedOutputs(n_members, n_samples, classes)
-    weights = np.zeros((n_members, n_samples))
+    weights, n_votes = np.zeros((2, n_members, n_samples))
     for fold, own in zip(folds, rows, strict=True):
-        columns, weights[:, own] = columns_of(fold.classes, classes, "y"), fold.weights
+        weights[:, own] += fold.weights
+        n_votes[:, own] += fold.weights > 0
+    repeated = n_votes.max() > 1
+    for fold, own in zip(folds, rows, strict=True):
+        columns = columns_of(fold.classes, classes, "y")
         order = getattr(fold._parts.storage, "order", None)
         for i, scores in enumerate(fold.scores):
-            own_order = None if order is None else order[i]
-            aligned.add(i, Output(columns, scores, own_order), own)
-    storage = DenseStorage(aligned.scores, aligned.order)
+            output = Output(columns, scores, None if order is None else order[i])
+            if repeated:
+                share = (fold.weights[i] > 0) / n_votes[i, own].clip(1)
+                aligned.add_share(i, output, own, share)
+            else:
+                aligned.add(i, output, own)
+    storage, weights = (
+        DenseStorage(aligned.scores, aligned.order),
+        weights / n_votes.clip(1),
+    )
     parts = folds[0]._parts._replace(features=type(None), ids=None)
     return Ballots(parts._replace(storage=storage, classes=classes, weights=weights))
 
@@ -243,10 +257,3 @@ def choices_of(ballots: Ballots) -> Array:
         first = chunk.sort_keys.argmax(axis=2)
         parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
     return np.hstack(parts)
-
-
-def with_classes(ballots: Ballots, classes: Array) -> Ballots:
-    """Return ballots of scores under more classes. The new ones come last on each."""
-    if same_labels(ballots.classes, classes):
-        return ballots
-    return join_folds([ballots], [ALL], ballots.shape[1], classes)

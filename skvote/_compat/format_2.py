@@ -1,10 +1,11 @@
 """Turn state of format 2 into format 3."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from .._ballots import Ballots
 from .._ballots.parts import Origin
@@ -14,10 +15,9 @@ from ..combiners._trained.dawid_skene import DawidSkene
 from ..combiners._wrappers.abstain import Abstain
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
-from ..ensemble._bagging.fit_member import Recipe
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
-from ..ensemble._committee.frozen import member_columns
-from ..ensemble._record import FitRecord, training_of
+from ..ensemble._committee.frozen import columns_by_name
+from .format_3 import OldRecipe
 
 _ORIGINS = {
     "positions": Origin(),
@@ -36,9 +36,7 @@ def _abstain_from_2(old: State) -> State:
     if "threshold_" not in old:  # not fitted
         return old
     # How its members were asked was not stored, so no way of asking is refused.
-    unknown = {"_response_method_": None, "_had_graded_scores_": False}
-    # Its threshold was found without any tally that a subclass has.
-    return old | unknown | {"_uses_own_tally_": False}
+    return old | {"_response_method_": None, "_had_graded_scores_": False}
 
 
 def _bag_from_2(old: State) -> State:
@@ -47,12 +45,12 @@ def _bag_from_2(old: State) -> State:
     fields = dict(vars(old.pop("_bags_")))
     draws = Draws(n_columns_drawn=fields.pop("features_per_bag"), **fields)
     weighs_rows, digest = old.pop("_weighs_rows_"), old.pop("_digest_")
-    recipe = Recipe(old["estimator_"], draws, weighs_rows, digest)
+    recipe = OldRecipe(old["estimator_"], draws, weighs_rows, digest)
     n_members, pruned_to = len(old["_as_fitted_"]), old.pop("_pruned_to_", None)
     has_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
     columns = old["estimators_features_"] if has_subsets else [None] * n_members
     record = _pop_record(old, pruned_to or range(n_members), columns)
-    record = replace(record, recipe=recipe, is_pruned=pruned_to is not None)
+    record.recipe = recipe
     return old | {"_record_": record}
 
 
@@ -63,12 +61,17 @@ def _committee_from_2(old: State) -> State:
     names = [n for n, m in old["named_estimators_"].items() if not isinstance(m, str)]
     trained_on = old.pop("_trained_on_", None)
     usual = trained_on if old["_pairwise_"] else None
-    columns = member_columns(old["_as_fitted_"], old["_column_names_"], usual)
+    columns = [
+        columns_by_name(m, old["_column_names_"])
+        if isinstance(m, FrozenEstimator)
+        else usual
+        for m in old["_as_fitted_"]
+    ]
     record = _pop_record(old, names, columns)
     return old | {"_record_": record}
 
 
-def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> FitRecord:
+def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Any:
     learnt, parameter = old.pop("_learnt_"), old["combiner"]
     untrained, method, _ = learnt.trained_for or (None, old["response_method"], None)
     if isinstance(parameter, Abstain) and hasattr(parameter, "threshold_"):
@@ -83,14 +86,16 @@ def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Fit
         method,
         old["reject_label"],
     )
-    return FitRecord(
-        members,
-        old.pop("_seed_"),
-        learnt.weights_are_learnt,
-        learnt.combiner,
-        untrained,
-        {} if "combiner" in learnt.set_since else training_of(parameter),
-        learnt.set_since,
+    return SimpleNamespace(
+        members=members,
+        seed=old.pop("_seed_"),
+        weights_are_learnt=learnt.weights_are_learnt,
+        trained=learnt.combiner,
+        untrained=untrained,
+        replaced=learnt.set_since,
+        recipe=None,
+        work={},
+        ballots=None,
     )
 
 

@@ -71,6 +71,10 @@ MOVED = {
     },
     "ensemble._draws": {"Bags": _RETIRED},
     "ensemble._learnt": {"Learnt": _RETIRED},
+    # Paths in format 3.
+    "combiners._trained.local": {"LocalWeights": "_compat.local_weights"},
+    "ensemble._bagging.fit_member": {"Recipe": "_compat.format_3:OldRecipe"},
+    "ensemble._committee.work": {"MemberWork": "_compat.format_3"},
 }
 
 

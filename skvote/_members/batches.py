@@ -34,13 +34,11 @@ T = TypeVar("T")
 _MANY_ROWS = 64
 
 
-def source_for(
-    members: Members, X: Data, has_gaps: bool = False, trees: BallotSource | None = None
-) -> BallotSource:
+def source_for(members: Members, X: Data, has_gaps: bool = False) -> BallotSource:
     """Return the quickest source that is sure to give these members' own ballots."""
-    quick = None
+    quick: BallotSource | None = None
     if not issparse(X):
-        quick = trees or tree_source(members, n_rows(X))
+        quick = tree_source(members, n_rows(X))
         if quick is None and not has_gaps:
             quick = network_source(members, X)
     return quick or ClassifierSource(members)
@@ -51,7 +49,6 @@ class Batches:
 
     `present`, of shape (n_members, n_samples), limits who votes on which sample.
     `n_jobs` has no say in the size of a batch, since members may round by batch.
-    `trees` is a source for these members that was made in advance.
     """
 
     def __init__(
@@ -61,9 +58,8 @@ class Batches:
         n_jobs: int | None,
         pairwise: bool,
         present: Array | None = None,
-        trees: BallotSource | None = None,
     ) -> None:
-        self.source = source_for(members, X, present is not None, trees)
+        self.source = source_for(members, X, present is not None)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
         n_batches = 1 if n_rows(X) == 1 else ceil(n_rows(X) / self.source.most_rows(X))
         if n_batches > 2:

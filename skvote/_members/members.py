@@ -1,13 +1,20 @@
 """Fitted estimators, and what it takes to get their ballots."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from .._utils.resolve import resolve
 from .._utils.types import Array, Estimator
+
+
+class Prepared(dict[Any, Any]):
+    """What has been derived from some members. It is not pickled, but derived again."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Prepared, ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,8 @@ class Members:
     response_method: str
     reject_label: Any = "auto"
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
+    # Copies with other weights or voting settings share it.
+    prepared: Prepared = field(default_factory=Prepared)
 
     @property
     def are_named(self) -> bool:
@@ -36,7 +45,16 @@ class Members:
             names=self.names[kept],
             columns=tuple(self.columns[i] for i in kept),
             weights=self.weights[kept],
+            prepared=Prepared(),
         )
+
+    def shortcut(self, prepare: Callable[[Self], Any]) -> Any:
+        """Return `prepare(self)`, made once; None unless ballots are probabilities."""
+        if self.response_method not in ("auto", "predict_proba"):
+            return None
+        if prepare not in self.prepared:
+            self.prepared[prepare] = prepare(self)
+        return self.prepared[prepare]
 
     def each_as(self, read: Callable[[Estimator], Any]) -> list[tuple[Any, Any]] | None:
         """Return what `read` makes of each member's model, and the member's columns.
@@ -44,15 +62,13 @@ class Members:
         None means that the members must be asked in the usual way: `read` gave None
         for one, or its ballot is not that model's probabilities for all the classes.
         """
-        if self.response_method not in ("auto", "predict_proba"):
-            return None
         found, classes = [], self.classes.tolist()
         for model, columns in zip(self.estimators, self.columns, strict=True):
             labels, own = None, read(model)
             if own is None:  # it may be wrapped
                 model, columns, labels, adjusts, may_bypass = resolve(model, columns)
                 own = read(model) if may_bypass and not adjusts else None
-            if own is None or "predict_proba" in vars(model):
+            if own is None:
                 return None
             labels = model.classes_ if labels is None else labels
             if labels is not self.classes and labels.tolist() != classes:

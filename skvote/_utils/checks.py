@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
@@ -91,6 +92,18 @@ def check_classifier(estimator: Any, name: str) -> None:
         or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator))
     ):
         raise ValueError(f"{name} must be a classifier instance; got {estimator!r}.")
+
+
+@contextmanager
+def explaining_failed_clones() -> Iterator[None]:
+    """Give the usual cause and remedy when scikit-learn cannot clone a member."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"{error}. Each member is fitted as a clone. CatBoost copies a list that "
+            "it is given, so write that setting as a tuple, such as cat_features=(0,)."
+        ) from error
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

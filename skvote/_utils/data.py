@@ -38,7 +38,8 @@ def n_rows(X: Data) -> int:
 
 def column_names(X: Data) -> list[str]:
     """Return the names of a frame's columns, if they are all strings."""
-    names = list(getattr(X, "columns", ()))
+    columns: Any = getattr(X, "columns", ())
+    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
     return names if all(isinstance(name, str) for name in names) else []
 
 
@@ -139,7 +140,7 @@ def is_plain_matrix(X: Data) -> bool:
 
 def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
     """Return a dense X as a checked matrix of these dtypes; by default the first."""
-    values = np.asarray(X) if hasattr(X, "columns") else X
+    values = X.to_numpy() if hasattr(X, "to_numpy") else X
     if is_plain_matrix(values):  # check_array would take longer than predicting a row
         with np.errstate(over="ignore"):
             dtype = None if values.dtype in dtypes else dtypes[0]

@@ -53,7 +53,7 @@ def run_with_bar(
 ) -> Iterable[T]:
     """Yield the results of `run_each`, with a progress bar if `verbose` asks."""
     results = run_each(work, items, n_jobs)
-    if verbose:
+    if verbose and len(items):
         return require("tqdm", "progress").tqdm(results, total=len(items), desc=label)
     return results
 

@@ -2,15 +2,14 @@
 
 import re
 from copy import copy
-from pickle import PicklingError
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .checks import MAX_SEED, is_integer
+from .fingerprint import fingerprint
 from .types import Estimator
 
 
@@ -23,9 +22,11 @@ def same_settings(a: Any, b: Any) -> bool:
         return bool(a == b or both_nan)
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):  # memory maps too
         return np.array_equal(a, b)
-    if type(a) is not type(b) or isinstance(a, type) or hasattr(a, "__code__"):
-        return False
-    if hasattr(a, "get_params") and not isinstance(a, FrozenEstimator):
+    if type(a) is not type(b):  # a class may be defined again, as in a notebook
+        same_name = type(a).__qualname__ == type(b).__qualname__
+        if not (same_name and same_settings(type(a), type(b))):
+            return False
+    if hasattr(a, "get_params") and not isinstance(a, type | FrozenEstimator):
         return same_settings(a.get_params(deep=False), b.get_params(deep=False))
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(_same_param(k, a[k], b[k]) for k in a)
@@ -33,10 +34,11 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same_settings, a, b))
-    try:
-        return joblib.hash(a, coerce_mmap=True) == joblib.hash(b, coerce_mmap=True)
-    except PicklingError:  # it holds a lambda, which copies share: compare the parts
-        return same_settings(a.__reduce_ex__(4), b.__reduce_ex__(4))
+    if isinstance(a, np.random.RandomState):  # any use moves it on
+        return True
+    if hasattr(a, "equals"):  # a frame or a series
+        return bool(a.equals(b))
+    return (digest := fingerprint(a)) is not None and digest == fingerprint(b)
 
 
 def _same_param(name: Any, a: Any, b: Any) -> bool:

@@ -94,6 +94,7 @@ class Combiner(Stored, BaseEstimator):
     reject_note = "no class has enough votes"
     _built_in = False
     _is_frozen = False  # True in the copy that stands for a `FrozenEstimator`
+    _picks_without_tally = False  # so a subclass cannot steer it through `tally`
     _compares_members_scores = False  # so that they must be on one scale
 
     def __init_subclass__(
@@ -101,6 +102,12 @@ class Combiner(Stored, BaseEstimator):
     ) -> None:
         super().__init_subclass__(**kwargs)
         cls._built_in = built_in  # set on every class, so that none inherits it
+        written = vars(cls).keys() & {"tally", "pick_winners"}
+        if cls._picks_without_tally and written == {"tally"}:
+            raise TypeError(
+                f"The parent of {cls.__name__} picks its winners without tally, so "
+                "yours would have no effect. Subclass Combiner, and wrap that rule."
+            )
         if name is not None:
             _register(cls, name)
         # Shortcuts hold only for the methods that they were made for.

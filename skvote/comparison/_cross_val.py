@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, get_tags
 
@@ -18,7 +17,7 @@ from .._utils.parallel import check_n_jobs, run_each
 from .._utils.resolve import ends_frozen
 from .._utils.types import Array, Data, Estimator
 from ..combiners._training.checks import warn_of_copies
-from ..ensemble._counting_context import fit_out_of_bag
+from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (
     bag_and_input,
     ensemble_in,
@@ -52,9 +51,9 @@ def cross_val_ballots(
     y : array-like of shape (n_samples,)
         Their labels.
     cv : int, splitter, iterable or "oob", default=5
-        Folds, whose test rows must not overlap. An integer gives stratified folds,
-        of whole groups if there are `groups`. "oob" fits a bag once, and a member
-        is absent from the rows of its draw.
+        The folds. An integer gives stratified folds, of whole groups if there are
+        `groups`. A row that several folds test gets the mean of its ballots. "oob" fits
+        a bag once, and a member is absent from the rows of its draw.
     groups : array-like of shape (n_samples,), default=None
         For the folds. The ensemble gets them too with "oob" or under metadata routing.
     params : dict, default=None
@@ -96,8 +95,6 @@ def cross_val_ballots(
 
     folds = make_folds(cv, X, y, groups)
     tests = [test for _, test in folds]
-    if np.bincount(np.concatenate(tests)).max() > 1:
-        raise ValueError("cv must test each row at most once, as KFold does.")
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.
     plain = ensemble is estimator and not get_tags(estimator).input_tags.pairwise
@@ -112,7 +109,8 @@ def _fold_ballots(
     estimator: Estimator, X: Data, y: Array, params: Any, fold: Fold
 ) -> Ballots:
     prepared = prepare_fold(estimator, X, y, params, fold)
-    return prepared.fit(combiner="sum").ballots(prepared.seen)
+    [fitted] = fit_under_each(prepared.ensemble, ["sum"], *prepared.arguments)
+    return fitted.ballots(prepared.seen)
 
 
 def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:

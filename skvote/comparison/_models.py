@@ -82,11 +82,6 @@ class PreparedFold(NamedTuple):
     X_test: Data  # as the whole model gets it
     seen: Data  # the same rows, as the ensemble gets them
 
-    def fit(self, **settings: Any) -> BaseVotingClassifier:
-        """Fit a copy of the ensemble, with these settings."""
-        X, y, params = self.arguments
-        return clone(self.ensemble).set_params(**settings).fit(X, y, **params)
-
 
 def prepare_fold(
     model: Estimator, X: Data, y: Array, params: dict[str, Any], fold: Fold

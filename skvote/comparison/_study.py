@@ -16,8 +16,12 @@ from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, is_ready, learns, learns_without_labels
 from ..combiners._training.labelled import Labelled
 from ..ensemble._bagging.out_of_bag import warn_of_missed_rows
-from ..ensemble._cache import SharedFits
-from ..ensemble._counting_context import context_of, fit_out_of_bag, trained_in_fit
+from ..ensemble._counting_context import (
+    context_of,
+    fit_out_of_bag,
+    fit_under_each,
+    trained_in_fit,
+)
 from ._fold_figures import FoldFigures
 from ._models import bag_and_input, ensemble_in, prepare_fold
 from ._trial import Trial
@@ -39,11 +43,11 @@ class Study:
         """Fit on one fold's training rows, and score on its test rows."""
         prepared = prepare_fold(self.estimator, self.X, self.y, self.params, fold)
         learners = {name: c for name, c in self.combiners.items() if learns(c)}
-        options = {"verbose": 0} | ({"memory": SharedFits()} if learners else {})
-        context = context_of(prepared.fit(combiner="sum", **options), prepared.seen)
+        rules: list[Any] = ["sum", *learners.values()]
+        fitted = fit_under_each(prepared.ensemble, rules, *prepared.arguments)
+        context = context_of(next(fitted), prepared.seen)
         counted: dict[str, Outcome] = {}
-        for name, combiner in learners.items():  # each may need other members
-            ensemble = prepared.fit(combiner=combiner, **options)
+        for name, ensemble in zip(learners, fitted, strict=True):  # members may differ
             own = context_of(ensemble, prepared.seen)
             counted |= own.count({name: ensemble.combiner_})
         params = take_params(self.score_params, fold.test, len(self.y))

@@ -1,6 +1,5 @@
 """What the bag and the committee share: from fitted members to elections."""
 
-import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -9,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
@@ -23,7 +22,15 @@ from .._members.batches import Batches
 from .._members.inspection import check_members_are_known, mean_importances
 from .._members.members import Members
 from .._members.sources.base import BallotSource
-from .._utils.checks import check_integer, check_weights, draw_seed, positions
+from .._utils.checks import (
+    check_integer,
+    check_option,
+    check_weights,
+    draw_seed,
+    explaining_failed_clones,
+    is_integer,
+    positions,
+)
 from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
 from .._utils.folds import group_codes
 from .._utils.labels import check_target
@@ -37,7 +44,6 @@ from ..combiners._base import (
     Combiner,
     check_rule,
     is_built_in,
-    is_ready,
     learns,
     needs_training,
     snapshot,
@@ -47,24 +53,30 @@ from ..combiners._trained.base import known_positions
 from ..combiners._training.checks import check_evidence
 from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
-from ._fit_input import FitInput
+from ._fitting.data import FitInput
+from ._fitting.fitter import Fitter
 from ._input_checks import ChecksX, refuse_ids_as_labels
-from ._record import FitRecord, KeepEvidence, RecordedParameter
+from ._record import FitRecord
 from ._weights import is_oob, weigh_by_accuracy
 
 
 class BaseVotingClassifier(
     Stored, ChecksX, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 ):
-    """Members, ballots, combiner, election. Subclasses say how members are fitted."""
+    """Members, ballots, combiner, election. Subclasses list the jobs that fit members.
+
+    `fit` leaves a `FitRecord`, which the public fitted attributes show. Parameters are
+    read as they stand on every call, and never change the record.
+    """
 
     # Private fitted state, like the public kind, has names that end in "_".
-    combiner: Any = RecordedParameter()
-    weights: Any = RecordedParameter()
+    combiner: Any
+    weights: Any
     response_method: str
     tie_break: str
     reject_label: Any
     memory: Any
+    warm_start: bool
     n_jobs: int | None
     random_state: Seed
     verbose: int
@@ -109,9 +121,12 @@ class BaseVotingClassifier(
         self
             The fitted estimator.
         """
+        earlier = getattr(self, "_record_", None) if self.warm_start else None
         draft = unfitted_copy(self)
-        data = draft._check_fit(X, y, sample_weight, groups, fit_params)
-        draft._fit(data, previous=self if self.__sklearn_is_fitted__() else None)
+        data = draft._check_fit(X, y, sample_weight, groups, **fit_params)
+        if earlier is not None and not is_integer(self.random_state):
+            data = replace(data, seed=earlier.seed)  # so that the draws stay the same
+        draft._fit(draft._fitter(data, earlier))
         self.__dict__ = draft.__dict__  # one step, so no interrupt can split it
         return self
 
@@ -220,30 +235,33 @@ class BaseVotingClassifier(
             A new ensemble of the same kind.
         """
         self._check_fitted()
-        self._check_members_unchanged(positions_matter=True)
-        record, rule = self._record_in_force(), self.combiner_
+        record, rule = self._record_, self.combiner_
         names, counted = record.members.names.tolist(), self._weights_under(rule)
         kept = np.flatnonzero(counted) if members is None else positions(members, names)
         if not counted[kept].any():
             raise ValueError("members must list at least one member that has weight.")
-        record, pruned = record.take(kept), copy(self)
+        record = replace(
+            record,
+            members=self._members(self.weights_),
+            weights_are_learnt=is_oob(self.weights),
+            trained=rule if rule is record.trained else None,
+        ).take(kept)
+        pruned = copy(self)
         pruned._narrow_parameters(record.members.names)
         if not (self.weights is None or is_oob(self.weights)):
             pruned.weights = record.members.weights.copy()
-        if learns(rule) and record.trained is None:
-            # The user trained it, so it stays a parameter.
-            smaller = copy(for_members(rule, np.array(names, object), kept))
-            is_frozen = isinstance(self.combiner, FrozenEstimator)
-            pruned.combiner = FrozenEstimator(smaller) if is_frozen else smaller
+        if isinstance(self.combiner, FrozenEstimator):
+            smaller = for_members(rule, np.array(names, object), kept)
+            pruned.combiner = FrozenEstimator(smaller)
         else:
-            pruned.combiner = copy(self.combiner)
+            pruned.combiner = clone(self.combiner, safe=False)
         pruned._adopt(record)
         return pruned
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those that only affect voting need no refit.
 
-        They are a fixed `combiner`, numeric `weights`, `response_method`,
+        They are a fixed or frozen `combiner`, numeric `weights`, `response_method`,
         `tie_break` and `reject_label`.
 
         Parameters
@@ -267,19 +285,18 @@ class BaseVotingClassifier(
     def combiner_(self) -> Combiner:
         """The combiner in force: the rule itself, or its trained copy."""
         self._check_fitted()
-        record, combiner = self._record_, get_combiner(self.combiner)
+        combiner = get_combiner(self.combiner)
         if isinstance(self.combiner, FrozenEstimator):
             return self.combiner.estimator
         if not learns(combiner):
             return combiner if isinstance(self.combiner, str) else snapshot(combiner)
-        is_users_own = record.trained is None or "combiner" in record.replaced
-        if is_users_own and is_ready(combiner):
-            return combiner  # the user trained it
-        trained = record.trained_for(combiner, self.response_method, self.weights_)
+        asked = self.response_method
+        trained = self._record_.trained_for(combiner, asked, self.weights_)
         if trained is None:
             raise NotFittedError(
                 f"The combiner {combiner!r} has not been trained on these members' "
-                "ballots. Call fit again, or set a fixed rule."
+                "ballots. Call fit again, or set a fixed rule. One that you trained "
+                "yourself goes in a FrozenEstimator."
             )
         return trained
 
@@ -287,12 +304,12 @@ class BaseVotingClassifier(
     def weights_(self) -> Array:
         """The weight of each member in `estimators_`."""
         self._check_fitted()
-        record = self._record_
-        if is_oob(self.weights) and not record.weights_are_learnt:
+        members = self._record_.members
+        if not is_oob(self.weights):
+            return self._fixed_weights(len(members.names))
+        if not self._record_.weights_are_learnt:
             raise NotFittedError("weights='oob' has to be learnt: call fit again.")
-        if is_oob(self.weights) or "weights" not in record.replaced:
-            return record.members.weights
-        return self._fixed_weights(len(self.estimators_))
+        return members.weights
 
     @property
     def feature_importances_(self) -> Array:
@@ -307,6 +324,10 @@ class BaseVotingClassifier(
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
+
+    def __sklearn_clone__(self) -> Self:
+        with explaining_failed_clones():
+            return super().__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -327,7 +348,11 @@ class BaseVotingClassifier(
         """Return the estimators that the parameters give, even if those are bad."""
         raise NotImplementedError
 
-    def _fit(self, data: FitInput, previous: Self | None) -> None:
+    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+        """Return what does the jobs of a fit that may build on an earlier one."""
+        raise NotImplementedError
+
+    def _fit(self, fitter: Fitter) -> None:
         """Make this unfitted draft's record, and adopt it."""
         raise NotImplementedError
 
@@ -353,7 +378,10 @@ class BaseVotingClassifier(
                 "for itself alone. Use Abstain('blend'), or give numbers as weights."
             )
         check_response_method(self.response_method)
+        check_option(self.warm_start, "warm_start", (True, False))
         check_n_jobs(self.n_jobs)
+        with explaining_failed_clones():
+            clone(self._templates(), safe=False)
         if not isinstance(self.verbose, bool):
             check_integer(self.verbose, "verbose", 0)
 
@@ -361,7 +389,13 @@ class BaseVotingClassifier(
         return any(own is not None for own in self._record_.members.columns)
 
     def _check_fit(
-        self, X: Data, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]
+        self,
+        X: Data,
+        y: Any,
+        /,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **params: Any,
     ) -> FitInput:
         seed = draw_seed(self.random_state)
         self._check_parameters()
@@ -369,8 +403,11 @@ class BaseVotingClassifier(
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
-        refuse_ids_as_labels(y, self._templates(), getattr(self, "n_estimators", 1))
-        return FitInput(X, y, sample_weight, groups, params, self._pairwise_, seed)
+        labels, truth = np.unique(y, return_inverse=True)
+        n_copies = getattr(self, "n_estimators", 1)
+        refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
+        per_row = truth, sample_weight, groups
+        return FitInput(X, y, labels, *per_row, params, self._pairwise_, seed)
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
@@ -398,17 +435,6 @@ class BaseVotingClassifier(
         )
         return FitRecord(members, seed)
 
-    def _record_in_force(self) -> FitRecord:
-        """Return the record as a fit with today's parameters would have left it."""
-        record, rule = self._record_, self.combiner_
-        return replace(
-            record,
-            members=self._members(self.weights_),
-            weights_are_learnt=is_oob(self.weights),
-            trained=rule if rule is record.trained else None,
-            replaced=frozenset(),
-        )
-
     def _needs_evidence(self) -> bool:
         return self._learner() is not None or is_oob(self.weights)
 
@@ -428,61 +454,40 @@ class BaseVotingClassifier(
         check_size(len(rows) * source.bytes_per_sample, what, advice)
         return rows
 
-    def _fit_weights_and_combiner(
-        self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
+    def _weigh(
+        self, record: FitRecord, data: FitInput, evidence: Evidence
     ) -> tuple[FitRecord, Evidence]:
-        """Return the record with all that is learnt, and the evidence as weighted."""
-        combiner, estimators = get_combiner(self.combiner), record.members.estimators
+        """Return the record and the evidence, with learnt weights if asked for."""
         data.warn_of_copies()
-        frozen = [ends_frozen(m) for m in estimators]
+        frozen = [ends_frozen(m) for m in record.members.estimators]
         check_evidence(evidence, np.array(frozen))
-        if is_oob(self.weights):
-            weights, evidence = weigh_by_accuracy(evidence)
-            members = replace(record.members, weights=weights)
-            record = replace(record, members=members, weights_are_learnt=True)
-        if isinstance(combiner, KeepEvidence):
-            record = replace(record, evidence=(evidence, rows))
-        elif needs_training(combiner):
-            taught = evidence
-            if combiner.needs_new_rows:
-                sample = evidence.take(data.independent_among(rows, record.seed))
-                taught = Evidence(sample.ballots, sample.truth)
-            trained = taught.train(seeded_copy(combiner, record.seed))
-            record = record.with_trained(trained, combiner)
-        return record, evidence
+        if not is_oob(self.weights):
+            return record, evidence
+        weights, evidence = weigh_by_accuracy(evidence)
+        members = replace(record.members, weights=weights)
+        return replace(record, members=members, weights_are_learnt=True), evidence
+
+    def _train(
+        self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
+    ) -> FitRecord:
+        """Return the record with the trained combiner, if that has to learn."""
+        if (learner := self._learner()) is None:
+            return record
+        if learner.needs_new_rows:
+            sample = evidence.take(data.independent_among(rows, record.seed))
+            evidence = Evidence(sample.ballots, sample.truth)
+        trained = evidence.train(seeded_copy(learner, record.seed))
+        return replace(record, trained=trained, untrained=clone(learner))
 
     def _members(self, weights: Array) -> Members:
         """Return the recorded members, under today's settings."""
         check_response_method(self.response_method)
-        self._check_members_unchanged()
         return replace(
             self._record_.members,
-            estimators=tuple(self.estimators_),
             weights=weights,
             response_method=self.response_method,
             reject_label=self.reject_label,
         )
-
-    def _check_members_unchanged(self, positions_matter: bool = False) -> None:
-        """Refuse edits of `estimators_` that would mismatch columns or weights."""
-        now, then = self.estimators_, self._record_.members.estimators
-        if len(now) == len(then) and all(map(operator.is_, now, then)):
-            return
-        known = set(map(id, then))
-        moved = any(
-            a is not b and id(a) in known for a, b in zip(now, then, strict=False)
-        )
-        interchangeable = len(now) == len(then) and not (
-            positions_matter
-            or self._slices_columns()
-            or (moved and np.ptp(self.weights_))
-            or learns(get_combiner(self.combiner))
-        )
-        if not interchangeable:
-            raise ValueError(
-                "estimators_ was edited, so the members no longer match their columns, "
-                "weights or combiner. To keep some of them, use model.prune(members)."
-            )
 
     def _batches(self, X: Data, rule: Combiner | None = None) -> Batches:
         """Get ready to ask the members that count under a rule; or all, for None."""

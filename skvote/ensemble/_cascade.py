@@ -12,7 +12,6 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._ballots.outcome import winning_labels
 from .._election.stages import Stages
 from .._members.batches import Batches
-from .._members.sources.trees import tree_source
 from .._utils.checks import check_range, draw_seed, warn
 from .._utils.data import n_rows, take_block, take_params, take_rows
 from .._utils.folds import group_codes, set_aside, warn_of_lost_classes
@@ -20,7 +19,7 @@ from .._utils.labels import check_target
 from .._utils.resolve import deciding_parts, unfrozen
 from .._utils.risk import rows_for_risk
 from .._utils.settings import seeded_copy, unfitted_copy
-from .._utils.stored import State, Stored
+from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._training.checks import warn_of_copies
 from ._base import BaseVotingClassifier
@@ -131,7 +130,6 @@ class CascadeClassifier(
         draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
         if groups is None:
             warn_of_copies(X, None if y is None else check_target(y))
-        draft._list_leaves()
         draft._calibrate(X, rows, groups)
         self.__dict__ = draft.__dict__
         return self
@@ -264,29 +262,14 @@ class CascadeClassifier(
         self._stages_ = stages = stages.without_idle()
         self.stages_, self.thresholds_ = stages.ends, stages.thresholds
 
-    def _list_leaves(self) -> None:
-        """Do once for trees what would take longer than most predictions."""
-        whole = self.estimator_
-        self._trees_ = tree_source(whole._members(whole.weights_), np.inf)
-
     def _batches(self, X: Data) -> Batches:
         self._check_fitted()
-        whole, trees = self.estimator_, self._trees_
+        whole = self.estimator_
         if self._columns_ is not None:  # of a kernel: the rows that the ensemble saw
             X = self._check_X(X, reset=False)[:, self._columns_]
         X, members = whole._check_X(X, reset=False), whole._members(whole.weights_)
-        if trees is not None and not trees.is_current(members):
-            trees = None
-        return Batches(members, X, whole.n_jobs, self._pairwise_, trees=trees)
+        return Batches(members, X, whole.n_jobs, self._pairwise_)
 
     def _winners(self, X: Data) -> list[Array]:
         found = self._batches(X).map(self._stages_.winners)
         return list(map(np.concatenate, zip(*found, strict=True)))
-
-    def _state_to_store(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "_trees_"}
-
-    def _restore_state(self, state: State) -> None:
-        super()._restore_state(state)
-        if "estimator_" in state:
-            self._list_leaves()

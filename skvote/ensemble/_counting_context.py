@@ -1,6 +1,6 @@
 """What the rest of the package needs to count an ensemble's ballots in other ways."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,12 +11,14 @@ from .._members.members import Members
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner, check_rule
 from ..combiners._counting import count_each
+from ..combiners._trained.base import TrainedCombiner
 from ..combiners._training.evidence import Evidence
 from ..combiners._training.scoring import OutcomeScorer
 from ._bagging.draws import Draws
 from ._bagging.estimator import VotingEnsembleClassifier
 from ._base import BaseVotingClassifier
-from ._record import KeepEvidence
+from ._fitting.fitter import Fitter
+from ._fitting.store import Work
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,34 @@ def fit_out_of_bag(
     bag: VotingEnsembleClassifier, X: Data, y: Array, params: dict[str, Any]
 ) -> OutOfBag:
     """Fit a copy of a bag's members as for a trained combiner, but train none."""
-    bag = clone(bag).set_params(combiner=KeepEvidence(), oob_score=False)
-    record = bag.fit(X, y, **params)._record_
-    assert record.evidence is not None
-    evidence, rows = record.evidence
+    bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
+    data = bag._check_fit(X, y, **params)
+    record = bag._fit_members(bag._fitter(data, None), bag._learner())
+    evidence, rows = bag._gather_evidence(record, data)
+    bag._record_, evidence = bag._weigh(record, data, evidence)
     context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)
     return OutOfBag(context, evidence, rows, record.recipe.draws)
+
+
+def fit_under_each(
+    ensemble: BaseVotingClassifier,
+    combiners: Iterable[Combiner | str],
+    X: Data,
+    y: Array,
+    params: dict[str, Any],
+) -> Iterator[BaseVotingClassifier]:
+    """Yield a fitted copy of the ensemble under each combiner. No job is done twice."""
+    work, first = Work(), None
+    for combiner in combiners:
+        draft = clone(ensemble).set_params(
+            combiner=combiner, warm_start=False, verbose=0
+        )
+        data = draft._check_fit(X, y, **params)
+        first = first or data  # with its seed, and its hash
+        fitter = Fitter(first, work, draft.memory, draft.n_jobs, draft.verbose)
+        draft._fit(fitter)
+        work.update(fitter.work)
+        yield draft
 
 
 def weights_in_force(ensemble: BaseVotingClassifier) -> Array:

@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._members.sources.trees import TREES
+from .._members.sources.forest import TREES
 from .._utils.checks import is_integer
 from .._utils.data import (
     as_sliceable,
@@ -18,7 +18,7 @@ from .._utils.data import (
     n_rows,
 )
 from .._utils.limits import check_size
-from .._utils.types import Array, Data, Estimator
+from .._utils.types import Data, Estimator
 
 
 class ChecksX:
@@ -68,15 +68,16 @@ class ChecksX:
         return False
 
 
-def refuse_ids_as_labels(y: Array, templates: list[Estimator], n_copies: int) -> None:
+def refuse_ids_as_labels(
+    n_classes: int, n_samples: int, templates: list[Estimator], n_copies: int
+) -> None:
     """Refuse so many tiny classes that a table of scores for them is huge."""
-    n_classes = len(set(y.tolist()))
-    if 2 * n_classes < len(y):
+    if 2 * n_classes < n_samples:
         return
-    n_leaves = sum(_most_leaves(m, len(y)) for m in templates if type(m) in TREES)
+    n_leaves = sum(_most_leaves(m, n_samples) for m in templates if type(m) in TREES)
     # A tree keeps a score for each class at each node, and has two nodes to a leaf.
     n_bytes = 16 * n_classes * max(n_classes, n_leaves * n_copies)
-    what = f"Fitting {n_classes:,} classes on {len(y):,} rows"
+    what = f"Fitting {n_classes:,} classes on {n_samples:,} rows"
     check_size(n_bytes, what, "Check that y holds classes, not ids")
 
 

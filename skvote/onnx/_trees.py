@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._ballots import Ballots
 from .._ballots.points import Points
-from .._members.sources.trees import TREES
+from .._members.sources.forest import TREES
 from .._utils.types import Array, Estimator
 from ._graph import Graph
 

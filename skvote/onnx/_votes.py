@@ -10,7 +10,7 @@ from .._ballots.points import Points, confidences, first_choices, probabilities
 from .._members.inspection import check_members_are_known
 from .._members.members import Members
 from .._members.sources.classifiers import ClassifierSource
-from .._members.sources.trees import as_plain_tree
+from .._members.sources.forest import as_plain_tree
 from .._utils.labels import columns_of
 from .._utils.types import Array
 from ..combiners._fixed.confidences import LogConfidence

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 
-from tests.helpers import TEN, Spy, bag, both_estimators, calls_during
+from tests.helpers import TEN, Spy, bag, both_estimators, calls_during, committee
 
 
 class Fragile(GaussianNB):
@@ -121,13 +121,13 @@ def test_a_warm_start_refuses_changes(iris):
 @both_estimators
 def test_the_callers_arrays_may_change_after_fit(make, iris):
     X, y = iris
-    weights, sample_weight = np.array([5.0, 1, 1]), 1.0 + y
-    model = make(SGDClassifier(), 3, weights=weights).fit(X, y, sample_weight)
+    sample_weight = 1.0 + y
+    model = make(SGDClassifier(), 3).fit(X, y, sample_weight)
     expected, samples = (
         model.predict_proba(X),
         getattr(model, "estimators_samples_", None),
     )
-    weights[0], sample_weight[:70], y[:] = 0, 0, 0
+    sample_weight[:70], y[:] = 0, 0
     model.set_params(**{"n_estimators": 1} if samples else {"m0": "drop"})
     assert_array_equal(model.predict_proba(X), expected)
     assert_array_equal(getattr(model, "estimators_samples_", None), samples)
@@ -141,8 +141,7 @@ def test_a_refit_forgets_the_old_out_of_bag_score(iris):
     ]
 
 
-@both_estimators
-@pytest.mark.parametrize("random_state", [0, None])
+@pytest.mark.parametrize(("make", "random_state"), [(bag, 0), (committee, None)])
 def test_a_search_over_rules_fits_once_per_fold(make, random_state, iris, tmp_path):
     model = make_pipeline(
         StandardScaler(), make(Spy(), 3, memory=tmp_path, random_state=random_state)

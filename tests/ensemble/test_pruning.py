@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -92,7 +93,8 @@ def test_a_blend_trained_on_members_in_another_order(iris):
     model = mixed().fit(X, y)
     blend = Blend().fit(model.ballots(X).take_members([2, 0, 1]), y)
     expected = vote(model.ballots(X), blend).support
-    assert_allclose(model.set_params(combiner=blend).predict_proba(X), expected)
+    model.set_params(combiner=FrozenEstimator(blend))
+    assert_allclose(model.predict_proba(X), expected)
     heaviest = blend.members_[blend.weights_.argmax()]
     assert f"Learnt weights: {heaviest} " in model.elect(X).explain(0)
     pruned = model.prune()

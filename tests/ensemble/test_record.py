@@ -2,18 +2,21 @@
 
 import pickle
 from copy import deepcopy
+from io import StringIO
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skvote import vote
-from skvote.combiners import Abstain, Blend, Combiner, SumRule
+from skvote.combiners import Abstain, Blend, Combiner, Decide, SumRule
 from skvote.combiners._base import BY_NAME
 from tests.helpers import bag, both_estimators, committee
 
@@ -51,29 +54,48 @@ def test_setting_the_same_parameters_changes_nothing(make, copied, digits, tmp_p
 
 
 @both_estimators
-@pytest.mark.parametrize("trained_before", [False, True])
-def test_training_the_parameter_counts_once_it_is_set(make, trained_before, digits):
+def test_a_combiner_that_the_user_trained_enters_only_frozen(make, digits):
     X, X_test, y, y_test = digits
-    ballots, blend = make(TREE).fit(X, y).ballots(X_test), Blend()
-    if trained_before:
-        blend.fit(ballots, y_test)
-    model = make(TREE, combiner=blend).fit(X, y)
-    before = model.predict_proba(X_test)
-    blend.fit(ballots, np.roll(y_test, 1))
-    assert_array_equal(model.predict_proba(X_test), before)
-    model.set_params(combiner=blend)
+    model = make(TREE).fit(X, y)
+    blend = Blend().fit(ballots := model.ballots(X_test), np.roll(y_test, 1))
+    with pytest.raises(NotFittedError, match="FrozenEstimator"):
+        model.set_params(combiner=blend).predict(X_test)
+    model.set_params(combiner=FrozenEstimator(blend))
     assert_allclose(model.predict_proba(X_test), vote(ballots, blend).support)
 
 
 @both_estimators
 @COPIES
-def test_editing_the_weights_counts_once_they_are_set(make, copied, iris, tmp_path):
+def test_costs_from_a_file(make, copied, iris, tmp_path):
+    text = StringIO("true,a,b,c\na,0,1,1\nb,9,0,9\nc,1,1,0")
+    costs, (X, y) = pd.read_csv(text, index_col=0), iris
+    y = np.array(list("abc"))[y]
+    model = copied(make(combiner=Decide("blend", costs=costs)).fit(X, y), tmp_path)
+    cheapest = (model.predict_proba(X) @ costs.to_numpy()).argmin(axis=1)
+    assert_array_equal(model.predict(X), model.classes_[cheapest])
+
+
+def test_a_trained_combiner_refuses_new_settings(iris):
+    X, y = iris
+    model, costs = bag().fit(X, y), [[0, 1, 1], [9, 0, 9], [1, 1, 0]]
+    decide = Decide("blend", costs=1 - np.eye(3)).fit(model.ballots(X), y)
+    model.set_params(combiner=FrozenEstimator(decide))
+    with pytest.raises(ValueError, match="inner estimator"):
+        model.set_params(combiner__costs=costs)
+    decide.set_params(costs=costs)
+    for count in (model.predict, lambda X: vote(model.ballots(X), decide)):
+        with pytest.raises(NotFittedError, match="changed since its fit"):
+            count(X)
+
+
+@both_estimators
+@COPIES
+def test_weights_are_read_as_they_stand(make, copied, iris, tmp_path):
     weights = np.array([1.0, 2, 3])
     model = make(n_estimators=3, weights=weights).fit(*iris)
     weights[0] = 9
     model = copied(model, tmp_path)
-    assert model.weights_.tolist() == [1, 2, 3]
-    assert model.set_params(weights=model.weights).weights_.tolist() == [9, 2, 3]
+    assert model.weights_.tolist() == [9, 2, 3]
     model.weights = [0, 1, 0]
     assert model.weights_.tolist() == [0, 1, 0]
     model = make(n_estimators=3, weights=np.ones(3)).fit(*iris)
@@ -86,7 +108,7 @@ def test_abstain_trained_by_hand_refuses_another_way_of_asking(form, digits):
     X, X_test, y, y_test = digits
     model = bag(TREE, 17).fit(X, y)
     abstain = Abstain(max_error=0.1).fit(form(model.ballots(X_test)), y_test)
-    before = model.set_params(combiner=abstain).predict(X)
+    before = model.set_params(combiner=FrozenEstimator(abstain)).predict(X)
     assert_array_equal(
         model.set_params(response_method="predict_proba").predict(X), before
     )
@@ -99,7 +121,8 @@ def test_abstain_trained_by_hand_refuses_another_way_of_asking(form, digits):
 def test_abstain_trained_on_labels_refuses_margins(digits):
     X, X_test, y, y_test = digits
     model = committee(SVC(), response_method="predict").fit(X, y)
-    model.set_params(combiner=Abstain(max_error=0.1).fit(model.ballots(X_test), y_test))
+    abstain = Abstain(max_error=0.1).fit(model.ballots(X_test), y_test)
+    model.set_params(combiner=FrozenEstimator(abstain))
     with pytest.raises(NotFittedError, match="response_method='auto'"):
         model.set_params(response_method="auto").predict(X)
 

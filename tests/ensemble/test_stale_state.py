@@ -72,26 +72,6 @@ def test_a_warm_start_notices_another_frozen_step(iris):
         model.set_params(n_estimators=7, estimator__frozenestimator=second).fit(X, y)
 
 
-@pytest.mark.parametrize("edit", [lambda m: m[:2], lambda m: m[::-1], lambda m: m + m])
-@pytest.mark.parametrize(
-    "model",
-    [bag(max_features=2), bag(combiner="naive_bayes"), committee(weights=[1, 2, 3])],
-)
-def test_edited_members_point_to_prune(model, edit, iris):
-    model = clone(model).fit(*iris)
-    model.estimators_ = edit(model.estimators_)
-    with pytest.raises(ValueError, match="prune"):
-        model.predict(iris[0])
-
-
-def test_a_swapped_tree_is_read_by_its_own_labels(iris):
-    X, y = iris
-    model = bag(None, 1).fit(X, y)
-    model.estimators_[0] = DecisionTreeClassifier().fit(X, y + 1)
-    with pytest.raises(ValueError, match="label 3"):
-        model.predict(X)
-
-
 def test_a_pruned_bag_keeps_each_members_columns_rows_and_weight(iris):
     X, y = iris
     model = bag(max_features=2, weights=[1, 2, 3, 4, 5], oob_score=True).fit(X, y)

@@ -51,7 +51,7 @@ def as_network(model: Estimator) -> Network | None:
     if type(model) is MLPClassifier and model.activation in _ACTIVATIONS:
         network = Network(model.coefs_, model.intercepts_, names, model.activation)
         usual = model.out_activation_ == "softmax" or model.n_outputs_ == 1
-    elif type(model) is LogisticRegression and "decision_function" not in vars(model):
+    elif type(model) is LogisticRegression:
         network = Network([model.coef_.T], [model.intercept_], names)
         # Older scikit-learn has other ways to fit and to normalise several classes.
         by_default = getattr(model, "multi_class", "auto") in ("auto", "deprecated")
@@ -64,9 +64,13 @@ def as_network(model: Estimator) -> Network | None:
     return network if usual and dense and weight.shape[1:] == (n_outputs,) else None
 
 
+def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
+    return members.each_as(as_network)
+
+
 def network_source(members: Members, X: Data) -> "NetworkSource | None":
     """Return a source that computes the members' ballots on a dense X, if it can."""
-    found = members.each_as(as_network)
+    found = members.shortcut(_networks_of)
     if found is None or not _take_just_these_columns(found, X):
         return None
     return NetworkSource(members, found)

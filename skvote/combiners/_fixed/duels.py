@@ -78,7 +78,7 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         tied = any_draw & unbeaten_rivals(ballots, winner).any(axis=1)
         return winner, np.maximum(total + worst, 0) / 2, tied
 
-    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
         lasted = np.full(ballots.shape[1:], float(ballots.shape[2]))
         for number, (_, loser, _, _) in enumerate(self._duels(ballots, ties)):
             lasted[np.arange(len(lasted)), loser] = number
@@ -145,7 +145,7 @@ class Runoff(RoundBased, name="runoff", built_in=True):
         tied = several(best) | (several(seconds) & in_doubt)
         return winner, np.where(final > -np.inf, final.clip(0), ballots.votes), tied
 
-    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
         lasted = ballots.votes / ballots.total_weight
         for finalist in self._finalists(ballots, ties)[:2]:
             lasted[np.arange(len(lasted)), finalist] = 2

@@ -169,7 +169,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             doubt[finalist] = rivals.any(axis=1)
         return winner, tally, drawn | doubt
 
-    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
         lasted = np.zeros(ballots.shape[1:])
         for number, step in enumerate(self._rounds(ballots, ties), start=1):
             share = step.votes / ballots.total_weight[step.rows]

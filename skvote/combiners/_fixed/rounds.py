@@ -13,22 +13,17 @@ MAJORITY_WINS = EarlyStop(first_choices, quota=0.5)
 class RoundBased(Combiner):
     """A rule that counts in rounds, and so may have to break ties on the way."""
 
+    _picks_without_tally = True
+
     def tally(self, ballots: Ballots) -> Array:
         """Return the weight behind each class when it dropped out or won."""
         return self._run(ballots, TieBreak())[1]
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Return an `Outcome` with the winners of the last round."""
-        if type(self).tally is not RoundBased.tally:  # a user's subclass
-            return super().pick_winners(ballots, ties)
         return Outcome.decided(*self._run(ballots, ties))
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        if type(self).tally is not RoundBased.tally:
-            return super()._merits(ballots, ties)
-        return self._rounds_lasted(ballots, ties)
-
-    def _rounds_lasted(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Return how long each class stayed in; a fraction orders those that tie."""
         raise NotImplementedError
 

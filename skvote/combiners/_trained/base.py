@@ -5,12 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import as_trained, holds_labels, names_of
 from ..._ballots.read.scores import fits_classes
 from ..._utils.labels import columns_of, same_labels
+from ..._utils.settings import same_settings
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
@@ -102,6 +105,7 @@ class TrainedCombiner(Combiner):
     def _note_ballots(self, ballots: Ballots) -> None:
         self.classes_, self.n_members_ = ballots.classes, ballots.shape[0]
         self.members_ = names_of(ballots)
+        self._settings_ = clone(self.get_params(deep=False), safe=False)
 
     def _copy_for(self, kept: Array) -> Self:
         pruned = copy(self)
@@ -126,6 +130,9 @@ class TrainedCombiner(Combiner):
         return super().tally(ballots)
 
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+        then = getattr(self, "_settings_", {})
+        if not same_settings(then, {name: getattr(self, name) for name in then}):
+            raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
         return super().hold_elections(on_entry(self, ballots), ties)
 
 
@@ -174,18 +181,10 @@ def side_by_side(values: Array) -> Array:
     return values.swapaxes(0, 1).reshape(values.shape[1], -1)
 
 
-def on_entry(combiner: Combiner, ballots: Ballots) -> Ballots:
+def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
     """Return ballots as a combiner knows them. All later steps rely on that order."""
-    if not isinstance(combiner, TrainedCombiner):
-        return ballots
-    try:
-        return combiner.match_ballots(ballots)
-    except ValueError:
-        # A subclass's own `fit` may have shown its parent just some of the members.
-        # It then does so in `tally` too, where the parent checks what it gets.
-        if combiner._built_in or type(combiner).fit is TrainedCombiner.fit:
-            raise
-        return ballots
+    is_trained = isinstance(combiner, TrainedCombiner)
+    return combiner.match_ballots(ballots) if is_trained else ballots
 
 
 def known_positions(combiner: Combiner, names: Array) -> Array:

@@ -27,7 +27,7 @@ class CorrectedBlend(ClassLearner, built_in=True):
     Attributes
     ----------
     parts_ : dict of str to Combiner
-        The trained "blend" and "kernel". One stored by 0.1 may also have "local".
+        The trained "blend" and "kernel".
     correction_ : Combiner
         What joins their support. It learns from their cross-validated results.
     """

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import in_chunks, origin_of
 from ..._utils.checks import check_option, check_range, warn
 from ..._utils.risk import certified_threshold, rows_to_certify
-from ..._utils.settings import same_settings
 from ..._utils.statistics import independent_rows, leader_and_lead
 from ..._utils.types import Array
 from .._base import Combiner, needs_training, with_wrapped
@@ -90,8 +88,7 @@ class Abstain(Wrapper, built_in=True):
         plans = np.isin(unit, units[:: 3 if needs_training(inner) else 10])
         self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
         self._note_conditions(evidence.ballots)
-        self.threshold_: Any = np.inf  # a subclass may read it while it counts
-        outcome = evidence.count(_NeverAbstaining(self))
+        outcome = evidence.count(self.combiner_)
         lead, wrong = _lead(outcome), outcome.winner != evidence.truth
         tests = independent_rows(unit, evidence.counts, rng) & ~plans
         n_strata = evidence.ballots.shape[2] if self.per_class else 1
@@ -104,7 +101,7 @@ class Abstain(Wrapper, built_in=True):
             return certified_threshold(*found, self.max_error, doubt)
 
         thresholds = np.array([certify(stratum == s) for s in range(n_strata)])
-        self.threshold_ = thresholds if self.per_class else float(thresholds[0])
+        self.threshold_: Any = thresholds if self.per_class else float(thresholds[0])
         accepted, weight = lead >= thresholds[stratum], evidence.counts * ~plans
         self.coverage_ = float(weight @ accepted / (weight.sum() or 1))
         if (failed := np.isinf(thresholds)).any() and evidence.ballots.shape[2] > 1:
@@ -115,8 +112,6 @@ class Abstain(Wrapper, built_in=True):
     def _note_conditions(self, ballots: Ballots) -> None:
         """Keep what the promise depends on, to notice if it changes."""
         self._note_ballots(ballots)
-        self._uses_own_tally_ = True  # False in models stored in format 2
-        self._settings_ = clone(self).get_params(deep=False)
         self._response_method_ = origin_of(ballots).response_method
         self._had_graded_scores_ = any(
             (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
@@ -144,15 +139,11 @@ class Abstain(Wrapper, built_in=True):
         )
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        if not same_settings(self._settings_, self.get_params(deep=False)):
-            raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
         if self._asked_otherwise(method := origin_of(ballots).response_method):
             raise NotFittedError(
                 f"{self!r} was not trained on ballots with response_method={method!r}, "
                 "so its promise does not hold for them: train it again."
             )
-        if not self._uses_own_tally_:
-            return self._inner_outcome(ballots, ties)
         return super().pick_winners(ballots, ties)
 
     def _asked_otherwise(self, method: str | None) -> bool:
@@ -209,16 +200,6 @@ class Abstain(Wrapper, built_in=True):
         check_range(self.max_error, "max_error", 0, 1, ends=False)
         check_range(self.confidence, "confidence", 0, 1, ends=False)
         check_option(self.per_class, "per_class", (True, False))
-
-
-class _NeverAbstaining(Combiner):
-    """Gives the winners that an `Abstain` picks, while it has no threshold yet."""
-
-    def __init__(self, abstain: Abstain) -> None:
-        self.abstain = abstain
-
-    def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        return self.abstain.pick_winners(ballots, ties)
 
 
 def _lead(outcome: Outcome) -> Array:

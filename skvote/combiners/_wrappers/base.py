@@ -16,6 +16,7 @@ class Wrapper(TrainedCombiner):
     """
 
     combiner_: Combiner
+    _picks_without_tally = True
 
     @property
     def _inner(self) -> Combiner:
@@ -29,22 +30,10 @@ class Wrapper(TrainedCombiner):
         return self._inner.tally(self._for_inner(ballots))
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        if type(self).tally is TrainedCombiner.tally:
-            return self._inner_outcome(ballots, ties)
-        # A user's subclass decides the samples whose tally it changes.
-        own = super().pick_winners(ballots, ties)
-        if ballots.shape[0] != self.n_members_:  # it reshapes the ballots as well
-            return own
-        changed = (self.tally(ballots) != super().tally(ballots)).any(axis=1)
-        return self._inner_outcome(ballots, ties).overrule(changed, own.take(changed))
-
-    def _inner_outcome(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         ballots = self._for_inner(self.match_ballots(ballots))
         return self._inner.hold_elections(ballots, ties)
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        if (type(self).tally, type(self)._tally) != (Wrapper.tally, Wrapper._tally):
-            return super()._merits(ballots, ties)  # it has a tally of its own
         ballots = on_entry(self._inner, self._for_inner(self.match_ballots(ballots)))
         return merits_under(self._inner, ballots, ties)
 

@@ -48,10 +48,10 @@ class BestOf(Wrapper, name="auto", built_in=True):
     Parameters
     ----------
     combiners : list or dict, default=None
-        The candidates, as objects or names. By default "sum", "product", "borda",
-        "plurality", "blend" and, under the key "corrected_blend", the corrected one.
+        The candidates, as objects or names. By default "blend" and "corrected_blend";
+        with `scoring`, also "sum", "product", "borda" and "plurality".
     scoring : str or callable, default=None
-        A scikit-learn scorer or its name; accuracy by default.
+        A scikit-learn scorer or its name. Given `combiners`, accuracy is the default.
 
     Attributes
     ----------
@@ -60,8 +60,8 @@ class BestOf(Wrapper, name="auto", built_in=True):
     combiner_ : Combiner
         That combiner, trained on all the ballots.
     scores_ : dict of str to float
-        Each candidate's score on rows that it did not learn from. By default these
-        are accuracies, for information: the log loss decides between the two blends.
+        Each candidate's score on rows that it did not learn from; by default
+        the negative log loss.
 
     Examples
     --------
@@ -86,7 +86,9 @@ class BestOf(Wrapper, name="auto", built_in=True):
     def _candidates(self) -> dict[str, Combiner]:
         if self.combiners is not None:
             return named_combiners(self.combiners)
-        return named_combiners([*_FIXED, "blend"])
+        return named_combiners(
+            ["blend"] if self.scoring is None else [*_FIXED, "blend"]
+        )
 
     def learn(self, evidence: Evidence) -> None:
         by_loss = self.combiners is None and self.scoring is None
@@ -99,13 +101,15 @@ class BestOf(Wrapper, name="auto", built_in=True):
         if self.combiners is None:
             tried = try_parts(sample, outcomes["blend"])
             outcomes[_CORRECTED] = tried.cross_validate(Correction())
-        scorer = sample.scorer(self.scoring)
-        self.scores_ = {name: scorer.score(o) for name, o in outcomes.items()}
         if by_loss:
-            plain_loss = sample.losses(outcomes["blend"])
-            gain = sample.counts @ (plain_loss - sample.losses(outcomes[_CORRECTED]))
+            losses = {n: sample.counts @ sample.losses(o) for n, o in outcomes.items()}
+            total = sample.counts.sum()
+            self.scores_ = {n: -float(loss / total) for n, loss in losses.items()}
+            gain = losses["blend"] - losses[_CORRECTED]
             self.best_ = _CORRECTED if gain > _LEAST_GAIN else "blend"
         else:
+            scorer = sample.scorer(self.scoring)
+            self.scores_ = {name: scorer.score(o) for name, o in outcomes.items()}
             self.best_ = self._choose(outcomes, scorer, sample.groups)
         self._tested = outcomes[self.best_]  # spares `Decide` a cross-validation
         if self.best_ in candidates:

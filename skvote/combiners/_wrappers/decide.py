@@ -159,7 +159,7 @@ class Decide(Wrapper, built_in=True):
 
     def _decided(self, ballots: Ballots, ties: TieBreak) -> tuple[Outcome, Array]:
         """Return the inner outcome under the priors, and each class's expected gain."""
-        outcome = super()._inner_outcome(ballots, ties)
+        outcome = super().pick_winners(ballots, ties)
         support = outcome.support
         if (self._shift_ != 1).any():
             support = shares((support + LEAST_SUPPORT) * self._shift_)
@@ -171,7 +171,10 @@ class Decide(Wrapper, built_in=True):
     def _tally(self, ballots: Ballots) -> Array:
         return self._decided(ballots, TieBreak())[1]
 
-    def _inner_outcome(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+        return self._decided(ballots, ties)[1]
+
+    def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         outcome, gain = self._decided(ballots, ties)
         top = leaders(gain)
         # Among equal gains, the inner combiner may have a winner for its own reasons.
@@ -192,6 +195,11 @@ class Decide(Wrapper, built_in=True):
             yield f"Times the tuned factors: {standings(gain[0], classes)}"
         if self.threshold_ is not None:
             yield f"Threshold for {classes[1]}: {self.threshold_:.3g}"
+
+    @property
+    def member_weights(self) -> Array | None:
+        # Stated again, since a class with its own `pick_winners` inherits none.
+        return super().member_weights
 
     def keep_members(self, kept: Array) -> Self:
         return with_pruned_inner(self, kept)

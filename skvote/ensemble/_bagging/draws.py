@@ -17,17 +17,11 @@ from ..._utils.folds import (
 )
 from ..._utils.limits import check_size
 from ..._utils.types import ALL, Array
+from .._fitting.data import FitInput
+from .._fitting.jobs import Draw
 
 # A class whose rows are out of bag less often than this teaches a combiner too little.
 _ENOUGH_OUT_OF_BAG = 0.15
-
-
-class Draw(NamedTuple):
-    """What one member gets."""
-
-    rows: Array  # sorted, with repeats
-    columns: Array | None  # None: all
-    seed: int
 
 
 class _Stratum(NamedTuple):
@@ -206,13 +200,13 @@ class Draws:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def encode_weighted_rows(y: Array, sample_weight: Array | None) -> tuple[Array, Array]:
+def encode_weighted_rows(data: FitInput) -> tuple[Array, Array]:
     """Return the classes of the rows that have weight, and `truth` for `Draws`."""
-    active = ALL if sample_weight is None else sample_weight > 0
-    classes, codes = np.unique(y[active], return_inverse=True)
-    truth = np.full(len(y), -1, dtype=np.min_scalar_type(-len(classes)))
+    active = ALL if data.sample_weight is None else data.sample_weight > 0
+    used, codes = np.unique(data.truth[active], return_inverse=True)
+    truth = np.full(len(data.y), -1, dtype=np.min_scalar_type(-len(used)))
     truth[active] = codes
-    return classes, truth
+    return data.labels[used], truth
 
 
 def relative_weights(sample_weight: Array | None) -> Array | None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,28 +21,27 @@ from ..._members.inspection import check_fitted_members
 from ..._utils.checks import check_classifier, check_integer, check_option, is_integer
 from ..._utils.folds import warn_of_lost_classes
 from ..._utils.limits import check_steps
-from ..._utils.parallel import run_with_bar
 from ..._utils.resolve import ends_frozen
-from ..._utils.settings import same_settings
 from ..._utils.types import Array, Estimator, Seed
-from ...combiners._base import Combiner, needs_training, seeded_combiner
+from ...combiners._base import Combiner, seeded_combiner
 from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
 from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
-from .._cache import for_cache, recall
 from .._column_settings import refuse_column_settings
-from .._fit_input import FitInput
+from .._fitting.data import FitInput
+from .._fitting.fitter import Fitter
+from .._fitting.store import Work
 from .._record import FitRecord
 from .._weights import is_oob
 from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
-from .fit_member import FittedOnDraw, Recipe, fit_on_draw
 from .out_of_bag import (
     oob_scorer,
     out_of_bag_rows,
     warn_if_few_were_picked,
     warn_of_missed_rows,
 )
+from .recipe import Recipe
 from .row_counts import takes_counts
 
 
@@ -64,7 +62,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
         out-of-bag ballots. Where those will not do, because it needs every
         member's vote on a row or because some class is hardly ever out of bag, a
-        quarter of the rows is held out of all draws for it.
+        quarter of the rows is held out of all draws for it. One in a
+        `FrozenEstimator` is used as it is.
     max_samples : int or float, default=1.0
         Rows per draw, or their share of the rows with positive weight. With
         `groups`, the same share of the groups is drawn.
@@ -104,8 +103,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         Keep the fitted members and add more, with the same result as one fit. The
         data and all that shapes the members must stay the same.
     memory : str, path or joblib.Memory, default=None
-        Where to cache fitted members. What only affects voting is not in the key,
-        so a search over `combiner` fits one bag per fold.
+        Where to cache each member as soon as it is fitted; needs a `random_state`.
+        What only affects voting is not in the key, so a search over `combiner` fits
+        one bag per fold.
     n_jobs : int, default=None
         Workers for fitting (processes) and predicting (threads).
     random_state : int, RandomState or None, default=None
@@ -203,7 +203,6 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def estimators_samples_(self) -> list[Array]:
         """Each member's rows, with repeats. They are drawn again on every use."""
         check_is_fitted(self)
-        self._check_members_unchanged(positions_matter=True)
         draws, numbers = self._record_.recipe.draws, self._record_.members.names
         return [draws.draw(number).rows for number in numbers]
 
@@ -257,22 +256,45 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         if self.max_samples is not None:
             check_amount(self.max_samples, "max_samples")
         check_amount(self.max_features, "max_features")
-        for name in ("bootstrap", "bootstrap_features", "warm_start"):
+        for name in ("bootstrap", "bootstrap_features"):
             check_option(getattr(self, name), name, (True, False))
         check_option(
             self.stratify, "stratify", (True, False, "balanced", "undersample")
         )
         check_option(self.duplicates, "duplicates", ("auto", "repeat"))
         oob_scorer(self.oob_score)
+        if self.memory is not None and self.random_state is None:
+            raise ValueError(
+                "memory needs a random_state, such as 0. Without one, every fit must "
+                "draw new members, so none could be used again."
+            )
 
-    def _fit(self, data: FitInput, previous: Self | None) -> None:
-        record = self._fit_members(data, previous if self.warm_start else None)
+    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+        if earlier is not None:
+            self._check_warm_start(earlier, data)
+        # A bag always keeps its work, since warm_start may be turned on after a fit.
+        work = Work() if earlier is None else earlier.work
+        return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
+
+    def _check_warm_start(self, earlier: FitRecord, data: FitInput) -> None:
+        """Refuse a fit that would lose members which the user means to keep."""
+        numbers = earlier.members.names.tolist()
+        if numbers != list(range(len(numbers))):
+            raise ValueError("warm_start cannot add members to a pruned bag.")
+        if self.n_estimators < len(numbers):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is fewer than the {len(numbers)} "
+                "members that warm_start would keep."
+            )
+        earlier.recipe.check_continued_by(self._plan(data, self._learner())[1], data)
+
+    def _fit(self, fitter: Fitter) -> None:
+        record, data = self._fit_members(fitter, self._learner()), fitter.data
         learnt_from = None
         if self._needs_evidence():
             evidence, rows = self._gather_evidence(record, data)
-            record, evidence = self._fit_weights_and_combiner(
-                record, data, evidence, rows
-            )
+            record, evidence = self._weigh(record, data, evidence)
+            record = self._train(record, data, evidence, rows)
             learnt_from = evidence, rows
         elif self.oob_score:
             data.warn_of_copies()
@@ -280,23 +302,24 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         if self.oob_score:
             self._score_out_of_bag(data, learnt_from)
 
-    def _fit_members(self, data: FitInput, warm: Self | None) -> FitRecord:
-        """Fit the members that the fitted bag `warm` lacks, or all."""
-        classes, truth = encode_weighted_rows(data.y, data.sample_weight)
+    def _fit_members(self, fitter: Fitter, learner: Combiner | None) -> FitRecord:
+        """Fit the members, on draws that leave enough rows for `learner`."""
+        data = fitter.data
+        classes, recipe = self._plan(data, learner)
         self._check_voting(classes, range(self.n_estimators))
-        recipe = self._plan(data, truth, classes, warm)
-        kept = [] if warm is None else self._kept_members(warm, recipe)
-        seed, added = self._grow(data, recipe, classes, len(kept))
-        estimators, columns = zip(*kept, *added, strict=True)
-        record = self._new_record(dict(enumerate(estimators)), columns, classes, seed)
+        params = self._member_params(data)
+        counts = self.duplicates == "auto" and takes_counts(recipe.template, params)
+        model = fitter.model(recipe.template, params, counts)
+        fitted = fitter.run(recipe.jobs(model, self.n_estimators))
+        estimators, columns = zip(*fitted, strict=True)
+        named = dict(enumerate(estimators))
+        record = self._new_record(named, columns, classes, data.seed)
         check_fitted_members(record.members, data.X)
-        recipe = recipe._replace(draws=replace(recipe.draws, seed=seed))
-        return replace(record, recipe=recipe)
+        return replace(record, recipe=recipe, work=fitter.work)
 
-    def _plan(
-        self, data: FitInput, truth: Array, classes: Array, warm: Self | None
-    ) -> Recipe:
-        keeps_seed = warm is not None and not is_integer(self.random_state)
+    def _plan(self, data: FitInput, learner: Combiner | None) -> tuple[Array, Recipe]:
+        """Return the classes, and how to make the members."""
+        classes, truth = encode_weighted_rows(data)
         draws = Draws(
             truth=truth,
             sample_weight=relative_weights(data.sample_weight),
@@ -308,15 +331,12 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             n_columns_drawn=self._n_columns_drawn(),
             bootstrap_features=self.bootstrap_features,
             hold_out=False,
-            seed=warm._record_.seed if warm and keeps_seed else data.seed,
+            seed=data.seed,
         )
-        combiner = get_combiner(self.combiner)
-        if needs_training(combiner) and combiner.needs_new_rows:
+        if learner and learner.needs_new_rows:
             draws = replace(draws, hold_out="random")
             warn_of_lost_classes(classes, data.y[draws.pool])
-        elif needs_training(combiner) and (
-            combiner.needs_every_member or draws.leaves_too_little_out()
-        ):
+        elif learner and (learner.needs_every_member or draws.leaves_too_little_out()):
             draws = replace(draws, hold_out=True)
         draws.check()
         if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
@@ -327,67 +347,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         template = clone(self._templates()[0])
         if draws.n_columns_drawn is not None:
             refuse_column_settings(template, data.params)
-        # An earlier release may have chosen otherwise for the members that are kept.
-        began_weighing = warm is not None and warm._record_.recipe.weighs_rows
-        may_weigh = began_weighing or takes_counts(template, self._member_params(data))
-        weighs_rows = self.duplicates == "auto" and may_weigh
-        return Recipe(template, draws, weighs_rows, data.digest)
-
-    def _kept_members(self, warm: Self, recipe: Recipe) -> list[FittedOnDraw]:
-        warm._check_members_unchanged(positions_matter=True)
-        record, members = warm._record_, warm._record_.members
-        if record.is_pruned:
-            raise ValueError("warm_start cannot add members to a pruned bag.")
-        if recipe.digest is None or recipe.digest != record.recipe.digest:
-            raise ValueError(
-                "warm_start needs the same X, y, sample_weight, groups and fit "
-                "parameters as the last fit, and they must be picklable."
-            )
-        same_seed = recipe.draws.seed == record.seed
-        if not (same_seed and same_settings(recipe.key(), record.recipe.key())):
-            raise ValueError(
-                "warm_start cannot keep the members: estimator, random_state or the "
-                "way rows are drawn has changed (some combiners hold rows out)."
-            )
-        if self.n_estimators < len(members.names):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} is fewer than the "
-                f"{len(members.names)} members that warm_start would keep."
-            )
-        return list(zip(members.estimators, members.columns, strict=True))
+        return classes, Recipe(template, draws, Recipe.digest_of(data))
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
         if not get_config()["enable_metadata_routing"]:
             return data.params
         routed = process_routing(self, "fit", **data.params, **data.routable_groups)
         return dict(routed["estimator"]["fit"])
-
-    def _grow(
-        self, data: FitInput, recipe: Recipe, classes: Array, n_kept: int
-    ) -> tuple[int, list[FittedOnDraw]]:
-        """Fit the missing members. Returns their seed too, which a cache may change."""
-        params = self._member_params(data)
-        missing, seed = range(n_kept, self.n_estimators), recipe.draws.seed
-        fit = partial(fit_on_draw, recipe, classes, data.X, params, data.pairwise)
-
-        def fit_missing() -> tuple[int, list[FittedOnDraw]]:
-            return seed, list(
-                run_with_bar(fit, missing, self.n_jobs, "Fitting", self.verbose)
-            )
-
-        def key() -> list[Any]:
-            # As in a Pipeline, an unseeded fit is cached too.
-            fixed_seed = seed if n_kept or self.random_state is not None else None
-            span = missing.start, missing.stop
-            return [
-                for_cache(data.digest),
-                sorted(params),
-                recipe.key(),
-                fixed_seed,
-                span,
-            ]
-
-        return recall(self.memory, fit_missing, key)
 
     def _gather_evidence(
         self, record: FitRecord, data: FitInput

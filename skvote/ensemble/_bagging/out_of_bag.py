@@ -14,7 +14,7 @@ from ..._utils.data import take_rows
 from ..._utils.labels import listing
 from ..._utils.types import Array
 from ...combiners._training.evidence import Evidence
-from .._fit_input import FitInput
+from .._fitting.data import FitInput
 from .draws import Draws
 
 # The leak is estimated on this many rows; it shrinks as the rows grow in number.

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots
 from ..._ballots.operations import (
-    join_members,
     on_all_rows,
-    with_classes,
     with_origin,
     with_samples,
 )
@@ -33,7 +30,6 @@ from ..._members.borrowed import (
     copy_input_description,
 )
 from ..._members.inspection import check_fitted_members
-from ..._members.members import Members
 from ..._members.sources.base import BallotSource
 from ..._members.sources.classifiers import ClassifierSource
 from ..._utils.checks import (
@@ -43,11 +39,10 @@ from ..._utils.checks import (
     check_weights,
     draw_seed,
 )
-from ..._utils.data import numeric_or_none, take_rows
-from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside, warn_of_lost_classes
+from ..._utils.data import take_rows
+from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside
 from ..._utils.labels import columns_of, union_of
 from ..._utils.limits import check_size, check_steps
-from ..._utils.parallel import run_with_bar
 from ..._utils.settings import seeded_copy
 from ..._utils.statistics import as_counts
 from ..._utils.types import Array, Data, Estimator, Seed
@@ -55,14 +50,17 @@ from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
-from .._fit_input import FitInput
+from .._fitting.data import FitInput
+from .._fitting.fitter import Fitter
+from .._fitting.jobs import Fitted, Model
+from .._fitting.store import Work
 from .._record import FitRecord
 from .._weights import is_oob
-from .folds import committee_folds, tested_rows
-from .frozen import frozen_columns, member_columns, warn_if_encoded
+from .folds import committee_folds
+from .frozen import columns_by_name, frozen_columns, warn_if_encoded
 from .grid import grid_members
+from .jobs import CommitteeJobs
 from .params import params_by_member
-from .work import Workshop
 
 _VOTING_SETTINGS = ("response_method", "tie_break", "reject_label")
 
@@ -89,8 +87,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     cv : int, splitter or iterable, default=5
         The folds for those ballots. An integer gives unshuffled stratified folds,
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
-        from any that would train on a single class. Unused if nothing is learnt,
-        unless `refit` is False.
+        from any that would train on a single class. A row that several folds test gets
+        the mean of its ballots. Unused if nothing is learnt, unless `refit` is False.
     response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
             default="auto"
         What a ballot is made of; "auto" takes the first that each member has.
@@ -352,7 +350,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _named(self) -> dict[str, Estimator]:
         try:
             return dict(self.estimators)
-        except (TypeError, ValueError):  # fit reports it; get_params must not
+        except (AttributeError, TypeError, ValueError):  # `fit` reports it
             return {}
 
     def _voting(self) -> dict[str, Estimator]:
@@ -390,12 +388,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if not isinstance(self.estimators, list | tuple) or not self._templates():
             raise ValueError(
                 "estimators must be a list of (name, classifier) pairs, not all "
-                f"dropped; got {self.estimators!r}."
+                f"dropped; got {self.estimators!r}. Write [('name', model)]; for "
+                "copies of one model, use VotingEnsembleClassifier."
             )
-        newer = ("refit", "warm_start")  # members with these names stay allowed
-        for name in newer:
-            check_option(getattr(self, name), name, (True, False))
-        taken = self.get_params(deep=False).keys() - newer
+        check_option(self.refit, "refit", (True, False))
+        taken = self.get_params(deep=False)
         if len(named) < len(self.estimators) or any(
             not isinstance(name, str) or "__" in name or name in taken for name in named
         ):
@@ -420,34 +417,54 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 "Members that are already fitted go in a FrozenEstimator."
             )
 
-    def _fit(self, data: FitInput, previous: Self | None) -> None:
-        kept: Any = {} if self.warm_start else None
-        if self.warm_start and previous is not None:
-            kept = previous._record_.work
-            # Without a seed any will do, and this one holds out the same rows.
-            if self.random_state is None:
-                data = replace(data, seed=previous._record_.seed)
+    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+        work = earlier.work if earlier else Work() if self.warm_start else None
+        return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
+
+    def _fit(self, fitter: Fitter) -> None:
+        data, learns = fitter.data, self._needs_evidence()
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
-        workshop, held_out = self._workshop(data, kept), self._held_out(data)
-        any_kept = any(work.ballots for work in workshop.work.values())
-        uses_folds = self._needs_evidence() or not self.refit or any_kept
+        jobs, held_out = (
+            CommitteeJobs(fitter, self._models(fitter)),
+            self._held_out(data),
+        )
+        # Under a fixed rule, a warm start keeps the folds' ballots that it has.
+        keeps_folds = (
+            self.warm_start and fitter.earlier and fitter.earlier.has_ballots()
+        )
         folds = []
-        if uses_folds and self._to_fit() and not held_out:
-            folds = committee_folds(self.cv, data, columns_of(data.y, classes, "y"))
-        record = self._fit_members(workshop, classes, held_out, folds)
-        members = record.members
-        if folds and (
-            self._needs_evidence() or self._has_free_ballots(members, workshop, folds)
-        ):
-            record = self._learn_from(
-                *self._ballots_by_folds(members, workshop, folds), record, data
-            )
-        elif self._needs_evidence():
-            record = self._learn_from(
-                *self._ballots_on_new_rows(members, data, held_out), record, data
-            )
-        self._adopt(replace(record, work=workshop.work) if self.warm_start else record)
+        if (learns or keeps_folds or not self.refit) and jobs.models and not held_out:
+            folds = committee_folds(self.cv, data)
+        if folds and not self.refit:
+            fitted = jobs.fold_means(folds)
+        else:
+            fitted = jobs.members(held_out.train if held_out else None)
+        record = self._record_members(fitted, data, classes)
+
+        if folds and (learns or self.warm_start):
+            record = self._learn_by_folds(record, jobs, folds)
+        elif learns:  # from held-out rows; or from all, if every member is frozen
+            source = source_for(record.members, data.X)
+            rows = held_out.test if held_out else np.arange(len(data.y))
+            rows = self._rows_to_ask_about(rows, source)
+            X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
+            ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
+            record = self._learn_from(ballots, rows, source, record, data)
+        self._adopt(replace(record, work=fitter.work) if self.warm_start else record)
+
+    def _learn_by_folds(
+        self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
+    ) -> FitRecord:
+        source = ClassifierSource(record.members)
+        tested = np.unique(np.concatenate([fold.test for fold in folds]))
+        rows = self._rows_to_ask_about(tested, source)
+        polls = jobs.polls(record.members, folds, rows)
+        is_optional = self.refit and not self._needs_evidence()
+        if is_optional and None in jobs.fitter.recall(polls):
+            return record  # `oof_ballots_` alone is worth no fit
+        ballots = jobs.ballots(source, polls, rows)
+        return self._learn_from(ballots, rows, source, record, jobs.fitter.data)
 
     def _find_classes(self, data: FitInput) -> Array:
         frozen = [
@@ -458,41 +475,35 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 member.select(take_rows(data.X, slice(1)))
                 copy_input_description(member, self)
         known = [member.classes_ for member in frozen if hasattr(member, "classes_")]
-        classes = union_of([data.y, *known], "y and the frozen members' classes")
-        warn_if_encoded(known, np.unique(data.y))
+        classes = union_of([data.labels, *known], "y and the frozen members' classes")
+        warn_if_encoded(known, data.labels)
         return classes
 
-    def _workshop(self, data: FitInput, kept: Any) -> Workshop:
+    def _models(self, fitter: Fitter) -> dict[str, Model]:
+        """Return what to fit for each member that is not frozen."""
         templates = {name: clone(member) for name, member in self._to_fit().items()}
         if self.random_state is not None:
             for name, template in templates.items():
-                seed = (data.seed + zlib.crc32(name.encode())) % 2**32
+                seed = (fitter.data.seed + zlib.crc32(name.encode())) % 2**32
                 templates[name] = seeded_copy(template, seed)
-        params = params_by_member(self, templates, data)
-        run = partial(run_with_bar, n_jobs=self.n_jobs, verbose=self.verbose)
-        return Workshop(data, templates, params, kept, self.memory, run)
+        params = params_by_member(self, templates, fitter.data)
+        return {
+            name: fitter.model(own, params[name]) for name, own in templates.items()
+        }
 
-    def _fit_members(
-        self,
-        workshop: Workshop,
-        classes: Array,
-        held_out: Fold | None,
-        folds: list[Fold],
+    def _record_members(
+        self, fitted: dict[str, Fitted], data: FitInput, classes: Array
     ) -> FitRecord:
-        data, rows = workshop.data, None
-        if held_out is not None:
-            rows = held_out.train
-            warn_of_lost_classes(data.y, data.y[rows])
-        if folds and not self.refit:
-            fitted = workshop.members([fold.train for fold in folds], averaged=True)
-        else:
-            fitted = workshop.members([rows], averaged=False)
-        fitted = self._voting() | fitted
-        kernel_columns = rows if data.pairwise else None
-        columns = member_columns(fitted.values(), self._column_names_, kernel_columns)
-        record = self._new_record(fitted, columns, classes, data.seed)
+        """Return the record of the members that were fitted, and the frozen ones."""
+        members = {
+            name: fitted.get(name) or Fitted(m, columns_by_name(m, self._column_names_))
+            for name, m in self._voting().items()
+        }
+        estimators, columns = zip(*members.values(), strict=True)
+        named = dict(zip(members, estimators, strict=True))
+        record = self._new_record(named, columns, classes, data.seed)
         source = ClassifierSource(record.members)
-        for i, member in enumerate(fitted.values()):
+        for i, member in enumerate(estimators):
             needed = frozen_columns(member, self._column_names_)
             if set(needed) - set(self._column_names_):
                 # X lacks columns that it knows: let it say now whether it needs them.
@@ -513,40 +524,6 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
         return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
 
-    def _has_free_ballots(
-        self, members: Members, workshop: Workshop, folds: list[Fold]
-    ) -> bool:
-        """Return True if `oof_ballots_` is wanted, and would cost no fit."""
-        is_kept = workshop.has_ballots(members, folds, tested_rows(folds))
-        return self.warm_start and (is_kept or not self.refit)
-
-    def _ballots_on_new_rows(
-        self, members: Members, data: FitInput, held_out: Fold | None
-    ) -> tuple[Ballots, Array]:
-        """Ask the final members about the held-out rows; frozen ones, about all."""
-        rows = np.arange(len(data.y)) if held_out is None else held_out.test
-        rows = self._rows_to_ask_about(rows, source_for(members, data.X))
-        X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
-        return Batches(members, X, self.n_jobs, data.pairwise).ballots(), rows
-
-    def _ballots_by_folds(
-        self, members: Members, workshop: Workshop, folds: list[Fold]
-    ) -> tuple[Ballots, Array]:
-        data, source = workshop.data, ClassifierSource(members)
-        rows = self._rows_to_ask_about(tested_rows(folds), source)
-        X, own = take_rows(data.X, rows), workshop.ballots(members, folds, rows)
-        parts = []
-        for i, name in enumerate(members.names):
-            if name in own:
-                parts.append(with_classes(own[name], members.classes))
-            else:  # frozen
-                parts.append(source.ballots(X, slice(i, i + 1)))
-        ballots = join_members(parts)
-        ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
-        ballots = with_origin(ballots, response_method=source.response_method)
-        features = None if data.pairwise else numeric_or_none(X)
-        return with_samples(ballots, features, None), rows
-
     def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
         if not self.warm_start:
             return self._rows_to_learn_from(rows, source)
@@ -556,7 +533,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return rows
 
     def _learn_from(
-        self, ballots: Ballots, rows: Array, record: FitRecord, data: FitInput
+        self,
+        ballots: Ballots,
+        rows: Array,
+        source: BallotSource,
+        record: FitRecord,
+        data: FitInput,
     ) -> FitRecord:
         members = record.members
         if self.warm_start:
@@ -567,11 +549,6 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 record, ballots=with_origin(kept, out_of_fold=not any_frozen)
             )
             # The combiner learns from the same rows as it would in a fresh fit.
-            source = (
-                ClassifierSource(members)
-                if self._to_fit()
-                else source_for(members, data.X)
-            )
             sample = self._rows_to_learn_from(rows, source)
             if len(sample) < len(rows):
                 ballots, rows = ballots.take(np.searchsorted(rows, sample)), sample
@@ -580,7 +557,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         truth = columns_of(data.y, members.classes, "y")
         per_row = truth, as_counts(data.sample_weight), data.groups
         evidence = Evidence.of_rows(ballots, rows, *per_row)
-        return self._fit_weights_and_combiner(record, data, evidence, rows)[0]
+        record, evidence = self._weigh(record, data, evidence)
+        return self._train(record, data, evidence, rows)
 
 
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:

@@ -7,11 +7,12 @@ import numpy as np
 from ..._utils.checks import is_integer
 from ..._utils.folds import Fold, even_folds, make_folds, rows_of_missing_classes
 from ..._utils.types import Array
-from .._fit_input import FitInput
+from .._fitting.data import FitInput
 
 
-def committee_folds(cv: Any, data: FitInput, truth: Array) -> list[Fold]:
+def committee_folds(cv: Any, data: FitInput) -> list[Fold]:
     """Return the training and test rows from which a combiner gets its evidence."""
+    truth = data.truth
     if cv is None or is_integer(cv):
         # A fit must not fail or warn for a class that is too rare to stratify.
         even = even_folds(truth, data.groups, cv or 5)
@@ -35,17 +36,3 @@ def _with_every_class(
     unit = np.arange(len(truth)) if groups is None else groups
     moved = np.isin(unit[test], unit[rows_of_missing_classes(train, truth, test)])
     return np.concatenate([train, test[moved]]), test[~moved]
-
-
-def first_tests(folds: list[Fold], rows: Array) -> list[Array]:
-    """Share out the rows among the folds: each goes to the first that tests it."""
-    tests = []
-    for fold in folds:
-        tests.append(np.intersect1d(fold.test, rows))
-        rows = np.setdiff1d(rows, fold.test, assume_unique=True)
-    return tests
-
-
-def tested_rows(folds: list[Fold]) -> Array:
-    """Return the rows that any fold tests, sorted."""
-    return np.unique(np.concatenate([fold.test for fold in folds]))

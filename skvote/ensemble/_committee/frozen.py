@@ -1,7 +1,5 @@
 """Match members that were fitted elsewhere to the columns and labels of `fit`."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
@@ -22,20 +20,7 @@ def frozen_columns(member: Estimator, names: list[str]) -> list[str]:
     return [spelt.get(name, name) for name in own]
 
 
-def member_columns(
-    members: Iterable[Estimator], names: list[str], kernel_columns: Array | None
-) -> list[Array | None]:
-    """Return each member's columns of an X with these names; None for all.
-
-    A member that was fitted here on part of a kernel gets `kernel_columns`.
-    """
-    return [
-        _columns_by_name(m, names) if isinstance(m, FrozenEstimator) else kernel_columns
-        for m in members
-    ]
-
-
-def _columns_by_name(member: Estimator, names: list[str]) -> Array | None:
+def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
     """Return where a member's own columns are in X; None if it takes X as it is."""
     own = frozen_columns(member, names)
     if not own or own == names or not set(own) <= set(names):

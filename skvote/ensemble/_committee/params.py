@@ -7,7 +7,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
 from ..._utils.types import Estimator
-from .._fit_input import FitInput
+from .._fitting.data import FitInput
 
 
 def params_by_member(

@@ -1,5 +1,7 @@
 """Reading trees by their leaves changes no result."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -38,3 +40,21 @@ def test_the_fast_path_for_trees_equals_asking_them(tree, n_rows, digits, monkey
         assert_array_equal(election.tied, expected.tied)
         assert_allclose(election.support, expected.support, atol=1e-11)
         assert election.explain(3) == expected.explain(3)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_features": 0.5}])
+@pytest.mark.parametrize("leaf", [1, 8])
+def test_single_rows_through_packed_trees(options, leaf, digits):
+    X, X_test, y, _ = digits
+    model = bag(DecisionTreeClassifier(min_samples_leaf=leaf), 30, **options).fit(X, y)
+    size = len(pickle.dumps(model))
+    rows = X_test[:40].copy()
+    rows[::2] = (rows[::2] + X[:20]) / 2  # many values then lie on a threshold
+    rows[3, 20:40] = np.nan
+    members = zip(model.estimators_, model.estimators_features_, strict=True)
+    scores = [member.predict_proba(rows[:, columns]) for member, columns in members]
+    alone = [model.ballots(row[None]).scores[:, 0] for row in rows]
+    assert_array_equal(np.swapaxes(alone, 0, 1), scores)
+    [forest] = model._record_.members.prepared.values()
+    assert forest.packed is not None
+    assert len(pickle.dumps(model)) == size

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.data import n_rows
-from .._utils.statistics import independent_rows
-from .._utils.types import Array, Data
-from ..combiners._training.checks import warn_of_copies
-from ._cache import digest_of
+from ..._utils.data import n_rows
+from ..._utils.fingerprint import fingerprint
+from ..._utils.statistics import independent_rows
+from ..._utils.types import Array, Data
+from ...combiners._training.checks import warn_of_copies
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class FitInput:
 
     X: Data
     y: Array
+    labels: Array  # the distinct values of y, sorted
+    truth: Array  # each row's position among those
     sample_weight: Array | None
     groups: Array | None
     params: dict[str, Any]
@@ -39,8 +41,8 @@ class FitInput:
 
     @cached_property
     def digest(self) -> str | None:
-        """A hash of the rows and the parameters; None if they cannot be pickled."""
-        return digest_of(self.X, self.y, self.sample_weight, self.groups, self.params)
+        """A hash of X and y; None if they cannot be pickled."""
+        return fingerprint(self.X, self.y)
 
     @property
     def routable_groups(self) -> dict[str, Array]:

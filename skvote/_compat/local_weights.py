@@ -1,21 +1,18 @@
-"""Lean towards the members that do well near a sample."""
+"""A part of the corrected blends in format 2."""
 
 import numpy as np
 
-from ..._ballots import Ballots
-from ..._ballots.points import probabilities
-from ..._utils.types import Array
-from .._training.neighbours import Neighbours, features_of
-from .base import TrainedCombiner
+from .._ballots import Ballots
+from .._ballots.points import probabilities
+from .._utils.types import Array
+from ..combiners._trained.base import TrainedCombiner
+from ..combiners._training.neighbours import Neighbours, features_of
 
 _SHARPNESS = 10.0
 
 
 class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
-    """A soft `DynamicSelection`: a member's weight grows with its accuracy nearby.
-
-    Nothing trains one any more. It is part of some stored corrected blends.
-    """
+    """A soft `DynamicSelection`: a member's weight grows with its accuracy nearby."""
 
     tally_name = "Mean, weighted by accuracy nearby"
     # For each stored row and member: whether it voted, and whether it was right.

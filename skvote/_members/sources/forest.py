@@ -1,0 +1,118 @@
+"""What is derived once from a set of fitted trees, so that they answer sooner."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils import get_tags
+
+from ..._ballots.storage.base import view
+from ..._ballots.storage.compact import BallotTable
+from ..._utils.types import Array, Estimator
+from ..members import Members
+from .base import BATCH_BYTES
+
+# Exactly these: a subclass may predict in its own way.
+TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+
+
+def as_plain_tree(model: Estimator) -> Estimator:
+    """Return the model if its leaves hold its probabilities, else None."""
+    return model if type(model) in TREES and model.monotonic_cst is None else None
+
+
+def forest_of(members: Members) -> "Forest | None":
+    """Return the members as a forest, if they are all trees."""
+    found = members.each_as(as_plain_tree)
+    return None if found is None else Forest(found, members.classes)
+
+
+class Leaves(NamedTuple):
+    """The ballots that the leaves cast. The pure leaves of a class share one."""
+
+    table: BallotTable
+    entry_of_node: list[Array]  # for each tree: each leaf's row in the table
+
+
+class PackedTrees(NamedTuple):
+    """The nodes of all trees in shared arrays, which one row walks level by level.
+
+    Node i has its children at ``children[2 * i]`` and ``children[2 * i + 1]``. A leaf
+    is its own child, so that a tree that has ended stays where it is.
+    """
+
+    roots: Array
+    feature: Array
+    threshold: Array
+    children: Array
+    entry: Array  # each leaf's row in `ballots`
+    ballots: Array
+    depth: int
+
+    def probabilities(self, row: Array) -> Array:
+        """Return each tree's ballot on a row without NaN: (n_trees, n_classes)."""
+        node, row = self.roots, row.astype(np.float64)
+        feature, threshold, children = self.feature, self.threshold, self.children
+        for level in range(self.depth):
+            goes_right = row[feature[node]] > threshold[node]
+            node, parent = children[node + node + goes_right], node
+            if level % 4 == 3 and node.tobytes() == parent.tobytes():
+                break
+        return self.ballots[self.entry[node]]
+
+
+class Forest:
+    """Fitted trees, each with its columns of X; None for all."""
+
+    def __init__(self, models: list[tuple[Estimator, Any]], classes: Array) -> None:
+        self.trees = [(model.tree_, columns) for model, columns in models]
+        self.classes = classes
+        self.n_nodes = sum(tree.node_count for tree, _ in self.trees)
+        self.widths = {tree.n_features for tree, own in self.trees if own is None}
+        kinds = {(type(model), model.splitter): model for model, _ in models}.values()
+        self.allows_nan = all(get_tags(model).input_tags.allow_nan for model in kinds)
+
+    @view
+    def leaves(self) -> Leaves | None:
+        """The leaves' ballots; None if they would take too much memory."""
+        n_classes = n_ballots = len(self.classes)
+        ballots, entry_of_node = [np.eye(n_classes)], []
+        for tree, _ in self.trees:
+            leaves = np.flatnonzero(tree.children_left < 0)
+            values = tree.value[leaves, 0]
+            entry = np.zeros(tree.node_count, dtype=np.int32)
+            entry[leaves] = values.argmax(axis=1)
+            mixed = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
+            entry[leaves[mixed]] = n_ballots + np.arange(len(mixed))
+            n_ballots += len(mixed)
+            if 8 * n_classes * n_ballots > BATCH_BYTES / 2:
+                return None
+            ballots.append(values[mixed])
+            entry_of_node.append(entry)
+        return Leaves(BallotTable(np.vstack(ballots), self.classes), entry_of_node)
+
+    @view
+    def packed(self) -> PackedTrees | None:
+        """The packed trees; None if asking each in turn is quicker."""
+        depth = max(tree.max_depth for tree, _ in self.trees)
+        # One level of the walk takes about as long as asking one tree.
+        if depth > len(self.trees) or self.leaves is None:
+            return None
+        roots = np.cumsum([0] + [tree.node_count for tree, _ in self.trees[:-1]])
+        features, children = [], []
+        for root, (tree, columns) in zip(roots, self.trees, strict=True):
+            pairs = np.c_[tree.children_left, tree.children_right]
+            children.append(
+                root + np.where(pairs < 0, np.indices(pairs.shape)[0], pairs)
+            )
+            own = tree.feature.clip(0)
+            features.append(own if columns is None else columns[own])
+        return PackedTrees(
+            roots,
+            np.concatenate(features),
+            np.concatenate([tree.threshold for tree, _ in self.trees]),
+            np.concatenate(children).ravel(),
+            np.concatenate(self.leaves.entry_of_node),
+            self.leaves.table.ballots.scores[0],
+            depth,
+        )

@@ -1,0 +1,67 @@
+"""What decides a bag's members, and the jobs that fit them."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegressionCV
+
+from ..._utils.checks import is_integer
+from ..._utils.fingerprint import fingerprint
+from ..._utils.settings import same_settings
+from ..._utils.types import Estimator
+from .._fitting.data import FitInput
+from .._fitting.jobs import Draw, Job, Model
+from .draws import Draws
+
+
+class Recipe(NamedTuple):
+    """What a warm start must leave as it is."""
+
+    template: Estimator
+    draws: Draws
+    digest: str | None  # from `digest_of`
+
+    @staticmethod
+    def digest_of(data: FitInput) -> str | None:
+        """Hash the arguments of `fit`; None if they cannot be pickled."""
+        others = data.sample_weight, data.groups, data.params
+        return data.digest and fingerprint(data.digest, *others)
+
+    def jobs(self, model: Model, n_members: int) -> list[Job]:
+        """Return a job for each member."""
+        digest = fingerprint(self.draws.__getstate__())
+        draw = partial(_draw, self.draws, _own_folds(self.template))
+        return [Job(i, model, partial(draw, i), digest) for i in range(n_members)]
+
+    def check_continued_by(self, new: "Recipe", data: FitInput) -> None:
+        """Refuse a warm start that could not keep the members."""
+        if self.digest is None or self.digest != self.digest_of(data):
+            raise ValueError(
+                "warm_start needs the same X, y, sample_weight, groups and fit "
+                "parameters as the last fit, and they must be picklable."
+            )
+        then, now = ([own.template, own.draws.__getstate__()] for own in (self, new))
+        if not same_settings(then, now):
+            raise ValueError(
+                "warm_start cannot keep the members: estimator, random_state or the "
+                "way rows are drawn has changed (some combiners hold rows out)."
+            )
+
+
+def _own_folds(member: Estimator) -> int:
+    """Return how many folds a member makes of its rows."""
+    if not isinstance(member, CalibratedClassifierCV | LogisticRegressionCV):
+        return 1
+    cv: Any = 5 if member.cv is None else getattr(member.cv, "n_splits", member.cv)
+    return cv if is_integer(cv) else 1
+
+
+def _draw(draws: Draws, n_folds: int, member: int) -> Draw:
+    """Draw, and repeat the rows of a class that is too rare for the member's folds."""
+    rows, columns, seed = draws.draw(member)
+    if n_folds > 1:
+        class_sizes = np.bincount(draws.truth[rows])[draws.truth[rows]]
+        rows = np.repeat(rows, np.ceil(n_folds / class_sizes).astype(int))
+    return Draw(rows, columns, seed)

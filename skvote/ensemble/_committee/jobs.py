@@ -1,0 +1,88 @@
+"""List a committee's jobs, and put their results together."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, islice
+
+import numpy as np
+
+from ..._ballots import Ballots
+from ..._ballots.operations import join_folds, join_members, with_origin, with_samples
+from ..._members.fold_mean import FoldMean
+from ..._members.members import Members
+from ..._members.sources.classifiers import ClassifierSource
+from ..._utils.data import numeric_or_none, take_rows
+from ..._utils.fingerprint import fingerprint
+from ..._utils.folds import Fold
+from ..._utils.types import Array
+from .._fitting.fitter import Fitter
+from .._fitting.jobs import Draw, Fitted, Job, Model, Poll
+
+
+@dataclass(frozen=True)
+class CommitteeJobs:
+    """The work on `models`, which are the members that are not frozen."""
+
+    fitter: Fitter
+    models: dict[str, Model]
+
+    def members(self, rows: Array | None) -> dict[str, Fitted]:
+        """Return each member, fitted on these rows; None is all."""
+        return dict(zip(self.models, self.fitter.run(self._jobs([rows])), strict=True))
+
+    def fold_means(self, folds: list[Fold]) -> dict[str, Fitted]:
+        """Return each member as the mean of a model for each fold."""
+        fitted = iter(list(self.fitter.run(self._jobs([fold.train for fold in folds]))))
+        means = {}
+        for name, model in self.models.items():
+            estimators, columns = zip(*islice(fitted, len(folds)), strict=True)
+            mean = FoldMean.of(
+                model.template, estimators, columns, self.fitter.data.labels
+            )
+            means[name] = Fitted(mean, None)
+        return means
+
+    def polls(self, members: Members, folds: list[Fold], rows: Array) -> list[Job]:
+        """Return the jobs in which each fold's model votes on its share of `rows`."""
+        asking = members.response_method, members.reject_label
+        polls = [Poll(np.intersect1d(fold.test, rows), *asking) for fold in folds]
+        named = dict(zip(members.names, members.estimators, strict=True))
+        jobs = []
+        for i, job in enumerate(self._jobs([fold.train for fold in folds])):
+            mean, fold = named[job.name], i % len(folds)
+            if isinstance(mean, FoldMean):
+                fitted = Fitted(mean.estimators_[fold], mean.columns_[fold])
+                job = job._replace(fitted=fitted)
+            if len(polls[fold].rows):
+                jobs.append(job._replace(poll=polls[fold]))
+        return jobs
+
+    def ballots(
+        self, source: ClassifierSource, polls: list[Job], rows: Array
+    ) -> Ballots:
+        """Return all ballots on `rows`: from these polls, and from frozen members."""
+        members, data, by_folds = source.members, self.fitter.data, {}
+        done = zip(polls, self.fitter.run(polls, "Cross-validating"), strict=True)
+        for name, own in groupby(done, lambda pair: pair[0].name):
+            jobs, cast = zip(*own, strict=True)
+            places = [np.searchsorted(rows, job.poll.rows) for job in jobs]
+            by_folds[name] = join_folds(cast, places, len(rows), members.classes)
+        X = take_rows(data.X, rows)
+        ballots = join_members(
+            [
+                by_folds.get(name) or source.ballots(X, slice(i, i + 1))
+                for i, name in enumerate(members.names)
+            ]
+        )
+        ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
+        ballots = with_origin(ballots, response_method=source.response_method)
+        return with_samples(
+            ballots, None if data.pairwise else numeric_or_none(X), None
+        )
+
+    def _jobs(self, row_sets: list[Array | None]) -> list[Job]:
+        """Return a job for each member and set of rows, member by member."""
+        draws = [(partial(Draw, rows), fingerprint(rows)) for rows in row_sets]
+        return [
+            Job(name, m, *draw) for name, m in self.models.items() for draw in draws
+        ]

@@ -1,0 +1,1 @@
+"""The one way in which members are fitted: as jobs, whose results are stored."""

@@ -1,0 +1,82 @@
+"""Keep the results of jobs: in memory for `warm_start`, and on disk for `memory`."""
+
+import io
+import os
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sklearn.utils.validation import check_memory
+
+from ..._utils.fingerprint import fingerprint
+from .data import FitInput
+from .jobs import Fitted, Job
+
+# Raise this when a change alters what is stored, or which members are fitted.
+_CACHE_FORMAT = 4
+# The member's name, then hashes of the model with its data, the draw and the poll.
+Key = tuple[int | str, str, str | None, str | None]
+
+
+def key_of(job: Job) -> Key | None:
+    """Return what a job's result is stored under; None if it is not stored."""
+    if job.model.identity is None:
+        return None
+    poll = job.poll and fingerprint(job.poll)
+    return job.name, job.model.identity.digest, job.draw_digest, poll
+
+
+class Work(dict[Key, Any]):
+    """Results in memory, by key."""
+
+    def recall(self, jobs: Sequence[Job], data: FitInput) -> list[Any]:
+        """Return the result of each of these jobs on this data, or None."""
+        return [self.get(key_of(job)) for job in jobs]  # type: ignore[arg-type]
+
+    def has_ballots(self) -> bool:
+        """Return True if some result is that of a poll."""
+        return any(poll is not None for *_, poll in self)
+
+    def of_members(self, names: Sequence[Any]) -> "Work":
+        """Return only these members' results."""
+        return Work({key: result for key, result in self.items() if key[0] in names})
+
+
+class Disk:
+    """Fitted models in a `joblib.Memory`. Each worker reads and writes for itself."""
+
+    def __init__(self, memory: Any) -> None:
+        if isinstance(memory, str | os.PathLike):
+            memory = os.path.abspath(memory)  # a worker may be in another folder
+        self._cached = check_memory(memory).cache(_pickled_member, ignore=["compute"])
+        self._cached(None, bytes)  # workers that set up the folder at once may wipe it
+
+    def fitted(self, job: Job, fit: Callable[[], Fitted]) -> Fitted:
+        """Return the job's model from the cache; if it is not there, fit and store it.
+
+        The user's functions and classes are stored as positions in the list that the
+        key was made from. So lambdas work, and a script gets its own classes back.
+        """
+        assert job.model.identity is not None
+        code, fresh = job.model.identity.code, []
+        position = {id(own): i for i, own in enumerate(code)}
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, obj: Any) -> int | None:
+                return position.get(id(obj))
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, i: int) -> Any:
+                return code[i]
+
+        def compute() -> bytes:
+            fresh.append(fit())
+            Pickler(file := io.BytesIO()).dump(fresh[0])
+            return file.getvalue()
+
+        stored = self._cached((_CACHE_FORMAT, key_of(job._replace(poll=None))), compute)
+        return fresh[0] if fresh else Unpickler(io.BytesIO(stored)).load()
+
+
+def _pickled_member(key: Any, compute: Callable[[], bytes]) -> bytes:
+    return compute()
