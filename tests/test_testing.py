@@ -7,7 +7,6 @@ from skvote.combiners import (
     Combiner,
     EarlyStop,
     Majority,
-    SingleTransferableVote,
     SumRule,
 )
 from skvote.testing import check_combiner
@@ -60,9 +59,8 @@ def test_a_false_promise_fails():
         check_combiner(Hasty(rule.count))
 
 
-@pytest.mark.parametrize("parent", [SumRule, SingleTransferableVote])
-def test_a_subclass_counts_by_its_own_tally(parent):
-    class Contrary(parent):
+def test_a_subclass_counts_by_its_own_tally():
+    class Contrary(SumRule):
         def tally(self, ballots):
             return -ballots.total(ballots.scores)
 

@@ -6,6 +6,7 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -56,7 +57,10 @@ class _BagsWork(Work):
     """Members by their number. The bag itself checks that the rest is unchanged."""
 
     def recall(self, jobs: Sequence[Job], data: FitInput) -> list[Any]:
-        return [self.get((job.name, "", None, None)) for job in jobs]
+        # The configuration of the fit was not stored, so it is taken to be the default.
+        if get_config()["transform_output"] != "default":
+            return [None] * len(jobs)
+        return [self.get(key) for key in _keys(job.name for job in jobs)]
 
     def of_members(self, names: Sequence[Any]) -> Work:
         return type(self)(super().of_members(names))
@@ -134,7 +138,7 @@ def _estimator_from_3(old: State) -> State:
 
 
 def _keys(names: Any) -> list[Any]:
-    return [(name, "", None, None) for name in names]
+    return [(name, "", "", None) for name in names]
 
 
 def _weights_of_the_fit(old: State, members: Any) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import pickle
 import sys
+from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -14,7 +15,13 @@ from scipy.sparse import issparse
 from .data import take_column
 from .users_code import contents_of, is_users_own
 
-_CANNOT_PICKLE = pickle.PicklingError, AttributeError, TypeError, ValueError
+_CANNOT_PICKLE = (
+    pickle.PicklingError,
+    AttributeError,
+    TypeError,
+    ValueError,
+    RecursionError,
+)
 # A longer list is taken for data, which joblib would walk item by item in Python.
 _LONG_LIST = 100
 
@@ -61,8 +68,10 @@ class _Hasher(NumpyHasher):
             obj = self._code_of(obj)
         elif isinstance(obj, ModuleType):
             obj = obj.__name__
-        elif callable(obj) and hasattr(obj, "__wrapped__"):  # as by `functools.cache`
-            obj = self._code_of(obj.__wrapped__)
+        elif callable(obj) and hasattr(obj, "cache_info"):  # from `functools.cache`
+            obj = [obj.__wrapped__]
+        elif type(obj) is dict and len(obj) > 1:  # joblib would ignore the order
+            obj = list(obj.items())
         elif isinstance(obj, frozenset):  # joblib sorts only plain sets
             obj = set(obj)
         elif hasattr(obj, "shape"):
@@ -76,9 +85,15 @@ class _Hasher(NumpyHasher):
         if obj in self.code:
             return self.code.index(obj)
         self.code.append(obj)
-        # A part that cannot be pickled, such as a lock or a connection, is left out.
-        parts = contents_of(obj)
-        return [_Hasher(self.code, self.libraries).digest(part) for part in parts]
+        return _CodeHasher(self.code, self.libraries).hash(contents_of(obj))
+
+
+class _CodeHasher(_Hasher):
+    """Passes over what code uses but cannot be pickled, such as a lock or a file."""
+
+    def save(self, obj: Any) -> None:
+        with suppress(*_CANNOT_PICKLE):
+            super().save(obj)
 
 
 def _values_of(value: Any) -> Any:

@@ -7,6 +7,7 @@ bytes for a script's class differ from run to run.
 import dis
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePath
@@ -14,6 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_READ_ATTRIBUTE = "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"
 
 
 def is_users_own(obj: Any) -> bool:
@@ -31,16 +33,15 @@ def is_users_own(obj: Any) -> bool:
 def contents_of(obj: Any) -> list[Any]:
     """Return a function's code and the values that it reads; or a class's attributes.
 
-    A name that the code itself changes is a counter or a log, and is left out.
+    Values that the code assigns or appends to are left out. They are taken for counters
+    and logs, which would make every fit look new.
     """
     if isinstance(obj, FunctionType):
-        steps = list(_steps(obj.__code__))
-        head: list[Any] = [
-            (_as_data(obj.__code__), obj.__defaults__, obj.__kwdefaults__)
-        ]
+        steps, stores = list(_steps(obj.__code__)), ["STORE_GLOBAL", "STORE_DEREF"]
+        head: list[Any] = [_as_data(obj.__code__), obj.__defaults__, obj.__kwdefaults__]
         named = _values_read_by(obj, steps)
     else:
-        head = [obj.__qualname__, getattr(obj, "__bases__", ())]
+        head, stores = [obj.__qualname__, obj.__bases__], ["STORE_ATTR"]
         named = {
             name: _function_behind(value)
             for name, value in vars(obj).items()
@@ -48,13 +49,12 @@ def contents_of(obj: Any) -> list[Any]:
         }
         methods = [own for own in named.values() if isinstance(own, FunctionType)]
         steps = [step for method in methods for step in _steps(method.__code__)]
-    changed = {
-        step.argval
-        for step, after in pairwise(steps)
-        if step.opname in ("STORE_GLOBAL", "STORE_ATTR", "STORE_DEREF")
-        or (isinstance(step.argval, str) and after.argval == "append")
-    }
-    return head + [(name, named[name]) for name in sorted(named.keys() - changed)]
+    for before, step in pairwise(steps):
+        if step.opname in stores and before.argval != "self":
+            named.pop(step.argval, None)
+        elif step.argval == "append":
+            named.pop(str(before.argval), None)
+    return head + sorted(named.items())
 
 
 def _values_read_by(function: Any, steps: list[dis.Instruction]) -> dict[str, Any]:
@@ -63,18 +63,19 @@ def _values_read_by(function: Any, steps: list[dis.Instruction]) -> dict[str, An
     found = {n: function.__globals__[n] for n in wanted & function.__globals__.keys()}
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     found |= {name: cell.cell_contents for name, cell in cells}
-    path, value = "", None
-    for step in steps:  # follows `helpers.text.clean` from left to right
-        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-            path, value = step.argval, found.get(step.argval)
-        elif step.opname == "IMPORT_NAME":
-            path, value = step.argval, sys.modules.get(step.argval)
-        elif isinstance(value, ModuleType) and is_users_own(value):
-            if step.opname == "IMPORT_FROM":
-                found[f"{path}.{step.argval}"] = getattr(value, step.argval, None)
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                path, value = f"{path}.{step.argval}", getattr(value, step.argval, None)
-                found[path] = value
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            where = function.__globals__, None, names.argval, level.argval
+            with suppress(ImportError):
+                found[f"import {step.argval}"] = __import__(step.argval, *where)
+    attributes = {step.argval for step in steps if step.opname in _READ_ATTRIBUTE}
+    modules = list(found.values())
+    for module in modules:  # the list grows, to follow `helpers.text.clean`
+        if isinstance(module, ModuleType) and is_users_own(module):
+            for name in attributes & vars(module).keys():
+                if (path := f"{module.__name__}.{name}") not in found:
+                    found[path] = vars(module)[name]
+                    modules.append(found[path])
     return found
 
 

@@ -102,8 +102,8 @@ class Combiner(Stored, BaseEstimator):
     ) -> None:
         super().__init_subclass__(**kwargs)
         cls._built_in = built_in  # set on every class, so that none inherits it
-        written = vars(cls).keys() & {"tally", "pick_winners"}
-        if cls._picks_without_tally and written == {"tally"}:
+        steps = (vars(own).keys() & {"tally", "pick_winners"} for own in cls.__mro__)
+        if cls._picks_without_tally and next(filter(None, steps)) == {"tally"}:
             raise TypeError(
                 f"The parent of {cls.__name__} picks its winners without tally, so "
                 "yours would have no effect. Subclass Combiner, and wrap that rule."

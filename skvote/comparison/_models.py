@@ -50,6 +50,16 @@ def ensemble_in(model: Estimator) -> BaseVotingClassifier:
     return model
 
 
+def unfitted_ensemble_in(model: Estimator) -> BaseVotingClassifier:
+    """Return a copy of a model's ensemble, whose jobs a comparison will share."""
+    if type(ensemble := ensemble_in(model)).fit is not BaseVotingClassifier.fit:
+        raise TypeError(
+            f"A comparison would not call the fit of {type(ensemble).__name__}. Put "
+            "its own steps in a Pipeline, or use cross_val_score."
+        )
+    return clone(ensemble)
+
+
 def as_ensemble_sees(model: Estimator, X: Data) -> Data:
     """Pass X through whatever steps come before the ensemble."""
     if not isinstance(model, Pipeline):
@@ -92,7 +102,7 @@ def prepare_fold(
     params = take_params(params, fold.train, len(y))
     steps, arguments = fit_up_to_ensemble(model, X_train, y[fold.train], params)
     seen = as_ensemble_sees(steps, X_test)
-    return PreparedFold(ensemble_in(model), arguments, X_test, seen)
+    return PreparedFold(unfitted_ensemble_in(model), arguments, X_test, seen)
 
 
 def share_groups(groups: Any, params: Any) -> tuple[Any, dict[str, Any]]:
@@ -108,7 +118,7 @@ def bag_and_input(
     model: Estimator, X: Data, y: Array, params: dict[str, Any], groups: Array | None
 ) -> tuple[VotingEnsembleClassifier, tuple[Data, Array, dict[str, Any]]]:
     """Return an unfitted copy of the model's bag, and what its ``fit`` would get."""
-    bag = clone(ensemble_in(model))
+    bag = unfitted_ensemble_in(model)
     if not isinstance(bag, VotingEnsembleClassifier):
         raise ValueError("cv='oob' needs a bag; a committee has no out-of-bag rows.")
     if groups is not None:

@@ -407,13 +407,15 @@ class BaseVotingClassifier(
         n_copies = getattr(self, "n_estimators", 1)
         refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
         per_row = truth, sample_weight, groups
-        return FitInput(X, y, labels, *per_row, params, self._pairwise_, seed)
+        return FitInput(
+            X, y, labels, *per_row, dict(sorted(params.items())), self._pairwise_, seed
+        )
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
         self._fixed_weights(len(names))
         check_rule(combiner := get_combiner(self.combiner), classes, self.reject_label)
-        if self._learner() is None:  # it may be frozen
+        if self._learner() is None:  # a frozen combiner must know these members
             check_members_are_known(combiner, names, classes)
 
     def _new_record(

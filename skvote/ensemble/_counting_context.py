@@ -88,7 +88,7 @@ def fit_under_each(
             combiner=combiner, warm_start=False, verbose=0
         )
         data = draft._check_fit(X, y, **params)
-        first = first or data  # with its seed, and its hash
+        first = first or data  # all fits share one seed, even without a random_state
         fitter = Fitter(first, work, draft.memory, draft.n_jobs, draft.verbose)
         draft._fit(fitter)
         work.update(fitter.work)

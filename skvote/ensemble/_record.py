@@ -14,14 +14,14 @@ from ._fitting.store import Work
 
 @dataclass(frozen=True, eq=False)
 class FitRecord:
-    """All that a fit has made. Nothing changes it: `fit` and `prune` make new ones."""
+    """The members, and what was learnt about them. `fit` and `prune` make new ones."""
 
     members: Members  # with the weights and the response method of the fit
     seed: int
     weights_are_learnt: bool = False
     trained: Combiner | None = None
     untrained: Combiner | None = None  # the settings of which `trained` is a copy
-    recipe: Any = None  # how a bag made its members, to redraw them or add more
+    recipe: Any = None  # a bag's `Recipe`, to redraw its members or add more
     work: Work = field(default_factory=Work)  # what a warm start may use again
     ballots: Ballots | None = None  # a warm committee's `oof_ballots_`
 

@@ -9,10 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skvote import Ballots, compare_combiners, vote
 from skvote.combiners import (
-    BestOf,
     Combiner,
     Majority,
-    NaiveBayes,
     ProductRule,
     SumRule,
     TrainedCombiner,
@@ -127,18 +125,12 @@ class MixedIn(Contrary, SumRule):
     pass
 
 
-class ContraryChoice(Contrary, BestOf):
-    pass
-
-
 class Doubting(SumRule):
     def find_undecided(self, ballots, ties, picked):
         return picked.winner == 0
 
 
-@pytest.mark.parametrize(
-    ("rule", "first"), [(MixedIn(), 1), (ContraryChoice(["sum"]), 1), (Doubting(), -1)]
-)
+@pytest.mark.parametrize(("rule", "first"), [(MixedIn(), 1), (Doubting(), -1)])
 def test_a_subclass_that_counts_differently_loses_its_parents_shortcuts(
     rule, first, iris
 ):
@@ -169,30 +161,6 @@ def test_points_that_change_are_not_remembered(iris):
     for rule.bar in (0.1, 0.99):
         expected = (ballots.scores >= rule.bar).sum(axis=0)
         assert_array_equal(ballots.total_of(rule.approves), expected)
-
-
-def test_a_subclass_that_passes_the_tally_on_keeps_rejections(iris):
-    class Same(BestOf):
-        def tally(self, ballots):
-            return super().tally(ballots)
-
-    plain, same = (
-        bag(TREE, combiner=kind([Majority(0.9)])).fit(*iris).predict(iris[0])
-        for kind in (BestOf, Same)
-    )
-    assert -1 in plain
-    assert_array_equal(same, plain)
-
-
-def test_a_subclass_may_reshape_the_ballots_for_its_parent(iris):
-    class FirstTwo(NaiveBayes):
-        def fit(self, ballots, y):
-            return super().fit(ballots.take_members([0, 1]), y)
-
-        def tally(self, ballots):
-            return super().tally(ballots.take_members([0, 1]))
-
-    assert bag(combiner=FirstTwo()).fit(*iris).score(*iris) > 0.9
 
 
 def test_the_rule_that_rejects_gives_the_reason():

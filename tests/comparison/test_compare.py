@@ -197,14 +197,14 @@ def test_a_member_whose_rows_lack_a_class_does_not_spoil_the_table(iris):
     assert np.isfinite([result.member_score, *result.scores["sum"]]).all()
 
 
-def test_out_of_bag_comparison_goes_through_the_models_own_fit(iris):
+def test_a_fit_that_would_be_passed_over_is_refused(iris):
     class FirstColumn(VotingEnsembleClassifier):
         def fit(self, X, y):
             return super().fit(X[:, :1], y)
 
-    model = FirstColumn(random_state=0, oob_score=True)
-    result = compare_combiners(Pipeline((("vote", model),)), *iris, cv="oob")
-    assert result.scores["sum"].tolist() == [model.fit(*iris).oob_score_]
+    for cv in (3, "oob"):
+        with pytest.raises(TypeError, match="would not call the fit of FirstColumn"):
+            compare_combiners(Pipeline((("vote", FirstColumn()),)), *iris, cv=cv)
 
 
 def test_a_number_of_folds_keeps_groups_whole():

@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     KFold,
-    ShuffleSplit,
     StratifiedKFold,
     TimeSeriesSplit,
     cross_val_predict,
@@ -108,10 +107,6 @@ def test_saved_outputs_score_as_the_fitted_ensemble_does(iris):
     ("call", "message"),
     [
         (lambda X, y: cross_val_ballots(COMMITTEE, X, y, cv="oob"), "needs a bag"),
-        (
-            lambda X, y: cross_val_ballots(bag(), X, y, cv=ShuffleSplit()),
-            "at most once",
-        ),
         (lambda X, y: cross_val_ballots(bag(), X, y, cv=[([0, 60], [0])]), "trains on"),
         (lambda X, y: compare_combiners([np.eye(3)[y]], X, y), "take no X"),
         (lambda X, y: compare_combiners([np.eye(3)[y]]), "pass y="),

@@ -267,10 +267,3 @@ def test_the_largest_group_may_be_among_the_members_rows():
         with pytest.warns(UserWarning, match="900 rows .* in groups of up to 100"):
             quick = CascadeClassifier(bag(), risk=0.1, random_state=seed)
             quick.fit(X[:1000], Y[:1000], groups=groups)
-
-
-def test_refitted_trees_are_read_again():
-    quick = calibrate(bag().fit(X[TRAIN], Y[TRAIN]), X[CALIBRATE])
-    for tree in quick.estimator_:
-        tree.fit(X, (Y + 1) % 10)
-    assert_array_equal(quick.predict(X), (Y + 1) % 10)

@@ -109,6 +109,6 @@ def test_a_committee_keeps_its_work(client, iris, tmp_path):
     )
     alone = clone(model).set_params(n_jobs=1, memory=None).fit(*iris)
     with parallel_config("dask"):
-        first = model.fit(*iris).estimators_[0]
-        assert model.fit(*iris).estimators_[0] is first
+        first = model.fit(*iris).estimators_[0].estimators_[0]
+        assert model.fit(*iris).estimators_[0].estimators_[0] is first
     assert_array_equal(model.predict_proba(iris[0]), alone.predict_proba(iris[0]))

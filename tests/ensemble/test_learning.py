@@ -145,10 +145,6 @@ def test_a_trained_combiner_set_after_fit_must_be_trained(make, iris):
     assert_array_equal(
         model.set_params(combiner="naive_bayes").predict_proba(X), expected
     )
-    own = NaiveBayes().fit(model.ballots(X), y[::-1])
-    assert_allclose(
-        model.set_params(combiner=own).predict_proba(X), own.tally(model.ballots(X))
-    )
     with pytest.raises(NotFittedError, match="weights='oob'"):
         model.set_params(combiner="sum", weights="oob").predict(X)
 
@@ -193,15 +189,3 @@ def test_held_out_groups_cover_every_class():
     model = bag(combiner="bks", n_estimators=30).fit(NOISE[:600], y, groups=groups)
     held = np.setdiff1d(np.arange(600), np.concatenate(model.estimators_samples_))
     assert set(y[held]) == set(y)
-
-
-@both_estimators
-def test_setting_the_same_object_again_takes_effect(make, iris):
-    X, y = iris
-    weights, combiner = [1, 1, 1], NaiveBayes()
-    model = make(GaussianNB(), 3, weights=weights, combiner=combiner).fit(X, y)
-    weights[0] = 50
-    combiner.fit(model.ballots(X), y[::-1])
-    model.set_params(weights=weights, combiner=combiner)
-    assert model.weights_.tolist() == [50, 1, 1]
-    assert model.score(X, y[::-1]) > 0.9

@@ -40,16 +40,22 @@ from tests.helpers import (
 
 X, y = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
 FEATURES = """
+import sys
 import numpy as np
-SHIFT = 0
-def helper(X):
+SHIFT = shift = 0
+PICK = {"a": 0, "b": 2, "log": sys.stdout}
+def helper(X, log=sys.stderr):
     return X + SHIFT
 class Maker:
     power = 1
     def __call__(self, X):
-        return np.sign(X) * abs(helper(X)) ** self.power
+        self.shift = shift
+        return np.sign(X) * abs(helper(X) + self.shift) ** self.power
 def features(X):
-    return Maker()(X)[:, :4]
+    from own_features import late
+    return late(Maker()(X)[:, :4])[:, list(PICK.values())[:2]]
+def late(X):
+    return X * 1
 """
 
 
@@ -59,7 +65,10 @@ def features(X):
     [
         ((":4", "2:"), 3),
         (("X + SHIFT", "X * X + SHIFT"), 3),
-        (("SHIFT = 0", "SHIFT = 10"), 3),
+        (("SHIFT = shift = 0", "SHIFT, shift = 9, 0"), 3),
+        (("SHIFT = shift = 0", "SHIFT, shift = 0, 9"), 3),
+        (('"a": 0, "b": 2', '"b": 2, "a": 0'), 3),
+        (("X * 1", "X * -1"), 3),
         (("power = 1", "power = 0.5"), 3),
         (("import numpy", "# a comment\nUNUSED = 1\nimport numpy"), 0),
     ],
@@ -130,6 +139,26 @@ def test_scikit_learns_configuration_is_in_the_key(make, keeping, tmp_path):
         assert calls_during("n_fits", lambda: model.fit(X, y)) == 0
     with config_context(transform_output="pandas"):
         assert all(member[-1].got_frame_ for member in model.fit(X, y).estimators_)
+
+
+def test_a_new_name_or_a_lambda_made_in_fit_does_not_spoil_the_cache(tmp_path):
+    class Keeper(Spy):
+        def fit(self, X, y):
+            self.rule_ = lambda: 7
+            return super().fit(X, y)
+
+    Committee([("a", Keeper())], memory=tmp_path).fit(X, y)
+    renamed = Committee([("b", Keeper())], memory=tmp_path)
+    assert calls_during("n_fits", lambda: renamed.fit(X, y)) == 0
+    assert renamed.estimators_[0].rule_() == 7
+
+
+def test_pruning_goes_by_the_order_of_the_fit():
+    model = committee().fit(X, y)
+    pruned = model.set_params(estimators=model.estimators[::-1]).prune([0, 1])
+    assert pruned.set_params(weights={"m0": 5, "m1": 1}).weights_.tolist() == [5, 1]
+    with pytest.raises(ValueError, match="fit again"):
+        model.set_params(m0="drop").prune([0, 1])
 
 
 def test_layout_is_not_in_the_key():

@@ -158,7 +158,9 @@ def test_a_combiner_that_knows_the_members_in_another_order(kind):
     members = [GaussianNB(), KNeighborsClassifier(), LogisticRegression()]
     model = VotingCommitteeClassifier(list(zip("abc", members, strict=True)))
     ballots = model.fit(X[:150], y[:150]).ballots(X[150:]).take_members([1, 2, 0])
-    check(model.set_params(combiner=kind().fit(ballots, y[150:])), X_new)
+    check(
+        model.set_params(combiner=FrozenEstimator(kind().fit(ballots, y[150:]))), X_new
+    )
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ class Recipe(NamedTuple):
         """Return a job for each member."""
         digest = fingerprint(self.draws.__getstate__())
         draw = partial(_draw, self.draws, _own_folds(self.template))
-        return [Job(i, model, partial(draw, i), digest) for i in range(n_members)]
+        return [
+            Job(i, model, partial(draw, i), f"{digest} {i}") for i in range(n_members)
+        ]
 
     def check_continued_by(self, new: "Recipe", data: FitInput) -> None:
         """Refuse a warm start that could not keep the members."""

@@ -364,8 +364,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return {name: m for name, m in voting if not isinstance(m, FrozenEstimator)}
 
     def _narrow_parameters(self, names: Array) -> None:
-        kept = [pair for pair in self.estimators if pair[0] in names]
-        self.estimators = [(name, clone(member, safe=False)) for name, member in kept]
+        given = self._voting()
+        if lost := [name for name in names if name not in given]:
+            raise ValueError(f"estimators has lost {lost} since the fit: fit again.")
+        self.estimators = [(name, clone(given[name])) for name in names]
 
     def _adopt(self, record: FitRecord) -> None:
         super()._adopt(record)
@@ -462,7 +464,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         polls = jobs.polls(record.members, folds, rows)
         is_optional = self.refit and not self._needs_evidence()
         if is_optional and None in jobs.fitter.recall(polls):
-            return record  # `oof_ballots_` alone is worth no fit
+            return record  # no fold is fitted just to fill `oof_ballots_`
         ballots = jobs.ballots(source, polls, rows)
         return self._learn_from(ballots, rows, source, record, jobs.fitter.data)
 
@@ -527,7 +529,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
         if not self.warm_start:
             return self._rows_to_learn_from(rows, source)
-        # A sample's size would change with the members, so all rows are kept.
+        # Keep all rows: with one more member, a sample of them would be another one.
         what = f"Keeping all members' ballots on {len(rows):,} rows"
         check_size(len(rows) * source.bytes_per_sample, what, "Set warm_start=False")
         return rows

@@ -1,8 +1,10 @@
 """List a committee's jobs, and put their results together."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +84,11 @@ class CommitteeJobs:
 
     def _jobs(self, row_sets: list[Array | None]) -> list[Job]:
         """Return a job for each member and set of rows, member by member."""
-        draws = [(partial(Draw, rows), fingerprint(rows)) for rows in row_sets]
-        return [
-            Job(name, m, *draw) for name, m in self.models.items() for draw in draws
-        ]
+        digests, jobs = list(map(fingerprint, row_sets)), []
+        n_alike = Counter[Any]()  # equal members without seeds are still different fits
+        for name, model in self.models.items():
+            n_alike[kind := model.identity and model.identity.digest] += 1
+            for rows, digest in zip(row_sets, digests, strict=True):
+                draw = partial(Draw, rows)
+                jobs.append(Job(name, model, draw, f"{digest} {n_alike[kind]}"))
+        return jobs

@@ -14,14 +14,14 @@ from .jobs import Job, Model, fit_job, vote_in_job
 from .store import Disk, Work, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
-_HARMLESS_CONFIG = ("display", "print_changed_only", "working_memory")
+_HARMLESS_CONFIG = ("display", "print_changed_only", "working_memory", "assume_finite")
 
 
 class Fitter:
     """Fits on `data`, on any joblib backend.
 
-    `earlier` is the work that it may use again; with None, it keeps none either.
-    `work` gathers the results that this fit has used, for the next one.
+    It takes what it can from the `earlier` work, and gathers in `work` the results that
+    this fit has used. If `earlier` is None, nothing is kept in memory.
     """
 
     def __init__(

@@ -63,7 +63,7 @@ class Job(NamedTuple):
     name: int | str  # of the member
     model: Model
     draw: Callable[[], Draw]  # made when needed, since all draws at once may outgrow X
-    draw_digest: str | None
+    draw_digest: str
     poll: Poll | None = None
     fitted: Fitted | None = None  # given if only the poll is left to do
 

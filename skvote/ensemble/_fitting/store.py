@@ -4,8 +4,11 @@ import io
 import os
 import pickle
 from collections.abc import Callable, Sequence
+from operator import getitem
+from types import FunctionType
 from typing import Any
 
+from joblib import wrap_non_picklable_objects
 from sklearn.utils.validation import check_memory
 
 from ..._utils.fingerprint import fingerprint
@@ -14,8 +17,8 @@ from .jobs import Fitted, Job
 
 # Raise this when a change alters what is stored, or which members are fitted.
 _CACHE_FORMAT = 4
-# The member's name, then hashes of the model with its data, the draw and the poll.
-Key = tuple[int | str, str, str | None, str | None]
+# The member's name, then hashes: of the model with its data, the draw and the poll.
+Key = tuple[int | str, str, str, str | None]
 
 
 def key_of(job: Job) -> Key | None:
@@ -49,7 +52,9 @@ class Disk:
         if isinstance(memory, str | os.PathLike):
             memory = os.path.abspath(memory)  # a worker may be in another folder
         self._cached = check_memory(memory).cache(_pickled_member, ignore=["compute"])
-        self._cached(None, bytes)  # workers that set up the folder at once may wipe it
+        # A dummy entry makes joblib set up the folder now. Two workers that did that at
+        # once could wipe each other's entries.
+        self._cached(None, bytes)
 
     def fitted(self, job: Job, fit: Callable[[], Fitted]) -> Fitted:
         """Return the job's model from the cache; if it is not there, fit and store it.
@@ -65,6 +70,12 @@ class Disk:
             def persistent_id(self, obj: Any) -> int | None:
                 return position.get(id(obj))
 
+            def reducer_override(self, obj: Any) -> Any:
+                if isinstance(obj, FunctionType | type) and "<" in obj.__qualname__:
+                    # It was made during the fit, so it is stored by value.
+                    return getitem, (wrap_non_picklable_objects([obj], False), 0)
+                return NotImplemented
+
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, i: int) -> Any:
                 return code[i]
@@ -74,7 +85,8 @@ class Disk:
             Pickler(file := io.BytesIO()).dump(fresh[0])
             return file.getvalue()
 
-        stored = self._cached((_CACHE_FORMAT, key_of(job._replace(poll=None))), compute)
+        key = _CACHE_FORMAT, job.model.identity.digest, job.draw_digest
+        stored = self._cached(key, compute)
         return fresh[0] if fresh else Unpickler(io.BytesIO(stored)).load()
 
 

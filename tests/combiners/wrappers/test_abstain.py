@@ -287,7 +287,7 @@ def test_classes_that_the_members_never_saw_count_as_errors(make, member):
     X = (y == 1)[:, None] + np.zeros((1, 1))
     with pytest.warns(UserWarning) as caught:
         model = make(member, 2, combiner=Abstain(max_error=0.02)).fit(X, y.astype(str))
-    assert "members cannot predict them" in str(caught[0].message)
+    assert "members cannot predict them" in str([w.message for w in caught])
     predicted = model.predict(X)
     assert (predicted != y.astype(str))[predicted != "rejected"].sum() == 0
 
@@ -304,10 +304,12 @@ def test_the_largest_group_may_be_among_the_members_rows(make):
 def test_later_changes_do_not_pass_silently(digits):
     X, X_new, y, y_new = digits
     model = bag().fit(X, y)
-    model.set_params(combiner=Abstain(max_error=0.1).fit(model.ballots(X_new), y_new))
+    abstain = Abstain(max_error=0.1).fit(model.ballots(X_new), y_new)
+    model.set_params(combiner=FrozenEstimator(abstain))
     before = model.predict(X_new)
     assert_array_equal(model.set_params(weights=[3] * 5).predict(X_new), before)
     with pytest.warns(UserWarning, match="other weights than in its training"):
         assert (model.set_params(weights=[1, 0, 0, 0, 0]).predict(X_new) == -1).all()
+    abstain.set_params(max_error=0.001)
     with pytest.raises(NotFittedError, match="changed since its fit"):
-        model.set_params(combiner__max_error=0.001).predict(X_new)
+        model.predict(X_new)

@@ -56,7 +56,7 @@ class Broken(GaussianNB):
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
 def test_nan_names_the_member_even_when_the_others_agree(make, method, iris):
     model = make(GaussianNB(), 9).fit(*iris)
-    model.estimators_[8] = Broken().fit(*iris)
+    model.estimators_[8].predict_proba = Broken().fit(*iris).predict_proba
     with pytest.raises(ValueError, match=r"member ('m8'|8) gave NaN"):
         getattr(model, method)(np.tile(iris[0][:1], (200, 1)))
 

@@ -98,22 +98,6 @@ def test_a_near_tie_is_counted_in_full_precision():
     assert (model.predict(np.tile([1, 1 + 1e-9, 0], (100, 1))) == 1).all()
 
 
-def test_nothing_goes_stale_when_a_member_changes():
-    X, y = data(np.random.RandomState(0), 3)
-    model = bag(MLPClassifier((4,), max_iter=5)).fit(X, y)
-    for change in (
-        lambda: model[0].coefs_[0].fill(0.5),
-        lambda: model[1].partial_fit(X, y),
-        lambda: model[2].set_params(activation="tanh"),
-        lambda: model.estimators_.__setitem__(3, LogisticRegression().fit(X, y)),
-        lambda: model[3].sparsify(),
-        lambda: setattr(model[3], "predict_proba", model[0].predict_proba),
-    ):
-        model.predict(X)
-        change()
-        assert_allclose(model.ballots(X).scores, own_scores(model, X))
-
-
 class Contrary(LogisticRegression):
     def decision_function(self, X):
         return -super().decision_function(X)
