@@ -73,7 +73,7 @@ def cascades(folder):
             whole, peer = (model.fit(*train) for model in make(seed))
             expected, quick = (
                 whole.predict(X),
-                CascadeClassifier(FrozenEstimator(whole)),
+                CascadeClassifier(FrozenEstimator(whole), assume_unseen=True),
             )
             for known, new in quarters(X, seed):
                 quick.set_params(risk=risk).fit(X[known])

@@ -27,9 +27,9 @@ for name, model in models.items():
 # fit leaves frozen members alone. It trains the combiner, on rows new to them.
 members = [(name, FrozenEstimator(model)) for name, model in models.items()]
 for combiner in ("sum", "stacking"):
-    committee = VotingCommitteeClassifier(members, combiner=combiner).fit(
-        X_tune, y_tune
-    )
+    committee = VotingCommitteeClassifier(
+        members, combiner=combiner, assume_unseen=True
+    ).fit(X_tune, y_tune)
     print(f"{committee.score(X_test, y_test):.3f} committee, {combiner}")
 
 recount = VotingCommitteeClassifier.from_ensemble(models["forest"], combiner="product")

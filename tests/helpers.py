@@ -39,15 +39,6 @@ ignore_convergence = pytest.mark.filterwarnings(
 )
 
 
-contrary_members = pytest.mark.filterwarnings(
-    "ignore:The members are worse than chance"
-)
-
-
-flawless_members = pytest.mark.filterwarnings("ignore:A member is flawless")
-copied_rows = pytest.mark.filterwarnings("ignore:Nearly all rows")
-
-
 def bag(estimator=None, n_estimators=5, **params):
     return VotingEnsembleClassifier(
         estimator, n_estimators, **{"random_state": 0, **params}

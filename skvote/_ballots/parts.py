@@ -49,15 +49,15 @@ class Ids(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """What is known about where ballots came from."""
+    """What is known about where ballots came from. Pickles rely on this order."""
 
     named: bool = False  # the members have names, and not just positions
     saved: bool = True  # read from the user's outputs, and not cast by an ensemble
     response_method: str | None = None  # how an ensemble asked its members
     table: bool = False  # the rows have ids, and a class that nobody chose is left out
     omits_silent_members: bool = False  # as a long table does
-    out_of_fold: bool = False  # no member can have seen the rows that it voted on
-    checked: bool = False  # `check_evidence` has seen them, or what they are part of
+    interchangeable: bool = False  # the members differ only by chance, as in a bag
+    grouped: bool = False  # the `groups` that come with them already cover any copies
     rankings: bool = False  # a ballot that prefers no class is an empty list
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils.checks import check_option
+from .._utils.row_hashes import mix
 from .._utils.types import Array
 from .ballots import Ballots
 from .operations import origin_of
@@ -110,20 +111,12 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     A table's ballots add the sample's id.
     """
     salts = np.arange(ballots.shape[2], dtype=np.uint64) + np.uint64(seed << 32)
-    salts = _mix(salts)
-    hashes = _mix(np.einsum("mnc,c->mn", ballots.places, salts))
+    salts = mix(salts)
+    hashes = mix(np.einsum("mnc,c->mn", ballots.places, salts))
     hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
     hashes[1:] *= hashes[1:] != hashes[:-1]
     drawn = hashes.sum(axis=0)
     if origin_of(ballots).table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
-        drawn += _mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
-    return _mix(drawn[:, None] + salts).astype(np.float64)
-
-
-def _mix(values: Array) -> Array:
-    """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+        drawn += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
+    return mix(drawn[:, None] + salts).astype(np.float64)

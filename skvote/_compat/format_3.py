@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
@@ -10,16 +11,20 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from .._ballots import Ballots
 from .._members.members import Prepared
 from .._utils.fingerprint import fingerprint
+from .._utils.folds import HOLD_OUT_ONE_IN, random_share
 from .._utils.settings import same_settings
 from .._utils.stored import State
-from .._utils.types import Estimator
+from .._utils.types import Array, Estimator
 from ..combiners._base import Combiner, is_ready, learns
 from ..combiners._trained.base import TrainedCombiner
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
+from ..ensemble._cascade import CascadeClassifier
+from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._fitting.data import FitInput
 from ..ensemble._fitting.jobs import Fitted, Job
 from ..ensemble._fitting.store import Work
@@ -108,6 +113,22 @@ def _results(work: MemberWork | None, jobs: list[Any], data: FitInput) -> Any:
     return None
 
 
+class _DrawsThatMayLoseAClass(Draws):
+    """Format 3 gave no rows back when a hold-out took all rows of a class."""
+
+    @cached_property
+    def held_out(self) -> Array:
+        active = np.flatnonzero(self.truth >= 0)
+        return active[random_share(self._unit[active], 1 / HOLD_OUT_ONE_IN, self.seed)]
+
+
+def _ballots_from_3(old: State) -> State:
+    origin, is_ever_absent = old["origin"], (old["weights"] == 0).any(axis=1)
+    # That was inferred from the gaps; ballots of format 2 do not say who cast them.
+    is_bag = not origin.named and (not origin.saved or bool(is_ever_absent.all()))
+    return old | {"origin": origin._replace(interchangeable=is_bag, grouped=False)}
+
+
 def _estimator_from_3(old: State) -> State:
     if "_record_" not in old:  # not fitted
         return old
@@ -125,7 +146,10 @@ def _estimator_from_3(old: State) -> State:
 
     recipe, work = record.recipe, Work()
     if recipe is not None:
-        recipe = _RecipeWithOldDigest(recipe.template, recipe.draws, recipe.digest)
+        draws = recipe.draws
+        if draws.hold_out == "random":
+            draws = _DrawsThatMayLoseAClass(**draws.__getstate__())
+        recipe = _RecipeWithOldDigest(recipe.template, draws, recipe.digest)
         fitted = map(Fitted, members.estimators, members.columns)
         work = _BagsWork(zip(_keys(members.names), fitted, strict=True))
     elif record.work:
@@ -162,6 +186,9 @@ def _trained_from_3(old: State) -> State:
 
 
 FROM_3: dict[type, Callable[[State], State]] = {
+    Ballots: _ballots_from_3,
+    VotingCommitteeClassifier: lambda old: {"assume_unseen": False} | old,
+    CascadeClassifier: lambda old: {"assume_unseen": False} | old,
     TrainedCombiner: _trained_from_3,
     BaseVotingClassifier: _estimator_from_3,
 }

@@ -1,7 +1,7 @@
 """Get and count the ballots on one X in batches, so that memory stays bounded."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from math import ceil
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.ballots import take_features
 from .._ballots.operations import join_samples
 from .._ballots.parts import index_of, real_ids
+from .._ballots.storage.base import view
 from .._election.stopping import Ask, find_winners
 from .._utils.data import n_rows, numeric_or_none, take_rows
 from .._utils.limits import check_size
@@ -76,7 +77,7 @@ class Batches:
         check_size(n_bytes, what, "Use fewer samples or members")
         parts = self._each(_Batch.ask, first, end)
         X, _ = _part(self.X, None, first, end)
-        features, ids = _features(X, self.pairwise), real_ids(index_of(X))
+        features, ids = _Features(X, self.pairwise)(), real_ids(index_of(X))
         ballots = join_samples(parts, features, ids)
         return ballots.take(slice(start - first, stop - first))
 
@@ -117,6 +118,20 @@ class Batches:
         return list(chain.from_iterable(done))
 
 
+class _Features:
+    """Returns X as numbers, which are made only if a rule asks, and only once."""
+
+    def __init__(self, X: Data, pairwise: bool) -> None:
+        self.X, self.pairwise = X, pairwise
+
+    @view
+    def matrix(self) -> Any:
+        return None if self.pairwise else numeric_or_none(self.X)
+
+    def __call__(self) -> Any:
+        return self.matrix
+
+
 class _Batch:
     """Some rows, prepared once, about which any members can be asked."""
 
@@ -125,10 +140,11 @@ class _Batch:
     ) -> None:
         self.source, self.n_jobs, self.present = source, n_jobs, present
         self.prepared, self.n_rows = source.prepare(X), n_rows(X)
-        self.features: Callable[[], Any] = cache(partial(_features, X, pairwise))
+        self.features = _Features(X, pairwise)
 
     def ask(self, members: slice = ALL, rows: Array | None = None) -> Ballots:
-        X, features = self.prepared, self.features
+        X = self.prepared
+        features: Callable[[], Any] = self.features
         if rows is not None and len(rows) < self.n_rows:
             X = take_rows(X, rows)
             features = partial(take_features, features, rows)
@@ -166,7 +182,3 @@ def _winners_by_stopping(
     weights: Array, combiner: Combiner, ties: TieBreak, batch: _Batch
 ) -> tuple[Array, Array]:
     return find_winners(batch.ask, batch.n_rows, weights, combiner, ties)
-
-
-def _features(X: Data, pairwise: bool) -> Any:
-    return None if pairwise else numeric_or_none(X)

@@ -7,14 +7,15 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 
 from .._ballots import Ballots
 from .._ballots.read.classifier import ClassifierReader
-from .._utils.checks import warn
 from .._utils.data import copy_X_for_member, n_rows, take_rows
 from .._utils.labels import listing
 from .._utils.resolve import deciding_parts, resolve
 from .._utils.settings import comes_from
 from .._utils.types import Array, Data
-from ..combiners._base import Combiner
+from ..combiners._base import Combiner, with_wrapped
+from ..combiners._names import get_combiner
 from ..combiners._trained.base import TrainedCombiner, on_entry
+from ..combiners._wrappers.decide import Decide
 from .members import Members
 from .sources.classifiers import ClassifierSource
 
@@ -24,17 +25,17 @@ _LIBRARIES = ("sklearn", "skvote", "lightgbm", "xgboost", "catboost", "imblearn"
 
 
 def check_fitted_members(members: Members, X: Data) -> None:
-    """Refuse members that cannot vote, and warn of thresholds that are ignored."""
+    """Refuse members that cannot vote, or whose thresholds would be ignored."""
     readers = ClassifierSource(members).readers
     if members.response_method != "auto":
         return
     tried = readers if members.are_named else readers[:1]  # a bag's are all alike
     asked = zip(tried, members.columns, strict=False)
     if named := [r.name for r, columns in asked if _has_threshold(r, columns, X)]:
-        warn(
+        raise ValueError(
             f"The {listing(named)} has a decision threshold of its own, which ballots "
             "made of scores ignore. Set response_method='predict' to vote by its "
-            "predictions, or 'predict_proba' to use the scores without this warning."
+            "predictions, or 'predict_proba' to vote by its scores."
         )
 
 
@@ -48,7 +49,9 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
             usual = 0.5 if reader.method == "predict_proba" and not by_margin else 0
             return getattr(part, "threshold", None) not in ("auto", usual)
         if comes_from(part, "skvote") and hasattr(part, "combiner"):
-            return False  # an ensemble has checked its own members
+            rules = with_wrapped(get_combiner(part.combiner))
+            aims = [(r.costs, r.scoring) for r in rules if isinstance(r, Decide)]
+            return any(aim is not None for pair in aims for aim in pair)
         predict = getattr(type(part), "predict", None)
         if predict and not predict.__module__.startswith(_LIBRARIES):
             break

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.resolve import resolve
+from .._utils.resolve import resolve, unfrozen
 from .._utils.types import Array, Estimator
+from .borrowed import BorrowedMember
 
 
 class Prepared(dict[Any, Any]):
@@ -36,6 +37,15 @@ class Members:
     def are_named(self) -> bool:
         """Whether they are a committee's members, and not a bag's."""
         return isinstance(self.names[0], str)
+
+    @property
+    def are_interchangeable(self) -> bool:
+        """Whether they differ only by chance: a bag's, also if they are borrowed."""
+        if "alike" not in self.prepared:
+            models = map(unfrozen, self.estimators)
+            lent = (isinstance(m, BorrowedMember) and not m.decisive for m in models)
+            self.prepared["alike"] = not self.are_named or all(lent)
+        return bool(self.prepared["alike"])
 
     def take(self, kept: Array) -> Self:
         """Return the members at these positions."""

@@ -185,24 +185,6 @@ def _is_arrow(X: Data) -> bool:
     return hasattr(type(X), "rename_columns")
 
 
-def row_keys(X: Data) -> Array:
-    """Return an integer for each row, which only equal rows share."""
-    if issparse(X):
-        rows: Any = X.tocsr() @ np.random.RandomState(0).rand(X.shape[1], 2)
-    else:
-        rows = X if isinstance(X, list) else np.asarray(X)
-    if isinstance(rows, np.ndarray) and rows.dtype != object:
-        return np.fromiter((hash(row.tobytes()) for row in rows), np.int64)
-    return np.fromiter((hash(_as_text(row)) for row in rows), np.int64)
-
-
-def _as_text(item: Any) -> str:
-    """Return a repr in which no array is cut short."""
-    if hasattr(item, "__array__") and (cells := np.asarray(item)).ndim:
-        item = cells.tolist()
-    return repr(item)
-
-
 def fixed_sample(n_rows: int, most: int) -> Index:
     """Return the same random choice of sorted positions each time; all if few."""
     if n_rows <= most:

@@ -45,7 +45,7 @@ def identify(*values: Any) -> Identity | None:
         return None
     versions = {
         name: str(getattr(sys.modules.get(name), "__version__", ""))
-        for name in hasher.libraries
+        for name in sorted(hasher.libraries)
     }
     return Identity(str(fingerprint(digest, versions)), hasher.code)
 

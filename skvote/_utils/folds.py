@@ -1,14 +1,16 @@
 """Split rows into folds, however rare a class is."""
 
+import warnings
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from .checks import is_integer, warn
+from .checks import is_integer
 from .limits import check_size
+from .row_hashes import mix
+from .together import Together
 from .types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
@@ -20,21 +22,6 @@ class Fold(NamedTuple):
 
     train: Array
     test: Array
-
-
-def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
-    """Return each row's group as a number from 0."""
-    if groups is None:
-        return None
-    labels = np.asarray(groups)
-    if labels.shape != (n_samples,):
-        raise ValueError(f"groups must have shape ({n_samples},); got {labels.shape}.")
-    try:
-        if (labels == labels).all():
-            return np.unique(labels, return_inverse=True)[1]
-    except TypeError:  # None, or values that do not compare
-        pass
-    raise ValueError("groups must be values of one kind, with none missing.")
 
 
 def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
@@ -71,39 +58,79 @@ def rows_of_missing_classes(rows: Array, truth: Array, candidates: Array) -> Arr
     return lacking[np.unique(truth[lacking], return_index=True)[1]]
 
 
-def make_folds(cv: Any, X: Data, y: Array, groups: Any) -> list[Fold]:
+def make_folds(
+    cv: Any, X: Data, y: Array, together: Together, sample_weight: Array | None = None
+) -> list[Fold]:
     """Return the folds that a user's `cv` stands for, apart from any with no test.
 
-    A number gives stratified folds. Unlike in `check_cv`, they keep groups whole.
+    A number gives stratified folds. No fold parts rows that belong together.
     """
+    groups, rows = together.groups, np.arange(len(y))
     if cv is None or is_integer(cv):
-        y = np.unique(y, return_inverse=True)[1]
         stratified = StratifiedKFold if groups is None else StratifiedGroupKFold
-        cv = stratified(5 if cv is None else cv)
-    rows = np.arange(len(y))
-    given = check_cv(cv).split(X, y, groups)
-    folds = [Fold(rows[train], rows[test]) for train, test in given]
-    if any(np.isin(test, train).any() for train, test in folds):
+        cv, y = stratified(5 if cv is None else cv), together.truth
+    with warnings.catch_warnings():  # a splitter that ignores groups is refused below
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        folds = [
+            Fold(*(rows[own] for own in fold))
+            for fold in check_cv(cv).split(X, y, groups)
+        ]
+    if any(_parts(rows, fold) for fold in folds):
         raise ValueError("cv must not test on rows that it trains on.")
+    if groups is not None and any(_parts(groups, fold) for fold in folds):
+        raise ValueError(
+            "cv trains and tests on rows of the same group. Give it a number of folds, "
+            "or a splitter that keeps groups whole, such as StratifiedGroupKFold()."
+        )
+    if together.original is not None:
+        folds = _with_whole_units(folds, together.units, sample_weight)
     return [fold for fold in folds if len(fold.test)]
 
 
-def set_aside(n_rows: int, groups: Array | None, share: float, seed: int) -> Array:
-    """Mark a random share of the rows or groups, but never all.
+def _parts(unit: Array, fold: Fold) -> bool:
+    """Return True if a fold has rows of one unit on both sides."""
+    return bool(np.isin(unit[fold.test], unit[fold.train]).any())
 
-    The draw must ignore the classes, even if it takes all of a rare one: only then
-    are the marked rows like any new ones.
+
+def _with_whole_units(folds: list[Fold], unit: Any, weight: Array | None) -> list[Fold]:
+    """Move each unit to one of the folds that test its rows, which is drawn by lot.
+
+    How many of its rows a fold has plays no part, so weights act as repeats would.
     """
-    unit = np.arange(n_rows) if groups is None else groups
+    tested_in = np.zeros(len(unit), np.uint64)
+    for number, fold in enumerate(folds, 1):
+        tested_in[fold.test] = number
+    lot = mix(mix(unit.astype(np.uint64)) + tested_in)
+    order = np.lexsort([lot] if weight is None else [lot, weight == 0])
+    leader = order[np.unique(unit[order], return_index=True)[1]][unit]
+    return [
+        Fold(*(np.flatnonzero(np.isin(leader, side)) for side in fold))
+        if _parts(unit, fold)
+        else fold
+        for fold in folds
+    ]
+
+
+def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Array:
+    """Mark rows on which to base a promise. Each class keeps some for the members.
+
+    The rows must be like any new ones, so the draw ignores the classes, and only a few
+    rows may be given back afterwards.
+    """
+    unit = np.arange(len(truth)) if units is None else units
+    aside = random_share(unit, share, seed)
+    lost = rows_of_missing_classes(np.flatnonzero(~aside), truth, np.flatnonzero(aside))
+    given_back = np.isin(unit, unit[lost])
+    if given_back.sum() > max(3, 0.005 * aside.sum()):
+        raise ValueError(
+            f"The rows that are held out for calibration would take all rows of "
+            f"{len(lost)} class(es), which the members could then never predict. Fit "
+            "on all rows, freeze the model, and calibrate it on new ones."
+        )
+    return aside & ~given_back
+
+
+def random_share(unit: Array, share: float, seed: int) -> Array:
+    """Mark the rows of a random share of the units, but never all."""
     units = np.random.RandomState([seed, 2]).permutation(np.unique(unit))
     return np.isin(unit, units[:-1][: ceil(share * len(units) - 1e-9)])
-
-
-def warn_of_lost_classes(classes: Array, y_kept: Array) -> None:
-    """Warn if some classes are not among the rows that are kept for fitting."""
-    if len(lost := np.setdiff1d(classes, y_kept)):
-        warn(
-            f"All rows of the classes {np.array2string(lost, threshold=20)} were drawn "
-            "for calibration, so the members cannot predict them. To avoid that, fit "
-            "on all rows, freeze the model, and calibrate on new ones."
-        )

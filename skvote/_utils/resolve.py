@@ -1,7 +1,7 @@
 """Look through the wrappers around a member, to the model that does its work."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -58,6 +58,26 @@ def deciding_parts(member: Estimator) -> Iterator[Estimator]:
             member = params.get("estimator")
         else:
             member = getattr(model, "estimator_", None)
+
+
+def parts_of(value: Any) -> Iterator[Estimator]:
+    """Yield each estimator in a value, at any depth, but none inside a frozen one."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        value = (
+            () if isinstance(value, FrozenEstimator) else value.get_params(deep=False)
+        )
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+
+
+def holds_frozen_classifier(model: Estimator) -> bool:
+    """Return True if a model's answers rest on a classifier that was fitted before."""
+    frozen = (p.estimator for p in parts_of(model) if isinstance(p, FrozenEstimator))
+    return any(
+        hasattr(own, "predict") and not hasattr(own, "fit_predict") for own in frozen
+    )
 
 
 def last_step(model: Estimator) -> Estimator:

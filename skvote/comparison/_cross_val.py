@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
-from .._ballots.operations import join_folds, on_all_rows, with_origin, with_samples
+from .._ballots.operations import join_folds, on_all_rows, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
-from .._utils.folds import Fold, group_codes, make_folds
+from .._utils.folds import Fold, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
-from .._utils.resolve import ends_frozen
+from .._utils.together import Together
 from .._utils.types import Array, Data, Estimator
-from ..combiners._training.checks import warn_of_copies
+from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (
     bag_and_input,
@@ -39,8 +39,8 @@ def cross_val_ballots(
     """Return each row's ballots from members that never saw it.
 
     This is `cross_val_predict` for ballots. They can train or compare any number of
-    combiners, or go to `member_report`, with no further fit of a member. Frozen
-    members are not refitted, so all of X must be new to them.
+    combiners, or go to `member_report`, with no further fit of a member. A committee
+    with frozen members needs ``assume_unseen=True``.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ def cross_val_ballots(
         `groups`. A row that several folds test gets the mean of its ballots. "oob" fits
         a bag once, and a member is absent from the rows of its draw.
     groups : array-like of shape (n_samples,), default=None
-        For the folds. The ensemble gets them too with "oob" or under metadata routing.
+        Rows that stay together, in the folds and in the ensemble, as copies do.
     params : dict, default=None
         Passed to the estimator's ``fit``.
     n_jobs : int, default=None
@@ -81,28 +81,23 @@ def cross_val_ballots(
     check_n_jobs(n_jobs)
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
-    groups, params = share_groups(groups, params)
-    if groups is None and not isinstance(cv, str):  # out of bag, the bag itself looks
-        warn_of_copies(X, y)
+    groups, params = share_groups(estimator, groups, params)
+    check_unseen(ensemble, vars(ensemble).get("assume_unseen", False), "committee")
     ids = real_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
-        bag, seen = bag_and_input(estimator, X, y, params, group_codes(groups, len(y)))
+        bag, seen = bag_and_input(estimator, X, y, params)
         ballots = _out_of_bag_ballots(bag, *seen)
-        ballots = with_samples(ballots, ballots.features, ids)
-        return with_origin(ballots, out_of_fold=True)
+        return with_samples(ballots, ballots.features, ids)
 
-    folds = make_folds(cv, X, y, groups)
+    folds = make_folds(cv, X, y, Together.of(X, y, groups))
     tests = [test for _, test in folds]
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.
     plain = ensemble is estimator and not get_tags(estimator).input_tags.pairwise
     features = numeric_or_none(X) if plain else None
-    ballots = with_samples(join_folds(list(parts), tests, len(y)), features, ids)
-    members = [member for _, member in getattr(ensemble, "estimators", ())]
-    any_frozen = any(ends_frozen(m) for m in members)
-    return with_origin(ballots, out_of_fold=not any_frozen)
+    return with_samples(join_folds(list(parts), tests, len(y)), features, ids)
 
 
 def _fold_ballots(
@@ -114,6 +109,6 @@ def _fold_ballots(
 
 
 def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
-    context, _, rows, _ = fit_out_of_bag(bag, X, y, params)
+    context, _, rows, *_ = fit_out_of_bag(bag, X, y, params)
     features = None if context.ballots.features is None else numeric_or_none(X)
     return with_samples(on_all_rows(context.ballots, rows, len(y)), features, None)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
@@ -68,7 +69,7 @@ def as_ensemble_sees(model: Estimator, X: Data) -> Data:
 
 
 def fit_up_to_ensemble(
-    model: Estimator, X: Data, y: Array, params: dict[str, Any]
+    model: Estimator, X: Data, y: Any, params: dict[str, Any]
 ) -> tuple[Estimator, tuple[Data, Array, dict[str, Any]]]:
     """Fit the steps of a copy of the model that come before its ensemble.
 
@@ -105,25 +106,34 @@ def prepare_fold(
     return PreparedFold(unfitted_ensemble_in(model), arguments, X_test, seen)
 
 
-def share_groups(groups: Any, params: Any) -> tuple[Any, dict[str, Any]]:
-    """Return groups and fit parameters. Under routing, folds and model share groups."""
-    params = dict(params or {})
-    if get_config()["enable_metadata_routing"]:
-        groups = params.get("groups") if groups is None else groups
-        params |= {} if groups is None else {"groups": groups}
-    return groups, params
+def share_groups(
+    model: Estimator, groups: Any, params: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Return groups and fit parameters. Folds and ensemble get the same groups."""
+    params, name = dict(params or {}), path_to_ensemble(model) + "groups"
+    groups = params.get(name) if groups is None else groups
+    return groups, params if groups is None else {name: np.asarray(groups)} | params
 
 
 def bag_and_input(
-    model: Estimator, X: Data, y: Array, params: dict[str, Any], groups: Array | None
+    model: Estimator, X: Data, y: Array, params: dict[str, Any]
 ) -> tuple[VotingEnsembleClassifier, tuple[Data, Array, dict[str, Any]]]:
-    """Return an unfitted copy of the model's bag, and what its ``fit`` would get."""
+    """Return an unfitted copy of the model's bag, and what its ``fit`` would get.
+
+    The steps before the bag see all rows, so they are fitted without the labels.
+    """
     bag = unfitted_ensemble_in(model)
     if not isinstance(bag, VotingEnsembleClassifier):
         raise ValueError("cv='oob' needs a bag; a committee has no out-of-bag rows.")
-    if groups is not None:
-        params = params | {path_to_ensemble(model) + "groups": groups}
-    return bag, fit_up_to_ensemble(model, X, y, params)[1]
+    try:
+        X, _, params = fit_up_to_ensemble(model, X, None, params)[1]
+    except Exception as error:
+        fit_up_to_ensemble(model, X, y, params)  # raises if the fault is another
+        raise ValueError(
+            "cv='oob' cannot score a Pipeline whose earlier steps need y, since they "
+            "would see every row's label. Use folds, or put those steps in the members."
+        ) from error
+    return bag, (X, y, params)
 
 
 def path_to_ensemble(model: Estimator) -> str:

@@ -1,6 +1,7 @@
 """Compare combiners: the function, its result and the plot of that."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -12,14 +13,14 @@ from sklearn.utils import check_consistent_length
 
 from .._utils.checks import require
 from .._utils.data import as_sliceable
-from .._utils.folds import group_codes, make_folds
+from .._utils.folds import make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
 from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
+from .._utils.together import Together
 from .._utils.types import Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._training.checks import check_evidence, warn_of_copies
 from ..combiners._training.labelled import read_labelled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
 from ._fold_figures import RATES, FoldFigures
@@ -232,7 +233,8 @@ def compare_combiners(
 ) -> CombinerComparison:
     """Score combiners on the same members, which are fitted once per fold.
 
-    The scores are those that `cross_val_score` gives for each combiner in turn.
+    The scores are those that `cross_val_score` gives for each combiner in turn, unless
+    that would split groups or copies of a row.
 
     Parameters
     ----------
@@ -256,8 +258,7 @@ def compare_combiners(
         new to it. In both, a combiner that still needs training is
         cross-validated on the ballots.
     groups : array-like of shape (n_samples,), default=None
-        Rows that stay together in the folds. The ensemble gets them too with "oob"
-        or under metadata routing; otherwise add them to `params`.
+        Rows that stay together, in the folds and in the ensemble, as copies do.
     scoring : str or callable, default=None
         A scikit-learn scorer or its name; accuracy by default.
     n_jobs : int, default=None
@@ -297,13 +298,15 @@ def compare_combiners(
         y = labels_for_outputs(X, y)
         ballots = read_saved(estimator, y, list(rules.values()))
         labelled, rows = read_labelled(ballots, y, weight, groups)
-        check_evidence(labelled.teachable())
-        saved = SavedStudy(ballots, labelled, rows, rules, scoring)
+        together = Together.of(labelled.ballots.features, labelled.y, labelled.groups)
+        labelled = replace(labelled, groups=together.units)
+        saved = SavedStudy(ballots, labelled, rows, together, rules, scoring)
         return _compare_saved(saved, cv, n_jobs, verbose)
     verbose = verbose or ensemble_in(estimator).verbose
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
-    groups, params = share_groups(groups, params)
+    groups, params = share_groups(estimator, groups, params)
+    together = Together.of(X, y, groups)
     score_params: dict[str, Any] = {}
     if get_config()["enable_metadata_routing"]:
         params, score_params = route_params(estimator, scoring, params)
@@ -314,16 +317,16 @@ def compare_combiners(
             raise ValueError(
                 f"cv must give folds, or be 'oob' or 'prefit'; got {cv!r}."
             )
-        codes = group_codes(groups, len(y))
         if cv == "oob":
-            figures, source = study.out_of_bag(codes, verbose)
+            figures, source = study.out_of_bag(verbose)
         else:
-            figures, source = study.prefit(codes), f"prefit model, {len(y)} samples"
+            figures, source = (
+                study.prefit(together.units),
+                f"prefit model, {len(y)} samples",
+            )
         return CombinerComparison([figures], scoring, source, 0.0)
 
-    if groups is None:
-        warn_of_copies(X, y)
-    return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
+    return _by_folds(study, make_folds(cv, X, y, together), n_jobs, verbose)
 
 
 def _compare_saved(

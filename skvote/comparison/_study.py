@@ -12,10 +12,18 @@ from sklearn.model_selection import PredefinedSplit
 from .._ballots import Ballots, Outcome
 from .._utils.data import take_params
 from .._utils.folds import Fold, make_folds
+from .._utils.together import Together
 from .._utils.types import Array, Data, Estimator
-from ..combiners._base import Combiner, is_ready, learns, learns_without_labels
+from ..combiners._base import (
+    Combiner,
+    is_ready,
+    learns,
+    learns_without_labels,
+    with_wrapped,
+)
 from ..combiners._training.labelled import Labelled
-from ..ensemble._bagging.out_of_bag import warn_of_missed_rows
+from ..combiners._wrappers.selection import EnsembleSelection
+from ..ensemble._bagging.out_of_bag import REMEDY, missed_rows, too_few_were_picked
 from ..ensemble._counting_context import (
     context_of,
     fit_out_of_bag,
@@ -69,18 +77,26 @@ class Study:
                 combiners[name] = combiner if trained is None else trained
         return FoldFigures.of(replace(trial, groups=groups), combiners, in_blocks=True)
 
-    def out_of_bag(self, groups: Array | None, verbose: int) -> tuple[FoldFigures, str]:
+    def out_of_bag(self, verbose: int) -> tuple[FoldFigures, str]:
         """Fit the bag once; score it on rows left out, and say which and how many."""
-        bag, arguments = bag_and_input(
-            self.estimator, self.X, self.y, self.params, groups
-        )
+        bag, arguments = bag_and_input(self.estimator, self.X, self.y, self.params)
         bag.set_params(verbose=verbose)
         for name, combiner in self.combiners.items():
             if combiner.needs_every_member or combiner.needs_new_rows:
                 raise ValueError(f"cv='oob' cannot score {name!r}: use folds instead.")
-        context, evidence, rows, draws = fit_out_of_bag(bag, *arguments)
-        sequel = "The scores say little about those rows."
-        warn_of_missed_rows(draws, rows, context.ballots.classes, self.scoring, sequel)
+        context, evidence, rows, draws, weight = fit_out_of_bag(bag, *arguments)
+        classes = context.ballots.classes
+        if cause := missed_rows(draws.truth, weight, rows, classes, self.scoring):
+            raise ValueError(f"{cause} The scores would mislead. {REMEDY}")
+        for name, combiner in self.combiners.items():
+            picks = any(
+                isinstance(r, EnsembleSelection) for r in with_wrapped(combiner)
+            )
+            weights = evidence.train(combiner).member_weights if picks else None
+            if weights is not None and (
+                cause := too_few_were_picked(evidence, weights)
+            ):
+                raise ValueError(f"cv='oob' cannot score {name!r}. {cause} Use folds.")
         per_row = evidence.y, evidence.sample_weight, evidence.groups
         labelled = Labelled(evidence.ballots, *per_row)
         trial = Trial.of_labelled(labelled, self.scoring, context)
@@ -97,6 +113,7 @@ class SavedStudy:
     ballots: Ballots  # on all samples
     labelled: Labelled
     rows: Array  # where the labelled samples are among all
+    together: Together  # of the labelled samples
     combiners: Mapping[str, Combiner]
     scoring: Any
 
@@ -111,22 +128,23 @@ class SavedStudy:
     def folds(self, cv: Any) -> list[Fold]:
         """Split the labelled samples, and leave out those on which nobody voted."""
         labelled, _ = self.labelled, self._self_taught  # once, before any worker starts
-        position = np.arange(len(self.rows))
+        position, codes = np.arange(len(self.rows)), self.together.truth
         if isinstance(cv, PredefinedSplit) or np.iterable(cv):  # it numbers all samples
             everything = np.zeros(self.ballots.shape[1])
-            given = make_folds(cv, everything, everything, None)
+            given = make_folds(
+                cv, everything, everything, Together.of(None, everything, None)
+            )
             position = np.full(len(everything), -1)
             position[self.rows] = np.arange(len(self.rows))
         else:
-            codes = np.unique(labelled.y, return_inverse=True)[1]
-            given = make_folds(cv, codes, codes, labelled.groups)
+            given = make_folds(cv, codes, codes, self.together)
         usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
         folds = [
             Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in given
         ]
         if not (folds := [fold for fold in folds if all(map(len, fold))]):
             raise ValueError("No fold of cv has votes both to train on and to test.")
-        return folds
+        return make_folds(folds, codes, codes, self.together)
 
     def fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""

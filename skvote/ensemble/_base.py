@@ -32,13 +32,13 @@ from .._utils.checks import (
     positions,
 )
 from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
-from .._utils.folds import group_codes
 from .._utils.labels import check_target
 from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
-from .._utils.resolve import ends_frozen, unfrozen
+from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
+from .._utils.together import group_codes
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import (
     Combiner,
@@ -50,7 +50,6 @@ from ..combiners._base import (
 )
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import known_positions
-from ..combiners._training.checks import check_evidence
 from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
 from ._fitting.data import FitInput
@@ -106,11 +105,13 @@ class BaseVotingClassifier(
         y : array-like of shape (n_samples,)
             Class labels. Members get them unchanged, but XGBoost gets numbers.
         sample_weight : array-like of shape (n_samples,), default=None
-            In a bag, each row's chance of being drawn: the scale is irrelevant,
-            and zero drops the row. A committee passes it to its members.
+            A committee passes it to its members. In a bag it sets each row's chance of
+            being drawn; under pasting or within groups, it goes to the members. There
+            the scale is irrelevant, and zero drops the row.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together. They stay together in draws and in the
-            folds on which a combiner is trained.
+            Rows that belong together. They stay together in draws and in any
+            folds and hold-outs. Copies of a row are found without being stated; to have
+            them count as independent, give each row a group of its own.
         **fit_params : dict
             For the members' ``fit``, by metadata routing if that is enabled.
             Those with one value per sample are sliced along with X, apart from
@@ -227,7 +228,7 @@ class BaseVotingClassifier(
         members : list of int or str, default=None
             Their positions in `estimators_`, or their names in a committee. By
             default those that have weight, given and learnt, so that no prediction
-            changes. A trained combiner takes any others to be absent.
+            changes. A committee whose combiner has learnt weights must keep those.
 
         Returns
         -------
@@ -240,6 +241,14 @@ class BaseVotingClassifier(
         kept = np.flatnonzero(counted) if members is None else positions(members, names)
         if not counted[kept].any():
             raise ValueError("members must list at least one member that has weight.")
+        loses_weight = np.count_nonzero(counted[kept]) < np.count_nonzero(counted)
+        is_weighed = rule.member_weights is not None
+        if loses_weight and is_weighed and not record.members.are_interchangeable:
+            raise ValueError(
+                f"{rule!r} has learnt how to weigh all these members together, so "
+                "without some it would be off. Set those to 'drop' and fit again; with "
+                "warm_start=True or memory, that refits no member."
+            )
         record = replace(
             record,
             members=self._members(self.weights_),
@@ -457,12 +466,9 @@ class BaseVotingClassifier(
         return rows
 
     def _weigh(
-        self, record: FitRecord, data: FitInput, evidence: Evidence
+        self, record: FitRecord, evidence: Evidence
     ) -> tuple[FitRecord, Evidence]:
         """Return the record and the evidence, with learnt weights if asked for."""
-        data.warn_of_copies()
-        frozen = [ends_frozen(m) for m in record.members.estimators]
-        check_evidence(evidence, np.array(frozen))
         if not is_oob(self.weights):
             return record, evidence
         weights, evidence = weigh_by_accuracy(evidence)
@@ -476,7 +482,7 @@ class BaseVotingClassifier(
         if (learner := self._learner()) is None:
             return record
         if learner.needs_new_rows:
-            sample = evidence.take(data.independent_among(rows, record.seed))
+            sample = evidence.take(data.independent_among(rows))
             evidence = Evidence(sample.ballots, sample.truth)
         trained = evidence.train(seeded_copy(learner, record.seed))
         return replace(record, trained=trained, untrained=clone(learner))
@@ -500,7 +506,10 @@ class BaseVotingClassifier(
     def _members_under(self, rule: Combiner | None) -> Members:
         members = self._members(self.weights_)
         # A user's rule may read every score, unless it says whose it needs.
-        if rule is None or (rule.member_weights is None and not is_built_in(rule)):
+        if rule is None or (
+            rule.member_weights is None
+            and (self.weights is None or not is_built_in(rule))
+        ):
             return members
         if (counted := self._weights_under(rule) > 0).all():
             return members

@@ -12,18 +12,19 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._ballots.outcome import winning_labels
 from .._election.stages import Stages
 from .._members.batches import Batches
-from .._utils.checks import check_range, draw_seed, warn
+from .._utils.checks import check_option, check_range, draw_seed, warn
 from .._utils.data import n_rows, take_block, take_params, take_rows
-from .._utils.folds import group_codes, set_aside, warn_of_lost_classes
+from .._utils.folds import set_aside
 from .._utils.labels import check_target
 from .._utils.resolve import deciding_parts, unfrozen
 from .._utils.risk import rows_for_risk
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
+from .._utils.together import Together
 from .._utils.types import Array, Data, Estimator, Seed
-from ..combiners._training.checks import warn_of_copies
 from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
+from ._committee.frozen import check_unseen
 from ._input_checks import ChecksX
 
 
@@ -39,8 +40,8 @@ class CascadeClassifier(
     ----------
     estimator : VotingEnsembleClassifier or VotingCommitteeClassifier
         With any combiner; list a committee's cheap members first. A fitted one in a
-        `sklearn.frozen.FrozenEstimator` is only calibrated, on rows that must be
-        new to it and need no labels.
+        `sklearn.frozen.FrozenEstimator` is only calibrated, on rows that need no
+        labels; see `assume_unseen`.
     risk : float, default=0.001
         It takes about ``1 / risk`` rows to calibrate. With fewer, the cascade warns,
         and stops only where the result is certain.
@@ -48,6 +49,9 @@ class CascadeClassifier(
         The share of the rows that an unfrozen ensemble is not fitted on.
     random_state : int, RandomState or None, default=None
         Seeds the choice of those rows, and the ensemble if it has no seed.
+    assume_unseen : bool, default=False
+        Your word that no frozen model in `estimator` was fitted on the rows given to
+        `fit`. Without it, a frozen ensemble or member is refused.
 
     Attributes
     ----------
@@ -84,11 +88,13 @@ class CascadeClassifier(
         risk: float = 0.001,
         calibration_size: float = 0.25,
         random_state: Seed = None,
+        assume_unseen: bool = False,
     ) -> None:
         self.estimator = estimator
         self.risk = risk
         self.calibration_size = calibration_size
         self.random_state = random_state
+        self.assume_unseen = assume_unseen
 
     def fit(
         self,
@@ -122,15 +128,17 @@ class CascadeClassifier(
         self._check_parameters(y, fit_params)
         draft = unfitted_copy(self)
         X = draft._check_X(X, reset=True)
-        groups, draft._columns_ = group_codes(groups, n_rows(X)), None
+        y = np.zeros(n_rows(X)) if y is None else check_target(y)
+        check_consistent_length(X, y)
+        together, draft._columns_ = Together.of(X, y, groups), None
         if isinstance(self.estimator, FrozenEstimator):
-            whole, rows = self.estimator.estimator, np.arange(n_rows(X))
+            whole, aside = self.estimator.estimator, np.ones(len(y), dtype=bool)
         else:
-            whole, rows = draft._fit_ensemble(X, check_target(y), groups, fit_params)
+            whole, aside = draft._fit_ensemble(X, y, together, fit_params)
         draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
-        if groups is None:
-            warn_of_copies(X, None if y is None else check_target(y))
-        draft._calibrate(X, rows, groups)
+        units, distinct = together.units, ~together.is_copy
+        size = 1 if units is None else int(np.bincount(units[distinct]).max())
+        draft._calibrate(X, np.flatnonzero(aside & distinct), size)
         self.__dict__ = draft.__dict__
         return self
 
@@ -217,30 +225,37 @@ class CascadeClassifier(
                 "Fitting requires y to be passed, but the target y is None. To "
                 "calibrate a fitted ensemble, wrap it in FrozenEstimator."
             )
+        check_option(self.assume_unseen, "assume_unseen", (True, False))
+        is_vouched_for = ensemble is self.estimator and vars(ensemble).get(
+            "assume_unseen"
+        )
+        check_unseen(
+            self.estimator, self.assume_unseen or bool(is_vouched_for), "cascade"
+        )
 
     def _fit_ensemble(
-        self, X: Data, y: Array, groups: Array | None, params: dict[str, Any]
+        self, X: Data, y: Array, together: Together, params: dict[str, Any]
     ) -> tuple[BaseVotingClassifier, Array]:
-        """Return a fitted copy of the ensemble, and the rows that it has not seen."""
-        check_consistent_length(X, y)
+        """Return a fitted copy of the ensemble, and a mask of the unseen rows."""
         seed = draw_seed(self.random_state)
-        aside = set_aside(len(y), groups, self.calibration_size, seed)
-        warn_of_lost_classes(y, y[~aside])
+        aside = set_aside(together.truth, together.units, self.calibration_size, seed)
         rows, ensemble = np.flatnonzero(~aside), clone(self.estimator)
+        if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
+            ensemble.set_params(assume_unseen=True)
         if self.random_state is not None:
             ensemble = seeded_copy(ensemble, seed)
-        params = take_params(params | {"groups": groups}, rows, len(y))
+        params = take_params(params | {"groups": together.groups}, rows, len(y))
         if self._pairwise_:
             self._columns_, params = rows, narrow_validation_sets(params, rows)
         ensemble.fit(take_block(X, rows, rows, self._pairwise_), y[rows], **params)
-        return ensemble, np.flatnonzero(aside)
+        return ensemble, aside
 
-    def _calibrate(self, X: Data, rows: Array, groups: Array | None) -> None:
+    def _calibrate(self, X: Data, rows: Array, size: int) -> None:
+        """Find the thresholds, on rows whose groups have at most `size` of them."""
         whole, rule = self.estimator_, self.estimator_._rule()
         names = whole._record_.members.names
         weights = whole.weights_ if rule.early_stop else whole._weights_under(rule)
         stages = Stages.certain(rule, names, weights, whole._ties())
-        size = 1 if groups is None else int(np.bincount(groups).max())
         if len(rows):
             found = self._batches(take_rows(X, rows)).map(stages.rehearse)
             leads, wrong = map(np.hstack, zip(*found, strict=True))
@@ -248,7 +263,7 @@ class CascadeClassifier(
             stages = stages.calibrated(leads, wrong, self.risk, size, len(kinds) == 1)
         if len(rows) < (needed := rows_for_risk(self.risk, size)):
             grouped = f", in groups of up to {size:,}" if size > 1 else ""
-            part = "" if len(rows) == n_rows(X) else " (calibration_size of them all)"
+            part = "" if len(rows) == n_rows(X) else " (distinct, and not fitted on)"
             instead = (
                 "stop only where the result is certain"
                 if rule.early_stop

@@ -16,6 +16,7 @@ from ..combiners._training.evidence import Evidence
 from ..combiners._training.scoring import OutcomeScorer
 from ._bagging.draws import Draws
 from ._bagging.estimator import VotingEnsembleClassifier
+from ._bagging.out_of_bag import find_unseen
 from ._base import BaseVotingClassifier
 from ._fitting.fitter import Fitter
 from ._fitting.store import Work
@@ -59,6 +60,7 @@ class OutOfBag(NamedTuple):
     evidence: Evidence
     rows: Array  # of X, one for each row of the evidence
     draws: Draws
+    sample_weight: Array | None  # of all rows
 
 
 def fit_out_of_bag(
@@ -67,11 +69,13 @@ def fit_out_of_bag(
     """Fit a copy of a bag's members as for a trained combiner, but train none."""
     bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
     data = bag._check_fit(X, y, **params)
-    record = bag._fit_members(bag._fitter(data, None), bag._learner())
-    evidence, rows = bag._gather_evidence(record, data)
-    bag._record_, evidence = bag._weigh(record, data, evidence)
+    fitter = bag._fitter(data, None)
+    record = bag._fit_members(fitter, bag._learner())
+    unseen = find_unseen(record.members, record.recipe.draws, fitter)
+    evidence, rows = bag._gather_evidence(record, fitter, unseen)
+    bag._record_, evidence = bag._weigh(record, evidence)
     context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)
-    return OutOfBag(context, evidence, rows, record.recipe.draws)
+    return OutOfBag(context, evidence, rows, record.recipe.draws, data.sample_weight)
 
 
 def fit_under_each(

@@ -55,6 +55,7 @@ def test_groups_fit_parameters_and_jobs(iris):
     }
     result = compare_combiners(bag(STUMPS), *iris, n_jobs=2, **options)
     assert list(result.scores) == TEN
+    options["params"]["groups"] = options["groups"]
     assert_array_equal(
         result.scores["sum"], cross_val_score(bag(STUMPS), *iris, **options)
     )
@@ -214,7 +215,14 @@ def test_a_number_of_folds_keeps_groups_whole():
     y = rng.randint(2, size=40)[groups]
     direct = compare_combiners(bag(), X, y, combiners=["sum"], groups=groups, cv=5)
     ballots = cross_val_ballots(bag(), X, y, groups=groups, cv=5)
-    expected = cross_val_score(bag(), X, y, groups=groups, cv=StratifiedGroupKFold(5))
+    expected = cross_val_score(
+        bag(),
+        X,
+        y,
+        groups=groups,
+        cv=StratifiedGroupKFold(5),
+        params={"groups": groups},
+    )
     assert_allclose(direct.scores["sum"], expected)
     assert abs((vote(ballots).winner == y).mean() - expected.mean()) < 0.02
     assert expected.mean() < 0.75

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import cohen_kappa_score, log_loss
 from sklearn.tree import DecisionTreeClassifier
 
-from skvote import Ballots, member_report
+from skvote import Ballots, member_report, vote
 from skvote.combiners import Blend
 from tests.helpers import bag, committee
 
@@ -91,7 +91,9 @@ def test_an_ensemble_counts_under_its_own_combiner(combiner, iris):
     X, y = X[1::2], y[1::2]
     report = member_report(model, X, y)
     assert_allclose(report.score, [member.score(X, y) for member in model.estimators_])
-    without = [model.prune(np.delete(range(4), i)).score(X, y) for i in range(4)]
+    others = model.weights_ * (1 - np.eye(4))
+    counts = [vote(model.ballots(X), model.combiner_, weights=own) for own in others]
+    without = [np.mean(election.winner == y) for election in counts]
     assert_allclose(
         report.drop_one, np.subtract(without, model.score(X, y)), atol=1e-12
     )

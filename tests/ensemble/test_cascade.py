@@ -32,7 +32,6 @@ from tests.helpers import (
     both_estimators,
     calls_during,
     committee,
-    copied_rows,
     random_election,
     scripted_committee,
 )
@@ -43,7 +42,9 @@ TRAIN, CALIBRATE, NEW = (np.arange(start, len(Y), 3) for start in range(3))
 
 
 def calibrate(model, X, risk=0.02, **params):
-    return CascadeClassifier(FrozenEstimator(model), risk=risk).fit(X, **params)
+    return CascadeClassifier(FrozenEstimator(model), risk=risk, assume_unseen=True).fit(
+        X, **params
+    )
 
 
 class Other(Scripted):
@@ -77,16 +78,19 @@ def test_the_promise_holds_and_is_nearly_tight(n_members, mixed, n_rows, least):
     assert least * 0.05 < np.mean(shares) <= 0.05 + noise
 
 
-@copied_rows
 def test_copies_within_a_group_are_no_new_evidence():
     (model, X, whole), rng = population(6, False), np.random.RandomState(1)
-    groups, shares = np.arange(29).repeat(20), {"told": [], "not told": []}
-    for _ in range(120):
+    groups, shares = np.arange(29).repeat(20), {"found": [], "told": [], "denied": []}
+    for _ in range(60):
         copies = X[rng.choice(len(X), 29)[groups]]
-        for key, given in (("told", groups), ("not told", None)):
+        for key, given in (("found", None), ("told", groups), ("denied", range(580))):
             quick = calibrate(model, copies, 0.05, groups=given)
             shares[key].append(np.mean(quick.predict(X) != whole))
-    assert np.mean(shares["told"]) < 0.05 < np.mean(shares["not told"])
+    assert (
+        max(map(np.mean, [shares["found"], shares["told"]]))
+        < 0.05
+        < np.mean(shares["denied"])
+    )
 
 
 def test_a_class_that_only_the_last_member_knows_is_within_the_promise():
@@ -225,7 +229,7 @@ def test_estimator_checks(estimator, check):
 
 def test_bad_input_is_named_and_loses_nothing(iris):
     fitted = FrozenEstimator(bag().fit(*iris))
-    quick = CascadeClassifier(fitted, risk=0.1).fit(iris[0])
+    quick = CascadeClassifier(fitted, risk=0.1, assume_unseen=True).fit(iris[0])
     before = quick.predict_proba(iris[0])
     for params, arguments, message in [
         ({"risk": 0}, {}, "risk must be"),
@@ -253,12 +257,10 @@ def test_the_stages_of_a_mixed_committee_share_the_risk():
     assert_allclose(quick.thresholds_, [2 * first[-2] - 1] * 4, 1e-6)
 
 
-@copied_rows
-def test_rare_classes_stay_among_the_calibration_rows():
+def test_calibration_rows_that_would_take_many_classes_are_refused():
     y = np.r_[np.arange(360) % 2, 2 + np.arange(40)]
-    with pytest.warns(UserWarning, match="members cannot predict them"):
-        quick = CascadeClassifier(bag(), risk=0.1, random_state=0).fit(y[:, None], y)
-    assert 22 < len(quick.classes_) < 42
+    with pytest.raises(ValueError, match="could then never predict"):
+        CascadeClassifier(bag(), risk=0.1, random_state=0).fit(y[:, None], y)
 
 
 def test_the_largest_group_may_be_among_the_members_rows():

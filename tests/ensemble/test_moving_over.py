@@ -140,11 +140,15 @@ def test_frozen_members_get_their_own_columns_of_a_frame(iris):
     parts = {"left": ["b", "a"], "right": ["c", "d"]}
     fitted = {name: GaussianNB().fit(X[own], y) for name, own in parts.items()}
     members = [(name, FrozenEstimator(model)) for name, model in fitted.items()]
-    model = VotingCommitteeClassifier([*members, ("all", SVC())], combiner="stacking")
+    model = VotingCommitteeClassifier(
+        [*members, ("all", SVC())], combiner="stacking", assume_unseen=True
+    )
     expected = [fitted[name].predict_proba(X[own]) for name, own in parts.items()]
     assert_allclose(model.fit(X, y).ballots(X).scores[:2], expected)
     with pytest.raises(ValueError, match="feature names"):
-        VotingCommitteeClassifier(members).fit(X[["a", "b", "c"]], y)
+        VotingCommitteeClassifier(members, assume_unseen=True).fit(
+            X[["a", "b", "c"]], y
+        )
 
 
 def test_an_arrow_table_with_columns_drawn_twice(iris):

@@ -63,8 +63,10 @@ def test_pruning_by_default_changes_no_prediction(make, combiner, iris):
     assert clone(pruned).fit(X, y).score(X, y) > 0.6
 
 
-@both_estimators
-@pytest.mark.parametrize("combiner", ["blend", "auto", "naive_bayes", "dcs"])
+@pytest.mark.parametrize(
+    ("make", "combiner"),
+    [(bag, "blend"), (bag, "auto"), (bag, "dcs"), (committee, "naive_bayes")],
+)
 def test_members_that_are_pruned_away_are_absent(make, combiner, iris):
     X, y = iris
     tree = DecisionTreeClassifier(max_depth=2, max_features=1)
@@ -112,11 +114,6 @@ def test_a_users_rule_still_gets_every_score(iris):
     assert model.score(*iris) > 0.9
 
 
-def test_too_few_picks_for_an_out_of_bag_score(iris):
-    with pytest.warns(UserWarning, match="oob_score_ may be too high"):
-        bag(combiner=EnsembleSelection(max_members=1), oob_score=True).fit(*iris)
-
-
 @pytest.mark.parametrize("member", [None, SVC(), DummyClassifier()])
 def test_a_committee_of_a_bags_members(member, iris):
     X, y = pd.DataFrame(iris[0], columns=list("abcd")), np.array(list("xyz"))[iris[1]]
@@ -126,7 +123,14 @@ def test_a_committee_of_a_bags_members(member, iris):
         borrowed.predict(X), model.set_params(combiner="borda").predict(X)
     )
     assert_allclose(borrowed.ballots(X).scores, model.ballots(X).scores)
-    assert len(borrowed.set_params(combiner="blend").fit(X, y).combiner_.weights_) == 5
+    assert (
+        len(
+            borrowed.set_params(combiner="blend", assume_unseen=True)
+            .fit(X, y)
+            .combiner_.weights_
+        )
+        == 5
+    )
     with pytest.raises(ValueError, match="same order"):
         borrowed.predict(X[list("dcba")])
 

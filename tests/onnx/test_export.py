@@ -121,12 +121,17 @@ def test_a_member_that_lacks_a_class(narrow, rule):
     X, y, X_new = data()
     frozen = FrozenEstimator(narrow.fit(X[y != "cat"], y[y != "cat"]))
     members = [("all", LogisticRegression()), ("narrow", frozen)]
-    check(VotingCommitteeClassifier(members, combiner=rule).fit(X, y), X_new)
+    check(
+        VotingCommitteeClassifier(members, combiner=rule, assume_unseen=True).fit(X, y),
+        X_new,
+    )
 
 
 def test_a_class_that_the_stacker_never_saw():
     X, y, X_new = data()
-    model = committee(FrozenEstimator(GaussianNB().fit(X, y)), combiner="stacking")
+    model = committee(
+        FrozenEstimator(GaussianNB().fit(X, y)), combiner="stacking", assume_unseen=True
+    )
     assert "cat" in model.fit(X[y != "cat"], y[y != "cat"]).predict(X_new)
     check(model, X_new)
 
@@ -272,7 +277,10 @@ def test_missing_values_for_trees_among_other_members(options):
     X_new[::3, 2] = X_new[1::3, 0] = np.nan
     tree = DecisionTreeClassifier(min_samples_leaf=4, random_state=0)
     members = [("a", tree), ("b", FrozenEstimator(clone(tree).fit(X[:99], y[:99])))]
-    check(VotingCommitteeClassifier(members, **options).fit(X, y), X_new)
+    check(
+        VotingCommitteeClassifier(members, **options, assume_unseen=True).fit(X, y),
+        X_new,
+    )
 
 
 def test_searches_export_as_their_best_model():

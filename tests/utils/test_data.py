@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from skvote import compare_combiners
-from tests.helpers import bag, both_estimators, copied_rows
+from tests.helpers import bag, both_estimators
 
 y = np.arange(90) % 3
 COLUMNS = {"size": np.arange(90) % 7, "colour": np.array(["red", "green", "blue"])[y]}
@@ -34,7 +34,6 @@ fixed_and_trained = pytest.mark.parametrize("combiner", ["sum", "dcs"])
 @both_estimators
 @both_frames
 @fixed_and_trained
-@copied_rows
 def test_frames_keep_names_and_dtypes(make, frame, combiner):
     X = frame(COLUMNS)
     if not hasattr(OneHotEncoder().fit(X), "feature_names_in_"):

@@ -75,6 +75,11 @@ class BallotSource(ABC):
         members = self.members
         weights = members.weights[which, None] * (1 if present is None else present)
         classes, names = members.classes.view(), members.names[which]
-        origin = Origin(members.are_named, False, self.response_method)
+        origin = Origin(
+            members.are_named,
+            False,
+            self.response_method,
+            interchangeable=members.are_interchangeable,
+        )
         parts = BallotParts(storage, classes, names, weights, features, None, origin)
         return Ballots(without_nan(parts))

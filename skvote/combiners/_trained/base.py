@@ -1,6 +1,7 @@
 """What combiners that learn have in common."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +11,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import as_trained, holds_labels, names_of
+from ..._ballots.operations import as_trained, names_of, origin_of
 from ..._ballots.read.scores import fits_classes
 from ..._utils.labels import columns_of, same_labels
 from ..._utils.settings import same_settings
+from ..._utils.together import Together
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
-from .._training.checks import check_evidence
 from .._training.evidence import Evidence
 from .._training.labelled import as_ballots, read_labelled
 
@@ -61,7 +62,8 @@ class TrainedCombiner(Combiner):
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together in any cross-validation.
+            Rows that belong together in any cross-validation. So do copies of a row, if
+            the ballots have `features`, as those of an ensemble do.
 
         Returns
         -------
@@ -69,14 +71,13 @@ class TrainedCombiner(Combiner):
             The trained combiner.
         """
         labelled, _ = read_labelled(as_ballots(ballots, y), y, sample_weight, groups)
-        evidence = labelled.evidence()
+        evidence = _with_copies_together(labelled.evidence(), self.needs_new_rows)
         ballots, n_samples = evidence.ballots, len(evidence.truth)
         useful = np.flatnonzero(evidence.presence.any(axis=0))
         if not len(useful):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
         for rule in with_wrapped(self):
             rule.check_settings(ballots.classes)
-        check_evidence(evidence)
         before = dict(vars(self))
         try:
             self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
@@ -171,9 +172,19 @@ def is_complete(ballots: Ballots) -> bool:
 
 
 def are_interchangeable(ballots: Ballots) -> bool:
-    """Return True if the members are unnamed, give scores, and each misses rows."""
-    unnamed = names_of(ballots) is None and not holds_labels(ballots)
-    return unnamed and not (ballots.weights > 0).all(axis=1).any()
+    """Return True if the members differ only by chance, as those of a bag do."""
+    return origin_of(ballots).interchangeable
+
+
+def _with_copies_together(evidence: Evidence, drops_copies: bool) -> Evidence:
+    """Find copies among the samples, if the ballots have their features."""
+    ballots = evidence.ballots
+    features = None if origin_of(ballots).grouped else ballots.features
+    together = Together(features, evidence.truth, evidence.groups)
+    evidence = replace(evidence, groups=together.units)
+    if drops_copies and together.original is not None:
+        return evidence.take(np.flatnonzero(~together.is_copy))
+    return evidence
 
 
 def side_by_side(values: Array) -> Array:

@@ -37,8 +37,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     negative, so a member's support for a class never counts against it. On few rows,
     a penalty keeps the result near the plain mean.
 
-    Members of a bag differ only by chance. From out-of-bag ballots it therefore
-    learns only how to pool and calibrate them.
+    Members of a bag differ only by chance. From their ballots it therefore learns
+    only how to pool and calibrate them.
 
     Attributes
     ----------
@@ -48,8 +48,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     members_ : ndarray of shape (n_members,) or None
         The members' names, in that order.
     pooled_ : bool
-        Whether the members count as interchangeable: they give scores, have no
-        names, and each is absent from some rows, as out of bag.
+        Whether the members are a bag's, and so all get the same weight.
 
     Examples
     --------
@@ -104,7 +103,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     def _boost(self, present: Array) -> Any:
         """Return the factor by which those present make up for any who are absent."""
-        if not self._complete_:
+        if self.pooled_ or not self._complete_:
             return 1.0
         heard = self._exponents_ @ present
         return self._exponents_.sum() / np.where(heard > 0, heard, 1)

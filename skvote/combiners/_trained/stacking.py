@@ -21,7 +21,7 @@ from ..._utils.types import Array, Data, Estimator
 from .._fixed.confidences import LogConfidence
 from .._fixed.ranks import scaled_ranks
 from .._training.evidence import Evidence
-from .base import ClassLearner, is_complete, side_by_side
+from .base import ClassLearner, are_interchangeable, is_complete, side_by_side
 
 _POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
 
@@ -40,8 +40,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         then works out its own weights, and a bag holds a quarter of its rows out
         for it. True shows it each class's weighted mean confidence, log
         confidence and rank, standardised, which suits interchangeable members.
-        "auto" pools when members are absent from some rows, as in out-of-bag
-        ballots.
+        "auto" pools a bag's members, and any that are absent from some rows.
     passthrough : bool, default=False
         Whether the classifier also gets the features, which must be numeric.
 
@@ -81,8 +80,8 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
 
     def learn(self, evidence: Evidence) -> None:
         ballots, weight = evidence.ballots, evidence.sample_weight
-        has_gaps = not is_complete(ballots)
-        self.pooled_ = has_gaps if is_auto(self.pool) else bool(self.pool)
+        pools = are_interchangeable(ballots) or not is_complete(ballots)
+        self.pooled_ = pools if is_auto(self.pool) else bool(self.pool)
         self._note_unlearnt(evidence)
         self._voters_ = ballots.weights.sum(axis=1) > 0
         profile = self._profile(ballots)

@@ -11,7 +11,6 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import bytes_per_sample, in_chunks, with_origin
 from ..._ballots.points import Points
-from ..._utils.checks import warn
 from ..._utils.data import fixed_sample
 from ..._utils.folds import even_folds
 from ..._utils.statistics import as_counts
@@ -138,7 +137,7 @@ class Evidence:
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
-            fresh.fit(with_origin(self.ballots, checked=True), self.y, **taken)
+            fresh.fit(with_origin(self.ballots, grouped=True), self.y, **taken)
         return fresh
 
     def count(self, combiner: Combiner) -> Outcome:
@@ -152,16 +151,13 @@ class Evidence:
         ties = ties or TieBreak()
         if not needs_training(combiner):
             return count_ballots(self.ballots, combiner, ties)
-        groups = self.groups
-        if groups is not None and len(np.unique(groups)) == 1:
-            groups = None
-            warn(
-                "The rows on which trained combiners are tested all belong to one "
-                "group, so they are split by row. Their scores may be too high for new "
-                "groups; more groups would avoid that."
+        if self.groups is not None and len(np.unique(self.groups)) == 1:
+            raise ValueError(
+                f"{combiner!r} cannot be tested on new groups, since all the rows that "
+                "it may learn from are in one. Use more groups, or a fixed rule."
             )
         outcome = Outcome.void(*self.ballots.shape[1:])
-        for known, rest in even_folds(self.truth, groups, N_FOLDS):
+        for known, rest in even_folds(self.truth, self.groups, N_FOLDS):
             trained = self.take(known).train(combiner)
             tested = count_ballots(self.ballots.take(rest), trained, ties)
             outcome.overrule(rest, tested)

@@ -36,8 +36,14 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
     """Fit ``softmax(slopes @ terms + offsets)``, with no slope below zero.
 
     `terms` has shape (n_terms, n_classes, n_samples), and is overwritten. The
-    penalty pulls towards the first term alone.
+    penalty pulls towards the first term alone. A class without rows takes no part, and
+    gets the offset 0: the fit would otherwise learn never to predict it.
     """
+    seen = np.bincount(truth, counts, terms.shape[1]) > 0
+    if not seen.all():
+        offsets, among_seen = np.zeros(len(seen)), (seen.cumsum() - 1).clip(0)[truth]
+        slopes, offsets[seen] = fit_softmax(terms[:, seen], among_seen, counts)
+        return slopes, offsets
     n_terms, n_classes, n_samples = terms.shape
     terms -= terms[:, truth, np.arange(n_samples)][:, None]  # the truth's logit is 0
     flat, sizes = terms.reshape(n_terms, -1), np.bincount(truth, counts, n_classes)

@@ -13,8 +13,8 @@ from ..._ballots.read.frames import as_values, gaps_in
 from ..._ballots.read.ids import by_sample, lone_column
 from ..._ballots.read.scores import fits_classes, holds_frames
 from ..._utils.checks import check_weights, warn
-from ..._utils.folds import group_codes
 from ..._utils.labels import check_target, columns_of, is_among, listing, union_of
+from ..._utils.together import group_codes
 from ..._utils.types import Array
 from .evidence import Evidence
 

@@ -12,7 +12,6 @@ from sklearn.metrics import get_scorer
 from ..._ballots import Outcome
 from ..._ballots.kernels import shares
 from ..._ballots.outcome import winning_labels
-from ..._utils.checks import warn
 from ..._utils.data import take_params, take_rows
 from ..._utils.folds import even_folds
 from ..._utils.labels import columns_of, is_among, union_of
@@ -112,9 +111,10 @@ class OutcomeScorer:
         except TypeError as error:
             if "sample_weight" not in params or "'sample_weight'" not in str(error):
                 raise
-        warn(f"{self.scorer!r} takes no sample_weight, so it counts each row once.")
-        others = {k: v for k, v in params.items() if k != "sample_weight"}
-        return self._call_scorer(known, y, others)
+            raise ValueError(
+                f"The rows have weights, but {self.scorer!r} takes no sample_weight. "
+                "Give its metric that argument, or use another score."
+            ) from error
 
     def _score_on_other_classes(self, known: Any, y: Array, params: Any) -> float:
         """Serve a scorer of probabilities, which wants a column for each label in y."""

@@ -33,7 +33,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
     A member may be picked many times, and its weight is its share of the picks. The
     best round counts, so members that add nothing get weight 0. An ensemble does not
-    poll those, and its ``prune`` drops them. From out-of-bag ballots, a member is
+    poll those, and its ``prune`` drops them. In a bag, a member is
     picked at most once, since unequal weights would only fit the luck of its draw;
     and all are kept, if that is allowed and they score higher (by default, err less).
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import RandomState
 
-from ..._utils.checks import MAX_SEED, is_integer, warn
+from ..._utils.checks import MAX_SEED, is_integer
 from ..._utils.folds import (
     HOLD_OUT_ONE_IN,
     assign_folds,
@@ -19,9 +19,6 @@ from ..._utils.limits import check_size
 from ..._utils.types import ALL, Array
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw
-
-# A class whose rows are out of bag less often than this teaches a combiner too little.
-_ENOUGH_OUT_OF_BAG = 0.15
 
 
 class _Stratum(NamedTuple):
@@ -51,6 +48,9 @@ class Draws:
     bootstrap_features: bool
     hold_out: bool | str  # True: a share of each class; "random": of all rows
     seed: int
+    # For members that split their own rows: how many rows each class needs in a draw,
+    least_per_class: int = 1
+    is_copy: Array | None = None  # and the rows that do not count towards that
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""
@@ -66,6 +66,8 @@ class Draws:
             inside = pool[times[unit[pool]] > 0]
             added = rows_of_missing_classes(inside, self.truth, rng.permutation(pool))
             times[unit[added]] = 1
+        if self.least_per_class > 1:
+            times[unit[self._rows_to_add(times[unit] > 0, rng)]] = 1
         rows = np.repeat(pool, times[unit[pool]])
         if self.n_columns_drawn is None:
             return Draw(rows, None, seed)
@@ -73,23 +75,37 @@ class Draws:
         columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
         return Draw(rows, np.sort(columns), seed)
 
-    def out_of_bag(self, n_members: int) -> Array:
-        """Mark the rows that each member may be judged on: (n_members, n_samples)."""
+    def _rows_to_add(self, drawn: Array, rng: RandomState) -> Array:
+        """Return other rows for each class that has fewer than `least_per_class`."""
+        pool = (
+            self.pool if self.is_copy is None else self.pool[~self.is_copy[self.pool]]
+        )
+        inside, others = pool[drawn[pool]], rng.permutation(pool[~drawn[pool]])
+        sizes = np.bincount(self.truth[inside], minlength=self.truth.max() + 1)
+        short = np.flatnonzero(sizes < self.least_per_class)
+        needed = self.least_per_class - sizes
+        added = [others[self.truth[others] == c][: needed[c]] for c in short]
+        return np.concatenate([pool[:0], *added])
+
+    def out_of_bag(self, n_members: int, units: Array | None) -> Array:
+        """Mark the rows of the units that each member has not seen: (members, rows)."""
+        unit = np.arange(len(self.truth)) if units is None else units
         unseen = np.tile(self.truth >= 0, (n_members, 1))
         for member in range(n_members):
-            unseen[member, self.draw(member).rows] = False
+            seen = np.bincount(unit[self.draw(member).rows], minlength=len(unit))
+            unseen[member] &= seen[unit] == 0
         return unseen
 
     @cached_property
     def held_out(self) -> Array:
-        """The rows that no bag may hold. Unless "random", each class keeps one."""
+        """The rows that no bag may hold. Each class keeps some for the members."""
         active = np.flatnonzero(self.truth >= 0)
         if not self.hold_out:
             return active[:0]
         rng, unit = RandomState([self.seed, 1]), self._unit
         if self.hold_out == "random":
             share = 1 / HOLD_OUT_ONE_IN
-            return active[set_aside(len(active), unit[active], share, self.seed)]
+            return active[set_aside(self.truth[active], unit[active], share, self.seed)]
         shuffled = rng.permutation(active)
         # Groups go to folds in order of their numbers, so those are shuffled too.
         _, first, inverse = np.unique(unit[shuffled], True, True)
@@ -101,43 +117,40 @@ class Draws:
         needed = rows_of_missing_classes(shuffled[~chosen], self.truth, held)
         return np.sort(held[~np.isin(unit[held], unit[needed])])
 
-    def leaves_too_little_out(self) -> bool:
-        """Return True if some class is expected to be in nearly every draw, whole."""
+    def shares_out_of_bag(self, units: Array | None) -> Array:
+        """Return the expected share that a draw leaves out, of each sizeable class."""
         left_out = np.zeros(len(self.truth))
-        for units, chances, quota in self._strata:
-            p = 1 / len(units) if chances is None else chances
-            left_out[units] = (1 - p) ** quota if self.bootstrap else 1 - quota * p
-        truth, left_out = self.truth[self.pool], left_out[self._unit[self.pool]]
+        for drawable, chances, quota in self._strata:
+            p = 1 / len(drawable) if chances is None else chances
+            left_out[drawable] = (1 - p) ** quota if self.bootstrap else 1 - quota * p
+        left_out = left_out.clip(1e-300)[self._unit[self.pool]]
+        if units is not None:  # a row is out of bag only if its whole unit is
+            _, first = np.unique(self._unit[self.pool], return_index=True)
+            unit = units[self.pool]
+            left_out = np.exp(np.bincount(unit[first], np.log(left_out[first]))[unit])
+        truth = self.truth[self.pool]
         sizes = np.bincount(truth)
-        expected = np.bincount(truth, left_out.clip(0)) / sizes
-        return bool((expected[sizes >= HOLD_OUT_ONE_IN] < _ENOUGH_OUT_OF_BAG).any())
+        expected = np.bincount(truth, left_out) / sizes.clip(1)
+        return expected[sizes >= HOLD_OUT_ONE_IN]
 
     def hold_every_row(self) -> bool:
         """Return True if no row can be out of bag."""
-        return not self.hold_out and self._draws_every_unit()
-
-    def _draws_every_unit(self) -> bool:
         exhausted = all(quota == len(units) for units, _, quota in self._strata)
-        return exhausted and not self.bootstrap
+        return exhausted and not (self.hold_out or self.bootstrap)
 
-    def check(self) -> None:
-        """Refuse draws that cannot be made, and warn of weights that have no effect."""
-        what = f"A draw of max_samples={self.max_samples:,} rows"
-        check_size(16 * int(self.max_samples), what, "Draw fewer")
-        draws_every_unit = self._draws_every_unit()
-        if self.sample_weight is None:
-            return
-        unit, weight = self._unit[self.pool], self.sample_weight[self.pool]
-        if not np.allclose(_mean_by(unit, weight)[unit], weight, atol=0):
-            warn(
-                "sample_weight differs within a group, but groups are drawn whole: "
-                "only each group's mean weight has an effect.",
-            )
-        elif draws_every_unit:
-            warn(
-                "sample_weight sets the chance of being drawn, but these draws hold "
-                "every row once. Use bootstrap=True or a smaller max_samples.",
-            )
+    def weights_left_over(self, weight: Array | None) -> Array | None:
+        """Return the part of the rows' weights that their chances cannot carry.
+
+        A group is drawn by its mean weight, and pasting draws all rows alike. Draws
+        with equal classes are meant to cancel the classes' weights.
+        """
+        if weight is None:
+            return None
+        by_class = self.truth.clip(0) * isinstance(self.stratify, str)
+        alike, pool = self._unit if self.bootstrap else by_class, self.pool
+        left = np.ones(len(weight))
+        left[pool] = weight[pool] / _mean_by(alike[pool], weight[pool])[alike[pool]]
+        return None if np.allclose(left, 1) else left
 
     @cached_property
     def _unit(self) -> Array:
@@ -189,6 +202,8 @@ class Draws:
         """Return how many units to draw; an integer `max_samples` counts rows."""
         if not is_integer(self.max_samples):
             return max(1, int(self.max_samples * n_units))
+        what = f"A draw of max_samples={self.max_samples:,} rows"
+        check_size(16 * int(self.max_samples), what, "Draw fewer")
         if not self.bootstrap and self.max_samples > len(self.pool):
             raise ValueError(
                 f"max_samples={self.max_samples} is more than the {len(self.pool)} "

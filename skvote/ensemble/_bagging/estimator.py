@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._members.batches import source_for
 from ..._members.inspection import check_fitted_members
-from ..._utils.checks import check_classifier, check_integer, check_option, is_integer
-from ..._utils.folds import warn_of_lost_classes
+from ..._utils.checks import (
+    check_classifier,
+    check_integer,
+    check_option,
+    is_integer,
+    warn,
+)
 from ..._utils.limits import check_steps
 from ..._utils.resolve import ends_frozen
 from ..._utils.types import Array, Estimator, Seed
@@ -31,18 +37,23 @@ from .._base import BaseVotingClassifier
 from .._column_settings import refuse_column_settings
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
+from .._fitting.jobs import Model
+from .._fitting.own_splits import as_on_all_rows, n_own_parts, weight_parameter
 from .._fitting.store import Work
 from .._record import FitRecord
 from .._weights import is_oob
 from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
 from .out_of_bag import (
+    REMEDY,
+    Unseen,
+    find_unseen,
+    leaving_rows_out,
+    missed_rows,
     oob_scorer,
-    out_of_bag_rows,
-    warn_if_few_were_picked,
-    warn_of_missed_rows,
+    too_few_were_picked,
 )
 from .recipe import Recipe
-from .row_counts import takes_counts
+from .row_counts import weights_equal_repeats
 
 
 class VotingEnsembleClassifier(BaseVotingClassifier):
@@ -82,7 +93,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         "auto" hands a member its distinct rows, with their counts as
         ``sample_weight``, if that is known to fit the same model in less time: trees
         with default leaf sizes, logistic and ridge regression, and naive Bayes on
-        counts. Other members get repeated rows, as all do with "repeat".
+        counts. Other members get repeated rows, as all do with "repeat". But one that
+        splits its own rows, to stop early or to cross-validate, always gets each once.
     weights : array-like of shape (n_estimators,) or "oob", default=None
         Each member's weight in the vote. "oob" learns ``log(p / (1 - p)) +
         log(n_classes - 1)`` from its out-of-bag accuracy p, as AdaBoost's SAMME
@@ -131,7 +143,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         Their names, if they are strings.
     oob_score_ : float
         With `oob_score`: the score over the rows that were ever out of bag, by
-        ``sample_weight``. NaN, with a warning, if they leave out most of a class.
+        ``sample_weight``. NaN, with a warning, if they would give a misleading score.
     oob_coverage_ : float
         With `oob_score`: the share of the rows that counted.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
@@ -289,27 +301,28 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         earlier.recipe.check_continued_by(self._plan(data, self._learner())[1], data)
 
     def _fit(self, fitter: Fitter) -> None:
-        record, data = self._fit_members(fitter, self._learner()), fitter.data
-        learnt_from = None
+        record = self._fit_members(fitter, self._learner())
+        if not (self._needs_evidence() or self.oob_score):
+            return self._adopt(record)
+        unseen, learnt_from = (
+            find_unseen(record.members, record.recipe.draws, fitter),
+            None,
+        )
         if self._needs_evidence():
-            evidence, rows = self._gather_evidence(record, data)
-            record, evidence = self._weigh(record, data, evidence)
-            record = self._train(record, data, evidence, rows)
+            evidence, rows = self._gather_evidence(record, fitter, unseen)
+            record, evidence = self._weigh(record, evidence)
+            record = self._train(record, fitter.data, evidence, rows)
             learnt_from = evidence, rows
-        elif self.oob_score:
-            data.warn_of_copies()
         self._adopt(record)
         if self.oob_score:
-            self._score_out_of_bag(data, learnt_from)
+            self._score_out_of_bag(fitter, unseen, learnt_from)
 
     def _fit_members(self, fitter: Fitter, learner: Combiner | None) -> FitRecord:
         """Fit the members, on draws that leave enough rows for `learner`."""
         data = fitter.data
         classes, recipe = self._plan(data, learner)
         self._check_voting(classes, range(self.n_estimators))
-        params = self._member_params(data)
-        counts = self.duplicates == "auto" and takes_counts(recipe.template, params)
-        model = fitter.model(recipe.template, params, counts)
+        model = self._model(fitter, recipe)
         fitted = fitter.run(recipe.jobs(model, self.n_estimators))
         estimators, columns = zip(*fitted, strict=True)
         named = dict(enumerate(estimators))
@@ -317,12 +330,40 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         check_fitted_members(record.members, data.X)
         return replace(record, recipe=recipe, work=fitter.work)
 
+    def _model(self, fitter: Fitter, recipe: Recipe) -> Model:
+        """Return what to fit on each draw, with any weights that draws cannot carry."""
+        data, template, draws = fitter.data, recipe.template, recipe.draws
+        params, splits = self._member_params(data), self._n_own_parts(data) > 0
+        # Under routing, the user may send a member other weights, by an alias.
+        is_exact = weights_equal_repeats(template) and "sample_weight" not in params
+        left_over = draws.weights_left_over(relative_weights(data.sample_weight))
+        is_tilted = draws.sample_weight is not None or self.stratify == "balanced"
+        if left_over is not None or (splits and is_tilted):
+            if (name := weight_parameter(template)) is None:
+                raise ValueError(
+                    f"{type(template).__name__} takes no sample_weight, so weights can "
+                    "reach it only as repeated rows. That needs bootstrap=True, equal "
+                    "weights within each group, and a member that does not split its "
+                    "own rows; stratify='balanced' needs the last as well."
+                )
+            if left_over is not None:
+                params = params | {name: left_over * params.get(name, 1)}
+        counts = splits or (self.duplicates == "auto" and is_exact)
+        return fitter.model(template, params, counts)
+
+    def _n_own_parts(self, data: FitInput) -> int:
+        return n_own_parts(
+            as_on_all_rows(self._templates()[0], len(data.y)), data.params
+        )
+
     def _plan(self, data: FitInput, learner: Combiner | None) -> tuple[Array, Recipe]:
         """Return the classes, and how to make the members."""
         classes, truth = encode_weighted_rows(data)
         draws = Draws(
             truth=truth,
-            sample_weight=relative_weights(data.sample_weight),
+            sample_weight=relative_weights(data.sample_weight)
+            if self.bootstrap
+            else None,
             groups=data.groups,
             max_samples=1.0 if self.max_samples is None else self.max_samples,
             bootstrap=self.bootstrap,
@@ -333,12 +374,11 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             hold_out=False,
             seed=data.seed,
         )
-        if learner and learner.needs_new_rows:
-            draws = replace(draws, hold_out="random")
-            warn_of_lost_classes(classes, data.y[draws.pool])
-        elif learner and (learner.needs_every_member or draws.leaves_too_little_out()):
-            draws = replace(draws, hold_out=True)
-        draws.check()
+        if (least := self._n_own_parts(data)) > 1:
+            copies = None if data.together.original is None else data.together.is_copy
+            draws = replace(draws, least_per_class=least, is_copy=copies)
+        if learner or self.oob_score or is_oob(self.weights):
+            draws = leaving_rows_out(draws, data.together.units, learner)
         if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
             raise ValueError(
                 "oob_score and weights='oob' need rows that are out of bag, but with "
@@ -356,20 +396,22 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return dict(routed["estimator"]["fit"])
 
     def _gather_evidence(
-        self, record: FitRecord, data: FitInput
+        self, record: FitRecord, fitter: Fitter, unseen: Unseen
     ) -> tuple[Evidence, Array]:
-        draws = record.recipe.draws
-        rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
-        rows = self._rows_to_learn_from(rows, source_for(record.members, data.X, True))
-        per_row = draws.truth, draws.sample_weight, draws.groups
-        return Evidence.of_rows(batches(rows).ballots(), rows, *per_row), rows
+        data, members = fitter.data, record.members
+        rows = self._rows_to_learn_from(unseen.rows, source_for(members, data.X, True))
+        weight, truth = relative_weights(data.sample_weight), record.recipe.draws.truth
+        ballots = unseen.batches(members, fitter, rows).ballots()
+        return Evidence.of_rows(ballots, rows, truth, weight, data.together.units), rows
 
     def _score_out_of_bag(
-        self, data: FitInput, learnt_from: tuple[Evidence, Array] | None
+        self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None
     ) -> None:
         record, draws = self._record_, self._record_.recipe.draws
         combiner = seeded_combiner(get_combiner(self.combiner), record.seed)
-        rows, batches = out_of_bag_rows(record.members, draws, data, self.n_jobs)
+        data, rows = fitter.data, unseen.rows
+        batches = partial(unseen.batches, record.members, fitter)
+        cause = ""
         if learnt_from is None:
             outcome = batches(rows).count(combiner, self._ties())
         else:
@@ -378,22 +420,23 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             if len(taught) < len(rows):  # the other rows are new to the combiner
                 on_all = batches(rows).count(self.combiner_, self._ties())
                 outcome = on_all.overrule(np.searchsorted(rows, taught), outcome)
-            warn_if_few_were_picked(evidence, self._weights_under(self.combiner_))
+            cause = too_few_were_picked(evidence, self._weights_under(self.combiner_))
         self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
         self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)
         self.oob_decision_function_[rows] = outcome.support
         scoring = oob_scorer(self.oob_score)
-        weight = None if draws.sample_weight is None else draws.sample_weight[rows]
+        weight = relative_weights(data.sample_weight)
         scorer = OutcomeScorer(
             scoring,
             self.classes_,
             data.y[rows],
             reject_label=self.reject_label,
-            sample_weight=weight,
+            sample_weight=None if weight is None else weight[rows],
         )
-        sequel = "A score without them would mislead, so oob_score_ is NaN."
-        missed = warn_of_missed_rows(draws, rows, self.classes_, scoring, sequel)
-        self.oob_score_ = np.nan if missed else scorer.score(outcome)
+        cause = cause or missed_rows(draws.truth, weight, rows, self.classes_, scoring)
+        if cause:
+            warn(f"{cause} A score would mislead, so oob_score_ is NaN. {REMEDY}")
+        self.oob_score_ = np.nan if cause else scorer.score(outcome)
 
     def _n_columns_drawn(self) -> int | None:
         n_features, wanted = getattr(self, "n_features_in_", 0), self.max_features

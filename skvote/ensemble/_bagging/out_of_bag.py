@@ -1,7 +1,9 @@
-"""Get honest out-of-bag ballots, and warn when they cannot give a score."""
+"""Get honest out-of-bag ballots, and say when they cannot give a score."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer_names, make_scorer
@@ -9,34 +11,61 @@ from sklearn.metrics import get_scorer_names, make_scorer
 from ..._ballots import Ballots
 from ..._members.batches import Batches
 from ..._members.members import Members
-from ..._utils.checks import warn
 from ..._utils.data import take_rows
 from ..._utils.labels import listing
 from ..._utils.types import Array
+from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
-from .._fitting.data import FitInput
+from .._fitting.fitter import Fitter
 from .draws import Draws
 
 # The leak is estimated on this many rows; it shrinks as the rows grow in number.
 _PROBE_ROWS = 500
 # From this size, relative to the spread of the mean ballot, the leak moves scores.
 _HARMFUL_LEAK = 0.06
+# A class whose rows are out of bag less often than this teaches a combiner too little.
+_ENOUGH_OUT_OF_BAG = 0.15
+# Copies may cost a class a third of its out-of-bag votes. With fewer, scores sink.
+_ENOUGH_BESIDE_WHOLE = 2 / 3
+REMEDY = "Use cross-validation, more members or a smaller max_samples."
 
 
-def out_of_bag_rows(
-    members: Members, draws: Draws, data: FitInput, n_jobs: int | None
-) -> tuple[Array, Callable[[Array], Batches]]:
-    """Return the rows that some member never saw, and a way to ask about them."""
-    present = draws.out_of_bag(len(members.names)) & (members.weights[:, None] > 0)
+def leaving_rows_out(
+    draws: Draws, units: Array | None, learner: Combiner | None
+) -> Draws:
+    """Return these draws if they leave enough rows unseen, or else ones that do.
 
-    def batches(rows: Array) -> Batches:
-        X = take_rows(data.X, rows)
-        return Batches(members, X, n_jobs, data.pairwise, present[:, rows])
+    A row with many copies is nearly always in bag, unless they are drawn as one.
+    """
+    whole = draws if units is None else replace(draws, groups=units)
+    if learner and (learner.needs_new_rows or learner.needs_every_member):
+        return replace(whole, hold_out="random" if learner.needs_new_rows else True)
+    shares, at_best = (own.shares_out_of_bag(units) for own in (draws, whole))
+    if learner and (at_best < _ENOUGH_OUT_OF_BAG).any():
+        return replace(whole, hold_out=True)
+    return whole if (shares < _ENOUGH_BESIDE_WHOLE * at_best).any() else draws
 
+
+class Unseen(NamedTuple):
+    """The rows that some member never saw, and who may vote on which row of X."""
+
+    rows: Array
+    present: Array
+
+    def batches(self, members: Members, fitter: Fitter, rows: Array) -> Batches:
+        """Get ready to ask the members about some of these rows."""
+        X, pairwise = take_rows(fitter.data.X, rows), fitter.data.pairwise
+        return Batches(members, X, fitter.n_jobs, pairwise, self.present[:, rows])
+
+
+def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
+    """Return a bag's out-of-bag rows, or else its held-out ones."""
+    data = fitter.data
+    present = draws.out_of_bag(len(members.names), data.together.units)
+    present &= members.weights[:, None] > 0
     if present.any() and not draws.hold_out:
-        present = _without_class_leak(
-            present, draws.truth, lambda rows: batches(rows).ballots(), draws.seed
-        )
+        ask = partial(Unseen(draws.pool, present).batches, members, fitter)
+        present = _without_class_leak(present, draws.truth, ask, draws.seed)
     rows = draws.held_out if draws.hold_out else np.flatnonzero(present.any(axis=0))
     if not len(rows):
         raise ValueError(
@@ -44,13 +73,13 @@ def out_of_bag_rows(
             f"of bag, but every draw holds all {len(data.y)} sample(s). Use "
             "bootstrap=True, a smaller max_samples or more data."
         )
-    return rows, batches
+    return Unseen(rows, present)
 
 
 def _without_class_leak(
-    present: Array, truth: Array, ballots_on: Callable[[Array], Ballots], seed: int
+    present: Array, truth: Array, ask: Callable[[Array], Batches], seed: int
 ) -> Array:
-    """Return who votes on which row, thinned out if that alone betrays the class.
+    """Return who votes on which row. Drop some votes if that depends on the class.
 
     A draw that omits a row holds less of the row's class, so the members that vote
     on it lean against the truth. That matters only where ballots say little else:
@@ -60,7 +89,7 @@ def _without_class_leak(
     rng = np.random.RandomState([seed, 2])
     voted = np.flatnonzero(present.any(axis=0))
     probe = np.sort(rng.permutation(voted)[:_PROBE_ROWS])
-    if _leak(ballots_on(probe), present[:, voted], truth[voted]) < _HARMFUL_LEAK:
+    if _leak(ask(probe).ballots(), present[:, voted], truth[voted]) < _HARMFUL_LEAK:
         return present
     thinned = present.copy()
     for label in np.unique(truth[voted]):
@@ -83,11 +112,10 @@ def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
     return -towards_truth.mean() / max(mean.std(axis=0).mean(), 1e-12)
 
 
-def warn_of_missed_rows(
-    draws: Draws, rows: Array, classes: Array, scoring: Any, sequel: str
-) -> bool:
-    """Warn, and return True, if `rows` lack most of a class or of the weight."""
-    truth, weight = draws.truth, draws.sample_weight
+def missed_rows(
+    truth: Array, weight: Array | None, rows: Array, classes: Array, scoring: Any
+) -> str:
+    """Say why there is no score, if `rows` lack most of a class or of the weight."""
     sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
     scored = np.bincount(truth[rows], minlength=len(classes))
     coverage = len(rows) / sizes.sum()
@@ -99,26 +127,17 @@ def warn_of_missed_rows(
         labels = classes[missed].tolist()
         counts = zip(labels, scored[missed], sizes[missed], strict=True)
         found = [f"{n} of {size} for class {label!r}" for label, n, size in counts]
-        cause = f"Too few rows of some classes are ever out of bag: {listing(found)}."
-    elif weight is not None and weight[rows].sum() < 0.7 * coverage * weight.sum():
-        cause = "Too few rows with a high sample_weight are ever out of bag."
-    else:
-        return False
-    warn(
-        f"{cause} {sequel} Use cross-validation, more members or a smaller max_samples."
-    )
-    return True
+        return f"Too few rows of some classes are ever out of bag: {listing(found)}."
+    if weight is not None and weight[rows].sum() < 0.7 * coverage * weight.sum():
+        return "Too few rows with a high sample_weight are ever out of bag."
+    return ""
 
 
-def warn_if_few_were_picked(evidence: Evidence, weights: Array) -> None:
-    """Warn if the members that got weight are in bag on many of the rows."""
-    unheard = ~evidence.ballots.weights[weights > 0].any(axis=0)
-    if unheard.mean() > 0.2:
-        warn(
-            f"On {unheard.mean():.0%} of the rows, no member that got weight is out of "
-            "bag. The others vote there, so oob_score_ may be too high. Use "
-            "cross-validation, or more members."
-        )
+def too_few_were_picked(evidence: Evidence, weights: Array) -> str:
+    """Say why there is no score, if the members with weight are in bag on many rows."""
+    unheard = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
+    cause = f"On {unheard:.0%} of the rows, no member that got weight is out of bag."
+    return cause if unheard > 0.2 else ""
 
 
 def oob_scorer(oob_score: Any) -> Any:

@@ -1,18 +1,13 @@
 """What decides a bag's members, and the jobs that fit them."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.linear_model import LogisticRegressionCV
-
-from ..._utils.checks import is_integer
 from ..._utils.fingerprint import fingerprint
 from ..._utils.settings import same_settings
 from ..._utils.types import Estimator
 from .._fitting.data import FitInput
-from .._fitting.jobs import Draw, Job, Model
+from .._fitting.jobs import Job, Model
 from .draws import Draws
 
 
@@ -32,7 +27,7 @@ class Recipe(NamedTuple):
     def jobs(self, model: Model, n_members: int) -> list[Job]:
         """Return a job for each member."""
         digest = fingerprint(self.draws.__getstate__())
-        draw = partial(_draw, self.draws, _own_folds(self.template))
+        draw = self.draws.draw
         return [
             Job(i, model, partial(draw, i), f"{digest} {i}") for i in range(n_members)
         ]
@@ -50,20 +45,3 @@ class Recipe(NamedTuple):
                 "warm_start cannot keep the members: estimator, random_state or the "
                 "way rows are drawn has changed (some combiners hold rows out)."
             )
-
-
-def _own_folds(member: Estimator) -> int:
-    """Return how many folds a member makes of its rows."""
-    if not isinstance(member, CalibratedClassifierCV | LogisticRegressionCV):
-        return 1
-    cv: Any = 5 if member.cv is None else getattr(member.cv, "n_splits", member.cv)
-    return cv if is_integer(cv) else 1
-
-
-def _draw(draws: Draws, n_folds: int, member: int) -> Draw:
-    """Draw, and repeat the rows of a class that is too rare for the member's folds."""
-    rows, columns, seed = draws.draw(member)
-    if n_folds > 1:
-        class_sizes = np.bincount(draws.truth[rows])[draws.truth[rows]]
-        rows = np.repeat(rows, np.ceil(n_folds / class_sizes).astype(int))
-    return Draw(rows, columns, seed)

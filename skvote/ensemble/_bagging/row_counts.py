@@ -4,16 +4,12 @@ That is faster than repeating rows, and is done only where it gives the same mod
 tests/ensemble/bagging/test_row_counts.py tries each of scikit-learn's classifiers.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from ..._utils.settings import comes_from
 from ..._utils.types import Estimator
 
 _GROW_TREES = DecisionTreeClassifier, ExtraTreeClassifier, ExtraTreesClassifier
@@ -21,16 +17,6 @@ _ADD_UP_ROWS = BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB, DummyCla
 _LINEAR = LogisticRegression, RidgeClassifier
 # The other solvers visit rows one by one, or stop at a point that depends on them.
 _EXACT_SOLVERS = "lbfgs", "newton-cg", "newton-cholesky", "auto", "cholesky", "svd"
-
-
-def takes_counts(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
-    """Return True if a member should get distinct rows, with counts as weights."""
-    if "sample_weight" in fit_params:  # the user's own, routed under an alias
-        return False
-    if comes_from(member, "catboost"):
-        # No shortcut: copies of a row would leak its label into encoded categories.
-        return (member.get_params() | dict(fit_params)).get("cat_features") is not None
-    return weights_equal_repeats(member)
 
 
 def weights_equal_repeats(member: Estimator) -> bool:

@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 from ..._ballots import Ballots
 from ..._ballots.operations import (
     on_all_rows,
-    with_origin,
     with_samples,
 )
 from ..._ballots.parts import in_order_of, index_of, real_ids
@@ -57,7 +56,7 @@ from .._fitting.store import Work
 from .._record import FitRecord
 from .._weights import is_oob
 from .folds import committee_folds
-from .frozen import columns_by_name, frozen_columns, warn_if_encoded
+from .frozen import check_unseen, columns_by_name, frozen_columns, refuse_encoded_labels
 from .grid import grid_members
 from .jobs import CommitteeJobs
 from .params import params_by_member
@@ -77,9 +76,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         reaches a member's parameters, and "drop" in its place leaves it out.
     combiner : Combiner or str, default="sum"
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
-        cross-validated ballots, and from frozen members' ballots on the data given
-        to `fit`, which must therefore be new to them. One in a `FrozenEstimator` is
-        used as it is.
+        cross-validated ballots, and from frozen members' ballots on the rows given
+        to `fit`; see `assume_unseen`. One in a `FrozenEstimator` is used as it is.
     weights : array-like of shape (n_estimators,), mapping or "oob", default=None
         Each member's weight in the vote: by name in a mapping or Series, or else by
         position, with an entry for dropped ones too. "oob" learns them as a bag does,
@@ -87,8 +85,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     cv : int, splitter or iterable, default=5
         The folds for those ballots. An integer gives unshuffled stratified folds,
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
-        from any that would train on a single class. A row that several folds test gets
-        the mean of its ballots. Unused if nothing is learnt, unless `refit` is False.
+        from any that would train on a single class; they must not split a group, and
+        copies of a row are moved to one side. A row that several folds test gets the
+        mean of its ballots. Unused if nothing is learnt, unless `refit` is False.
     response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
             default="auto"
         What a ballot is made of; "auto" takes the first that each member has.
@@ -111,6 +110,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     warm_start : bool, default=False
         Keep each member's work, so that a later `fit` on the same data and folds fits
         only members that are new or changed. The result is that of a fresh fit.
+    assume_unseen : bool, default=False
+        Your word that no frozen member was fitted on the rows given to `fit`. Without
+        it, nothing may learn from a frozen member's votes.
 
     Attributes
     ----------
@@ -127,7 +129,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     See Also
     --------
-    VotingEnsembleClassifier : Draws one classifier.
+    VotingEnsembleClassifier : Bags one classifier.
 
     Examples
     --------
@@ -158,6 +160,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         verbose: int = 0,
         refit: bool = True,
         warm_start: bool = False,
+        assume_unseen: bool = False,
     ) -> None:
         self.estimators = estimators
         self.combiner = combiner
@@ -172,6 +175,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self.verbose = verbose
         self.refit = refit
         self.warm_start = warm_start
+        self.assume_unseen = assume_unseen
 
     @classmethod
     def from_ensemble(
@@ -188,7 +192,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             `BaggingClassifier`, `AdaBoostClassifier` or `VotingEnsembleClassifier`.
             Its members are shared, not copied.
         combiner : Combiner or str, default="sum"
-            A trained one still needs `fit`, on rows that `fitted` never saw.
+            A trained one needs `fit` on new rows, and ``assume_unseen=True``.
         **params : dict
             Other parameters of the committee.
 
@@ -393,7 +397,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 f"dropped; got {self.estimators!r}. Write [('name', model)]; for "
                 "copies of one model, use VotingEnsembleClassifier."
             )
-        check_option(self.refit, "refit", (True, False))
+        for name in ("refit", "assume_unseen"):
+            check_option(getattr(self, name), name, (True, False))
         taken = self.get_params(deep=False)
         if len(named) < len(self.estimators) or any(
             not isinstance(name, str) or "__" in name or name in taken for name in named
@@ -425,6 +430,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _fit(self, fitter: Fitter) -> None:
         data, learns = fitter.data, self._needs_evidence()
+        if learns:
+            check_unseen(self._templates(), self.assume_unseen, "committee")
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
         jobs, held_out = (
@@ -477,9 +484,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 member.select(take_rows(data.X, slice(1)))
                 copy_input_description(member, self)
         known = [member.classes_ for member in frozen if hasattr(member, "classes_")]
-        classes = union_of([data.labels, *known], "y and the frozen members' classes")
-        warn_if_encoded(known, data.labels)
-        return classes
+        for classes in known:
+            refuse_encoded_labels(np.asarray(classes), data.labels)
+        return union_of([data.labels, *known], "y and the frozen members' classes")
 
     def _models(self, fitter: Fitter) -> dict[str, Model]:
         """Return what to fit for each member that is not frozen."""
@@ -518,7 +525,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         learner = self._learner()
         if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
-        aside = set_aside(len(data.y), data.groups, 1 / HOLD_OUT_ONE_IN, data.seed)
+        aside = set_aside(
+            data.truth, data.together.units, 1 / HOLD_OUT_ONE_IN, data.seed
+        )
         if not aside.any():
             raise ValueError(
                 f"{self.combiner!r} needs rows that the members do not see, but none "
@@ -546,10 +555,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if self.warm_start:
             kept = on_all_rows(ballots, rows, len(data.y))
             kept = with_samples(kept, None, real_ids(index_of(data.X)))
-            any_frozen = len(self._to_fit()) < len(members.names)
-            record = replace(
-                record, ballots=with_origin(kept, out_of_fold=not any_frozen)
-            )
+            record = replace(record, ballots=kept)
             # The combiner learns from the same rows as it would in a fresh fit.
             sample = self._rows_to_learn_from(rows, source)
             if len(sample) < len(rows):
@@ -557,9 +563,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if not self._needs_evidence():
             return record
         truth = columns_of(data.y, members.classes, "y")
-        per_row = truth, as_counts(data.sample_weight), data.groups
+        per_row = truth, as_counts(data.sample_weight), data.together.units
         evidence = Evidence.of_rows(ballots, rows, *per_row)
-        record, evidence = self._weigh(record, data, evidence)
+        record, evidence = self._weigh(record, evidence)
         return self._train(record, data, evidence, rows)
 
 

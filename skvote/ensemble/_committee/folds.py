@@ -12,12 +12,12 @@ from .._fitting.data import FitInput
 
 def committee_folds(cv: Any, data: FitInput) -> list[Fold]:
     """Return the training and test rows from which a combiner gets its evidence."""
-    truth = data.truth
+    truth, units = data.truth, data.together.units
     if cv is None or is_integer(cv):
         # A fit must not fail or warn for a class that is too rare to stratify.
-        even = even_folds(truth, data.groups, cv or 5)
-        cv = [_with_every_class(*fold, truth, data.groups) for fold in even]
-    folds = make_folds(cv, data.X, truth, data.groups)
+        even = even_folds(truth, units, cv or 5)
+        cv = [_with_every_class(*fold, truth, units) for fold in even]
+    folds = make_folds(cv, data.X, truth, data.together, data.sample_weight)
     # Few classifiers can be fitted on a single class.
     needed = min(2, len(np.unique(truth)))
     folds = [fold for fold in folds if len(np.unique(truth[fold.train])) >= needed]

@@ -1,11 +1,13 @@
 """Match members that were fitted elsewhere to the columns and labels of `fit`."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ..._members.borrowed import BorrowedMember
-from ..._utils.checks import warn
 from ..._utils.labels import columns_of, same_labels
+from ..._utils.resolve import holds_frozen_classifier
 from ..._utils.types import Array, Estimator
 
 
@@ -28,11 +30,23 @@ def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
     return columns_of(own, np.array(names), "A frozen member")
 
 
-def warn_if_encoded(known: list[Array], labels: Array) -> None:
-    codes = np.arange(len(labels))
-    all_coded = known and all(same_labels(classes, codes) for classes in known)
-    if all_coded and not same_labels(labels, codes):
-        warn(
-            f"The frozen members know the classes {codes}, but y has {labels}. Classes "
-            "are matched by label, so if the members saw encoded labels, encode y too.",
+def refuse_encoded_labels(known: Array, labels: Array) -> None:
+    """Refuse a frozen member that seems to know the labels of y by their numbers."""
+    own, given = set(known.tolist()), set(labels.tolist())
+    if same_labels(known, np.arange(len(known))) and own - given and given - own:
+        raise ValueError(
+            f"A frozen member knows the classes {known}, but y has {labels}. Classes "
+            "are matched by label, so if it saw encoded labels, encode y too. If "
+            "these really are other classes, give y some rows of each that it knows."
+        )
+
+
+def check_unseen(members: Any, assume_unseen: bool, owner: str) -> None:
+    """Refuse to learn from frozen members, unless the rows are said to be new."""
+    if not assume_unseen and holds_frozen_classifier(members):
+        raise ValueError(
+            "This would learn from a frozen model's votes, which mislead on any rows "
+            "that it was fitted on. Use new rows, and say so with assume_unseen=True "
+            f"on the {owner}. Or unfreeze the model; or train a combiner on "
+            "out-of-fold outputs, and freeze that too."
         )

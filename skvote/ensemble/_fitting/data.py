@@ -9,8 +9,8 @@ import numpy as np
 from ..._utils.data import n_rows
 from ..._utils.fingerprint import fingerprint
 from ..._utils.statistics import independent_rows
+from ..._utils.together import Together
 from ..._utils.types import Array, Data
-from ...combiners._training.checks import warn_of_copies
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,19 @@ class FitInput:
         """`groups` as metadata, for members that request it under routing."""
         return {} if self.groups is None else {"groups": self.groups}
 
-    def independent_among(self, rows: Array, seed: int) -> Array:
+    @cached_property
+    def together(self) -> Together:
+        """The rows that belong together: stated groups, and copies."""
+        return Together(self.X, self.truth, self.groups)
+
+    def independent_among(self, rows: Array) -> Array:
         """Return the positions in `rows` of a sample that needs no groups or weights.
 
-        It is drawn here, since the heaviest group may be among the other rows.
+        It is drawn from all rows, since the heaviest group sets every row's chance.
         """
-        groups = np.arange(len(self.y)) if self.groups is None else self.groups
-        weight = self.sample_weight
-        weight = np.ones(len(self.y)) if weight is None else weight
-        rng = np.random.RandomState([seed, 3])
-        marked = independent_rows(groups, weight, rng)[rows]
-        return np.flatnonzero(marked) if marked.any() else np.arange(1)
-
-    def warn_of_copies(self) -> None:
-        """Warn if rows are copies of each other, unless groups may account for that."""
-        if self.groups is None:
-            warn_of_copies(self.X, self.y)
+        units, weight = self.together.units, self.sample_weight
+        units = np.arange(len(self.y)) if units is None else units
+        weight = ~self.together.is_copy * (1.0 if weight is None else weight)
+        rng = np.random.RandomState([self.seed, 3])  # apart from the draws' streams
+        marked = independent_rows(units, weight, rng)[rows]
+        return np.flatnonzero(marked) if marked.any() else np.arange(1)  # never none

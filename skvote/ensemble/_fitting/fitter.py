@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 
 from ..._utils.fingerprint import identify
@@ -11,6 +12,7 @@ from ..._utils.parallel import run_with_bar
 from ..._utils.types import Estimator
 from .data import FitInput
 from .jobs import Job, Model, fit_job, vote_in_job
+from .own_splits import as_on_all_rows, n_own_parts
 from .store import Disk, Work, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
@@ -39,20 +41,28 @@ class Fitter:
     def model(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
     ) -> Model:
-        """Return a model for jobs, with an identity if their results are stored."""
-        identity = None
+        """Return a model for jobs, with an identity if their results are stored.
+
+        With `takes_counts` it gets a draw's distinct rows. If it splits its own rows,
+        copies in X are merged as well.
+        """
+        rows = np.arange(len(self.data.y))
+        merged, identity = rows if takes_counts else None, None
+        settled = as_on_all_rows(template, len(rows))
+        if n_own_parts(settled, params):
+            copies = self.data.together.original
+            merged = merged if copies is None else copies
+            template = template if merged is None else settled
         if (self.earlier is not None or self.disk) and self.data.digest:
             config = {
                 k: v for k, v in get_config().items() if k not in _HARMLESS_CONFIG
             }
-            identity = identify(
-                self.data.digest, config, template, params, takes_counts
-            )
+            identity = identify(self.data.digest, config, template, params, merged)
         if self.disk and identity is None:
             raise ValueError(
                 "memory needs X, members and fit parameters that can be pickled."
             )
-        return Model(template, params, takes_counts, identity)
+        return Model(template, params, merged, identity)
 
     def recall(self, jobs: Sequence[Job]) -> list[Any]:
         """Return each job's result from the earlier work, or None; and keep those."""

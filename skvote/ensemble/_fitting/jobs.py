@@ -23,6 +23,7 @@ from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator
 from .._column_settings import narrow_validation_sets
 from .data import FitInput
+from .own_splits import weight_parameter
 
 
 class Model(NamedTuple):
@@ -30,7 +31,8 @@ class Model(NamedTuple):
 
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
-    takes_counts: bool  # it gets distinct rows, with their counts as weights
+    # If given, rows with the same number are merged into one, weighted by their count.
+    merged: Array | None
     identity: Identity | None  # None: its results are not stored
 
 
@@ -70,22 +72,22 @@ class Job(NamedTuple):
 
 def fit_job(data: FitInput, job: Job) -> Fitted:
     """Fit a copy of the job's model on its draw."""
-    template, params, takes_counts, _ = job.model
+    template, params, merged, _ = job.model
     rows, columns, seed = job.draw()
     member = clone(template) if seed is None else seeded_copy(template, seed, True)
     if isinstance(member, CategoricalNB):
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
-    weights = {}
-    if takes_counts:
-        rows, counts = np.unique(rows, return_counts=True)
-        weights["sample_weight"] = counts.astype(np.float64)
+    weights: dict[str, Array] = {}
+    if merged is not None:
+        rows = np.arange(len(data.y)) if rows is None else rows
+        rows, weights = _merge(rows, merged, weight_parameter(template), params)
     columns = rows if data.pairwise else columns
     X = copy_X_for_member(data.X, None) if rows is None else take_rows(data.X, rows)
     rows = np.arange(len(data.y)) if rows is None else rows
     params = _with_own_callbacks(take_params(params, rows, len(data.y))) | weights
     if columns is not None:
         X, params = take_columns(X, columns), narrow_validation_sets(params, columns)
-    how = " on its distinct rows (see duplicates=)" if takes_counts else ""
+    how = "" if merged is None else " on its distinct rows"
     with naming_member(f"member {job.name!r}{how}", "fitting"):
         return Fitted(_fit(member, X, data.truth[rows], data.labels, params), columns)
 
@@ -97,6 +99,20 @@ def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> 
     return ClassifierSource(Members(*alone, *asking)).ballots(
         take_rows(data.X, poll.rows)
     )
+
+
+def _merge(
+    rows: Array, merged: Array, name: str | None, params: dict[str, Any]
+) -> tuple[Array, dict[str, Array]]:
+    """Return one row for each set of copies, and as parameter `name` their weight."""
+    times = np.bincount(rows, minlength=len(merged)).astype(np.float64)
+    rows = np.flatnonzero(times)
+    _, first, copy_of = np.unique(merged[rows], True, True)
+    if name is None:
+        return rows[first], {}
+    if params.get(name) is not None:
+        times *= np.asarray(params[name])
+    return rows[first], {name: np.bincount(copy_of, times[rows])}
 
 
 def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from skvote import Ballots, vote
+from skvote._ballots.operations import with_origin
 from skvote.combiners import BestOf, Blend, get_combiner
-from tests.helpers import contrary_members
 
 
 def observers(noises, n_samples=4000, n_classes=3, seed=0):
@@ -50,12 +50,12 @@ def test_the_mixture_finds_the_members_true_shares():
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("gaps", [False, True])
-@contrary_members
 def test_more_support_for_a_class_never_counts_against_it(seed, gaps):
     logits, y = observers([1, 2, 2], 300, seed=seed)
     scores = softmax(logits * np.array([(-1) ** seed, -1, -1])[:, None, None], axis=2)
     weights = np.random.RandomState(seed).rand(3, 300) < (0.7 if gaps else 1)
-    blend = Blend().fit(Ballots(scores, weights=weights), y)
+    ballots = with_origin(Ballots(scores, weights=weights), interchangeable=gaps)
+    blend = Blend().fit(ballots, y)
     assert blend.pooled_ == gaps
     before = vote(scores, blend).support[:, 0]
     for member in range(3):
@@ -64,13 +64,13 @@ def test_more_support_for_a_class_never_counts_against_it(seed, gaps):
         assert (vote(raised, blend).support[:, 0] >= before - 1e-12).all()
 
 
-def test_named_members_with_gaps_are_told_apart_and_unnamed_ones_are_not():
+def test_members_with_gaps_are_told_apart():
     logits, y = observers([0.5, 3, 3])
     scores = softmax(logits, axis=2)
     present = np.random.RandomState(0).rand(3, len(y)) < 0.6
     named = Ballots(dict(zip("abc", scores, strict=True)), weights=present)
     assert Blend().fit(named, y).weights_[0] > 0.4
-    assert_allclose(Blend().fit(Ballots(scores, weights=present), y).weights_, 1 / 3)
+    assert Blend().fit(Ballots(scores, weights=present), y).weights_[0] > 0.4
 
 
 def test_percentages_and_repeated_rows_give_the_same_blend():

@@ -21,7 +21,7 @@ from skvote.combiners import (
     NaiveBayes,
     Stacking,
 )
-from tests.helpers import TRAINED, contrary_members, flawless_members
+from tests.helpers import TRAINED
 
 # One training row per class, so these are the templates.
 TEMPLATES = np.array(
@@ -102,7 +102,6 @@ def test_stacking_is_a_classifier_on_the_ballots():
 @pytest.mark.parametrize(
     "learner", [MLPClassifier(solver="lbfgs", random_state=0), LinearSVC()]
 )
-@contrary_members
 def test_stacking_takes_any_classifier(learner):
     ballots, y = Ballots.from_labels([list("aabbcc") * 5]), list("bbccaa") * 5
     assert vote(ballots, Stacking(learner).fit(ballots, y)).winner.tolist() == y
@@ -131,7 +130,6 @@ def test_dynamic_selection_without_features_looks_among_the_ballots():
     assert_array_equal(vote(new, combiner).winner, [0, 1])
 
 
-@flawless_members
 def test_best_of_needs_evidence_to_leave_the_sum_rule():
     def choice(n_rows_plurality_gains):
         y = np.arange(200) % 2

@@ -22,8 +22,6 @@ from tests.helpers import (
     bag,
     both_estimators,
     committee,
-    contrary_members,
-    copied_rows,
 )
 
 may_fail = pytest.mark.filterwarnings("ignore:Abstain rejects")
@@ -72,7 +70,6 @@ def just_too_high(lead):
     ],
     ids=["calibrated", "tied", "few", "all bad", "all bad and tied", "upside down"],
 )
-@contrary_members
 def test_the_promise_holds(chance_of_error, n, leads):
     rng, failures = np.random.RandomState(0), []
     for _ in range(400):
@@ -132,8 +129,6 @@ def test_all_classes_share_the_doubt():
 
 
 @may_fail
-@contrary_members
-@copied_rows
 def test_copies_within_a_group_are_no_new_evidence():
     rng, groups = np.random.RandomState(0), np.arange(200).repeat(10)
     failures = {"told": [], "not told": []}
@@ -229,7 +224,11 @@ def test_in_an_ensemble(make, inner):
 
 def test_frozen_members_leave_it_every_row(digits):
     X, X_new, y, y_new = digits
-    model = committee(FrozenEstimator(SVC().fit(X, y)), combiner=Abstain("sum", 0.05))
+    model = committee(
+        FrozenEstimator(SVC().fit(X, y)),
+        combiner=Abstain("sum", 0.05),
+        assume_unseen=True,
+    )
     direct = Abstain("sum", 0.05).fit(model.fit(X_new, y_new).ballots(X_new), y_new)
     assert model.combiner_.threshold_ == direct.threshold_ < np.inf
 
@@ -282,14 +281,11 @@ def test_out_of_bag_votes_cannot_stand_in(iris):
     "make", [committee, bag, lambda *a, **k: bag(*a, stratify="balanced", **k)]
 )
 @pytest.mark.parametrize("member", [None, LogisticRegression()])
-def test_classes_that_the_members_never_saw_count_as_errors(make, member):
+def test_a_hold_out_that_would_take_many_classes_is_refused(make, member):
     y = np.where(np.arange(1200) % 12, np.arange(1200) % 2, -2 - np.arange(1200))
     X = (y == 1)[:, None] + np.zeros((1, 1))
-    with pytest.warns(UserWarning) as caught:
-        model = make(member, 2, combiner=Abstain(max_error=0.02)).fit(X, y.astype(str))
-    assert "members cannot predict them" in str([w.message for w in caught])
-    predicted = model.predict(X)
-    assert (predicted != y.astype(str))[predicted != "rejected"].sum() == 0
+    with pytest.raises(ValueError, match="could then never predict"):
+        make(member, 2, combiner=Abstain(max_error=0.02)).fit(X, y.astype(str))
 
 
 @both_estimators

@@ -13,9 +13,7 @@ from skvote.combiners import (
     Runoff,
     TrainedCombiner,
 )
-from tests.helpers import flawless_members
 
-pytestmark = flawless_members
 RNG = np.random.RandomState(0)
 Y = RNG.randint(2, size=600)
 RIGHT = np.abs(Y - RNG.uniform(0, 0.4, 600))

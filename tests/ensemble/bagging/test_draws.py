@@ -120,13 +120,6 @@ def test_bad_weights(make, value, message):
         make(n_estimators=3, weights=[value] * 3).fit(X, y)
 
 
-def test_weights_that_can_have_no_effect_are_reported():
-    with pytest.warns(UserWarning, match="every row once"):
-        bag(bootstrap=False).fit(X, y, y + 1)
-    with pytest.warns(UserWarning, match="within a group"):
-        bag().fit(X, y, y + 1, groups=np.arange(100) % 10)
-
-
 @pytest.mark.parametrize("member", [None, GaussianNB()])
 @pytest.mark.parametrize("rule", ["sum", "stv", "majority"])
 def test_out_of_bag_votes_are_those_of_members_that_lack_the_row(member, rule):

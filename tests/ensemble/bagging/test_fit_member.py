@@ -7,7 +7,6 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,7 +17,6 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from skvote import VotingCommitteeClassifier
 from tests.helpers import (
     bag,
     both_estimators,
@@ -151,9 +149,3 @@ def test_a_member_that_can_predict_only_once_fitted(make, iris):
         make(StackingClassifier([("nb", GaussianNB())], cv=2)).fit(*iris).score(*iris)
         > 0.9
     )
-
-
-def test_frozen_members_that_seem_to_know_encoded_labels_are_reported(iris):
-    members = [("nb", FrozenEstimator(GaussianNB().fit(*iris)))]
-    with pytest.warns(UserWarning, match="encoded labels"):
-        VotingCommitteeClassifier(members).fit(iris[0], iris[1] + 1)

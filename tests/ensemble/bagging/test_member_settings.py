@@ -190,7 +190,7 @@ class Eager(GaussianNB):
 )
 def test_a_members_own_threshold_is_not_ignored_in_silence(make, member, iris):
     X, y = iris[0][50:, :2], iris[1][50:]
-    with pytest.warns(UserWarning, match="member ('m0'|0).*response_method='predict'"):
+    with pytest.raises(ValueError, match=r"member ('m0'|0).*response_method='predict'"):
         make(member, combiner="plurality").fit(X, y)
     model = make(member, 1, combiner="plurality", response_method="predict").fit(X, y)
     assert_array_equal(model.predict(X), model.estimators_[0].predict(X))

@@ -11,7 +11,6 @@ from sklearn.metrics import (
     log_loss,
 )
 from sklearn.model_selection import (
-    LeaveOneOut,
     TimeSeriesSplit,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -82,14 +81,6 @@ def test_every_score_is_near_chance_on_noise_and_near_the_test_score_on_signal(s
     assert_allclose(reported, model.score(X[400:], y[400:]), atol=3 * 0.035)
 
 
-def test_leave_one_out_folds_are_reported_when_they_betray_the_class():
-    model = committee(
-        LogisticRegression(C=1e-6), 1, combiner="stacking", cv=LeaveOneOut()
-    )
-    with pytest.warns(UserWarning, match="invert the votes"):
-        model.fit(*noise(0, 40, 3))
-
-
 @pytest.mark.parametrize("scoring", [True, "balanced_accuracy"])
 def test_a_class_that_is_never_out_of_bag_gives_no_score(scoring):
     X, y = make_classification(1000, weights=[0.963], flip_y=0, random_state=0)
@@ -101,19 +92,11 @@ def test_a_class_that_is_never_out_of_bag_gives_no_score(scoring):
 
 
 @pytest.mark.parametrize("combiner", ["bks", Stacking(pool=False)])
-def test_a_single_held_out_group_is_split_by_row(combiner):
+def test_a_single_held_out_group_gives_no_score(combiner):
     X, y = load_wine(return_X_y=True)
-    groups = np.arange(len(y)) % 4
-    with pytest.warns(UserWarning, match="one group"):
-        model = bag(GaussianNB(), combiner=combiner, oob_score=True).fit(
-            X, y, groups=groups
-        )
-    assert model.oob_score_ > 0.85
-    with pytest.warns(UserWarning, match="one group"):
-        result = compare_combiners(
-            model, X, y, combiners=["stacking"], cv="prefit", groups=0 * y
-        )
-    assert result.scores["stacking"] > 0.85
+    model = bag(GaussianNB(), combiner=combiner, oob_score=True)
+    with pytest.raises(ValueError, match="cannot be tested on new groups"):
+        model.fit(X, y, groups=np.arange(len(y)) % 4)
 
 
 def test_rows_are_scored_by_their_weight():
@@ -127,9 +110,8 @@ def test_rows_are_scored_by_their_weight():
     assert model.oob_score_ != pytest.approx(accuracy_score(y, predicted))
     result = compare_combiners(model, X, y, cv="oob", params={"sample_weight": weight})
     assert result.scores["sum"] == pytest.approx(model.oob_score_)
-    with pytest.warns(UserWarning, match="takes no sample_weight"):
+    with pytest.raises(ValueError, match="takes no sample_weight"):
         model.set_params(oob_score=lambda a, b: np.mean(a == b)).fit(X, y, weight)
-    assert model.oob_score_ == accuracy_score(y, predicted)
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")

@@ -133,15 +133,16 @@ def test_the_shortcuts_give_what_the_plain_path_gives(member, routing):
         150, 6, n_informative=4, n_redundant=0, flip_y=0.1, random_state=0
     )
     X = np.round(3 * (X - X.min()))
+    how = {"response_method": "predict"} if "Tuned" in repr(member) else {}
     with config_context(enable_metadata_routing=routing):
         quick, plain = (
-            bag(member, 2, duplicates=d).fit(X, y) for d in ("auto", "repeat")
+            bag(member, 2, duplicates=d, **how).fit(X, y) for d in ("auto", "repeat")
         )
         # A Pipeline hides a member from every shortcut.
         hidden = [
             (str(i), FrozenEstimator(make_pipeline(m))) for i, m in enumerate(plain)
         ]
-        asked = VotingCommitteeClassifier(hidden).fit(X, y)
+        asked = VotingCommitteeClassifier(hidden, **how).fit(X, y)
         assert_allclose(quick.ballots(X).scores, asked.ballots(X).scores, atol=1e-6)
 
 

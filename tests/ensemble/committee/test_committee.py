@@ -46,7 +46,10 @@ def test_members_are_parameters(iris):
 
 def test_frozen_members_are_never_refitted_or_lost(iris):
     spy = Spy().fit(iris[0][::2], iris[1][::2])
-    model = Committee([("spy", FrozenEstimator(spy)), ("knn", KNeighborsClassifier())])
+    model = Committee(
+        [("spy", FrozenEstimator(spy)), ("knn", KNeighborsClassifier())],
+        assume_unseen=True,
+    )
     search = GridSearchCV(clone(model), {"combiner": ["borda", "stacking"]}, cv=2)
     assert calls_during("n_fits", lambda: search.fit(iris[0][1::2], iris[1][1::2])) == 0
     assert search.best_estimator_.named_estimators_.spy.estimator is spy
@@ -124,7 +127,9 @@ def test_plurality_recounts_adaboost(n_estimators, depth, rows, iris):
 def test_a_recount_trains_its_combiner_only_in_fit(digits):
     X, X_test, y, y_test = digits
     model = Committee.from_ensemble(
-        RandomForestClassifier(5, random_state=0).fit(X, y), "naive_bayes"
+        RandomForestClassifier(5, random_state=0).fit(X, y),
+        "naive_bayes",
+        assume_unseen=True,
     )
     with pytest.raises(NotFittedError, match="not been trained"):
         model.predict(X_test)

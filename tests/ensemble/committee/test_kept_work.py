@@ -63,7 +63,12 @@ def n_fits(model, *data, **params):
 def test_only_new_members_are_fitted(keeping, refit, params):
     each = 5 + refit
     model = Committee(
-        spies(0, 1), combiner="blend", refit=refit, random_state=0, **keeping
+        spies(0, 1),
+        combiner="blend",
+        refit=refit,
+        random_state=0,
+        **keeping,
+        assume_unseen=True,
     )
     assert n_fits(model, **params) == 2 * each
     model.set_params(estimators=spies(9, 0, 1))
@@ -128,7 +133,7 @@ def test_the_kept_ballots(cv):
     if cv is FOLDS:
         expected = cross_val_predict(Spy(), X, y, cv=cv, method="predict_proba")
         assert_allclose(ballots.scores[1], expected)
-    pruned = model.prune([model.combiner_.weights_.argmax()])
+    pruned = model.set_params(combiner="sum").prune([0])
     assert pruned.oof_ballots_.shape[0] == 1
     assert calls_during("n_fits", lambda: pruned.fit(frame, y)) == 0
 
@@ -230,7 +235,9 @@ def fitted_and_blended():
 def test_a_frozen_combiner_is_used_as_it_is():
     members, blend = fitted_and_blended()
     expected = vote({n: m.predict_proba(X) for n, m in members}, blend).support
-    model = clone(Committee(members, combiner=FrozenEstimator(blend))).fit(X[:9], y[:9])
+    model = clone(
+        Committee(members, combiner=FrozenEstimator(blend), assume_unseen=True)
+    ).fit(X[:9], y[:9])
     for same in (
         model,
         clone(model.prune()).fit(X, y),
@@ -238,7 +245,9 @@ def test_a_frozen_combiner_is_used_as_it_is():
     ):
         assert_allclose(same.predict_proba(X), expected)
     assert_allclose(vote(model.ballots(X), FrozenEstimator(blend)).support, expected)
-    inside = Committee(members, combiner=Abstain(FrozenEstimator(blend), 0.5)).fit(X, y)
+    inside = Committee(
+        members, combiner=Abstain(FrozenEstimator(blend), 0.5), assume_unseen=True
+    ).fit(X, y)
     assert_allclose(inside.predict_proba(X), expected)
     result = compare_combiners(
         model.ballots(X), y=y, combiners={"b": FrozenEstimator(blend)}

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skvote import vote
+from skvote._members.sources.forest import forest_of
 from tests.helpers import (
     FIXED,
     bag,
@@ -55,6 +56,6 @@ def test_single_rows_through_packed_trees(options, leaf, digits):
     scores = [member.predict_proba(rows[:, columns]) for member, columns in members]
     alone = [model.ballots(row[None]).scores[:, 0] for row in rows]
     assert_array_equal(np.swapaxes(alone, 0, 1), scores)
-    [forest] = model._record_.members.prepared.values()
+    forest = model._record_.members.shortcut(forest_of)
     assert forest.packed is not None
     assert len(pickle.dumps(model)) == size

@@ -1,0 +1,65 @@
+"""Hash the rows of any X, so that equal ones can be found quickly."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .data import is_ragged, n_rows, take_column
+from .types import Array, Data
+
+_N_BLOCKS = 8
+
+
+def mix(values: Array) -> Array:
+    """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def hashes_by_block(X: Data) -> Array:
+    """Hash each row in a few blocks of neighbouring columns: (n_blocks, n_samples).
+
+    The sum of some blocks is a hash of their columns together.
+    """
+    blocks = np.zeros((_N_BLOCKS, n_rows(X)), np.uint64)
+    if issparse(X):
+        X = X.tocoo()
+        used, column = np.unique(X.col, return_inverse=True)
+        cells = mix(_bits(X.data) + mix(column.astype(np.uint64))) * (X.data != 0)
+        np.add.at(blocks, (column * _N_BLOCKS // max(1, len(used)), X.row), cells)
+        return blocks
+    columns = _columns_of(X)
+    # Constant columns could fill all blocks but one.
+    varying = [own for own in columns if np.ptp(_bits(own))]
+    salts = mix(np.arange(len(varying), dtype=np.uint64))
+    for i, own in enumerate(varying):
+        blocks[i * _N_BLOCKS // len(varying)] += mix(_bits(own) + salts[i])
+    return blocks
+
+
+def _columns_of(X: Data) -> Sequence[Any]:
+    if hasattr(X, "column_names"):  # a pyarrow table
+        return [np.asarray(column) for column in X.columns]
+    if hasattr(X, "columns"):
+        return [np.asarray(take_column(X, i)) for i in range(X.shape[1])]
+    if isinstance(X, list) and (is_ragged(X) or isinstance(X[0], str)):
+        return [X]
+    return list(np.asarray(X).reshape(n_rows(X), -1).T)
+
+
+def _bits(column: Any) -> Array:
+    """Return 64 bits for each cell, which only equal cells share."""
+    kind = column.dtype.kind if isinstance(column, np.ndarray) else "O"
+    if kind in "biufmM":
+        return column.astype(np.float64 if kind == "f" else np.int64).view(np.uint64)
+    texts = (cell if isinstance(cell, str) else _as_text(cell) for cell in column)
+    return np.fromiter(map(hash, texts), np.int64).view(np.uint64)
+
+
+def _as_text(item: Any) -> str:
+    """Return a repr in which no array is cut short."""
+    return repr(item.tolist() if isinstance(item, np.ndarray) else item)

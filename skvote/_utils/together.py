@@ -1,0 +1,129 @@
+"""Decide which rows belong together: stated groups, and copies of one row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from .row_hashes import hashes_by_block
+from .types import Array, Data
+
+# Any number of repeats is put down to chance if a new row would have this many twins.
+_TWINS_BY_CHANCE = 0.2
+# So are any that would join stated groups into one with over this share of the rows.
+_LARGEST_CHAIN = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Together:
+    """The rows that no split may part. Nothing is searched until it is asked for."""
+
+    X: Data
+    truth: Array  # each row's class, as a number from 0
+    groups: Array | None  # as stated, and numbered from 0
+
+    @classmethod
+    def of(cls, X: Data, y: Array, groups: ArrayLike | None) -> Self:
+        """Take the labels and the groups as the user gives them."""
+        return cls(X, np.unique(y, return_inverse=True)[1], group_codes(groups, len(y)))
+
+    @cached_property
+    def original(self) -> Array | None:
+        """For each row, the first row of which it is a copy; None if there is no copy.
+
+        Groups of one row each are the user's word that all rows are independent.
+        """
+        if self.X is None or self._are_all_stated_apart:
+            return None
+        return _find_copies(hashes_by_block(self.X), self.truth)
+
+    @property
+    def is_copy(self) -> Array:
+        """A mask of the rows that repeat an earlier one."""
+        rows = np.arange(len(self.truth))
+        return rows != (rows if self.original is None else self.original)
+
+    @cached_property
+    def units(self) -> Array | None:
+        """A number from 0 that rows share if they belong together; None if none do."""
+        if self.original is None:
+            return None if self._are_all_stated_apart else self.groups
+        if self.groups is None:
+            last = np.zeros(len(self.original), np.intp)
+            np.maximum.at(last, self.original, np.arange(len(last)))
+            return np.unique(last[self.original], return_inverse=True)[1]
+        links = np.ones(len(self.groups)), (self.groups, self.groups[self.original])
+        graph = coo_array(links, shape=(self.groups.max() + 1,) * 2)
+        joined = connected_components(graph, directed=False)[1][self.groups]
+        is_chain = np.bincount(joined).max() > _LARGEST_CHAIN * len(joined)
+        return self.groups if is_chain else joined
+
+    @property
+    def _are_all_stated_apart(self) -> bool:
+        return self.groups is not None and self.groups.max() == len(self.groups) - 1
+
+
+def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
+    """Return each row's group as a number from 0."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups)
+    if labels.shape != (n_samples,):
+        raise ValueError(f"groups must have shape ({n_samples},); got {labels.shape}.")
+    try:
+        if (labels == labels).all():
+            return np.unique(labels, return_inverse=True)[1]
+    except TypeError:  # None, or values that do not compare
+        pass
+    raise ValueError("groups must be values of one kind, with none missing.")
+
+
+def _find_copies(blocks: Array, truth: Array) -> Array | None:
+    """Return each row's original, given hashes of shape (n_blocks, n_samples)."""
+    _, first, kind = np.unique(blocks.sum(axis=0), True, True)
+    rows, original = np.arange(len(truth)), first[kind]
+    # Equal rows of different classes are different samples that look alike.
+    is_mixed = np.bincount(kind, truth != truth[original]) > 0
+    original = np.where(is_mixed[kind], rows, original)
+    if (original == rows).all():
+        return None
+    return None if _chance_explains(blocks[:, first], kind, truth, first) else original
+
+
+def _chance_explains(blocks: Array, kind: Array, truth: Array, first: Array) -> bool:
+    """Return True if rows repeat no more than the columns' coarseness would make them.
+
+    `kind` numbers the distinct rows, whose hashes and positions are `blocks`, `first`.
+    """
+    # Where chance makes many pairs it makes triples: 3 once thrice >= 2 twice², on
+    # average. This allows for a factor of 2, and for small counts.
+    _, once, twice, thrice, *_ = np.bincount(np.bincount(kind), minlength=4).tolist()
+    if twice**2 > 3 * (once + 5) * (thrice + 5):
+        return False
+    # Chance also repeats the class with the most kinds of row. Oversampling does not.
+    richest = truth == np.bincount(truth[first]).argmax()
+    seen = 1 - (len(np.unique(kind[richest])) - 1) / richest.sum()
+    twins = min(_twins_by_chance(blocks), 2 * seen)
+    expected, n_repeats = twins * len(kind), len(kind) - len(first)
+    return bool(twins >= _TWINS_BY_CHANCE or n_repeats <= expected + 2 * expected**0.5)
+
+
+def _twins_by_chance(blocks: Array) -> float:
+    """Estimate how many of these distinct rows a new row would equal by chance.
+
+    If distinct rows often agree on their left columns, and often on their right ones,
+    then some will agree on both. That is tried for each place to cut between blocks.
+    """
+    left, whole = blocks.cumsum(axis=0), blocks.sum(axis=0)
+    both = max(_agreement(part) * _agreement(whole - part) for part in left)
+    return blocks.shape[1] * both
+
+
+def _agreement(hashes: Array) -> float:
+    """Return the share of equal pairs. One made-up pair makes few rows look coarse."""
+    counts, n = np.unique(hashes, return_counts=True)[1], len(hashes)
+    return float((counts @ (counts - 1) + 2) / (n * (n - 1) + 2))
