@@ -59,6 +59,7 @@ def random_election(seed, n_samples=40):
     rng = np.random.RandomState(seed)
     n_members, n_classes = rng.randint(1, 9), rng.randint(2, 7)
     tenths = rng.choice([0, 0, 0, 1, 2, 3, 3, 6], (n_members, n_samples, n_classes))
+    tenths[~tenths.any(axis=2)] = 1  # a row of zeros would be no vote
     weights = [
         np.ones(n_members, dtype=int),
         rng.randint(4, size=n_members),

@@ -46,7 +46,9 @@ def test_imports_point_one_way_with_no_circle():
 
 
 def test_private_attributes_stay_in_their_folder():
-    defined = {layer: {"_asdict", "_replace"} for layer in LAYERS}  # named tuples' own
+    defined = {
+        layer: {"_asdict", "_fields", "_replace"} for layer in LAYERS
+    }  # named tuples' own
     for module in MODULES:
         own = defined[module[0]]
         own |= {node.name for node in nodes(module, ast.FunctionDef)}

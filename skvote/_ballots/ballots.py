@@ -1,6 +1,6 @@
 """What the members said, and the views of it that the rules count."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -8,20 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._utils.checks import check_weights
 from .._utils.data import as_index
 from .._utils.labels import listing
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Index
 from .kernels import all_equal, duel_table, shares, weighted_sum
-from .parts import BallotParts, in_order_of, real_ids
+from .parts import BallotParts, new_parts, real_ids
 from .points import Points, first_choices
-from .read.assumptions import Assumptions
-from .read.labels import read_labels
-from .read.rankings import read_rankings
-from .read.rows import blaming_empty_rows
-from .read.scores import read_scores
-from .read.table import TableRoles, read_table
+from .read import (
+    Spelt,
+    Stated,
+    member_weights,
+    read_labels,
+    read_rankings,
+    read_scores,
+    read_table,
+)
 from .storage.base import frozen, view
 from .storage.dense import DenseStorage
 
@@ -34,24 +36,36 @@ class Ballots(Stored):
     Parameters
     ----------
     scores : mapping, list or array of shape (n_members, n_samples, n_classes)
-        Higher is better. Scores are used as given and need not sum to 1. A mapping
-        names the members. DataFrames are aligned by column name; a class that a
-        member has no column for comes last on its ballot, with confidence 0. A
-        single column, or in a mapping shape (n_samples,), is the probability of one
-        of two classes. A reading that rests on an assumption gives a warning.
+        Each member's probabilities, or percent; higher is better. A mapping names the
+        members. Frames, of pandas, polars or pyarrow, are aligned by column name. A
+        single column, or in a mapping shape (n_samples,), is about one of two classes.
+        A row of NaN or of zeros is no vote. What could be misread is refused.
     classes : array-like of shape (n_classes,), default=None
-        The label of each column. By default 0, 1, 2 and so on, or the sorted
-        column names of the DataFrames. With those, it picks the columns to use.
+        The label of each column of an array; by default 0, 1, 2 and so on. In frames it
+        picks the columns, and a class that a member lacks comes last on its ballot.
+        Without it, frames need the same columns, and rows that sum to 1 or 100.
     weights : array-like of shape (n_members,) or (n_members, n_samples), default=None
         Non-negative, or a mapping by name. A member with weight 0 is absent.
     features : array-like of shape (n_samples, n_features), default=None
         The samples themselves, for rules that look at them.
     sample : column name or list of them, default=None
-        The frames' ids, by which their rows are joined in any order. Samples take
-        the first member's order. By default rows are matched by position.
+        The frames' ids, by which their rows are joined in any order. Samples take the
+        first member's order. By default rows are matched by position, and any index or
+        left-over column must agree.
+    score : column name or list of them, default=None
+        The one column with scores; or several, in the order of `classes`.
     positive : label, default=None
-        The class that a single column is about. By default the class that it is
-        named after, or else the second.
+        The class that a single column is about. It may be left out if the column is
+        named after a class, or is an array or Series and the classes are 0 and 1.
+    scale : {"logits", "counts", "percent", "raw"} or mapping, default=None
+        What the numbers are, for all members or by name. Logits get a softmax, counts
+        are divided by their row's sum, and raw scores count as they are. Without it,
+        numbers other than probabilities or percent serve only rules that use order.
+    missing : list, default=None
+        Cells that count as NaN, such as "N/A".
+    match : {"loose", "exact"}, default=None
+        Whether to join or keep apart names that differ only by case, outer spaces or
+        Unicode form. By default such twins are refused, unless `classes` places them.
 
     Attributes
     ----------
@@ -86,18 +100,15 @@ class Ballots(Stored):
         weights: ArrayLike | None = None,
         features: Any = None,
         sample: Any = None,
+        score: Any = None,
         positive: Any = None,
+        scale: Any = None,
+        missing: Any = None,
+        match: str | None = None,
     ) -> None:
         if not isinstance(scores, BallotParts):
-            # With ids, empty rows are skipped, and so are the cause of no error.
-            with (
-                Assumptions() as assumed,
-                blaming_empty_rows(None if sample else scores),
-            ):
-                parts = read_scores(scores, classes, sample, positive, assumed)
-                scores = without_nan(
-                    _with_features(_weighted(parts, weights), features)
-                )
+            stated = Stated(classes, sample, score, positive, scale, missing, match)
+            scores = _with_features(read_scores(scores, stated, weights), features)
         vars(self).update(
             _parts=scores,
             shape=scores.storage.shape,
@@ -114,21 +125,22 @@ class Ballots(Stored):
         weights: ArrayLike | None = None,
         sample: Any = None,
         missing: Any = None,
+        match: str | None = None,
     ) -> Self:
         """Make ballots from one predicted label per member and sample.
 
         Parameters
         ----------
         labels : array-like of shape (n_members, n_samples), or mapping
-            Each member's predictions. None, NaN, NA and masked values are absent.
+            Each member's predictions. A null, a blank or a masked value is no vote.
         classes : array-like of shape (n_classes,), default=None
             By default the labels that occur, sorted.
         weights : array-like, default=None
             As in `Ballots`.
         sample : column name or list of them, default=None
             For frames of ids and one column of labels: the ids, to join them by.
-        missing : list, default=None
-            Labels that mean "no vote", as in `from_table`.
+        missing, match : default=None
+            As in `from_table`.
 
         Returns
         -------
@@ -141,9 +153,8 @@ class Ballots(Stored):
         >>> vote(Ballots.from_labels([["cat"], ["dog"], ["dog"]])).winner
         array(['dog'], dtype='<U3')
         """
-        with Assumptions() as assumed:
-            parts = read_labels(labels, classes, sample, missing, assumed)
-            return cls(_weighted(parts, weights))
+        parts = read_labels(labels, sample, Spelt(classes, missing, match))
+        return cls(_weighted(parts, weights))
 
     @classmethod
     def from_table(
@@ -155,23 +166,30 @@ class Ballots(Stored):
         label: Any = None,
         classes: ArrayLike | None = None,
         missing: Any = None,
+        match: str | None = None,
     ) -> Self:
         """Make ballots from a table of labels, which may have gaps.
 
         Parameters
         ----------
-        table : pandas or polars DataFrame
-            Long, with one vote to a row, if `member` and `label` are given. Otherwise
-            wide, with a row for each sample and a column for each member.
+        table : pandas, polars or pyarrow frame
+            Long, with one vote to a row, if `label` is given. Otherwise wide,
+            with a row for each sample and a column for each member.
         sample : column name or list of them, default=None
             The samples' ids; by default the index. They keep their first order.
-        member, label : column name, default=None
-            Who voted, and for what. Members are sorted by name, and a member's
-            repeated votes on a sample share its one vote.
+        member : column name or list of them, default=None
+            In a long table, who voted; a member's repeated votes on a sample share its
+            one vote. In a wide one, the columns that vote; by default all but `sample`.
+        label : column name or list of them, default=None
+            What a long table's vote is for.
         classes : array-like of shape (n_classes,), default=None
             By default the labels that occur, sorted.
         missing : list, default=None
-            Labels that mean "no vote", besides None, NaN, NA and empty text.
+            Labels that mean no vote, besides nulls and blanks. Those that may, such as
+            -1, "N/A" and "?", are refused until this or `classes` places them; an
+            empty list says that they are labels.
+        match : {"loose", "exact"}, default=None
+            As in `Ballots`, for labels and for a long table's ids and members.
 
         Returns
         -------
@@ -186,9 +204,9 @@ class Ballots(Stored):
         >>> vote(Ballots.from_table(table), "plurality").winner
         array(['cat', 'dog'], dtype='<U3')
         """
-        with Assumptions() as assumed:
-            roles = TableRoles(sample, member, label)
-            return cls(read_table(table, roles, classes, missing, assumed))
+        return cls(
+            read_table(table, sample, member, label, Spelt(classes, missing, match))
+        )
 
     @classmethod
     def from_rankings(
@@ -197,6 +215,8 @@ class Ballots(Stored):
         *,
         classes: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        missing: Any = None,
+        match: str | None = None,
     ) -> Self:
         """Make ballots from lists of classes, best first.
 
@@ -210,6 +230,8 @@ class Ballots(Stored):
             By default the labels that occur, sorted.
         weights : array-like, default=None
             As in `Ballots`.
+        missing, match : default=None
+            As in `from_table`.
 
         Returns
         -------
@@ -223,7 +245,9 @@ class Ballots(Stored):
         array([[2.5, 1. , 2.5],
                [2. , 3. , 1. ]])
         """
-        return cls(_weighted(read_rankings(rankings, classes), weights))
+        return cls(
+            _weighted(read_rankings(rankings, Spelt(classes, missing, match)), weights)
+        )
 
     @property
     def scores(self) -> Array:
@@ -237,7 +261,11 @@ class Ballots(Stored):
 
     @view
     def confidences(self) -> Array:
-        """`scores`, once they are known to be finite and not negative."""
+        """`scores`, once they are known to be on one scale, finite and not negative."""
+        if unscaled := self._parts.origin.unscaled:
+            for member in self.members[self.weights.any(axis=1)]:
+                if member in unscaled:
+                    raise ValueError(unscaled[member])
         if self.score_range[0] >= 0 and self.score_range[1] < np.inf:
             return self.scores
         unfit = (self.scores < 0) | (self.scores == np.inf)
@@ -245,8 +273,8 @@ class Ballots(Stored):
             self._parts,
             unfit,
             "a negative or infinite score",
-            "That is not a confidence. Give probabilities, or use a rule that needs "
-            "only order, such as 'borda'.",
+            "That is not a confidence. Give probabilities, or scale='logits'; or use a "
+            "rule that needs only order, such as 'borda'.",
         )
         return np.where(unfit, 0.0, self.scores)
 
@@ -399,6 +427,14 @@ class Ballots(Stored):
         Ballots.__init__(self, BallotParts(**state, features=lambda: features))
 
 
+def plain_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ballots:
+    """Return the ballots in a tensor of skvote's own, which needs no reading."""
+    classes = np.arange(scores.shape[2]) if classes is None else classes
+    return Ballots(
+        new_parts(DenseStorage(np.array(scores, np.float64)), classes, names)
+    )
+
+
 def without_nan(parts: BallotParts) -> BallotParts:
     """Refuse NaN from a member who is present, and blank it for one who is not."""
     storage: Any = parts.storage
@@ -423,12 +459,9 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
 def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
     """Set weights, which may come by member's name, as one column or one per sample."""
     shape = parts.storage.shape
-    if parts.origin.named or isinstance(weights, Mapping):
-        weights = in_order_of(parts.members.tolist(), weights)
-    given = np.ones(shape[0]) if weights is None else weights
-    checked = check_weights(given, "weights", shape[:1], shape[:2]).reshape(
-        shape[0], -1
-    )
+    checked = member_weights(weights, parts.members, shape)
+    if parts.origin.has_blanks:
+        checked = checked * parts.storage.scores.any(axis=2)
     if parts.origin.rankings and shape[2] > 1:
         ranked = (np.ptp(parts.storage.scores, axis=2) * checked).any(axis=0)
         checked = checked if ranked.all() else checked * ranked

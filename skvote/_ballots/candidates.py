@@ -10,8 +10,8 @@ from .._utils.limits import check_size
 from .._utils.types import Array
 from .ballots import Ballots
 from .kernels import ascending_places, shares
-from .parts import new_parts
-from .read.lists import Lists
+from .parts import BallotParts, Origin, new_parts
+from .read import Lists
 from .storage.dense import DenseStorage
 
 _BATCH_BYTES = 4 * 2**20
@@ -20,14 +20,16 @@ _BATCH_BYTES = 4 * 2**20
 class Contest(NamedTuple):
     """Some samples with equally many candidates."""
 
-    samples: Array  # positions in the lists' `ids`
-    labels: Array  # (n_samples, n_candidates), as positions in the lists' `labels`
+    entries: Array  # (n_samples, n_candidates): an entry of the lists for each
     ballots: Ballots
 
 
-def contests_of(lists: Lists, scored: bool) -> Iterator[Contest]:
-    """Yield all the samples in batches. `scored` says that the merits are scores.
+def contests_of(
+    lists: Lists, scores: Array | None, fault: str | None
+) -> Iterator[Contest]:
+    """Yield all the samples in batches.
 
+    `scores` has each entry's confidence, and `fault` says why it cannot serve as one.
     No sample is padded with candidates, since those would change a count of ranks.
     """
     candidate, n_candidates = _number_within(lists.sample, lists.label)
@@ -40,16 +42,18 @@ def contests_of(lists: Lists, scored: bool) -> Iterator[Contest]:
         samples, position = np.unique(lists.sample[alike], return_inverse=True)
         height, width = n_voters[samples].max(), n_candidates[samples[0]]
         what = f"A sample with {height:,} members and {width:,} candidates"
-        check_size(8 * height * width, what, "Shorten its lists")
+        # Ranking holds about eight arrays as large as the ballots.
+        check_size(64 * height * width, what, "Shorten its lists")
         size = rows_within(_BATCH_BYTES, 8 * height * width)
         for start in range(0, len(samples), size):
             part = slice(*np.searchsorted(position, [start, start + size]))
             rows, batch = alike[part], samples[start : start + size]
             cells = voter[rows], position[part] - start, candidate[rows]
-            labels = np.empty((len(batch), width), dtype=np.intp)
-            labels[cells[1:]] = lists.label[rows]
-            ballots = _ballots(lists, rows, cells, (height, *labels.shape), scored)
-            yield Contest(batch, labels, ballots)
+            entries = np.empty((len(batch), width), dtype=np.intp)
+            entries[cells[1:]] = rows
+            parts = _ballots(lists, rows, cells, (height, *entries.shape), scores)
+            origin = Origin(unscaled=fault and dict.fromkeys(range(height), fault))
+            yield Contest(entries, Ballots(parts._replace(origin=origin)))
 
 
 def _number_within(sample: Array, codes: Array) -> tuple[Array, Array]:
@@ -65,8 +69,8 @@ def _ballots(
     rows: Array,
     cells: tuple[Array, ...],
     shape: tuple[int, ...],
-    scored: bool,
-) -> Ballots:
+    given: Array | None,
+) -> BallotParts:
     order, weights = np.full(shape, -np.inf), np.zeros(shape[:2])
     order[cells], weights[cells[:2]] = lists.merit[rows], lists.weight[rows]
     listed = order > -np.inf
@@ -74,14 +78,15 @@ def _ballots(
         flat = np.ravel_multi_index(cells, shape)
         twice = rows[(np.bincount(flat)[flat] > 1).argmax()]
         raise ValueError(
-            f"A member lists a candidate twice: {lists.describe(twice)}. Keep one of "
-            "those rows; or, if they are separate runs, make each run a member."
+            f"{lists.describe(twice)} twice. Keep one of those rows; "
+            "or, if they are separate runs, make each run a member."
         )
     places = ascending_places(order)
-    if scored:
-        scores = np.where(listed, order, 0.0)
+    if given is not None:
+        scores = np.zeros(shape)
+        scores[cells] = given[rows]
     else:  # 1 point for the last on a member's list, 2 for the one before, and so on
         n_unlisted = shape[2] - listed.sum(axis=2, keepdims=True)
         scores = shares(listed * ((places + 1.0) / 2 - n_unlisted))
     parts = new_parts(DenseStorage(scores, order, places), np.arange(shape[2]), None)
-    return Ballots(parts._replace(weights=weights))
+    return parts._replace(weights=weights)

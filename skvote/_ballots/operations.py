@@ -6,15 +6,48 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._utils.checks import warn
 from .._utils.labels import check_same_names, columns_of, same_labels, union_of
-from .._utils.types import Array, Index
+from .._utils.types import ALL, Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
-from .parts import Ids, Origin, real_ids
+from .parts import Habit, Ids, Origin, real_ids
 from .points import Points
+from .read import Stated, read_scores
 from .storage.dense import DenseStorage
 from .storage.labels import LabelStorage
+
+
+def as_ballots(
+    outputs: Any,
+    stated: dict[str, Any],
+    expected: Any = None,
+    habit: Habit | None = None,
+) -> Ballots:
+    """Read saved scores by the arguments of `Ballots`, as `read_scores` does."""
+    stated = {name: value for name, value in stated.items() if value is not None}
+    weights = stated.pop("weights", None)
+    if unknown := stated.keys() - Stated._fields:
+        raise TypeError(f"{sorted(unknown)} must be among {list(Stated._fields)}.")
+    if not isinstance(outputs, Ballots):
+        return Ballots(read_scores(outputs, Stated(**stated), weights, expected, habit))
+    if same_labels(stated.get("classes"), outputs.classes):
+        del stated["classes"]
+    if stated:
+        raise ValueError(
+            f"These Ballots are read already: give {list(stated)} to them."
+        )
+    return outputs if weights is None else outputs.with_weights(weights)
+
+
+def without_absent(ballots: Ballots) -> Ballots:
+    """Return ballots of labels in fewer seats, without names or weights."""
+    parts = ballots._parts
+    if not isinstance(parts.storage, LabelStorage) or not parts.weights.all():
+        return ballots
+    storage = parts.storage.packed()
+    return Ballots(
+        parts._replace(storage=storage, weights=np.ones((storage.shape[0], 1)))
+    )
 
 
 def join_members(groups: Sequence[Ballots]) -> Ballots:
@@ -178,7 +211,7 @@ def as_trained(
     owner: str,
     may_lack_members: bool = False,
 ) -> Ballots:
-    """Put named members into the order of training.
+    """Put named members, and the classes, into the order of training.
 
     Ballots of labels gain the classes that nobody chose, and those of a long table
     the members who have no row in it.
@@ -194,7 +227,11 @@ def as_trained(
     check_same_names([*given, *silent], wanted, rule)
     places = columns_of(parts.members, names, "The ballots")
     if not holds_labels(ballots):
-        return ballots.take_members(places.argsort())
+        ballots = ballots.take_members(places.argsort())
+        if same_labels(parts.classes, classes) or set(parts.classes) != set(classes):
+            return ballots
+        ordered = join_folds([ballots], [ALL], ballots.shape[1], classes)
+        return with_samples(ordered, ballots.features, parts.ids)
     shape = len(names), ballots.shape[1], len(classes)
     labels = columns_of(parts.classes, classes, "The table")
     weights = np.ones((len(names), parts.weights.shape[1]))
@@ -209,25 +246,6 @@ def with_origin(ballots: Ballots, **facts: Any) -> Ballots:
     """Return the same ballots, with more known about them; see `Origin`."""
     parts = ballots._parts
     return Ballots(parts._replace(origin=parts.origin._replace(**facts)))
-
-
-def warn_of_mixed_scales(ballots: Ballots) -> None:
-    """Warn if scores above 1, such as percent, would drown others' probabilities."""
-    if not 1 < ballots.score_range[1] < np.inf or ballots.score_range[0] < 0:
-        return
-    totals, weights = ballots.scores.sum(axis=2), mean_weights(ballots)
-    present = ballots.weights > 0
-    sums_to_one = ((abs(totals - 1) < 0.05) | ~present).all(axis=1) & (weights > 0)
-    above_one = ((ballots.scores > 1).any(axis=2) & present).any(axis=1)
-    typical = (totals * present).sum(axis=1) / present.sum(axis=1).clip(1)
-    volume = weights * typical
-    if sums_to_one.any() and (volume * above_one).max() > 2 * volume[sums_to_one].max():
-        loudest = (volume * above_one).argmax()
-        warn(
-            f"The scores of member {ballots.members[loudest]!r} sum to about "
-            f"{typical[loudest]:.3g}, and others' to 1. They are counted as given, so "
-            "it outweighs those. Put all on one scale, or make up for it with weights=."
-        )
 
 
 def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:

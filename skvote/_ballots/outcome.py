@@ -102,7 +102,8 @@ def winning_labels(
     if not rejected.any():
         return classes[winner]
     label = resolve_reject_label(reject_label, classes)
-    labels = exact_array([*classes.tolist(), label])
-    if classes.dtype == object:
-        labels = labels.astype(object)
+    every = [*classes.tolist(), label]
+    labels = (
+        np.fromiter(every, object) if classes.dtype == object else exact_array(every)
+    )
     return labels[np.where(rejected, len(classes), winner)]

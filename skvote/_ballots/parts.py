@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.labels import check_classes, check_same_names
-from .._utils.types import Array, Index
+from .._utils.types import Array
 from .storage.base import Storage
 
 
@@ -17,15 +16,8 @@ class Ids(NamedTuple):
     values: Array
     names: tuple[Any, ...] = (None,)
 
-    def take(self, rows: Index) -> "Ids":
+    def take(self, rows: Any) -> "Ids":
         return Ids(self.values[rows], self.names)
-
-    def level(self, name: Any) -> Array:
-        """Return one of the columns that together are the ids."""
-        if len(self.names) == 1:
-            return self.values
-        position = self.names.index(name)
-        return np.fromiter((key[position] for key in self.values), dtype=object)
 
     def keys(self) -> list[Any]:
         """Return the ids as plain values; a time is the same in any unit."""
@@ -48,6 +40,14 @@ class Ids(NamedTuple):
         return keys.tolist()
 
 
+class Habit(NamedTuple):
+    """How saved scores were read, so that a combiner can read later ones alike."""
+
+    has_headers: bool = False
+    positive: Any = None
+    scale: Any = None
+
+
 class Origin(NamedTuple):
     """What is known about where ballots came from. Pickles rely on this order."""
 
@@ -59,6 +59,9 @@ class Origin(NamedTuple):
     interchangeable: bool = False  # the members differ only by chance, as in a bag
     grouped: bool = False  # the `groups` that come with them already cover any copies
     rankings: bool = False  # a ballot that prefers no class is an empty list
+    has_blanks: bool = False  # a row of zeros is no vote, whatever its weight
+    unscaled: Any = None  # by member: why its scores cannot serve as confidences
+    habit: Habit = Habit()
 
 
 class BallotParts(NamedTuple):
@@ -79,7 +82,7 @@ def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> Ball
     members = np.fromiter(range(n_members) if names is None else names, dtype=object)
     fields.setdefault("origin", Origin(named=names is not None))
     weights = np.ones((n_members, 1))
-    return BallotParts(storage, check_classes(classes), members, weights, **fields)
+    return BallotParts(storage, np.array(classes), members, weights, **fields)
 
 
 def split_names(outputs: Any) -> tuple[list[Any] | None, Any]:
@@ -90,18 +93,6 @@ def split_names(outputs: Any) -> tuple[list[Any] | None, Any]:
         raise ValueError("The mapping of members to their outputs is empty.")
     names = [name.item() if isinstance(name, np.generic) else name for name in outputs]
     return names, list(outputs.values())
-
-
-def in_order_of(names: list[Any], weights: Any, defaults: Any = ()) -> Any:
-    """Return weights that are given by member's name as a list; others as they are."""
-    index = real_ids(index_of(weights)) if getattr(weights, "ndim", 0) == 1 else None
-    if index is not None and set(index.values) & set(names):
-        weights = weights.to_dict()
-    if not isinstance(weights, Mapping):
-        return weights
-    weights = dict(defaults) | dict(weights)
-    check_same_names(list(weights), names, "weights must name each member")
-    return [weights[name] for name in names]
 
 
 def index_of(table: Any) -> Ids | None:

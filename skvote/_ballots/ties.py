@@ -9,7 +9,7 @@ from .._utils.checks import check_option
 from .._utils.row_hashes import mix
 from .._utils.types import Array
 from .ballots import Ballots
-from .operations import origin_of
+from .operations import holds_labels, origin_of, without_absent
 
 # Relative. Far above the rounding of a float64 sum over thousands of members.
 TOLERANCE = 1e-11
@@ -98,7 +98,9 @@ class TieBreak:
 
     def _priority(self, ballots: Ballots) -> Array:
         if self.method == "random":
-            return _draw_lots(ballots, self.seed)
+            return _draw_lots(without_absent(ballots), self.seed)
+        if holds_labels(ballots):
+            return ballots.votes
         # Rules that use only order accept infinite scores, such as log(0).
         return ballots.total(np.clip(ballots.scores, -1e200, 1e200))
 

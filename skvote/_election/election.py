@@ -16,7 +16,7 @@ from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
 from .._utils.checks import check_integer, draw_seed, require
 from .._utils.data import rows_within
-from .._utils.labels import columns_of, printable, same_labels
+from .._utils.labels import columns_of, printable
 from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed
 from ..combiners._base import (
@@ -27,9 +27,9 @@ from ..combiners._base import (
     learns_without_labels,
     snapshot,
 )
-from ..combiners._counting import check_scales, count_ballots
+from ..combiners._counting import count_ballots
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import classes_for, on_entry
+from ..combiners._trained.base import on_entry, read_for
 from ..combiners._wording import choices_by_member, standings
 from .ranking import rank_classes
 
@@ -232,22 +232,21 @@ def vote(
     tie_break: str = "first",
     reject_label: Any = "auto",
     random_state: Seed = None,
-    sample: Any = None,
-    positive: Any = None,
+    **stated: Any,
 ) -> Election:
     """Combine members' saved outputs, with one election per sample.
 
     Parameters
     ----------
-    ballots : Ballots, mapping, array-like or list of DataFrames
+    ballots : Ballots, mapping, array-like or list of frames
         `Ballots`, or the scores to make them from: usually a mapping from each
-        member's name to its probabilities, as an array or a DataFrame.
+        member's name to its probabilities, as an array or a frame.
     combiner : Combiner or str, default="sum"
         A rule or its name. A trained combiner must have been fitted, apart from
         "dawid_skene", which learns from these ballots.
     classes : array-like of shape (n_classes,), default=None
-        The label of each column. `Ballots`, DataFrames and trained combiners
-        bring their own.
+        The label of each column. `Ballots` and frames bring their own, and so does a
+        combiner that was trained on arrays.
     weights : array-like of shape (n_members,) or (n_members, n_samples), default=None
         Non-negative; 0 means absent. They replace the weights of a `Ballots`.
     tie_break : {"first", "confidence", "random"}, default="first"
@@ -259,10 +258,9 @@ def vote(
         and otherwise -1, or one below the smallest class if -1 is a class.
     random_state : int, RandomState or None, default=None
         Seeds the "random" tie-break.
-    sample : column name or list of them, default=None
-        The ids by which DataFrames are joined, as in `Ballots`.
-    positive : label, default=None
-        The class that a single column is about, as in `Ballots`.
+    **stated : dict
+        How to read the scores, as in `Ballots`: ``sample``, ``score``, ``positive``,
+        ``scale``, ``missing`` and ``match``.
 
     Returns
     -------
@@ -285,23 +283,11 @@ def vote(
             "rows that the members were not trained on, and pass the result to vote."
         )
     ties = TieBreak(tie_break, draw_seed(random_state) if tie_break == "random" else 0)
-    if not isinstance(ballots, Ballots):
-        classes = classes_for(rule, ballots, sample) if classes is None else classes
-        roles = {"sample": sample, "positive": positive}
-        ballots = Ballots(ballots, classes=classes, weights=weights, **roles)
-    elif sample is not None or positive is not None:
-        raise ValueError(
-            "These Ballots are read already: give them sample= or positive=."
-        )
-    elif classes is not None and not same_labels(classes, ballots.classes):
-        raise ValueError("classes differs from the classes that the Ballots have.")
-    elif weights is not None:
-        ballots = ballots.with_weights(weights)
+    ballots = read_for(rule, ballots, stated | {"classes": classes, "weights": weights})
     if not is_ready(rule):
         rule = clone(rule).fit(ballots)
     ballots = on_entry(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
-    check_scales(ballots, [rule])
     outcome = count_ballots(ballots, rule, ties)
     return Election(
         outcome,

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._ballots.aligning import AlignedOutputs
-from .._ballots.read.classifier import ClassifierReader
+from .._ballots.classifier import ClassifierReader
 from .._utils.data import copy_X_for_member, n_rows
 from .._utils.labels import union_of
 from .._utils.resolve import resolve

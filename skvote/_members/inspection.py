@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from .._ballots import Ballots
-from .._ballots.read.classifier import ClassifierReader
+from .._ballots.ballots import plain_ballots
+from .._ballots.classifier import ClassifierReader
 from .._utils.data import copy_X_for_member, n_rows, take_rows
 from .._utils.labels import listing
 from .._utils.resolve import deciding_parts, resolve
@@ -82,7 +82,5 @@ def mean_importances(members: Members, n_features: int) -> Array:
 def check_members_are_known(combiner: Combiner, names: Any, classes: Array) -> None:
     """Refuse a trained combiner that knows other members or classes than these."""
     if isinstance(combiner, TrainedCombiner):
-        blank: Any = np.ones((len(names), 1, len(classes)))
-        if isinstance(names[0], str):
-            blank = dict(zip(names, blank, strict=True))
-        on_entry(combiner, Ballots(blank, classes=classes))
+        blank, named = np.ones((len(names), 1, len(classes))), isinstance(names[0], str)
+        on_entry(combiner, plain_ballots(blank, classes, names if named else None))

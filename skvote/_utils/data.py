@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.utils import _safe_indexing, check_array
@@ -36,10 +38,22 @@ def n_rows(X: Data) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+def is_frame(X: Any) -> bool:
+    """Return True for a frame of pandas, polars, pyarrow or the like."""
+    return hasattr(type(X), "columns") and is_into_dataframe(X)
+
+
+def is_series(X: Any) -> bool:
+    """Return True for one column of such a frame."""
+    return is_into_series(X)
+
+
 def column_names(X: Data) -> list[str]:
     """Return the names of a frame's columns, if they are all strings."""
-    columns: Any = getattr(X, "columns", ())
-    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
+    if hasattr(X, "iloc"):  # pandas itself is quicker, which matters for one row
+        names = X.columns.tolist() if X.ndim == 2 else []
+    else:
+        names = nw.from_native(X).columns if is_frame(X) else []
     return names if all(isinstance(name, str) for name in names) else []
 
 
@@ -64,8 +78,8 @@ def take_rows(X: Data, rows: Index) -> Data:
         return X.take(rows, axis=0)  # for short rows, several times as quick as X[rows]
     if hasattr(X, "ndim") and not hasattr(X, "iloc"):
         return X[rows]
-    if _is_arrow(X):
-        return X.take(np.arange(len(X))[rows])
+    if is_frame(X) and not hasattr(X, "iloc"):
+        return nw.from_native(X)[np.arange(len(X))[rows]].to_native()
     return _safe_indexing(X, rows)
 
 
@@ -73,20 +87,19 @@ def take_columns(X: Data, columns: Array) -> Data:
     """Select features, into a new container."""
     if isinstance(X, list):
         return [[row[i] for i in columns] for row in X]
-    if not hasattr(X, "columns"):
+    if not is_frame(X):
         return X[:, columns]
-    labels = X.column_names if _is_arrow(X) else X.columns
-    names = [labels[i] for i in columns.tolist()]
+    frame = nw.from_native(X, eager_only=True)
+    names = np.fromiter(frame.columns, object)[columns].tolist()
     if len(set(names)) == len(names):
-        return X.select(names) if _is_arrow(X) else _safe_indexing(X, columns, axis=1)
+        return frame[:, columns.tolist()].to_native()
     # Frames cannot hold a name twice, so a column drawn again gets a suffix.
     repeats = [names[:k].count(name) for k, name in enumerate(names)]
     renamed = [
-        f"{n}__{k}" if k else str(n) for n, k in zip(names, repeats, strict=True)
+        frame.get_column(name).alias(f"{name}__{k}" if k else str(name))
+        for name, k in zip(names, repeats, strict=True)
     ]
-    if _is_arrow(X):
-        return X.select(columns.tolist()).rename_columns(renamed)
-    return type(X)({new: X[old] for new, old in zip(renamed, names, strict=True)})
+    return frame.select(renamed).to_native()
 
 
 def copy_X_for_member(X: Data, columns: Array | None) -> Data:
@@ -154,9 +167,11 @@ def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
     )
 
 
-def take_column(frame: Data, position: int) -> Any:
-    """Return one column of a frame, as a series."""
-    return _safe_indexing(frame, position, axis=1)
+def columns_of_frame(frame: Data) -> list[Any]:
+    """Return a frame's columns, each as a series of its own library."""
+    if hasattr(frame, "iloc"):  # narwhals refuses names that repeat
+        return [column for _, column in frame.items()]
+    return [own.to_native() for own in nw.from_native(frame).iter_columns()]
 
 
 def rows_within(budget: float, bytes_per_row: float) -> int:
@@ -178,11 +193,6 @@ def as_index(index: Any, length: int) -> Index:
     if index.dtype == bool:
         return np.arange(length)[index]  # this checks the length of the mask
     return index.astype(np.intp, casting="safe" if index.size else "unsafe")
-
-
-def _is_arrow(X: Data) -> bool:
-    """Return True for a pyarrow table, which older scikit-learn cannot slice."""
-    return hasattr(type(X), "rename_columns")
 
 
 def fixed_sample(n_rows: int, most: int) -> Index:

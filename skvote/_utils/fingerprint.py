@@ -12,7 +12,7 @@ import numpy as np
 from joblib.hashing import NumpyHasher
 from scipy.sparse import issparse
 
-from .data import take_column
+from .data import columns_of_frame
 from .users_code import contents_of, is_users_own
 
 _CANNOT_PICKLE = (
@@ -119,7 +119,7 @@ def _values_of(value: Any) -> Any:
     if hasattr(value, "to_pydict"):  # a pyarrow table
         return _values_of((str(value.schema), value.to_pydict()))
     if hasattr(value, "columns") and hasattr(value, "dtypes"):
-        columns = [take_column(value, i) for i in range(value.shape[1])]
+        columns = columns_of_frame(value)
         names, index = _hash_list(list(value.columns)), getattr(value, "index", None)
         return _values_of((names, index, *columns))
     if hasattr(value, "dtype") and hasattr(value, "to_list"):

@@ -77,7 +77,10 @@ def make_folds(
         ]
     if any(_parts(rows, fold) for fold in folds):
         raise ValueError("cv must not test on rows that it trains on.")
-    if groups is not None and any(_parts(groups, fold) for fold in folds):
+    # A copy may have left its group for that of its original; see `Together.units`.
+    if groups is not None and any(
+        _parts(groups, fold) and _parts(together.units, fold) for fold in folds
+    ):
         raise ValueError(
             "cv trains and tests on rows of the same group. Give it a number of folds, "
             "or a splitter that keeps groups whole, such as StratifiedGroupKFold()."

@@ -72,12 +72,12 @@ def parts_of(value: Any) -> Iterator[Estimator]:
             yield from parts_of(item)
 
 
-def holds_frozen_classifier(model: Estimator) -> bool:
-    """Return True if a model's answers rest on a classifier that was fitted before."""
+def frozen_classifiers(model: Any) -> set[int]:
+    """Return the ids of the classifiers in a model that were fitted before."""
     frozen = (p.estimator for p in parts_of(model) if isinstance(p, FrozenEstimator))
-    return any(
-        hasattr(own, "predict") and not hasattr(own, "fit_predict") for own in frozen
-    )
+    return {
+        id(m) for m in frozen if hasattr(m, "predict") and not hasattr(m, "fit_predict")
+    }
 
 
 def last_step(model: Estimator) -> Estimator:

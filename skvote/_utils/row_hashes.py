@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .data import is_ragged, n_rows, take_column
+from .data import columns_of_frame, is_frame, is_ragged, n_rows
 from .types import Array, Data
 
 _N_BLOCKS = 8
@@ -42,10 +42,8 @@ def hashes_by_block(X: Data) -> Array:
 
 
 def _columns_of(X: Data) -> Sequence[Any]:
-    if hasattr(X, "column_names"):  # a pyarrow table
-        return [np.asarray(column) for column in X.columns]
-    if hasattr(X, "columns"):
-        return [np.asarray(take_column(X, i)) for i in range(X.shape[1])]
+    if is_frame(X):
+        return list(map(np.asarray, columns_of_frame(X)))
     if isinstance(X, list) and (is_ragged(X) or isinstance(X[0], str)):
         return [X]
     return list(np.asarray(X).reshape(n_rows(X), -1).T)

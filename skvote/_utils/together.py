@@ -14,7 +14,7 @@ from .types import Array, Data
 
 # Any number of repeats is put down to chance if a new row would have this many twins.
 _TWINS_BY_CHANCE = 0.2
-# So are any that would join stated groups into one with over this share of the rows.
+# Groups that share a copy become one, unless that would hold over this share of all.
 _LARGEST_CHAIN = 0.25
 
 
@@ -59,8 +59,10 @@ class Together:
         links = np.ones(len(self.groups)), (self.groups, self.groups[self.original])
         graph = coo_array(links, shape=(self.groups.max() + 1,) * 2)
         joined = connected_components(graph, directed=False)[1][self.groups]
-        is_chain = np.bincount(joined).max() > _LARGEST_CHAIN * len(joined)
-        return self.groups if is_chain else joined
+        if np.bincount(joined).max() <= _LARGEST_CHAIN * len(joined):
+            return joined
+        # Each copy then moves to the group of its original.
+        return np.unique(self.groups[self.original], return_inverse=True)[1]
 
     @property
     def _are_all_stated_apart(self) -> bool:
@@ -99,15 +101,22 @@ def _chance_explains(blocks: Array, kind: Array, truth: Array, first: Array) -> 
 
     `kind` numbers the distinct rows, whose hashes and positions are `blocks`, `first`.
     """
-    # Where chance makes many pairs it makes triples: 3 once thrice >= 2 twice², on
-    # average. This allows for a factor of 2, and for small counts.
-    _, once, twice, thrice, *_ = np.bincount(np.bincount(kind), minlength=4).tolist()
-    if twice**2 > 3 * (once + 5) * (thrice + 5):
+    times = np.bincount(kind)
+    # Chance that makes many pairs also makes triples. Doubling some rows does not.
+    # (By Cauchy-Schwarz, the factor would be 1.5; the rest allows for small counts.)
+    _, singles, pairs, triples, *_ = np.bincount(times, minlength=4).tolist()
+    if pairs**2 > 3 * (singles + 5) * (triples + 5):
         return False
-    # Chance also repeats the class with the most kinds of row. Oversampling does not.
-    richest = truth == np.bincount(truth[first]).argmax()
-    seen = 1 - (len(np.unique(kind[richest])) - 1) / richest.sum()
-    twins = min(_twins_by_chance(blocks), 2 * seen)
+    # Chance would not repeat most rows of one class, and hardly any of a larger one.
+    n_kinds = np.bincount(truth[first])
+    repeated = np.bincount(truth[first], times > 1) / n_kinds.clip(1)
+    if (
+        repeated.max() > 0.5
+        and repeated[n_kinds.argmax()] < 0.02
+        and n_kinds.max() >= 50
+    ):
+        return False
+    twins = _twins_by_chance(blocks)
     expected, n_repeats = twins * len(kind), len(kind) - len(first)
     return bool(twins >= _TWINS_BY_CHANCE or n_repeats <= expected + 2 * expected**0.5)
 

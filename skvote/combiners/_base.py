@@ -95,7 +95,6 @@ class Combiner(Stored, BaseEstimator):
     _built_in = False
     _is_frozen = False  # True in the copy that stands for a `FrozenEstimator`
     _picks_without_tally = False  # so a subclass cannot steer it through `tally`
-    _compares_members_scores = False  # so that they must be on one scale
 
     def __init_subclass__(
         cls, name: str | None = None, built_in: bool = False, **kwargs: Any

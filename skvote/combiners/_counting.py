@@ -1,12 +1,12 @@
 """Put ballots to combiners, a chunk at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._ballots import Ballots, Outcome, TieBreak
-from .._ballots.operations import in_chunks, warn_of_mixed_scales
-from ._base import Combiner, is_built_in, learns, with_wrapped
+from .._ballots.operations import in_chunks
+from ._base import Combiner, is_built_in, with_wrapped
 from ._fixed.duels import CondorcetCount
 from ._fixed.first_choices import Plurality
 
@@ -44,15 +44,3 @@ def may_hold_duels(combiner: Combiner) -> bool:
     """Return True if a count may need a table of all pairs of classes."""
     duels = any(isinstance(rule, CondorcetCount) for rule in with_wrapped(combiner))
     return duels or not is_built_in(combiner)
-
-
-def check_scales(ballots: Ballots, combiners: Iterable[Combiner]) -> None:
-    """Warn if a fixed rule would compare scores that are on different scales."""
-    if any(map(needs_one_scale, combiners)):
-        warn_of_mixed_scales(ballots)
-
-
-def needs_one_scale(combiner: Combiner) -> bool:
-    """Return True for a fixed rule that compares one member's scores with another's."""
-    rules = [] if learns(combiner) else with_wrapped(combiner)
-    return any(rule._compares_members_scores for rule in rules)

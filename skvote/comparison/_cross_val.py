@@ -82,7 +82,7 @@ def cross_val_ballots(
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
     groups, params = share_groups(estimator, groups, params)
-    check_unseen(ensemble, vars(ensemble).get("assume_unseen", False), "committee")
+    check_unseen(ensemble)
     ids = real_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":

@@ -18,7 +18,7 @@ from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
-from ..combiners._trained.base import classes_for, on_entry
+from ..combiners._trained.base import on_entry, read_for
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
@@ -225,9 +225,7 @@ def member_report(
 
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
     if y is None:
-        if not isinstance(outputs, Ballots):
-            outputs = Ballots(outputs, classes=classes_for(rule, outputs))
-        ballots, scorer = on_entry(rule, outputs), None
+        ballots, scorer = on_entry(rule, read_for(rule, outputs, {})), None
     else:
         trial = Trial.of(outputs, None, y, scoring, [rule])
         ballots, scorer = trial.context.ballots, trial.scorer

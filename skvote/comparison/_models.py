@@ -65,7 +65,10 @@ def as_ensemble_sees(model: Estimator, X: Data) -> Data:
     """Pass X through whatever steps come before the ensemble."""
     if not isinstance(model, Pipeline):
         return X
-    return as_ensemble_sees(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    for _, step in model.steps[:-1]:
+        if hasattr(step, "transform"):  # a sampler acts only in fit
+            X = step.transform(X)
+    return as_ensemble_sees(model[-1], X)
 
 
 def fit_up_to_ensemble(

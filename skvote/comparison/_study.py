@@ -144,6 +144,7 @@ class SavedStudy:
         ]
         if not (folds := [fold for fold in folds if all(map(len, fold))]):
             raise ValueError("No fold of cv has votes both to train on and to test.")
+        # Folds given by position have not been checked against the groups yet.
         return make_folds(folds, codes, codes, self.together)
 
     def fold(self, fold: Fold) -> FoldFigures:

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
-from .._utils.labels import as_labels, check_target
+from .._utils.labels import check_target
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, seeded_combiner
-from ..combiners._counting import check_scales, count_ballots
-from ..combiners._trained.base import on_entry
-from ..combiners._training.labelled import Labelled, as_ballots, read_labelled
+from ..combiners._counting import count_ballots
+from ..combiners._trained.base import on_entry, read_for
+from ..combiners._training.labelled import Labelled, read_for_labels, read_labelled
 from ..combiners._training.scoring import OutcomeScorer
 from ..ensemble._counting_context import CountingContext, context_of
 from ._models import as_ensemble_sees, ensemble_in
@@ -91,7 +91,7 @@ def are_outputs(given: Any, X: Any) -> bool:
 
 def labels_for_outputs(X: Any, y: Any) -> Any:
     """Return the labels that came with saved outputs, in the place of y or of X."""
-    if X is not None and (y is not None or as_labels(X, "y").ndim != 1):
+    if X is not None and (y is not None or len(getattr(X, "shape", [1])) != 1):
         raise ValueError("Saved outputs take no X: pass the true labels as y=.")
     return X if y is None else y
 
@@ -100,6 +100,6 @@ def read_saved(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballots:
     """Read saved outputs that will be counted by these rules, and scored against y."""
     if y is None:
         raise ValueError("Scoring saved outputs needs the true labels: pass y=.")
-    ballots = as_ballots(outputs, y)
-    check_scales(ballots, rules)
-    return ballots
+    if len(rules) == 1 and hasattr(rules[0], "classes_"):
+        return read_for(rules[0], outputs, {})
+    return read_for_labels(outputs, y, {})

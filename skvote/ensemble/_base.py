@@ -14,9 +14,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from .._ballots import Ballots, TieBreak
+from .._ballots.classifier import check_response_method
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import index_of, real_ids
-from .._ballots.read.classifier import check_response_method
+from .._ballots.read import by_label
 from .._election.election import Election
 from .._members.batches import Batches
 from .._members.inspection import check_members_are_known, mean_importances
@@ -377,7 +378,8 @@ class BaseVotingClassifier(
     def _fixed_weights(self, n_members: int) -> Array:
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
-        return check_weights(self.weights, "weights", (n_members,))
+        given = by_label(self.weights, list(range(n_members)), "weights")
+        return check_weights(given, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
         TieBreak(self.tie_break)

@@ -226,12 +226,7 @@ class CascadeClassifier(
                 "calibrate a fitted ensemble, wrap it in FrozenEstimator."
             )
         check_option(self.assume_unseen, "assume_unseen", (True, False))
-        is_vouched_for = ensemble is self.estimator and vars(ensemble).get(
-            "assume_unseen"
-        )
-        check_unseen(
-            self.estimator, self.assume_unseen or bool(is_vouched_for), "cascade"
-        )
+        check_unseen(self)
 
     def _fit_ensemble(
         self, X: Data, y: Array, together: Together, params: dict[str, Any]

@@ -91,7 +91,11 @@ def fit_under_each(
         draft = clone(ensemble).set_params(
             combiner=combiner, warm_start=False, verbose=0
         )
-        data = draft._check_fit(X, y, **params)
+        given = dict(params)
+        # A sampler before the ensemble parts the rows from their groups.
+        if not draft._needs_evidence() and len(given.get("groups", y)) != len(y):
+            del given["groups"]
+        data = draft._check_fit(X, y, **given)
         first = first or data  # all fits share one seed, even without a random_state
         fitter = Fitter(first, work, draft.memory, draft.n_jobs, draft.verbose)
         draft._fit(fitter)

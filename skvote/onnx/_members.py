@@ -11,8 +11,8 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
+from .._ballots.classifier import ClassifierReader, naming_member
 from .._ballots.points import confidences
-from .._ballots.read.classifier import ClassifierReader, naming_member
 from .._members.fold_mean import FoldMean
 from .._utils.resolve import resolve, steps_of, unfrozen
 from .._utils.types import Array, Estimator

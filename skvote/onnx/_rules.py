@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._ballots.classifier import ClassifierReader
 from .._ballots.kernels import with_learnt_factors
 from .._ballots.points import confidences, first_choices, probabilities
-from .._ballots.read.classifier import ClassifierReader
 from .._utils.types import Array
 from ..combiners import (
     Blend,

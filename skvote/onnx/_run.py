@@ -2,10 +2,10 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
-from .._ballots.read.frames import Frame, as_numbers
 from .._utils.checks import require
 from .._utils.data import column_names
 from .._utils.resolve import last_step
@@ -43,14 +43,19 @@ def _as_arrays(X: Data) -> dict[str, Array]:
     """Return each named column of a frame, or else all of X under the name "X"."""
     if not column_names(X):
         return {"X": X.toarray() if issparse(X) else np.asarray(X)}
-    columns = Frame.of(X, "X").columns
+    columns = list(nw.from_native(X, eager_only=True).iter_columns())
     # skl2onnx would cut floats to the type of an integer column that comes before them.
-    are_single = all(own.dtype == np.float32 for own in columns.values())
+    single = all(own.dtype == nw.Float32 for own in columns)
     arrays = {}
-    for name, own in columns.items():
-        is_text = own.dtype.kind in "OU" and any(isinstance(v, str) for v in own)
-        numbers = own if are_single else None if is_text else as_numbers(own)
-        arrays[name] = (own.astype(str) if numbers is None else numbers)[:, None]
+    for own in columns:
+        cells = np.asarray(own.to_native())
+        if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells):
+            arrays[own.name] = cells.astype(str)[:, None]
+        else:
+            cells = np.where(own.is_null().to_numpy(), np.nan, cells)
+            arrays[own.name] = cells.astype(np.float32 if single else np.float64)[
+                :, None
+            ]
     return arrays
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from .._ballots import Ballots
+from .._ballots.ballots import plain_ballots
 from .._ballots.points import Points
 from .._members.sources.forest import TREES
 from .._utils.types import Array, Estimator
@@ -38,7 +38,7 @@ def total_of_trees(
     for number, (model, columns, weight) in enumerate(trees):
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
-        ballots = Ballots(tree.value[None, leaves, 0].clip(0))
+        ballots = plain_ballots(tree.value[None, leaves, 0].clip(0))
         own = np.asarray(points(ballots), np.float64)[0]
         lowest = own.min(axis=1, keepdims=True)
         own = weight * np.hstack([own - lowest, lowest])

@@ -63,16 +63,20 @@ def test_rankings_for_several_samples_may_be_incomplete():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_are_aligned_by_column(frame):
     frames = [frame({"b": [0.0], "a": [1.0]}), frame({"c": [0.8], "b": [0.2]})]
-    election = vote(frames, weights=[1, 3])
+    election = vote(frames, weights=[1, 3], classes=list("abc"))
     assert election.classes.tolist() == ["a", "b", "c"]
     assert_allclose(election.support, [[0.25, 0.15, 0.6]])
-    assert_array_equal(Ballots(frames).ranks[:, 0], [[1, 2, 3], [3, 2, 1]])
+    assert_array_equal(
+        Ballots(frames, classes=list("abc")).ranks[:, 0], [[1, 2, 3], [3, 2, 1]]
+    )
 
 
 def test_nan_is_fine_only_from_an_absent_member():
     scores = [[[0.2, 0.8]], [[np.nan, -1]]]
     assert vote(scores, weights=[1, 0]).winner == [1]
-    with pytest.raises(ValueError, match="member 1 gave NaN"):
+    with pytest.raises(
+        ValueError, match="member 1, for sample 0 in column 0, has no score"
+    ):
         vote(scores, "borda")
 
 
@@ -80,7 +84,7 @@ def test_negative_scores_give_order_but_no_confidence():
     log_scores = [[[0.3, 0.7]], [[-np.inf, -0.1]]]
     assert vote(log_scores, "borda", tie_break="confidence").winner == [1]
     for rule in ("sum", "product", "min", "median", "pandemonium"):
-        with pytest.raises(ValueError, match="member 1 gave a negative"):
+        with pytest.raises(ValueError, match=r"member 1.*scale='logits'"):
             vote(log_scores, rule)
 
 
@@ -100,17 +104,22 @@ ONES = np.ones((2, 3, 2))
     [
         (lambda: Ballots(ONES[0]), "n_members, n_samples, n_classes"),
         (lambda: Ballots([ONES[0], ONES[0, :, :1]]), "same shape"),
-        (lambda: Ballots(ONES, classes=["a"]), "classes has 1 labels"),
+        (
+            lambda: Ballots(ONES, classes=["a"]),
+            "2 columns without names, for the classes",
+        ),
         (lambda: Ballots(ONES, classes=["a", "a"]), "each label once"),
         (lambda: Ballots(ONES, classes=["a", 1]), "all strings or all numbers"),
         (lambda: Ballots(ONES, weights=[1, 1, 1]), "weights must have shape"),
         (lambda: Ballots(ONES, weights=[1, -1]), "negative"),
         (lambda: Ballots(ONES, weights=[1, np.nan]), "NaN"),
         (lambda: Ballots(ONES, weights=[0, 0]), "all zero"),
-        (lambda: Ballots.from_labels([[1, 2], [1]]), "same number of samples"),
-        (lambda: Ballots.from_labels([[1, 2]], classes=[1]), "label 2"),
+        (lambda: Ballots.from_labels([[1, 2], [1]]), "needs the same samples"),
+        (
+            lambda: Ballots.from_labels([[1, 2]], classes=[1]),
+            "has 2, which is not among",
+        ),
         (lambda: Ballots.from_rankings([["a", "a"]]), "twice"),
-        (lambda: Ballots([pd.DataFrame(ONES[0]), ONES[0]]), "DataFrame"),
         (
             lambda: Ballots([pd.DataFrame(ONES[0]), pd.DataFrame(ONES[0])[::-1]]),
             "rows of member 1",

@@ -93,7 +93,7 @@ def test_a_wrapper_inherits_the_needs_and_checks_of_what_it_wraps(iris):
 
 
 def test_a_trained_rule_is_guarded_without_any_code_of_its_own():
-    scores = np.random.RandomState(0).rand(3, 20, 2)
+    scores = np.random.RandomState(0).dirichlet([1, 1], (3, 20))
     with pytest.raises(NotFittedError):
         vote(scores, Wary())
     with pytest.raises(ValueError, match="trained on 3 members"):

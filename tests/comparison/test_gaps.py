@@ -106,5 +106,5 @@ def test_marks_for_gaps_and_other_codings_of_y_are_noticed():
     for use in (compare_combiners, member_report, DawidSkene().fit):
         with pytest.raises(ValueError, match=r"label -1.*give None"):
             use(table(), y=np.where(EASY, -1, TRUTH))
-        with pytest.raises(UserWarning, match=r"label 3.*count as wrong"):
+        with pytest.raises(ValueError, match=r"label 3.*Spell y as"):
             use(table(), y=TRUTH + 1)

@@ -150,7 +150,8 @@ def test_saved_outputs_under_a_trained_combiner():
         {"contrary": [0.9, 0.3] * 50, "sharp": [0.1, 0.8] * 50},
         ["n", "y"] * 50,
     )
-    blend = Blend().fit(dict(reversed(outputs.items())), y)
+    blend = Blend().fit(dict(reversed(outputs.items())), y, positive="y")
+    outputs = Ballots(outputs, classes=["n", "y"], positive="y")
     report = member_report(outputs, y=y, combiner=blend).to_frame()
     assert report["weight"].to_dict() == {"sharp": 1, "contrary": 0}
     assert report["drop_one"].to_dict() == {"sharp": -1, "contrary": 0}

@@ -88,7 +88,7 @@ def test_explain(rule, lines):
 @pytest.mark.parametrize("rule", FIXED)
 def test_explain_reports_every_tie_break(rule, tie_break):
     scores, weights = random_election(2, n_samples=15)
-    election = vote(scores, rule, weights=weights, tie_break=tie_break)
+    election = vote(scores, rule, weights=weights, tie_break=tie_break, scale="raw")
     said = [f"{tie_break!r} tie-break" in election.explain(i) for i in range(15)]
     assert said == election.tied.tolist()
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -46,7 +47,7 @@ def test_every_rule_agrees_with_the_reference(rule):
         order = list(range(wide.shape[1]))
         best = reference.ranking(rule, cast, order) if len(order) > 1 else order
         expected += [[q, wide.columns[c], i] for i, c in enumerate(best, 1) if c >= 0]
-    found = fuse(table, **ROLES, score="s", combiner=rule, weights=WEIGHTS)
+    found = fuse(table, **ROLES, score="s", scale="raw", combiner=rule, weights=WEIGHTS)
     assert found[["q", "doc", "place"]].to_numpy().tolist() == expected
     assert_allclose(found.groupby("q")["support"].sum(), 1)
 
@@ -79,9 +80,18 @@ def test_the_form_of_the_table_changes_nothing(roles):
         table.astype({"q": "category", "doc": "string", "s": "Float64"}),
         table.set_index(["q", "by"]),
         pd.concat([blanks, table]),
-        pl.from_pandas(table),
+        table.convert_dtypes(dtype_backend="pyarrow"),
     ):
-        assert_frame_equal(fuse(same, **ROLES, **roles), expected, check_dtype=False)
+        assert_frame_equal(
+            fuse(same, **ROLES, **roles),
+            expected,
+            check_dtype=False,
+            check_categorical=False,
+        )
+    for same in (pl.from_pandas(table), pa.Table.from_pandas(table)):
+        found = fuse(same, **ROLES, **roles)
+        assert type(found) is type(same)
+        assert_frame_equal(found.to_pandas(), expected, check_dtype=False)
     with config_context(working_memory=0.001):
         assert_frame_equal(fuse(table, **ROLES, **roles), expected)
     best = expected[expected["place"] <= 2].reset_index(drop=True)
@@ -108,25 +118,37 @@ TABLE = pd.DataFrame({"q": 1, "by": ["b", "a"], "doc": ["x", "y"], "s": [0.5, 0.
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"by": "a", "doc": "x"}, {}, "twice: member 'a', sample {'q': 1}, label 'x'"),
+        ({"by": "a", "doc": "x"}, {}, "member 'a', for sample 1, lists 'x' twice"),
         ({}, {"rank": "s", "score": "s"}, "not both"),
-        ({}, {"rank": "q"}, "must all differ"),
-        ({}, {"rank": "nope"}, "rank='nope' must name"),
-        ({}, {"label": "nope"}, "label='nope' must name"),
-        ({"s": [1, None]}, {"rank": "s"}, "missing value"),
-        ({"s": ["high", "low"]}, {"score": "s"}, "finite numbers"),
-        ({"s": [1, -1]}, {"score": "s", "combiner": "sum"}, "negative.*member 'a'"),
+        ({}, {"rank": "q"}, "column of another role"),
+        ({}, {"rank": "nope"}, "rank='nope' is not among"),
+        ({}, {"label": "nope"}, "label='nope' is not among"),
+        ({"s": [1, None]}, {"rank": "s"}, "member 'a', for sample 1.*nan"),
+        ({"s": ["high", "low"]}, {"score": "s"}, "'low', which is not a number"),
+        (
+            {"s": [1, -1]},
+            {"score": "s", "combiner": "sum", "scale": "raw"},
+            "member 'a'.*negative",
+        ),
         ({"doc": None}, {}, "no vote at all"),
         ({"place": "x"}, {"label": "place"}, "rename yours"),
         ({}, {"combiner": "blend"}, "must be a fixed rule"),
         ({}, {"weights": {"a": 1}}, "'b'"),
-        ({"doc": [["x"], ["y"]]}, {}, "'doc' must hold single values"),
+        ({"doc": [["x"], ["y"]]}, {}, "must hold one label"),
         (
             {"s": -1},
-            {"score": "s", "combiner": Majority(fallback="sum")},
-            "negative.*label",
+            {"score": "s", "combiner": Majority(fallback="sum"), "scale": "raw"},
+            "negative score",
         ),
         ({}, {"top": 0}, "top must"),
+        ({"doc": ["Oslo", "oslo "]}, {}, "'Oslo'.*match='loose'"),
+        ({"doc": ["Oslo", "N/A"]}, {}, r"missing=\['N/A'\]"),
+        ({"doc": [42, "42"]}, {}, "'42', and another has 42"),
+        ({"doc": [4, -1]}, {}, r"missing=\[-1\]"),
+        ({"doc": [2.0**60, None]}, {}, "too large to be exact"),
+        ({"s": ["0.5", "#DIV/0!"]}, {"score": "s"}, "member 'a', for sample 1.*#DIV"),
+        ({}, {"score": "s", "combiner": "sum"}, "scale='minmax'"),
+        ({}, {"weights": [1, 2]}, "by name"),
     ],
 )
 def test_bad_input_is_named(columns, options, message):
@@ -134,20 +156,36 @@ def test_bad_input_is_named(columns, options, message):
         fuse(TABLE.assign(**columns), **ROLES | options)
 
 
-@pytest.mark.parametrize(
-    ("columns", "options", "message"),
-    [
-        ({"doc": ["Oslo", "oslo "]}, {}, "letter case"),
-        ({"doc": ["Oslo", "N/A"]}, {}, "'N/A' is taken as a candidate"),
-        ({"doc": [42, "42"]}, {}, "kept apart"),
-        ({"doc": [4, -1]}, {}, "-1 is taken as a candidate"),
-        ({"s": [21.0, 0.8]}, {"score": "s", "combiner": "sum"}, "'b' are much higher"),
-        ({}, {"weights": [1, 2]}, "sorted members"),
-    ],
-)
-def test_a_doubtful_reading_gives_a_warning(columns, options, message):
-    with pytest.warns(UserWarning, match=message):
-        fuse(TABLE.assign(**columns), **ROLES | options)
+def test_minmax_agrees_with_pandas():
+    table = lists().assign(s=lambda t: t["s"] * t["by"].map(WEIGHTS) * 7 - 3)
+    own = table.groupby(["q", "by"])["s"]
+    low, high = own.transform("min"), own.transform("max")
+    stretched = ((table["s"] - low) / (high - low)).fillna(1)
+    totals = stretched.groupby([table["q"], table["doc"]]).sum()
+    found = fuse(table, **ROLES, score="s", scale="minmax", combiner="sum")
+    assert_allclose(
+        found.set_index(["q", "doc"])["support"].sort_index(),
+        totals / totals.groupby("q").transform("sum"),
+        atol=1e-12,
+    )
+
+
+def test_long_integers_and_labels_of_two_columns_stay_exact():
+    ids = [2**62 + 1, 2**62 + 2, 2**62 + 2, None]
+    table = pl.DataFrame({"q": 1, "by": list("abcd"), "doc": ids, "shard": "s"})
+    for same in (
+        table,
+        table.to_arrow(),
+        table.to_pandas(use_pyarrow_extension_array=True),
+    ):
+        found = fuse(same, **ROLES | {"label": ["shard", "doc"]}, combiner="plurality")
+        assert pl.DataFrame(found)["doc"].to_list() == [2**62 + 2, 2**62 + 1]
+
+
+def test_one_sample_with_very_many_answers_is_refused_at_once():
+    table = pd.DataFrame({"q": 1, "by": range(30_000), "doc": range(30_000)})
+    with pytest.raises(ValueError, match="30,000"):
+        fuse(table, **ROLES, combiner="plurality")
 
 
 def test_what_does_no_harm_gives_no_warning():
@@ -159,4 +197,5 @@ def test_time_zones_stay_and_a_member_with_a_weight_may_be_missing():
     table = TABLE.assign(q=pd.Timestamp("2026-01-01", tz="Europe/Oslo"))
     for same in (table, pl.from_pandas(table)):
         found = fuse(same, **ROLES, weights={"a": 2, "b": 1, "away": 1}, top=1)
-        assert found[["q", "doc"]].to_numpy().tolist() == [[table["q"][0], "y"]]
+        assert pl.DataFrame(found)["doc"].to_list() == ["y"]
+        assert pl.DataFrame(found)["q"].dtype.time_zone == "Europe/Oslo"

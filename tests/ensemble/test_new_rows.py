@@ -5,6 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as with_sampler
+from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.calibration import CalibratedClassifierCV
@@ -79,8 +81,6 @@ class Forgetful(Spy):
 )
 def test_no_member_is_asked_about_a_copy_of_its_rows(use, groups, rows):
     stated = {None: None, "kept": rows // 2, "split": np.arange(len(rows)) // 2}[groups]
-    if groups == "split" and rows is not DOUBLED:  # they would chain most groups
-        stated = rows // 3
     use(X[rows], y[rows], groups=stated)
 
 
@@ -354,3 +354,38 @@ def test_out_of_bag_weights_ignore_the_row_that_they_score():
         weight = np.log((hits + 1) / (tries - hits + 1)).clip(1e-3) * unseen[:, row]
         expected = weight @ scores[:, row] / weight.sum()
         assert_allclose(model.oob_decision_function_[row], expected)
+
+
+def test_oversampling_keeps_its_effect_on_a_member_that_splits_its_rows():
+    data = X[OVERSAMPLED], y[OVERSAMPLED]
+    for weight in (None, "balanced"):
+        member = HistGradientBoostingClassifier(
+            early_stopping=True, max_depth=1, class_weight=weight
+        )
+        share = committee(member, 1).fit(*data).predict_proba(X_NEW)[:, 1].mean()
+        assert 0.4 < share < 0.55
+    unweighable = CalibratedClassifierCV(make_pipeline(LogisticRegression()))
+    with pytest.raises(ValueError, match="validate on copies"):
+        committee(unweighable).fit(*data)
+
+
+def test_samplers_inside_and_before_an_ensemble():
+    sampler, member = (
+        RandomUnderSampler(random_state=0),
+        CalibratedClassifierCV(GaussianNB()),
+    )
+    assert bag(with_sampler(sampler, member)).fit(X, y).predict(X_NEW).mean() > 0.2
+    ballots = cross_val_ballots(with_sampler(sampler, bag()), X, y, groups=ROWS // 5)
+    assert ballots.total_weight.all()
+
+
+@both_estimators
+def test_groups_reach_an_ensemble_among_the_members(make):
+    inner = make_pipeline(bag(Spy(), combiner="blend"))
+    [fitted] = make(inner, 1).fit(X, y, groups=ROWS // 5).estimators_
+    assert fitted[-1]._record_.recipe.draws.groups is not None
+
+
+def test_a_bag_does_not_learn_from_a_frozen_model():
+    with pytest.raises(ValueError, match="frozen model's votes"):
+        bag(CalibratedClassifierCV(FrozenEstimator(FOREST)), oob_score=True).fit(X, y)

@@ -6,6 +6,7 @@ Some hold scikit-learn's models, so each format has a file for each of its versi
 
 import lzma
 import pickle
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,8 @@ from tests.stored.models import NearestMean, X, y
 FOLDER = Path(__file__).parent
 SUFFIX = f"-sklearn-{sklearn.__version__}.pickle.xz"
 SCORES = np.random.RandomState(0).dirichlet(np.ones(3), (3, 60)).round(1)
+# These rows need not sum to 1. Formats 1 to 3 counted them as they are without a word.
+RAW = {"scale": "raw"} if "scale" in signature(Ballots).parameters else {}
 FRAME = pd.DataFrame(X, columns=list("uvw"), index=np.arange(60)[::-1])
 MANY_Y = np.tile(y, 10)
 MANY_X = np.tile(X, (10, 1)) + np.random.RandomState(1).normal(0, 0.3, (600, 3))
@@ -123,9 +126,11 @@ def behaviour(thing):
         found["features"] = 0 if thing.features is None else thing.features
         return found | {rule: vote(thing, rule).support for rule in FIXED}
     if isinstance(thing, combiners.Combiner):
-        return behaviour(vote(Ballots(SCORES, classes=list("abc"), features=X), thing))
+        return behaviour(
+            vote(Ballots(SCORES, classes=list("abc"), features=X, **RAW), thing)
+        )
     if isinstance(thing, combiners.EarlyStop):
-        return {"points": thing.points(Ballots(SCORES)), "quota": thing.quota}
+        return {"points": thing.points(Ballots(SCORES, **RAW)), "quota": thing.quota}
     if isinstance(thing, CombinerComparison):
         figures = {"p_values": list(thing.p_values.values()), "best": thing.best}
         return thing.scores | figures | {"member": thing.member_score}
@@ -138,7 +143,7 @@ def behaviour(thing):
     if isinstance(thing, combiners.Evidence):
         return behaviour(thing.ballots) | {"y": thing.y, "presence": thing.presence}
     if isinstance(thing, combiners.TieBreak):
-        return {"first": thing.first(SCORES[0] < 0.5, Ballots(SCORES))}
+        return {"first": thing.first(SCORES[0] < 0.5, Ballots(SCORES, **RAW))}
     if isinstance(thing, combiners.Outcome):
         return thing._asdict()
     shown = (getattr(thing, name, None) for name in ("curve", "report", "comparison"))

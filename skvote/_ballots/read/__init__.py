@@ -1,1 +1,27 @@
-"""Turn members' outputs, and what users have saved, into the parts of ballots."""
+"""Read what users have saved: right, or refused. Nothing is guessed."""
+
+from .columns import Stated
+from .labels import Spelt, foreign_labels
+from .lists import Lists, read_lists, scaled
+from .matching import by_label, known_labels, member_weights, table_by_label
+from .rankings import read_rankings
+from .scores import read_scores
+from .table import read_labels, read_long, read_table
+
+__all__ = [
+    "Lists",
+    "Spelt",
+    "Stated",
+    "by_label",
+    "foreign_labels",
+    "known_labels",
+    "member_weights",
+    "read_labels",
+    "read_lists",
+    "read_long",
+    "read_rankings",
+    "read_scores",
+    "read_table",
+    "scaled",
+    "table_by_label",
+]

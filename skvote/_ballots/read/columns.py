@@ -1,184 +1,169 @@
-"""Give each column of a saved frame its role: a class's scores, or none."""
+"""Find the columns that hold each member's scores, and their classes."""
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._utils.labels import as_labels
 from ..._utils.types import Array
-from .assumptions import Assumptions
-from .frames import Frame, as_numbers, is_graded, n_distinct, number_values, text_in
-from .rows import looks_like_id
+from ..parts import Ids
+from .advice import call_that_reads
+from .frames import NotANumber, Table, as_numbers, coded
+from .labels import as_written, class_positions, marks_of, without_twins
+from .scales import totals_of, whole_of
 
 
-def score_columns(
-    member: Any, frame: Frame, classes: Array | None, assumed: Assumptions
-) -> dict[Any, Array]:
-    """Return the columns that hold a member's scores, as numbers."""
-    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
-    if classes is None:
-        picked = list(numbers)
-    else:
-        picked = named_after(classes, numbers) or _lone_probability(frame, classes)
-    text = [name for name in picked if numbers[name] is None]
-    usable: Any = {name: own for name, own in numbers.items() if own is not None}
-    if not picked:
+class Stated(NamedTuple):
+    """What the user says about saved scores; see `Ballots`."""
+
+    classes: Any = None
+    sample: Any = None
+    score: Any = None
+    positive: Any = None
+    scale: Any = None
+    missing: Any = None
+    match: str | None = None
+
+
+class Saved(NamedTuple):
+    """One member's scores, in its own columns."""
+
+    member: Any
+    values: Array  # shape (n_samples, n_columns)
+    headers: list[Any] | None  # None: the columns follow the classes
+    is_bare: bool  # an array or a Series
+    spare: dict[Any, Any]  # the other columns
+    ids: Ids | None
+
+    def where(self, row: int, column: int | None = None) -> str:
+        sample = int(row) if self.ids is None else self.ids.take([row]).keys()[0]
+        place = f"The member {self.member!r}, for sample {sample!r}"
+        if column is None:
+            return place + ","
+        name = self.headers[column] if self.headers else int(column)
+        return f"{place} in column {name!r},"
+
+
+def pick_columns(
+    member: Any, table: Any, is_a_frame: bool, stated: Stated, ids: Any
+) -> Saved:
+    """Return the columns that hold a member's scores."""
+    if not isinstance(table, Table):
+        values = as_floats(table, f"The member {member!r}")
+        if values.ndim not in (1, 2) or not values.size:
+            raise ValueError(
+                f"The member {member!r} must have shape (n_samples, n_classes), or "
+                f"(n_samples,) for two classes; got {values.shape}."
+            )
+        return Saved(member, values.reshape(len(values), -1), None, True, {}, ids)
+    picked = every = list(table.columns)
+    if stated.score is not None and is_a_frame:
+        picked = table.names(stated.score)
+    elif stated.classes is not None and len(every) > 1:
+        known = class_positions(every, stated.classes, stated.match) >= 0
+        picked = [name for name, is_class in zip(every, known, strict=True) if is_class]
+        if len(picked) == 1:  # it could as well hold the true labels
+            picked = []
+    if not picked or (stated.classes is not None and len(stated.classes) == 1):
         raise ValueError(
-            f"The member {member!r} has none of the classes among its columns "
-            f"{list(numbers)[:12]}. Rename its columns to their classes; for predicted "
-            f"labels, use Ballots.from_labels."
+            f"The member {member!r} has the columns {every[:12]}, but needs one for "
+            "each of two or more classes, or a single one that score= names. "
+            + call_that_reads(table, stated)
         )
-    if text:
-        advice = "" if classes is not None else _how_to_state(text[0], usable)
-        raise ValueError(text_in(member, text[0], frame.columns[text[0]], advice))
-    scores = {name: usable.pop(name) for name in picked}
-    if classes is None and len(scores) > 1:
-        _check_all_are_classes(member, scores, assumed)
-    elif classes is not None and len(scores) < len(classes):
-        _refuse_misspelt_class(member, scores, usable, classes)
-    graded = _graded_columns(frame)
-    if graded and not set(graded) & set(scores) and len(scores) == 1:
-        assumed.note(
-            "whole numbers",
-            f"The column {picked[0]!r} of member {member!r} is taken as its scores, "
-            f"although it holds whole numbers and {graded[0]!r} does not.",
-            "Drop the one that is not the model's output.",
-        )
-    return scores
-
-
-def named_after(classes: Array, names: Iterable[Any]) -> list[Any]:
-    """Return the names that are classes. A CSV file turns those into text."""
-    known = {*classes.tolist(), *map(str, classes.tolist())}
-    return [name for name in names if name in known or str(name) in known]
-
-
-def are_probabilities(columns: Iterable[Array], tolerance: float | None = None) -> bool:
-    """Return True if each row sums to 1: as it is, in percent, or as logarithms."""
-    table = np.column_stack(list(columns))
-    table = table[~np.isnan(table).any(axis=1) & table.any(axis=1)]  # those who voted
-    if tolerance is None:  # enough for two decimals
-        tolerance = np.clip(0.005 * table.shape[1], 0.011, 0.05)
-    if (table < 0).any():
-        table = np.exp(table.clip(max=10))
-    totals = table.sum(axis=1)
-    return any((abs(totals / whole - 1) <= tolerance).all() for whole in (1, 100))
-
-
-def _check_all_are_classes(
-    member: Any, scores: dict[Any, Array], assumed: Assumptions
-) -> None:
-    if are_probabilities(scores.values()):
-        return
-    if strangers := _beside_probabilities(scores):
-        name, rest = strangers[0], [n for n in scores if n not in strangers]
-        raise ValueError(
-            f"The column {name!r} of member {member!r}, which has {scores[name][0]:g} "
-            "in row 0, is no class: the other columns are probabilities on their own. "
-            + _how_to_state(name, rest)
-        )
-    assumed.note(
-        "classes",
-        f"The rows of member {member!r} do not sum to 1, and every column is taken as "
-        f"a class: {list(scores)[:12]}.",
-        "List the classes in classes=, and name any column of ids with sample=. For "
-        "predicted labels, use Ballots.from_labels.",
+    spare = {name: own for name, own in table.columns.items() if name not in picked}
+    saved = Saved(member, np.empty(0), picked, not is_a_frame, spare, ids)
+    marks, numbers = [str(mark) for mark in marks_of(stated.missing)], []
+    for i, name in enumerate(picked):
+        try:
+            column = table.column(name, "score")
+            numbers.append(
+                as_numbers(column, marks, lambda row, i=i: saved.where(row, i))
+            )
+        except NotANumber as error:
+            raise ValueError(
+                f"{error} {call_that_reads(table, stated, name)}"
+            ) from None
+    is_in_order = stated.score is not None and len(picked) > 1
+    return saved._replace(
+        values=np.column_stack(numbers), headers=None if is_in_order else picked
     )
 
 
-def _beside_probabilities(scores: dict[Any, Array]) -> list[Any]:
-    """Return the columns without which the others are probabilities."""
-    whole = [name for name, own in scores.items() if not is_graded(own)]
-    graded = [own for name, own in scores.items() if name not in whole]
-    if len(graded) > 1 and are_probabilities(graded, 1e-3):
-        return [name for name in whole if scores[name].any()]
-    if len(graded) == 1 and _within_unit(graded[0]):
-        return [name for name in whole if not _within_unit(scores[name])]
-    excess = sum(scores.values()) - np.array(1)
-    if len(scores) > 2 and len(excess) > 2:  # with fewer, that may well be chance
-        return [n for n, own in scores.items() if np.allclose(own, excess, atol=1e-3)]
-    return []
-
-
-def _how_to_state(name: Any, others: Collection[Any]) -> str:
-    shown = (
-        [0, 1] if len(others) == 1 else list(others) if len(others) <= 12 else "[...]"
+def find_classes(
+    saved: list[Saved], tables: Mapping[Any, Any], stated: Stated, expected: Any
+) -> Array:
+    """Return the stated classes; or else the frames' columns, if they plainly are."""
+    if stated.classes is not None:
+        return stated.classes
+    headed = [own for own in saved if own.headers and len(own.headers) > 1]
+    if not headed:
+        width = max(2, *(own.values.shape[1] for own in saved))
+        if expected is not None and len(expected) != width:
+            raise ValueError(
+                f"The labels are {expected.tolist()[:20]}, but the scores are for "
+                f"{width} classes, without names. Give their order: Ballots(outputs, "
+                "classes=[...])."
+            )
+        usual = np.arange(width).astype(
+            bool if isinstance(stated.positive, bool) else int
+        )
+        return usual if expected is None else expected
+    for own in headed:
+        _check_sums(own, tables[own.member], stated)
+    each = [as_written(own.headers or []) for own in headed]
+    owner = [own.member for own in headed for _ in own.headers or ()]
+    found = without_twins(
+        coded([name for names in each for name in names]),
+        stated.match,
+        lambda i: f"The header of member {owner[i]!r}",
     )
-    return (
-        f"If it names the samples, pass sample={name!r}; or else pick the scores with "
-        f"classes={shown}. For predicted labels, use Ballots.from_labels."
-    )
-
-
-def _graded_columns(frame: Frame) -> list[Any]:
-    named = frame.columns.items()
-    return [name for name, own in named if is_graded(own) and not looks_like_id(name)]
-
-
-def _lone_probability(frame: Frame, classes: Array) -> list[Any]:
-    """Return the one column with fractions; without any, the one with numbers.
-
-    If there are several, it is the one within [0, 1].
-    """
-    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
-    usable = {
-        n: v for n, v in numbers.items() if v is not None and not looks_like_id(n)
-    }
-    found = _graded_columns(frame) or list(usable)
-    if len(found) > 1:
-        found = [n for n in found if n in usable and _within_unit(usable[n])]
-    return found if len(found) == 1 and len(classes) == 2 else []
-
-
-def _refuse_misspelt_class(
-    member: Any, scores: dict[Any, Array], others: dict[Any, Array], classes: Array
-) -> None:
-    """Refuse a frame that lacks a class, while a column of scores is left out."""
-    suspects = [n for n, v in others.items() if is_graded(v) and not looks_like_id(n)]
-    if len(classes) == 2:  # one column is enough, unless another completes it
-        own = list(scores.values())
-        suspects = [n for n in suspects if are_probabilities([*own, others[n]])]
-    elif are_probabilities(scores.values(), 1e-6):
-        return
-    if suspects:
-        found = set(map(str, scores))
-        lacking = next(label for label in classes.tolist() if str(label) not in found)
+    classes = as_labels(found.values.tolist(), "The columns")
+    scored = np.zeros(len(classes), dtype=bool)
+    for own, names in zip(headed, each, strict=True):
+        is_unsorted = len(headed) < len(saved) and names != classes.tolist()
+        if len(names) < len(classes) or is_unsorted:
+            raise ValueError(
+                f"The member {own.member!r} has the columns {names[:12]}, and all "
+                f"together have {classes.tolist()[:12]}. Rename them to their classes; "
+                "or list the classes in classes=, in the order of any columns without "
+                "names."
+            )
+        scored[class_positions(names, classes, stated.match)] |= (own.values > 0).any(0)
+    if not scored.all():
         raise ValueError(
-            f"The member {member!r} has no column for the class {lacking!r}, while its "
-            f"column {suspects[0]!r} is not among the classes. Check the spelling, or "
-            "drop that column."
+            f"The column {classes[~scored].tolist()[0]!r} has no score from any "
+            f"member. If it is no class, pass classes={classes[scored].tolist()}; if "
+            "it is one, list it there too."
+        )
+    return classes
+
+
+def _check_sums(own: Saved, table: Table, stated: Stated) -> None:
+    """Refuse columns that are not plainly all of a member's probabilities."""
+    rows = np.flatnonzero(np.nan_to_num(own.values).any(axis=1))
+    faults = rows[whole_of(totals_of(own.values[rows]), own.values.shape[1])[1]]
+    if len(faults):
+        cells = dict(
+            zip(own.headers or (), own.values[faults[0]].tolist()[:12], strict=False)
+        )
+        raise ValueError(
+            f"{own.where(faults[0])} has {cells}, which does not sum to 1 or 100. So "
+            f"these may not be its classes. {call_that_reads(table, stated)}"
         )
 
 
-def _within_unit(values: Array) -> bool:
-    return not ((values < 0) | (values > 1)).any()
-
-
-def column_of_labels(spare: Frame, classes: Array) -> Any:
-    """Return the name of a column that may say which of two classes a row is about."""
-    for name, values in spare.columns.items():
-        if (n_values := n_distinct(values)) <= 2 and not looks_like_id(name):
-            found = number_values(values)[1] if values.dtype != object else values[:99]
-            are_classes = len(named_after(classes, map(_plain, found))) == len(found)
-            two_words = n_values == 2 < len(values) and as_numbers(values) is None
-            if are_classes or two_words:
-                return name
-    return None
-
-
-def _plain(cell: Any) -> Any:
-    return cell if np.isscalar(cell) else str(cell)
-
-
-def are_the_classes(labels: Array, frame: Frame) -> bool:
-    """Return True if no column of a frame is plausibly a class beyond these labels."""
-    numbers = {name: as_numbers(values) for name, values in frame.columns.items()}
-    usable = {name: own for name, own in numbers.items() if own is not None}
-    named = named_after(labels, usable)
-    others = [name for name in usable if name not in named and not looks_like_id(name)]
-    if not others or (not named and _lone_probability(frame, labels)):
-        return True
-    if not named or are_probabilities(usable[name] for name in [*named, *others]):
-        return False
-    lone = len(named) == 1 and len(labels) == 2
-    return lone or are_probabilities((usable[name] for name in named), 1e-3)
+def as_floats(values: Any, owner: str) -> Array:
+    """Return an array of floats, with NaN for what is masked."""
+    try:
+        if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+            values = np.ma.stack(values)
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(np.float64), np.nan)
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{owner} must hold numbers, with the same shape for every member. For "
+            "members with different classes, pass frames; for predicted labels, use "
+            "Ballots.from_labels."
+        ) from error

@@ -1,150 +1,192 @@
-"""A pandas or polars frame as plain columns."""
+"""The columns of a pandas, polars or pyarrow frame, with every value exact."""
 
-import re
-from collections.abc import Collection
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..._utils.data import take_column
-from ..._utils.types import Array, Index
-from ..parts import Ids, index_of
-
-# A number as a spreadsheet may write it, which pandas and polars then keep as text.
-_DECORATED_NUMBER = re.compile(r" *-?\d*(,\d+([eE][-+]?\d+)?|[\d.,]+ ?%) *")
-_FRACTION = re.compile(r" *-?\d*\.\d+([eE][-+]?\d+)? *")
-# The headers that pandas and polars give to an index that was written without one.
-NO_HEADER = ("Unnamed: 0", "")
+from ..._utils.labels import exact_array
+from ..._utils.types import Array
+from ..parts import Ids
 
 
-class Frame(NamedTuple):
-    """Columns by name, and a pandas index if there was one."""
+class Table(NamedTuple):
+    """A frame's columns, as narwhals series. A Series is a frame of one column."""
 
-    columns: dict[Any, Array]
-    row_index: Ids | None
+    columns: dict[Any, Any]
+    levels: dict[Any, Any]  # the named levels of a pandas index
+    owner: str  # what a message calls it
 
     @classmethod
-    def of(cls, table: Any, owner: str, convert: Any = None) -> Self:
-        """Take a DataFrame apart. A Series is a frame of one column."""
-        convert = convert or as_array
-        if not hasattr(table, "columns"):
-            return cls({table.name: convert(table)}, index_of(table))
-        names = list(table.columns)
-        if len(set(names)) < len(names):
-            raise ValueError(f"The columns of {owner} must list each label once.")
-        # By position, since pandas takes the names False and True for a mask.
-        columns = {name: convert(take_column(table, i)) for i, name in enumerate(names)}
-        return cls(columns, index_of(table))
+    def of(cls, native: Any, owner: str) -> Self:
+        frame = nw.from_native(native, eager_only=True, allow_series=True)
+        series = [frame] if isinstance(frame, nw.Series) else frame.iter_columns()
+        index: Any = nw.maybe_get_index(frame)
+        levels = {
+            name: nw.from_native(index.to_frame(index=False)[name], series_only=True)
+            for name in getattr(index, "names", ())
+            if name is not None
+        }
+        return cls({own.name: own for own in series}, levels, owner)
 
-    @property
-    def n_rows(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+    def column(self, name: Any, role: str) -> Any:
+        """Return the column that the argument `role` names."""
+        if name not in (found := self.levels | self.columns):
+            raise ValueError(
+                f"{role}={name!r} is not among the columns {list(found)[:12]} of "
+                f"{self.owner}."
+            )
+        return found[name]
 
-    def take(self, rows: Index) -> "Frame":
-        index = None if self.row_index is None else self.row_index.take(rows)
-        return Frame({name: own[rows] for name, own in self.columns.items()}, index)
-
-    def without(self, names: Collection[Any]) -> "Frame":
-        kept = {name: own for name, own in self.columns.items() if name not in names}
-        return Frame(kept, self.row_index)
-
-    def empty_rows(self) -> Array:
-        """Mark the rows that have nothing in any column."""
-        empty = np.ones(self.n_rows, dtype=bool)
-        for values in self.columns.values():
-            empty[empty] = gaps_in(values[empty])
-        return empty
-
-    def without_empty_rows(self) -> "Frame":
-        empty = self.empty_rows()
-        return self.take(~empty) if empty.any() else self
+    def names(self, given: Any) -> list[Any]:
+        """Return an argument that names one column or several, as a list."""
+        is_one = isinstance(given, tuple) and given in self.columns
+        several = np.iterable(given) and not isinstance(given, str) and not is_one
+        return list(given) if several else [given]
 
 
-def is_frame(output: Any) -> bool:
-    """Return True for a DataFrame."""
-    return hasattr(output, "columns")
+class Coded(NamedTuple):
+    """A column as its distinct values, sorted, and each cell's position among them."""
+
+    codes: Array  # -1 for a gap: a null, NaN or blank text
+    values: Array
+
+    def cells(self) -> Array:
+        """Return the column itself, with None in its gaps."""
+        if (self.codes >= 0).all():
+            return self.values[self.codes]
+        return or_none(self.values, self.codes)
+
+    def rows(self) -> Array:
+        """Return the first row of each value."""
+        first = np.zeros(len(self.values) + 1, np.intp)
+        first[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
+        return first[:-1]
+
+    def only(self, kept: Array) -> "Coded":
+        """Keep the values that a mask marks. The others become gaps."""
+        if kept.all():
+            return self
+        new = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return Coded(new[self.codes], self.values[kept])
 
 
-def as_array(column: Any) -> Array:
-    """Return a column in a native dtype, unless a gap would round its integers."""
-    values = np.asarray(column)
-    was_whole = values.dtype.kind == "f" and "int" in str(column.dtype).lower()
-    return as_values(column) if was_whole else values
-
-
-def as_values(column: Any) -> Array:
-    """Return a column as an array, without rounding, and with None where masked."""
-    if np.ma.isMaskedArray(column):
-        return np.array(column.tolist(), dtype=object)
-    if isinstance(getattr(column, "dtype", None), np.dtype):
-        return np.asarray(column)
-    if not hasattr(column, "to_list"):
-        return np.array(column, dtype=object)
-    native = np.asarray(column)  # a list would cut times to microseconds
-    return native if native.dtype.kind == "M" else np.array(column.to_list(), object)
-
-
-def is_gap(value: Any) -> bool:
-    """Return True for None, NaN and pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def gaps_in(values: Array) -> Array:
-    """Mark the cells that are None, NaN or NA."""
-    if values.dtype != object:
-        return values != values
-    return np.fromiter(map(is_gap, values), bool, len(values))
-
-
-def as_numbers(values: Array) -> Array | None:
-    """Return a column as floats, with NaN for gaps; None if it holds anything else."""
-    if values.dtype.kind in "mM":
-        return None
-    if values.dtype == object:
-        values = np.where(gaps_in(values), np.nan, values)
-    try:
-        return values.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
-        return None
-
-
-def text_in(member: Any, name: Any, values: Array, advice: str = "") -> str:
-    """Describe a column's first cell that is no number. `advice` is for pure text."""
-    row = next(i for i in range(len(values)) if as_numbers(values[i : i + 1]) is None)
-    cell = values[row : row + 1].tolist()[0]
-    found = f"The column {name!r} of member {member!r} has {cell!r} in row {row}"
-    if _DECORATED_NUMBER.fullmatch(str(cell)):
-        return (
-            f"{found}, which is text. Read the file's decimal commas or percent signs "
-            "as numbers first, as with pandas.read_csv(decimal=',')."
+def coded(column: Any) -> Coded:
+    """Code a series of any library, an array or a list."""
+    column = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        if np.ma.isMaskedArray(column) or not isinstance(column, np.ndarray):
+            return _coded_cells(column.tolist() if hasattr(column, "mask") else column)
+        if column.dtype.kind in "OUT":
+            return _coded_cells(column.tolist())
+        return _coded_array(column[column == column], column == column)
+    dtype = column.dtype
+    if dtype.is_integer() or dtype.is_float() or dtype == nw.Datetime:
+        found = _coded_array(
+            column.drop_nulls().to_numpy(), ~column.is_null().to_numpy()
         )
-    return (
-        f"{found}, which is not a score. {'' if is_graded(values) else advice}".strip()
-    )
+        if getattr(dtype, "time_zone", None):  # which numpy drops
+            return found._replace(values=as_objects(column[found.rows()].to_list()))
+        return found
+    native = column.to_native()
+    # pandas numbers text three times as fast as narwhals can. Its objects may be mixed.
+    if dtype == nw.String and hasattr(native, "factorize") and native.dtype != object:
+        codes, distinct = native.factorize(sort=True)
+        is_text = np.asarray(distinct.str.strip() != "", dtype=bool)
+        return Coded(codes, np.asarray(distinct, dtype=object)).only(is_text)
+    return _coded_cells(column.to_list())
 
 
-def is_graded(values: Array) -> bool:
-    """Return True for a column with fractions, even if some fault has made it text."""
-    if (numbers := as_numbers(values)) is not None:
-        return bool((numbers[np.isfinite(numbers)] % 1).any())
-    cells = map(str, values[:100])
-    return any(_DECORATED_NUMBER.fullmatch(c) or _FRACTION.fullmatch(c) for c in cells)
+def _coded_array(cells: Array, given: Array) -> Coded:
+    """Code the native `cells` of the rows that `given` marks."""
+    values, inverse = np.unique(cells, return_inverse=True)
+    codes = np.full(len(given), -1)
+    codes[given] = inverse
+    return Coded(codes, values).only(values == values)
 
 
-def number_values(values: Array) -> tuple[Array, list[Any]]:
-    """Return a code for each value, and the values by their first appearance."""
-    if values.dtype.kind in "biufUS":
-        distinct, first, codes = np.unique(values, True, True)
-        order = first.argsort()
-        return order.argsort()[codes], distinct[order].tolist()
-    items = list(values)
-    code = {value: i for i, value in enumerate(dict.fromkeys(items))}
-    return np.fromiter(map(code.__getitem__, items), np.intp, len(items)), list(code)
-
-
-def n_distinct(values: Array) -> int:
-    """Count a column's different values."""
+def _coded_cells(cells: Any) -> Coded:
     try:
-        return len(number_values(values)[1])
-    except TypeError:  # cells such as lists
-        return len(set(map(repr, values)))
+        found = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+        found.sort(key=lambda cell: (isinstance(cell, str), cell))
+    except TypeError as error:
+        raise ValueError(f"Each cell must hold one label or id: {error}.") from error
+    code = dict(zip(found, range(len(found)), strict=True))
+    codes = np.fromiter(map(code.get, cells, repeat(-1)), np.intp)
+    plain = (cell.item() if isinstance(cell, np.generic) else cell for cell in found)
+    return Coded(codes, as_objects(plain))
+
+
+def as_objects(items: Any) -> Array:
+    """Return an array with one Python object for each item, even if that is a tuple."""
+    return np.fromiter(items, dtype=object)
+
+
+def or_none(values: Array, positions: Array) -> Array:
+    """Return the values at these positions, with None for -1."""
+    return as_objects([*values.tolist(), None])[positions]
+
+
+def is_gap(cell: Any) -> bool:
+    """Return True for None, NaN, pandas' NA and blank text."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def without_float_damage(column: Coded, what: str) -> Coded:
+    """Turn whole floats back into integers, since a gap makes a column floats."""
+    values = column.values
+    if values.dtype == object and set(map(type, values)) in ({int}, {float}):
+        values = exact_array(values.tolist())
+        column = column._replace(values=values)
+    if values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any():
+        return column
+    if (large := abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+        raise ValueError(
+            f"{what} holds floats such as {values[large][0]:.0f}, which are too large "
+            "to be exact. Read that column as text, or with dtype='Int64'."
+        )
+    return column._replace(values=values.astype(np.int64))
+
+
+def joined(columns: list[Coded], with_values: bool = True) -> Coded:
+    """Return the column of tuples that several form. A gap in any is a gap."""
+    if len(columns) == 1:
+        return columns[0]
+    codes = np.zeros(len(columns[0].codes), np.intp)
+    for column in columns:
+        pairs = codes * len(column.values) + column.codes
+        given = (codes >= 0) & (column.codes >= 0)
+        codes, _ = _coded_array(pairs[given], given)
+    if not with_values:
+        return Coded(codes, np.empty(0))
+    rows = Coded(codes, np.empty(codes.max() + 1)).rows()
+    parts = [Ids(own.values[own.codes[rows]]).keys() for own in columns]
+    return Coded(codes, as_objects(zip(*parts, strict=True)))
+
+
+def as_numbers(column: Any, missing: list[Any], where: Any) -> Array:
+    """Return a series as floats, with NaN for gaps. `where(row)` describes a cell."""
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return np.array(column.cast(nw.Float64).to_numpy(), dtype=np.float64)
+    cells = coded(column)
+    numbers = np.full(len(cells.values) + 1, np.nan)
+    faults = []
+    for i, cell in enumerate(cells.values.tolist()):
+        try:
+            numbers[i] = np.nan if str(cell).strip() in missing else float(cell)
+        except (TypeError, ValueError):
+            faults.append(i)
+    if faults:
+        row = int(cells.rows()[faults].min())
+        raise NotANumber(
+            f"{where(row)} has {cells.values[cells.codes[row]]!r}, which is not a "
+            "number."
+        )
+    return numbers[cells.codes]
+
+
+class NotANumber(ValueError):
+    """A cell that should be a score is text."""

@@ -1,78 +1,57 @@
-"""Read members' predicted labels, with any gaps."""
+"""Decide which cells are votes, and which of them are the same label."""
 
-import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
-from ..._utils.labels import as_labels, check_classes, columns_of
+from ..._utils.checks import check_option
+from ..._utils.labels import as_labels, check_classes
 from ..._utils.types import Array
-from ..parts import BallotParts, Ids, Origin, index_of, new_parts, split_names
-from ..storage.labels import LabelStorage
-from .assumptions import Assumptions
-from .frames import Frame, as_values, is_frame, is_gap, number_values
-from .rows import join_by_id, match_by_position
-from .scores import MAPPING_FORM
+from .frames import Coded
 
-# A number as a program would write it; "007" and "1.10" are codes.
-_NUMBER = re.compile(r" *-?(0|[1-9]\d*)(\.0|\.\d*[1-9])? *")
-
-
-def read_labels(
-    labels: Any, classes: Any, sample: Any, missing: Any, assumed: Assumptions
-) -> BallotParts:
-    """Read one row of labels per member, or a mapping of names to such rows."""
-    names, rows = split_names(labels)
-    if is_frame(rows):
-        assumed.note(
-            "frame",
-            "from_labels takes each row of this DataFrame as a member.",
-            "If its rows are samples or single votes, use Ballots.from_table.",
-        )
-        rows = np.asarray(rows)
-    by_member = dict(
-        enumerate(rows) if names is None else zip(names, rows, strict=True)
-    )
-    ids: Ids | None
-    if sample is None:
-        columns = [
-            _lone_column(m, Frame.of(row, f"member {m!r}", as_values))
-            if is_frame(row)
-            else as_values(row)
-            for m, row in by_member.items()
-        ]
-    else:
-        frames, ids = join_by_id(by_member, sample, as_values)
-        columns = [_lone_column(member, frame) for member, frame in frames.items()]
-    if not columns or any(own.ndim != 1 or not len(own) for own in columns):
-        raise ValueError(
-            "labels must have shape (n_members, n_samples), with at least one of each."
-        )
-    if sample is None:
-        spare = {member: Frame({}, index_of(row)) for member, row in by_member.items()}
-        ids = match_by_position(spare, list(map(len, columns)), assumed)
-    is_table = sample is not None
-    marks = marks_of(missing) if is_table or missing is not None else None
-    storage, found = store_columns(columns, classes, marks)
-    if classes is None:
-        assumed.note_found_classes(found, marks_of(missing))
-        if getattr(rows, "dtype", None) == np.dtype(object):
-            found = as_labels(found.astype(object), "labels")
-    origin = Origin(named=names is not None, table=is_table)
-    return new_parts(storage, found, names, ids=ids, origin=origin)
+# What often stands for no vote, as `spelling` gives it.
+_LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
+_LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
+# Describes the cell in a row, for a message.
+Where = Callable[[int], str]
 
 
-def _lone_column(member: Any, frame: Frame) -> Array:
-    names = list(frame.columns)
-    if len(names) != 1:
-        raise ValueError(
-            f"The member {member!r} must have one column of labels, but has "
-            f"{names[:12]}. Name a column of ids with sample=, and drop any others."
-        )
-    return frame.columns[names[0]]
+class Spelt(NamedTuple):
+    """What the user says about labels; see `Ballots.from_table`."""
+
+    classes: Any
+    missing: Any
+    match: str | None
+
+
+def spelling(value: Any) -> str:
+    """Return a value without what a file or a typist may change: type, case, spaces."""
+    if isinstance(value, str):
+        return normalize("NFKC", value).strip().casefold()
+    is_whole = isinstance(value, float) and value.is_integer()
+    return str(int(value) if is_whole else value).casefold()
+
+
+def spellings(values: list[Any]) -> list[str]:
+    """Return each value's `spelling`, quickly for the usual ids: plain ASCII text."""
+    if set(map(type, values)) == {str} and "".join(values).isascii():
+        return list(map(str.lower, map(str.strip, values)))
+    return list(map(spelling, values))
+
+
+def as_written(texts: list[Any]) -> list[Any]:
+    """Return text as the integers or booleans that it spells, if all of it does."""
+    spelt = [spelling(text).removesuffix(".0") for text in texts]
+    if set(spelt) <= {"true", "false"}:
+        return [text == "true" for text in spelt]
+    # "007" is a code, not a number.
+    if all(t.removeprefix("-").isdecimal() and str(int(t)) == t for t in spelt):
+        return list(map(int, spelt))
+    return texts
 
 
 def marks_of(missing: Any) -> list[Any]:
@@ -82,111 +61,127 @@ def marks_of(missing: Any) -> list[Any]:
     return [missing] if np.isscalar(missing) else list(missing)
 
 
-def code_labels(
-    columns: Sequence[Array],
-    classes: Any,
-    missing: Collection[Any] | None,
-    owner: str = "A member",
-) -> tuple[list[Array], Array]:
-    """Return each label's position among the classes, or -1 for a gap; and the classes.
+def without_marks(column: Coded, missing: Any) -> Coded:
+    """Turn the cells that `missing` lists into gaps."""
+    if not (marks := set(map(spelling, marks_of(missing)))):
+        return column
+    found = (spelling(value) not in marks for value in column.values.tolist())
+    return column.only(np.fromiter(found, bool))
 
-    `missing` is None for plain lists. For tables it lists further gaps; empty text is
-    then a gap too, and text that spells a number is that number, if others are numbers.
+
+def refuse_unplaced_marks(column: Coded, missing: Any, where: Where) -> None:
+    """Refuse a label that may mean no vote, unless `missing` is an empty list."""
+    if missing is not None and not marks_of(missing):
+        return
+    if not _LIKE_GAPS.isdisjoint(spelt := spellings(values := column.values.tolist())):
+        found = [i for i, text in enumerate(spelt) if text in _LIKE_GAPS]
+        marks = [values[i] for i in found]
+        raise ValueError(
+            f"{where(column.rows()[found[0]])} has {marks[0]!r}. If that means no "
+            f"vote, pass missing={marks_of(missing) + marks}. If it is a label, pass "
+            "missing=[], or list it in classes=."
+        )
+
+
+def without_twins(
+    column: Coded, match: str | None, where: Where, within: Any = 0
+) -> Coded:
+    """Give values that are spelt alike one code, or refuse them, as `match` says.
+
+    Only rows with the same number in `within` are compared.
     """
-    numbered = [number_values(column) for column in columns]
-    found = [_python(value) for _, values in numbered for value in values]
-    if missing is not None:
-        found = _clean_cells(found, classes, missing)
-    gaps = np.array([is_gap(value) for value in found], dtype=bool)
-    labels = [value for value, gap in zip(found, gaps, strict=True) if not gap]
-    if all(value == int(value) for value in labels if _is_finite_float(value)):
-        if gaps.any() or missing is not None:  # a gap turns whole numbers into floats
-            labels = [int(v) if _is_finite_float(v) else v for v in labels]
-    elif classes is None and _look_like_probabilities(labels):
+    if match is not None:
+        check_option(match, "match", ("loose", "exact"))
+    if match == "exact" or column.values.dtype != object:
+        return column
+    values = column.values.tolist()
+    spelt = spellings(values)
+    if spelt == values or len(set(spelt)) == len(spelt):
+        return column
+    kind = {text: i for i, text in enumerate(spelt)}
+    rows = np.flatnonzero(column.codes >= 0)
+    own, kinds = column.codes[rows], np.array([kind[text] for text in spelt])
+    group = (within * len(values) + kinds[column.codes])[rows]
+    # A number is preferred, then text without outer spaces, then the commonest.
+    is_worse = [isinstance(v, str) * (1 + (str(v) != str(v).strip())) for v in values]
+    order = np.lexsort([own, -np.bincount(own)[own], np.array(is_worse)[own], group])
+    _, first, place = np.unique(group[order], True, True)
+    codes = column.codes.copy()
+    codes[rows[order]] = own[order[first]][place]
+    if match is None and (changed := np.flatnonzero(codes != column.codes)).size:
+        row = changed[0]
         raise ValueError(
-            f"These labels look like probabilities. {MAPPING_FORM} If they are "
-            "classes, list them in classes=."
+            f"{where(row)} has {values[column.codes[row]]!a}, and another has "
+            f"{values[codes[row]]!a}. They differ only by case, outer spaces, Unicode "
+            "form or type. Pass match='loose' to join such twins, or match='exact' to "
+            "keep them apart."
         )
-    if classes is None and not labels:
+    return Coded(codes, column.values).only(np.isin(np.arange(len(values)), codes))
+
+
+def class_positions(values: list[Any], classes: Array, match: str | None) -> Array:
+    """Return the class that each value is, or else the one that it spells, or -1."""
+
+    def key(value: Any) -> str:
+        is_kept = match == "exact" and isinstance(value, str)
+        return value if is_kept else spelling(as_written([value])[0])
+
+    labels = classes.tolist()
+    exact, spelt = {label: i for i, label in enumerate(labels)}, dict[str, int]()
+    for i, label in enumerate(labels):
+        spelt[key(label)] = -1 if key(label) in spelt else i
+    return np.array([exact.get(v, spelt.get(key(v), -1)) for v in values], np.intp)
+
+
+def votes_of(column: Coded, spelt: Spelt, where: Where) -> Coded:
+    """Return a column of labels, whose marks are gaps already, coded by the classes."""
+    classes, missing, match = spelt
+    values = column.values.tolist()
+    if classes is not None:
+        positions = class_positions(values, classes := check_classes(classes), match)
+        if (foreign := np.flatnonzero(positions < 0)).size:
+            label = values[foreign[0]]
+            raise ValueError(
+                f"{where(column.rows()[foreign[0]])} has {label!r}, which is not among "
+                f"the classes {classes.tolist()[:20]}. If it means no vote, pass "
+                f"missing={[*marks_of(missing), label]}."
+            )
+        return Coded(np.append(positions, -1)[column.codes], classes)
+    if not values:
         raise ValueError("There is no vote at all: every label is missing.")
-    if missing is not None:
-        _refuse_stray_text(labels)
-    if {column.dtype.kind for column in columns} in ({"S"}, {"M"}):  # bytes, dates
-        checked = np.array(labels, dtype=np.result_type(*columns))
-    else:
-        checked = as_labels(labels, "labels")
-    if classes is None:
-        classes, dtypes = np.unique(checked), {column.dtype for column in columns}
-        if len(dtypes) == 1 and not gaps.any() and (kind := dtypes.pop()).kind in "iu":
-            classes = classes.astype(kind)
-    classes = check_classes(classes)
-    position = np.full(len(found), -1)
-    position[~gaps] = columns_of(checked, classes, owner)
-    starts = np.cumsum([0, *(len(values) for _, values in numbered)])
-    pairs = zip(starts, numbered, strict=False)
-    return [position[start + codes] for start, (codes, _) in pairs], classes
+    refuse_unplaced_marks(column, missing, where)
+    column = without_twins(column, match, where)
+    for row, value in zip(column.rows(), values := column.values.tolist(), strict=True):
+        if isinstance(value, str) != isinstance(values[0], str):
+            raise ValueError(
+                f"{where(row)} has the text {value!r}, and another the number "
+                f"{values[0]!r}. If the text means no vote, list it in missing=; or "
+                "else give all labels one type."
+            )
+        if isinstance(value, float) and not value.is_integer():
+            raise ValueError(
+                f"{where(row)} has the fraction {value!r}. Probabilities go to Ballots "
+                "itself. If it is a label, list the labels in classes=."
+            )
+    is_plain = column.values.dtype == object and isinstance(values[0], str | Real)
+    return column._replace(values=as_labels(values, "labels")) if is_plain else column
 
 
-def store_columns(
-    columns: Sequence[Array], classes: Any, missing: Collection[Any] | None
-) -> tuple[LabelStorage, Array]:
-    """Store one column of labels per member."""
-    coded, classes = code_labels(columns, classes, missing)
-    voted = [np.flatnonzero(codes >= 0) for codes in coded]
-    member = np.repeat(np.arange(len(coded), dtype=np.int32), list(map(len, voted)))
-    label = np.concatenate([codes[codes >= 0] for codes in coded], dtype=np.int32)
-    shape = len(coded), len(coded[0]), len(classes)
-    sample = np.concatenate(voted, dtype=np.int32)
-    del coded, voted
-    return LabelStorage.of_votes(member, sample, label, shape), classes
+def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
+    """Refuse true labels that are no class, if they may be gaps or another coding.
 
-
-def _python(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _is_finite_float(value: Any) -> bool:
-    return isinstance(value, float) and bool(np.isfinite(value))
-
-
-def _look_like_probabilities(labels: list[Any]) -> bool:
-    in_unit = all(isinstance(v, int | float) and 0 <= v <= 1 for v in labels)
-    return in_unit and not set(labels) <= {0, 0.5, 1}
-
-
-def _refuse_stray_text(labels: list[Any]) -> None:
-    texts = [label for label in labels if isinstance(label, str)]
-    if texts and len(texts) < len(labels):
-        stray = min(texts, key=lambda text: bool(_NUMBER.fullmatch(text)))
+    Classes that `are_votes` may well lack a true label, and have others.
+    """
+    labels, known = np.unique(y).tolist(), classes.tolist()
+    if not (foreign := [label for label in labels if label not in set(known)]):
+        return
+    spelt = _LIKE_GAPS | set(map(spelling, known))
+    doubtful = [label for label in foreign if spelling(label) in spelt]
+    are_words = are_votes and isinstance(known[0], str)
+    may_be_shifted = not are_words and not set(known) <= set(labels)
+    if doubtful or may_be_shifted or len(foreign) == len(labels):
         raise ValueError(
-            f"The table mixes text, such as {stray!r}, with other labels. If that "
-            f"means no vote, pass missing=[{stray!r}]; or else give all one type."
+            f"y has the label {[*doubtful, *foreign][0]!r}, which is not among the "
+            f"classes {known[:20]}. Spell y as the classes are, or name those with "
+            "Ballots(outputs, classes=[...]). Where a label is unknown, give None."
         )
-
-
-def _clean_cells(cells: list[Any], classes: Any, missing: Collection[Any]) -> list[Any]:
-    texts = list(map(str, missing))
-    marks = {*missing, *texts, *map(_number, filter(_NUMBER.fullmatch, texts))}
-
-    def is_absent(cell: Any) -> bool:
-        return is_gap(cell) or cell in marks or not str(cell).strip()
-
-    # One "?" makes a reader take a whole column of numbers as text.
-    had_mark = any(isinstance(cell, str) and cell in marks for cell in cells)
-    cells = [None if is_absent(cell) else cell for cell in cells]
-    known = [
-        *cells,
-        *(() if classes is None else as_labels(classes, "classes").tolist()),
-    ]
-    if (had_mark and classes is None) or any(isinstance(v, Real) for v in known):
-        with suppress(ValueError):
-            return [_number(cell) if isinstance(cell, str) else cell for cell in cells]
-    return cells
-
-
-def _number(text: str) -> int | float:
-    if text in ("True", "False", "true", "false"):
-        return text.lower() == "true"
-    if not _NUMBER.fullmatch(text):
-        raise ValueError(text)
-    return float(text) if "." in text else int(text)

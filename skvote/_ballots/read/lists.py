@@ -1,181 +1,137 @@
-"""Read a long table in which each sample has its own candidates.
+"""Read a long table in which each sample has its own candidates."""
 
-The work is left to pandas, which `fuse` needs anyway, and which is quick with text.
-"""
-
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..._utils.checks import check_weights, require
+from ..._utils.checks import check_option
 from ..._utils.types import Array
-from ..parts import in_order_of
-from .assumptions import Assumptions, like_gaps
-from .frames import as_numbers, as_values
-from .rows import as_integers, id_columns
-from .table import CLEAN_IDS, TableRoles, check_table
+from .frames import Coded, as_numbers, joined
+from .labels import refuse_unplaced_marks, without_twins
+from .matching import member_weights
+from .table import LongTable
 
 
 class Lists(NamedTuple):
-    """Who listed what, sorted by sample and member. The first five go row by row."""
+    """Who listed what: one entry for each vote, sorted by sample and member."""
 
-    sample: Array  # a position in `ids`
-    member: Array  # in `names`
-    label: Array  # in `labels`
+    sample: Array  # this and the next two number the values in sorted order
+    member: Array
+    label: Array
     merit: Array  # higher is better
     weight: Array  # the member's
-    ids: Any  # a pandas DataFrame; this and the next two are sorted
-    names: list[Any]
-    labels: Any  # a pandas Index
+    row: Array  # in the table
+    long: LongTable
 
-    def describe(self, row: int) -> str:
-        """Say where a row is, in the user's terms."""
-        [key] = self.ids.iloc[[self.sample[row]]].to_dict("records")
-        [label] = self.labels[[self.label[row]]].tolist()
-        return f"member {self.names[self.member[row]]!r}, sample {key}, label {label!r}"
+    def describe(self, entry: int) -> str:
+        """Say where an entry is, in the user's terms."""
+        row = self.row[entry]
+        label = [own.values[own.codes[[row]]].tolist()[0] for own in self.long.label]
+        return (
+            f"{self.long.where(row)} lists {label[0] if len(label) == 1 else label!r}"
+        )
+
+    def frame(self, entries: Array, **more: Array) -> Any:
+        """Return the entries' sample and label, and `more`, in the user's library."""
+        long, rows = self.long, self.row[entries]
+        names = [*long.names["sample"], *long.names["label"]]
+        if taken := more.keys() & set(names):
+            raise ValueError(
+                f"The result has its own column {taken.pop()!r}; rename yours."
+            )
+        columns = []
+        for name, own in zip(names, [*long.sample, *long.label], strict=True):
+            column = long.table.column(name, "")[own.rows()[own.codes[rows]]]
+            if column.dtype.is_float() and own.values.dtype.kind == "i":
+                column = column.cast(nw.Int64)  # a gap had made floats of them
+            columns.append(nw.maybe_reset_index(column))
+        backend = column.implementation
+        columns += [nw.new_series(k, v, backend=backend) for k, v in more.items()]
+        # Unlike `from_dict`, this keeps time zones.
+        frames = [column.to_frame() for column in columns]
+        return nw.concat(frames, how="horizontal").to_native()
 
 
 def read_lists(
-    table: Any, roles: TableRoles, rank: Any, score: Any, weights: Any
+    long: LongTable, rank: Any, score: Any, weights: Any, missing: Any, match: Any
 ) -> Lists:
-    """Read a pandas or polars frame; the arguments are those of `fuse`."""
+    """Sort a long table's votes; the arguments are those of `fuse`."""
     if rank is not None and score is not None:
         raise ValueError("Give rank or score, not both: they could disagree.")
-    check_table(table)
-    keys = id_columns(roles.sample, table)
-    used = [("sample", key) for key in keys]
-    used += [("member", roles.member), ("label", roles.label)]
-    used += [pair for pair in (("rank", rank), ("score", score)) if pair[1] is not None]
-    votes = _votes(_columns(table, used), roles.label)
-    member, names = _numbered(votes[roles.member])
-    label, labels = _numbered(votes[roles.label])
-    merit = np.zeros(len(votes))
-    if rank is not None or score is not None:
-        merit = _numbers(votes[score]) if rank is None else -_numbers(votes[rank])
-    with Assumptions() as assumed:
-        sample, ids = _samples(votes[keys], assumed)
-        weight = _weights(weights, names.tolist(), member, assumed)[member]
-        rows = np.flatnonzero(weight)
-        rows = rows[np.argsort((sample * len(names) + member)[rows])]
-        lists = Lists(
-            sample[rows],
-            member[rows],
-            label[rows],
-            merit[rows],
-            weight[rows],
-            ids,
-            names.tolist(),
-            labels,
-        )
-        assumed.note_look_alikes(lists.names, "members", CLEAN_IDS)
-        _note_doubtful_labels(lists, assumed)
-        return lists
-
-
-def _columns(table: Any, used: list[tuple[str, Any]]) -> Any:
-    """Return a pandas frame of the columns, or levels of the index, that have roles."""
-    pandas, columns = require("pandas", "pandas"), {}
-    is_pandas = isinstance(table, pandas.DataFrame)
-    for role, name in used:
-        if name in columns:
-            raise ValueError(
-                f"{name!r} has two roles, but the columns must all differ."
-            )
-        if list(table.columns).count(name) == 1:
-            own = table[name].array if is_pandas else _from_polars(table[name])
-        elif is_pandas and name is not None and name in table.index.names:
-            own = table.index.get_level_values(name).array
-        else:
-            raise ValueError(
-                f"{role}={name!r} must name one of the columns "
-                f"{list(table.columns)[:12]}."
-            )
-        # Ties go by the values, and not by the order of any categories.
-        columns[name] = own.astype(object) if own.dtype == "category" else own
-    return pandas.DataFrame(columns).infer_objects()
-
-
-def _from_polars(column: Any) -> Array:
-    has_zone = getattr(column.dtype, "time_zone", None)  # which numpy would drop
-    return np.array(column.to_list(), dtype=object) if has_zone else as_values(column)
-
-
-def _votes(frame: Any, label: Any) -> Any:
-    """Return the rows that have a label; those must have all else too."""
-    given = frame[label].notna()
-    if frame[label].dtype.kind == "O":
-        given &= frame[label].astype(str).str.strip() != ""
-    if not given.any():
+    if any(name in own for own in long.names.values() for name in (rank, score)):
+        raise ValueError("rank and score must not name the column of another role.")
+    sample, members = _codes(long.sample), joined(long.member)
+    for own in long.label:
+        refuse_unplaced_marks(own, missing, long.where)
+    long = long._replace(
+        label=[without_twins(own, match, long.where, sample) for own in long.label]
+    )
+    label = _codes(long.label)
+    if not len(rows := np.flatnonzero(label >= 0)):
         raise ValueError("There is no vote at all: every label is missing.")
-    votes = frame if given.all() else frame[given].copy()
-    for name in votes:
-        if (gaps := votes[name].isna()).any():
-            raise ValueError(
-                f"In the table, the column {name!r} has a missing value, in row "
-                f"{gaps.idxmax()}. Fill it in, or drop such rows."
-            )
-        if votes[name].dtype.kind == "f" and frame[name].hasnans:
-            votes[name] = as_integers(votes[name].to_numpy(float))
-    return votes
+    weight = _weights(weights, members.values.tolist())[members.codes]
+    rows = rows[weight[rows] > 0]
+    rows = rows[np.argsort((sample * len(members.values) + members.codes)[rows])]
+    merit = np.zeros(len(rows))
+    for role, name, sign in (("rank", rank, -1), ("score", score, 1)):
+        if name is not None:
+            merit = sign * _finite(long, long.table.column(name, role), rows)
+    return Lists(
+        sample[rows], members.codes[rows], label[rows], merit, weight[rows], rows, long
+    )
 
 
-def _numbered(column: Any) -> tuple[Array, Any]:
-    """Return a code for each value, and the distinct values in sorted order."""
-    try:
-        return column.factorize(sort=True)
-    except TypeError as error:
-        raise ValueError(
-            f"The column {column.name!r} must hold single values that can be sorted: "
-            f"{error}."
-        ) from error
-
-
-def _samples(keys: Any, assumed: Assumptions) -> tuple[Array, Any]:
-    """Return a code for each row's sample, and the distinct ids in sorted order."""
-    sample = np.zeros(len(keys), dtype=np.intp)
-    for name in keys:
-        codes, found = _numbered(keys[name])
-        assumed.note_look_alikes(list(map(str, found.tolist())), "ids", CLEAN_IDS)
-        _, first, sample = np.unique(
-            sample * len(found) + codes, return_index=True, return_inverse=True
+def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
+    """Return the scores as confidences; or as they are, and why they are none."""
+    if scale is not None:
+        check_option(scale, "scale", ("minmax", "raw"))
+    if scale == "minmax":
+        begins = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
+        starts, own = np.flatnonzero(begins), begins.cumsum() - 1
+        low, high = (
+            f.reduceat(lists.merit, starts)[own] for f in (np.minimum, np.maximum)
         )
-    return sample, keys.iloc[first]
+        spread = np.where(high > low, high - low, 1)
+        return np.where(high > low, (lists.merit - low) / spread, 1.0), None
+    advice = (
+        "Pass scale='minmax' to stretch each list from 0 to 1, or use a rule that "
+        "needs only their order, such as 'rrf'."
+    )
+    if scale is None:
+        return lists.merit, (
+            "This rule compares the members' scores, which may be on different scales. "
+            f"If they are on one, pass scale='raw'. {advice}"
+        )
+    lowest = int(lists.merit.argmin())
+    fault = f"{lists.describe(lowest)} with a negative score. {advice}"
+    return lists.merit, fault if lists.merit[lowest] < 0 else None
 
 
-def _numbers(column: Any) -> Array:
-    numbers = as_numbers(np.asarray(column))
-    if numbers is None or not np.isfinite(numbers).all():
-        raise ValueError(f"The column {column.name!r} must hold finite numbers.")
+def _codes(columns: list[Coded]) -> Array:
+    return joined(columns, with_values=False).codes
+
+
+def _finite(long: LongTable, column: Any, rows: Array) -> Array:
+    def where(entry: int) -> str:
+        return f"{long.where(rows[entry])} in column {column.name!r},"
+
+    numbers = as_numbers(column[rows], [], where)
+    if (faults := np.flatnonzero(~np.isfinite(numbers))).size:
+        raise ValueError(
+            f"{where(faults[0])} has {numbers[faults[0]]}, where a finite number is "
+            "needed."
+        )
     return numbers
 
 
-def _weights(
-    weights: Any, names: list[Any], member: Array, assumed: Assumptions
-) -> Array:
-    if weights is None:
-        return np.ones(len(names))
-    if hasattr(weights, "keys"):  # a member may have skipped all of these samples
-        weights = {name: w for name, w in weights.items() if name in names}
-    elif (np.diff(np.unique(member, return_index=True)[1]) < 0).any():
-        what = f"The weights are taken to follow the sorted members, {names[:12]}."
-        assumed.note("weights", what, "Pass them as a dict by name.")
-    return check_weights(in_order_of(names, weights), "weights", (len(names),))
-
-
-def _note_doubtful_labels(lists: Lists, assumed: Assumptions) -> None:
-    if marks := like_gaps(lists.labels.tolist()):
-        what = f"The label {marks[0]!r} is taken as a candidate."
-        assumed.note("gaps", what, "If it means no vote, drop those rows.")
-    if lists.labels.dtype.kind != "O":  # no text
-        return
-    plain, distinct = lists.labels.astype(str).str.strip().str.lower().factorize()
-    if len(distinct) < len(plain):
-        # Labels that look alike do harm only as candidates for the same sample.
-        sample, label = np.divmod(
-            np.unique(lists.sample * len(plain) + lists.label), len(plain)
-        )
-        _, group, sizes = np.unique(
-            sample * len(plain) + plain[label], return_inverse=True, return_counts=True
-        )
-        alike = lists.labels[np.unique(label[sizes[group] > 1])]
-        assumed.note_look_alikes(list(map(str, alike)), "labels", CLEAN_IDS)
+def _weights(weights: Any, names: list[Any]) -> Array:
+    if weights is not None:
+        if not isinstance(weights, Mapping) and not hasattr(weights, "iloc"):
+            raise ValueError(
+                f"weights must be a dict by name, for the members {names[:12]}."
+            )
+        # A member may have skipped all of these samples.
+        weights = {name: own for name, own in weights.items() if name in names}
+    return member_weights(weights, names, (len(names),))[:, 0]

@@ -4,47 +4,55 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._utils.labels import as_labels, check_classes, columns_of
+from ..._utils.data import is_frame
 from ..._utils.limits import check_size
 from ..._utils.types import Array
 from ..kernels import ascending_places, shares
 from ..parts import BallotParts, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
+from .frames import coded, without_float_damage
+from .labels import Spelt, votes_of, without_marks
 
 
-def read_rankings(rankings: Any, classes: ArrayLike | None) -> BallotParts:
+def read_rankings(rankings: Any, spelt: Spelt) -> BallotParts:
     """Give each class its share of a ballot's Borda points as its score."""
+    classes, missing, _ = spelt
     names, rankings = split_names(rankings)
-    if any(hasattr(part, "columns") for part in (rankings, *rankings)):
+    if any(is_frame(part) for part in (rankings, *rankings)):
         raise ValueError(
             "rankings must be lists of labels, not DataFrames. Pass each member's "
             "frame.to_numpy().tolist() if its rows are rankings; frames of scores go "
             "to Ballots itself."
         )
-    _refuse_unordered(rankings)
+    _refuse_unordered(rankings, classes)
     if all(np.isscalar(item) for member in rankings for item in member):
         rankings = [[ranking] for ranking in rankings]
     if len({len(member) for member in rankings}) != 1:
         raise ValueError("rankings must have the same number of samples per member.")
     ballots = [ranking for member in rankings for ranking in member]
-    _refuse_unordered(ballots)
-    if words := [ranking for ranking in ballots if isinstance(ranking, str)]:
-        _refuse_words(words, classes)
-    if any(len(set(ranking)) < len(ranking) for ranking in ballots):
-        raise ValueError("A ranking must not list a class twice.")
-    listed = as_labels([label for ranking in ballots for label in ranking], "rankings")
-    if classes is None and not len(listed):
-        raise ValueError("There is no vote at all: every ranking is empty.")
-    classes = np.unique(listed) if classes is None else check_classes(classes)
+    _refuse_unordered(ballots, classes)
+    n_samples, lengths = len(ballots) // len(rankings), list(map(len, ballots))
+    owner = np.repeat(np.arange(len(ballots)), lengths)
+
+    def where(cell: int) -> str:
+        member, sample = divmod(int(owner[cell]), n_samples)
+        return (
+            f"The member {names[member] if names else member!r}, for sample {sample},"
+        )
+
+    listed = without_marks(coded([label for own in ballots for label in own]), missing)
+    listed = without_float_damage(listed, "rankings")
+    columns, classes = votes_of(listed, spelt, where)
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
     # At its peak, ranking holds about six arrays as large as the result.
     check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")
     order: Array = np.full((len(ballots), len(classes)), -np.inf)
-    owner = np.repeat(np.arange(len(ballots)), list(map(len, ballots)))
-    columns = columns_of(listed, classes, "A ranking")
-    order[owner, columns] = np.arange(len(owner), 0, -1)
+    cells, merit = np.flatnonzero(columns >= 0), np.arange(len(owner), 0, -1)
+    order[owner[cells], columns[cells]] = merit[cells]
+    if (twice := cells[order[owner[cells], columns[cells]] != merit[cells]]).size:
+        label = classes.tolist()[columns[twice[0]]]
+        raise ValueError(f"{where(twice[0])} lists the class {label!r} twice.")
     order = order.reshape(len(rankings), -1, len(classes))
     places = ascending_places(order)
     scores = np.ascontiguousarray(shares(places - 1.0))
@@ -52,26 +60,19 @@ def read_rankings(rankings: Any, classes: ArrayLike | None) -> BallotParts:
     return new_parts(DenseStorage(scores, order), classes, names, origin=origin)
 
 
-def _refuse_unordered(rankings: Iterable[Any]) -> None:
+def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:
     for ranking in rankings:
+        if isinstance(ranking, str) and (
+            classes is None or set(ranking) - set(classes)
+        ):
+            raise ValueError(
+                f"A ranking must be a list of labels, but one is the text {ranking!r}. "
+                "For one label per member, use Ballots.from_labels; to rank letters, "
+                "pass list('ABC'), or name them in classes=."
+            )
         if isinstance(ranking, Mapping | set | frozenset):
             raise ValueError(
                 "A ranking must be a list of labels, best first, but one is a "
                 f"{type(ranking).__name__}. For scores by label, pass "
                 "sorted(scores, key=scores.get, reverse=True)."
             )
-
-
-def _refuse_words(rankings: list[str], classes: Any) -> None:
-    """Refuse text as a ranking, unless its letters are plainly the classes."""
-    letters = set("".join(rankings))
-    if classes is not None and letters <= set(classes):
-        return
-    one_lists_all = max(map(len, rankings)) == len(letters)
-    same_word = len(set(rankings)) == 1 and not rankings[0].isupper()
-    if not one_lists_all or same_word or any(len(set(w)) < len(w) for w in rankings):
-        raise ValueError(
-            f"A ranking must be a list of labels, but one is the text {rankings[0]!r}. "
-            "For one label per member, use Ballots.from_labels; to rank letters, "
-            "pass list('ABC'), or name them in classes=."
-        )

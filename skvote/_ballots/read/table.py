@@ -1,167 +1,241 @@
-"""Read a wide or a long table of labels."""
+"""Read labels: a list or a column for each member, or a long table of single votes."""
 
 from collections import Counter
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.types import Array
-from ..parts import BallotParts, Ids, Origin, new_parts, real_ids
+from ..._utils.data import is_frame
+from ..parts import BallotParts, Ids, Origin, index_of, new_parts, real_ids, split_names
 from ..storage.labels import LabelStorage
-from .assumptions import Assumptions
-from .frames import NO_HEADER, Frame, as_values, is_frame, is_gap, number_values
-from .labels import code_labels, marks_of, store_columns
-from .rows import complete_column, id_columns, looks_like_id, stated_ids
-
-_WIDE = Origin(named=True, table=True)
-_LONG = Origin(named=True, table=True, omits_silent_members=True)
-CLEAN_IDS = "If they are the same, clean them; if not, filter this warning."
+from .frames import Coded, Table, coded, joined, without_float_damage
+from .labels import Spelt, as_written, spelling, votes_of, without_marks, without_twins
+from .rows import check_lengths, stated_ids, tables_of
 
 
-class TableRoles(NamedTuple):
-    """The columns that the user named; None for each that is left unstated."""
-
-    sample: Any
-    member: Any
-    label: Any
+def read_labels(labels: Any, sample: Any, spelt: Spelt) -> BallotParts:
+    """Read one row of labels per member."""
+    names, rows = split_names(labels)
+    if is_frame(rows):
+        raise ValueError(
+            "from_labels takes one output per member, not a single frame. For a frame "
+            "with a column for each member, or a vote in each row, use "
+            "Ballots.from_table."
+        )
+    tables, ids = tables_of(
+        dict(enumerate(rows) if names is None else zip(names, rows, strict=True)),
+        sample,
+    )
+    columns = {}
+    for member, own in tables.items():
+        if isinstance(own, Table):
+            if len(own.columns) != 1:
+                raise ValueError(
+                    f"The member {member!r} must have one column of labels, but has "
+                    f"{list(own.columns)[:12]}. Name a column of ids, as with "
+                    f"sample={next(iter(own.columns), 'id')!r}, and drop any others."
+                )
+            [own] = own.columns.values()
+        elif (
+            isinstance(own, str) or not np.iterable(own) or getattr(own, "ndim", 1) != 1
+        ):
+            raise ValueError("labels must have shape (n_members, n_samples).")
+        columns[member] = _cells(own, spelt.missing, f"The member {member!r}")
+    if not columns:
+        raise ValueError(
+            "labels must have shape (n_members, n_samples), with a member."
+        )
+    check_lengths({member: len(own.codes) for member, own in columns.items()})
+    origin = Origin(named=names is not None, table=sample is not None)
+    return _from_columns(columns, ids, origin, spelt)
 
 
 def read_table(
-    table: Any, roles: TableRoles, classes: Any, missing: Any, assumed: Assumptions
+    native: Any, sample: Any, member: Any, label: Any, spelt: Spelt
 ) -> BallotParts:
-    """Read a pandas or polars frame; the arguments are those of `from_table`."""
-    check_table(table)
-    frame = Frame.of(table, "the table", as_values)
-    if (roles.member is None) != (roles.label is None):
-        raise ValueError(
-            "A long table needs both member= and label=; a wide one neither."
+    """Read a wide or a long table; the arguments are those of `from_table`."""
+    if label is None:
+        return _read_wide(native, sample, member, spelt)
+    long = read_long(native, sample, member, label, spelt.missing, spelt.match)
+    cells = [_as_before_marks(own, long.had_gaps) for own in long.label]
+    if len(cells) == 1:
+        votes = votes_of(cells[0], spelt, long.where)
+    else:
+        votes = joined(
+            [votes_of(own, spelt._replace(classes=None), long.where) for own in cells]
         )
-    read = _read_wide if roles.member is None else _read_long
-    parts = read(frame, roles, classes, marks_of(missing), assumed)
-    assumed.note_look_alikes(parts.members.tolist(), "members", CLEAN_IDS)
-    if parts.ids is not None:
-        assumed.note_look_alikes(parts.ids.values.tolist(), "ids", CLEAN_IDS)
-    if classes is None:
-        assumed.note_found_classes(parts.classes, marks_of(missing))
-    return parts
+    samples, members = joined(long.sample), joined(long.member)
+    order = samples.rows().argsort()  # samples keep their first order
+    ids = Ids(samples.values[order], tuple(long.names["sample"]))
+    cast = votes.codes >= 0
+    where = members.codes[cast], order.argsort()[samples.codes[cast]], votes.codes[cast]
+    shape = len(members.values), len(order), len(votes.values)
+    origin = Origin(named=True, table=True, omits_silent_members=True)
+    storage, names = LabelStorage.of_votes(*where, shape), members.values.tolist()
+    return new_parts(storage, votes.values, names, ids=ids, origin=origin)
 
 
-def check_table(table: Any) -> None:
-    """Refuse what is not a frame."""
-    if not is_frame(table) or not hasattr(table, "shape"):
-        raise TypeError(
-            f"table must be a pandas or polars DataFrame; got {type(table).__name__}."
-        )
+class LongTable(NamedTuple):
+    """A table with one vote to a row. Each role has one coded column, or several."""
+
+    table: Table
+    names: dict[str, list[Any]]  # of the columns, by role
+    sample: list[Coded]
+    member: list[Coded]
+    label: list[Coded]  # what `missing` lists is a gap
+    had_gaps: bool
+
+    def where(self, row: int) -> str:
+        """Describe a row in the user's terms."""
+
+        def value(columns: list[Coded]) -> Any:
+            cells = [Ids(own.values[own.codes[[row]]]).keys()[0] for own in columns]
+            return cells[0] if len(cells) == 1 else tuple(cells)
+
+        return f"The member {value(self.member)!r}, for sample {value(self.sample)!r},"
 
 
-def _read_wide(
-    frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
-) -> BallotParts:
-    # An index that was written to a file has no header, and is no member.
-    written = [name for name in frame.columns if name in NO_HEADER]
-    sample = written[0] if roles.sample is None and written else roles.sample
+def read_long(
+    native: Any, sample: Any, member: Any, label: Any, missing: Any, match: Any
+) -> LongTable:
+    """Code the columns of a long table, for `from_table` and `fuse`."""
+    table = _table(native)
     if sample is None:
-        ids = real_ids(frame.row_index) or Ids(np.arange(frame.n_rows))
-    else:
-        ids, frame = stated_ids(frame, sample, "the table")
-    if not frame.n_rows:
-        raise ValueError("table must have at least one row, and one column of labels.")
-    if roles.sample is not None and (twice := _first_repeat(ids)) is not None:
+        sample = [name for name in table.levels if name not in (member, label)]
+    roles = {"sample": sample, "member": member, "label": label}
+    names = {role: table.names(given) for role, given in roles.items()}
+    used = [name for own in names.values() for name in own]
+    if member is None or not all(names.values()) or len(set(used)) < len(used):
         raise ValueError(
-            f"sample={sample!r} repeats a sample, {twice!r}, but a wide table has one "
-            "row for each. If a row is one vote, pass member= and label= as well."
+            "A long table needs sample=, member= and label=, which name different "
+            f"columns among {list(table.columns)[:12]}."
         )
-    if classes is None:
-        _check_all_are_members(frame, assumed)
-    storage, classes = store_columns(list(frame.columns.values()), classes, marks)
-    return new_parts(storage, classes, frame.columns, ids=ids, origin=_WIDE)
-
-
-def _read_long(
-    frame: Frame, roles: TableRoles, classes: Any, marks: Any, assumed: Assumptions
-) -> BallotParts:
-    ids, member_names, labels = _long_columns(frame, roles)
-    sample, _ = number_values(ids.values)
-    ids = ids.take(np.unique(sample, return_index=True)[1])
-    member, names = _sorted_codes(member_names)
-    [label], classes = code_labels([labels], classes, marks)
-    cast, shape = label >= 0, (len(names), len(ids.values), len(classes))
-    storage = LabelStorage.of_votes(member[cast], sample[cast], label[cast], shape)
-    return new_parts(storage, classes, names, ids=ids, origin=_LONG)
-
-
-def _long_columns(frame: Frame, roles: TableRoles) -> tuple[Ids, Array, Array]:
-    """Return the sample, the member and the label of each row that is not empty."""
-    sample, member, label = roles
-    used = [*id_columns(sample, frame), member, label]
-    if len(set(used)) < len(used):
-        raise ValueError("sample, member and label must all differ.")
-    if label not in frame.columns:
-        complete_column(frame, label, "label", "the table")  # raises
-    if sample is not None:
-        ids, frame = stated_ids(frame, sample, "the table")
-    else:
-        frame = frame.without_empty_rows()
-        index = real_ids(frame.row_index)
-        if index is None or (index.names == (None,) and _first_repeat(index) is None):
-            raise ValueError(
-                "A long table needs sample=, the column that names the samples."
+    columns = {
+        role: [
+            without_float_damage(coded(table.column(n, role)), f"The column {n!r}")
+            for n in own
+        ]
+        for role, own in names.items()
+    }
+    labels = [without_marks(own, missing) for own in columns["label"]]
+    is_vote = np.all([own.codes >= 0 for own in labels], axis=0)
+    for role in ("sample", "member"):
+        for i, (name, own) in enumerate(zip(names[role], columns[role], strict=True)):
+            if (lacking := np.flatnonzero(is_vote & (own.codes < 0))).size:
+                raise ValueError(
+                    f"Row {lacking[0]} has a label, but no {role} in the column "
+                    f"{name!r}. Fill it in, or drop the row."
+                )
+            columns[role][i] = without_twins(
+                own, match, partial("Row {1} of the column {0!r}".format, name)
             )
-        ids = index
-    if not frame.n_rows:
-        raise ValueError("table must have at least one row, and one column of labels.")
-    members = complete_column(frame, member, "member", "the table")
-    return ids, members, frame.columns[label]
-
-
-def _sorted_codes(values: Array) -> tuple[Array, list[Any]]:
-    """Return a code for each value, and the values sorted, whatever the rows' order."""
-    codes, found = number_values(values)
-    order = sorted(
-        range(len(found)), key=lambda i: (isinstance(found[i], str), found[i])
+    return LongTable(
+        table, names, columns["sample"], columns["member"], labels, not is_vote.all()
     )
-    return np.argsort(order)[codes], [found[i] for i in order]
 
 
-def _first_repeat(ids: Ids) -> Any:
-    return next((key for key, n in Counter(ids.keys()).items() if n > 1), None)
-
-
-def _check_all_are_members(frame: Frame, assumed: Assumptions) -> None:
-    """Doubt a column whose values mostly occur in no other, as ids or texts do."""
-    numbers: dict[str, int] = {}  # one for each label, whatever its column's type
-
-    def coded(values: Array) -> Array:
-        codes, found = number_values(values)
-        texts = [None if is_gap(v) else str(v).removesuffix(".0") for v in found]
-        own = [numbers.setdefault(text, len(numbers)) if text else -1 for text in texts]
-        return np.array(own, dtype=np.int32)[codes]
-
-    cells = np.array([coded(values) for values in frame.columns.values()])
-    used = [np.unique(own[own >= 0]) for own in cells]
-    n_users = np.bincount(np.concatenate(used), minlength=1)
-    for name, own, labels in zip(frame.columns, cells, used, strict=True):
-        given, n_alone = own[own >= 0], np.count_nonzero(n_users[labels] == 1)
-        mostly_alone = 2 * np.count_nonzero(n_users[given] == 1) > len(given)
-        only_outsider = n_alone == len(labels) == 2 and n_users.max() > 1
-        stands_apart = (
-            len(cells) > 1 and mostly_alone and (n_alone > 2 or only_outsider)
+def _table(native: Any) -> Table:
+    if not is_frame(native):
+        raise TypeError(
+            "table must be a pandas, polars or pyarrow frame; got "
+            f"{type(native).__name__}."
         )
-        named_as_ids = looks_like_id(name) and len(labels) == frame.n_rows
-        # A labelling rule may have a class to itself too, but it has gaps.
-        shares_nothing = n_alone == len(labels) and len(given) == frame.n_rows > 3
-        if not (stands_apart or named_as_ids or (shares_nothing and len(cells) > 2)):
-            continue
-        cell = frame.columns[name][own >= 0][:1].tolist()[0]
-        what = f"The column {name!r}, which has values such as {cell!r},"
-        remedy = (
-            f"If it names the samples, pass sample={name!r}; if a row is one vote, "
-            "pass sample=, member= and label=; or else drop it. If it is a member, "
-            "pass classes=."
+    if 0 in native.shape:
+        raise ValueError("table must have at least one row, and one column of labels.")
+    return Table.of(native, "the table")
+
+
+def _read_wide(native: Any, sample: Any, member: Any, spelt: Spelt) -> BallotParts:
+    table, rows = _table(native), None
+    ids = real_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
+    if sample is not None:
+        ids, rows = stated_ids(table, sample)
+    if isinstance(member, str):
+        raise ValueError(
+            "A long table needs label= as well as member=. For a wide one, list the "
+            f"members' columns: member=[{member!r}, ...]."
         )
-        n_agreeing = np.count_nonzero(((cells == own).sum(axis=0) > 1)[own >= 0])
-        if named_as_ids or (stands_apart and 10 * n_agreeing < len(given)):
-            raise ValueError(
-                f"{what} does not hold the other columns' labels. {remedy}"
-            )
-        assumed.note("member", f"{what} is taken as a member.", remedy)
+    rest = [name for name in table.columns if sample is None or name not in ids.names]
+    columns = {}
+    for name in rest if member is None else table.names(member):
+        own = table.column(name, "member")
+        columns[name] = _cells(
+            own if rows is None else own[rows], spelt.missing, f"The column {name!r}"
+        )
+    if not columns:
+        raise ValueError("table must have at least one row, and one column of labels.")
+    if member is None and spelt.classes is None and len(columns) > 1:
+        _check_all_are_members(columns, sample)
+    return _from_columns(columns, ids, Origin(named=True, table=True), spelt)
+
+
+def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
+    """Refuse a column whose cells are mostly labels that no other column has."""
+    spelt = {
+        name: list(map(spelling, own.values.tolist())) for name, own in columns.items()
+    }
+    n_columns = Counter(text for texts in spelt.values() for text in set(texts))
+    strangers = []
+    for name, own in columns.items():
+        is_shared = np.array([n_columns[text] > 1 for text in spelt[name]], dtype=bool)
+        given = own.codes[own.codes >= 0]
+        if 2 * is_shared[given].sum() < len(given):
+            strangers.append(name)
+    if strangers:
+        name, others = strangers[0], [n for n in columns if n not in strangers]
+        example = columns[name].values[:3].tolist()
+        as_ids = (
+            f"If it names the samples, pass sample={name!r}. " if sample is None else ""
+        )
+        raise ValueError(
+            f"The column {name!r} has values such as {example}, which the other "
+            f"columns mostly lack. {as_ids}To say which columns vote, pass "
+            f"member={others or list(columns)}, or all of them. If each row is one "
+            "vote, pass sample=, member= and label=."
+        )
+
+
+def _cells(column: Any, missing: Any, what: str) -> Coded:
+    """Code one member's labels."""
+    cells = without_marks(coded(column), missing)
+    return without_float_damage(
+        _as_before_marks(cells, bool((cells.codes < 0).any())), what
+    )
+
+
+def _as_before_marks(column: Coded, has_gaps: bool) -> Coded:
+    """Turn text back into numbers, since one mark of no vote makes a column text."""
+    values = column.values.tolist()
+    if not (has_gaps and values and all(isinstance(value, str) for value in values)):
+        return column
+    numbers = coded(as_written(values))
+    return Coded(np.append(numbers.codes, -1)[column.codes], numbers.values)
+
+
+def _from_columns(
+    columns: Mapping[Any, Coded], ids: Ids | None, origin: Origin, spelt: Spelt
+) -> BallotParts:
+    """Store a column of labels for each member."""
+    members, each = list(columns), list(columns.values())
+    sizes = [len(own.values) for own in each]
+    same_type = len({own.values.dtype for own in each}) == 1
+    values = [own.values if same_type else own.values.astype(object) for own in each]
+    distinct = coded(np.concatenate(values))
+    rows = [np.flatnonzero(own.codes >= 0) for own in each]
+    member = np.repeat(np.arange(len(each), dtype=np.int32), list(map(len, rows)))
+    sample = np.concatenate(rows, dtype=np.int32)
+    codes = np.concatenate([own.codes[own.codes >= 0] for own in each])
+    codes = distinct.codes[codes + (np.cumsum(sizes) - sizes)[member]]
+
+    def where(vote: int) -> str:
+        row = int(sample[vote])
+        key = row if ids is None else ids.take([row]).keys()[0]
+        return f"The member {members[member[vote]]!r}, for sample {key!r},"
+
+    votes = votes_of(Coded(codes, distinct.values), spelt, where)
+    shape = len(each), len(each[0].codes), len(votes.values)
+    storage = LabelStorage.of_votes(member, sample, votes.codes, shape)
+    names = members if origin.named else None
+    return new_parts(storage, votes.values, names, ids=ids, origin=origin)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from ..._utils.limits import check_size
 from ..._utils.types import Array, Index
-from ..ballots import Ballots
+from ..ballots import Ballots, plain_ballots
 from ..kernels import longer_axis_inside
 from ..points import Points, confidences, first_choices, is_stable, places
 from .base import Storage, frozen, view
@@ -19,7 +19,7 @@ class BallotTable:
     """The ballots that can occur, with the points that each gives, computed once."""
 
     def __init__(self, scores: Array, classes: Array) -> None:
-        self.ballots = Ballots(scores[None], classes=classes)
+        self.ballots = plain_ballots(scores[None], classes)
         self._points: dict[Points, Array] = {}
 
     def lookup(self, points: Points) -> Array:

@@ -111,6 +111,17 @@ class LabelStorage(Storage):
         votes = stack([part.votes for part in (self, *others)], "csr")
         return type(self)(votes, self.shape[2])
 
+    def packed(self) -> Self:
+        """Return the same ballots in as few seats as the busiest sample needs."""
+        member, sample, label = self.positions()
+        ballot = np.unique(sample * self.shape[0] + member, return_inverse=True)[1]
+        first = np.full(self.shape[1], len(ballot))
+        np.minimum.at(first, sample, ballot)
+        seat, n_classes = ballot - first[sample], self.shape[2]
+        entries = self.votes.data, (sample, seat * n_classes + label)
+        shape = self.shape[1], (seat.max(initial=0) + 1) * n_classes
+        return type(self)(csr_array(entries, shape), n_classes)
+
     def spread_out(self, members: Array, classes: Array, shape: Any) -> Self:
         """Move members and classes to these positions among more of them."""
         member, sample, label = self.positions()

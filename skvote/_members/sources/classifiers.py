@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..._ballots.aligning import AlignedOutputs, Output
-from ..._ballots.read.classifier import ClassifierReader
+from ..._ballots.classifier import ClassifierReader
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import copy_X_for_member, n_rows, take_rows

@@ -28,7 +28,6 @@ class SumRule(Combiner, name="sum", built_in=True):
 
     early_stop = EarlyStop(confidences)
     tally_name = "Mean confidence"
-    _compares_members_scores = True
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's weighted mean confidence."""
@@ -95,8 +94,6 @@ class ProductRule(Combiner, name="product", built_in=True):
 
 class _OrderStatistic(Combiner):
     """A rule under which one member's confidence stands for each class."""
-
-    _compares_members_scores = True
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
         # One-hot ballots would otherwise leave nothing between 0 and 1.

@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import as_trained, names_of, origin_of
-from ..._ballots.read.scores import fits_classes
+from ..._ballots.operations import as_ballots, as_trained, names_of, origin_of
+from ..._ballots.parts import Habit
 from ..._utils.labels import columns_of, same_labels
 from ..._utils.settings import same_settings
 from ..._utils.together import Together
@@ -20,7 +20,7 @@ from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
 from .._training.evidence import Evidence
-from .._training.labelled import as_ballots, read_labelled
+from .._training.labelled import read_for_labels, read_labelled
 
 
 class TrainedCombiner(Combiner):
@@ -47,30 +47,35 @@ class TrainedCombiner(Combiner):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **stated: Any,
     ) -> Self:
         """Learn from ballots on rows that the members were not trained on.
 
         Parameters
         ----------
-        ballots : Ballots, mapping, array-like or list of DataFrames
+        ballots : Ballots, mapping, array-like or list of frames
             As for `vote`. The columns of a plain array are taken to be the
             sorted labels of `y`. A ballot with weight 0 teaches nothing.
         y : array-like of shape (n_samples,)
-            The true labels; samples with None or NaN are left out. If the samples
-            have ids, a Series, a mapping or a frame with those ids is matched by
-            them, and may list only some. So it is for the next two.
+            The true labels; samples with None or NaN are left out. A mapping, a
+            frame with the samples' ids, or a Series whose index is named as they are,
+            is matched by them, and may list only some. So it is for the next two.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together in any cross-validation. So do copies of a row, if
             the ballots have `features`, as those of an ensemble do.
+        **stated : dict
+            How to read saved scores, as in `Ballots`: ``sample``, ``positive`` and so
+            on. `vote` then reads plain arrays in the same way.
 
         Returns
         -------
         self
             The trained combiner.
         """
-        labelled, _ = read_labelled(as_ballots(ballots, y), y, sample_weight, groups)
+        ballots = read_for_labels(ballots, y, stated)
+        labelled, _ = read_labelled(ballots, y, sample_weight, groups)
         evidence = _with_copies_together(labelled.evidence(), self.needs_new_rows)
         ballots, n_samples = evidence.ballots, len(evidence.truth)
         useful = np.flatnonzero(evidence.presence.any(axis=0))
@@ -105,7 +110,7 @@ class TrainedCombiner(Combiner):
 
     def _note_ballots(self, ballots: Ballots) -> None:
         self.classes_, self.n_members_ = ballots.classes, ballots.shape[0]
-        self.members_ = names_of(ballots)
+        self.members_, self._habit_ = names_of(ballots), origin_of(ballots).habit
         self._settings_ = clone(self.get_params(deep=False), safe=False)
 
     def _copy_for(self, kept: Array) -> Self:
@@ -209,7 +214,8 @@ def known_positions(combiner: Combiner, names: Array) -> Array:
     return columns_of(names, known, "The ensemble")
 
 
-def classes_for(combiner: Combiner, outputs: Any, sample: Any = None) -> Array | None:
-    """Return a trained combiner's classes, unless the outputs have others."""
-    known = getattr(combiner, "classes_", None)
-    return known if known is not None and fits_classes(outputs, known, sample) else None
+def read_for(combiner: Combiner, outputs: Any, stated: dict[str, Any]) -> Ballots:
+    """Read saved outputs. A trained combiner reads them as it did in its training."""
+    if (classes := getattr(combiner, "classes_", None)) is None:
+        return as_ballots(outputs, stated)
+    return as_ballots(outputs, stated, classes, getattr(combiner, "_habit_", Habit()))

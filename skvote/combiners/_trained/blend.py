@@ -55,7 +55,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     >>> from skvote import vote
     >>> from skvote.combiners import Blend
     >>> outputs = {"sharp": [0.1, 0.8] * 50, "contrary": [0.9, 0.3] * 50}
-    >>> blend = Blend().fit(outputs, ["no", "yes"] * 50)
+    >>> blend = Blend().fit(outputs, ["no", "yes"] * 50, positive="yes")
     >>> blend.weights_
     array([1., 0.])
     >>> vote({"sharp": [0.7], "contrary": [0.1]}, blend).winner

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.ballots import plain_ballots
 from ..._utils.types import Array
 from .._counting import count_ballots
 from .._training.evidence import Evidence
@@ -93,4 +94,6 @@ def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
 
 
 def _as_ballots(outcomes: dict[str, Outcome], classes: Array) -> Ballots:
-    return Ballots({name: o.support for name, o in outcomes.items()}, classes=classes)
+    return plain_ballots(
+        np.array([o.support for o in outcomes.values()]), classes, list(outcomes)
+    )

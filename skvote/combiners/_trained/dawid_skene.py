@@ -8,12 +8,11 @@ from scipy.special import softmax
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot, shares
 from ..._ballots.operations import as_trained, origin_of, vote_matrices
-from ..._ballots.read.frames import as_values, gaps_in
-from ..._ballots.read.ids import by_sample
+from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_fits
 from ..._utils.types import Array
-from .._training.labelled import as_ballots, read_labelled
+from .._training.labelled import by_sample, read_for_labels, read_labelled
 from .base import TrainedCombiner
 
 
@@ -81,30 +80,33 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         self.tol = tol
         self.shrinkage = shrinkage
 
-    def fit(self, ballots: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(  # type: ignore[override]
+        self, ballots: Any, y: Any = None, sample_weight: Any = None, **stated: Any
+    ) -> Self:
         """Learn from the votes, and from any true labels.
 
         Parameters
         ----------
-        ballots : Ballots, mapping, array-like or list of DataFrames
+        ballots : Ballots, mapping, array-like or list of frames
             As for `vote`.
         y : array-like of shape (n_samples,), default=None
-            True labels, held fixed during the fit, with None or NaN where unknown. A
-            Series is matched by its index, so it may list only the known ones.
+            True labels, held fixed during the fit, with None or NaN where unknown. They
+            are matched as in `TrainedCombiner.fit`, and so may list only the known
+            ones.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
+        **stated : dict
+            How to read saved scores, as in `Ballots`.
 
         Returns
         -------
         self
             The trained combiner.
         """
-        is_unlabelled = y is None or (np.ndim(y) == 1 and gaps_in(as_values(y)).all())
-        if is_unlabelled:
-            ballots = ballots if isinstance(ballots, Ballots) else Ballots(ballots)
+        ballots = read_for_labels(ballots, y, stated)
+        if y is None or not known_labels(by_sample(y, ballots, "y"))[1].any():
             truth = np.full(ballots.shape[1], -1)
         else:
-            ballots = as_ballots(ballots, y)
             labelled, rows = read_labelled(ballots, y)
             evidence, truth = labelled.evidence(), np.full(ballots.shape[1], -1)
             ballots = as_trained(ballots, None, evidence.ballots.classes, "y")

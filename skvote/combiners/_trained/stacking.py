@@ -12,8 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..._ballots import Ballots
 from ..._ballots.aligning import AlignedOutputs
+from ..._ballots.classifier import ClassifierReader
 from ..._ballots.points import Points, confidences
-from ..._ballots.read.classifier import ClassifierReader
 from ..._utils.checks import check_classifier, check_option
 from ..._utils.coded_labels import fit_on_labels
 from ..._utils.labels import is_auto

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.operations import as_trained, holds_labels
-from ..._ballots.read.assumptions import USUAL_GAPS, Assumptions
-from ..._ballots.read.frames import as_values, gaps_in
-from ..._ballots.read.ids import by_sample, lone_column
-from ..._ballots.read.scores import fits_classes, holds_frames
-from ..._utils.checks import check_weights, warn
-from ..._utils.labels import check_target, columns_of, is_among, listing, union_of
+from ..._ballots.operations import (
+    as_ballots,
+    as_trained,
+    holds_labels,
+    ids_of,
+    origin_of,
+)
+from ..._ballots.parts import Ids
+from ..._ballots.read import by_label, foreign_labels, known_labels
+from ..._utils.checks import check_weights
+from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.together import group_codes
 from ..._utils.types import Array
 from .evidence import Evidence
@@ -62,6 +66,8 @@ def read_labelled(
     """Check what a user gives. Returns the labelled samples, and their positions."""
     n_samples = ballots.shape[1]
     y, known = known_labels(by_sample(y, ballots, "y"))
+    if not known.any():
+        raise ValueError("y must hold at least one label that is known.")
     if len(known) != n_samples:
         raise ValueError(
             f"y has {len(known)} labels for {n_samples} samples. Where a label is "
@@ -82,55 +88,20 @@ def read_labelled(
     labelled = Labelled(
         ballots if known.all() else ballots.take(rows), y, sample_weight, groups
     )
-    _check_foreign_labels(y[~labelled.among_classes()], len(y), ballots.classes)
+    foreign_labels(y, ballots.classes, holds_labels(ballots))
     return labelled, rows
 
 
-def _check_foreign_labels(foreign: Array, n_labels: int, classes: Array) -> None:
-    """Doubt true labels that are no class, if they may be gaps or another coding."""
-    if not len(foreign):
-        return
-    labels = np.unique(foreign).tolist()
-    marks = [label for label in labels if label in USUAL_GAPS or label == -1]
-    found = (
-        f"y has the label {[*marks, *labels][0]!r}, which is not among the classes "
-        f"{listing(list(map(repr, classes.tolist())))}."
-    )
-    remedy = "Code y as the classes are, or name those with classes=."
-    if marks or len(foreign) == n_labels:
-        raise ValueError(f"{found} {remedy} Where a label is unknown, give None.")
-    with Assumptions() as assumed:
-        assumed.note_look_alikes([*classes.tolist(), *labels], "labels", remedy)
-        if (share := len(foreign) / n_labels) > 0.1:
-            what = f"{found} Such samples, {share:.0%} of all, count as wrong."
-            assumed.note("labels", what, remedy)
+def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
+    """Return labelled values in the order of the samples; others as they are."""
+    has_ids = origin_of(ballots).table or ids_of(ballots) or isinstance(values, Mapping)
+    keys = (ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
+    return by_label(values, keys, name)
 
 
-def known_labels(y: Any) -> tuple[Array, Array]:
-    """Return the labels that are not None or NaN, and a mask of where they were."""
-    cells = as_values(list(y.values()) if isinstance(y, Mapping) else y)
-    if cells.ndim == 1 and (gaps := gaps_in(cells)).any():
-        if gaps.all():
-            raise ValueError("y must hold at least one label that is known.")
-        return check_target(cells[~gaps]), ~gaps
-    labels = check_target(cells if isinstance(y, Mapping) else y)
-    return labels, np.ones(len(labels), dtype=bool)
-
-
-def as_ballots(outputs: Any, y: Any) -> Ballots:
-    """Read saved outputs. The labels in y name any columns that have no names."""
-    if isinstance(outputs, Ballots):
-        return outputs
-    labels = np.unique(known_labels(lone_column(y, "y"))[0])
-    if holds_frames(outputs):
-        fits = fits_classes(outputs, labels)
-        return Ballots(outputs, classes=labels if fits else None)
-    ballots = Ballots(outputs)
-    if len(labels) == ballots.shape[2]:
-        return Ballots(outputs, classes=labels)
-    found = f"y has the labels {labels}, for {ballots.shape[2]} unnamed columns"
-    advice = "Say which class each column is for: Ballots(outputs, classes=[...])."
-    if not set(labels.tolist()) <= set(range(ballots.shape[2])):
-        raise ValueError(f"{found}. {advice}")
-    warn(f"{found}, which are taken to be classes 0, 1, 2 and so on. {advice}")
-    return ballots
+def read_for_labels(outputs: Any, y: Any, stated: dict[str, Any]) -> Ballots:
+    """Read saved outputs. Columns without names are for the sorted labels of y."""
+    if isinstance(outputs, Ballots) or y is None:
+        return as_ballots(outputs, stated)
+    labels = np.unique(known_labels(y, stated.get("sample"))[0])
+    return as_ballots(outputs, stated, labels if len(labels) else None)

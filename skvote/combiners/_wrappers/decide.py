@@ -66,7 +66,7 @@ class Decide(Wrapper, built_in=True):
     >>> from skvote import vote
     >>> from skvote.combiners import Decide
     >>> decide = Decide("sum", costs=[[0, 1], [10, 0]])
-    >>> decide = decide.fit({"model": [0.1, 0.8]}, ["no", "yes"])
+    >>> decide = decide.fit({"model": [0.1, 0.8]}, ["no", "yes"], positive="yes")
     >>> round(decide.threshold_, 3), vote({"model": [0.05, 0.2]}, decide).winner
     (0.091, array(['no', 'yes'], dtype='<U3'))
     """

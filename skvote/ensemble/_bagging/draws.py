@@ -48,9 +48,8 @@ class Draws:
     bootstrap_features: bool
     hold_out: bool | str  # True: a share of each class; "random": of all rows
     seed: int
-    # For members that split their own rows: how many rows each class needs in a draw,
-    least_per_class: int = 1
-    is_copy: Array | None = None  # and the rows that do not count towards that
+    least_per_class: int = 1  # more, for members that split their own rows
+    is_copy: Array | None = None  # these rows do not count towards `least_per_class`
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""

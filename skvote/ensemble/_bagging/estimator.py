@@ -35,6 +35,7 @@ from ...combiners._training.evidence import Evidence
 from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
 from .._column_settings import refuse_column_settings
+from .._committee.frozen import check_unseen
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Model
@@ -304,10 +305,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         record = self._fit_members(fitter, self._learner())
         if not (self._needs_evidence() or self.oob_score):
             return self._adopt(record)
-        unseen, learnt_from = (
-            find_unseen(record.members, record.recipe.draws, fitter),
-            None,
-        )
+        unseen = find_unseen(record.members, record.recipe.draws, fitter)
+        learnt_from = None
         if self._needs_evidence():
             evidence, rows = self._gather_evidence(record, fitter, unseen)
             record, evidence = self._weigh(record, evidence)
@@ -340,11 +339,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         is_tilted = draws.sample_weight is not None or self.stratify == "balanced"
         if left_over is not None or (splits and is_tilted):
             if (name := weight_parameter(template)) is None:
+                cause = "pasting or groups leave draws no way to weigh single rows"
+                if left_over is None:
+                    cause = "it splits its own rows, so it cannot get repeated ones"
                 raise ValueError(
-                    f"{type(template).__name__} takes no sample_weight, so weights can "
-                    "reach it only as repeated rows. That needs bootstrap=True, equal "
-                    "weights within each group, and a member that does not split its "
-                    "own rows; stratify='balanced' needs the last as well."
+                    f"This {type(template).__name__} takes no sample_weight, and "
+                    f"{cause}. Use a member that takes weights; under metadata "
+                    "routing, it must request them with set_fit_request."
                 )
             if left_over is not None:
                 params = params | {name: left_over * params.get(name, 1)}
@@ -378,6 +379,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             copies = None if data.together.original is None else data.together.is_copy
             draws = replace(draws, least_per_class=least, is_copy=copies)
         if learner or self.oob_score or is_oob(self.weights):
+            check_unseen(self)
             draws = leaving_rows_out(draws, data.together.units, learner)
         if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
             raise ValueError(

@@ -43,5 +43,6 @@ class Recipe(NamedTuple):
         if not same_settings(then, now):
             raise ValueError(
                 "warm_start cannot keep the members: estimator, random_state or the "
-                "way rows are drawn has changed (some combiners hold rows out)."
+                "way rows are drawn has changed (some combiners hold rows out, and "
+                "learning or scoring out of bag may draw copies of a row as one)."
             )

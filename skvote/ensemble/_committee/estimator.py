@@ -1,7 +1,7 @@
 """Different classifiers, fitted here or already, that vote together."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,12 +15,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots
+from ..._ballots.classifier import naming_member
 from ..._ballots.operations import (
     on_all_rows,
     with_samples,
 )
-from ..._ballots.parts import in_order_of, index_of, real_ids
-from ..._ballots.read.classifier import naming_member
+from ..._ballots.parts import index_of, real_ids
+from ..._ballots.read import by_label
 from ..._members.batches import Batches, source_for
 from ..._members.borrowed import (
     BagMember,
@@ -384,7 +385,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         listed = getattr(self, "named_estimators_", None) or self._named()
         kept = [not _is_dropped(member) for member in listed.values()]
         dropped = {name: 0 for name, member in listed.items() if _is_dropped(member)}
-        weights = in_order_of(list(listed), self.weights, dropped)
+        given: Any = self.weights
+        if dropped and (isinstance(given, Mapping) or real_ids(index_of(given))):
+            given = dropped | dict(given)  # by name, a dropped member needs none
+        weights = by_label(given, list(listed), "weights")
         weights = check_weights(weights, "weights", (len(kept),))[kept]
         return check_weights(weights, "weights", (n_members,))
 
@@ -431,7 +435,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _fit(self, fitter: Fitter) -> None:
         data, learns = fitter.data, self._needs_evidence()
         if learns:
-            check_unseen(self._templates(), self.assume_unseen, "committee")
+            check_unseen(self)
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
         jobs, held_out = (

@@ -1,13 +1,11 @@
 """Match members that were fitted elsewhere to the columns and labels of `fit`."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ..._members.borrowed import BorrowedMember
 from ..._utils.labels import columns_of, same_labels
-from ..._utils.resolve import holds_frozen_classifier
+from ..._utils.resolve import frozen_classifiers, parts_of
 from ..._utils.types import Array, Estimator
 
 
@@ -41,12 +39,13 @@ def refuse_encoded_labels(known: Array, labels: Array) -> None:
         )
 
 
-def check_unseen(members: Any, assume_unseen: bool, owner: str) -> None:
+def check_unseen(ensemble: Estimator) -> None:
     """Refuse to learn from frozen members, unless the rows are said to be new."""
-    if not assume_unseen and holds_frozen_classifier(members):
+    vouching = [p for p in parts_of(ensemble) if vars(p).get("assume_unseen")]
+    if frozen_classifiers(ensemble) - frozen_classifiers(vouching):
         raise ValueError(
             "This would learn from a frozen model's votes, which mislead on any rows "
             "that it was fitted on. Use new rows, and say so with assume_unseen=True "
-            f"on the {owner}. Or unfreeze the model; or train a combiner on "
-            "out-of-fold outputs, and freeze that too."
+            "on the committee or cascade that holds it. Or unfreeze the model; or "
+            "train a combiner on out-of-fold outputs, and freeze that too."
         )

@@ -12,7 +12,12 @@ from ..._utils.parallel import run_with_bar
 from ..._utils.types import Estimator
 from .data import FitInput
 from .jobs import Job, Model, fit_job, vote_in_job
-from .own_splits import as_on_all_rows, n_own_parts
+from .own_splits import (
+    as_on_all_rows,
+    check_copies_can_merge,
+    groups_parameter,
+    n_own_parts,
+)
 from .store import Disk, Work, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
@@ -50,8 +55,13 @@ class Fitter:
         merged, identity = rows if takes_counts else None, None
         settled = as_on_all_rows(template, len(rows))
         if n_own_parts(settled, params):
-            copies = self.data.together.original
-            merged = merged if copies is None else copies
+            data = self.data
+            if (copies := data.together.original) is not None:
+                check_copies_can_merge(template, data.truth, data.together.is_copy)
+                merged = copies
+            routes = get_config()["enable_metadata_routing"]
+            if not routes and (name := groups_parameter(template)):
+                params = {name: data.groups} | params
             template = template if merged is None else settled
         if (self.earlier is not None or self.disk) and self.data.digest:
             config = {

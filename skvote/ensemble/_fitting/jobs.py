@@ -11,7 +11,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.utils import check_array
 
 from ..._ballots import Ballots
-from ..._ballots.read.classifier import naming_member
+from ..._ballots.classifier import naming_member
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
 from ..._members.sources.forest import TREES
@@ -23,7 +23,7 @@ from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator
 from .._column_settings import narrow_validation_sets
 from .data import FitInput
-from .own_splits import weight_parameter
+from .own_splits import balances_classes, scale_row_settings, weight_parameter
 
 
 class Model(NamedTuple):
@@ -32,7 +32,7 @@ class Model(NamedTuple):
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
     # If given, rows with the same number are merged into one, weighted by their count.
-    merged: Array | None
+    merged: Any
     identity: Identity | None  # None: its results are not stored
 
 
@@ -79,8 +79,10 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
     weights: dict[str, Array] = {}
     if merged is not None:
-        rows = np.arange(len(data.y)) if rows is None else rows
-        rows, weights = _merge(rows, merged, weight_parameter(template), params)
+        drawn = np.arange(len(data.y)) if rows is None else rows
+        rows, weights = _merge(job.model, drawn, data.truth)
+        if type(member) not in TREES:  # for those, looking would take a while
+            scale_row_settings(member, len(rows), len(drawn))
     columns = rows if data.pairwise else columns
     X = copy_X_for_member(data.X, None) if rows is None else take_rows(data.X, rows)
     rows = np.arange(len(data.y)) if rows is None else rows
@@ -101,18 +103,20 @@ def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> 
     )
 
 
-def _merge(
-    rows: Array, merged: Array, name: str | None, params: dict[str, Any]
-) -> tuple[Array, dict[str, Array]]:
-    """Return one row for each set of copies, and as parameter `name` their weight."""
-    times = np.bincount(rows, minlength=len(merged)).astype(np.float64)
+def _merge(model: Model, rows: Array, truth: Array) -> tuple[Array, dict[str, Array]]:
+    """Return one row for each set of copies, and a fit parameter with their weight."""
+    times = np.bincount(rows, minlength=len(truth))
     rows = np.flatnonzero(times)
-    _, first, copy_of = np.unique(merged[rows], True, True)
-    if name is None:
+    _, first, copy_of = np.unique(model.merged[rows], True, True)
+    if (name := weight_parameter(model.template)) is None:
         return rows[first], {}
-    if params.get(name) is not None:
-        times *= np.asarray(params[name])
-    return rows[first], {name: np.bincount(copy_of, times[rows])}
+    counts = times[rows].astype(np.float64)
+    if balances_classes(model.template):  # it evens out the classes itself
+        own = truth[rows]
+        counts *= np.bincount(own[first])[own] / np.bincount(own, counts)[own]
+    if model.params.get(name) is not None:
+        counts *= np.asarray(model.params[name])[rows]
+    return rows[first], {name: np.bincount(copy_of, counts)}
 
 
 def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
@@ -13,10 +15,11 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._utils.checks import is_integer
 from ..._utils.resolve import parts_of
 from ..._utils.settings import comes_from
-from ..._utils.types import Estimator
+from ..._utils.types import Array, Estimator
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
 _AUTO_STOPS_FROM = 10_000
+_AUTO_BATCH = 200
 
 
 def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
@@ -28,6 +31,21 @@ def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
     return member
 
 
+def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None:
+    """Shrink the settings that count rows, in a member that gets only distinct ones.
+
+    Its leaves and its batches then hold as much weight as with the repeated rows.
+    """
+    for part in parts_of(member):
+        settings = part.get_params(deep=False)
+        for name in settings.keys() & {"min_samples_leaf", "batch_size"}:
+            # A batch larger than the rows is fine under "auto", but warns as a number.
+            is_auto = settings[name] == "auto" and n_drawn > 2 * _AUTO_BATCH
+            size = _AUTO_BATCH if is_auto else settings[name]
+            if "validation_fraction" in settings and is_integer(size):
+                part.set_params(**{name: max(1, round(size * n_distinct / n_drawn))})
+
+
 def n_own_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
     """Return into how many parts a member splits each class; 0 if it splits nothing."""
     return max(_n_parts(part, fit_params) for part in parts_of(member))
@@ -37,9 +55,11 @@ def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
     settings = part.get_params(deep=False)
     if hasattr(part, "_needs_evidence"):  # skvote's own, which allow for rare classes
         return int(part._needs_evidence() or bool(settings.get("oob_score")))
-    cv = settings.get("cv", "none") or 5
-    if is_integer(cv):
-        return int(cv)
+    cv = settings.get("cv")
+    if "cv" in settings and (cv is None or is_integer(cv)):
+        return int(cv or 5)
+    if isinstance(cv, float):  # the share of one validation set
+        return 2
     # Folds that are given as positions need all the rows to stay where they are.
     if hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit):
         return int(getattr(cv, "n_splits", 2))
@@ -60,12 +80,16 @@ def weight_parameter(member: Estimator) -> str | None:
     inner = [p for p in parts_of(member) if p is not member and hasattr(p, "predict")]
     names = {weight_parameter(part) for part in inner}
     if hasattr(member, "steps"):
+        if any(hasattr(step, "fit_resample") for _, step in member.steps):
+            return None  # a sampler would part the rows from their weights
         step, last = member.steps[-1]
         return (name := weight_parameter(last)) and f"{step}__{name}"
-    if hasattr(member, "error_score"):  # a search
-        return None if None in names else weight_parameter(member.estimator)
-    takes = has_fit_parameter(member, "sample_weight") and names <= {"sample_weight"}
-    return "sample_weight" if takes else None
+    if hasattr(member, "error_score"):  # a search, which also weighs its scores
+        is_plain = None not in names and not callable(member.scoring)
+        return weight_parameter(member.estimator) if is_plain else None
+    hands_on = isinstance(member, VotingClassifier | StackingClassifier)
+    takes = hands_on or has_fit_parameter(member, "sample_weight")
+    return "sample_weight" if takes and names <= {"sample_weight"} else None
 
 
 def _routes_weights(router: MetadataRouter) -> bool:
@@ -74,3 +98,32 @@ def _routes_weights(router: MetadataRouter) -> bool:
     except UnsetMetadataPassedError:
         return False
     return bool(router.consumes("fit", ["sample_weight"]))
+
+
+def balances_classes(member: Estimator) -> bool:
+    """Return True if a member weighs its classes by how many rows they have."""
+    return any(isinstance(vars(p).get("class_weight"), str) for p in parts_of(member))
+
+
+def check_copies_can_merge(member: Estimator, truth: Array, is_copy: Array) -> None:
+    """Refuse to undo oversampling, for a member that cannot get copies as weights."""
+    before, after = (np.bincount(own) / len(own) for own in (truth, truth[~is_copy]))
+    if (before > 1.5 * after).any() and not (
+        balances_classes(member) or weight_parameter(member)
+    ):
+        raise ValueError(
+            "X has copies of a class's rows, as after oversampling. "
+            f"{type(member).__name__} splits its own rows, so it would validate on "
+            "copies, and it takes no sample_weight to stand in for them. Fit on the "
+            "original rows, and resample inside the member or use Decide."
+        )
+
+
+def groups_parameter(member: Estimator) -> str | None:
+    """Return the fit parameter that takes groups to an ensemble in a member, if any."""
+    if hasattr(member, "steps"):
+        step, last = member.steps[-1]
+        resamples = any(hasattr(own, "fit_resample") for _, own in member.steps)
+        name = None if resamples else groups_parameter(last)
+        return name and f"{step}__{name}"
+    return "groups" if hasattr(member, "_needs_evidence") else None

@@ -91,7 +91,7 @@ def test_the_order_of_rows_changes_no_winner(rule, tie_break):
 
 def test_random_ties_split_evenly_and_follow_the_id():
     ballots = Ballots.from_table(
-        pd.DataFrame({"ann": ["a"] * 1000, "bo": ["b"] * 1000})
+        pd.DataFrame({"ann": ["a"] * 1000, "bo": ["b"] * 1000}), member=["ann", "bo"]
     )
     whole, part = (
         vote(b, "plurality", tie_break="random", random_state=0).winner
@@ -123,16 +123,27 @@ def test_a_masked_table_of_labels():
     assert vote(Ballots.from_labels(labels), "plurality").winner.tolist() == [2, 1]
 
 
-def test_labels_that_look_alike_stay_apart():
-    table = pd.DataFrame({"ann": ["hid", "hId"], "bo": ["hid ", "hId"]})
-    with pytest.warns(UserWarning, match=r"\['hId', 'hid', 'hid '\]"):
-        classes = Ballots.from_table(table).classes
-    assert Ballots.from_table(table, classes=classes).shape == (2, 2, 3)
+@pytest.mark.parametrize(
+    ("usual", "twin"),
+    [("spam", "Spam"), ("spam", "spam "), ("n\xe9gatif", "ne\u0301gatif"), (42, "42")],
+)
+def test_twins_are_shown_until_match_or_classes_places_them(usual, twin):
+    other = "other" if isinstance(usual, str) else 7
+    labels = [[usual], [usual], [twin], [other], [other]]
+    with pytest.raises(ValueError, match="match='loose'") as refusal:
+        Ballots.from_labels(labels)
+    assert ascii(usual) in str(refusal.value)
+    assert ascii(twin) in str(refusal.value)
+    for stated in ({"match": "loose"}, {"classes": [other, usual]}):
+        election = vote(Ballots.from_labels(labels, **stated), "plurality")
+        assert (election.winner[0], election.support.max()) == (usual, 0.6)
+    if isinstance(usual, str):
+        assert len(Ballots.from_labels(labels, match="exact").classes) == 3
 
 
 def test_from_labels_points_a_frame_to_from_table():
-    with pytest.warns(UserWarning, match="from_table"):
-        assert Ballots.from_labels(crowd(0)).shape[:2] == (300, 3)
+    with pytest.raises(ValueError, match="from_table"):
+        Ballots.from_labels(crowd(0))
 
 
 @pytest.mark.parametrize(
@@ -158,10 +169,13 @@ def test_from_labels_points_a_frame_to_from_table():
         ),
         (lambda: Ballots.from_table(crowd(0)), "column 'item'.*member= and label="),
         (lambda: Ballots.from_table(pd.read_csv(io.StringIO(WIDE))), "sample='item'"),
-        (lambda: Ballots.from_table(crowd(0), sample="item"), "repeats a sample"),
+        (
+            lambda: Ballots.from_table(crowd(0), sample="item"),
+            "id 3 is in several rows",
+        ),
         (
             lambda: Ballots.from_table(crowd(0), member="rater"),
-            "both member= and label=",
+            "label= as well as member=",
         ),
         (
             lambda: Ballots.from_table(crowd(0), member="rater", label="answer"),
@@ -177,9 +191,12 @@ def test_from_labels_points_a_frame_to_from_table():
         (lambda: Ballots.from_table(crowd(0), sample="task"), "'task' is not among"),
         (
             lambda: Ballots.from_table(crowd(0).replace({"item": {3: None}}), **ROLES),
-            "'item' has a missing",
+            "no sample in the column 'item'",
         ),
-        (lambda: Ballots.from_table(crowd(0), classes=[0, 1], **ROLES), "label [23]"),
+        (
+            lambda: Ballots.from_table(crowd(0), classes=[0, 1], **ROLES),
+            "has 2, which is not",
+        ),
     ],
 )
 def test_what_could_be_misread_is_refused(read, message):
@@ -189,12 +206,14 @@ def test_what_could_be_misread_is_refused(read, message):
 
 @pytest.mark.parametrize("words", ["ABC BAC BCA", "BAC BAC", "AB BCA BC"])
 def test_text_of_letters_is_a_ranking(words):
-    assert vote(Ballots.from_rankings(words.split()), "borda").winner == ["B"]
+    assert vote(
+        Ballots.from_rankings(words.split(), classes=[*"ABC"]), "borda"
+    ).winner == ["B"]
 
 
 @pytest.mark.parametrize(
     "labels",
-    [[b"a", b"b"], np.array([1, 2], "M8[D]"), np.array([1, 2], "M8[ns]"), [0.5, 1]],
+    [[b"a", b"b"], np.array([1, 2], "M8[D]"), np.array([1, 2], "M8[ns]")],
 )
 def test_unusual_labels(labels):
     labels = np.array(labels)
@@ -218,7 +237,7 @@ def test_true_labels_for_a_table_go_by_id_or_are_refused():
     ballots = Ballots.from_table(crowd(0), **ROLES)
     y = pd.Series(np.arange(60) % 4)
     for unclear in (y[: ballots.shape[1]], y.rename(index=str)[: ballots.shape[1]]):
-        with pytest.raises(ValueError, match="index of y"):
+        with pytest.raises(ValueError, match="by its index, or by position"):
             DawidSkene().fit(ballots, unclear)
     expected = DawidSkene().fit(wide(), [None] * 13 + [5, 1]).confusion_
     found = DawidSkene().fit(wide(), pd.Series({14: 1, 13: 5})).confusion_

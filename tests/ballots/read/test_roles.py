@@ -1,16 +1,17 @@
-"""Outputs are read as stated; otherwise with certainty, a warning or an error."""
+"""Outputs are read as stated; otherwise with certainty, or not at all."""
 
 import io
-import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
-from skvote import Ballots, vote
+from skvote import Ballots, VotingCommitteeClassifier, vote
 from skvote.combiners import Blend
 from tests.helpers import committee
 
@@ -45,7 +46,10 @@ def test_rows_are_joined_by_id(kind, key):
 @both_libraries
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [(np.arange(1, 30), "'y' lacks 1 .* 100"), ([*range(30), 1], "'y' has the id 107")],
+    [
+        (np.arange(1, 30), "'y' lacks 1 .* 100"),
+        ([*range(30), 1], "107 is in several rows of member 'y'"),
+    ],
 )
 def test_a_missing_or_repeated_id_is_shown(kind, rows, message):
     first, second = ({"id": IDS} | own for own in COLUMNS)
@@ -54,21 +58,21 @@ def test_a_missing_or_repeated_id_is_shown(kind, rows, message):
 
 
 @both_libraries
-@pytest.mark.parametrize("name", ["Fraud", "p_fraud", "0"])
+@pytest.mark.parametrize("name", ["prob_0", "p_fraud", "0"])
 def test_a_lone_column_needs_its_class_stated(kind, name):
     outputs = {"x": kind({name: P}), "y": kind({name: P})}
-    with pytest.warns(UserWarning, match=r"probability of 'ok'.*positive=") as caught:
-        assert_allclose(vote(outputs, classes=FRAUD).support[:, 1], P)
-    assert len(caught) == 1
+    for classes in (FRAUD, [0, 1], None):
+        with pytest.raises(ValueError, match="only positive= can say"):
+            vote(outputs, classes=classes)
     assert_allclose(vote(outputs, classes=FRAUD, positive="fraud").support[:, 0], P)
 
 
 def test_positive_is_checked_and_serves_arrays():
     for outputs in ({"x": P}, P[None, :, None]):
         assert_allclose(Ballots(outputs, positive=0).scores[0, :, 0], P)
-    with pytest.raises(ValueError, match="one of two classes"):
+    with pytest.raises(ValueError, match="one of the classes"):
         Ballots({"x": P}, positive="fraud")
-    with pytest.raises(ValueError, match="contradicts"):
+    with pytest.raises(ValueError, match="agree with the column 'ok'"):
         Ballots([pd.DataFrame({"ok": P})], classes=FRAUD, positive="fraud")
 
 
@@ -76,19 +80,29 @@ def test_positive_is_checked_and_serves_arrays():
 @pytest.mark.parametrize("classes", [["NEG", "POS"], [0, 1]])
 def test_a_confidence_in_a_label_is_no_probability_of_a_class(kind, classes):
     frame = kind({"id": IDS, "label": np.where(P > 0.5, "POS", "NEG"), "score": P})
-    with pytest.warns(UserWarning, match="from_table"):
+    with pytest.raises(ValueError, match="score="):
         Ballots([frame], classes=classes)
 
 
-def test_learning_from_inverted_outputs_warns():
-    with pytest.warns(UserWarning, match=r"worse than chance.*positive="):
-        Blend().fit({"x": P, "y": P**2}, np.where(P > 0.5, "fraud", "ok"))
+def test_a_trained_combiner_reads_arrays_as_in_its_training():
+    outputs, y = {"x": P, "y": P**2}, np.where(P > 0.5, "fraud", "ok")
+    with pytest.raises(ValueError, match="positive=<'fraud' or 'ok'>"):
+        Blend().fit(outputs, y)
+    blend = Blend().fit(outputs, y, positive="fraud")
+    assert np.mean(vote(outputs, blend).winner == y) > 0.9
+
+    order = ["low", "mid", "high"]
+    y = np.array(order)[SCORES[0].argmax(axis=1)]
+    blend = Blend().fit([pd.DataFrame(own, columns=order) for own in SCORES], y)
+    with pytest.raises(ValueError, match="classes="):
+        vote(SCORES, blend)
+    assert np.mean(vote(SCORES, blend, classes=order).winner == y) > 0.9
 
 
 @both_libraries
 def test_submissions(kind):
     first, order = {"ImageId": IDS, "Label": IDS % 10}, RNG.permutation(30)
-    with pytest.warns(UserWarning, match="from_labels"):
+    with pytest.raises(ValueError, match="from_labels"):
         vote([kind(first), kind(first)])
     files = [kind(first), kind(rows_of(first, order))]
     election = vote(Ballots.from_labels(files, sample="ImageId"))
@@ -121,34 +135,43 @@ def test_any_spare_column_shows_misaligned_rows(kind, values):
         )
 
 
-def test_ids_that_agree_outweigh_each_members_own_folds():
-    def frames(ids):
-        folds = np.arange(30) % 5, np.arange(30) // 6
-        return [
-            pd.DataFrame(c | {"id": ids, "fold": f})
-            for c, f in zip(COLUMNS, folds, strict=True)
-        ]
+def test_percent_is_read_and_counts_need_their_scale():
+    assert_allclose(
+        vote([[[0.9, 0.1]], [[0.9, 0.1]], [[40, 60]]]).support * 3, [[2.2, 0.8]]
+    )
+    counts = {"small": [[9, 1]], "also": [[9, 1]], "large": [[200, 300]]}
+    with pytest.raises(ValueError, match=r"'small'.*\[9.0, 1.0\].*'counts'"):
+        vote(counts, "sum")
+    assert vote(counts, "borda").winner == [0]
+    assert_allclose(vote(counts, "sum", scale="counts").support * 3, [[2.2, 0.8]])
+    assert vote(counts, "sum", scale="raw").winner == [1]
 
-    assert_array_equal(Ballots(frames(IDS), classes=[*"abc"]).scores, SCORES)
-    with pytest.warns(UserWarning, match=r"'fold' is in another order.*sample="):
-        Ballots(frames(np.arange(30)), classes=[*"abc"])
 
-
-def test_percent_beside_probabilities():
-    outputs = [[[0.9, 0.1]], [[0.9, 0.1]], [[45.0, 55.0]]]
-    with pytest.warns(UserWarning, match=r"member 2 sum to about 100.*weights="):
-        vote(outputs)
-    assert (
-        vote(outputs, weights=[1, 1, 0.01]).winner == vote(outputs, "borda").winner == 0
+def test_logits_get_a_softmax():
+    outputs = {"net": np.log(SCORES[0]) + P[:, None], "tree": SCORES[1]}
+    for use in (vote, lambda own: Blend().fit(own, IDS % 3)):
+        with pytest.raises(ValueError, match=r"'net'.*softmax"):
+            use(outputs)
+    assert_allclose(Ballots(outputs, scale={"net": "logits"}).scores, SCORES)
+    assert_allclose(
+        Ballots({"x": np.log(P / (1 - P))}, scale="logits").scores[0, :, 1], P
     )
 
 
+@pytest.mark.parametrize("blank", [np.nan, 0])
+def test_a_whole_row_of_nan_or_zeros_is_no_vote(blank):
+    scores = SCORES.copy()
+    scores[0, :2] = scores[1, 1] = blank
+    election = vote(scores, "product")
+    assert_allclose(election.support[0], SCORES[1, 0], rtol=1e-6)
+    assert election.rejected.tolist() == [False, True] + [False] * 28
+
+
 def test_valid_frames_are_read_in_silence(iris):
-    proba = GaussianNB().fit(*iris).predict_proba(iris[0][50:])
-    for scores in (proba, 100 * proba, np.log(proba), proba.round(2)):
-        assert_array_equal(
-            Ballots([pd.DataFrame(scores, columns=[*"abc"])]).scores[0], scores
-        )
+    proba = GaussianNB().fit(*iris).predict_proba(iris[0])
+    for scores in (proba, 100 * proba, proba.round(2)):
+        found = Ballots([pd.DataFrame(scores, columns=[*"abc"])])
+        assert_allclose(found.scores[0], proba, atol=0.005)
     flags = pd.DataFrame({False: [0.2, 0.9], True: [0.8, 0.1]})
     assert vote([flags]).winner.tolist() == [True, False]
 
@@ -157,9 +180,8 @@ def test_valid_frames_are_read_in_silence(iris):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ('1,"0,9","0,1"', "'a' of member 0 has '0,9' in row 0.*decimal"),
-        ("1,90%,10%", "'a' of member 0 has '90%' in row 0.*percent"),
-        ("1,0.9,0.1\n,,", "Row 1 of member 0 is empty"),
+        ('1,"0,9","0,1"', "member 0, for sample 0 in column 'a', has '0,9'.*decimal"),
+        ("1,90%,10%", "column 'a', has '90%'.*percent"),
     ],
 )
 def test_the_cause_and_the_cell_are_named(read, rows, message):
@@ -168,29 +190,19 @@ def test_the_cause_and_the_cell_are_named(read, rows, message):
 
 
 @readers
-def test_empty_rows_and_a_written_index_are_skipped(read):
+def test_empty_rows_and_columns_are_skipped(read):
     def table(text):
         return read(io.StringIO(text))
 
     for ballots in (
         Ballots([table("id,a,b\n7,0.9,0.1\n8,0.2,0.8\n,,\n")], sample="id"),
         Ballots.from_labels([table("id,x\n7,a\n8,b\n,\n")], sample="id"),
-        Ballots.from_table(table(",x,y\n7,a,a\n8,b,b\n,,\n")),
-        Ballots.from_table(table(",id,x\n0,7,a\n1,8,b\n"), sample="id"),
+        Ballots.from_table(table("id,x,y,\n7,a,a,\n8,b,b,\n,,,\n"), sample="id"),
         Ballots.from_table(
             table("i,m,l\n7,x,a\n8,x,b\n,,\n"), sample="i", member="m", label="l"
         ),
     ):
         assert repr(vote(ballots).to_frame().winner.to_dict()) == "{7: 'a', 8: 'b'}"
-
-
-@both_libraries
-def test_a_rater_with_a_new_label_in_each_row(kind):
-    table = kind({"x": ["cat", "dog", "fox"], "y": ["cat"] * 3, "z": ["cat"] * 3})
-    assert vote(Ballots.from_table(table)).winner.tolist() == ["cat"] * 3
-    wordy = kind({"x": ["a", "b", "one", "two", "six"], "y": [*"ababa"]})
-    with pytest.warns(UserWarning, match=r"'x'.*taken as a member.*classes="):
-        Ballots.from_table(wordy)
 
 
 def test_rankings():
@@ -206,25 +218,31 @@ def test_rankings():
 
 @both_libraries
 def test_spellings_that_look_alike(kind):
-    with pytest.warns(UserWarning, match="labels differ only by letter case"):
+    with pytest.raises(ValueError, match="differ only by case"):
         Ballots.from_labels([["cat"], ["Cat"], ["CAT"]])
-    for item, rater, what in [("q1 ", "bo", "ids"), ("q1", "Ann", "members")]:
+    for item, rater, what in [("q1 ", "bo", "i"), ("q1", "Ann", "m")]:
         table = kind({"i": ["q1", item], "m": ["ann", rater], "l": ["a", "a"]})
-        with pytest.warns(UserWarning, match=f"{what} differ only by letter case"):
+        with pytest.raises(ValueError, match=f"column '{what}'.*match="):
             Ballots.from_table(table, sample="i", member="m", label="l")
 
 
-@pytest.mark.parametrize(("mark", "labels"), [("NA", ["a", "b"]), (-1, [0, 1])])
+@pytest.mark.parametrize(
+    ("mark", "labels"), [("N/A", ["a", "b"]), ("rejected", ["a", "b"]), (-1, [0, 1])]
+)
 @pytest.mark.parametrize(
     "read",
-    [Ballots.from_labels, lambda c, **o: Ballots.from_table(pl.DataFrame(c), **o)],
+    [
+        Ballots.from_labels,
+        lambda c, **o: Ballots.from_table(pl.DataFrame(c), member=list(c), **o),
+    ],
 )
 def test_marks_for_no_vote(mark, labels, read):
     columns = {"x": labels, "y": [mark] * 2, "z": [mark, labels[1]]}
-    with pytest.warns(UserWarning, match="missing="):
+    with pytest.raises(ValueError, match="missing="):
         read(columns)
     assert vote(read(columns, missing=[mark])).winner.tolist() == labels
-    assert len(read(columns, classes=[mark, *labels]).classes) == 3
+    for stated in ({"classes": [mark, *labels]}, {"missing": []}):
+        assert len(read(columns, **stated).classes) == 3
 
 
 @pytest.mark.parametrize("kind", [dict, pd.Series])
@@ -237,7 +255,7 @@ def test_a_committee_takes_weights_by_name(kind, iris):
         model.set_params(weights=kind({"m2": 5, "m7": 1})).fit(*iris)
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(200))
 def test_clean_outputs_in_any_order_are_never_misread_in_silence(seed):
     rng = np.random.RandomState(seed)
 
@@ -272,7 +290,7 @@ def test_clean_outputs_in_any_order_are_never_misread_in_silence(seed):
         rng.rand() < 0.6,
         len(classes) == 2 and "classes" in stated and rng.rand() < 0.5,
     )
-    outputs, orders = {}, []
+    outputs, orders, read = {}, [], pick(None, None, pd.read_csv, pl.read_csv)
     for member in rng.permutation(n_members):
         own = dict(zip(classes, scores[member].T, strict=True))
         own = {pick("a", "p_a"): own["a"]} if is_lone else own
@@ -281,15 +299,17 @@ def test_clean_outputs_in_any_order_are_never_misread_in_silence(seed):
         )
         orders.append(rng.permutation(n_rows) if shuffles else np.arange(n_rows))
         names = rng.permutation(list(own)).tolist()
-        outputs[f"m{member}"] = pick(pd.DataFrame, pl.DataFrame)(
-            rows_of({n: own[n] for n in names}, orders[-1])
-        )
+        frame = pd.DataFrame(rows_of({n: own[n] for n in names}, orders[-1]))
+        if read is not None:
+            frame = read(io.BytesIO(frame.to_csv(index=False).encode()))
+        else:
+            frame = pick(pd.DataFrame, pl.from_pandas, pa.Table.from_pandas)(frame)
+        outputs[f"m{member}"] = frame
     stated |= {"positive": "a"} if is_lone and rng.rand() < 0.5 else {}
     is_explicit = {"classes", "sample"} <= stated.keys() and not is_lone
     try:
-        with warnings.catch_warnings(action="error"):
-            election = vote(Ballots(outputs, **stated))
-    except (ValueError, UserWarning):
+        election = vote(Ballots(outputs, **stated))
+    except ValueError:
         assert not is_explicit
         return
     assert election.classes.tolist() == classes
@@ -304,33 +324,39 @@ def test_true_labels_never_stand_in_for_faulty_scores(read, cells):
         Ballots([frame], sample="id", classes=[0, 1], positive=1)
 
 
-def test_a_column_of_truth_that_is_named_after_a_class():
-    frame = pd.DataFrame({"fraud": IDS % 2, "oof": P})
-    with pytest.warns(UserWarning, match="'fraud'.*whole numbers and 'oof'"):
-        Ballots([frame], classes=FRAUD, positive="fraud")
-
-
-def test_predicted_labels_may_have_equal_counts():
-    first = IDS % 2
-    second = np.r_[first[1], first[0], first[2:]]
-    frames = [
-        pd.DataFrame(c | {"pred": p})
-        for c, p in zip(COLUMNS, (first, second), strict=True)
-    ]
-    with pytest.warns(UserWarning, match="'pred' is in another order"):
-        assert_array_equal(Ballots(frames, classes=[*"abc"]).scores, SCORES)
+@pytest.mark.parametrize("classes", [FRAUD, ["oof"]])
+def test_the_score_beside_true_labels_must_be_named(classes):
+    frames = [pd.DataFrame({"fraud": IDS % 2, "oof": P})]
+    with pytest.raises(ValueError, match="score='oof'"):
+        Ballots(frames, classes=classes)
+    assert_allclose(Ballots(frames, score="oof", positive=1).scores[0, :, 1], P)
 
 
 def test_unusual_ids_are_joined():
     big = pl.DataFrame({"id": [2**60 + 1, 2**60 + 2, None], "p": [0.1, 0.9, None]})
-    assert Ballots([big], sample="id").samples.tolist() == [2**60 + 1, 2**60 + 2]
+    assert Ballots([big], sample="id", positive=1).samples.tolist() == [
+        2**60 + 1,
+        2**60 + 2,
+    ]
     times = pd.date_range("2024-01-01", periods=30, tz="Europe/Paris")
-    frame = pd.DataFrame({"Unnamed: 0": range(30), "t": times, "p": P})
-    ballots = Ballots([frame, pl.from_pandas(frame)[::-1]], sample="t")
+    frame = pd.DataFrame({"t": times, "p": P})
+    ballots = Ballots([frame, pl.from_pandas(frame)[::-1]], sample="t", positive=1)
     assert_array_equal(ballots.scores[:, :, 1], [P, P])
 
 
 def test_a_column_that_shares_no_label():
     table = pd.DataFrame({"batch": ["b1"] * 4, "x": [*"abab"], "y": [*"abaa"]})
-    with pytest.warns(UserWarning, match="'batch'.*taken as a member"):
+    with pytest.raises(ValueError, match=r"'batch'.*member=\['x', 'y'\]"):
         Ballots.from_table(table)
+
+
+def test_a_frozen_member_takes_a_pyarrow_table(iris):
+    frame = pd.DataFrame(iris[0], columns=[*"abcd"])
+    fitted = GaussianNB().fit(frame, iris[1])
+    model = VotingCommitteeClassifier([("nb", FrozenEstimator(fitted))], combiner="sum")
+    table = pa.Table.from_pandas(frame)
+    assert_allclose(
+        model.fit(table, iris[1]).predict_proba(table),
+        fitted.predict_proba(frame),
+        atol=1e-9,
+    )

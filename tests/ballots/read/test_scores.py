@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skvote import Ballots, vote
 from skvote.combiners import (
     NaiveBayes,
-    Stacking,
     get_combiner,
 )
 from tests.helpers import TRAINED, committee
@@ -37,22 +36,18 @@ def frames(kind=pd.DataFrame, **extra):
         {"a": P, "b": Q[:, None]},
         {"a": pd.Series(P), "b": pl.Series(Q)},
         {"a": P.tolist(), "b": np.c_[1 - Q, Q]},
-        {"a": pd.DataFrame(P), "b": pd.DataFrame(Q)},
     ],
 )
-def test_one_number_is_the_probability_of_the_second_class(outputs):
+def test_one_number_is_the_probability_of_class_one(outputs):
     assert_allclose(vote(outputs).support[:, 1], (P + Q) / 2)
     expected = np.where(P + Q > 1, "yes", "no")
-    assert_array_equal(vote(outputs, classes=["no", "yes"]).winner, expected)
-    assert vote(outputs, Stacking().fit(outputs, expected)).classes.tolist() == [
-        "no",
-        "yes",
-    ]
+    stated = {"classes": ["no", "yes"], "positive": "yes"}
+    assert_array_equal(vote(outputs, **stated).winner, expected)
 
 
 def test_a_single_column_that_names_the_first_class():
     outputs = {"a": pd.DataFrame({"id": IDS, "ham": P})}
-    election = vote(outputs, classes=["ham", "spam"])
+    election = vote(outputs, classes=["ham", "spam"], sample="id")
     assert_allclose(election.support[:, 0], P)
     assert_array_equal(election.samples, IDS)
 
@@ -60,24 +55,31 @@ def test_a_single_column_that_names_the_first_class():
 @pytest.mark.parametrize(
     ("read", "message"),
     [
-        (lambda: vote([P, Q]), r"vote\({'first': p1"),
-        (lambda: Ballots.from_labels([P, Q]), r"probabilities.*vote\({'first': p1"),
-        (lambda: vote({"a": P, "b": Q - 0.5}), "'b'.*expit"),
+        (lambda: vote([P, Q]), "{'first': p1"),
+        (lambda: Ballots.from_labels([P, Q]), "Probabilities go to Ballots"),
+        (lambda: vote({"a": P, "b": Q - 0.5}), "'b'.*logits"),
         (lambda: vote({"a": ["cat", "dog"]}), "from_labels"),
         (lambda: vote({"a": P, "b": Q[:9]}), "rows of member 'b'"),
-        (lambda: vote({"a": P, "b": SCORES[0]}), "'a' has 1 score columns, for 3"),
-        (lambda: vote({"a": P, "b": Q * np.nan}), "member 'b' gave NaN"),
-        (lambda: vote({"a": np.ma.masked_less(P, 0.5)}), "member 'a' gave NaN"),
+        (lambda: vote({"a": P, "b": SCORES[0]}), "'a' has 1 columns without names"),
+        (lambda: vote({"a": np.ma.masked_less(P, 1)}), "no vote at all"),
+        (lambda: vote(frames(fold=0)), "'fold' has no score"),
+        (
+            lambda: vote(frames(), weights=pd.Series({"X": 1, "Y": 9, "Z": 1})),
+            "missing",
+        ),
         (lambda: vote({}), "empty"),
-        (lambda: vote(pd.DataFrame({"a": P, "b": Q})), r"dict\(frame\).*from_table"),
-        (lambda: vote(frames(), classes=["cat", "dog", "fix"]), "'fix'.*'fox'"),
+        (
+            lambda: vote(pd.DataFrame({"a": P, "b": Q})),
+            "for name in columns.*from_table",
+        ),
+        (lambda: vote(frames(), classes=["cat", "dog", "fix"]), "'fox'.*'fix'"),
         (
             lambda: vote(frames(), weights={"x": 1, "y": 1, "w": 1}),
             r"missing: \['z'\]; new: \['w'\]",
         ),
         (
             lambda: vote({"a": frames()["x"].iloc[:, ::-1], "b": SCORES[1]}),
-            "classes= in the order",
+            "classes=, in the order",
         ),
     ],
 )
@@ -98,9 +100,9 @@ def test_what_could_be_misread_is_refused(read, message):
 )
 def test_an_id_column_is_no_class(kind, name, values):
     outputs = frames(kind, **{name: values})
-    with pytest.raises(ValueError, match=f"'{name}' of member 'x'.*classes=\\['cat'"):
+    with pytest.raises(ValueError, match=f"sample='{name}', classes=\\['cat'"):
         vote(outputs)
-    found = vote(outputs, classes=CLASSES).to_frame()
+    found = vote(outputs, sample=name).to_frame()
     assert (found.index.name, found.index.tolist()) == (name, list(values))
     assert list(found) == ["winner", "tied", "rejected", *CLASSES]
     assert_allclose(found[CLASSES], SCORES.mean(axis=0))
@@ -121,31 +123,28 @@ def test_a_class_may_be_called_id_and_scores_may_be_counts():
         "en",
     ]
     counts = [pd.DataFrame({"a": [3, 0, 7], "b": [2, 9, 1]})]
-    with pytest.warns(UserWarning, match="every column is taken as a class.*classes="):
-        assert vote(counts).winner.tolist() == list("aba")
-    assert vote(counts, classes=["a", "b"]).winner.tolist() == list("aba")
+    with pytest.raises(ValueError, match="classes="):
+        vote(counts)
+    assert vote(counts, classes=["a", "b"], scale="counts").winner.tolist() == list(
+        "aba"
+    )
 
 
 @pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
-def test_frames_that_went_through_a_csv_file(read):
-    outputs = {
-        i: read(io.StringIO(pd.DataFrame(s, IDS).to_csv()))
-        for i, s in enumerate(SCORES)
-    }
-    with pytest.raises(ValueError, match=r"column '(Unnamed: 0)?' .*classes="):
+def test_headers_that_a_file_made_text_are_integers_again(read):
+    scores = RNG.dirichlet(np.ones(12), (2, 40))
+    outputs = [read(io.StringIO(pd.DataFrame(s, IDS).to_csv())) for s in scores]
+    index = outputs[0].columns[0]
+    with pytest.raises(ValueError, match=f"sample='{index}'"):
         vote(outputs)
-    election = vote(outputs, classes=[0, 1, 2])
-    assert_array_equal(election.winner, SCORES.sum(axis=0).argmax(axis=1))
+    election = vote(outputs, sample=index)
+    assert election.classes.tolist() == list(range(12))
+    assert_allclose(election.support, scores.mean(axis=0))
     assert_array_equal(election.samples, IDS)
-    assert vote(outputs, Stacking().fit(outputs, election.winner)).classes.tolist() == [
-        0,
-        1,
-        2,
-    ]
 
 
 def test_frames_with_no_column_in_common():
-    with pytest.warns(UserWarning, match="no column name in common"):
+    with pytest.raises(ValueError, match="Rename them"):
         vote({name: frame.add_prefix(name) for name, frame in frames().items()})
 
 
@@ -180,12 +179,13 @@ def test_an_estimator_passes_on_names_and_ids(iris):
 
 
 def test_true_labels_are_matched_by_id():
-    outputs = {name: frame.set_index(IDS) for name, frame in frames().items()}
-    y = pd.Series(np.array(CLASSES)[SCORES[0].argmax(axis=1)], IDS)
+    index = pd.Index(IDS, name="id")
+    outputs = {name: frame.set_index(index) for name, frame in frames().items()}
+    y = pd.Series(np.array(CLASSES)[SCORES[0].argmax(axis=1)], index)
     expected = NaiveBayes().fit(outputs, y.to_numpy()).confusion_
     for given in (
         y[::-1],
-        pd.concat([y, pd.Series({5: "cat"})]),
+        dict(y) | {5: "cat"},
         y.reset_index(drop=True),
     ):
         assert_array_equal(NaiveBayes().fit(outputs, given).confusion_, expected)
@@ -194,7 +194,7 @@ def test_true_labels_are_matched_by_id():
 
 
 def test_unnamed_columns_that_outnumber_the_labels():
-    with pytest.warns(UserWarning, match="3 unnamed columns.*classes="):
+    with pytest.raises(ValueError, match=r"3 classes, without names.*classes="):
         NaiveBayes().fit(SCORES, 1 + np.arange(40) % 2)
 
 
@@ -205,10 +205,8 @@ def test_a_class_with_the_name_of_a_column_of_the_result():
 
 @pytest.mark.parametrize("classes", [None, [0, 1]])
 def test_the_default_name_of_a_column_is_no_class(classes):
-    assert_allclose(vote({"a": pd.DataFrame(P)}, classes=classes).support[:, 1], P)
-    with pytest.warns(UserWarning, match="'0' of member 'a'.*of 1.*positive="):
-        election = vote({"a": pd.DataFrame({"0": P})}, classes=classes)
-    assert_allclose(election.support[:, 1], P)
+    with pytest.raises(ValueError, match="positive=1"):
+        vote({"a": pd.DataFrame(P)}, classes=classes)
 
 
 def test_a_series_may_name_the_first_class():
@@ -219,41 +217,18 @@ def test_a_series_may_name_the_first_class():
 def test_id_columns_with_different_names_are_compared():
     outputs = frames(id=IDS)
     outputs["z"] = outputs["z"].rename(columns={"id": "ID"})
-    assert_array_equal(vote(outputs, classes=CLASSES).samples, IDS)
+    assert_allclose(Ballots(outputs, classes=CLASSES).scores, SCORES)
     outputs["z"] = outputs["z"][::-1].reset_index(drop=True)
     with pytest.raises(ValueError, match=r"member 'z'.*'ID'"):
         vote(outputs, classes=CLASSES)
 
 
-@pytest.mark.parametrize(
-    "extra", [{"fold_id": 0}, {"fold_id": np.arange(40) % 5}, {"index": np.arange(40)}]
-)
-def test_the_column_that_tells_samples_apart_is_the_id(extra):
-    outputs = frames(file=IDS.astype(str))
-    beside = {n: f.assign(model_id=n, **extra) for n, f in outputs.items()}
-    assert_array_equal(vote(beside, classes=CLASSES).samples, IDS.astype(str))
-    beside["z"] = outputs["z"][::-1].reset_index(drop=True).assign(**extra)
-    with pytest.raises(ValueError, match="rows of member 'z'"):
-        vote(beside, classes=CLASSES)
-
-
 def test_one_members_misspelt_class():
     outputs = frames()
     outputs["z"] = outputs["z"].rename(columns={"dog": "Dog"})
-    with pytest.raises(ValueError, match=r"'z'.*'dog'.*'Dog'"):
-        vote(outputs, classes=CLASSES)
-    with pytest.warns(UserWarning, match="letter case"):
+    assert_allclose(Ballots(outputs, classes=CLASSES).scores, SCORES)
+    with pytest.raises(ValueError, match=r"'Dog', and another has 'dog'"):
         vote(outputs)
-
-
-@pytest.mark.parametrize("ids", [{}, {"id": IDS}])
-def test_a_true_label_beside_one_probability(ids):
-    outputs = {"a": pd.DataFrame(ids | {"y_true": np.arange(40) % 2, "prob": P})}
-    with pytest.raises((ValueError, UserWarning), match="classes="):
-        vote(outputs)
-    with pytest.warns(UserWarning, match="positive="):
-        assert_allclose(vote(outputs, classes=[0, 1]).support[:, 1], P)
-    assert_allclose(vote(outputs, classes=[0, 1], positive=1).support[:, 1], P)
 
 
 def test_a_column_of_confidences_is_no_class():
@@ -263,19 +238,21 @@ def test_a_column_of_confidences_is_no_class():
 
 def test_weights_are_matched_by_id_and_dates_in_any_unit():
     days = np.datetime64("2020-01-01") + np.arange(40)
-    outputs = frames(pl.DataFrame, id=days)
+    outputs = Ballots(frames(pl.DataFrame, id=days), sample="id")
     y, weight = np.array(CLASSES)[SCORES[0].argmax(axis=1)], 1 + np.arange(40.0)
     expected = NaiveBayes().fit(outputs, y, weight).confusion_
-    backwards = [pd.Series(v, days.astype("M8[ns]"))[::-1] for v in (y, weight)]
+    backwards = [
+        pd.Series(v, pd.Index(days.astype("M8[ns]"), name="id"))[::-1]
+        for v in (y, weight)
+    ]
     assert_allclose(NaiveBayes().fit(outputs, *backwards).confusion_, expected)
 
 
 @pytest.mark.parametrize(
-    ("ids", "index"), [(IDS, IDS.astype(str)), (np.arange(40)[::-1], None)]
+    ("ids", "index"), [(IDS, IDS.astype(str)), (np.arange(40), RNG.permutation(40))]
 )
-def test_an_index_that_may_be_left_over_goes_by_position_with_a_warning(ids, index):
-    outputs = [frame.set_index(ids) for frame in frames().values()]
-    y = np.array(CLASSES)[SCORES[0].argmax(axis=1)]
-    with pytest.warns(UserWarning, match="matched by position"):
-        found = NaiveBayes().fit(outputs, pd.Series(y, index)).confusion_
-    assert_array_equal(found, NaiveBayes().fit(outputs, y).confusion_)
+def test_an_index_that_may_be_left_over_is_refused(ids, index):
+    ballots = Ballots(frames(id=ids), sample="id")
+    y = pd.Series(np.array(CLASSES)[SCORES[0].argmax(axis=1)], index)
+    with pytest.raises(ValueError, match=r"y.rename_axis\(\['id'\]\).*y.to_numpy"):
+        NaiveBayes().fit(ballots, y)

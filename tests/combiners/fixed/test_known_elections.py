@@ -51,7 +51,7 @@ CYCLE = ranked("ABC", ABC=1, BCA=1, CAB=1)
             },
         ),
         (
-            FIXED_RULES,
+            Ballots(FIXED_RULES, scale="raw"),
             {"sum": 1, "median": 1, "product": 2, "min": 2, "pandemonium": 2},
         ),
     ],
@@ -98,7 +98,7 @@ def test_product_and_borda_over_trees(digits):
 def test_product_does_not_underflow(n_members, dtype):
     ballot = np.array([0.1, 0.1, 0.11, 0.1], dtype=dtype)
     assert np.prod(np.full(n_members, ballot[2])) == 0
-    election = vote(np.tile(ballot, (n_members, 1, 1)), "product")
+    election = vote(np.tile(ballot, (n_members, 1, 1)), "product", scale="raw")
     assert election.winner == [2]
     assert_allclose(election.support[0], ballot / ballot.sum(), rtol=1e-6)
 
@@ -119,7 +119,7 @@ def test_weights_are_honoured(rule):
 @pytest.mark.parametrize("rule", ["sum", "product", "min", "median", "pandemonium"])
 def test_small_real_differences_are_not_ties(rule):
     for scores in ([0.5, 0.5 + 1e-9], [1e-13, 2e-13]):
-        election = vote([[scores]] * 3, rule)
+        election = vote([[scores]] * 3, rule, scale="raw")
         assert (election.winner[0], election.tied[0]) == (1, False)
 
 

@@ -25,7 +25,7 @@ def test_agrees_with_the_reference(rule, tie_break):
     for seed in range(18):
         tenths, weights = random_election(seed)
         # Tenths and thirds have no exact float, so ties here need the tolerance.
-        ballots = Ballots(tenths * 0.1, weights=weights / 3)
+        ballots = Ballots(tenths * 0.1, weights=weights / 3, scale="raw")
         lots = _draw_lots(ballots, draw_seed(7))
         expected, rankings = [], []
         for i, cast in enumerate(reference.elections(tenths, weights)):
@@ -53,8 +53,9 @@ def test_tied_marks_where_another_order_elects_another_class(rule):
     for seed in range(24):
         tenths, weights = random_election(seed, n_samples=12)
         tenths = tenths[:, :, :4]
+        tenths[~tenths.any(axis=2)] = 1
         orders = list(map(list, permutations(range(tenths.shape[2]))))
-        marked += vote(tenths / 10, rule, weights=weights).tied.tolist()
+        marked += vote(tenths / 10, rule, weights=weights, scale="raw").tied.tolist()
         for cast in reference.elections(tenths, weights):
             decisive.append(len({reference.RULES[rule](cast, o) for o in orders}) > 1)
     marked, decisive = np.array(marked), np.array(decisive)
@@ -89,7 +90,7 @@ def test_unanimity(rule):
 @every_rule
 @every_tie_break
 def test_member_order_and_batch_change_nothing(rule, tie_break):
-    options = {"tie_break": tie_break, "random_state": 0}
+    options = {"tie_break": tie_break, "random_state": 0, "scale": "raw"}
     for seed in range(6):
         tenths, weights = random_election(seed, n_samples=15)
         scores = tenths / 10
@@ -112,8 +113,9 @@ def test_renaming_classes_changes_no_clear_winner(rule):
     for seed in range(12):
         tenths, weights = random_election(seed)
         order = np.random.RandomState(seed).permutation(tenths.shape[2])
-        plain = vote(tenths / 10, rule, weights=weights)
-        renamed = vote(tenths[..., order] / 10, rule, weights=weights, classes=order)
+        options = {"weights": weights, "scale": "raw"}
+        plain = vote(tenths / 10, rule, **options)
+        renamed = vote(tenths[..., order] / 10, rule, classes=order, **options)
         assert_array_equal(renamed.winner[~plain.tied], plain.winner[~plain.tied])
 
 

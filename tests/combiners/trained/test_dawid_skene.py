@@ -112,6 +112,7 @@ def test_known_labels_may_be_listed_by_id():
     labels, truth, _ = simulate(0, 50)
     ballots = Ballots.from_table(long_table(labels), **ROLES)
     gold = pd.Series(truth[:9], [f"item{i}" for i in range(9)])
+    gold = gold.rename_axis(ROLES["sample"])
     by_position = gold.reindex(ballots.samples).to_numpy()
     assert_array_equal(
         *(DawidSkene().fit(ballots, y).confusion_ for y in (gold, by_position))

@@ -202,7 +202,8 @@ def test_the_rows_that_set_the_threshold_train_nothing_else(make):
 def test_an_inner_combiner_is_not_tested_on_what_it_learnt():
     rng = np.random.RandomState(0)
     memoriser = skvote.combiners.Stacking(KNeighborsClassifier(1))
-    rule = Abstain(memoriser, 0.4).fit(rng.rand(3, 900, 2), rng.randint(2, size=900))
+    scores = rng.dirichlet([1, 1], (3, 900))
+    rule = Abstain(memoriser, 0.4).fit(scores, rng.randint(2, size=900))
     assert rule.coverage_ == 0
 
 

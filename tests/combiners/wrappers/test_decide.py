@@ -44,7 +44,6 @@ BALLOTS, NAMES = Ballots([P], classes=LABELS), np.array(LABELS)[TRUTH]
     [
         COSTS,
         pd.DataFrame(COSTS, LABELS, LABELS).iloc[[2, 0, 1], ::-1],
-        pd.DataFrame(COSTS[::-1, ::-1], columns=LABELS[::-1]),
         pl.DataFrame(dict(zip(LABELS, COSTS.T, strict=True))),
         pd.DataFrame(COSTS, LABELS, LABELS).to_dict("index"),
     ],
@@ -83,7 +82,9 @@ def test_a_threshold_comes_near_the_best_in_hindsight(metric, priors, power):
     p, truth = simulate(1, 4000, priors)
     # So many that the best threshold in hindsight owes little to luck.
     new, new_truth = simulate(2, 30_000, priors)
-    rule = Decide("sum", scoring=make_scorer(metric)).fit([p**power], truth)
+    rule = Decide("sum", scoring=make_scorer(metric)).fit(
+        [p**power], truth, scale="raw"
+    )
     election = vote([new**power], rule)
     assert_array_equal(election.winner, election.support[:, 1] > rule.threshold_)
     best = max(
@@ -178,7 +179,7 @@ def test_a_frozen_blend_inside_may_know_another_order():
         (Decide(scoring="roc_auc"), "nothing to tune"),
         (Decide(scoring="neg_log_loss"), "nothing to tune"),
         (Decide(scoring="f1", costs=np.eye(2)), "not both"),
-        (Decide(costs={0: [0, 1], 1: [9, 0]}), "name the predicted ones too"),
+        (Decide(costs={0: [0, 1], 1: [9, 0]}), "name its columns too"),
         (Decide(scoring=f1_score), "make_scorer"),
         (Decide(scoring=lambda model, X, y: X[:, 0].sum()), "does not read X"),
         (Decide(scoring=lambda model, X, y: np.nan), "gives NaN"),

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
-from ..._utils.checks import RESPONSE_METHODS, check_option
-from ..._utils.data import n_rows
-from ..._utils.labels import columns_of, is_auto, same_labels
-from ..._utils.resolve import deciding_parts
-from ..._utils.types import Array, Data, Estimator
-from ..aligning import Output
-from ..kernels import one_hot
-from ..outcome import auto_reject_label
+from .._utils.checks import RESPONSE_METHODS, check_option
+from .._utils.data import n_rows
+from .._utils.labels import columns_of, is_auto, same_labels
+from .._utils.resolve import deciding_parts
+from .._utils.types import Array, Data, Estimator
+from .aligning import Output
+from .kernels import one_hot
+from .outcome import auto_reject_label
 
 
 def check_response_method(response_method: Any) -> None:

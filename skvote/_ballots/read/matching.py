@@ -1,0 +1,145 @@
+"""Put y, weights, costs and priors in order: by label if they have labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._utils.checks import check_weights
+from ..._utils.data import is_frame
+from ..._utils.labels import check_same_names, check_target
+from ..._utils.types import Array
+from ..parts import Ids, index_of, real_ids
+from .frames import Table, as_objects, coded, or_none, without_float_damage
+from .labels import as_written, spellings
+from .rows import stated_ids
+
+
+def by_label(values: Any, keys: Ids | list[Any] | None, name: str) -> Any:
+    """Return a labelled container's values in the order of `keys`; others as they are.
+
+    A list of keys, such as members or classes, needs a value for each. `Ids` are those
+    of samples, and one without a value gets None. With None, nothing can have labels.
+    """
+    if is_frame(values) and not isinstance(keys, list):
+        table = Table.of(values, name)
+        column = _lone_column(table, keys.names if keys else ())
+        if keys is not None and len(table.columns) > 1:
+            ids, rows = stated_ids(table, list(keys.names))
+            return _looked_up(
+                coded(table.columns[column][rows]).cells(), ids, keys, name
+            )
+        values = table.columns[column].to_native()
+    if keys is None:
+        return values
+    if isinstance(values, Mapping):
+        return _looked_up(
+            as_objects(values.values()), Ids(as_objects(values)), keys, name
+        )
+    own = index_of(values) if getattr(values, "ndim", 0) == 1 else None
+    if own is None or not _is_labelled(own, keys, name):
+        return values
+    return _looked_up(as_objects(values.tolist()), own, keys, name)
+
+
+def _lone_column(table: Table, ids: Any) -> Any:
+    if len(rest := [name for name in table.columns if name not in ids]) != 1:
+        raise ValueError(
+            f"{table.owner} must have one column besides any ids, but has {rest[:12]}. "
+            "To match it by ids, read the outputs with sample=, and keep those columns."
+        )
+    return rest[0]
+
+
+def _is_labelled(index: Ids, keys: Ids | list[Any], name: str) -> bool:
+    """Return True if a Series goes by its index. Refuse one that could go both ways."""
+    given, counts_rows = index.keys(), real_ids(index) is None
+    if isinstance(keys, list):
+        wanted, is_named = keys, not counts_rows
+    else:
+        wanted, is_named = keys.keys(), index.names == keys.names
+        # Without names, that says something only if positions cannot serve.
+        if None in index.names:
+            is_named &= len(given) != len(wanted) and not counts_rows
+    if given == wanted or is_named:
+        return given != wanted
+    shared = set(spellings(given)) & set(spellings(wanted))
+    if len(shared) == len(given) or (shared and not counts_rows):
+        names = getattr(keys, "names", ("name",))
+        rename = "a dict" if None in names else f"{name}.rename_axis({list(names)})"
+        raise ValueError(
+            f"{name} could be matched by its index, or by position. For the index, "
+            f"pass {rename}; for positions, pass {name}.to_numpy()."
+        )
+    return False
+
+
+def _looked_up(values: Array, own: Ids, keys: Ids | list[Any], name: str) -> Any:
+    given, wanted = own.keys(), keys if isinstance(keys, list) else keys.keys()
+    if not set(given) & set(wanted):  # a file turns headers into text
+        given = as_written(given)
+    row_of = {key: row for row, key in enumerate(given)}
+    if len(row_of) < len(given):
+        raise ValueError(f"{name} must have each label or id at most once.")
+    if isinstance(keys, list):
+        check_same_names(
+            given, keys, f"{name} must have one value for each of {keys[:12]}"
+        )
+        return [values[row_of[key]] for key in keys]
+    rows = np.array([row_of.get(key, -1) for key in wanted])
+    if (rows < 0).all():
+        raise ValueError(f"{name} has none of the samples' ids, such as {wanted[0]!r}.")
+    return or_none(values, rows)
+
+
+def member_weights(weights: Any, members: Any, shape: tuple[int, ...]) -> Array:
+    """Return weights of shape (n_members, 1) or (n_members, n_samples)."""
+    if is_frame(weights):
+        raise ValueError("weights must be a list, an array, a dict or a Series.")
+    given = np.ones(shape[0]) if weights is None else weights
+    if not isinstance(given, np.ndarray):
+        given = by_label(given, list(members), "weights")
+    return check_weights(given, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
+
+
+def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
+    """Return a table with a row and a column for each label, in their order."""
+    if is_frame(table):
+        columns = Table.of(table, name).columns
+        if real_ids(index_of(table)) is None and as_written(
+            list(columns)
+        ) != as_written(labels):
+            raise ValueError(
+                f"The rows of {name} have no labels, so its columns must be "
+                f"{labels[:12]}, in that order; got {list(columns)[:12]}. Or give it "
+                "an index of labels."
+            )
+        by_column = by_label(
+            {n: own.to_native() for n, own in columns.items()}, labels, name
+        )
+        return np.transpose([by_label(own, labels, name) for own in by_column])
+    rows = by_label(table, labels, name)
+    if not isinstance(table, Mapping):
+        return rows
+    if not all(isinstance(row, Mapping) or index_of(row) for row in rows):
+        raise ValueError(
+            f"{name} names its rows, so it must name its columns too: "
+            "{row: {column: value}}."
+        )
+    return [by_label(row, labels, f"Each row of {name}") for row in rows]
+
+
+def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
+    """Return the true labels that are not gaps, and a mask of where they were."""
+    if isinstance(y, Mapping):
+        y = list(y.values())
+    elif is_frame(y):
+        table = Table.of(y, "y")
+        y = table.columns[_lone_column(table, table.names(sample))]
+    if y is None or len(getattr(y, "shape", [1])) != 1:
+        y = check_target(y)
+    labels = without_float_damage(coded(y), "y")
+    known = labels.codes >= 0
+    if not known.any():
+        return labels.values, known
+    return check_target(labels.values.tolist())[labels.codes[known]], known
