@@ -15,7 +15,13 @@ from skvote import VotingEnsembleClassifier, fuse
 
 from .common import FIXED_RULES, duration, header, race, read_table, row
 
-ROLES = {"sample": "query", "member": "system", "label": "document", "score": "score"}
+ROLES = {
+    "sample": "query",
+    "member": "system",
+    "label": "document",
+    "score": "score",
+    "scale": "raw",
+}
 RANX_NAMES = {"rrf": "rrf", "borda": "bordafuse", "sum": "sum"}
 
 

@@ -51,15 +51,18 @@ def load_sets(folder):
     return {name: loader(as_frame=True).frame for name, loader in loaders.items()}
 
 
-def halves(table, seed):
-    """Return X_train, X_test, y_train and y_test, encoded and scaled."""
-    table = table.sample(min(len(table), MOST_ROWS), random_state=seed)
+def raw_halves(table, seed, most_rows=MOST_ROWS):
+    """Return X_train, X_test, y_train and y_test, with X as it is in the table."""
+    table = table.sample(min(len(table), most_rows), random_state=seed)
     sizes = table["target"].map(table["target"].value_counts())
     X = table[sizes >= SMALLEST_CLASS].drop(columns="speaker", errors="ignore")
     y = np.unique(X.pop("target"), return_inverse=True)[1]
-    X_train, X_test, y_train, y_test = train_test_split(
-        X, y, test_size=0.5, stratify=y, random_state=seed
-    )
+    return train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
+
+
+def halves(table, seed, most_rows=MOST_ROWS):
+    """Return the same halves, encoded and scaled."""
+    X_train, X_test, y_train, y_test = raw_halves(table, seed, most_rows)
     encode = make_column_transformer(
         (
             make_pipeline(SimpleImputer(), StandardScaler()),

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
-from skvote import vote
+from skvote import Ballots, vote
 from skvote.combiners import Blend
 
 X, y = load_digits(return_X_y=True)
@@ -32,6 +32,7 @@ tune, test = (
     {name: frame[part] for name, frame in frames.items()}
     for part in (slice(400), slice(400, None))
 )
+tune, test = (Ballots(part, classes=np.unique(y)) for part in (tune, test))
 blend = Blend().fit(tune, y_test[:400])
 for combiner in ("sum", "borda", blend):
     print(f"{np.mean(vote(test, combiner).winner == y_test[400:]):.3f} {combiner}")

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .frames import Table, coded
+from ..parts import Ids, real_ids
+from .frames import Coded, Table, coded
 from .labels import as_written
 from .scales import totals_of, whole_of
 
@@ -25,9 +26,10 @@ def call_that_reads(table: Table | None, stated: Any, text: Any = None) -> str:
             )
         if not fractions:
             return "Name the scores with classes= or score=, or use from_labels."
-        for name, own in columns.items():
-            if name not in fractions and len(own.values) == np.sum(own.codes >= 0) > 0:
-                said.setdefault("sample", name)
+        ids = [n for n in columns if n not in fractions and _are_ids(columns[n])]
+        # A column that counts the rows is likely an index that was saved by the way.
+        ids.sort(key=lambda n: real_ids(Ids(columns[n].cells())) is None)
+        said |= {"sample": said.get("sample", ids[0])} if ids else {}
         said |= _about_scores(table, fractions, said.get("classes", ()))
     shown = (
         f"{k}={v.tolist() if isinstance(v, np.ndarray) else v!r}"
@@ -36,14 +38,20 @@ def call_that_reads(table: Table | None, stated: Any, text: Any = None) -> str:
     return f"If this describes it, write Ballots(outputs, {', '.join(shown)})."
 
 
-def positive_of(labels: list[Any]) -> Any:
-    """Return what to suggest for `positive`. Of two words, the user must pick one."""
-    return _Either(labels) if isinstance(labels[0], str) else max(labels)
+class ToFill(str):
+    """A part of a suggested call that only the user can fill in."""
 
-
-class _Either(list[Any]):
     def __repr__(self) -> str:
-        return f"<{self[0]!r} or {self[1]!r}>"
+        return f"<{self}>"
+
+
+def positive_of(labels: list[Any]) -> ToFill:
+    """Return what to suggest for `positive`."""
+    return ToFill(f"{labels[0]!r} or {labels[1]!r}")
+
+
+def _are_ids(column: Coded) -> bool:
+    return bool(len(column.values) == np.sum(column.codes >= 0) > 0)
 
 
 def _has_fractions(values: Any) -> bool:
@@ -59,7 +67,7 @@ def _about_scores(table: Table, names: list[Any], classes: Any) -> dict[str, Any
         return {"score": names[0], "classes": labels, "positive": positive_of(labels)}
     said: dict[str, Any] = {"classes": as_written(names)}
     if len(labels) == len(names):
-        said = {"score": names}
+        said = {"score": ToFill(f"{names} in the order of the classes")}
     if all(table.columns[name].dtype.is_numeric() for name in names):
         values = np.column_stack([table.columns[name].to_numpy() for name in names])
         values = values[np.nan_to_num(values.astype(float)).any(axis=1)].astype(float)

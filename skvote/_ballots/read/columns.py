@@ -85,6 +85,9 @@ def pick_columns(
                 f"{error} {call_that_reads(table, stated, name)}"
             ) from None
     is_in_order = stated.score is not None and len(picked) > 1
+    if is_in_order:  # unless they are named after the classes, in any order
+        classes = np.arange(len(picked)) if stated.classes is None else stated.classes
+        is_in_order = class_positions(picked, classes, stated.match).min() < 0
     return saved._replace(
         values=np.column_stack(numbers), headers=None if is_in_order else picked
     )

@@ -63,9 +63,13 @@ def marks_of(missing: Any) -> list[Any]:
 
 def without_marks(column: Coded, missing: Any) -> Coded:
     """Turn the cells that `missing` lists into gaps."""
-    if not (marks := set(map(spelling, marks_of(missing)))):
+
+    def text(value: Any) -> str:  # case matters: "NA" may be a gap, and "Na" sodium
+        return value.strip() if isinstance(value, str) else spelling(value)
+
+    if not (marks := set(map(text, marks_of(missing)))):
         return column
-    found = (spelling(value) not in marks for value in column.values.tolist())
+    found = (text(value) not in marks for value in column.values.tolist())
     return column.only(np.fromiter(found, bool))
 
 
@@ -78,8 +82,8 @@ def refuse_unplaced_marks(column: Coded, missing: Any, where: Where) -> None:
         marks = [values[i] for i in found]
         raise ValueError(
             f"{where(column.rows()[found[0]])} has {marks[0]!r}. If that means no "
-            f"vote, pass missing={marks_of(missing) + marks}. If it is a label, pass "
-            "missing=[], or list it in classes=."
+            f"vote, pass missing={marks_of(missing) + marks}. If it is a label, leave "
+            "only nulls as gaps and pass missing=[]; or give Ballots its classes=."
         )
 
 
@@ -183,5 +187,6 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
         raise ValueError(
             f"y has the label {[*doubtful, *foreign][0]!r}, which is not among the "
             f"classes {known[:20]}. Spell y as the classes are, or name those with "
-            "Ballots(outputs, classes=[...]). Where a label is unknown, give None."
+            "Ballots(outputs, classes=[...]), and their columns with score=[...]. "
+            "Where a label is unknown, give None."
         )

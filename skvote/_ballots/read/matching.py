@@ -136,7 +136,7 @@ def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
     elif is_frame(y):
         table = Table.of(y, "y")
         y = table.columns[_lone_column(table, table.names(sample))]
-    if y is None or len(getattr(y, "shape", [1])) != 1:
+    if y is None or np.isscalar(y) or len(getattr(y, "shape", [1])) != 1:
         y = check_target(y)
     labels = without_float_damage(coded(y), "y")
     known = labels.codes >= 0

@@ -111,6 +111,6 @@ def check_spare_columns(spare: Mapping[Any, Any]) -> None:
 def _refuse_rows(member: Any, fault: str, column: Any = "id") -> None:
     raise ValueError(
         f"The rows of member {member!r} {fault}. Every member needs the same samples, "
-        "at least one, in the same order; or join them by ids, as with "
-        f"sample={column!r}."
+        "at least one, in the same order; or join them by a column or a named index of "
+        f"ids, as with sample={column!r}."
     )

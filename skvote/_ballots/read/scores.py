@@ -67,7 +67,7 @@ def read_scores(
     if not votes.any():
         raise ValueError("There is no vote at all: every row is empty, NaN or zeros.")
     aligned.scores[~votes], has_blanks = 0, not votes.all()
-    has_headers = any(own.headers and len(own.headers) > 1 for own in saved)
+    has_headers = any(not own.is_bare and own.values.shape[1] > 1 for own in saved)
     origin = Origin(
         named=names is not None,
         has_blanks=has_blanks,
@@ -115,7 +115,7 @@ def _refuse_bare_columns(saved: list[Saved], classes: Any) -> None:
     if bare := [own.member for own in saved if own.values.shape[1] > 1]:
         raise ValueError(
             "The combiner was trained on named columns, but those of member "
-            f"{bare[0]!r} have no names. Give their order in classes=, of "
+            f"{bare[0]!r} go by position. Give their order in classes=, of "
             f"{classes.tolist()[:20]}."
         )
 

@@ -1,7 +1,7 @@
 """Read labels: a list or a column for each member, or a long table of single votes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -39,9 +39,14 @@ def read_labels(labels: Any, sample: Any, spelt: Spelt) -> BallotParts:
                 )
             [own] = own.columns.values()
         elif (
-            isinstance(own, str) or not np.iterable(own) or getattr(own, "ndim", 1) != 1
+            isinstance(own, str | Mapping | Set)
+            or not np.iterable(own)
+            or getattr(own, "ndim", 1) != 1
         ):
-            raise ValueError("labels must have shape (n_members, n_samples).")
+            raise ValueError(
+                "labels must have shape (n_members, n_samples). For dicts by sample, "
+                "use Ballots.from_table(pandas.DataFrame(labels))."
+            )
         columns[member] = _cells(own, spelt.missing, f"The member {member!r}")
     if not columns:
         raise ValueError(

@@ -154,6 +154,7 @@ def test_from_labels_points_a_frame_to_from_table():
             "rows of member 1",
         ),
         (lambda: Ballots.from_labels([[None], [np.nan]]), "no vote at all"),
+        (lambda: Ballots.from_labels({"ann": {"q1": "cat"}}), "dicts by sample"),
         (lambda: Ballots.from_labels(["cat", "dog"]), "n_members, n_samples"),
         (
             lambda: Ballots.from_rankings(["cat", "dog", "dog"]),
@@ -225,6 +226,7 @@ def test_unusual_labels(labels):
     [
         ([1.0, -1.0, 2.0], "-1", [1, 2]),
         (["1.1", "1.10", "?"], "?", ["1.1", "1.10"]),
+        (["Na", "K", "NA"], "NA", ["K", "Na"]),
         (["True", "False", "?"], "?", [False, True]),
     ],
 )

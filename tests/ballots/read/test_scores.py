@@ -205,7 +205,7 @@ def test_a_class_with_the_name_of_a_column_of_the_result():
 
 @pytest.mark.parametrize("classes", [None, [0, 1]])
 def test_the_default_name_of_a_column_is_no_class(classes):
-    with pytest.raises(ValueError, match="positive=1"):
+    with pytest.raises(ValueError, match="positive=<0 or 1>"):
         vote({"a": pd.DataFrame(P)}, classes=classes)
 
 
@@ -256,3 +256,20 @@ def test_an_index_that_may_be_left_over_is_refused(ids, index):
     y = pd.Series(np.array(CLASSES)[SCORES[0].argmax(axis=1)], index)
     with pytest.raises(ValueError, match=r"y.rename_axis\(\['id'\]\).*y.to_numpy"):
         NaiveBayes().fit(ballots, y)
+
+
+def test_advice_passes_over_a_saved_index():
+    frame = pd.DataFrame({"Unnamed: 0": range(40), "id": IDS, "p": P})
+    with pytest.raises(ValueError, match="sample='id'"):
+        vote([frame])
+
+
+def test_a_list_of_score_columns():
+    y = np.array(CLASSES)[SCORES[0].argmax(axis=1)]
+    by_name = Ballots(frames(), score=CLASSES[::-1], classes=CLASSES)
+    assert_array_equal(by_name.scores, SCORES)
+    outputs = [frame.add_prefix("p_").iloc[:, ::-1] for frame in frames().values()]
+    stated = {"score": ["p_cat", "p_dog", "p_fox"], "classes": CLASSES}
+    assert_array_equal(Ballots(outputs, **stated).scores, SCORES)
+    with pytest.raises(ValueError, match="classes="):
+        vote(SCORES, Stacking().fit(outputs, y, **stated))
