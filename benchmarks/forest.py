@@ -1,124 +1,113 @@
-"""Which bag of trees is best, and how it compares with the usual forests."""
+"""The forest on raw tables, beside the usual forests and boosters on encoded ones."""
 
 import argparse
-import time
 import warnings
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 from lightgbm import LGBMClassifier
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import (
-    BaggingClassifier,
-    ExtraTreesClassifier,
-    RandomForestClassifier,
-)
+from scipy.stats import gmean
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.metrics import log_loss
-from sklearn.tree import DecisionTreeClassifier
 
-from skvote import VotingEnsembleClassifier
+import skvote
 
 from .common import CUSHION, header, race, row
-from .tasks import halves, load_sets
+from .tasks import MOST_ROWS, halves, load_sets, raw_halves
 
-N_TREES, N_HALVINGS = 50, 200
-PEER, LOSSES, TIMES = "`BaggingClassifier`", ["log loss", "error"], ["fit", "predict"]
-# Each is a change to the first: a bag of random, entropy trees on half the features.
-RECIPES = [
-    {},
-    {"estimator__max_features": "sqrt"},
-    {"estimator__max_features": 1.0},
-    {"estimator__criterion": "gini"},
-    {"estimator__min_samples_leaf": 2},
-    {"estimator__splitter": "best", "estimator__max_features": "sqrt"},
-    {"max_features": 0.8},
-    {"combiner": "auto"},
-    {"bootstrap": False, "max_samples": 0.8},
-    {"bootstrap": False, "max_samples": 0.8, "estimator__max_features": 1.0},
-    {"bootstrap": False, "max_samples": 0.8, "combiner": "auto"},
-]
+PEERS = ["random forest", "LightGBM", "CatBoost", "Rotation Forest"]
+LOSSES = ["log loss", "error"]
 
 
-def name_of(recipe):
-    settings = (f"`{name}={value!r}`" for name, value in recipe.items())
-    return ", ".join(settings) or "the first recipe"
+def peer(name, seed):
+    if name == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        return CatBoostClassifier(random_seed=seed, **quiet)
+    if name == "Rotation Forest":
+        from aeon.classification.sklearn import RotationForestClassifier
+
+        return RotationForestClassifier(random_state=seed)
+    if name == "LightGBM":
+        return LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
+    return RandomForestClassifier(random_state=seed)
 
 
-def models(seed):
-    def bag(**changes):
-        tree = DecisionTreeClassifier(
-            splitter="random", criterion="entropy", max_features=0.5
-        )
-        model = VotingEnsembleClassifier(
-            tree, N_TREES, combiner="blend", random_state=seed
-        )
-        return model.set_params(**changes)
-
-    found = {name_of(recipe): bag(**recipe) for recipe in RECIPES}
-    found['default trees, `"auto"`'] = bag(estimator=None, combiner="auto")
-    found[PEER] = BaggingClassifier(n_estimators=N_TREES, random_state=seed)
-    for kind in (RandomForestClassifier, ExtraTreesClassifier):
-        found[name := f"`{kind.__name__}`"] = kind(N_TREES, random_state=seed)
-        found[f"{name}, calibrated"] = CalibratedClassifierCV(
-            found[name], ensemble=False
-        )
-    found["LightGBM"] = LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
-    return found
+def losses(model, X, X_test, y, y_test):
+    support = model.fit(X, y).predict_proba(X_test)
+    return log_loss(y_test, support), np.mean(support.argmax(axis=1) != y_test)
 
 
-def measure(name, table, seed):
+def peer_losses(name, table, seed, most_rows):
     warnings.simplefilter("ignore")
-    X, X_test, y, y_test = halves(table, seed)
-    lines = []
-    for label, model in models(seed).items():
-        start = time.perf_counter()
-        model.fit(X, y)
-        fit = time.perf_counter() - start
-        [turns], [support] = race(lambda m=model: m.predict_proba(X_test), repeats=3)
-        losses = log_loss(y_test, support), np.mean(support.argmax(axis=1) != y_test)
-        lines.append((name, label, *losses, fit, np.median(turns)))
-    return lines
+    return losses(peer(name, seed), *halves(table, seed, most_rows))
 
 
-def held_out(logs):
-    """Choose a recipe on half of the sets; yield it, and its figures on the others."""
-    sets, rng = logs.index.unique("set"), np.random.RandomState(0)
-    recipes = [name_of(recipe) for recipe in RECIPES]
-    for _ in range(N_HALVINGS):
-        halved = np.array_split(rng.permutation(sets), 2)
-        seen, unseen = (logs.loc[list(half)].groupby("model").mean() for half in halved)
-        best = seen.loc[recipes, LOSSES].sum(axis=1).idxmin()
-        yield unseen.loc[best]
+def measure(name, table, seed, options):
+    forest = skvote.VotingForestClassifier(random_state=seed)
+    lines = [(name, "forest", *losses(forest, *raw_halves(table, seed, options.rows)))]
+    cached = Memory(options.cache, verbose=0).cache(peer_losses)
+    return lines + [
+        (name, own, *cached(own, table, seed, options.rows)) for own in options.peers
+    ]
+
+
+def print_losses(sets, options):
+    runs = product(sets, range(options.seeds))
+    found = Parallel(-1)(delayed(measure)(n, sets[n], s, options) for n, s in runs)
+    lines = [line for own in found for line in own]
+    means = pd.DataFrame(lines, columns=["set", "model", *LOSSES])
+    means = means.groupby(["model", "set"]).mean()
+    # The forest's design was chosen on every other set, in the order of their names.
+    unseen = sorted(sets)[1::2] or list(sets)
+    print(header("over", *LOSSES, "on the other half", "", "errs more on", "at worst"))
+    for name in options.peers:
+        ratios = (means.loc["forest"] + CUSHION) / (means.loc[name] + CUSHION)
+        figures = [f"{r:.3f}" for r in (*gmean(ratios), *gmean(ratios.loc[unseen]))]
+        gaps = 100 * (means.loc["forest"] - means.loc[name])["error"]
+        worst = f"{gaps.max():+.1f} points, {gaps.idxmax()}"
+        print(row(name, *figures, f"{(gaps > 0).sum()} of {len(gaps)}", worst))
+
+
+def time_ratios(table, most_rows):
+    X, X_test, y, _ = halves(table, 0, most_rows)
+    raw, raw_test, *_ = raw_halves(table, 0, most_rows)
+    ours, forest = skvote.VotingForestClassifier(), RandomForestClassifier().fit(X, y)
+    bagging, rows = BaggingClassifier(n_estimators=100), np.arange(10_000) % len(X_test)
+    many, raw_many, raw_one = X_test[rows], raw_test.iloc[rows], raw_test[:1]
+    contests = [
+        (lambda: ours.fit(raw, y), lambda: bagging.fit(X, y), 1),
+        (lambda: ours.predict_proba(raw_many), lambda: forest.predict_proba(many), 3),
+        (lambda: ours.predict_proba(raw_one), lambda: forest.predict_proba(X[:1]), 15),
+    ]
+    times = [np.median(race(*pair, repeats=n)[0], axis=1) for *pair, n in contests]
+    return [own / theirs for own, theirs in times]
+
+
+def print_times(sets, options):
+    jobs = ["fit, over bagging 100 trees", "10,000 rows, over the random forest"]
+    ratios = {name: time_ratios(table, options.rows) for name, table in sets.items()}
+    print(header("time", "geometric mean", "at worst"))
+    for job, own in pd.DataFrame(ratios, [*jobs, "one row"]).iterrows():
+        print(row(job, f"{gmean(own):.2f}", f"{own.max():.2f}, {own.idxmax()}"))
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.forest", description=__doc__)
-    parser.add_argument("--data", required=True, help="a folder of .csv.gz tables")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--data", nargs="+", required=True, help="folders of .csv.gz")
+    parser.add_argument("--only", nargs="+", help="names of tables")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--rows", type=int, default=MOST_ROWS)
+    parser.add_argument("--cache", help="a folder in which to keep the peers' results")
+    parser.add_argument("--times", action="store_true", help="in place of the losses")
     options = parser.parse_args()
-    sets = load_sets(options.data)
-    runs = product(sets, range(options.seeds))
-    found = Parallel(-1)(delayed(measure)(name, sets[name], s) for name, s in runs)
-    columns = ["set", "model", *LOSSES, *TIMES]
-    frame = pd.DataFrame([line for lines in found for line in lines], columns=columns)
-    means = frame.groupby(columns[:2], sort=False).mean() + [CUSHION, CUSHION, 0, 0]
-    logs = np.log(means / means.xs(PEER, level="model"))
-    chosen = pd.DataFrame(held_out(logs))
-    table = logs.groupby("model", sort=False).mean()
-    table.loc["whichever was chosen, on the other half"] = chosen.mean()
-    shares = chosen.index.value_counts(normalize=True)
-    print(header("model", *LOSSES, *TIMES, "chosen"))
-    for name, figures in np.exp(table).iterrows():
-        share = f"{shares[name]:.0%}" if name in shares else ""
-        print(row(name, *(f"{figure:.2f}" for figure in figures), share))
-    errors = 100 * means["error"].unstack()
-    peers = errors.columns.difference([name_of(recipe) for recipe in RECIPES])
-    print("\n" + header("peer", "sets on which the first recipe errs more", "most"))
-    for peer in peers:
-        gaps = errors[name_of({})] - errors[peer]
-        print(row(peer, (gaps > 0).sum(), f"{gaps.max():.1f} points, {gaps.idxmax()}"))
+    sets = {n: t for folder in options.data for n, t in load_sets(folder).items()}
+    sets = {name: sets[name] for name in options.only or sets}
+    (print_times if options.times else print_losses)(sets, options)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from .comparison._size_curve import (
 from .ensemble._bagging.estimator import VotingEnsembleClassifier
 from .ensemble._cascade import CascadeClassifier
 from .ensemble._committee.estimator import VotingCommitteeClassifier
+from .ensemble._forest.estimator import VotingForestClassifier
 
 __version__ = "0.2.0"
 
@@ -36,6 +37,7 @@ __all__ = [
     "MemberReportDisplay",
     "VotingCommitteeClassifier",
     "VotingEnsembleClassifier",
+    "VotingForestClassifier",
     "combiners",
     "compare_combiners",
     "cross_val_ballots",

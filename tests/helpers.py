@@ -1,6 +1,7 @@
 """Rule lists, random elections and stand-in members."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.naive_bayes import GaussianNB
@@ -129,3 +130,21 @@ def catboost(**params):
 
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
     return CatBoostClassifier(**{"iterations": 5, **quiet, **params})
+
+
+def raw_table(n_rows, seed=0):
+    """Return a table with every kind of column, and labels that two of them decide."""
+    rng = np.random.RandomState(seed)
+    size, colour = rng.randn(n_rows), rng.choice(["red", "blue", "green"], n_rows)
+    y = np.where(size + 1.5 * (colour == "red") > 0.5, "yes", "no")
+    table = {
+        "size": np.where(rng.rand(n_rows) < 0.05, np.nan, size),
+        "colour": np.where(rng.rand(n_rows) < 0.05, None, colour),
+        "grade": pd.Categorical(rng.randint(3, size=n_rows)),
+        "flag": rng.rand(n_rows) < 0.5,
+        "when": pd.to_datetime(rng.randint(10**9, size=n_rows), unit="s"),
+        "constant": 1,
+        "empty": np.nan,
+        "id": [f"{seed}-{i}" for i in range(n_rows)],
+    }
+    return pd.DataFrame(table), y

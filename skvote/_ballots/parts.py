@@ -62,6 +62,7 @@ class Origin(NamedTuple):
     has_blanks: bool = False  # a row of zeros is no vote, whatever its weight
     unscaled: Any = None  # by member: why its scores cannot serve as confidences
     habit: Habit = Habit()
+    kinds: tuple[str, ...] = ()  # which a forest's members take in turn
 
 
 class BallotParts(NamedTuple):

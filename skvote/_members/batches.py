@@ -14,7 +14,7 @@ from sklearn.utils import gen_even_slices
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.ballots import take_features
 from .._ballots.operations import join_samples
-from .._ballots.parts import index_of, real_ids
+from .._ballots.parts import Ids
 from .._ballots.storage.base import view
 from .._election.stopping import Ask, find_winners
 from .._utils.data import n_rows, numeric_or_none, take_rows
@@ -26,6 +26,7 @@ from ..combiners._counting import count_ballots
 from .members import Members
 from .sources.base import BallotSource
 from .sources.classifiers import ClassifierSource
+from .sources.mixed import mixed_source
 from .sources.networks import network_source
 from .sources.trees import tree_source
 
@@ -39,7 +40,7 @@ def source_for(members: Members, X: Data, has_gaps: bool = False) -> BallotSourc
     """Return the quickest source that is sure to give these members' own ballots."""
     quick: BallotSource | None = None
     if not issparse(X):
-        quick = tree_source(members, n_rows(X))
+        quick = mixed_source(members, n_rows(X)) or tree_source(members, n_rows(X))
         if quick is None and not has_gaps:
             quick = network_source(members, X)
     return quick or ClassifierSource(members)
@@ -68,7 +69,7 @@ class Batches:
         self.size = ceil(n_rows(X) / n_batches)
         self.is_small = n_batches == 1 and self.size < _MANY_ROWS
 
-    def ballots(self, rows: slice = ALL) -> Ballots:
+    def ballots(self, rows: slice = ALL, ids: Ids | None = None) -> Ballots:
         """Return the ballots on a run of rows, from the batches that hold them."""
         start, stop, _ = rows.indices(n_rows(self.X))
         first, end = start - start % self.size, stop + -stop % self.size
@@ -77,8 +78,8 @@ class Batches:
         check_size(n_bytes, what, "Use fewer samples or members")
         parts = self._each(_Batch.ask, first, end)
         X, _ = _part(self.X, None, first, end)
-        features, ids = _Features(X, self.pairwise)(), real_ids(index_of(X))
-        ballots = join_samples(parts, features, ids)
+        ids = ids and ids.take(slice(first, end))
+        ballots = join_samples(parts, _Features(X, self.pairwise)(), ids)
         return ballots.take(slice(start - first, stop - first))
 
     def count(self, combiner: Combiner, ties: TieBreak) -> Outcome:

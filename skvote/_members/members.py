@@ -30,6 +30,7 @@ class Members:
     response_method: str
     reject_label: Any = "auto"
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
+    kinds: tuple[str, ...] = ()  # which a forest's members take in turn
     # Copies with other weights or voting settings share it.
     prepared: Prepared = field(default_factory=Prepared)
 

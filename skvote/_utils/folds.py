@@ -2,7 +2,7 @@
 
 import warnings
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
@@ -79,7 +79,8 @@ def make_folds(
         raise ValueError("cv must not test on rows that it trains on.")
     # A copy may have left its group for that of its original; see `Together.units`.
     if groups is not None and any(
-        _parts(groups, fold) and _parts(together.units, fold) for fold in folds
+        _parts(groups, fold) and _parts(cast(Array, together.units), fold)
+        for fold in folds
     ):
         raise ValueError(
             "cv trains and tests on rows of the same group. Give it a number of folds, "

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +56,7 @@ from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
 from ._fitting.data import FitInput
 from ._fitting.fitter import Fitter
+from ._forest.columns import text_column_behind
 from ._input_checks import ChecksX, refuse_ids_as_labels
 from ._record import FitRecord
 from ._weights import is_oob, weigh_by_accuracy
@@ -128,7 +130,16 @@ class BaseVotingClassifier(
         data = draft._check_fit(X, y, sample_weight, groups, **fit_params)
         if earlier is not None and not is_integer(self.random_state):
             data = replace(data, seed=earlier.seed)  # so that the draws stay the same
-        draft._fit(draft._fitter(data, earlier))
+        try:
+            draft._fit(draft._fitter(data, earlier))
+        except ValueError as error:
+            if (name := text_column_behind(error, data.X)) is None:
+                raise
+            raise ValueError(
+                f"The column {name!r} holds text, which a member cannot take "
+                f"({error}). Use VotingForestClassifier, which takes a table as it "
+                "comes; or put an encoder such as OneHotEncoder before the members."
+            ) from error
         self.__dict__ = draft.__dict__  # one step, so no interrupt can split it
         return self
 
@@ -199,7 +210,7 @@ class BaseVotingClassifier(
         Ballots
             With the ensemble's classes and weights.
         """
-        return self._batches(X).ballots()
+        return self._batches(X).ballots(ids=real_ids(index_of(X)))
 
     def elect(self, X: Data) -> Election:
         """Return winners, support, ties and rejections, and a way to explain them.
@@ -219,7 +230,8 @@ class BaseVotingClassifier(
         batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
         outcome, label = batches.count(rule, ties), self.reject_label
         ids = real_ids(index_of(X))
-        return Election(outcome, self.classes_, label, rule, ties, batches.ballots, ids)
+        ask = partial(batches.ballots, ids=ids)
+        return Election(outcome, self.classes_, label, rule, ties, ask, ids)
 
     def prune(self, members: Sequence[int | str] | None = None) -> Self:
         """Return a fitted ensemble with only some of the members, which are shared.
@@ -324,13 +336,7 @@ class BaseVotingClassifier(
     @property
     def feature_importances_(self) -> Array:
         """The members' weighted mean importance of each column, if all have one."""
-        self._check_fitted()
-        if self._pairwise_:
-            raise AttributeError("A precomputed matrix has no features.")
-        weights = self.weights_
-        with suppress(NotFittedError):  # a combiner that was set after the fit
-            weights = self._weights_under(self.combiner_)
-        return mean_importances(self._members(weights), self.n_features_in_)
+        return mean_importances(self._members_by_importance(), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
@@ -498,6 +504,15 @@ class BaseVotingClassifier(
             response_method=self.response_method,
             reject_label=self.reject_label,
         )
+
+    def _members_by_importance(self) -> Members:
+        """Return the members, with the weights that a combiner has learnt if any."""
+        self._check_fitted()
+        if self._pairwise_:
+            raise AttributeError("A precomputed matrix has no features.")
+        with suppress(NotFittedError):  # a combiner that was set after the fit
+            return self._members(self._weights_under(self.combiner_))
+        return self._members(self.weights_)
 
     def _batches(self, X: Data, rule: Combiner | None = None) -> Batches:
         """Get ready to ask the members that count under a rule; or all, for None."""

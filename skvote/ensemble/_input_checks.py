@@ -39,7 +39,7 @@ class ChecksX:
         names = column_names(X)
         if reset:
             self._pairwise_ = get_tags(self).input_tags.pairwise
-            self._column_names_ = names
+            self._column_names_, self._was_sparse_ = names, issparse(X)
         # Older scikit-learn does not see the names in newer polars frames.
         elif names and self._column_names_ and names != self._column_names_:
             raise ValueError(

@@ -1,15 +1,22 @@
 """An export that is checked against the model."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.resolve import last_step, steps_of
+from .._ballots.read import is_gap
+from .._utils.data import column_names, copy_X_for_member, take_rows
+from .._utils.resolve import deciding_parts, last_step, resolve, steps_of
+from .._utils.settings import comes_from
 from .._utils.types import Array, Data, Estimator
 from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._counting_context import members_and_rule
+from ..ensemble._forest.columns import cells_of
+from ..ensemble._forest.estimator import VotingForestClassifier
 from ._register import onnx_labels
 from ._run import convert_and_run
 
@@ -25,11 +32,13 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        A fitted bag or committee, or a Pipeline that ends in one.
+        A fitted bag, forest or committee, or a Pipeline that ends in one.
     X : array-like or DataFrame
         Rows like those that will be served, with any missing values. They also set
         the inputs: one for each named column of a DataFrame, in order and with odd
-        characters respelt; or else "X". Numbers are float64, unless all are float32.
+        characters respelt; or else "X". Numbers are float64, unless all are float32;
+        a `TargetEncoder`'s integers are int64. A gap in text is "", and times are
+        seconds since 1970.
     **options
         For `skl2onnx.to_onnx`, such as `target_opset` or `options`.
 
@@ -60,7 +69,13 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         )
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
-    exported, labels, found = convert_and_run(model, X, options)
+    _refuse_sparse_xgboost(model, X, False)
+    try:
+        exported, labels, found = convert_and_run(model, X, options)
+    except Exception as error:
+        if cause := _gaps_in_text(model, X):
+            raise ValueError(f"The export failed ({error!r}). {cause}") from error
+        raise
     gaps = _gaps(found, support)
     columns = (labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
     turned = ensemble.classes_[columns] != predicted
@@ -69,9 +84,44 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         raise ValueError(
             f"The export differs from the model on {wrong.sum()} of {len(wrong)} rows. "
             f"Probabilities differ by up to {gaps.max():.2g}, and labels on "
-            f"{turned.sum()} rows. " + _cause(model, X, options)
+            f"{turned.sum()} rows. "
+            + (_gaps_in_text(model, X) or _cause(model, X, options))
         )
     return exported
+
+
+def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
+    """Follow X to each XGBoost model, which takes the zeros of sparse X for gaps."""
+    *before, last = steps_of(resolve(model).model)
+    for step in before:
+        X = step.transform(X)
+    is_sparse = issparse(X) or (is_sparse and not before)
+    if isinstance(last, BaseVotingClassifier):
+        is_sparse |= getattr(last, "_was_sparse_", False)
+        members = members_and_rule(last)[0]
+        for i in np.flatnonzero(members.weights).tolist():
+            if comes_from([*deciding_parts(members.estimators[i])][-1], "xgboost"):
+                own = copy_X_for_member(take_rows(X, slice(1)), members.columns[i])
+                _refuse_sparse_xgboost(members.estimators[i], own, is_sparse)
+    elif is_sparse:
+        raise ValueError(
+            "XGBoost takes the zeros of sparse X for missing values, and ONNX does "
+            "not. Fit it on dense X, as from OneHotEncoder(sparse_output=False)."
+        )
+
+
+def _gaps_in_text(model: Estimator, X: Data) -> str:
+    """Name a column of text with gaps, which only a forest can export."""
+    if not column_names(X) or isinstance(steps_of(model)[0], VotingForestClassifier):
+        return ""
+    for name, cells in zip(column_names(X), cells_of(X), strict=True):
+        values = cells.tolist()
+        if any(isinstance(v, str) for v in values) and any(map(is_gap, values)):
+            return (
+                f"The column {name!r} is text with missing values, which ONNX cannot "
+                "hold. Fill them with a word, such as 'missing', before fit."
+            )
+    return ""
 
 
 def _gaps(found: Array, support: Array) -> Array:
@@ -106,8 +156,9 @@ def _cause(model: Estimator, X: Data, options: dict[str, Any]) -> str:
             "is float32, try float64."
         )
     members = members_and_rule(ensemble)[0]
+    plain = copy(ensemble).set_params(combiner="sum")
     gaps = {
-        members.names.tolist()[i]: gap(ensemble.prune([i]).set_params(combiner="sum"))
+        members.names.tolist()[i]: gap(plain.prune([i]))
         for i in np.flatnonzero(members.weights).tolist()
     }
     worst = max(gaps, key=gaps.__getitem__)
@@ -119,6 +170,5 @@ def _cause(model: Estimator, X: Data, options: dict[str, Any]) -> str:
     return (
         f"On its own, member {worst!r} differs most, by up to {gaps[worst]:.2g}. "
         "Members work in float32, so scale X before the ensemble and not inside them. "
-        "Boosters need dense X without category columns. If neither helps, prune that "
-        "member."
+        "If that does not help, its converter is not faithful: drop that member."
     )

@@ -1,11 +1,13 @@
 """Copy into the graph what skl2onnx, or onnxmltools, makes of a model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from importlib import import_module
 from typing import Any
 
 from .._utils.checks import require
-from .._utils.resolve import deciding_parts
+from .._utils.resolve import deciding_parts, parts_of
 from .._utils.settings import comes_from
 from .._utils.types import Estimator
 from ._graph import Graph
@@ -27,6 +29,14 @@ def converted(
         # Its converter knows only numbered, numeric columns.
         model = deepcopy(model)
         booster = model.get_booster()
+        if "c" in (booster.feature_types or ()) or model.booster in (
+            "dart",
+            "gblinear",
+        ):
+            raise ValueError(
+                "XGBoost cannot be exported with category columns, or with "
+                "booster='dart' or 'gblinear'."
+            )
         booster.feature_names = booster.feature_types = None
     given = graph.container.options or {}
     options: Any = {key: own for key, own in given.items() if isinstance(key, type)}
@@ -35,13 +45,26 @@ def converted(
     # skl2onnx refuses the newer versions of this domain, which onnxmltools would claim.
     versions = dict(graph.container.target_opset_all)
     versions["ai.onnx.ml"] = min(versions.get("ai.onnx.ml", 3), 3)
-    onnx_model = convert_sklearn(
-        model,
-        initial_types=[(name, kind) for name, (_, kind) in inputs.items()],
-        target_opset=versions,
-        options=options,
-    )
+    types = [(name, kind) for name, (_, kind) in inputs.items()]
+    with naming_converter(model):
+        onnx_model = convert_sklearn(
+            model, initial_types=types, target_opset=versions, options=options
+        )
     return graph.splice(onnx_model, [tensor for tensor, _ in inputs.values()])
+
+
+@contextmanager
+def naming_converter(model: Estimator) -> Iterator[None]:
+    """Turn a crash inside another library's converter into a refusal of that model."""
+    try:
+        yield
+    except (NameError, LookupError, TypeError, AttributeError) as error:
+        parts = [type(part).__name__ for part in parts_of(model)]
+        raise ValueError(
+            f"skl2onnx has no working converter for this {' with '.join(parts[:6])} "
+            f"({error!r}). Take out the wrapper or step that it fails on; to "
+            "calibrate, use combiner='blend'."
+        ) from error
 
 
 def _register_if_booster(model: Estimator) -> None:

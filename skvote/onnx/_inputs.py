@@ -11,6 +11,11 @@ Input = tuple[str, Any]
 Inputs = dict[str, Input]  # by the names that a model knows
 
 
+def is_text(given: Input) -> bool:
+    """Return True for an input of strings."""
+    return "String" in type(given[1]).__name__
+
+
 def as_matrix(graph: Graph, inputs: Sequence[Input]) -> Input:
     """Join numeric inputs, such as a frame's columns, into one float32 matrix."""
     from skl2onnx.common.data_types import FloatTensorType
@@ -27,7 +32,7 @@ def inputs_for(
     named = list(inputs.items())
     if len(named) > 1 and columns is not None:
         named, columns = [named[i] for i in columns], None
-    has_text = any("String" in type(kind).__name__ for _, (_, kind) in named)
+    has_text = any(is_text(own) for _, own in named)
     picks = any(key.endswith("__transformers") for key in model.get_params())
     if has_text or (picks and columns is None):
         return dict(named)

@@ -14,11 +14,15 @@ from sklearn.svm import LinearSVC
 from .._ballots.classifier import ClassifierReader, naming_member
 from .._ballots.points import confidences
 from .._members.fold_mean import FoldMean
+from .._members.kinds import LinearMember, ObliqueTree, QuadraticMember
 from .._utils.resolve import resolve, steps_of, unfrozen
+from .._utils.settings import comes_from
 from .._utils.types import Array, Estimator
 from ._foreign import converted
+from ._forest import logits_of, projected
 from ._graph import Graph
 from ._inputs import Inputs, inputs_for
+from ._lightgbm import lightgbm_probabilities
 from ._trees import total_of_trees, trees_of
 
 # The place in `Ballot.order` of a class that a member does not know.
@@ -55,17 +59,34 @@ def _ballot_of(
         pairs = zip(model.readers(method), model.columns_, strict=True)
         folds = [cast_ballot(graph, reader, inputs, own) for reader, own in pairs]
         return _mean_of_folds(graph, folds, method)
+    if comes_from(model, "lightgbm") and method != "decision_function":
+        X = graph.op(
+            "Concat", *(graph.to_double(n) for n, _ in inputs.values()), axis=1
+        )
+        X = X if columns is None else graph.columns(X, columns)
+        return _by_method(graph, lightgbm_probabilities(graph, model, X), model, method)
     inputs = inputs_for(graph, inputs, model, columns)
+    if isinstance(model, LinearMember | QuadraticMember):
+        logits = logits_of(graph, model, inputs["X"][0])
+        return _from_scores(graph, graph.op("Softmax", logits, axis=1))
+    if isinstance(model, ObliqueTree):
+        X, model = projected(graph, model.projection_, inputs["X"][0]), model.estimator_
+        inputs = {"X": (X, None)}
     if type(model) is Pipeline:
         inputs, model = _through_transformers(graph, model, inputs)
         return _ballot_of(graph, model, method, inputs, None)
     if trees := trees_of(model):  # skl2onnx would misroute missing values
         each, n_classes = [(tree, None, 1.0) for tree in trees], len(model.classes_)
         total = total_of_trees(graph, inputs["X"][0], each, confidences, n_classes)
-        if method == "predict":
-            total = graph.op("Gather", np.eye(n_classes), graph.argmax(total))
-        return _from_scores(graph, graph.shares(total))
+        return _by_method(graph, graph.shares(total), model, method)
     return _converted_ballot(graph, model, method, inputs)
+
+
+def _by_method(graph: Graph, scores: str, model: Estimator, method: str) -> Ballot:
+    """Return the ballot of a model that predicts the class with the highest score."""
+    if method == "predict":
+        scores = graph.op("Gather", np.eye(len(model.classes_)), graph.argmax(scores))
+    return _from_scores(graph, scores)
 
 
 def _through_transformers(

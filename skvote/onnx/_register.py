@@ -11,18 +11,24 @@ from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._cascade import CascadeClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._counting_context import members_and_rule
+from ..ensemble._forest.estimator import VotingForestClassifier
 from ._elections import elect
+from ._forest import encoded
 from ._graph import Graph
 from ._inputs import Inputs
 from ._votes import Votes
 
 
 def register() -> None:
-    """Register both estimators, with the options of skl2onnx's own classifiers."""
+    """Register the ensembles, with the options of skl2onnx's own classifiers."""
     options = {"zipmap": [True, False, "columns"], "output_class_labels": [False, True]}
     options["nocl"] = [False]  # skl2onnx asks for it; True would drop the labels
     register_converter = require("skl2onnx", "onnx").update_registered_converter
-    for kind in (VotingEnsembleClassifier, VotingCommitteeClassifier):
+    for kind in (
+        VotingEnsembleClassifier,
+        VotingCommitteeClassifier,
+        VotingForestClassifier,
+    ):
         register_converter(
             kind, f"Skvote{kind.__name__}", _declare_outputs, _convert, options=options
         )
@@ -55,7 +61,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             "tie_break='first', which needs no refit."
         )
     members, rule = members_and_rule(ensemble)
-    result = elect(rule, Votes(graph, _checked_inputs(operator), members))
+    inputs = _checked_inputs(operator)
+    if isinstance(ensemble, VotingForestClassifier):
+        inputs = encoded(graph, ensemble.encoder_, inputs)
+    result = elect(rule, Votes(graph, inputs, members))
     label, support = (output.full_name for output in operator.outputs)
     graph.op("Gather", onnx_labels(ensemble), result.winner, output=label)
     graph.to_float(result.support, output=support)

@@ -81,7 +81,14 @@ def _selection(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
 def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
     graph, positions = votes.graph, votes.positions_for(rule)
     formula = blend_formula(rule, weights[positions])
-    mixture = votes.mean_of(probabilities, formula.weights[positions.argsort()])
+    if formula.kinds is None:
+        mixture = votes.mean_of(probabilities, formula.weights[positions.argsort()])
+    else:
+        by_kind = [weights * (formula.kinds == k) for k in range(len(formula.weights))]
+        means = [
+            votes.mean_of(probabilities, w if w.any() else weights) for w in by_kind
+        ]
+        mixture = graph.weighted_sum(means, formula.weights / formula.weights.sum())
     terms = [graph.op("Log", graph.op("Add", mixture, formula.floor)), mixture]
     slopes = [formula.slopes[0], formula.slopes[1] * STRETCH]
     if rule.pooled_:
@@ -89,7 +96,11 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
         slopes.append(formula.exponents[0])
     else:
         for i in np.flatnonzero(formula.exponents):
-            own = votes.of(positions[i], probabilities)
+            own = (
+                votes.of(positions[i], probabilities)
+                if formula.kinds is None
+                else means[i]
+            )
             terms.append(graph.op("Log", graph.op("Add", own, MEMBER_FLOOR)))
             slopes.append(formula.exponents[i])
     logits = graph.op("Add", graph.weighted_sum(terms, slopes), formula.offsets)

@@ -5,11 +5,15 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import TargetEncoder
 
+from .._ballots.read import is_gap
 from .._utils.checks import require
 from .._utils.data import column_names
 from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from ..ensemble._forest.columns import DURATION, TIME, Column, cells_of
 
 
 def convert_and_run(
@@ -19,7 +23,7 @@ def convert_and_run(
     from onnx.helper import tensor_dtype_to_np_dtype
     from skl2onnx import to_onnx
 
-    arrays = _as_arrays(X)
+    arrays = _as_arrays(X, _integer_columns(model))
     types = options.get("initial_types") or [
         (n, _type_of(a)) for n, a in arrays.items()
     ]
@@ -39,24 +43,46 @@ def convert_and_run(
     return exported, *session.run(None, feed)[:2]
 
 
-def _as_arrays(X: Data) -> dict[str, Array]:
+def _as_arrays(X: Data, integers: set[str]) -> dict[str, Array]:
     """Return each named column of a frame, or else all of X under the name "X"."""
     if not column_names(X):
-        return {"X": X.toarray() if issparse(X) else np.asarray(X)}
+        cells = X.toarray() if issparse(X) else np.asarray(X)
+        return {"X": _text_or_numbers(cells, "X" in integers)}
     columns = list(nw.from_native(X, eager_only=True).iter_columns())
     # skl2onnx would cut floats to the type of an integer column that comes before them.
     single = all(own.dtype == nw.Float32 for own in columns)
     arrays = {}
-    for own in columns:
-        cells = np.asarray(own.to_native())
-        if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells):
-            arrays[own.name] = cells.astype(str)[:, None]
-        else:
-            cells = np.where(own.is_null().to_numpy(), np.nan, cells)
-            arrays[own.name] = cells.astype(np.float32 if single else np.float64)[
-                :, None
-            ]
+    for own, cells in zip(columns, cells_of(X, in_one=False), strict=True):
+        if own.dtype.is_temporal():
+            role = DURATION if own.dtype == nw.Duration else TIME
+            cells = Column(own.name, role, {}).numbers(cells)
+        cells = _text_or_numbers(cells, own.name in integers)[:, None]
+        is_widened = cells.dtype == np.float32 and not single
+        arrays[own.name] = cells.astype(np.float64) if is_widened else cells
     return arrays
+
+
+def _text_or_numbers(cells: Array, as_integers: bool) -> Array:
+    """Return text with "" for its gaps, or numbers with NaN."""
+    if cells.dtype.kind in "OU":
+        gaps = np.vectorize(is_gap, [bool])(cells)
+        if any(isinstance(cell, str) for cell in cells.flat):
+            return np.where(gaps & (cells.dtype == object), "", cells).astype(str)
+        cells = np.where(gaps, np.nan, cells)
+    if as_integers or cells.dtype == np.float32:
+        return cells.astype(np.int64) if as_integers else cells
+    return cells.astype(np.float64)
+
+
+def _integer_columns(part: Any) -> set[str]:
+    """Name the inputs that some `TargetEncoder` in a fitted model takes as integers."""
+    if isinstance(part, TargetEncoder) and hasattr(part, "categories_"):
+        names = getattr(part, "feature_names_in_", ["X"] * part.n_features_in_)
+        pairs = zip(names, part.categories_, strict=True)
+        return {name for name, known in pairs if known.dtype.kind in "iu"}
+    inner = vars(part).values() if isinstance(part, BaseEstimator) else part
+    is_nested = inner is not part or isinstance(part, list | tuple)
+    return set().union(*map(_integer_columns, inner)) if is_nested else set()
 
 
 def _type_of(values: Array) -> Any:
@@ -65,6 +91,8 @@ def _type_of(values: Array) -> Any:
     shape = [None, *values.shape[1:]]
     if values.dtype.kind in "OU":
         return types.StringTensorType(shape)
+    if values.dtype == np.int64:
+        return types.Int64TensorType(shape)
     is_single = values.dtype == np.float32
     return (types.FloatTensorType if is_single else types.DoubleTensorType)(shape)
 

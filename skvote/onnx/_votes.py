@@ -57,13 +57,13 @@ class Votes:
         """Return the weighted mean of the points that the members' ballots give."""
         asked, graph = np.flatnonzero(weights), self.graph
         shares = weights[asked] / weights.sum()
-        if (trees := self.members.each_as(as_plain_tree)) is None:
+        if (trees := self.members.take(asked).each_as(as_plain_tree)) is None:
             return graph.weighted_sum(
                 [self.of(i, points) for i in asked.tolist()], shares
             )
         # Equal weights become 1, so that float32 adds up whole votes exactly.
         unit, n_classes = shares.max(), len(self.members.classes)
-        weighted = [(*trees[i], s / unit) for i, s in zip(asked, shares, strict=True)]
+        weighted = [(*tree, s / unit) for tree, s in zip(trees, shares, strict=True)]
         total = total_of_trees(graph, self.matrix[0], weighted, points, n_classes)
         return graph.op("Mul", total, unit)
 

@@ -24,7 +24,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skvote import VotingCommitteeClassifier, VotingEnsembleClassifier
+from skvote import (
+    VotingCommitteeClassifier,
+    VotingEnsembleClassifier,
+    VotingForestClassifier,
+)
 from skvote.combiners import BordaCount, Majority, ProductRule
 from tests.helpers import FIXED, TRAINED, Spy, bag, both_estimators, committee
 
@@ -50,6 +54,7 @@ def cannot_pass(estimator):
     ]
     + [VotingCommitteeClassifier(MEMBERS, combiner=c) for c in ["sum", "stv", *TRAINED]]
     + [
+        VotingForestClassifier(10, random_state=0),
         VotingCommitteeClassifier(MEMBERS, combiner="blend", warm_start=True),
         VotingCommitteeClassifier.from_grid(MEMBERS[1][1], {"max_depth": [3, None]}),
     ],

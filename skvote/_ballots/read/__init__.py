@@ -1,6 +1,7 @@
 """Read what users have saved: right, or refused. Nothing is guessed."""
 
 from .columns import Stated
+from .frames import is_gap
 from .labels import Spelt, foreign_labels
 from .lists import Lists, read_lists, scaled
 from .matching import by_label, known_labels, member_weights, table_by_label
@@ -14,6 +15,7 @@ __all__ = [
     "Stated",
     "by_label",
     "foreign_labels",
+    "is_gap",
     "known_labels",
     "member_weights",
     "read_labels",

@@ -69,8 +69,14 @@ class CompactStorage(Storage):
         return type(self)(self.table, entries)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
-        entries = np.concatenate([part.entries for part in (self, *others)], axis)
-        return type(self)(self.table, entries)
+        parts, table = (self, *others), self.table
+        entries = [part.entries for part in parts]
+        if any(part.table is not table for part in others):
+            each = [part.table.ballots.scores[0] for part in parts]
+            starts = np.cumsum([0, *map(len, each[:-1])]).tolist()
+            entries = [own + start for own, start in zip(entries, starts, strict=True)]
+            table = BallotTable(np.concatenate(each), table.ballots.classes)
+        return type(self)(table, np.concatenate(entries, axis))
 
     def total_of(self, points: Points, ballots: Ballots) -> Array:
         return self._weight_by_entry(ballots.weights) @ self.table.lookup(points)

@@ -80,6 +80,7 @@ class BallotSource(ABC):
             False,
             self.response_method,
             interchangeable=members.are_interchangeable,
+            kinds=members.kinds,
         )
         parts = BallotParts(storage, classes, names, weights, features, None, origin)
         return Ballots(without_nan(parts))

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import get_tags
 
 from ..._ballots.storage.base import view
 from ..._ballots.storage.compact import BallotTable
 from ..._utils.types import Array, Estimator
+from ..kinds import Projection
 from ..members import Members
 from .base import BATCH_BYTES
 
@@ -48,10 +50,14 @@ class PackedTrees(NamedTuple):
     entry: Array  # each leaf's row in `ballots`
     ballots: Array
     depth: int
+    sums: Any  # a sparse matrix that gives the oblique trees' sums, or None
 
     def probabilities(self, row: Array) -> Array:
         """Return each tree's ballot on a row without NaN: (n_trees, n_classes)."""
         node, row = self.roots, row.astype(np.float64)
+        if self.sums is not None:
+            sums = self.sums @ row[: self.sums.shape[1]]
+            row = np.concatenate([sums.astype(np.float32), row])
         feature, threshold, children = self.feature, self.threshold, self.children
         for level in range(self.depth):
             goes_right = row[feature[node]] > threshold[node]
@@ -62,7 +68,7 @@ class PackedTrees(NamedTuple):
 
 
 class Forest:
-    """Fitted trees, each with its columns of X; None for all."""
+    """Fitted trees, each with its columns of X, a `Projection`, or None for all."""
 
     def __init__(self, models: list[tuple[Estimator, Any]], classes: Array) -> None:
         self.trees = [(model.tree_, columns) for model, columns in models]
@@ -99,14 +105,14 @@ class Forest:
         if depth > len(self.trees) or self.leaves is None:
             return None
         roots = np.cumsum([0] + [tree.node_count for tree, _ in self.trees[:-1]])
+        sums, inputs = _with_sums_first(self.trees)
         features, children = [], []
-        for root, (tree, columns) in zip(roots, self.trees, strict=True):
+        for root, (tree, _), columns in zip(roots, self.trees, inputs, strict=True):
             pairs = np.c_[tree.children_left, tree.children_right]
             children.append(
                 root + np.where(pairs < 0, np.indices(pairs.shape)[0], pairs)
             )
-            own = tree.feature.clip(0)
-            features.append(own if columns is None else columns[own])
+            features.append(columns[tree.feature.clip(0)])
         return PackedTrees(
             roots,
             np.concatenate(features),
@@ -115,4 +121,24 @@ class Forest:
             np.concatenate(self.leaves.entry_of_node),
             self.leaves.table.ballots.scores[0],
             depth,
+            sums,
         )
+
+
+def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
+    """Return what gives all trees' sums, and each tree's columns among those and X."""
+    projections = [own for _, own in trees if isinstance(own, Projection)]
+    n_sums = sum(own.directions.shape[1] for own in projections)
+    width = max((own.columns.max() + 1 for own in projections), default=0)
+    blocks, inputs, start = [], [], 0
+    for tree, own in trees:
+        if not isinstance(own, Projection):
+            inputs.append(n_sums + (np.arange(tree.n_features) if own is None else own))
+            continue
+        block = csr_array(own.directions.T)
+        placed = block.data, own.columns[block.indices], block.indptr
+        blocks.append(csr_array(placed, shape=(block.shape[0], width)))
+        inputs.append(
+            np.r_[n_sums + own.columns, start : (start := start + block.shape[0])]
+        )
+    return vstack(blocks, format="csr") if blocks else None, inputs

@@ -8,6 +8,7 @@ from ..._ballots.storage.compact import CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import as_floats, rows_within
 from ..._utils.types import ALL, Array, Data, Index
+from ..kinds import Projection
 from ..members import Members
 from .base import BATCH_BYTES, BallotSource
 from .forest import Forest, forest_of
@@ -70,7 +71,7 @@ class TreeSource(BallotSource):
             rows = scores[:, :, None]  # in the shape of `tree.value`
             for i in asked:
                 tree, columns = trees[i]
-                leaves = tree.apply(X if columns is None else X.take(columns, 1))
+                leaves = tree.apply(X if columns is None else _inputs(X, columns))
                 tree.value.take(leaves, 0, rows[i], "clip")
             return DenseStorage(scores), present
         entries = np.zeros(shape[:2], np.int32)
@@ -78,7 +79,7 @@ class TreeSource(BallotSource):
         order: Index = ALL
         for i in asked:
             tree, columns = trees[i]
-            leaves = tree.apply(X if columns is None else X.take(columns, 1))
+            leaves = tree.apply(X if columns is None else _inputs(X, columns))
             entries[i][order] = entry_of_node[i].take(leaves)
             if order is ALL and len(X) * len(asked) > _WORTH_SORTING:
                 # Rows that share a leaf take like paths through the other trees. In
@@ -87,3 +88,7 @@ class TreeSource(BallotSource):
                 order = np.argsort(leaves.astype(small), kind="stable")
                 X = X.take(order, axis=0)
         return CompactStorage(self._leaves.table, entries), present
+
+
+def _inputs(X: Array, columns: Array | Projection) -> Array:
+    return columns(X) if callable(columns) else X.take(columns, 1)

@@ -1,6 +1,7 @@
 """Weigh the members and calibrate their probabilities."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..._ballots.points import probabilities, stable
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.fitting import fit_mixture, fit_softmax
+from .._training.kinds import kinds_of, mean_by_kind
 from .._wording import learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
 
@@ -38,7 +40,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     a penalty keeps the result near the plain mean.
 
     Members of a bag differ only by chance. From their ballots it therefore learns
-    only how to pool and calibrate them.
+    only how to pool and calibrate them. In a forest it weighs the kinds of member,
+    each by its members' mean.
 
     Attributes
     ----------
@@ -64,8 +67,16 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     tally_name = "Blended probability"
     learns_from_a_sample = True
+    _kinds_: Any = None  # in a forest: each member's kind, as a number
 
     def learn(self, evidence: Evidence) -> None:
+        self._kinds_ = kinds = kinds_of(evidence.ballots)
+        if kinds is not None:
+            evidence = evidence.affordable(
+                (3 + kinds.max()) * evidence.ballots.shape[2]
+            )
+            means = mean_by_kind(evidence.ballots, kinds, kinds.max() + 1)
+            evidence = replace(evidence, ballots=means)
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
@@ -87,6 +98,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
             in_mixture = shares(self._factors_ * ballots.weights.mean(axis=1))
             parts = in_mixture * max(self._slopes_.sum(), 1e-9) + self._exponents_
             self._factors_ = self._factors_ * (in_mixture > 0)
+        if kinds is not None:
+            parts = (parts / np.bincount(kinds))[kinds]
         self.weights_ = shares(parts)
 
     def _mixture(self, ballots: Ballots) -> Array:
@@ -125,6 +138,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's probability."""
+        if self._kinds_ is not None:
+            ballots = mean_by_kind(ballots, self._kinds_, len(self._factors_))
         terms = self._terms(ballots)
         own = np.tensordot(self._exponents_, terms[2:], 1)
         own *= self._boost(ballots.weights > 0)
@@ -138,6 +153,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
         pruned.weights_ = shares(self.weights_[kept])
+        if self._kinds_ is not None:
+            pruned._kinds_ = self._kinds_[kept]
+            return pruned
         pruned._factors_ = self._factors_[kept]
         if not self.pooled_:
             own = self._exponents_[kept]
@@ -146,7 +164,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        if not self.pooled_:
+        if not self.pooled_ and self._kinds_ is None:
             yield learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 
@@ -159,10 +177,13 @@ class BlendFormula(NamedTuple):
     slopes: Array  # of that logarithm, and of the stretched mixture
     exponents: Array  # of each member's logarithm; if pooled, of their mean
     offsets: Array
+    kinds: Any  # if not None, the above are for the means of these kinds of member
 
 
 def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     """Return a blend's numbers, for members with these weights."""
+    if blend._kinds_ is not None:
+        weights = np.ones(len(blend._factors_))
     present = weights > 0
     heard = 1 if blend.pooled_ else present * blend._boost(present)
     return BlendFormula(
@@ -171,4 +192,5 @@ def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
         blend._slopes_,
         blend._exponents_ * heard,
         blend._offsets_,
+        blend._kinds_,
     )

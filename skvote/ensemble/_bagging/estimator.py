@@ -38,7 +38,7 @@ from .._column_settings import refuse_column_settings
 from .._committee.frozen import check_unseen
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Model
+from .._fitting.jobs import Job, Model
 from .._fitting.own_splits import as_on_all_rows, n_own_parts, weight_parameter
 from .._fitting.store import Work
 from .._record import FitRecord
@@ -152,6 +152,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
     See Also
     --------
+    VotingForestClassifier : A ready-made bag for tables.
     VotingCommitteeClassifier : Combines different or already fitted models.
 
     Examples
@@ -321,13 +322,14 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         data = fitter.data
         classes, recipe = self._plan(data, learner)
         self._check_voting(classes, range(self.n_estimators))
-        model = self._model(fitter, recipe)
-        fitted = fitter.run(recipe.jobs(model, self.n_estimators))
-        estimators, columns = zip(*fitted, strict=True)
+        estimators, columns = zip(*fitter.run(self._jobs(fitter, recipe)), strict=True)
         named = dict(enumerate(estimators))
         record = self._new_record(named, columns, classes, data.seed)
         check_fitted_members(record.members, data.X)
         return replace(record, recipe=recipe, work=fitter.work)
+
+    def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        return recipe.jobs([self._model(fitter, recipe)], self.n_estimators)
 
     def _model(self, fitter: Fitter, recipe: Recipe) -> Model:
         """Return what to fit on each draw, with any weights that draws cannot carry."""

@@ -1,6 +1,7 @@
 """What decides a bag's members, and the jobs that fit them."""
 
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 from ..._utils.fingerprint import fingerprint
@@ -24,12 +25,13 @@ class Recipe(NamedTuple):
         others = data.sample_weight, data.groups, data.params
         return data.digest and fingerprint(data.digest, *others)
 
-    def jobs(self, model: Model, n_members: int) -> list[Job]:
-        """Return a job for each member."""
+    def jobs(self, models: list[Model], n_members: int) -> list[Job]:
+        """Return a job for each member. They take the models in turn."""
         digest = fingerprint(self.draws.__getstate__())
         draw = self.draws.draw
         return [
-            Job(i, model, partial(draw, i), f"{digest} {i}") for i in range(n_members)
+            Job(i, model, partial(draw, i), f"{digest} {i}")
+            for i, model in zip(range(n_members), cycle(models))
         ]
 
     def check_continued_by(self, new: "Recipe", data: FitInput) -> None:

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from ..._members.kinds import ForestMember
 from ..._utils.types import Estimator
 
 _GROW_TREES = DecisionTreeClassifier, ExtraTreeClassifier, ExtraTreesClassifier
@@ -30,4 +31,4 @@ def weights_equal_repeats(member: Estimator) -> bool:
         return not counts_rows and not getattr(member, "bootstrap", False)
     if kind in _LINEAR:
         return member.solver in _EXACT_SOLVERS
-    return kind in _ADD_UP_ROWS
+    return kind in _ADD_UP_ROWS or isinstance(member, ForestMember)

@@ -54,6 +54,7 @@ from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Fitted, Model
 from .._fitting.store import Work
+from .._forest.estimator import VotingForestClassifier
 from .._record import FitRecord
 from .._weights import is_oob
 from .folds import committee_folds
@@ -214,6 +215,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         array([0, 1, 2])
         """
         is_own = isinstance(fitted, VotingEnsembleClassifier)
+        if isinstance(fitted, VotingForestClassifier):
+            raise TypeError(
+                "The members of a VotingForestClassifier need its encoder. Recount it "
+                "with set_params(combiner=...), or freeze it whole as one member."
+            )
         members, weights = _bag_members(fitted) if is_own else borrow_members(fitted)
         if is_own:
             params = {name: getattr(fitted, name) for name in _VOTING_SETTINGS} | params

@@ -226,7 +226,7 @@ def test_unusual_labels(labels):
     [
         ([1.0, -1.0, 2.0], "-1", [1, 2]),
         (["1.1", "1.10", "?"], "?", ["1.1", "1.10"]),
-        (["Na", "K", "NA"], "NA", ["K", "Na"]),
+        (["Skip", "go", "skip"], "skip", ["Skip", "go"]),
         (["True", "False", "?"], "?", [False, True]),
     ],
 )

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skvote import Ballots, vote
 from skvote.combiners import (
     NaiveBayes,
+    Stacking,
     get_combiner,
 )
 from tests.helpers import TRAINED, committee

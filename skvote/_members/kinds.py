@@ -1,0 +1,191 @@
+"""The forest's own members. They take its encoded X: finite, and about unit scale."""
+
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.sparse import csr_array, issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from .._ballots.kernels import shares
+from .._utils.types import Array, Data
+
+# These bound a member's work, however wide X is.
+_OBLIQUE_COLUMNS, _DIRECTIONS, _QUADRATIC_COLUMNS = 64, 32, 32
+# Added to each variance, so that columns which barely vary do not decide alone.
+_OBLIQUE_RIDGE, _QUADRATIC_RIDGE = 1e-4, 1e-2
+_CACHE_BYTES = 2**19
+
+
+class Projection(NamedTuple):
+    """Some columns of X, followed by weighted sums of them."""
+
+    columns: Array
+    directions: Array  # shape (len(columns), n_sums)
+
+    def __call__(self, X: Data) -> Array:
+        own = _dense_columns(X, self.columns)
+        # Summed in float64, the float32 result is the same in any batch, and in ONNX.
+        sums = own.astype(np.float64) @ self.directions
+        return np.concatenate([own, sums], axis=1, dtype=np.float32)
+
+
+class ForestMember(ClassifierMixin, BaseEstimator):
+    """A member for which a weight counts as that many copies of a row."""
+
+    feature_importances_: Array
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: Data, y: Array, sample_weight: Array | None = None) -> Self:
+        self.classes_, truth = np.unique(y, return_inverse=True)
+        self.n_features_in_ = X.shape[1]
+        weight = np.ones(len(y)) if sample_weight is None else sample_weight
+        self.feature_importances_ = np.zeros(X.shape[1])
+        self._learn(X, truth, weight, RandomState(self.random_state))
+        return self
+
+    def predict(self, X: Data) -> Array:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Data) -> Array:
+        raise NotImplementedError
+
+    def _learn(self, X: Data, truth: Array, weight: Array, rng: RandomState) -> None:
+        raise NotImplementedError
+
+
+class ObliqueTree(ForestMember):
+    """A tree with random splits, on columns and on linear discriminants of them.
+
+    Each discriminant parts two random classes, and uses a random set of the columns.
+    """
+
+    def _learn(self, X: Data, truth: Array, weight: Array, rng: RandomState) -> None:
+        columns = _promising_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
+        sizes, means, residuals = _by_class(_dense_columns(X, columns), truth, weight)
+        width = len(columns)
+        n_sums = min(max(width, 6), _DIRECTIONS)
+        lengths = np.exp(rng.uniform(np.log(min(2, width)), np.log(width), n_sums))
+        used = rng.rand(n_sums, width).argsort(axis=1) < lengths.round()[:, None]
+        # A race that classes win by the root of their size picks two for each sum.
+        podium = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(1)
+        gaps = means[podium[:, 0]] - means[podium[:, min(1, len(sizes) - 1)]]
+        spread = residuals.T @ residuals / sizes.sum() * used[:, None] * used[..., None]
+        spread += _OBLIQUE_RIDGE * np.eye(width)
+        directions = np.linalg.solve(spread, (gaps * used)[..., None])[..., 0].T
+        directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
+
+        self.projection_ = Projection(columns, directions)
+        self.estimator_ = DecisionTreeClassifier(
+            criterion="entropy",
+            splitter="random",
+            max_features=0.5,
+            random_state=self.random_state,
+        ).fit(self.projection_(X), truth, weight, check_input=False)
+        own = self.estimator_.tree_.compute_feature_importances()
+        through_sums = own[width:] @ shares(abs(directions.T))
+        self.feature_importances_[columns] = own[:width] + through_sums
+
+    def predict_proba(self, X: Data) -> Array:
+        return self.estimator_.predict_proba(self.projection_(X), check_input=False)
+
+
+class QuadraticMember(ForestMember):
+    """One normal distribution for each class. Small classes borrow the common shape."""
+
+    def _learn(self, X: Data, truth: Array, weight: Array, rng: RandomState) -> None:
+        self.columns_ = _promising_columns(X, truth, weight, _QUADRATIC_COLUMNS, rng)
+        own, width = _dense_columns(X, self.columns_), len(self.columns_)
+        sizes, means, residuals = _by_class(own, truth, weight)
+        ends = np.bincount(truth).cumsum()[:-1]
+        scatter = np.array(
+            [r.T @ r for r in np.split(residuals[truth.argsort()], ends)]
+        )
+        borrowed = width / 2  # rows' worth of the shape that all classes share
+        scatter += borrowed * scatter.sum(axis=0) / sizes.sum()
+        spread = scatter / (sizes + borrowed)[:, None, None]
+        spread += _QUADRATIC_RIDGE * np.eye(width)
+        whiten = np.linalg.inv(np.linalg.cholesky(spread))
+        # One product then gives every class's whitened difference from its mean.
+        self.coef_ = whiten.reshape(-1, width).T.copy()
+        self.centres_ = np.einsum("cij,cj->ci", whiten, means).ravel()
+        self.intercept_ = np.log(sizes) + np.log(np.einsum("cii->ci", whiten)).sum(1)
+        variances = np.einsum("cii->ci", spread)
+        contrast = means.var(axis=0) / variances.mean(axis=0) + np.log(variances).var(0)
+        self.feature_importances_[self.columns_] = shares(contrast)
+
+    def predict_proba(self, X: Data) -> Array:
+        own = _dense_columns(X, self.columns_).astype(np.float64)
+        distances = np.empty((len(own), len(self.classes_)))
+        step = max(1, _CACHE_BYTES // self.centres_.nbytes)
+        for start in range(0, len(own), step):
+            white = own[start : start + step] @ self.coef_
+            white -= self.centres_
+            white = white.reshape(len(white), len(self.classes_), -1)
+            np.einsum("nck,nck->nc", white, white, out=distances[start : start + step])
+        return _softmax(self.intercept_ - distances / 2)
+
+
+class LinearMember(ForestMember):
+    """A logistic regression on all columns, with a fixed number of steps."""
+
+    def _learn(self, X: Data, truth: Array, weight: Array, rng: RandomState) -> None:
+        n_classes = len(self.classes_)
+        self.coef_ = np.zeros((X.shape[1], n_classes))
+        self.intercept_ = np.zeros(n_classes)
+        if n_classes == 1:
+            return
+        # A member need not be the best fit: the combiner judges it as it is.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = LogisticRegression(max_iter=50).fit(X, truth, weight)
+        given = slice(-len(model.coef_), None)  # of two classes, only the second
+        self.coef_[:, given], self.intercept_[given] = model.coef_.T, model.intercept_
+        self.feature_importances_ = shares((self.coef_**2).sum(axis=1))
+
+    def predict_proba(self, X: Data) -> Array:
+        return _softmax(X @ self.coef_ + self.intercept_)
+
+
+def _softmax(logits: Array) -> Array:
+    """Do in place what scipy does, whose overhead would double the time for one row."""
+    logits -= logits.max(axis=1, keepdims=True)
+    odds = np.exp(logits.clip(-700), out=logits)  # the bound avoids slow underflows
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _dense_columns(X: Data, columns: Array) -> Array:
+    if issparse(X):
+        return X[:, columns].toarray()
+    return X if len(columns) == X.shape[1] else X.take(columns, axis=1)
+
+
+def _class_means(X: Data, truth: Array, weight: Array) -> tuple[Array, Array]:
+    """Return each class's weight, and its mean row."""
+    sizes = np.bincount(truth, weight)
+    part = (weight / sizes[truth]).astype(X.dtype)
+    means: Any = csr_array((part, truth, np.arange(len(truth) + 1))).T @ X
+    return sizes, (means.toarray() if issparse(means) else means).astype(np.float64)
+
+
+def _by_class(X: Array, truth: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """Return `_class_means`, and the rows less their means, times their root weight."""
+    sizes, means = _class_means(X, truth, weight)
+    return sizes, means, (X - means[truth]) * np.sqrt(weight)[:, None]
+
+
+def _promising_columns(
+    X: Data, truth: Array, weight: Array, most: int, rng: RandomState
+) -> Array:
+    """Draw at most so many columns, each by how far the classes' means differ in it."""
+    if X.shape[1] <= most:
+        return np.arange(X.shape[1])
+    sizes, means = _class_means(X, truth, weight)
+    between = sizes @ (means - sizes @ means / sizes.sum()) ** 2
+    chances = shares(between + between.mean() / 10 + 1e-12)
+    return np.sort(rng.choice(X.shape[1], most, replace=False, p=chances))

@@ -1,0 +1,1 @@
+"""A bag of several kinds of member, for tables as they come."""

@@ -1,0 +1,109 @@
+"""Exports from real tables: the forest, boosters, and columns that are no floats."""
+
+import numpy as np
+import polars as pl
+import pytest
+from lightgbm import LGBMClassifier
+from scipy.sparse import csr_array
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from xgboost import XGBClassifier
+
+from skvote import VotingCommitteeClassifier, VotingForestClassifier
+from skvote.combiners import Decide
+from skvote.onnx import export
+from tests.helpers import raw_table
+
+TABLE, Y = raw_table(300)
+RNG = np.random.RandomState(0)
+# Even values are for fitting, so that the odd ones sit right on the thresholds.
+GRID = RNG.randint(40, size=(600, 3))
+X, LABELS = (GRID - 17) / 7.3, GRID.sum(axis=1) // 30
+EVEN = (GRID // 2 * 2 - 17) / 7.3
+
+
+def alone(member):
+    return VotingCommitteeClassifier([("only", member)], combiner="sum")
+
+
+def lightgbm(**params):
+    return LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1, **params)
+
+
+@pytest.mark.parametrize(
+    "combiner", ["blend", "auto", "borda", Decide(scoring="f1_macro")]
+)
+def test_a_forest_on_a_frame(combiner):
+    model = VotingForestClassifier(10, combiner=combiner, random_state=0).fit(TABLE, Y)
+    new = raw_table(200, seed=1)[0]
+    new.loc[:9, ["colour", "grade"]] = "teal", np.nan
+    for rows in (new, pl.from_pandas(new)):
+        assert [own.name for own in export(model, rows).graph.input] == list(TABLE)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, object])
+def test_a_forest_on_an_array(dtype):
+    rows = np.where(GRID == 3, np.nan, X).astype(dtype)
+    model = VotingForestClassifier(10, random_state=0).fit(rows[:300], LABELS[:300])
+    for own in (model, model.prune([0, 3])):
+        assert len(export(own, rows).graph.input) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("labels", [LABELS, LABELS > 1])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"boosting_type": "dart"},
+        {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1},
+    ],
+)
+def test_lightgbm_on_rows_at_its_thresholds(dtype, labels, params):
+    known = np.where(GRID * [1, 0, 0] == 3, np.nan, EVEN).astype(dtype)
+    model = alone(lightgbm(**params)).fit(known, labels)
+    assert export(model, np.where(GRID == 5, np.nan, X).astype(dtype)).graph.node
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_integers_into_a_target_encoder(inside):
+    table = TABLE[["size"]].fillna(0).assign(shop=np.arange(300) % 7, n=range(300))
+    encode = make_column_transformer(
+        (TargetEncoder(), ["shop"]), ("passthrough", ["n", "size"])
+    )
+    member = LogisticRegression(max_iter=999)
+    model = (
+        alone(make_pipeline(encode, member))
+        if inside
+        else make_pipeline(encode, alone(member))
+    )
+    assert len(export(model.fit(table, Y), table).graph.input) == 3
+
+
+XGB = XGBClassifier(n_estimators=3, n_jobs=1)
+WORDS = TABLE[["colour"]].fillna("none")
+
+
+@pytest.mark.parametrize(
+    ("model", "fitted_on", "checked_on", "cause"),
+    [
+        (alone(XGB), csr_array(GRID[:300]), 1.0 + GRID, "zeros of sparse X"),
+        (alone(make_pipeline(OneHotEncoder(), XGB)), WORDS, WORDS, "zeros of sparse"),
+        (alone(XGBClassifier(n_estimators=3, booster="dart")), X[:300], X, "'dart'"),
+        (alone(lightgbm()), TABLE[["grade"]], TABLE[["grade"]][:1], "category col"),
+        (alone(lightgbm(linear_tree=True)), X[:300], X, "linear_tree"),
+        (alone(CalibratedClassifierCV(lightgbm())), X[:300], X, "Calibrated.*LGBM"),
+        (
+            alone(make_pipeline(OneHotEncoder(), LogisticRegression())),
+            TABLE[["colour", "id"]],
+            TABLE[["colour", "id"]],
+            "'colour' is text with missing values",
+        ),
+    ],
+)
+def test_the_true_cause_is_named(model, fitted_on, checked_on, cause):
+    with pytest.raises(ValueError, match=cause):
+        export(model.fit(fitted_on, Y), checked_on)
