@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from skvote import Ballots, VotingCommitteeClassifier
+from skvote import Ballots, CascadeClassifier, VotingCommitteeClassifier
 from skvote.combiners import SumRule
 from tests.helpers import TRAINED, bag, both_estimators, committee
 from tests.stored import everything, models
@@ -62,6 +62,12 @@ def test_every_stored_object_opens_whole_and_can_be_stored_again(
 ):
     for stored in (fresh, used):
         opened = pickle.loads(stored)
+        model, X = opened if type(opened) is tuple else (opened, everything.X)
+        if isinstance(model, CascadeClassifier) and "support" in then:
+            # It is now the whole ensemble's, and not that of the members asked.
+            then = then | {
+                "support": model.estimator_.predict_proba(model._for_ensemble(X))
+            }
         again = pickle.loads(pickle.dumps(opened))
         assert_same(everything.behaviour(opened), then)
         assert_same(everything.behaviour(again), then)

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._utils.labels import check_same_names, columns_of, same_labels, union_of
+from .._utils.labels import (
+    check_same_names,
+    columns_of,
+    is_among,
+    same_labels,
+    union_of,
+)
 from .._utils.types import ALL, Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
@@ -275,3 +281,21 @@ def choices_of(ballots: Ballots) -> Array:
         first = chunk.sort_keys.argmax(axis=2)
         parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
     return np.hstack(parts)
+
+
+def with_classes(ballots: Ballots, classes: Array) -> Ballots:
+    """Return ballots of labels under other classes, among which every vote must be."""
+    parts: Any = ballots._parts
+    places = np.zeros(ballots.shape[2], np.intp)
+    kept = is_among(parts.classes, classes)
+    places[kept] = columns_of(parts.classes[kept], classes, "The table")
+    shape = *ballots.shape[:2], len(classes)
+    storage = parts.storage.spread_out(np.arange(shape[0]), places, shape)
+    return Ballots(parts._replace(storage=storage, classes=classes))
+
+
+def with_factors(ballots: Ballots, factors: Array) -> Ballots:
+    """Return the same ballots, with each member's weights times its factor."""
+    return Ballots(
+        ballots._parts._replace(weights=ballots._parts.weights * factors[:, None])
+    )

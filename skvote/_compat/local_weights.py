@@ -15,6 +15,7 @@ class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
     """A soft `DynamicSelection`: a member's weight grows with its accuracy nearby."""
 
     tally_name = "Mean, weighted by accuracy nearby"
+    _reads_features = True
     # For each stored row and member: whether it voted, and whether it was right.
     _tries_: Array
     _hits_: Array

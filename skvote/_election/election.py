@@ -1,7 +1,7 @@
 """Hold elections on ballots, and report them in the user's labels."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import gen_batches
 
 from .._ballots import Ballots, Outcome, TieBreak
-from .._ballots.operations import ids_of, origin_of
+from .._ballots.operations import ids_of, origin_of, with_samples
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
 from .._utils.checks import check_integer, draw_seed, require
@@ -25,22 +25,27 @@ from ..combiners._base import (
     is_ready,
     is_undecided,
     learns_without_labels,
+    reads_features,
     snapshot,
 )
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import on_entry, read_for
 from ..combiners._wording import choices_by_member, standings
+from ..combiners._wrappers.by_trust import open_to_new_labels
+from .disagreement import disagreement_of
 from .ranking import rank_classes
 
-# `top` holds about this much of the members' ballots at a time.
-_RANKING_BYTES = 128 * 2**20
+# About this much of the members' ballots is held at a time.
+_BATCH_BYTES = 128 * 2**20
 
 
 class Election(Stored):
     """The result of one election per sample.
 
-    `vote` and an ensemble's ``elect`` return it. Users do not construct it.
+    `vote` and an ensemble's ``elect`` return it. Users do not construct it. A pickled
+    one holds the members' ballots; and the rows of X only if its rule reads them, as
+    "dcs" does, and your own may.
 
     Attributes
     ----------
@@ -91,6 +96,23 @@ class Election(Stored):
         """Each sample's id, as in `Ballots`."""
         return np.arange(len(self.winner)) if self._ids is None else self._ids.values
 
+    @property
+    def disagreement(self) -> Array:
+        """How far the members differ on each sample, in nats; NaN if none is present.
+
+        It is the entropy of their weighted mean ballot, less the weighted mean of their
+        entropies; for labels, the entropy of the vote. It is 0 where all say the same,
+        however unsure, and tends to be high on samples unlike the training data. An
+        ensemble asks its members again, apart from those without weight.
+        """
+        batches = map(self._ballots_of, self._batches())
+        return np.concatenate([disagreement_of(ballots) for ballots in batches])
+
+    def _batches(self) -> Iterator[slice]:
+        n_members = self._ballots_of(slice(0, 1)).shape[0]
+        size = rows_within(_BATCH_BYTES, 8 * n_members * len(self.classes))
+        return gen_batches(len(self.winner), size)
+
     def to_frame(self) -> Any:
         """Return a row for each sample, indexed by its id.
 
@@ -134,9 +156,7 @@ class Election(Stored):
         if k > (n_classes := len(self.classes)):
             raise ValueError(f"k={k} is more than the {n_classes} classes.")
         labels = np.repeat(self.winner[:, None], k, axis=1)
-        n_members = self._ballots_of(slice(0, 1)).shape[0]
-        size = rows_within(_RANKING_BYTES, 8 * n_members * n_classes)
-        for batch in gen_batches(len(labels), size):
+        for batch in self._batches():
             if len(rows := np.flatnonzero(~self.rejected[batch])):
                 ballots, own = self._ballots_of(batch).take(rows), labels[batch]
                 winner = columns_of(own[rows, 0], self.classes, "The winners")
@@ -213,7 +233,10 @@ class Election(Stored):
 
     def _state_to_store(self) -> State:
         # The ballots stand in for the members that would be asked again.
-        return vars(self) | {"_ballots_of": self._ballots_of(ALL).take}
+        ballots = self._ballots_of(ALL)
+        if not reads_features(self._combiner):
+            ballots = with_samples(ballots, None, ids_of(ballots))
+        return vars(self) | {"_ballots_of": ballots.take}
 
 
 def _why_rejected(rule: Combiner, ballots: Ballots, ties: TieBreak) -> str:
@@ -243,7 +266,9 @@ def vote(
         member's name to its probabilities, as an array or a frame.
     combiner : Combiner or str, default="sum"
         A rule or its name. A trained combiner must have been fitted, apart from
-        "dawid_skene", which learns from these ballots.
+        "dawid_skene", which learns from these ballots. Under a trained `Blend`,
+        `EnsembleSelection` or `DawidSkene`, a sample with a label that training never
+        saw is counted by the members' learnt weights.
     classes : array-like of shape (n_classes,), default=None
         The label of each column. `Ballots` and frames bring their own, and so does a
         combiner that was trained on arrays.
@@ -286,6 +311,7 @@ def vote(
     ballots = read_for(rule, ballots, stated | {"classes": classes, "weights": weights})
     if not is_ready(rule):
         rule = clone(rule).fit(ballots)
+    rule, ballots = open_to_new_labels(rule, ballots)
     ballots = on_entry(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
     outcome = count_ballots(ballots, rule, ties)

@@ -12,6 +12,7 @@ from .._utils.types import Array
 from ..combiners._base import Combiner, check_rule
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_fixed_rule
+from ..combiners._wrappers.by_trust import carries_trust, trust_in
 from .ranking import rank_classes
 
 
@@ -56,6 +57,8 @@ def fuse(
         in first place.
     combiner : Combiner or str, default="rrf"
         Any fixed rule. It sees a sample's candidates as the classes 0, 1, 2 and so on.
+        A trained `Blend`, `EnsembleSelection` or `DawidSkene` stands for the sum rule
+        under its learnt weights.
     weights : dict, default=None
         Each member's weight, by name. A member with weight 0 is absent.
     top : int, default=None
@@ -87,11 +90,15 @@ def fuse(
     0  1    Oslo      1  0.666667
     1  1  Bergen      2  0.333333
     """
-    rule = get_fixed_rule(combiner, "combiner")
+    trained: Any = combiner if carries_trust(combiner) else None
+    rule = get_fixed_rule("sum" if trained else combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
     long = read_long(table, sample, member, label, missing, match)
     lists = read_lists(long, rank, score, weights, missing, match)
+    if trained:
+        trust = trust_in(trained, lists.names)
+        lists = lists._replace(weight=lists.weight * trust[lists.member])
     scores, fault = (None, None) if score is None else scaled(lists, scale)
     counted = [_count(c, rule, top) for c in contests_of(lists, scores, fault)]
     entries, places, support = map(np.concatenate, zip(*counted, strict=True))

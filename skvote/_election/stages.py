@@ -114,14 +114,6 @@ class Stages:
                 winner[rows], rejected[rows] = outcome.winner, outcome.rejected
         return winner, rejected, n_asked
 
-    def support(self, ask: Ask, n_samples: int) -> Array:
-        """Return the support among the members asked."""
-        rows, support = [], []
-        for stage, look in self._stops(ask, n_samples):
-            rows.append(look.settled)
-            support.append(self._count(stage, look).support)
-        return np.concatenate(support)[np.concatenate(rows).argsort()]
-
     def _stops(self, ask: Ask, n_samples: int) -> Iterator[tuple[int, Look]]:
         """Yield each stage at which some rows stop, with the look that stopped them."""
         needed = [*self.thresholds, -1]

@@ -93,6 +93,7 @@ class Combiner(Stored, BaseEstimator):
     fallback_note = "That leaves it undecided, so {} decides"
     reject_note = "no class has enough votes"
     _built_in = False
+    _reads_features = False  # whether a built-in rule looks at the samples themselves
     _is_frozen = False  # True in the copy that stands for a `FrozenEstimator`
     _picks_without_tally = False  # so a subclass cannot steer it through `tally`
 
@@ -269,6 +270,11 @@ def is_built_in(combiner: Combiner) -> bool:
     Those never read an absent member's ballot, and only Condorcet holds duels.
     """
     return all(rule._built_in for rule in with_wrapped(combiner))
+
+
+def reads_features(combiner: Combiner) -> bool:
+    """Return True if a rule may look at the samples themselves."""
+    return combiner._reads_features or not is_built_in(combiner)
 
 
 def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:

@@ -160,9 +160,14 @@ def draw_scores(
     baseline = ax.axvline(
         result.member_score, color="0.3", linestyle="--", label="single member"
     )
+    lines = [baseline]
+    if result.best_member:
+        name, score = result.best_member
+        label = f"best member ({_literal(name)})"
+        lines.append(ax.axvline(score, color="#D55E00", linestyle=":", label=label))
     ax.set_yticks(range(len(names)), [_literal(name) for name in names])
     ax.set(xlabel=_literal(score_name), ylim=(len(names) - 0.5, -0.5))
-    ax.legend(handles=[*errorbars, baseline], **_BESIDE)
+    ax.legend(handles=[*errorbars, *lines], **_BESIDE)
     ax.grid(axis="x", alpha=0.25)
     return ax, errorbars, baseline
 

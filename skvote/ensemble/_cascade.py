@@ -160,9 +160,7 @@ class CascadeClassifier(
         return winning_labels(winner, rejected, self.classes_, label)
 
     def predict_proba(self, X: Data) -> Array:
-        """Return the support among the members that were asked.
-
-        The promise does not cover it: few members give coarser probabilities.
+        """Return the whole ensemble's support. It asks every member.
 
         Parameters
         ----------
@@ -172,9 +170,10 @@ class CascadeClassifier(
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            Rows sum to 1, and their argmax is the prediction, except under `Decide`.
+            As from `estimator_`, whose winner `predict` may miss within `risk`.
         """
-        return np.vstack(self._batches(X).map(self._stages_.support))
+        X = self._for_ensemble(X)
+        return self.estimator_.predict_proba(X)
 
     def n_polled(self, X: Data) -> Array:
         """Return how many members are asked about each sample.
@@ -272,11 +271,15 @@ class CascadeClassifier(
         self._stages_ = stages = stages.without_idle()
         self.stages_, self.thresholds_ = stages.ends, stages.thresholds
 
-    def _batches(self, X: Data) -> Batches:
+    def _for_ensemble(self, X: Data) -> Data:
         self._check_fitted()
-        whole = self.estimator_
-        if self._columns_ is not None:  # of a kernel: the rows that the ensemble saw
-            X = self._check_X(X, reset=False)[:, self._columns_]
+        if self._columns_ is None:
+            return X
+        # Of a kernel, it takes the columns for the rows that it saw.
+        return self._check_X(X, reset=False)[:, self._columns_]
+
+    def _batches(self, X: Data) -> Batches:
+        X, whole = self._for_ensemble(X), self.estimator_
         X, members = whole._check_X(X, reset=False), whole._members(whole.weights_)
         return Batches(members, X, whole.n_jobs, self._pairwise_)
 

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..combiners._trained.blend import STRETCH
+from ..combiners._training.calibration import SUPPORT_FLOOR
 from ..combiners._wrappers.best_of import BestOf
-from ..combiners._wrappers.decide import LEAST_SUPPORT, Decide, prior_shift
+from ..combiners._wrappers.decide import LEAST_SUPPORT, Decide, adjustments
 from ..combiners._wrappers.pruned import WithAbsentMembers
 from ._graph import Graph
 from ._rules import level_ties, tally
@@ -33,8 +35,15 @@ def elect(rule: Any, votes: Votes) -> Result:
 
 
 def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
-    support = graph.op("Add", inner.support, LEAST_SUPPORT)
-    support = graph.shares(graph.op("Mul", support, prior_shift(rule)))
+    support, (calibration, shift) = inner.support, adjustments(rule)
+    if calibration is not None:
+        terms = [graph.op("Log", graph.op("Add", support, SUPPORT_FLOOR)), support]
+        logits = graph.weighted_sum(terms, calibration.slopes * [1, STRETCH])
+        support = graph.op(
+            "Softmax", graph.op("Add", logits, calibration.offsets), axis=1
+        )
+    support = graph.op("Add", support, LEAST_SUPPORT)
+    support = graph.shares(graph.op("Mul", support, shift))
     top = graph.leaders(level_ties(graph, graph.op("MatMul", support, rule.gains_)))
     # Among equal gains, the inner combiner's winner comes first.
     favour = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)

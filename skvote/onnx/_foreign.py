@@ -6,6 +6,8 @@ from copy import deepcopy
 from importlib import import_module
 from typing import Any
 
+from sklearn.calibration import CalibratedClassifierCV
+
 from .._utils.checks import require
 from .._utils.resolve import deciding_parts, parts_of
 from .._utils.settings import comes_from
@@ -23,8 +25,14 @@ def converted(
     """Return a model's outputs, under the user's options by class and those wanted."""
     from skl2onnx import convert_sklearn
 
-    for part in deciding_parts(model):
+    parts = list(deciding_parts(model))
+    for part in parts:
         _register_if_booster(part)
+    if comes_from(parts[-1], "lightgbm") and isinstance(model, CalibratedClassifierCV):
+        raise ValueError(
+            "CalibratedClassifierCV around an LGBMClassifier cannot be exported. Use "
+            "the booster alone, and let combiner='blend' calibrate it."
+        )
     if comes_from(model, "xgboost"):
         # Its converter knows only numbered, numeric columns.
         model = deepcopy(model)
@@ -62,8 +70,7 @@ def naming_converter(model: Estimator) -> Iterator[None]:
         parts = [type(part).__name__ for part in parts_of(model)]
         raise ValueError(
             f"skl2onnx has no working converter for this {' with '.join(parts[:6])} "
-            f"({error!r}). Take out the wrapper or step that it fails on; to "
-            "calibrate, use combiner='blend'."
+            f"({error!r}). Take out the wrapper or step that it fails on."
         ) from error
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._members.kinds import LinearMember, Projection, QuadraticMember
 from ..ensemble._forest.columns import CATEGORY, Column
-from ..ensemble._forest.encoder import CYCLE, GAP, LARGEST, MARK, TableEncoder
+from ..ensemble._forest.encoder import CYCLE, FAR, GAP, LARGEST, MARK, TableEncoder
 from ._graph import Graph
 from ._inputs import Input, Inputs, is_text
 
@@ -37,7 +37,10 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     features = graph.op("Sub", features, encoder.centres_.astype(np.float64))
     features = graph.op("Div", features, encoder.scales_.astype(np.float64))
     features = graph.op("Where", _is_nan(graph, features), 0.0, features)
-    features = graph.op("Max", graph.op("Min", features, LARGEST), -LARGEST)
+    sizes = graph.op("Min", graph.op("Abs", features), LARGEST)
+    closer = graph.op("Add", graph.op("Log", graph.op("Div", sizes, FAR)), 1.0)
+    closer = graph.op("Mul", graph.op("Mul", closer, FAR), graph.op("Sign", features))
+    features = graph.op("Where", graph.op("Greater", sizes, FAR), closer, features)
     return {"X": (graph.to_float(features), FloatTensorType([None, len(forms)]))}
 
 
@@ -58,7 +61,7 @@ def _numbers(graph: Graph, column: Column, given: Input) -> str:
         tensor, keys = given[0], {"keys_strings": [*codes] or [""]}
         values = list(map(float, codes.values())) or [gap]
     else:
-        known = {_as_float(text): code for text, code in codes.items() if text}
+        known = {float(text): code for text, code in codes.items() if text}
         tensor, keys = graph.to_float(given[0]), {"keys_floats": [*known] or [0.0]}
         values = list(map(float, known.values())) or [unknown]
     fields: Any = keys | {"values_floats": values, "default_float": unknown}
@@ -71,10 +74,6 @@ def _numbers(graph: Graph, column: Column, given: Input) -> str:
         if is_text(given)
         else graph.op("Where", _is_nan(graph, tensor), gap, found)
     )
-
-
-def _as_float(text: str) -> Any:
-    return float(text == "True") if text in ("True", "False") else float(text)
 
 
 def projected(graph: Graph, projection: Projection, X: str) -> str:

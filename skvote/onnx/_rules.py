@@ -63,7 +63,8 @@ def tally(rule: Any, votes: Votes, weights: Array) -> str:
 def level_ties(graph: Graph, totals: str, tolerance: float = _TOLERANCE) -> str:
     """Raise the totals that are tied with a row's highest to that very value."""
     best = graph.row_max(totals)
-    tied = graph.op("Greater", totals, graph.op("Mul", best, 1 - tolerance))
+    slack = graph.op("Mul", graph.op("Abs", best), tolerance)
+    tied = graph.op("Greater", totals, graph.op("Sub", best, slack))
     return graph.op("Where", tied, best, totals)
 
 

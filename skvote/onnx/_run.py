@@ -13,7 +13,14 @@ from .._utils.checks import require
 from .._utils.data import column_names
 from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
-from ..ensemble._forest.columns import DURATION, TIME, Column, cells_of
+from ..ensemble._forest.columns import (
+    DURATION,
+    NUMBER,
+    TIME,
+    Column,
+    cells_of,
+    roles_in,
+)
 
 
 def convert_and_run(
@@ -53,9 +60,8 @@ def _as_arrays(X: Data, integers: set[str]) -> dict[str, Array]:
     single = all(own.dtype == nw.Float32 for own in columns)
     arrays = {}
     for own, cells in zip(columns, cells_of(X, in_one=False), strict=True):
-        if own.dtype.is_temporal():
-            role = DURATION if own.dtype == nw.Duration else TIME
-            cells = Column(own.name, role, {}).numbers(cells)
+        if (roles := roles_in(cells)) in ({TIME}, {DURATION}):
+            cells = Column(own.name, roles.pop(), {}).numbers(cells)
         cells = _text_or_numbers(cells, own.name in integers)[:, None]
         is_widened = cells.dtype == np.float32 and not single
         arrays[own.name] = cells.astype(np.float64) if is_widened else cells
@@ -66,7 +72,7 @@ def _text_or_numbers(cells: Array, as_integers: bool) -> Array:
     """Return text with "" for its gaps, or numbers with NaN."""
     if cells.dtype.kind in "OU":
         gaps = np.vectorize(is_gap, [bool])(cells)
-        if any(isinstance(cell, str) for cell in cells.flat):
+        if roles_in(cells.ravel()) - {NUMBER}:
             return np.where(gaps & (cells.dtype == object), "", cells).astype(str)
         cells = np.where(gaps, np.nan, cells)
     if as_integers or cells.dtype == np.float32:

@@ -12,7 +12,7 @@ from skvote import (
     ensemble_size_curve,
     vote,
 )
-from tests.helpers import TEN, Spy, bag, both_estimators, calls_during
+from tests.helpers import TEN, Spy, bag, both_estimators, calls_during, committee
 
 
 @both_estimators
@@ -108,3 +108,11 @@ def test_the_comparison_plot_lists_the_best_first(iris):
     result = display.comparison
     assert display.ax_.get_yticklabels()[0].get_text() == result.best
     assert display.baseline_.get_xdata()[0] == result.member_score
+
+
+def test_a_committees_plot_has_its_best_member_and_its_mean_one(iris):
+    display = CombinerComparisonDisplay.from_estimator(committee(), *iris, cv=2)
+    result = display.comparison
+    lines = {line.get_label(): line.get_xdata()[0] for line in display.ax_.lines}
+    assert lines["single member"] == result.member_score
+    assert lines[f"best member ({result.best_member[0]})"] == result.best_member[1]

@@ -2,10 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import entropy
+from sklearn import config_context
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from skvote import Ballots, vote
-from skvote.combiners import Majority, ProductRule
+from skvote.combiners import BestOf, Majority, ProductRule, Stacking
 from tests.helpers import FIXED, TIE_BREAKS, bag, random_election
 
 TENNESSEE = Ballots.from_rankings(
@@ -120,3 +124,49 @@ def test_a_label_cannot_forge_a_line():
     lines = vote(SPLIT, "stv", classes=classes).explain(0).splitlines()
     assert lines[-1] == r"Winner: a\nWinner: b (no tie-break decided)"
     assert sum(line.startswith("Winner") for line in lines) == 1
+
+
+@pytest.mark.parametrize(
+    ("rule", "reads_rows"),
+    [
+        ("sum", False),
+        ("auto", False),
+        ("stacking", False),
+        ("dcs", True),
+        (Stacking(passthrough=True), True),
+        (BestOf(["dcs"]), True),
+    ],
+)
+def test_a_stored_election_holds_the_rows_only_if_its_rule_reads_them(
+    rule, reads_rows, iris
+):
+    X = iris[0][:5] + np.pi / 100
+    election = bag(combiner=rule).fit(*iris).elect(X)
+    stored = pickle.dumps(election)
+    assert (X[3, 2].tobytes() in stored) == reads_rows
+    assert pickle.loads(stored).explain(3) == election.explain(3)
+
+
+def test_disagreement_agrees_with_scipy():
+    rng = np.random.RandomState(0)
+    scores, weights = rng.dirichlet(np.ones(3), (4, 50)), rng.randint(3, size=(4, 50))
+    weights[:, 0], weights[0, 1:] = 0, 1
+    scores[:, 1] = 0.2, 0.3, 0.5
+    found = vote(scores, "borda", weights=weights).disagreement
+    share = weights[:, 1:] / weights[:, 1:].sum(axis=0)
+    mean = np.einsum("mn,mnc->nc", share, scores[:, 1:])
+    each = entropy(scores[:, 1:], axis=2)
+    assert_allclose(
+        found[1:], entropy(mean, axis=1) - (share * each).sum(0), atol=1e-12
+    )
+    assert np.isnan(found[0])
+    labels = Ballots.from_labels([["a", "a"], ["a", "b"], ["a", "b"]])
+    assert_allclose(vote(labels).disagreement, [0, entropy([1, 2])])
+
+
+def test_an_ensembles_disagreement_is_that_of_its_ballots(digits):
+    X, X_test, y, _ = digits
+    model = bag(DecisionTreeClassifier(max_depth=4)).fit(X, y)
+    with config_context(working_memory=0.05):
+        found = model.elect(X_test).disagreement
+    assert_allclose(found, vote(model.ballots(X_test).scores).disagreement, atol=1e-12)

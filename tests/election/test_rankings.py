@@ -35,7 +35,7 @@ def test_fallbacks_and_wrappers_keep_the_order_of_the_rule_that_decides():
     assert_array_equal(vote(SCORES, BestOf(["stv"]).fit(SCORES, Y)).top(5), stv)
     costs = RNG.uniform(1, 9, (5, 5)) * (1 - np.eye(5))
     decided = vote(SCORES, Decide("sum", costs=costs).fit(SCORES, Y))
-    assert_array_equal(decided.top(5), (SCORES.mean(axis=0) @ costs).argsort())
+    assert_array_equal(decided.top(5), (decided.support @ costs).argsort())
 
 
 @pytest.mark.parametrize("combiner", ["sum", "auto", "selection"])

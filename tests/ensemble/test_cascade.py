@@ -136,26 +136,23 @@ def test_any_combiner_alone_or_in_any_batch(rule):
     predicted, support = quick.predict(X[NEW]), quick.predict_proba(X[NEW])
     assert np.mean(predicted != model.predict(X[NEW])) < 0.085
     assert quick.n_polled(X[NEW]).mean() < 11.5
-    assert_array_equal(
-        support.argmax(axis=1)[predicted >= 0], predicted[predicted >= 0]
-    )
+    assert_allclose(support, model.predict_proba(X[NEW]), atol=1e-9)
     for rows in ([0], [1], [2], np.arange(200)[::-3]):
         assert_array_equal(quick.predict(X[NEW][rows]), predicted[rows])
-        assert_allclose(quick.predict_proba(X[NEW][rows]), support[rows], atol=1e-9)
 
 
-def test_the_support_and_the_count_are_of_the_members_really_asked():
+def test_the_winner_and_the_count_are_of_the_members_really_asked():
     model = bag(
         Spy(), 9, combiner="borda", weights=[1, 0, 2, *[1] * 6], max_features=20
     )
     quick = calibrate(model.fit(X[TRAIN], Y[TRAIN]), X[CALIBRATE], 0.05)
-    n_polled, support = quick.n_polled(X[NEW]), quick.predict_proba(X[NEW])
+    n_polled, winner = quick.n_polled(X[NEW]), quick.predict(X[NEW])
     assert calls_during("n_polled", lambda: quick.predict(X[NEW])) == n_polled.sum()
     ballots = model.ballots(X[NEW]).take_members(model.weights_ > 0)
     assert len(set(n_polled)) > 2
     for n in set(n_polled):
         first = ballots.take_members(slice(n)).take(n_polled == n)
-        assert_allclose(support[n_polled == n], vote(first, "borda").support)
+        assert_array_equal(winner[n_polled == n], vote(first, "borda").winner)
 
 
 @both_estimators
@@ -221,7 +218,12 @@ def test_in_a_pipeline_and_a_search(routing):
     [
         CascadeClassifier(bag(), risk=0.1, random_state=0),
         CascadeClassifier(committee(combiner="blend"), random_state=0),
-    ]
+    ],
+    expected_failed_checks=lambda model: (
+        {"check_classifiers_train": "predict may differ from predict_proba by the risk"}
+        if model.risk == 0.1
+        else {}
+    ),
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -2,6 +2,7 @@
 
 import pickle
 from datetime import date
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -76,8 +77,10 @@ def test_each_kind_of_column_can_decide(role):
 def test_the_form_of_the_table_changes_nothing(fitted):
     expected = fitted.predict_proba(NEW)
     for change in (
-        lambda t: pl.from_pandas(t.astype({"grade": str})),
+        lambda t: pl.from_pandas(t.assign(grade=t["grade"].astype(int).astype(str))),
         pa.Table.from_pandas,
+        lambda t: t.assign(when=t["when"].map(str)),
+        lambda t: t.astype({"when": "category"}),
         pd.DataFrame.convert_dtypes,
         lambda t: t.assign(when=t["when"].dt.tz_localize("UTC").dt.tz_convert("CET")),
         lambda t: t.assign(size=t["size"].map(repr).replace("nan", " ")),
@@ -191,13 +194,16 @@ def test_a_column_that_cannot_be_used_is_named(fitted):
         forest().fit(TABLE.assign(tags=[[1]] * 400), Y)
     with pytest.raises(ValueError, match=r"'size' mostly holds numbers.*'\?'"):
         forest().fit(TABLE.assign(size=TABLE["size"].map(repr).replace("nan", "?")), Y)
-    for name in ("size", "when"):
+    changes = [("size", "big"), ("when", "big"), ("when", 20200101), ("colour", 7)]
+    for (name, cell), n_rows in product(changes, [1, 300]):
         with pytest.raises(ValueError, match=f"'{name}' must hold a"):
-            fitted.predict(NEW.assign(**{name: "big"}))
+            fitted.predict(NEW.assign(**{name: cell})[:n_rows])
 
 
 def test_unseen_categories_are_all_alike(fitted):
-    first, second = (fitted.predict_proba(NEW.assign(colour=c)) for c in ("teal", 7))
+    first, second = (
+        fitted.predict_proba(NEW.assign(colour=c)) for c in ("teal", "pink")
+    )
     assert_array_equal(first, second)
 
 
@@ -231,7 +237,7 @@ def test_it_is_an_ensemble_like_the_others(fitted):
         "stacking",
         "dcs",
         Decide(costs=1 - np.eye(2)),
-        Abstain("blend", 0.2),
+        Abstain("blend", 0.3),
     ],
 )
 def test_any_combiner_weights_and_groups(combiner):
@@ -252,3 +258,17 @@ def test_any_combiner_weights_and_groups(combiner):
 def test_a_bag_or_committee_that_fails_on_text_points_here(model):
     with pytest.raises(ValueError, match=r"(?s)'colour' holds text.*VotingForest"):
         model.fit(TABLE[["size", "colour"]], Y)
+
+
+def test_values_of_many_magnitudes_keep_their_order():
+    X = 10 ** np.random.RandomState(0).uniform(0, 12, (600, 1))
+    y = X[:, 0] > 1e11
+    assert forest(10).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98
+
+
+def test_copies_are_found_in_a_single_column():
+    rng, rows = np.random.RandomState(0), np.arange(240) // 3
+    model = forest(oob_score=True).fit(
+        rng.randn(80, 1)[rows], rng.randint(2, size=80)[rows]
+    )
+    assert model.oob_score_ < 0.7

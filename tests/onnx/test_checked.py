@@ -207,13 +207,13 @@ def test_options_in_either_form():
 
 
 def test_refusals(monkeypatch):
-    class Booster(LGBMClassifier):
+    class Booster(XGBClassifier):
         pass
 
     X, y, _ = data()
     with pytest.raises(TypeError, match="got GaussianNB"):
         export(GaussianNB().fit(X, y), X)
-    model = bag(Booster(n_estimators=2, verbose=-1), 2).fit(X, y)
+    model = bag(Booster(n_estimators=2), 2).fit(X, y)
     monkeypatch.setitem(sys.modules, "onnxmltools", None)
     with pytest.raises(ImportError, match="pip install onnxmltools"):
         export(model, X)

@@ -1,9 +1,11 @@
 """Exports from real tables: the forest, boosters, and columns that are no floats."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
+from onnxruntime import InferenceSession
 from scipy.sparse import csr_array
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -40,6 +42,7 @@ def test_a_forest_on_a_frame(combiner):
     model = VotingForestClassifier(10, combiner=combiner, random_state=0).fit(TABLE, Y)
     new = raw_table(200, seed=1)[0]
     new.loc[:9, ["colour", "grade"]] = "teal", np.nan
+    new.loc[10:12, "size"] = -1e9, 1e4, np.inf
     for rows in (new, pl.from_pandas(new)):
         assert [own.name for own in export(model, rows).graph.input] == list(TABLE)
 
@@ -107,3 +110,24 @@ WORDS = TABLE[["colour"]].fillna("none")
 def test_the_true_cause_is_named(model, fitted_on, checked_on, cause):
     with pytest.raises(ValueError, match=cause):
         export(model.fit(fitted_on, Y), checked_on)
+
+
+@pytest.mark.parametrize("never", [1e6, np.inf])
+@pytest.mark.parametrize("inner", ["sum", "blend"])
+def test_decide_with_a_huge_cost(never, inner):
+    costs = 1 - np.eye(4)
+    costs[0, 3] = never
+    model = VotingForestClassifier(
+        5, combiner=Decide(inner, costs=costs), random_state=0
+    )
+    exported = export(model.fit(X, LABELS), X)
+    labels = InferenceSession(exported.SerializeToString()).run(None, {"X": X})[0]
+    assert np.mean(labels == model.predict(X)) > 0.995
+
+
+def test_a_forest_on_dates_and_bins():
+    table = pd.DataFrame(
+        {"day": TABLE["when"].dt.date, "bin": pd.cut(TABLE["size"], 4)}
+    )
+    model = VotingForestClassifier(5, random_state=0).fit(table, Y)
+    assert len(export(model, table).graph.input) == 2

@@ -24,6 +24,7 @@ class Lists(NamedTuple):
     weight: Array  # the member's
     row: Array  # in the table
     long: LongTable
+    names: Array  # of the members
 
     def describe(self, entry: int) -> str:
         """Say where an entry is, in the user's terms."""
@@ -79,7 +80,14 @@ def read_lists(
         if name is not None:
             merit = sign * _finite(long, long.table.column(name, role), rows)
     return Lists(
-        sample[rows], members.codes[rows], label[rows], merit, weight[rows], rows, long
+        sample[rows],
+        members.codes[rows],
+        label[rows],
+        merit,
+        weight[rows],
+        rows,
+        long,
+        members.values,
     )
 
 

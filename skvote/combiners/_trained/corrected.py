@@ -9,6 +9,7 @@ from scipy.special import softmax
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.ballots import plain_ballots
 from ..._utils.types import Array
+from .._base import reads_features
 from .._counting import count_ballots
 from .._training.evidence import Evidence
 from .._training.fitting import fit_softmax
@@ -55,6 +56,10 @@ class CorrectedBlend(ClassLearner, built_in=True):
             for name, part in self.parts_.items()
         }
         return self.correction_.tally(_as_ballots(outcomes, ballots.classes))
+
+    @property
+    def _reads_features(self) -> bool:  # type: ignore[override]
+        return any(map(reads_features, self.parts_.values()))
 
     @property
     def member_weights(self) -> Array:

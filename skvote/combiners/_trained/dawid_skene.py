@@ -12,8 +12,17 @@ from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_fits
 from ..._utils.types import Array
+from .._training.errors import Votes, estimate, posterior, trust
+from .._training.evidence import N_FOLDS
 from .._training.labelled import by_sample, read_for_labels, read_labelled
+from .._training.panel import Panel, totals_by_class
 from .base import TrainedCombiner
+
+_ONE_ACCURACY = 1e6  # so much shrinkage leaves nothing else of a confusion matrix
+# The logarithm of the factor that one more right label earns a reading of the votes.
+_PER_LABEL = 0.3
+# With this many labels, a simpler reading starts with half the usual one's weight.
+_LABELS_FOR_HALF = 50
 
 
 class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
@@ -21,9 +30,17 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     Expectation-maximisation starts from each sample's shares of the vote. Only first
     choices count, and weights are exponents. The support is the posterior. It takes
-    members to err independently, and most of them to be better than chance. `vote`
-    fits it on the ballots given if it is unfitted. In a later table, a member that
-    it does not know counts as an average one.
+    most members to be better than chance. `vote` fits it on the ballots given if it is
+    unfitted. In a later table, a member that it does not know counts as an average one.
+
+    The original method takes members to err independently, and drifts towards any who
+    share their mistakes. So near copies, such as reruns of one model, share one vote.
+    And a class whose lead in the vote is 1.5 standard errors stays the winner, in the
+    fit and after it; if the posterior disagrees, the support is the vote.
+
+    Known labels also test that result against simpler ones: one accuracy for each
+    member, and estimates from the labelled samples alone. The support is their mean,
+    weighted by how many labels each gets right in cross-validation.
 
     A member that only ever gives one class, such as a labelling rule, has no confusions
     to estimate. It is judged by which classes it speaks up for. Samples with only such
@@ -39,7 +56,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         Stop once no posterior moves by more than this in a round.
     shrinkage : float, default=1.0
         Each row of a confusion matrix gets this many made-up votes per class, at the
-        member's overall accuracy. 0 gives the original method, for all members.
+        member's overall accuracy. 0 gives the original method, with none of the
+        above safeguards.
 
     Attributes
     ----------
@@ -47,6 +65,9 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         ``[m, t, v]`` is the chance that member m votes v when t is true.
     priors_ : ndarray of shape (n_classes,)
         The share of each class.
+    weights_ : ndarray of shape (n_members,)
+        The trust in each member, from its accuracy; they sum to 1. These count a
+        later sample that has a label unknown to the fit, and serve in `fuse`.
     n_iter_ : int
         The rounds that were run.
 
@@ -67,6 +88,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     needs_labels = False
     tally_name = "Posterior"
+    _panel_: Panel | None = None  # None: the original method
 
     def __init__(
         self,
@@ -121,56 +143,85 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         if sample_weight is not None:
             weight = by_sample(sample_weight, ballots, "sample_weight")
             counted *= check_weights(weight, "sample_weight", (n_samples,))[:, None]
-        self._maximise(ballots, truth, counted)
+        self._learn(Votes.of(ballots, truth, counted, self.shrinkage > 0))
         self._note_ballots(ballots)
         return self
 
-    def _maximise(self, ballots: Ballots, truth: Array, counted: Array) -> None:
-        n_members, _, n_classes = ballots.shape
-        plain, weighted = vote_matrices(ballots)
-        by_vote = plain.T.tocsr()
-        gave = (by_vote @ counted).reshape(n_members, n_classes) > 0
-        one_class = (gave.sum(axis=1) == 1) & (self.shrinkage > 0)
-        start = shares(np.array(ballots.votes))
-        start[truth >= 0] = one_hot(truth[truth >= 0], n_classes)
-        only_one_class = plain @ np.repeat(~one_class, n_classes) == 0
-        fixed = np.flatnonzero((truth >= 0) | only_one_class)
-        belief = start
-        for n_iter in range(1, self.max_iter + 1):
-            self.n_iter_ = n_iter
-            evidence = belief * counted
-            counts = (by_vote @ evidence).reshape(n_members, n_classes, n_classes)
-            self.priors_ = shares(evidence.sum(axis=0) + self.alpha)
-            self.confusion_ = self._confusions(counts.swapaxes(1, 2), one_class)
-            before, belief = belief, _posterior(weighted, self.confusion_, self.priors_)
-            belief[fixed] = start[fixed]
+    def _learn(self, votes: Votes) -> None:
+        n_classes, self._panel_ = votes.n_classes, None
+        if self.shrinkage > 0:
+            self._panel_ = Panel.of(votes.plain, n_classes)
+            discounted = self._panel_.discounted(votes.weighted, n_classes)
+            votes = votes._replace(weighted=discounted)
+        belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
+        usual = estimate(votes, belief, self.shrinkage, self.alpha)
+        self.confusion_, self.priors_ = usual
+        own = 1 if self._panel_ is None else self._panel_.independence
+        self.weights_ = shares(trust(votes, belief) * own)
+        if self._panel_ is not None and (votes.truth >= 0).any():
+            self._panel_ = self._tested(self._panel_, votes, belief)
+
+    def _tested(self, panel: Panel, votes: Votes, belief: Array) -> Panel:
+        """Add simpler readings of the votes, weighted by the labels they get right."""
+        simple = self._maximise(votes, _ONE_ACCURACY, None)[0]
+        labelled = belief * (votes.truth >= 0)[:, None]
+        others = [
+            (simple, _ONE_ACCURACY),
+            (labelled, _ONE_ACCURACY),
+            (labelled, self.shrinkage),
+        ]
+        n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
+        n_right += [self._n_right(votes, *own, None) for own in others]
+        start = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
+        return panel._replace(
+            parts=softmax(
+                _PER_LABEL * np.array(n_right) + np.log([1, *[start] * len(others)])
+            ),
+            others=[estimate(votes, *own, self.alpha)[0] for own in others],
+        )
+
+    def _maximise(
+        self, votes: Votes, shrinkage: float, panel: Panel | None
+    ) -> tuple[Array, int]:
+        """Return the belief in each sample's classes, and the rounds that it took."""
+        n_classes, known = votes.n_classes, votes.truth >= 0
+        start = shares(totals_by_class(votes.weighted, np.ones(len(votes.one_class))))
+        fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
+        if panel is not None:
+            totals, clear = panel.clear_leads(votes.weighted, n_classes)
+            start[clear], fixed[clear] = (
+                one_hot(totals[clear].argmax(1), n_classes),
+                True,
+            )
+        start[known], rows = (
+            one_hot(votes.truth[known], n_classes),
+            np.flatnonzero(fixed | known),
+        )
+        belief, n_iter = start, 1
+        while n_iter < self.max_iter:
+            found = estimate(votes, belief, shrinkage, self.alpha)
+            before, belief = belief, posterior(votes.weighted, *found)
+            belief[rows], n_iter = start[rows], n_iter + 1
             if abs(belief - before).max() <= self.tol:
                 break
+        return belief, n_iter
 
-    def _confusions(self, counts: Array, one_class: Array) -> Array:
-        """Return the matrices, from expected counts of (member, true class, vote)."""
-        n_classes = counts.shape[1]
-        right, cast = np.einsum("mtt->m", counts), counts.sum(axis=(1, 2))
-        # Two made-up votes, as good as everyone's, steady the accuracy of few.
-        overall = (right.sum() + 1) / (cast.sum() + 2)
-        accuracy = np.where(one_class, overall, (right + 2 * overall) / (cast + 2))
-        expected = _spread_evenly(
-            accuracy[:, None, None], np.eye(n_classes, dtype=bool)
-        )
-        n_made_up = self.shrinkage * n_classes
-        confusion = shares(counts + n_made_up * expected + self.alpha)
-        if one_class.any():
-            # How often such a member speaks, by true class, up to a factor.
-            own, vote = (
-                counts[one_class].sum(axis=2),
-                counts[one_class].sum(axis=1).argmax(axis=1),
-            )
-            usual = shares(self.priors_ * expected[one_class, :, vote])
-            rate = (own + n_made_up * usual) / self.priors_
-            chance = overall * rate / rate.max(axis=1, keepdims=True)
-            is_vote = one_hot(vote, n_classes)[:, None]
-            confusion[one_class] = _spread_evenly(chance[:, :, None], is_vote)
-        return confusion
+    def _n_right(
+        self, votes: Votes, belief: Array, shrinkage: float, panel: Panel | None
+    ) -> float:
+        """Count the known labels that estimates made without them get right."""
+        known, n_right = np.flatnonzero(votes.truth >= 0), 0.0
+        for fold in range(min(N_FOLDS, len(known))):
+            rows, others = known[fold::N_FOLDS], belief.copy()
+            others[rows], cast = 0, votes.weighted[rows]
+            confusion, priors = estimate(votes, others, shrinkage, self.alpha)
+            support = posterior(cast, confusion, None if panel is None else priors)
+            if panel is not None:
+                support = panel.keeping_leads(cast, support)
+            n_right += (support.argmax(axis=1) == votes.truth[rows]) @ votes.counted[
+                rows, 0
+            ]
+        return n_right / votes.counted[known].mean().clip(1e-300)
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
         """Return ballots in the order of `fit`. A table's new members come last."""
@@ -182,26 +233,18 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        confusion, n_new = self.confusion_, ballots.shape[0] - self.n_members_
-        if n_new:
-            average = confusion.mean(axis=0, keepdims=True)
-            confusion = np.vstack([confusion, average.repeat(n_new, axis=0)])
-        return _posterior(vote_matrices(ballots)[1], confusion, self.priors_)
+        votes, panel = vote_matrices(ballots)[1], self._panel_
+        if panel is None:
+            return posterior(votes, self.confusion_, self.priors_)
+        votes = panel.discounted(votes, len(self.priors_))
+        own = panel.keeping_leads(
+            votes, posterior(votes, self.confusion_, self.priors_)
+        )
+        others = [posterior(votes, other, None) for other in panel.others]
+        return np.tensordot(panel.parts, [own, *others], 1)
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, ends=False)
         check_integer(self.max_iter, "max_iter", 1)
         check_range(self.shrinkage, "shrinkage", 0, 1e12)
         check_range(self.tol, "tol", 0, np.inf)
-
-
-def _spread_evenly(chance: Array, marked: Array) -> Array:
-    """Give each row's marked column the chance; the others share the rest."""
-    return np.where(marked, chance, (1 - chance) / max(1, marked.shape[-1] - 1))
-
-
-def _posterior(votes: Any, confusion: Array, priors: Array) -> Array:
-    by_vote = np.log(confusion).swapaxes(1, 2).reshape(votes.shape[1], -1)
-    # numpy reduces over a few classes far faster if they are the outer axis.
-    joint = np.asfortranarray(votes @ by_vote + np.log(priors))
-    return softmax(joint, axis=1)

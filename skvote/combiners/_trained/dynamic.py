@@ -59,6 +59,7 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     """
 
     tally_name = "Their mean confidence"
+    _reads_features = True
 
     def __init__(self, n_neighbors: int = 10, competence: str = "overall") -> None:
         self.n_neighbors = n_neighbors

@@ -143,6 +143,10 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
     def needs_every_member(self) -> bool:
         return not self.pool
 
+    @property
+    def _reads_features(self) -> bool:  # type: ignore[override]
+        return self.passthrough
+
     def check_settings(self, classes: Array) -> None:
         check_option(self.pool, "pool", ("auto", True, False))
         check_option(self.passthrough, "passthrough", (True, False))

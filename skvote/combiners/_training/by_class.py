@@ -32,6 +32,13 @@ def read_costs(costs: Any, classes: Array) -> Array:
             f"costs must have shape {expected}, as costs[true, predicted]; got "
             f"{matrix.shape}."
         )
-    if not np.isfinite(matrix).all():
-        raise ValueError("costs must be finite, but holds NaN or infinity.")
+    if not (matrix > -np.inf).all():
+        raise ValueError("costs must be numbers or inf, but holds NaN or -inf.")
+    right = matrix.diagonal()
+    if (odd := (matrix.min(axis=1) < right) & (matrix.min(axis=0) < right)).any():
+        raise ValueError(
+            f"For the class {np.sort(classes)[odd].tolist()[0]!r}, costs has an error "
+            "cost less than the right answer. It must be costs[true, predicted], and "
+            "hold costs: give gains with a minus sign."
+        )
     return matrix[np.ix_(_ranks(classes), _ranks(classes))]

@@ -26,7 +26,7 @@ class ConfusionScorer:
         times = np.r_[5 + right % 3, 1 + right % 2]
         try:
             plain = self._score(*(own.repeat(times) for own in cells))
-        except TypeError as error:
+        except (TypeError, IndexError) as error:
             raise ValueError(
                 f"Decide cannot use scoring={scoring!r} ({error}). It needs a scorer "
                 "that does not read X, such as make_scorer(metric)."
@@ -37,7 +37,9 @@ class ConfusionScorer:
             weighted = self._score(*cells, sample_weight=times)
         except TypeError:
             weighted = np.nan
-        self.heeds_weights = np.isclose(weighted, plain)
+        # A metric may take the weights and drop them, so they must be seen to matter.
+        matter = not np.isclose(self._score(*cells), plain)
+        self.heeds_weights = matter and np.isclose(weighted, plain)
 
     def __call__(self, confusion: Array) -> float:
         """Return the score of a table of (true, predicted)."""
@@ -50,11 +52,12 @@ class ConfusionScorer:
 
     def _score(self, true: Array, predicted: Array, **params: Any) -> float:
         model = _OnlyLabels(self.classes, predicted, self.scoring)
+        no_X = np.empty((len(true), 0))
         # Without routing, the weights reach the metric whatever it has requested.
         plain = config_context(enable_metadata_routing=False)
         # The search passes through rules that never predict some class.
         with warnings.catch_warnings(action="ignore"), plain:
-            return float(self.scorer(model, None, self.classes[true], **params))
+            return float(self.scorer(model, no_X, self.classes[true], **params))
 
 
 class _OnlyLabels(ClassifierMixin, BaseEstimator):

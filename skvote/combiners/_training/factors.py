@@ -4,12 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import softmax
 
 from ..._ballots.kernels import one_hot
 from ..._utils.types import Array
-from .._trained.blend import STRETCH
-from .fitting import fit_softmax
+from .calibration import Calibration
 
 # Probabilities are divided by the classes' shares to one of these powers.
 _POWERS = (0, 0.25, 0.5, 0.625, 0.75, 0.875, 1, 1.125, 1.25, 1.5, -0.5)
@@ -31,7 +29,10 @@ def tune_factors(
     sizes = np.bincount(truth, minlength=n_classes)
     seen = one_hot(truth, n_classes) * weight[:, None]
     logs = np.log(support + 1e-12)
-    expected = _recalibrated(support, truth, weight) * weight[:, None]
+    expected = (
+        Calibration.fit(support, truth, weight / weight.mean())(support)
+        * weight[:, None]
+    )
     rarest = sizes[sizes > 0].min()
     trust = rarest / (rarest + _ROWS_FOR_HALF_TRUST)
     steadied = trust * seen + (1 - trust) * expected
@@ -42,7 +43,7 @@ def tune_factors(
         confusion = (csr_array(entries, (n_classes, n_rows)) @ labels).T
         return np.nan_to_num(score(confusion), nan=-np.inf)
 
-    # A class without rows is left as the commonest is.
+    # A class without rows gets the factor of the commonest class.
     totals = seen.sum(axis=0)
     rarity = -np.log(np.where(totals > 0, totals, totals.max()) / totals.max())
     best = max((power * rarity for power in _POWERS), key=score_of)
@@ -72,11 +73,3 @@ def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> A
             if highest > before:  # the other way leads back
                 break
     return offsets
-
-
-def _recalibrated(support: Array, truth: Array, weight: Array) -> Array:
-    """Return probabilities that fit the labels, even if the support is only a vote."""
-    # As in `Blend`: the logarithm, kept finite, and the support on about its scale.
-    terms = np.stack([np.log(support.T + 1e-4), STRETCH * support.T])
-    slopes, offsets = fit_softmax(terms.copy(), truth, weight / weight.mean())
-    return softmax(np.tensordot(slopes, terms, 1).T + offsets, axis=1)

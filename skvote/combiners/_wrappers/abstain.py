@@ -15,11 +15,11 @@ from ..._utils.types import Array
 from .._base import Combiner, needs_training, with_wrapped
 from .._names import get_combiner
 from .._training.evidence import Evidence
-from .base import Wrapper
+from .base import Delegate
 from .decide import Decide
 
 
-class Abstain(Wrapper, built_in=True):
+class Abstain(Delegate, built_in=True):
     """Reject as few samples as possible, for an error rate that you state.
 
     With probability `confidence` over the training rows, at most `max_error` of the
@@ -45,6 +45,8 @@ class Abstain(Wrapper, built_in=True):
 
     Attributes
     ----------
+    weights_ : ndarray of shape (n_members,)
+        The members' learnt weights, if `combiner_` has any.
     combiner_ : Combiner
         The combiner, trained if it learns.
     threshold_ : float or ndarray of shape (n_classes,)

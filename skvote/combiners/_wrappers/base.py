@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.kernels import shares
 from ..._utils.types import Array
-from .._base import Combiner, merits_under
+from .._base import Combiner, merits_under, reads_features
 from .._trained.base import TrainedCombiner, known_positions, on_entry
 
 
@@ -21,6 +22,10 @@ class Wrapper(TrainedCombiner):
     @property
     def _inner(self) -> Combiner:
         return self.combiner_
+
+    @property
+    def _reads_features(self) -> bool:  # type: ignore[override]
+        return reads_features(self._inner)
 
     def _for_inner(self, ballots: Ballots) -> Ballots:
         """Return the ballots that the inner combiner counts."""
@@ -47,3 +52,13 @@ class Wrapper(TrainedCombiner):
         if learnt is None or names is None:
             return learnt
         return learnt[known_positions(self._inner, names)]  # it may be frozen
+
+
+class Delegate(Wrapper):
+    """A wrapper that shows any learnt weights of its `combiner_` as its own."""
+
+    @property
+    def weights_(self) -> Array:
+        """Each member's learnt weight, if the combiner inside has such."""
+        learnt = self.member_weights
+        return self.combiner_.weights_ if learnt is None else shares(learnt)

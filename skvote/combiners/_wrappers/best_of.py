@@ -17,7 +17,7 @@ from .._trained.blend import Blend
 from .._trained.corrected import ENOUGH_ROWS, CorrectedBlend, Correction, try_parts
 from .._training.evidence import Evidence
 from .._training.scoring import OutcomeScorer, resolve_scorer
-from .base import Wrapper
+from .base import Delegate
 from .pruned import with_pruned_inner
 
 # The chance, over all challengers together, of leaving a safe rule for noise.
@@ -30,7 +30,7 @@ _CORRECTED = "corrected_blend"
 _FIXED = ("sum", "product", "borda", "plurality")
 
 
-class BestOf(Wrapper, name="auto", built_in=True):
+class BestOf(Delegate, name="auto", built_in=True):
     """Choose a combiner by how it does on rows that it did not learn from.
 
     By default it takes `Blend`, or that blend corrected by a kernel stacker, if
@@ -57,6 +57,8 @@ class BestOf(Wrapper, name="auto", built_in=True):
     ----------
     best_ : str
         The name of the chosen combiner.
+    weights_ : ndarray of shape (n_members,)
+        The members' learnt weights, if `combiner_` has any.
     combiner_ : Combiner
         That combiner, trained on all the ballots.
     scores_ : dict of str to float

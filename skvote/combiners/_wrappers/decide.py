@@ -14,42 +14,52 @@ from ..._utils.types import Array
 from .._base import Combiner, is_ready, needs_training, with_wrapped
 from .._names import get_combiner
 from .._trained.base import TrainedCombiner
+from .._trained.blend import Blend
+from .._trained.corrected import CorrectedBlend
 from .._training.by_class import read_costs, read_priors
+from .._training.calibration import Calibration
 from .._training.confusion import ConfusionScorer
 from .._training.evidence import Evidence
 from .._training.factors import tune_factors
 from .._training.scoring import resolve_scorer
 from .._wording import standings
-from .base import Wrapper
+from .base import Delegate
+from .best_of import BestOf
 from .pruned import with_pruned_inner
 
 # Serves a row whose only supported classes have a prior of 0.
 LEAST_SUPPORT = 1e-300
+# Stands for an infinite cost, which would give NaN beside a probability of 0.
+_NEVER = 1e200
 
 
-class Decide(Wrapper, built_in=True):
+class Decide(Delegate, built_in=True):
     """Pick the class of least expected cost, or of the best score, under any priors.
 
     It learns from the evidence that the ensemble has anyway, and fits no member. Its
-    support stays the probability, moved only by `priors`. So the winner need not be
-    the class with the most support.
+    support is a calibrated probability, moved only by `priors`. So the winner need not
+    be the class with the most support.
 
     Parameters
     ----------
     combiner : Combiner or str, default="auto"
-        What gives the probabilities. `costs` and `priors` need calibrated ones, as
-        from "auto" or "blend".
+        What gives the support. Unless that is "auto" or "blend", it is calibrated
+        first.
     scoring : str or callable, default=None
         A scorer of labels, such as "f1" or "balanced_accuracy", that depends only on
         how often each class is taken for each. A factor per class is tuned for it.
     costs : array-like of shape (n_classes, n_classes), default=None
         ``costs[true, predicted]``, with the classes in sorted order; or labelled, as
-        a DataFrame or ``{true: {predicted: cost}}``. Give this or `scoring`, not both.
+        a DataFrame or ``{true: {predicted: cost}}``. ``inf`` means never. Give this
+        or `scoring`, not both.
     priors : array-like of shape (n_classes,), Series or dict, default=None
-        The classes' shares in use, if they differ from those in training.
+        The classes' shares in use, if they differ from those in training; sorted or
+        labelled, like `costs`.
 
     Attributes
     ----------
+    weights_ : ndarray of shape (n_members,)
+        The members' learnt weights, if `combiner_` has any.
     combiner_ : Combiner
         The combiner, trained if it learns.
     threshold_ : float or None
@@ -71,6 +81,8 @@ class Decide(Wrapper, built_in=True):
     (0.091, array(['no', 'yes'], dtype='<U3'))
     """
 
+    _calibration_: Calibration | None = None
+
     def __init__(
         self,
         combiner: Combiner | str = "auto",
@@ -89,20 +101,29 @@ class Decide(Wrapper, built_in=True):
         self.combiner_ = evidence.train(get_combiner(self.combiner))
         self._shift_ = self._shift_to_priors(evidence)
         self.factors_ = np.ones(len(classes))
-        self._costs_ = None if self.costs is None else self._read_costs(classes)
-        if self.scoring is not None and len(classes) > 1:
-            self.factors_ = self._tune(evidence)
+        self._costs_ = None if self.costs is None else read_costs(self.costs, classes)
+        self._calibration_, is_calibrated = None, _is_calibrated(self.combiner_)
+        if len(classes) > 1 and (self.scoring is not None or not is_calibrated):
+            evidence, support = self._unseen_support(evidence)
+            if not is_calibrated:
+                self._calibration_ = Calibration.fit(
+                    support, evidence.truth, evidence.counts
+                )
+                support = self._calibration_(support)
+            if self.scoring is not None:
+                self.factors_ = self._tune(evidence, support)
         self.threshold_ = self._threshold() if len(classes) == 2 else None
 
-    def _read_costs(self, classes: Array) -> Array:
-        costs = read_costs(self.costs, classes)
-        if (odd := costs.min(axis=1) < costs.diagonal()).any():
-            warn(
-                f"For true class {classes[odd]}, an error costs less "
-                "than the right answer. Check that the table is costs[true, "
-                "predicted], and holds costs, not gains."
-            )
-        return costs
+    def _unseen_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
+        """Return the rows that the inner combiner decides, and its support on those."""
+        inner = self.combiner_
+        if isinstance(inner, TrainedCombiner) and needs_training(inner):
+            outcome = inner._on_unseen_rows(evidence)
+        else:
+            outcome = evidence.cross_validate(inner)
+        if not len(rows := np.flatnonzero(~outcome.rejected)):
+            raise ValueError(f"Decide has no row to learn from: {inner!r} rejects all.")
+        return evidence.take(rows), outcome.support[rows]
 
     def _shift_to_priors(self, evidence: Evidence) -> Array:
         """Return how many times as common each class is in use as in training."""
@@ -112,25 +133,20 @@ class Decide(Wrapper, built_in=True):
         sizes = np.bincount(evidence.truth, counts, len(classes))
         priors = read_priors(self.priors, classes)
         if (lacking := (sizes == 0) & (priors > 0)).any():
-            warn(
-                f"Training has no row of class {classes[lacking]}, "
-                "so Decide takes it to have half a row. Its prior may then weigh too "
-                "much."
+            raise ValueError(
+                f"Training has no row of the class {classes[lacking].tolist()[0]!r}, "
+                "so its probability cannot be moved to a prior. Add such rows, or set "
+                "its share in priors to 0."
             )
-        return priors / shares(np.where(sizes > 0, sizes, counts.mean() / 2))
+        return priors / shares(sizes).clip(1e-300)
 
-    def _tune(self, evidence: Evidence) -> Array:
-        inner = self.combiner_
-        if isinstance(inner, TrainedCombiner) and needs_training(inner):
-            outcome = inner._on_unseen_rows(evidence)
-        else:
-            outcome = evidence.cross_validate(inner)
-        weight = evidence.counts * self._shift_[evidence.truth] * ~outcome.rejected
+    def _tune(self, evidence: Evidence, support: Array) -> Array:
+        weight = evidence.counts * self._shift_[evidence.truth]
         if not (rows := weight > 0).any():
             raise ValueError(
                 "Decide has no decided row of a class with a positive prior."
             )
-        support = shares(outcome.support[rows] * self._shift_)
+        support = shares(support[rows] * self._shift_)
         score = ConfusionScorer(self.scoring, evidence.ballots.classes)
         truth = evidence.truth[rows]
         factors = tune_factors(support, truth, weight[rows], score)
@@ -152,15 +168,19 @@ class Decide(Wrapper, built_in=True):
 
     @property
     def gains_(self) -> Array:
-        """The winner has the highest ``support @ gains_``; none is negative."""
+        """The winner has the highest ``support @ gains_``."""
         if self._costs_ is None:
             return np.diag(self.factors_)
-        return self._costs_.max(axis=1, keepdims=True) - self._costs_
+        # Measured from the cheapest, so that one huge cost rounds no other away.
+        costs = self._costs_.clip(max=_NEVER)
+        return costs.min(axis=1, keepdims=True) - costs
 
     def _decided(self, ballots: Ballots, ties: TieBreak) -> tuple[Outcome, Array]:
         """Return the inner outcome under the priors, and each class's expected gain."""
         outcome = super().pick_winners(ballots, ties)
         support = outcome.support
+        if self._calibration_ is not None:
+            support = self._calibration_(support)
         if (self._shift_ != 1).any():
             support = shares((support + LEAST_SUPPORT) * self._shift_)
         gain = (
@@ -185,10 +205,12 @@ class Decide(Wrapper, built_in=True):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
         (outcome, gain), classes = self._decided(ballots, ties), ballots.classes
-        if (self._shift_ != 1).any():
-            yield f"Under the priors: {standings(outcome.support[0], classes)}"
+        is_shifted = (self._shift_ != 1).any()
+        if is_shifted or self._calibration_ is not None:
+            title = "Under the priors" if is_shifted else "Calibrated"
+            yield f"{title}: {standings(outcome.support[0], classes)}"
         if self._costs_ is not None:
-            cost = outcome.support[0] @ self._costs_
+            cost = outcome.support[0].clip(LEAST_SUPPORT) @ self._costs_
             cheapest_first = [f"{classes[c]} {cost[c]:.6g}" for c in cost.argsort()]
             yield f"Expected cost: {listing(cheapest_first)}"
         elif self.scoring is not None:
@@ -225,16 +247,25 @@ class Decide(Wrapper, built_in=True):
             )
         if self.scoring is not None and self.costs is not None:
             raise ValueError("Decide takes scoring or costs, not both.")
+        if is_ready(self):  # a fit reads the rest itself, and predictions need none
+            return
         if self.costs is not None:
             read_costs(self.costs, classes)
         if self.priors is not None:
             read_priors(self.priors, classes)
-        # Trying the scorer takes too long to do before every prediction.
-        if self.scoring is not None and len(classes) > 1 and not is_ready(self):
+        if self.scoring is not None and len(classes) > 1:
             resolve_scorer(self.scoring)
             ConfusionScorer(self.scoring, classes)
 
 
-def prior_shift(decide: Decide) -> Array:
-    """Return the factors by which the priors move each class's support."""
-    return decide._shift_
+def _is_calibrated(combiner: Combiner) -> bool:
+    """Return True if a combiner has just been calibrated on the same rows."""
+    if not needs_training(combiner):
+        return False
+    chosen = combiner.combiner_ if type(combiner) is BestOf else combiner
+    return type(chosen) in (Blend, CorrectedBlend) and needs_training(chosen)
+
+
+def adjustments(decide: Decide) -> tuple[Calibration | None, Array]:
+    """Return the support's calibration, and the factors that the priors put on it."""
+    return decide._calibration_, decide._shift_

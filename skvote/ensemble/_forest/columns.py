@@ -1,7 +1,9 @@
 """Turn each column of a table into one column of numbers."""
 
+import re
 from collections import Counter
-from datetime import date, timedelta
+from collections.abc import Hashable
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -20,7 +22,13 @@ _TYPES: dict[str, Any] = {
     DURATION: timedelta | np.timedelta64,
     NUMBER: Real | Decimal | np.bool_,
     TIME: date | np.datetime64,
+    CATEGORY: str | bytes,
 }
+_DATE, _NUMBER = (
+    re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:|$)"),
+    re.compile(r" *-?\d*\.?\d+ *"),
+)
+_MOST_CODES = 50
 # Up to this many rows, pandas gives all cells at once sooner than column by column.
 _FEW_ROWS = 200
 
@@ -31,20 +39,28 @@ class Column(NamedTuple):
     name: Any
     role: str
     codes: dict[str, int]  # of a category's values, from the commonest; "" is a gap
+    are_text: frozenset[bool] = frozenset()  # whether those were text, or not, or both
 
     def numbers(self, cells: Array) -> Array:
         """Return numbers, with NaN for gaps. Times and durations are in seconds."""
-        if self.role == CATEGORY:
-            values, unknown = cells.tolist(), len(self.codes)
-            code = {v: self.codes.get(_text(v), unknown) for v in set(values)}
-            return np.fromiter(map(code.get, values), np.float64, len(values))
         try:
-            return _as_numbers(cells, self.role)
+            if self.role != CATEGORY:
+                return _as_numbers(cells, self.role)
+            values = cells.tolist()
+            code = {value: self._code(value) for value in set(values)}
+            return np.fromiter(map(code.get, values), np.float64, len(values))
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"The column {self.name!r} must hold a {self.role} in each cell, as "
                 f"in fit: {error}."
             ) from None
+
+    def _code(self, value: Any) -> int:
+        code = self.codes.get(text := _text(value))
+        # A value of another type may be a known one, as 11 for "011".
+        if code is None and text and self.are_text == {not isinstance(value, str)}:
+            raise TypeError(f"{value!r} is unknown, and of another type than those")
+        return len(self.codes) if code is None else code
 
 
 def cells_of(X: Data, in_one: bool = True) -> Any:
@@ -75,62 +91,80 @@ def learn_columns(X: Data) -> list[Column]:
         schema = nw.from_native(X, eager_only=True).schema
         names = list(schema)
         stated = [n for n, own in schema.items() if own in (nw.Categorical, nw.Enum)]
-    columns = []
-    for name, cells in zip(names, table, strict=True):
-        role, codes = CATEGORY if name in stated else _role(name, cells), {}
-        if role == CATEGORY:
-            counts: Counter[str] = Counter()
-            for value, n in Counter(cells.tolist()).items():
-                counts[_text(value)] += n
-            # A value that occurs once, such as an id, tells nothing about other rows.
-            order = sorted((-n, text) for text, n in counts.items() if n > 1)
-            codes = {text: code for code, (_, text) in enumerate(order)}
-        columns.append(Column(name, role, codes))
-    return columns
+    return [
+        _column(name, cells, _role(name, cells, name in stated))
+        for name, cells in zip(names, table, strict=True)
+    ]
 
 
-def _role(name: Any, cells: Array) -> str:
+def _column(name: Any, cells: Array, role: str) -> Column:
+    if role != CATEGORY:
+        return Column(name, role, {})
+    values, counts = Counter(cells.tolist()), Counter[str]()
+    for value, n in values.items():
+        counts[_text(value)] += n
+    # A value that occurs once, such as an id, tells nothing about other rows.
+    order = sorted((-n, text) for text, n in counts.items() if n > 1)
+    codes = {text: code for code, (_, text) in enumerate(order)}
+    are_text = frozenset(isinstance(v, str) for v in values if not is_gap(v))
+    return Column(name, role, codes, are_text)
+
+
+def _role(name: Any, cells: Array, is_categorical: bool) -> str:
+    roles = roles_in(cells)
+    if roles in ({TIME}, {DURATION}):
+        return roles.pop()
+    if is_categorical and all(isinstance(cell, Hashable) for cell in cells):
+        return CATEGORY
+    if odd := roles - {NUMBER, TIME, DURATION, CATEGORY}:
+        raise (ValueError if "complex" in odd else TypeError)(
+            f"{'Complex data not supported. ' * ('complex' in odd)}The column {name!r} "
+            f"holds a {min(odd)}. Each cell of this argument must be a string, a "
+            "number, a boolean, a date or a duration."
+        )
+    return NUMBER if roles <= {NUMBER} else _role_of_text(name, cells)
+
+
+def roles_in(cells: Array) -> set[str]:
+    """Return the roles that the cells' types suit, or the name of any other type."""
     if cells.dtype.kind in "biufMm":
-        return {"M": TIME, "m": DURATION}.get(cells.dtype.kind, NUMBER)
-    given = [cell for cell in cells.tolist() if not is_gap(cell)]
-    roles = set()
-    for kind in set(map(type, given)):
-        fitting = [role for role, types in _TYPES.items() if issubclass(kind, types)]
-        if not (fitting or issubclass(kind, str | bytes)):
-            raise (ValueError if kind is complex else TypeError)(
-                f"{'Complex data not supported. ' * (kind is complex)}The column "
-                f"{name!r} holds a {kind.__name__}. Each cell of this argument must be "
-                "a string, a number, a boolean, a date or a duration."
-            )
-        roles.add(fitting[0] if fitting else CATEGORY)
-    if CATEGORY not in roles and len(roles) < 2:
-        return roles.pop() if roles else NUMBER
-    # One blank makes a file's column of measurements text. Whole numbers may be codes.
-    texts = set(map(_text, given))
-    fractions = [text for text in texts if _is_fraction(text)]
-    if 2 * len(fractions) <= len(texts):
+        return {{"M": TIME, "m": DURATION}.get(cells.dtype.kind, NUMBER)}
+    kinds = {type(cell) for cell in cells.tolist() if not is_gap(cell)}
+    return {
+        next((role for role, own in _TYPES.items() if issubclass(k, own)), k.__name__)
+        for k in kinds
+    }
+
+
+def _role_of_text(name: Any, cells: Array) -> str:
+    """Find the dates that a file leaves as text, and numbers that a blank made text."""
+    texts = set(map(_text, set(cells.tolist()))) - {""}
+    dates = [text for text in texts if _DATE.match(text)]
+    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    # Whole numbers may be codes, unless a few odd cells have made text of very many.
+    has_blanks = any(isinstance(cell, str) and not cell.strip() for cell in cells)
+    n_odd = len(texts) - len(numbers) + has_blanks
+    if not (0 < n_odd <= 2 and len(numbers) > _MOST_CODES):
+        numbers = [text for text in numbers if "." in text]
+    role, found = (TIME, dates) if len(dates) > len(numbers) else (NUMBER, numbers)
+    if 2 * len(found) <= len(texts):
         return CATEGORY
     try:
-        _as_numbers(cells, NUMBER)
+        _as_numbers(cells, role)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"The column {name!r} mostly holds numbers such as {min(fractions)}, but "
+            f"The column {name!r} mostly holds {role}s such as {min(found)}, but "
             f"{error}. Make such cells missing values, or give the column a "
             "categorical dtype."
         ) from None
-    return NUMBER
-
-
-def _is_fraction(text: str) -> bool:
-    whole, point, rest = text.removeprefix("-").partition(".")
-    return bool(point) and (whole + rest).isdecimal()
+    return role
 
 
 def _text(cell: Any) -> str:
-    """Return a category as text, which is the same for 1, 1.0 and "1"."""
+    """Return a category as text, which is the same for 1, 1.0, True and "1"."""
     if is_gap(cell):
         return ""
-    is_whole = isinstance(cell, float) and cell.is_integer()
+    is_whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer())
     return str(int(cell) if is_whole else cell)
 
 
@@ -142,13 +176,16 @@ def _as_numbers(cells: Array, role: str) -> Array:
         if cells.dtype.kind in "Mm":
             raise TypeError("it has times")
         return cells.astype(np.float64)
-    if cells.dtype.kind in "biuf" and not np.isnan(cells).all():
+    if NUMBER in roles_in(cells) and not all(map(is_gap, cells.tolist())):
         raise TypeError("it has numbers")
     if role == DURATION:
         return cells.astype("timedelta64[us]") / np.timedelta64(1, "s")
     if cells.dtype == object:  # `Ids` brings any time zone to UTC
         known = np.flatnonzero(cells != None)  # noqa: E711
-        cells[known] = Ids(cells[known]).keys()
+        times = (
+            datetime.fromisoformat(c) if isinstance(c, str) else c for c in cells[known]
+        )
+        cells[known] = Ids(np.fromiter(times, object)).keys()
     since = cells.astype("datetime64[us]") - np.datetime64(0, "us")
     return since / np.timedelta64(1, "s")
 

@@ -16,7 +16,8 @@ from .columns import CATEGORY, NUMBER, TIME, Column, cells_of, learn_columns
 _MOST_INDICATORS = 32
 _DAY, _BATCH_BYTES = 86_400.0, 2**23
 _CYCLES = _DAY, 7 * _DAY, 365.2425 * _DAY
-LARGEST = 1e4  # of a scaled value
+# Scaled values beyond the first grow only by their logarithm, and up to the second.
+FAR, LARGEST = 100.0, 1e300
 # What a feature is of its column: the value, or its place in a cycle; or a mark of one
 # category, or of gaps.
 VALUE, CYCLE, MARK, GAP = range(4)
@@ -56,7 +57,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return float32, which is sparse if X is, and was so in `fit`."""
         if issparse(X) and self.keeps_sparse_:
             X = _checked_sparse(X)
-            X.data = (X.data / self.scales_[X.indices]).clip(-LARGEST, LARGEST)
+            X.data = _drawn_in(X.data / self.scales_[X.indices])
             return X.astype(np.float32)
         n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
         step = rows_within(_BATCH_BYTES, 8 * (len(self.sources_) + len(self.columns_)))
@@ -75,7 +76,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         features -= self.centres_[:, None]
         features /= self.scales_[:, None]
         features[np.isnan(features)] = 0
-        return features.clip(-LARGEST, LARGEST).T.astype(np.float32, order="C")
+        return _drawn_in(features).T.astype(np.float32, order="C")
 
     def _numbers(self, X: Data) -> Array:
         """Return one row of numbers for each column. Unused columns are left blank."""
@@ -90,6 +91,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for i in np.flatnonzero(left).tolist():
             numbers[i] = self.columns_[i].numbers(cells[i])
         return numbers
+
+
+def _drawn_in(values: Array) -> Array:
+    """Bring outliers closer, in place, and keep their order."""
+    if (far := abs(values) > FAR).any():
+        sizes = abs(values[far]).clip(max=LARGEST)
+        values[far] = np.sign(values[far]) * FAR * (1 + np.log(sizes / FAR))
+    return values
 
 
 def _checked_sparse(X: Data) -> Data:

@@ -18,6 +18,7 @@ from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Job
 from .._record import FitRecord
+from .columns import CATEGORY
 from .encoder import TableEncoder
 
 _KINDS = {
@@ -42,7 +43,8 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     discriminants, one is a quadratic discriminant, and one a logistic regression.
 
     X may hold numbers, booleans, text, categories, dates, durations and missing
-    values, or be sparse. Text is a category: its words are not read. A category that
+    values, or be sparse. Text is a category, unless it spells ISO dates or fractions;
+    its words are not read. A category that
     `fit` saw once or never counts as unknown. A date also gives its time of day, week
     and year, in UTC. A missing number is put at the median, and marked.
 
@@ -156,8 +158,9 @@ class VotingForestClassifier(VotingEnsembleClassifier):
 
     def _check_fit(self, *args: Any, **params: Any) -> FitInput:
         data = super()._check_fit(*args, **params)
-        # With a single column, equal rows are no sign of copying.
-        if data.groups is None and np.ptp(self.encoder_.sources_) == 0:
+        roles = [self.encoder_.columns_[i].role for i in set(self.encoder_.sources_)]
+        # If one category is all there is to a row, equal rows are no sign of copying.
+        if data.groups is None and roles == [CATEGORY]:
             return replace(data, groups=np.arange(len(data.y)))
         return data
 

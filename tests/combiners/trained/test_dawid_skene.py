@@ -6,6 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from skvote import Ballots, vote
 from skvote.combiners import DawidSkene
+from skvote.combiners._training import panel
 from skvote.testing import check_combiner
 from tests.helpers import both_estimators
 
@@ -74,7 +75,8 @@ def reference(labels, known, weights, n_rounds, alpha, shrinkage):
 @pytest.mark.parametrize("weights", [[1] * 6, [1, 2, 1, 0.5, 1, 3]])
 @pytest.mark.parametrize("n_known", [0, 25])
 @pytest.mark.parametrize("shrinkage", [0, 1.5])
-def test_agrees_with_the_reference(dense, weights, n_known, shrinkage):
+def test_agrees_with_the_reference(dense, weights, n_known, shrinkage, monkeypatch):
+    monkeypatch.setattr(panel, "_ERRORS_FOR_A_LEAD", 99)  # tested on its own below
     labels, truth, _ = simulate(0, 80, attendance=0.8)
     known = [*truth[:n_known], *[None] * (80 - n_known)]
     ballots = Ballots.from_labels(labels, weights=weights)
@@ -84,7 +86,8 @@ def test_agrees_with_the_reference(dense, weights, n_known, shrinkage):
     confusion, priors, posterior = reference(labels, known, weights, 7, 0.1, shrinkage)
     assert_allclose(rule.confusion_, confusion)
     assert_allclose(rule.priors_, priors)
-    assert_allclose(vote(ballots, rule).support, posterior)
+    if not (shrinkage and n_known):  # where other readings join in
+        assert_allclose(vote(ballots, rule).support, posterior)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -188,3 +191,57 @@ def test_it_does_not_collapse(members, gain, seed):
     )
     assert ours >= plurality + gain
     assert_allclose(rule.confusion_.sum(axis=2), 1)
+
+
+def judges(seed, n_copies, same=1.0, n_items=1000):
+    """Return near copies of a judge who is right 47% of the time, and six at 70%."""
+    rng = np.random.RandomState(seed)
+    truth = rng.randint(4, size=n_items)
+
+    def judge(accuracy):
+        wrong = (truth + rng.randint(1, 4, n_items)) % 4
+        return np.where(rng.rand(n_items) < accuracy, truth, wrong)
+
+    model = judge(0.47)
+    runs = [
+        np.where(rng.rand(n_items) < same, model, judge(0.47)) for _ in range(n_copies)
+    ]
+    return np.array(runs + [judge(0.7) for _ in range(6)]), truth
+
+
+@pytest.mark.parametrize(("n_copies", "same"), [(4, 1), (4, 0.9), (8, 0.95)])
+def test_reruns_of_one_model_share_a_vote(n_copies, same):
+    labels, truth = judges(0, n_copies, same)
+
+    def accuracy(labels, rule):
+        return np.mean(vote(Ballots.from_labels(labels), rule).winner == truth)
+
+    assert accuracy(labels, DawidSkene(shrinkage=0)) < 0.55
+    one_run = accuracy(labels[n_copies - 1 :], "plurality")
+    assert accuracy(labels, "dawid_skene") > one_run - 0.02
+
+
+def test_a_clear_lead_stays():
+    rng = np.random.RandomState(0)
+    grade = rng.randint(3, size=600)
+    labels = np.where(rng.rand(9, 600) < 0.6, grade, rng.randint(3, size=(9, 600)))
+    ballots = Ballots.from_labels(labels)
+    second, first = np.sort(ballots.votes)[:, -2:].T
+    clear = first - second >= 1.7 * np.sqrt(first + second)
+    rule = DawidSkene().fit(ballots)
+    rule.confusion_ = rule.confusion_[:, ::-1]  # as if the fit had drifted far
+    kept = vote(ballots, rule).winner == ballots.votes.argmax(axis=1)
+    assert kept[clear].all()
+    assert kept[~clear].mean() < 0.8
+
+
+def test_known_labels_overrule_a_misled_fit():
+    rng = np.random.RandomState(0)
+    truth, rumour = rng.randint(3, size=(2, 1000))
+    noise = rng.randint(3, size=(6, 1000))
+    labels = np.where(rng.rand(6, 1000) < 0.85, [truth] * 2 + [rumour] * 4, noise)
+    ballots = Ballots.from_labels(labels)
+    assert np.mean(vote(ballots, "dawid_skene").winner == truth) < 0.6
+    rule = DawidSkene().fit(ballots, [*truth[:100], *[None] * 900])
+    assert np.mean(vote(ballots, rule).winner == truth) > 0.85
+    assert rule.weights_[:2].sum() > 0.6

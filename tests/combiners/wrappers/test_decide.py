@@ -50,9 +50,9 @@ BALLOTS, NAMES = Ballots([P], classes=LABELS), np.array(LABELS)[TRUTH]
 )
 def test_the_cheapest_class_wins_and_the_support_stays(costs):
     election = vote(BALLOTS, Decide("sum", costs=costs).fit(BALLOTS, NAMES))
-    cheapest = [min(range(3), key=lambda c: p @ COSTS[:, c]) for p in P]
+    cheapest = [min(range(3), key=lambda c: p @ COSTS[:, c]) for p in election.support]
     assert_array_equal(election.winner, np.array(LABELS)[cheapest])
-    assert_allclose(election.support, P)
+    assert abs(election.support - P).mean() < 0.01  # P is calibrated already
     assert f"Expected cost: {election.winner[0]} " in election.explain(0)
 
 
@@ -64,7 +64,8 @@ def test_the_cheapest_class_wins_and_the_support_stays(costs):
 def test_priors_follow_bayes_rule(priors, costs):
     weight = 1.0 + (TRUTH == 1)
     rule = Decide("sum", priors=priors, costs=costs).fit(BALLOTS, NAMES, weight)
-    joint = P / np.bincount(TRUTH, weight) * [2, 1, 1]
+    calibrated = vote(BALLOTS, Decide("sum").fit(BALLOTS, NAMES, weight)).support
+    joint = calibrated / np.bincount(TRUTH, weight) * [2, 1, 1]
     election = vote(BALLOTS, rule)
     assert_allclose(election.support, joint / joint.sum(axis=1, keepdims=True))
     best = joint.argmax(axis=1) if costs is None else (joint @ COSTS).argmin(axis=1)
@@ -110,9 +111,8 @@ def test_weights_count_as_copies_and_priors_as_weights():
     plain = Decide("sum", scoring="accuracy").fit([p], truth)
     weighted = Decide("sum", scoring="accuracy").fit([p], truth, 1 + 8 * truth)
     shifted = Decide("sum", scoring="accuracy", priors=[1, 1]).fit([p], truth)
-    assert plain.threshold_ == pytest.approx(0.5, abs=0.1)
-    assert weighted.threshold_ == pytest.approx(0.1, abs=0.04)
-    assert shifted.threshold_ == pytest.approx(0.5, abs=0.1)
+    for rule, threshold in [(plain, 0.5), (weighted, 0.1), (shifted, 0.1)]:
+        assert np.mean(vote([p], rule).winner == (p[:, 1] > threshold)) > 0.95
 
 
 @both_estimators
@@ -160,9 +160,8 @@ def test_a_frozen_blend_inside_may_know_another_order():
     ballots = Committee(members).fit(X, y).ballots(X)
     blend = Blend().fit(ballots.take_members([1, 0]), y)
     model = Committee(members, combiner=Decide(FrozenEstimator(blend))).fit(X, y)
-    assert_allclose(
-        model.prune().predict_proba(X), vote(ballots, blend).support, atol=1e-11
-    )
+    assert_allclose(model.prune().predict_proba(X), model.predict_proba(X), atol=1e-11)
+    assert abs(model.predict_proba(X) - vote(ballots, blend).support).mean() < 0.02
 
 
 @both_estimators
@@ -170,7 +169,8 @@ def test_a_frozen_blend_inside_may_know_another_order():
     ("rule", "message"),
     [
         (Decide(costs=COSTS), r"costs must have shape \(2, 2\)"),
-        (Decide(costs=[[0, np.nan], [1, 0]]), "costs must be finite"),
+        (Decide(costs=[[0, np.nan], [1, 0]]), "costs must be numbers"),
+        (Decide(costs=np.eye(2)), "give gains with a minus sign"),
         (Decide(costs=[[0, 1], [1]]), "table of numbers"),
         (Decide(costs=pd.DataFrame(np.eye(2), [0, 7], [0, 1])), r"new: \[7\]"),
         (Decide(priors=[1, 1, 1]), "priors must have shape"),
@@ -199,7 +199,6 @@ def test_bad_settings_are_refused_before_any_fit(make, rule, message):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (Decide("sum", costs=np.eye(2)), "an error costs less"),
         (Decide("sum", scoring="recall"), "nearly every row gets class 1"),
         (Decide("sum", scoring="precision"), "nearly every row gets class 0"),
     ],
@@ -210,9 +209,9 @@ def test_an_aim_that_cannot_be_meant_gives_a_warning(rule, message):
         rule.fit([p], truth)
 
 
-def test_a_prior_for_a_class_without_rows_gives_a_warning():
+def test_a_prior_for_a_class_without_rows_is_refused():
     ballots = Ballots(P[None], classes=[0, 1, 2])
-    with pytest.warns(UserWarning, match="no row of class"):
+    with pytest.raises(ValueError, match="no row of the class 2"):
         Decide("sum", priors=[1, 1, 1]).fit(ballots, TRUTH % 2)
 
 
@@ -224,3 +223,72 @@ def test_a_lambda_that_drops_the_weights_is_tuned_all_the_same(make):
         for s in (own, "f1")
     ]
     assert np.mean(models[0].predict(X) == models[1].predict(X)) > 0.98
+
+
+def test_plain_costs_and_priors_go_by_the_sorted_classes():
+    p, truth = simulate(0, 2000, [0.9, 0.1])
+    y = np.array(["ok", "fraud"])[truth]
+    ballots = Ballots([p], classes=["ok", "fraud"])
+    labelled = {"fraud": {"fraud": 0, "ok": 10}, "ok": {"fraud": 1, "ok": 0}}
+    for name, forms in {
+        "costs": ([[0, 10], [1, 0]], labelled),
+        "priors": ([0.7, 0.3], {"ok": 0.3, "fraud": 0.7}),
+    }.items():
+        plain, named = (
+            vote(ballots, Decide("sum", **{name: own}).fit(ballots, y)).winner
+            for own in forms
+        )
+        assert_array_equal(plain, named)
+        assert np.mean(plain == "fraud") > 0.25
+
+
+@pytest.mark.parametrize("inner", ["sum", "plurality", "product"])
+def test_a_vote_on_undersampled_draws_is_calibrated_first(inner):
+    costs = np.array([[0, 1], [4, 0]])
+    model = bag(
+        GaussianNB(), 9, stratify="undersample", combiner=Decide(inner, costs=costs)
+    )
+    model.fit(X[::2], y[::2])
+    assert model.predict_proba(X[1::2])[:, 1].mean() == pytest.approx(0.1, abs=0.03)
+    naive = (vote(model.ballots(X[1::2]), inner).support @ costs).argmin(axis=1)
+    ours, theirs = (
+        costs[y[1::2], own].mean() for own in (model.predict(X[1::2]), naive)
+    )
+    if inner != "plurality":  # nine such members are nearly always unanimous
+        assert ours < theirs
+
+
+@pytest.mark.parametrize("never", [1e12, np.inf])
+def test_a_huge_cost_rounds_no_other_away(never):
+    costs = np.array([[0, 1e-3, never], [2e-3, 0, never], [1e-3, 3e-3, 0]])
+    election = vote(BALLOTS, Decide("sum", costs=costs).fit(BALLOTS, NAMES))
+    cheapest = (election.support @ costs[:, :2]).argmin(axis=1)
+    assert_array_equal(election.winner, np.array(LABELS)[cheapest])
+    assert "Expected cost" in election.explain(0)
+
+
+def test_a_metric_that_swallows_the_weights_is_tuned():
+    def recall_at_5_percent(y_true, y_pred, **kwargs):
+        return y_pred[y_true == 1].mean() * (y_pred[y_true == 0].mean() <= 0.05)
+
+    def scorer(estimator, X, y):
+        return recall_at_5_percent(y, estimator.predict(X)) * (len(X) == len(y))
+
+    p, truth = simulate(0, 4000, [0.97, 0.03], strength=2)
+    best = np.mean(p[truth == 1, 1] > np.quantile(p[truth == 0, 1], 0.95))
+    for scoring in (make_scorer(recall_at_5_percent), scorer):
+        winner = vote([p], Decide("sum", scoring=scoring).fit([p], truth)).winner
+        assert winner[truth == 1].mean() > best - 0.05
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["blend", "auto", "selection", "dawid_skene", Decide(), Abstain("blend", 0.3)],
+)
+def test_learnt_weights_have_one_place(rule):
+    members = [("blind", GaussianNB(var_smoothing=1e9)), ("nb", GaussianNB())]
+    balanced = make_classification(600, 8, random_state=0)
+    weights = Committee(members, combiner=rule).fit(*balanced).combiner_.weights_
+    assert weights.sum() == pytest.approx(1)
+    assert weights[1] > weights[0]
+    assert not hasattr(Decide("sum").fit(BALLOTS, NAMES), "weights_")

@@ -1,0 +1,31 @@
+"""Measure how far the members differ on each sample."""
+
+import numpy as np
+from scipy.special import entr
+
+from .._ballots import Ballots
+from .._ballots.kernels import shares
+from .._ballots.operations import holds_labels, in_chunks
+from .._ballots.points import probabilities, stable
+from .._utils.types import Array
+
+
+@stable
+def entropy_terms(ballots: Ballots) -> Array:
+    """Give each class its part in the ballot's entropy."""
+    return entr(probabilities(ballots))
+
+
+def disagreement_of(ballots: Ballots) -> Array:
+    """Return the entropy of the mean ballot, less the mean of the entropies."""
+    found = np.full(ballots.shape[1], np.nan)
+    if len(rows := np.flatnonzero(ballots.total_weight)):
+        chunks = in_chunks(ballots.take(rows))
+        found[rows] = np.concatenate([_terms(own).sum(axis=1) for own in chunks])
+    return found.clip(0)  # rounding may leave a little less
+
+
+def _terms(ballots: Ballots) -> Array:
+    if holds_labels(ballots):
+        return entr(shares(ballots.votes))
+    return entr(ballots.mean_of(probabilities)) - ballots.mean_of(entropy_terms)

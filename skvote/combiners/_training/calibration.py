@@ -1,0 +1,31 @@
+"""Turn any rule's support into probabilities."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from ..._utils.types import Array
+from .._trained.blend import STRETCH
+from .fitting import fit_softmax
+
+SUPPORT_FLOOR = 1e-4  # keeps the logarithm finite
+
+
+class Calibration(NamedTuple):
+    """As in `Blend`: a softmax of the support's logarithm, the support and offsets."""
+
+    slopes: Array
+    offsets: Array
+
+    @classmethod
+    def fit(cls, support: Array, truth: Array, counts: Array) -> Self:
+        return cls(*fit_softmax(_terms(support), truth, counts))
+
+    def __call__(self, support: Array) -> Array:
+        logits = np.tensordot(self.slopes, _terms(support), 1).T + self.offsets
+        return softmax(logits, axis=1)
+
+
+def _terms(support: Array) -> Array:
+    return np.stack([np.log(support.T + SUPPORT_FLOOR), STRETCH * support.T])

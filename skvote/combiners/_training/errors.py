@@ -1,0 +1,104 @@
+"""The arithmetic of Dawid-Skene: from beliefs to confusion matrices, and back."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from ..._ballots import Ballots
+from ..._ballots.kernels import one_hot, shares
+from ..._ballots.operations import vote_matrices
+from ..._utils.types import Array
+from .panel import chance_of_one_error, with_newcomers
+
+# Beside known labels, a member's other votes count as at most this many.
+_MOST_GUESSED = 20
+
+
+class Votes(NamedTuple):
+    """The first three are sparse, as `vote_matrices` gives them."""
+
+    plain: Any
+    weighted: Any
+    by_vote: Any  # `plain`, transposed
+    truth: Array  # -1 where unknown
+    counted: Array  # how many times each sample counts, as a column
+    one_class: Array  # the members that only ever give one, if they are treated apart
+    favourite: Array  # the class that each member gives most
+
+    @classmethod
+    def of(cls, ballots: Ballots, truth: Array, counted: Array, apart: bool) -> Self:
+        plain, weighted = vote_matrices(ballots)
+        by_vote = plain.T.tocsr()
+        gave = (by_vote @ counted).reshape(ballots.shape[0], -1)
+        one_class = (np.count_nonzero(gave, axis=1) == 1) & apart
+        return cls(plain, weighted, by_vote, truth, counted, one_class, gave.argmax(1))
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.plain.shape[1]) // len(self.one_class)
+
+    def counts(self, belief: Array) -> Array:
+        """Return the expected counts of (member, true class, vote)."""
+        shape = len(self.one_class), belief.shape[1], belief.shape[1]
+        return (self.by_vote @ (belief * self.counted)).reshape(shape).swapaxes(1, 2)
+
+
+def _accuracies(counts: Array) -> tuple[Array, float]:
+    """Return each member's accuracy, and that of all together."""
+    right, cast = np.einsum("mtt->m", counts), counts.sum(axis=(1, 2))
+    # Two made-up votes, as good as everyone's, steady the accuracy of few.
+    overall = (right.sum() + 1) / (cast.sum() + 2)
+    return (right + 2 * overall) / (cast + 2), overall
+
+
+def estimate(
+    votes: Votes, belief: Array, shrinkage: float, alpha: float
+) -> tuple[Array, Array]:
+    """Return the confusion matrices and the priors that a belief implies."""
+    counts, one_class = votes.counts(belief), votes.one_class
+    priors = shares(votes.counted[:, 0] @ belief + alpha)
+    n_classes, (accuracy, overall) = len(priors), _accuracies(counts)
+    accuracy[one_class] = overall
+    expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
+    n_made_up = shrinkage * n_classes
+    confusion = shares(counts + n_made_up * expected + alpha)
+    if one_class.any():
+        # How often such a member speaks, by true class, up to a factor.
+        own = counts[one_class].sum(axis=2)
+        vote = votes.favourite[one_class]
+        usual = shares(priors * expected[one_class, :, vote])
+        rate = (own + n_made_up * usual) / priors
+        chance = overall * rate / rate.max(axis=1, keepdims=True)
+        is_vote = one_hot(vote, n_classes)[:, None]
+        confusion[one_class] = _spread_evenly(chance[:, :, None], is_vote)
+    return confusion, priors
+
+
+def _spread_evenly(chance: Array, marked: Array) -> Array:
+    """Give each row's marked column the chance; the others share the rest."""
+    return np.where(marked, chance, (1 - chance) / max(1, marked.shape[-1] - 1))
+
+
+def trust(votes: Votes, belief: Array) -> Array:
+    """Return the log odds that each member's answer is right, and no shared error."""
+    counts, known = votes.counts(belief), votes.truth >= 0
+    if known.any():
+        sure = votes.counts(belief * known[:, None])
+        guessed = counts - sure
+        n_guessed = guessed.sum(axis=(1, 2), keepdims=True)
+        counts = sure + guessed * _MOST_GUESSED / n_guessed.clip(_MOST_GUESSED)
+    right = _accuracies(counts)[0]
+    shared = chance_of_one_error(votes.plain, belief)
+    return np.log(right / (1 - right) / shared).clip(1e-3)
+
+
+def posterior(votes: Any, confusion: Array, priors: Array | None) -> Array:
+    """Return each class's probability, given weighted votes. None is equal priors."""
+    confusion = with_newcomers(confusion, votes.shape[1] // confusion.shape[1])
+    by_vote = np.log(confusion).swapaxes(1, 2).reshape(votes.shape[1], -1)
+    # numpy reduces over a few classes far faster if they are the outer axis.
+    joint = np.asfortranarray(
+        votes @ by_vote + (0 if priors is None else np.log(priors))
+    )
+    return softmax(joint, axis=1)

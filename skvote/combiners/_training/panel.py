@@ -1,0 +1,149 @@
+"""What the votes alone show about a panel: who echoes whom, and which leads are clear.
+
+`votes` is sparse, with a row for each sample and a column for each member and class.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..._ballots.kernels import shares
+from ..._utils.data import fixed_sample
+from ..._utils.types import Array
+
+# Comparing members may take this many steps for each vote. Further samples are left
+# out.
+_STEPS_PER_VOTE, _FEWEST_SHARED = 50, 10
+# Agreement counts as copying beyond this many standard errors, and beyond this part of
+# the way from what the members' skill explains to total agreement.
+_ERRORS_FOR_COPIES, _INNOCENT_EXCESS = 3, 0.3
+_ERRORS_FOR_A_LEAD = 1.5
+
+
+class Panel(NamedTuple):
+    """Dawid-Skene's safeguards against members who err together."""
+
+    independence: Array  # each member's factor, below 1 for near copies
+    say: Array  # its factor in a lead, below 1 if it hardly agrees with anyone
+    parts: Any = (1.0,)  # of the support: for the usual posterior, then for `others`
+    others: Any = ()  # sets of confusion matrices that known labels speak for
+
+    @classmethod
+    def of(cls, votes: Any, n_classes: int) -> Self:
+        independence, skill = _independence_and_skill(votes, n_classes)
+        return cls(independence, (2 * skill / skill.mean()).clip(0, 1))
+
+    def discounted(self, votes: Any, n_classes: int) -> Any:
+        """Return the votes, with near copies sharing one."""
+        factors = with_newcomers(self.independence, votes.shape[1] // n_classes)
+        votes = votes.copy()
+        votes.data *= factors[votes.indices // n_classes]
+        return votes
+
+    def clear_leads(self, votes: Any, n_classes: int) -> tuple[Array, Array]:
+        """Return discounted votes' totals, and the rows with a lead beyond chance."""
+        say, own = (
+            with_newcomers(factors, votes.shape[1] // n_classes)
+            for factors in (self.say, self.independence)
+        )
+        # Copies vary together, so their variance is that of the one vote they share.
+        totals, variances = (
+            totals_by_class(votes, say),
+            totals_by_class(votes.power(2), say / own),
+        )
+        rows, leader = np.arange(len(totals)), totals.argmax(axis=1)
+        others = totals.copy()
+        others[rows, leader] = -1
+        second = others.argmax(axis=1)
+        lead = totals[rows, leader] - totals[rows, second]
+        error = np.sqrt(variances[rows, leader] + variances[rows, second])
+        return totals, np.flatnonzero((lead > 0) & (lead >= _ERRORS_FOR_A_LEAD * error))
+
+    def keeping_leads(self, votes: Any, support: Array) -> Array:
+        """Put the vote in place of the support, where that overturns a clear lead."""
+        totals, clear = self.clear_leads(votes, support.shape[1])
+        turned = clear[support[clear].argmax(axis=1) != totals[clear].argmax(axis=1)]
+        support[turned] = shares(totals[turned])
+        return support
+
+
+def with_newcomers(known: Array, n_members: int) -> Array:
+    """Extend the known members' values with their mean."""
+    if n_members == len(known):
+        return known
+    usual = known.mean(axis=0, keepdims=True)
+    return np.concatenate([known, usual.repeat(n_members - len(known), axis=0)])
+
+
+def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
+    """Return how much of each member's voice is its own, and its skill from 0 to 1.
+
+    Independent members agree beyond chance by the product of their skills. Pairs that
+    agree far more are near copies: k exact ones each get 1 / k.
+    """
+    n_members = votes.shape[1] // n_classes
+    first, second, agreement, n_shared = _agreements(votes, n_members, n_classes)
+    if not len(first):
+        return np.ones(n_members), np.ones(n_members)
+    usual = np.sqrt(np.average(agreement, weights=n_shared).clip(0.01))
+    skill, heeded = np.full(n_members, usual), n_shared
+    for _ in range(
+        30
+    ):  # least squares, with ever less heed of the pairs that stand out
+        fit = np.bincount(first, heeded * agreement * skill[second], n_members)
+        size = np.bincount(first, heeded * skill[second] ** 2, n_members)
+        skill = (skill + ((fit + 1e-9 * usual) / (size + 1e-9)).clip(0, 1)) / 2
+        explained = skill[first] * skill[second]
+        heeded = n_shared / (1 + ((agreement - explained).clip(0) / 0.05) ** 2)
+    excess = agreement - explained - _ERRORS_FOR_COPIES / np.sqrt(n_shared)
+    excess /= (1 - explained).clip(0.05)
+    echo = ((excess - _INNOCENT_EXCESS) / (1 - _INNOCENT_EXCESS)).clip(0, 1)
+    return 1 / (1 + np.bincount(first, echo, n_members)), skill
+
+
+def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
+    """Return pairs of members, their agreement beyond chance, and on how many rows."""
+    n_steps = max(1.0, (np.diff(votes.indptr) ** 2.0).sum())
+    share = max(_STEPS_PER_VOTE * votes.nnz, 10**6) / n_steps
+    votes = votes[fixed_sample(votes.shape[0], 1 + int(share * votes.shape[0]))].tocoo()
+    member, label = np.divmod(votes.col, n_classes)
+    answer = np.unique(votes.row.astype(np.int64) * n_classes + label, False, True)[1]
+    tables = [
+        csr_array((votes.data, (key, member)), (key.max(initial=0) + 1, n_members))
+        for key in (votes.row, answer)
+    ]
+    together, alike = (own.T @ own for own in tables)
+    pairs = together.tocoo()
+    kept = (pairs.row != pairs.col) & (pairs.data >= _FEWEST_SHARED)
+    first, second, n_shared = pairs.row[kept], pairs.col[kept], pairs.data[kept]
+    if not len(first):
+        return [first] * 4
+    habits = np.bincount(votes.col, votes.data, votes.shape[1]).reshape(n_members, -1)
+    sameness = np.linalg.norm(habits, axis=1) / habits.sum(axis=1).clip(1e-300)
+    chance = sameness[first] * sameness[second]
+    beyond = np.ravel(alike.tocsr()[first, second]) - n_shared * chance
+    n_shared = n_shared * (1 - chance)  # the rows on which chance would part them
+    telling = n_shared >= 1
+    found = first, second, beyond / n_shared.clip(1), n_shared
+    return [own[telling] for own in found]
+
+
+def totals_by_class(votes: Any, factors: Array) -> Array:
+    """Add up each sample's votes, each times its member's factor."""
+    n_classes, cells = votes.shape[1] // len(factors), votes.tocoo()
+    member, label = np.divmod(cells.col, n_classes)
+    where = cells.row.astype(np.intp) * n_classes + label
+    totals = np.bincount(
+        where, cells.data * factors[member], votes.shape[0] * n_classes
+    )
+    return totals.reshape(-1, n_classes).astype(np.float64, copy=False)
+
+
+def chance_of_one_error(votes: Any, belief: Array) -> float:
+    """Return how often two members who are both wrong give the same answer."""
+    totals = totals_by_class(votes, np.ones(votes.shape[1] // belief.shape[1]))
+    known, wrong = belief.sum(axis=1, keepdims=True), totals.sum(1)[:, None] - totals
+    same = ((known - belief) * (totals * (totals - 1)).clip(0)).sum()
+    pairs = (belief * (wrong * (wrong - 1)).clip(0)).sum()
+    return float((same + 1) / (pairs + max(1, belief.shape[1] - 1)))

@@ -1,0 +1,90 @@
+"""Let what was learnt about members serve for answers that training never saw."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._ballots import Ballots, Outcome, TieBreak
+from ..._ballots.operations import holds_labels, with_classes, with_factors
+from ..._utils.labels import columns_of, is_among, union_of
+from ..._utils.types import Array
+from .._base import Combiner
+from .._counting import count_ballots
+from .._fixed.confidences import SumRule
+from .._trained.base import TrainedCombiner, on_entry
+from .._trained.blend import Blend
+from .._trained.dawid_skene import DawidSkene
+from .._wording import learnt_weights
+from .selection import EnsembleSelection
+
+
+def carries_trust(combiner: object) -> bool:
+    """Return True if a trained combiner's `weights_` can count any answers."""
+    kinds = Blend, DawidSkene, EnsembleSelection
+    return type(combiner) in kinds and hasattr(combiner, "weights_")
+
+
+def trust_in(combiner: TrainedCombiner, members: Array) -> Array:
+    """Return these members' learnt weights. None is 0, as any may be the only voter."""
+    names = (
+        range(combiner.n_members_) if combiner.members_ is None else combiner.members_
+    )
+    learnt = dict(zip(names, combiner.weights_, strict=True))
+    if (new := set(members) - learnt.keys()) and not isinstance(combiner, DawidSkene):
+        raise ValueError(
+            f"{type(combiner).__name__} was not trained on the member "
+            f"{min(new, key=str)!r}. Leave out its votes, or fit again."
+        )
+    usual = combiner.weights_.mean()
+    return np.array([learnt.get(name, usual) for name in members]).clip(1e-9)
+
+
+def open_to_new_labels(
+    combiner: Combiner, ballots: Ballots
+) -> tuple[Combiner, Ballots]:
+    """Return the two as they are, or if the ballots have new labels a way to count."""
+    if not (isinstance(combiner, TrainedCombiner) and carries_trust(combiner)):
+        return combiner, ballots
+    if not holds_labels(ballots) or is_among(ballots.classes, combiner.classes_).all():
+        return combiner, ballots
+    classes = union_of([combiner.classes_, ballots.classes], "The old and new labels")
+    return ByTrust(combiner), with_classes(ballots, classes)
+
+
+class ByTrust(Combiner, built_in=True):
+    """Counts samples with a new label by learnt weights, and the rest as usual."""
+
+    def __init__(self, combiner: TrainedCombiner) -> None:
+        self.combiner = combiner
+
+    def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
+        """Return all ballots weighted; and the usual rows, with their own ballots."""
+        known = self.combiner.classes_
+        weighted = with_factors(ballots, trust_in(self.combiner, ballots.members))
+        has_new = ballots.votes[:, ~is_among(ballots.classes, known)].any(axis=1)
+        rows = np.flatnonzero(~has_new)
+        usual = with_classes(ballots.take(rows), known)
+        return weighted, rows, on_entry(self.combiner, usual)
+
+    def _columns(self, ballots: Ballots) -> Array:
+        return columns_of(self.combiner.classes_, ballots.classes, "The combiner")
+
+    def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
+        weighted, rows, usual = self._split(ballots)
+        outcome = SumRule().pick_winners(weighted, ties)
+        if not len(rows):
+            return outcome
+        own, columns = count_ballots(usual, self.combiner, ties), self._columns(ballots)
+        support = np.zeros((len(rows), ballots.shape[2]))
+        support[:, columns] = own.support
+        widened = own._replace(winner=columns[own.winner], support=support)
+        return outcome.overrule(rows, widened)
+
+    def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
+        weighted, rows, usual = self._split(ballots)
+        if len(rows):
+            yield from self.combiner.explain_steps(usual, ties)
+        else:
+            yield "Training never saw one of these labels, so members count by weight"
+            yield learnt_weights(weighted.weights[:, 0], ballots.members)
+            yield from SumRule().explain_steps(weighted, ties)
