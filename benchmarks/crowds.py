@@ -13,11 +13,13 @@ from skvote.combiners import DawidSkene
 from .common import duration, header, race, row, speed_up
 
 SETS = ["rte", "dog", "product", "relevance", "rules-trec", "rules-sms", "exam-2022"]
+SETS += ["judges"]
+ROLES = {"sample": "item", "member": "rater", "label": "answer", "missing": []}
 PEERS_NAMES = {"item": "task", "rater": "worker", "answer": "label"}
 
 
 def winners(table, rule="dawid_skene"):
-    ballots = Ballots.from_table(table, sample="item", member="rater", label="answer")
+    ballots = Ballots.from_table(table, **ROLES)
     return vote(ballots, rule).to_frame()["winner"]
 
 
@@ -32,8 +34,30 @@ def compare(folder, name):
     original = winners(table, DawidSkene(shrinkage=0))
     found = [winners(table, "plurality"), found[0], original, found[1]]
     truth = truth[truth.index.isin(table["item"])]  # rules leave some items alone
-    right = [f"{100 * (own[truth.index] == truth).mean():.2f}" for own in found]
-    print(row(name, *right, *map(duration, seconds), f"{speed_up(*seconds)[0]:.1f}x"))
+    right = [f"{100 * (own[truth.index] == truth).mean():.1f}" for own in found]
+    more = with_labels(table, truth), best_member(table, truth)
+    print(row(name, *right, *more, f"{speed_up(*seconds)[0]:.1f}x"))
+
+
+def with_labels(table, truth):
+    """Score the other items, given 200 labels or half of them; a mean of ten draws."""
+    ballots, right = Ballots.from_table(table, **ROLES), []
+    for seed in range(10):
+        known = truth.sample(min(200, len(truth) // 2), random_state=seed)
+        found = vote(ballots, DawidSkene().fit(ballots, known)).to_frame()["winner"]
+        rest = truth.drop(known.index)
+        right.append((found[rest.index] == rest).mean())
+    return f"{100 * sum(right) / len(right):.1f}"
+
+
+def best_member(table, truth):
+    """Score the best member in hindsight, on its own items, if it has 50 or more."""
+    table = table[table["item"].isin(truth.index)]
+    right = (table["answer"] == table["item"].map(truth)).groupby(table["rater"])
+    best = right.mean()[right.size() >= 50].nlargest(1)
+    return "".join(
+        f"{100 * own:.1f}, on {right.size()[name]:,}" for name, own in best.items()
+    )
 
 
 def grow(folder, times):
@@ -68,8 +92,8 @@ def main():
             "Dawid-Skene",
             "`shrinkage=0`",
             "crowd-kit",
-            "time",
-            "its time",
+            "with labels",
+            "best member",
             "speed-up",
         )
     )

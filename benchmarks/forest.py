@@ -9,8 +9,11 @@ import pandas as pd
 from joblib import Memory, Parallel, delayed
 from lightgbm import LGBMClassifier
 from scipy.stats import gmean
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import skvote
 
@@ -73,15 +76,22 @@ def print_losses(sets, options):
 
 
 def time_ratios(table, most_rows):
-    X, X_test, y, _ = halves(table, 0, most_rows)
-    raw, raw_test, *_ = raw_halves(table, 0, most_rows)
-    ours, forest = skvote.VotingForestClassifier(), RandomForestClassifier().fit(X, y)
-    bagging, rows = BaggingClassifier(n_estimators=100), np.arange(10_000) % len(X_test)
-    many, raw_many, raw_one = X_test[rows], raw_test.iloc[rows], raw_test[:1]
+    """Both sides start from the raw frame, so the peers encode any text."""
+    X, X_test, y, _ = raw_halves(table, 0, most_rows)
+    text = list(X.select_dtypes(exclude="number"))
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = [make_column_transformer((encoder, text), remainder="passthrough")]
+    forest, bagging = (
+        make_pipeline(*steps[: bool(text)], model)
+        for model in (RandomForestClassifier(), BaggingClassifier(n_estimators=100))
+    )
+    ours, one = skvote.VotingForestClassifier(), X_test[:1]
+    many = X_test.sample(10_000, replace=True, random_state=0)
+    forest.fit(X, y)
     contests = [
-        (lambda: ours.fit(raw, y), lambda: bagging.fit(X, y), 1),
-        (lambda: ours.predict_proba(raw_many), lambda: forest.predict_proba(many), 3),
-        (lambda: ours.predict_proba(raw_one), lambda: forest.predict_proba(X[:1]), 15),
+        (lambda: ours.fit(X, y), lambda: bagging.fit(X, y), 1),
+        (lambda: ours.predict_proba(many), lambda: forest.predict_proba(many), 3),
+        (lambda: ours.predict_proba(one), lambda: forest.predict_proba(one), 15),
     ]
     times = [np.median(race(*pair, repeats=n)[0], axis=1) for *pair, n in contests]
     return [own / theirs for own, theirs in times]

@@ -1,21 +1,25 @@
-"""A bag of randomly split trees under "blend", beside scikit-learn's forests."""
+"""The forest on a raw table, with text, dates and gaps."""
 
-from sklearn.datasets import load_digits
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.metrics import log_loss
-from sklearn.model_selection import train_test_split
-from sklearn.tree import DecisionTreeClassifier
+import numpy as np
+import pandas as pd
 
-from skvote import VotingEnsembleClassifier
+from skvote import VotingForestClassifier
 
-X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
-tree = DecisionTreeClassifier(splitter="random", criterion="entropy", max_features=0.5)
-models = {
-    "skvote's bag": VotingEnsembleClassifier(tree, 50, combiner="blend"),
-    "random forest": RandomForestClassifier(50),
-    "extra trees": ExtraTreesClassifier(50),
-}
-for name, model in models.items():
-    model.set_params(random_state=0).fit(X, y)
-    loss = log_loss(y_test, model.predict_proba(X_test))
-    print(f"{name:14} accuracy {model.score(X_test, y_test):.1%}, log loss {loss:.2f}")
+# Simulated orders: express ones are seldom late, unless the way is long.
+rng = np.random.RandomState(0)
+orders = pd.DataFrame(
+    {
+        "service": rng.choice(["express", "standard", None], 1000),
+        "km": rng.lognormal(5, 1, 1000),
+        "placed": pd.Timestamp("2026") + pd.to_timedelta(rng.rand(1000) * 90, "D"),
+    }
+)
+delay = np.log(orders["km"]) - 2 * (orders["service"] == "express") + rng.randn(1000)
+late = delay > 4.5
+orders.loc[::10, "km"] = np.nan
+
+model = VotingForestClassifier(oob_score=True, random_state=0).fit(orders, late)
+print(f"{model.oob_score_:.0%} right out of bag\n")
+print(pd.Series(model.feature_importances_, orders.columns).round(2).to_string(), "\n")
+trust = pd.Series(model.combiner_.weights_).groupby(model.kinds_).sum()
+print(trust.round(2).to_string())

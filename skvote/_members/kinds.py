@@ -22,7 +22,7 @@ _CACHE_BYTES = 2**19
 
 
 class Projection(NamedTuple):
-    """Some columns of X, followed by weighted sums of them."""
+    """Weighted sums of some columns of X."""
 
     columns: Array
     directions: Array  # shape (len(columns), n_sums)
@@ -30,8 +30,7 @@ class Projection(NamedTuple):
     def __call__(self, X: Data) -> Array:
         own = _dense_columns(X, self.columns)
         # Summed in float64, the float32 result is the same in any batch, and in ONNX.
-        sums = own.astype(np.float64) @ self.directions
-        return np.concatenate([own, sums], axis=1, dtype=np.float32)
+        return (own.astype(np.float64) @ self.directions).astype(np.float32)
 
 
 class ForestMember(ClassifierMixin, BaseEstimator):
@@ -61,7 +60,7 @@ class ForestMember(ClassifierMixin, BaseEstimator):
 
 
 class ObliqueTree(ForestMember):
-    """A tree with random splits, on columns and on linear discriminants of them.
+    """A tree with random splits, on linear discriminants of the columns.
 
     Each discriminant parts two random classes, and uses a random set of the columns.
     """
@@ -89,8 +88,7 @@ class ObliqueTree(ForestMember):
             random_state=self.random_state,
         ).fit(self.projection_(X), truth, weight, check_input=False)
         own = self.estimator_.tree_.compute_feature_importances()
-        through_sums = own[width:] @ shares(abs(directions.T))
-        self.feature_importances_[columns] = own[:width] + through_sums
+        self.feature_importances_[columns] = own @ shares(abs(directions.T))
 
     def predict_proba(self, X: Data) -> Array:
         return self.estimator_.predict_proba(self.projection_(X), check_input=False)
@@ -112,24 +110,26 @@ class QuadraticMember(ForestMember):
         spread = scatter / (sizes + borrowed)[:, None, None]
         spread += _QUADRATIC_RIDGE * np.eye(width)
         whiten = np.linalg.inv(np.linalg.cholesky(spread))
-        # One product then gives every class's whitened difference from its mean.
-        self.coef_ = whiten.reshape(-1, width).T.copy()
-        self.centres_ = np.einsum("cij,cj->ci", whiten, means).ravel()
+        # Times a row and a 1, this gives its whitened difference from each class's
+        # mean.
+        centres = np.einsum("cij,cj->ci", whiten, means)
+        self.coef_ = np.c_[whiten.reshape(-1, width), -centres.ravel()]
         self.intercept_ = np.log(sizes) + np.log(np.einsum("cii->ci", whiten)).sum(1)
         variances = np.einsum("cii->ci", spread)
         contrast = means.var(axis=0) / variances.mean(axis=0) + np.log(variances).var(0)
         self.feature_importances_[self.columns_] = shares(contrast)
 
     def predict_proba(self, X: Data) -> Array:
-        own = _dense_columns(X, self.columns_).astype(np.float64)
-        distances = np.empty((len(own), len(self.classes_)))
-        step = max(1, _CACHE_BYTES // self.centres_.nbytes)
+        own = np.ones((X.shape[0], len(self.columns_) + 1))
+        own[:, :-1] = _dense_columns(X, self.columns_)
+        distances = np.empty((len(self.classes_), len(own)))
+        step = max(64, _CACHE_BYTES // (8 * len(self.coef_)))
         for start in range(0, len(own), step):
-            white = own[start : start + step] @ self.coef_
-            white -= self.centres_
-            white = white.reshape(len(white), len(self.classes_), -1)
-            np.einsum("nck,nck->nc", white, white, out=distances[start : start + step])
-        return _softmax(self.intercept_ - distances / 2)
+            rows = slice(start, start + step)
+            white = self.coef_ @ own[rows].T
+            white = white.reshape(len(distances), len(self.columns_), -1)
+            np.einsum("ckn,ckn->cn", white, white, out=distances[:, rows])
+        return _softmax(self.intercept_[:, None] - distances / 2)
 
 
 class LinearMember(ForestMember):
@@ -149,14 +149,15 @@ class LinearMember(ForestMember):
         self.feature_importances_ = shares((self.coef_**2).sum(axis=1))
 
     def predict_proba(self, X: Data) -> Array:
-        return _softmax(X @ self.coef_ + self.intercept_)
+        return _softmax(self.coef_.T @ X.T + self.intercept_[:, None])
 
 
 def _softmax(logits: Array) -> Array:
-    """Do in place what scipy does, whose overhead would double the time for one row."""
-    logits -= logits.max(axis=1, keepdims=True)
-    odds = np.exp(logits.clip(-700), out=logits)  # the bound avoids slow underflows
-    return odds / odds.sum(axis=1, keepdims=True)
+    """Return a row for each sample. `logits` has a column for each, for speed."""
+    logits -= logits.max(axis=0)
+    odds = np.exp(np.maximum(logits, -300), out=logits)  # underflows would be slow
+    odds /= odds.sum(axis=0)
+    return odds.T
 
 
 def _dense_columns(X: Data, columns: Array) -> Array:

@@ -80,7 +80,7 @@ def projected(graph: Graph, projection: Projection, X: str) -> str:
     """Do what the projection would do."""
     own = graph.columns(X, projection.columns)
     sums = graph.op("MatMul", graph.to_double(own), projection.directions)
-    return graph.op("Concat", own, graph.to_float(sums), axis=1)
+    return graph.to_float(sums)
 
 
 def logits_of(graph: Graph, member: LinearMember | QuadraticMember, X: str) -> str:
@@ -89,7 +89,8 @@ def logits_of(graph: Graph, member: LinearMember | QuadraticMember, X: str) -> s
         total = graph.op("MatMul", graph.to_double(X), member.coef_)
     else:
         own = graph.to_double(graph.columns(X, member.columns_))
-        white = graph.op("Sub", graph.op("MatMul", own, member.coef_), member.centres_)
+        white = graph.op("MatMul", own, member.coef_[:, :-1].T)
+        white = graph.op("Add", white, member.coef_[:, -1])
         shape = np.array([-1, len(member.classes_), len(member.columns_)], np.int64)
         squares = graph.op("Reshape", graph.op("Mul", white, white), shape)
         total = graph.op("ReduceSum", squares, np.array([2], np.int64), keepdims=0)

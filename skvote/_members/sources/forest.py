@@ -138,7 +138,6 @@ def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
         block = csr_array(own.directions.T)
         placed = block.data, own.columns[block.indices], block.indptr
         blocks.append(csr_array(placed, shape=(block.shape[0], width)))
-        inputs.append(
-            np.r_[n_sums + own.columns, start : (start := start + block.shape[0])]
-        )
+        inputs.append(start + np.arange(block.shape[0]))
+        start += block.shape[0]
     return vstack(blocks, format="csr") if blocks else None, inputs

@@ -31,15 +31,15 @@ _KINDS = {
     "linear": LinearMember(),
 }
 # Members take these kinds in turn, so that the first few are already a fair sample.
-_TURNS = (*_KINDS, "greedy", "oblique", "random", "greedy", "oblique")
+_TURNS = (*_KINDS, *("greedy", "oblique", "random") * 5)
 
 
 class VotingForestClassifier(VotingEnsembleClassifier):
     """The model to use when you have a table and no time.
 
     It bags five kinds of member, and the combiner learns from their out-of-bag votes
-    how far to trust each kind. Of every ten members, three are greedy trees, two are
-    trees with random splits, three are such trees that may also split on linear
+    how far to trust each kind. Of every twenty members, six are greedy trees, six are
+    trees with random splits, six are such trees that split on linear
     discriminants, one is a quadratic discriminant, and one a logistic regression.
 
     X may hold numbers, booleans, text, categories, dates, durations and missing
