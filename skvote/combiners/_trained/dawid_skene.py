@@ -148,7 +148,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         return self
 
     def _learn(self, votes: Votes) -> None:
-        n_classes, self._panel_ = votes.n_classes, None
+        n_classes, given, self._panel_ = votes.n_classes, votes, None
         if self.shrinkage > 0:
             self._panel_ = Panel.of(votes.plain, n_classes)
             discounted = self._panel_.discounted(votes.weighted, n_classes)
@@ -159,25 +159,28 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         own = 1 if self._panel_ is None else self._panel_.independence
         self.weights_ = shares(trust(votes, belief) * own)
         if self._panel_ is not None and (votes.truth >= 0).any():
-            self._panel_ = self._tested(self._panel_, votes, belief)
+            self._panel_ = self._tested(self._panel_, votes, belief, given)
 
-    def _tested(self, panel: Panel, votes: Votes, belief: Array) -> Panel:
-        """Add simpler readings of the votes, weighted by the labels they get right."""
-        simple = self._maximise(votes, _ONE_ACCURACY, None)[0]
+    def _tested(self, panel: Panel, votes: Votes, belief: Array, given: Votes) -> Panel:
+        """Add simpler readings of the votes, weighted by the labels they get right.
+
+        The simplest takes the `given` votes, in which near copies are not discounted.
+        """
+        simple = self._maximise(given, _ONE_ACCURACY, None)[0]
         labelled = belief * (votes.truth >= 0)[:, None]
         others = [
-            (simple, _ONE_ACCURACY),
-            (labelled, _ONE_ACCURACY),
-            (labelled, self.shrinkage),
+            (given, simple, _ONE_ACCURACY),
+            (votes, labelled, _ONE_ACCURACY),
+            (votes, labelled, self.shrinkage),
         ]
         n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
-        n_right += [self._n_right(votes, *own, None) for own in others]
+        n_right += [self._n_right(*own, None) for own in others]
         start = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
         return panel._replace(
             parts=softmax(
                 _PER_LABEL * np.array(n_right) + np.log([1, *[start] * len(others)])
             ),
-            others=[estimate(votes, *own, self.alpha)[0] for own in others],
+            others=[estimate(*own, self.alpha)[0] for own in others],
         )
 
     def _maximise(
@@ -233,15 +236,16 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        votes, panel = vote_matrices(ballots)[1], self._panel_
+        given, panel = vote_matrices(ballots)[1], self._panel_
         if panel is None:
-            return posterior(votes, self.confusion_, self.priors_)
-        votes = panel.discounted(votes, len(self.priors_))
-        own = panel.keeping_leads(
-            votes, posterior(votes, self.confusion_, self.priors_)
+            return posterior(given, self.confusion_, self.priors_)
+        votes = panel.discounted(given, len(self.priors_))
+        usual = posterior(votes, self.confusion_, self.priors_)
+        readings = zip([given, votes, votes], panel.others, strict=False)
+        others = [posterior(own, confusion, None) for own, confusion in readings]
+        return np.tensordot(
+            panel.parts, [panel.keeping_leads(votes, usual), *others], 1
         )
-        others = [posterior(votes, other, None) for other in panel.others]
-        return np.tensordot(panel.parts, [own, *others], 1)
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, ends=False)

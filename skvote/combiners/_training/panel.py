@@ -86,8 +86,10 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
     first, second, agreement, n_shared = _agreements(votes, n_members, n_classes)
     if not len(first):
         return np.ones(n_members), np.ones(n_members)
-    usual = np.sqrt(np.average(agreement, weights=n_shared).clip(0.01))
-    skill, heeded = np.full(n_members, usual), n_shared
+    # Two members who nearly always agree may be experts or copies. Other pairs tell.
+    telling = n_shared * (1.02 - agreement.clip(0, 1)) ** 2
+    usual = np.sqrt(np.average(agreement, weights=telling).clip(0.01))
+    skill, heeded = np.full(n_members, usual), telling
     for _ in range(
         30
     ):  # least squares, with ever less heed of the pairs that stand out
@@ -95,7 +97,7 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
         size = np.bincount(first, heeded * skill[second] ** 2, n_members)
         skill = (skill + ((fit + 1e-9 * usual) / (size + 1e-9)).clip(0, 1)) / 2
         explained = skill[first] * skill[second]
-        heeded = n_shared / (1 + ((agreement - explained).clip(0) / 0.05) ** 2)
+        heeded = telling / (1 + ((agreement - explained).clip(0) / 0.05) ** 2)
     excess = agreement - explained - _ERRORS_FOR_COPIES / np.sqrt(n_shared)
     excess /= (1 - explained).clip(0.05)
     echo = ((excess - _INNOCENT_EXCESS) / (1 - _INNOCENT_EXCESS)).clip(0, 1)

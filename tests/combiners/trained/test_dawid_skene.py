@@ -209,9 +209,12 @@ def judges(seed, n_copies, same=1.0, n_items=1000):
     return np.array(runs + [judge(0.7) for _ in range(6)]), truth
 
 
-@pytest.mark.parametrize(("n_copies", "same"), [(4, 1), (4, 0.9), (8, 0.95)])
-def test_reruns_of_one_model_share_a_vote(n_copies, same):
+@pytest.mark.parametrize(
+    ("n_copies", "same", "n_others"), [(4, 1, 6), (4, 0.9, 6), (8, 0.95, 3)]
+)
+def test_reruns_of_one_model_share_a_vote(n_copies, same, n_others):
     labels, truth = judges(0, n_copies, same)
+    labels = labels[: n_copies + n_others]
 
     def accuracy(labels, rule):
         return np.mean(vote(Ballots.from_labels(labels), rule).winner == truth)
