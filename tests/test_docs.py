@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import skvote
+
 ROOT = Path(__file__).parent.parent
 # A text block straight after a Python block shows what that code prints.
 BLOCK = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
@@ -39,3 +41,9 @@ def test_page(page, tmp_path):
     printed = run(script, tmp_path)
     for _, shown in blocks:
         assert shown in printed
+
+
+def test_the_api_page_has_a_line_for_each_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = {*skvote.__all__, *skvote.combiners.__all__} - {"combiners"}
+    assert not [name for name in names if f"\n| `{name}` |" not in page]

@@ -162,7 +162,7 @@ def _estimator_from_3(old: State) -> State:
 
 
 def _keys(names: Any) -> list[Any]:
-    return [(name, "", "", None) for name in names]
+    return [f"|||{name}" for name in names]
 
 
 def _weights_of_the_fit(old: State, members: Any) -> Any:

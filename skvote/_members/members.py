@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,15 @@ from .._utils.types import Array, Estimator
 from .borrowed import BorrowedMember
 
 
-class Prepared(dict[Any, Any]):
-    """What has been derived from some members. It is not pickled, but derived again."""
+class Prepared:
+    """What has been derived from some members. It is not stored, but derived again."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Prepared, ()
+    @cached_property
+    def found(self) -> dict[Any, Any]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +47,11 @@ class Members:
     @property
     def are_interchangeable(self) -> bool:
         """Whether they differ only by chance: a bag's, also if they are borrowed."""
-        if "alike" not in self.prepared:
+        if "alike" not in self.prepared.found:
             models = map(unfrozen, self.estimators)
             lent = (isinstance(m, BorrowedMember) and not m.decisive for m in models)
-            self.prepared["alike"] = not self.are_named or all(lent)
-        return bool(self.prepared["alike"])
+            self.prepared.found["alike"] = not self.are_named or all(lent)
+        return bool(self.prepared.found["alike"])
 
     def take(self, kept: Array) -> Self:
         """Return the members at these positions."""
@@ -63,9 +68,9 @@ class Members:
         """Return `prepare(self)`, made once; None unless ballots are probabilities."""
         if self.response_method not in ("auto", "predict_proba"):
             return None
-        if prepare not in self.prepared:
-            self.prepared[prepare] = prepare(self)
-        return self.prepared[prepare]
+        if prepare not in self.prepared.found:
+            self.prepared.found[prepare] = prepare(self)
+        return self.prepared.found[prepare]
 
     def each_as(self, read: Callable[[Estimator], Any]) -> list[tuple[Any, Any]] | None:
         """Return what `read` makes of each member's model, and the member's columns.

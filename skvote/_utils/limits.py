@@ -1,4 +1,4 @@
-"""Refuse work that cannot fit or finish, before it starts. See docs/scaling.md."""
+"""Refuse work that cannot fit or finish, before it starts. See docs/details.md."""
 
 from collections.abc import Sequence
 from math import ceil, prod

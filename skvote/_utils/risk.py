@@ -1,4 +1,4 @@
-"""Thresholds that come with a guarantee. docs/rejection.md and cascade.md argue why."""
+"""Thresholds that come with a guarantee. docs/guarantees.md argues why."""
 
 from math import ceil, floor, log, log1p
 

@@ -268,7 +268,7 @@ def test_values_of_many_magnitudes_keep_their_order():
 
 def test_copies_are_found_in_a_single_column():
     rng, rows = np.random.RandomState(0), np.arange(240) // 3
-    model = forest(oob_score=True).fit(
+    model = forest(100, oob_score=True).fit(
         rng.randn(80, 1)[rows], rng.randint(2, size=80)[rows]
     )
     assert model.oob_score_ < 0.7

@@ -17,19 +17,18 @@ from .jobs import Fitted, Job
 
 # Raise this when a change alters what is stored, or which members are fitted.
 _CACHE_FORMAT = 4
-# The member's name, then hashes: of the model with its data, the draw and the poll.
-Key = tuple[int | str, str, str, str | None]
 
 
-def key_of(job: Job) -> Key | None:
+def key_of(job: Job) -> str | None:
     """Return what a job's result is stored under; None if it is not stored."""
     if job.model.identity is None:
         return None
     poll = job.poll and fingerprint(job.poll)
-    return job.name, job.model.identity.digest, job.draw_digest, poll
+    # Text, since skops cannot store other keys.
+    return f"{poll or ''}|{job.model.identity.digest}|{job.draw_digest}|{job.name}"
 
 
-class Work(dict[Key, Any]):
+class Work(dict[str, Any]):
     """Results in memory, by key."""
 
     def recall(self, jobs: Sequence[Job], data: FitInput) -> list[Any]:
@@ -38,11 +37,12 @@ class Work(dict[Key, Any]):
 
     def has_ballots(self) -> bool:
         """Return True if some result is that of a poll."""
-        return any(poll is not None for *_, poll in self)
+        return any(not key.startswith("|") for key in self)
 
     def of_members(self, names: Sequence[Any]) -> "Work":
         """Return only these members' results."""
-        return Work({key: result for key, result in self.items() if key[0] in names})
+        wanted = set(map(str, names))
+        return Work({k: own for k, own in self.items() if k.split("|", 3)[3] in wanted})
 
 
 class Disk:

@@ -39,7 +39,7 @@ class Column(NamedTuple):
     name: Any
     role: str
     codes: dict[str, int]  # of a category's values, from the commonest; "" is a gap
-    are_text: frozenset[bool] = frozenset()  # whether those were text, or not, or both
+    is_text: bool | None = None  # whether those were text; None if only some were
 
     def numbers(self, cells: Array) -> Array:
         """Return numbers, with NaN for gaps. Times and durations are in seconds."""
@@ -58,7 +58,7 @@ class Column(NamedTuple):
     def _code(self, value: Any) -> int:
         code = self.codes.get(text := _text(value))
         # A value of another type may be a known one, as 11 for "011".
-        if code is None and text and self.are_text == {not isinstance(value, str)}:
+        if code is None and text and self.is_text == (not isinstance(value, str)):
             raise TypeError(f"{value!r} is unknown, and of another type than those")
         return len(self.codes) if code is None else code
 
@@ -106,8 +106,8 @@ def _column(name: Any, cells: Array, role: str) -> Column:
     # A value that occurs once, such as an id, tells nothing about other rows.
     order = sorted((-n, text) for text, n in counts.items() if n > 1)
     codes = {text: code for code, (_, text) in enumerate(order)}
-    are_text = frozenset(isinstance(v, str) for v in values if not is_gap(v))
-    return Column(name, role, codes, are_text)
+    are_text = {isinstance(v, str) for v in values if not is_gap(v)}
+    return Column(name, role, codes, are_text.pop() if len(are_text) == 1 else None)
 
 
 def _role(name: Any, cells: Array, is_categorical: bool) -> str:
