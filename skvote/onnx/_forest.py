@@ -16,13 +16,15 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     from skl2onnx.common.data_types import FloatTensorType
 
     given, columns = list(inputs.values()), encoder.columns_
+    sources = encoder.sources_
     if len(given) == len(columns):
-        each = [_numbers(graph, *pair) for pair in zip(columns, given, strict=True)]
+        used, sources = np.unique(sources, return_inverse=True)
+        each = [_numbers(graph, columns[i], given[i]) for i in used.tolist()]
     elif any(map(is_text, given)) or any(own.role == CATEGORY for own in columns):
         raise ValueError("A forest with categories needs a DataFrame to be exported.")
     else:
         each = [graph.to_double(name) for name, _ in given]
-    numbers = graph.columns(graph.op("Concat", *each, axis=1), encoder.sources_)
+    numbers = graph.columns(graph.op("Concat", *each, axis=1), sources)
     forms, arguments = encoder.forms_, encoder.arguments_.astype(np.float64)
     cycles = np.where(forms == CYCLE, arguments, 1.0)
     whole = graph.op("Floor", graph.op("Div", numbers, cycles))
@@ -52,7 +54,10 @@ def _numbers(graph: Graph, column: Column, given: Input) -> str:
     """Do what `column.numbers` would do."""
     if column.role != CATEGORY:
         if is_text(given):
-            raise ValueError(f"Convert the column {column.name!r} from text to export.")
+            raise ValueError(
+                f"To export, convert the column {column.name!r} from text to "
+                f"{column.role}s."
+            )
         return graph.to_double(given[0])
     codes, unknown = column.codes, float(len(column.codes))
     gap = float(codes.get("", unknown))

@@ -194,6 +194,9 @@ def test_a_column_that_cannot_be_used_is_named(fitted):
         forest().fit(TABLE.assign(tags=[[1]] * 400), Y)
     with pytest.raises(ValueError, match=r"'size' mostly holds numbers.*'\?'"):
         forest().fit(TABLE.assign(size=TABLE["size"].map(repr).replace("nan", "?")), Y)
+    for form in ("%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"):
+        with pytest.raises(ValueError, match=r"'when' mostly holds times.*to_datetime"):
+            forest().fit(TABLE.assign(when=TABLE["when"].dt.strftime(form)), Y)
     changes = [("size", "big"), ("when", "big"), ("when", 20200101), ("colour", 7)]
     for (name, cell), n_rows in product(changes, [1, 300]):
         with pytest.raises(ValueError, match=f"'{name}' must hold a"):

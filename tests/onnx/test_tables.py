@@ -43,6 +43,7 @@ def test_a_forest_on_a_frame(combiner):
     new = raw_table(200, seed=1)[0]
     new.loc[:9, ["colour", "grade"]] = "teal", np.nan
     new.loc[10:12, "size"] = -1e9, 1e4, np.inf
+    new["empty"] = "unused"
     for rows in (new, pl.from_pandas(new)):
         assert [own.name for own in export(model, rows).graph.input] == list(TABLE)
 

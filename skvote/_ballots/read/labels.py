@@ -181,8 +181,11 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
         return
     spelt = _LIKE_GAPS | set(map(spelling, known))
     doubtful = [label for label in foreign if spelling(label) in spelt]
-    are_words = are_votes and isinstance(known[0], str)
-    may_be_shifted = not are_words and not set(known) <= set(labels)
+    may_be_shifted = not set(known) <= set(labels)
+    if are_votes:
+        are_numbers = isinstance(known[0], Real) and isinstance(labels[0], Real)
+        steps = (-1, 1) if are_numbers else ()
+        may_be_shifted &= any({own + k for own in labels} <= set(known) for k in steps)
     if doubtful or may_be_shifted or len(foreign) == len(labels):
         raise ValueError(
             f"y has the label {[*doubtful, *foreign][0]!r}, which is not among the "

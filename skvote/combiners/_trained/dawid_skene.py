@@ -12,7 +12,7 @@ from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_fits
 from ..._utils.types import Array
-from .._training.errors import Votes, estimate, posterior, trust
+from .._training.errors import Votes, dispersion, estimate, posterior, trust
 from .._training.evidence import N_FOLDS
 from .._training.labelled import by_sample, read_for_labels, read_labelled
 from .._training.panel import Panel, totals_by_class
@@ -21,6 +21,8 @@ from .base import TrainedCombiner
 _ONE_ACCURACY = 1e6  # so much shrinkage leaves nothing else of a confusion matrix
 # The logarithm of the factor that one more right label earns a reading of the votes.
 _PER_LABEL = 0.3
+# Votes that vary this much more than independent ones would show shared errors.
+_MOST_DISPERSION = 1.25
 # With this many labels, a simpler reading starts with half the usual one's weight.
 _LABELS_FOR_HALF = 50
 
@@ -35,8 +37,10 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     The original method takes members to err independently, and drifts towards any who
     share their mistakes. So near copies, such as reruns of one model, share one vote.
-    And a class whose lead in the vote is 1.5 standard errors stays the winner, in the
-    fit and after it; if the posterior disagrees, the support is the vote.
+    And if the votes vary more than independent errors would, a class whose lead is 1.5
+    standard errors stays the winner, in the fit and after it; where the posterior
+    disagrees, the support is the vote. Only labels can then undo a bias that most
+    share.
 
     Known labels also test that result against simpler ones: one accuracy for each
     member, and estimates from the labelled samples alone. The support is their mean,
@@ -153,8 +157,12 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             self._panel_ = Panel.of(votes.plain, n_classes)
             discounted = self._panel_.discounted(votes.weighted, n_classes)
             votes = votes._replace(weighted=discounted)
-        belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
+        belief, self.n_iter_ = self._maximise(votes, self.shrinkage, None)
         usual = estimate(votes, belief, self.shrinkage, self.alpha)
+        if self._panel_ and dispersion(votes, belief, usual[0]) > _MOST_DISPERSION:
+            self._panel_ = self._panel_._replace(keeps_leads=True)
+            belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
+            usual = estimate(votes, belief, self.shrinkage, self.alpha)
         self.confusion_, self.priors_ = usual
         own = 1 if self._panel_ is None else self._panel_.independence
         self.weights_ = shares(trust(votes, belief) * own)

@@ -34,6 +34,10 @@ def read_costs(costs: Any, classes: Array) -> Array:
         )
     if not (matrix > -np.inf).all():
         raise ValueError("costs must be numbers or inf, but holds NaN or -inf.")
+    if np.isinf(matrix).any(axis=0).all():
+        raise ValueError(
+            "costs has inf for every prediction, so none would be allowed."
+        )
     right = matrix.diagonal()
     if (odd := (matrix.min(axis=1) < right) & (matrix.min(axis=0) < right)).any():
         raise ValueError(

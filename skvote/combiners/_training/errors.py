@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot, shares
 from ..._ballots.operations import vote_matrices
 from ..._utils.types import Array
-from .panel import chance_of_one_error, with_newcomers
+from .panel import chance_of_one_error, totals_by_class, with_newcomers
 
 # Beside known labels, a member's other votes count as at most this many.
 _MOST_GUESSED = 20
@@ -57,7 +58,8 @@ def estimate(
 ) -> tuple[Array, Array]:
     """Return the confusion matrices and the priors that a belief implies."""
     counts, one_class = votes.counts(belief), votes.one_class
-    priors = shares(votes.counted[:, 0] @ belief + alpha)
+    # A made-up sample keeps in play a class that was only ever a wrong answer.
+    priors = shares(votes.counted[:, 0] @ belief + alpha + min(shrinkage, 1))
     n_classes, (accuracy, overall) = len(priors), _accuracies(counts)
     accuracy[one_class] = overall
     expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
@@ -78,6 +80,17 @@ def estimate(
 def _spread_evenly(chance: Array, marked: Array) -> Array:
     """Give each row's marked column the chance; the others share the rest."""
     return np.where(marked, chance, (1 - chance) / max(1, marked.shape[-1] - 1))
+
+
+def dispersion(votes: Votes, belief: Array, confusion: Array) -> float:
+    """Return how much the samples' totals vary, where independent errors give 1."""
+    cells, n_classes = votes.plain.tocoo(), votes.n_classes
+    likeliest = cells.col - cells.col % n_classes + belief.argmax(axis=1)[cells.row]
+    heard = csr_array((cells.data, (cells.row, likeliest)), cells.shape)
+    chances = confusion.reshape(-1, n_classes)
+    totals = totals_by_class(votes.plain, np.ones(len(confusion)))
+    expected = (heard @ (chances * (1 - chances)).sum(axis=1)).sum()
+    return float(((totals - heard @ chances) ** 2).sum() / max(expected, 1e-9))
 
 
 def trust(votes: Votes, belief: Array) -> Array:

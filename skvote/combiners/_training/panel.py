@@ -26,6 +26,7 @@ class Panel(NamedTuple):
 
     independence: Array  # each member's factor, below 1 for near copies
     say: Array  # its factor in a lead, below 1 if it hardly agrees with anyone
+    keeps_leads: bool = False  # only where members err together
     parts: Any = (1.0,)  # of the support: for the usual posterior, then for `others`
     others: Any = ()  # sets of confusion matrices that known labels speak for
 
@@ -62,6 +63,8 @@ class Panel(NamedTuple):
 
     def keeping_leads(self, votes: Any, support: Array) -> Array:
         """Put the vote in place of the support, where that overturns a clear lead."""
+        if not self.keeps_leads:
+            return support
         totals, clear = self.clear_leads(votes, support.shape[1])
         turned = clear[support[clear].argmax(axis=1) != totals[clear].argmax(axis=1)]
         support[turned] = shares(totals[turned])
@@ -83,7 +86,9 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
     agree far more are near copies: k exact ones each get 1 / k.
     """
     n_members = votes.shape[1] // n_classes
-    first, second, agreement, n_shared = _agreements(votes, n_members, n_classes)
+    first, second, agreement, n_shared, are_twins = _agreements(
+        votes, n_members, n_classes
+    )
     if not len(first):
         return np.ones(n_members), np.ones(n_members)
     # Two members who nearly always agree may be experts or copies. Other pairs tell.
@@ -98,14 +103,18 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
         skill = (skill + ((fit + 1e-9 * usual) / (size + 1e-9)).clip(0, 1)) / 2
         explained = skill[first] * skill[second]
         heeded = telling / (1 + ((agreement - explained).clip(0) / 0.05) ** 2)
-    excess = agreement - explained - _ERRORS_FOR_COPIES / np.sqrt(n_shared)
+    error = ~are_twins / np.sqrt(n_shared)
+    excess = agreement - explained - _ERRORS_FOR_COPIES * error
     excess /= (1 - explained).clip(0.05)
     echo = ((excess - _INNOCENT_EXCESS) / (1 - _INNOCENT_EXCESS)).clip(0, 1)
     return 1 / (1 + np.bincount(first, echo, n_members)), skill
 
 
 def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
-    """Return pairs of members, their agreement beyond chance, and on how many rows."""
+    """Return pairs of members, their agreement beyond chance, and on how many rows.
+
+    The last array marks the pairs that cast the very same votes.
+    """
     n_steps = max(1.0, (np.diff(votes.indptr) ** 2.0).sum())
     share = max(_STEPS_PER_VOTE * votes.nnz, 10**6) / n_steps
     votes = votes[fixed_sample(votes.shape[0], 1 + int(share * votes.shape[0]))].tocoo()
@@ -120,14 +129,16 @@ def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
     kept = (pairs.row != pairs.col) & (pairs.data >= _FEWEST_SHARED)
     first, second, n_shared = pairs.row[kept], pairs.col[kept], pairs.data[kept]
     if not len(first):
-        return [first] * 4
+        return [first] * 5
     habits = np.bincount(votes.col, votes.data, votes.shape[1]).reshape(n_members, -1)
     sameness = np.linalg.norm(habits, axis=1) / habits.sum(axis=1).clip(1e-300)
     chance = sameness[first] * sameness[second]
-    beyond = np.ravel(alike.tocsr()[first, second]) - n_shared * chance
+    n_alike, n_cast = np.ravel(alike.tocsr()[first, second]), habits.sum(axis=1)
+    are_twins = n_alike >= np.maximum(n_cast[first], n_cast[second])
+    beyond = n_alike - n_shared * chance
     n_shared = n_shared * (1 - chance)  # the rows on which chance would part them
     telling = n_shared >= 1
-    found = first, second, beyond / n_shared.clip(1), n_shared
+    found = first, second, beyond / n_shared.clip(1), n_shared, are_twins
     return [own[telling] for own in found]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import holds_labels, with_classes, with_factors
+from ..._ballots.operations import holds_labels, names_of, with_classes, with_factors
 from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.types import Array
 from .._base import Combiner
@@ -57,14 +57,23 @@ class ByTrust(Combiner, built_in=True):
     def __init__(self, combiner: TrainedCombiner) -> None:
         self.combiner = combiner
 
+    def __repr__(self) -> str:  # type: ignore[override]
+        return repr(self.combiner)
+
     def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
         """Return all ballots weighted; and the usual rows, with their own ballots."""
         known = self.combiner.classes_
-        weighted = with_factors(ballots, trust_in(self.combiner, ballots.members))
         has_new = ballots.votes[:, ~is_among(ballots.classes, known)].any(axis=1)
         rows = np.flatnonzero(~has_new)
         usual = with_classes(ballots.take(rows), known)
-        return weighted, rows, on_entry(self.combiner, usual)
+        usual = on_entry(self.combiner, usual)
+        is_named = self.combiner.members_ is not None and names_of(ballots) is not None
+        trust = (
+            trust_in(self.combiner, ballots.members)
+            if is_named
+            else self.combiner.weights_.clip(1e-9)
+        )
+        return with_factors(ballots, trust), rows, usual
 
     def _columns(self, ballots: Ballots) -> Array:
         return columns_of(self.combiner.classes_, ballots.classes, "The combiner")

@@ -24,9 +24,11 @@ _TYPES: dict[str, Any] = {
     TIME: date | np.datetime64,
     CATEGORY: str | bytes,
 }
-_DATE, _NUMBER = (
-    re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:|$)"),
-    re.compile(r" *-?\d*\.?\d+ *"),
+_NUMBER = re.compile(r" *-?\d*\.?\d+ *")
+# Only the first form, ISO's, is read. The others are refused: they may be ambiguous.
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4}"
+    r"|\d\d?/\d\d?/\d\d)([ T]\d\d?:|$)"
 )
 _MOST_CODES = 50
 # Up to this many rows, pandas gives all cells at once sooner than column by column.
@@ -154,8 +156,8 @@ def _role_of_text(name: Any, cells: Array) -> str:
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"The column {name!r} mostly holds {role}s such as {min(found)}, but "
-            f"{error}. Make such cells missing values, or give the column a "
-            "categorical dtype."
+            f"{error}. Convert it, as with pandas.to_datetime or to_numeric; or give "
+            "it a categorical dtype."
         ) from None
     return role
 

@@ -6,7 +6,6 @@ from sklearn.naive_bayes import GaussianNB
 
 from skvote import Ballots, vote
 from skvote.combiners import DawidSkene
-from skvote.combiners._training import panel
 from skvote.testing import check_combiner
 from tests.helpers import both_estimators
 
@@ -58,7 +57,8 @@ def reference(labels, known, weights, n_rounds, alpha, shrinkage):
                 expected = accuracy if t == v else (1 - accuracy) / 2
                 own[t, v] += 3 * shrinkage * expected + alpha
         confusion = counts / counts.sum(axis=2, keepdims=True)
-        priors = (np.sum(belief, axis=0) + alpha) / (len(items) + 3 * alpha)
+        extra = alpha + min(shrinkage, 1)
+        priors = (np.sum(belief, axis=0) + extra) / (len(items) + 3 * extra)
         joint = [
             [
                 priors[t]
@@ -75,8 +75,7 @@ def reference(labels, known, weights, n_rounds, alpha, shrinkage):
 @pytest.mark.parametrize("weights", [[1] * 6, [1, 2, 1, 0.5, 1, 3]])
 @pytest.mark.parametrize("n_known", [0, 25])
 @pytest.mark.parametrize("shrinkage", [0, 1.5])
-def test_agrees_with_the_reference(dense, weights, n_known, shrinkage, monkeypatch):
-    monkeypatch.setattr(panel, "_ERRORS_FOR_A_LEAD", 99)  # tested on its own below
+def test_agrees_with_the_reference(dense, weights, n_known, shrinkage):
     labels, truth, _ = simulate(0, 80, attendance=0.8)
     known = [*truth[:n_known], *[None] * (80 - n_known)]
     ballots = Ballots.from_labels(labels, weights=weights)
@@ -224,11 +223,13 @@ def test_reruns_of_one_model_share_a_vote(n_copies, same, n_others):
     assert accuracy(labels, "dawid_skene") > one_run - 0.02
 
 
-def test_a_clear_lead_stays():
+def test_a_clear_lead_stays_where_members_err_together():
     rng = np.random.RandomState(0)
-    grade = rng.randint(3, size=600)
-    labels = np.where(rng.rand(9, 600) < 0.6, grade, rng.randint(3, size=(9, 600)))
-    ballots = Ballots.from_labels(labels)
+    grade, mood = rng.randint(3, size=600), rng.randn(600)
+    labels = (grade + 0.6 * mood + 0.6 * rng.randn(15, 600)).round().clip(0, 2)
+    ballots = Ballots.from_labels(
+        np.where(rng.rand(600) < 0.3, rng.randint(3, size=(15, 600)), labels)
+    )
     second, first = np.sort(ballots.votes)[:, -2:].T
     clear = first - second >= 1.7 * np.sqrt(first + second)
     rule = DawidSkene().fit(ballots)
@@ -236,6 +237,33 @@ def test_a_clear_lead_stays():
     kept = vote(ballots, rule).winner == ballots.votes.argmax(axis=1)
     assert kept[clear].all()
     assert kept[~clear].mean() < 0.8
+
+
+@pytest.mark.parametrize(
+    "says_yes", [[(0.1, 0.9)] * 3 + [(0.98, 0.98)] * 8, [(0.7, 0.98)] * 15]
+)
+def test_independent_raters_biases_are_undone_against_a_clear_lead(says_yes):
+    rng = np.random.RandomState(0)
+    truth = rng.randint(2, size=1000)
+    ballots = Ballots.from_labels(
+        rng.rand(len(says_yes), 1000) < np.array(says_yes)[:, truth]
+    )
+    assert np.mean(vote(ballots, "plurality").winner == truth) < 0.6
+    assert np.mean(vote(ballots, "dawid_skene").winner == truth) > 0.93
+
+
+def test_a_class_that_was_only_ever_wrong_can_win_later():
+    rng = np.random.RandomState(0)
+    truth = rng.randint(20, size=430)
+    labels = np.where(rng.rand(5, 430) < 0.6, truth, rng.randint(20, size=(5, 430)))
+    rule, later = (
+        DawidSkene().fit(Ballots.from_labels(labels[:, :30])),
+        Ballots.from_labels(labels[:, 30:]),
+    )
+    ours, plurality = (
+        np.mean(vote(later, r).winner == truth[30:]) for r in (rule, "plurality")
+    )
+    assert ours > plurality - 0.04
 
 
 def test_known_labels_overrule_a_misled_fit():

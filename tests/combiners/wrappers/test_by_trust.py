@@ -57,3 +57,10 @@ def test_what_cannot_carry_over_is_refused():
         vote(Ballots.from_table(table, **ROLES), trained(NaiveBayes))
     with pytest.raises(ValueError, match="not trained on the member 'other'"):
         fuse(table.replace({"weak": "other"}), **ROLES, combiner=trained(Blend))
+
+
+def test_a_numeric_answer_that_every_member_missed():
+    rule = Blend().fit(
+        Ballots.from_labels({"a": [1, 2, 30], "b": [1, 2, 1]}), [1, 2, 40]
+    )
+    assert vote(Ballots.from_labels([[7], [7]]), rule).winner == [7]

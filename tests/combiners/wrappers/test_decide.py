@@ -170,6 +170,7 @@ def test_a_frozen_blend_inside_may_know_another_order():
     [
         (Decide(costs=COSTS), r"costs must have shape \(2, 2\)"),
         (Decide(costs=[[0, np.nan], [1, 0]]), "costs must be numbers"),
+        (Decide(costs=[[0, np.inf], [np.inf, 0]]), "inf for every prediction"),
         (Decide(costs=np.eye(2)), "give gains with a minus sign"),
         (Decide(costs=[[0, 1], [1]]), "table of numbers"),
         (Decide(costs=pd.DataFrame(np.eye(2), [0, 7], [0, 1])), r"new: \[7\]"),
