@@ -1,6 +1,11 @@
+import os
+
 import pytest
 from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import train_test_split
+
+# pytest's workers inherit this. They fill the cores, so threads would only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
 """Every example, and every Python block of the README and the manual, runs."""
 
+import multiprocessing
+import os
 import re
-import subprocess
-import sys
+import runpy
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -12,6 +17,8 @@ import skvote
 ROOT = Path(__file__).parent.parent
 # A text block straight after a Python block shows what that code prints.
 BLOCK = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+SERVER = multiprocessing.get_context("forkserver")
+SERVER.set_forkserver_preload(["skvote", "pandas", "sklearn.ensemble", "pytest"])
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,10 +27,18 @@ PAGES = [
 
 
 def run(script, folder):
-    strict = [sys.executable, "-W", "error::UserWarning", "-W", "error::RuntimeWarning"]
-    done = subprocess.run([*strict, script], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    """Run a script in a process of its own, which need not import scikit-learn anew."""
+    with ProcessPoolExecutor(1, SERVER) as pool:
+        return pool.submit(printed_by, script, folder).result()
+
+
+def printed_by(script, folder):
+    os.chdir(folder)
+    for category in (UserWarning, RuntimeWarning):
+        warnings.simplefilter("error", category)
+    with redirect_stdout(StringIO()) as printed:
+        runpy.run_path(str(script), run_name="__main__")
+    return printed.getvalue()
 
 
 @pytest.mark.parametrize(

@@ -183,11 +183,10 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         ]
         n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
         n_right += [self._n_right(*own, None) for own in others]
-        start = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
+        readiness = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
+        before_labels = np.log([1, *[readiness] * len(others)])
         return panel._replace(
-            parts=softmax(
-                _PER_LABEL * np.array(n_right) + np.log([1, *[start] * len(others)])
-            ),
+            parts=softmax(before_labels + _PER_LABEL * np.array(n_right)),
             others=[estimate(*own, self.alpha)[0] for own in others],
         )
 
@@ -200,14 +199,10 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
         if panel is not None:
             totals, clear = panel.clear_leads(votes.weighted, n_classes)
-            start[clear], fixed[clear] = (
-                one_hot(totals[clear].argmax(1), n_classes),
-                True,
-            )
-        start[known], rows = (
-            one_hot(votes.truth[known], n_classes),
-            np.flatnonzero(fixed | known),
-        )
+            start[clear] = one_hot(totals[clear].argmax(axis=1), n_classes)
+            fixed[clear] = True
+        start[known] = one_hot(votes.truth[known], n_classes)
+        rows = np.flatnonzero(fixed | known)
         belief, n_iter = start, 1
         while n_iter < self.max_iter:
             found = estimate(votes, belief, shrinkage, self.alpha)
@@ -229,9 +224,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             support = posterior(cast, confusion, None if panel is None else priors)
             if panel is not None:
                 support = panel.keeping_leads(cast, support)
-            n_right += (support.argmax(axis=1) == votes.truth[rows]) @ votes.counted[
-                rows, 0
-            ]
+            is_right = support.argmax(axis=1) == votes.truth[rows]
+            n_right += is_right @ votes.counted[rows, 0]
         return n_right / votes.counted[known].mean().clip(1e-300)
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
@@ -249,11 +243,10 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             return posterior(given, self.confusion_, self.priors_)
         votes = panel.discounted(given, len(self.priors_))
         usual = posterior(votes, self.confusion_, self.priors_)
-        readings = zip([given, votes, votes], panel.others, strict=False)
+        usual = panel.keeping_leads(votes, usual)
+        readings = zip([given, votes, votes], panel.others, strict=False)  # as tested
         others = [posterior(own, confusion, None) for own, confusion in readings]
-        return np.tensordot(
-            panel.parts, [panel.keeping_leads(votes, usual), *others], 1
-        )
+        return np.tensordot(panel.parts, [usual, *others], 1)
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, ends=False)
