@@ -56,6 +56,8 @@ def assert_same(now, then):
             assert_array_equal(now[name], value, err_msg=name)
 
 
+# The fixtures have too few rows for Abstain, which is trained again in a warm start.
+@pytest.mark.filterwarnings("ignore:Abstain rejects every sample")
 @pytest.mark.parametrize(("fresh", "used", "then"), list(stored_objects()))
 def test_every_stored_object_opens_whole_and_can_be_stored_again(
     fresh, used, then, monkeypatch

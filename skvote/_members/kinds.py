@@ -72,9 +72,9 @@ class ObliqueTree(ForestMember):
         n_sums = min(max(width, 6), _DIRECTIONS)
         lengths = np.exp(rng.uniform(np.log(min(2, width)), np.log(width), n_sums))
         used = rng.rand(n_sums, width).argsort(axis=1) < lengths.round()[:, None]
-        # A race that classes win by the root of their size picks two for each sum.
-        podium = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(1)
-        gaps = means[podium[:, 0]] - means[podium[:, min(1, len(sizes) - 1)]]
+        # Each sum gets two random classes, with chances by the roots of their sizes.
+        drawn = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(1)
+        gaps = means[drawn[:, 0]] - means[drawn[:, min(1, len(sizes) - 1)]]
         spread = residuals.T @ residuals / sizes.sum() * used[:, None] * used[..., None]
         spread += _OBLIQUE_RIDGE * np.eye(width)
         directions = np.linalg.solve(spread, (gaps * used)[..., None])[..., 0].T

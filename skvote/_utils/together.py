@@ -56,7 +56,8 @@ class Together:
             last = np.zeros(len(self.original), np.intp)
             np.maximum.at(last, self.original, np.arange(len(last)))
             return np.unique(last[self.original], return_inverse=True)[1]
-        links = np.ones(len(self.groups)), (self.groups, self.groups[self.original])
+        groups = self.groups.astype(np.int32)  # which is all that scipy 1.11 takes
+        links = np.ones(len(groups)), (groups, groups[self.original])
         graph = coo_array(links, shape=(self.groups.max() + 1,) * 2)
         joined = connected_components(graph, directed=False)[1][self.groups]
         if np.bincount(joined).max() <= _LARGEST_CHAIN * len(joined):

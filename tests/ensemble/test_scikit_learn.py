@@ -48,13 +48,16 @@ def cannot_pass(estimator):
 @pytest.mark.filterwarnings("ignore")  # the checks provoke warnings on purpose
 @parametrize_with_checks(
     [
-        # Seeded, since a check spoils one row, which five bags may all miss.
-        VotingEnsembleClassifier(None, 5, combiner=SWAPS.get(c, c), random_state=0)
+        # Seeded, since a check spoils one row, which a few bags may all miss.
+        VotingEnsembleClassifier(None, 3, combiner=SWAPS.get(c, c), random_state=0)
         for c in FIXED + TRAINED
     ]
-    + [VotingCommitteeClassifier(MEMBERS, combiner=c) for c in ["sum", "stv", *TRAINED]]
     + [
-        VotingForestClassifier(10, random_state=0),
+        VotingCommitteeClassifier(MEMBERS, combiner=c, cv=2)
+        for c in ["sum", "stv", *TRAINED]
+    ]
+    + [
+        VotingForestClassifier(5, random_state=0),
         VotingCommitteeClassifier(MEMBERS, combiner="blend", warm_start=True),
         VotingCommitteeClassifier.from_grid(MEMBERS[1][1], {"max_depth": [3, None]}),
     ],

@@ -244,7 +244,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         votes = panel.discounted(given, len(self.priors_))
         usual = posterior(votes, self.confusion_, self.priors_)
         usual = panel.keeping_leads(votes, usual)
-        readings = zip([given, votes, votes], panel.others, strict=False)  # as tested
+        # Each reading gets the votes that `_tested` gave it.
+        readings = zip([given, votes, votes], panel.others, strict=False)
         others = [posterior(own, confusion, None) for own, confusion in readings]
         return np.tensordot(panel.parts, [usual, *others], 1)
 

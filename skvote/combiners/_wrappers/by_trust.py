@@ -57,7 +57,7 @@ class ByTrust(Combiner, built_in=True):
     def __init__(self, combiner: TrainedCombiner) -> None:
         self.combiner = combiner
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return repr(self.combiner)
 
     def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
