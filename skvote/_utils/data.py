@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_into_series
+from narwhals.dependencies import is_into_dataframe
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.utils import _safe_indexing, check_array
@@ -41,11 +41,6 @@ def n_rows(X: Data) -> int:
 def is_frame(X: Any) -> bool:
     """Return True for a frame of pandas, polars, pyarrow or the like."""
     return hasattr(type(X), "columns") and is_into_dataframe(X)
-
-
-def is_series(X: Any) -> bool:
-    """Return True for one column of such a frame."""
-    return is_into_series(X)
 
 
 def column_names(X: Data) -> list[str]:

@@ -177,15 +177,16 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     Classes that `are_votes` may well lack a true label, and have others.
     """
     labels, known = np.unique(y).tolist(), classes.tolist()
-    if not (foreign := [label for label in labels if label not in set(known)]):
+    class_set = set(known)
+    if not (foreign := [label for label in labels if label not in class_set]):
         return
     spelt = _LIKE_GAPS | set(map(spelling, known))
     doubtful = [label for label in foreign if spelling(label) in spelt]
-    may_be_shifted = not set(known) <= set(labels)
+    may_be_shifted = not class_set <= set(labels)
     if are_votes:
         are_numbers = isinstance(known[0], Real) and isinstance(labels[0], Real)
         steps = (-1, 1) if are_numbers else ()
-        may_be_shifted &= any({own + k for own in labels} <= set(known) for k in steps)
+        may_be_shifted &= any({own + k for own in labels} <= class_set for k in steps)
     if doubtful or may_be_shifted or len(foreign) == len(labels):
         raise ValueError(
             f"y has the label {[*doubtful, *foreign][0]!r}, which is not among the "

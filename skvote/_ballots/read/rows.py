@@ -5,8 +5,9 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_into_series
 
-from ..._utils.data import is_frame, is_series
+from ..._utils.data import is_frame
 from ..._utils.types import Array
 from ..parts import Ids, index_of, real_ids
 from .frames import Table, coded, joined, without_float_damage
@@ -48,7 +49,7 @@ def tables_of(outputs: Mapping[Any, Any], sample: Any) -> tuple[dict[Any, Any], 
     """
     tables = {}
     for member, output in outputs.items():
-        is_table = is_frame(output) or is_series(output)
+        is_table = is_frame(output) or is_into_series(output)
         if sample is not None and not is_table:
             raise ValueError(f"sample= needs frames, but member {member!r} gave none.")
         tables[member] = Table.of(output, f"member {member!r}") if is_table else output

@@ -11,7 +11,7 @@ from ..._utils.data import is_frame
 from ..parts import BallotParts, Ids, Origin, index_of, new_parts, real_ids, split_names
 from ..storage.labels import LabelStorage
 from .frames import Coded, Table, coded, joined, without_float_damage
-from .labels import Spelt, as_written, spelling, votes_of, without_marks, without_twins
+from .labels import Spelt, as_written, spellings, votes_of, without_marks, without_twins
 from .rows import check_lengths, stated_ids, tables_of
 
 
@@ -178,9 +178,7 @@ def _read_wide(native: Any, sample: Any, member: Any, spelt: Spelt) -> BallotPar
 
 def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
     """Refuse a column whose cells are mostly labels that no other column has."""
-    spelt = {
-        name: list(map(spelling, own.values.tolist())) for name, own in columns.items()
-    }
+    spelt = {name: spellings(own.values.tolist()) for name, own in columns.items()}
     n_columns = Counter(text for texts in spelt.values() for text in set(texts))
     strangers = []
     for name, own in columns.items():

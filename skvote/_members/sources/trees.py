@@ -71,7 +71,7 @@ class TreeSource(BallotSource):
             rows = scores[:, :, None]  # in the shape of `tree.value`
             for i in asked:
                 tree, columns = trees[i]
-                leaves = tree.apply(X if columns is None else _inputs(X, columns))
+                leaves = tree.apply(_inputs(X, columns))
                 tree.value.take(leaves, 0, rows[i], "clip")
             return DenseStorage(scores), present
         entries = np.zeros(shape[:2], np.int32)
@@ -79,7 +79,7 @@ class TreeSource(BallotSource):
         order: Index = ALL
         for i in asked:
             tree, columns = trees[i]
-            leaves = tree.apply(X if columns is None else _inputs(X, columns))
+            leaves = tree.apply(_inputs(X, columns))
             entries[i][order] = entry_of_node[i].take(leaves)
             if order is ALL and len(X) * len(asked) > _WORTH_SORTING:
                 # Rows that share a leaf take like paths through the other trees. In
@@ -90,5 +90,7 @@ class TreeSource(BallotSource):
         return CompactStorage(self._leaves.table, entries), present
 
 
-def _inputs(X: Array, columns: Array | Projection) -> Array:
+def _inputs(X: Array, columns: Array | Projection | None) -> Array:
+    if columns is None:
+        return X
     return columns(X) if callable(columns) else X.take(columns, 1)

@@ -95,9 +95,8 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
     telling = n_shared * (1.02 - agreement.clip(0, 1)) ** 2
     usual = np.sqrt(np.average(agreement, weights=telling).clip(0.01))
     skill, heeded = np.full(n_members, usual), telling
-    for _ in range(
-        30
-    ):  # least squares, with ever less heed of the pairs that stand out
+    # Least squares, with ever less heed of the pairs that stand out.
+    for _ in range(30):
         fit = np.bincount(first, heeded * agreement * skill[second], n_members)
         size = np.bincount(first, heeded * skill[second] ** 2, n_members)
         skill = (skill + ((fit + 1e-9 * usual) / (size + 1e-9)).clip(0, 1)) / 2

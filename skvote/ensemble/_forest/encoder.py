@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, gen_batches
 
-from ..._utils.data import rows_within, take_rows
+from ..._utils.data import n_rows, rows_within, take_rows
 from ..._utils.types import Array, Data
 from .columns import CATEGORY, NUMBER, TIME, Column, cells_of, learn_columns
 
@@ -59,7 +59,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             X = _checked_sparse(X)
             X.data = _drawn_in(X.data / self.scales_[X.indices])
             return X.astype(np.float32)
-        n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_samples = n_rows(X)
         step = rows_within(_BATCH_BYTES, 8 * (len(self.sources_) + len(self.columns_)))
         if n_samples <= step:
             return self._encoded(X)
