@@ -6,12 +6,15 @@ Some hold scikit-learn's models, so each format has a file for each of its versi
 
 import lzma
 import pickle
+from contextlib import suppress
 from inspect import signature
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sklearn
+from scipy.sparse import csr_array
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -38,6 +41,7 @@ from skvote import (
     MemberReportDisplay,
     VotingCommitteeClassifier,
     VotingEnsembleClassifier,
+    VotingForestClassifier,
     combiners,
     compare_combiners,
     cross_val_ballots,
@@ -46,7 +50,7 @@ from skvote import (
     vote,
 )
 from skvote._utils.stored import FORMAT
-from tests.helpers import FIXED, TRAINED, xgboost
+from tests.helpers import FIXED, TRAINED, raw_table, xgboost
 from tests.stored.models import NearestMean, X, y
 
 FOLDER = Path(__file__).parent
@@ -93,7 +97,9 @@ def behaviour(thing):
     """Return what a user can see of an object, as arrays, numbers and text."""
     if isinstance(thing, tuple) and hasattr(thing[0], "predict"):  # a model and its X
         model, own_X = thing
-        return {"labels": model.predict(own_X), "support": model.predict_proba(own_X)}
+        found = {"labels": model.predict(own_X), "support": model.predict_proba(own_X)}
+        samples = getattr(model, "estimators_samples_", [[0]])
+        return found | {"samples": np.concatenate(samples)}
     if isinstance(thing, tuple) and isinstance(thing[0], Ballots):  # and their rule
         election = vote(*thing, tie_break="random", random_state=0)
         return behaviour(election) | {"samples": election.samples}
@@ -162,7 +168,8 @@ def committee(**options):
         ("frozen", FrozenEstimator(GaussianNB().fit(X[y < "c"], y[y < "c"]))),
         ("tree", DecisionTreeClassifier(max_depth=2)),
     ]
-    return VotingCommitteeClassifier(members, random_state=0, **options)
+    options |= {"random_state": 0, "assume_unseen": True}
+    return VotingCommitteeClassifier(members, **options)
 
 
 def estimators():
@@ -189,7 +196,8 @@ def estimators():
 
         model = make().fit(X, y)
         trained = combiners.NaiveBayes().fit(model.ballots(X), y[::-1])
-        yield f"{name} given a trained rule", model.set_params(combiner=trained)
+        model.set_params(combiner=FrozenEstimator(trained))
+        yield f"{name} given a trained rule", model
         yield f"{name} that retrained a rule", make(combiner=trained).fit(X, y)
 
     options = {"max_features": 2, "oob_score": True, "warm_start": True}
@@ -213,12 +221,10 @@ def pruned_and_cascaded():
             model = make(combiner=rule).fit(*many)
             yield f"{name} with {rule} on many rows", model
             yield f"{name} with {rule}, pruned by weight", model.prune()
-            if (make, rule) != (committee, "stacking"):
+            with suppress(ValueError):  # a committee keeps the members that it weighed
                 yield f"{name} with {rule}, pruned by hand", model.prune([0, 2])
-        yield (
-            f"{name} with learnt weights, pruned",
-            (make(weights="oob", combiner="blend").fit(*many).prune([1, 2])),
-        )
+        model = make(weights="oob").fit(*many)
+        yield f"{name} with learnt weights, pruned", model.prune([1, 2])
         for inner in ("sum", "blend"):
             model = make(combiner=combiners.Abstain(inner, 0.4)).fit(*many)
             yield f"{name} that abstains from {inner}", model
@@ -226,7 +232,8 @@ def pruned_and_cascaded():
             model = make().fit(X, y)
             order = [2, 0, 1] if make is committee else [0, 1, 2]
             rule.fit(model.ballots(MANY_X).take_members(order), MANY_Y)
-            yield f"{name} given {rule}", model.set_params(combiner=rule)
+            model.set_params(combiner=FrozenEstimator(rule))
+            yield f"{name} given {rule}", model
             yield f"{name} given {rule}, pruned", model.prune()
         weighted = make(weights=np.arange(1.0, 4 + (make is committee))).fit(X, y)
         weighted.weights[0] = 99
@@ -238,21 +245,20 @@ def pruned_and_cascaded():
             yield f"cascade of a {name} with {rule}", cascade.fit(*many)
     yield "unfitted cascade", CascadeClassifier(bag())
     frozen = FrozenEstimator(bag(combiner="product").fit(X, y))
-    yield "frozen cascade", CascadeClassifier(frozen, risk=0.1).fit(MANY_X)
+    cascade = CascadeClassifier(frozen, risk=0.1, assume_unseen=True)
+    yield "frozen cascade", cascade.fit(MANY_X)
     corrected = bag(combiner="auto", max_features=1).fit(*many)
     assert corrected.combiner_.best_ == "corrected_blend"
     yield "corrected blend", corrected
     lender = bag(max_features=2).fit(X, y)
     yield "from a bag", VotingCommitteeClassifier.from_ensemble(lender)
-    swapped = bag().fit(X, y)
-    swapped.estimators_[0] = GaussianNB().fit(X, y)
-    yield "bag with a swapped member", (swapped, X)
     yield "unfitted bag of XGBoost", bag(xgboost())
     yield "bag of XGBoost", bag(xgboost()).fit(X, y)
 
     narrow = FrozenEstimator(GaussianNB().fit(FRAME[["w", "u"]], y))
     members = [("narrow", narrow), ("wide", GaussianNB())]
-    by_name = VotingCommitteeClassifier(members, combiner="blend").fit(FRAME, y)
+    by_name = VotingCommitteeClassifier(members, combiner="blend", assume_unseen=True)
+    by_name.fit(FRAME, y)
     yield "committee on named columns", (by_name, FRAME)
     yield "election on a frame", by_name.elect(FRAME)
     kernel, svm = rbf_kernel(MANY_X[:120]), SVC(kernel="precomputed")
@@ -293,16 +299,65 @@ def kept_work_and_decisions():
         yield f"election of a {name} that decides", model.elect(X)
         model = make().fit(X, y)
         decide = combiners.Decide("blend", costs=costs).fit(model.ballots(X), y)
-        yield f"{name} with a trained Decide", model.set_params(combiner=decide)
         frozen = make(combiner=FrozenEstimator(decide))
         yield f"{name} with a frozen Decide", frozen.fit(X, y)
         model = make(combiner="blend").fit(X, y)
         own = combiners.Blend().fit(model.ballots(MANY_X), MANY_Y)
-        yield f"{name} whose blend was replaced", model.set_params(combiner=own)
-    unsorted = Ballots(SCORES, classes=list("cab"))
-    yield "Decide", combiners.Decide(costs=costs).fit(SCORES, y)
+        model.set_params(combiner=FrozenEstimator(own))
+        yield f"{name} whose blend was replaced", model
+    unsorted = Ballots(SCORES, classes=list("cab"), **RAW)
+    yield "Decide", combiners.Decide(costs=costs).fit(SCORES, y, **RAW)
     decide = combiners.Decide("sum", costs=costs).fit(unsorted, y)
     yield "Decide on unsorted classes", (unsorted, decide)
+
+
+def copies_of_rows():
+    rows = np.arange(60).repeat(3)
+    as_one = bag(oob_score=True).fit(X[rows], y[rows])
+    yield "bag that drew copies as one", as_one
+    yield "bag that held copies out", bag(combiner="bks").fit(X[rows], y[rows])
+    rows = np.r_[np.flatnonzero(y < "c"), np.flatnonzero(y == "c")[:4]].repeat(2)
+    calibrated = CalibratedClassifierCV(GaussianNB(), cv=4)
+    yield "bag that skipped copies", bag(calibrated).fit(X[rows], y[rows])
+
+
+def forests():
+    def forest(**options):
+        return VotingForestClassifier(7, random_state=0, **options)
+
+    def table(seed):
+        frame, labels = raw_table(120, seed)
+        frame["iso"] = frame["when"].dt.strftime("%Y-%m-%d")
+        frame["zoned"] = frame["when"].dt.tz_localize("UTC").dt.tz_convert("CET")
+        frame["wait"] = frame["when"] - pd.Timestamp("1990-01-01")
+        frame["price"] = frame["size"].map("{:.2f}".format).replace("nan", " ")
+        frame["shop"] = [f"shop {i % 40}" for i in range(seed, seed + 120)]
+        return frame, labels
+
+    (known, labels), (new, new_labels) = table(0), table(1)
+    for rule in ("blend", "auto", "borda", combiners.Decide(costs=[[0, 1], [5, 0]])):
+        model = forest(combiner=rule).fit(known, labels)
+        yield f"forest with {rule}", (model, new)
+    model = forest().fit(known, labels)
+    yield "forest on one row", (model, new[:1])
+    yield "pruned forest", (model.prune([0, 1, 3, 6]), new)
+    yield "election of a forest on a table", model.elect(new)
+    yield "report on a forest", member_report(model, new, new_labels)
+    ballots = model.ballots(new)
+    yield "blend of a forest", (ballots, combiners.Blend().fit(ballots, new_labels))
+    yield "unfitted forest", forest()
+    yield "warm forest", forest(oob_score=True, warm_start=True).fit(X, y)
+    yield "forest on sparse rows", (forest().fit(csr_array(X), y), csr_array(X))
+    cascade = CascadeClassifier(forest(), risk=0.1, random_state=0)
+    yield "cascade of a forest", cascade.fit(X, y)
+
+
+def stored_again():
+    """What the release before stored, once this one has opened it."""
+    with lzma.open(FOLDER / f"format-{FORMAT - 1}{SUFFIX}") as file:
+        for name, (stored, *_) in pickle.load(file).items():
+            if name.startswith("warm") or "abstains" in name:
+                yield f"{name}, stored again", pickle.loads(stored)
 
 
 def saved_outputs():
@@ -310,7 +365,7 @@ def saved_outputs():
         name: pd.DataFrame(own, columns=list("abc")).assign(id=FRAME.index)
         for name, own in zip("rst", SCORES, strict=True)
     }
-    named = Ballots(frames, classes=list("abc"))
+    named = Ballots(frames, sample="id", classes=list("abc"), **RAW)
     wide = pd.DataFrame({"r": y, "s": np.roll(y, 3), "t": y[::-1]}, FRAME.index)
     wide.iloc[::7, 1] = None
     long = wide.rename_axis("id").reset_index().melt("id")
@@ -350,8 +405,11 @@ def everything():
     yield from estimators()
     yield from pruned_and_cascaded()
     yield from kept_work_and_decisions()
+    yield from copies_of_rows()
+    yield from forests()
+    yield from stored_again()
     yield from saved_outputs()
-    ballots = Ballots(SCORES, classes=list("abc"), weights=[1, 2, 1], features=X)
+    ballots = Ballots(SCORES, classes=list("abc"), weights=[1, 2, 1], features=X, **RAW)
     for name in [*FIXED, *TRAINED, "dawid_skene"]:
         rule = combiners.get_combiner(name)
         yield name, rule.fit(ballots, y) if hasattr(rule, "fit") else rule
