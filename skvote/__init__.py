@@ -22,7 +22,7 @@ from .ensemble._cascade import CascadeClassifier
 from .ensemble._committee.estimator import VotingCommitteeClassifier
 from .ensemble._forest.estimator import VotingForestClassifier
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Ballots",

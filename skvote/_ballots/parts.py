@@ -57,7 +57,7 @@ class Origin(NamedTuple):
     table: bool = False  # the rows have ids, and a class that nobody chose is left out
     omits_silent_members: bool = False  # as a long table does
     interchangeable: bool = False  # the members differ only by chance, as in a bag
-    grouped: bool = False  # the `groups` that come with them already cover any copies
+    rows_are_checked: bool = False  # for repeats that would void a promise
     rankings: bool = False  # a ballot that prefers no class is an empty list
     has_blanks: bool = False  # a row of zeros is no vote, whatever its weight
     unscaled: Any = None  # by member: why its scores cannot serve as confidences

@@ -74,12 +74,23 @@ MOVED = {
     # Paths in format 3.
     "combiners._trained.local": {"LocalWeights": "_compat.local_weights"},
     "ensemble._bagging.fit_member": {"Recipe": "_compat.format_3:OldRecipe"},
-    "ensemble._committee.work": {"MemberWork": "_compat.format_3"},
+    "ensemble._committee.work": {"MemberWork": _RETIRED},
+    # Paths in format 4.
+    "_compat.format_3": {
+        "MemberWork": _RETIRED,
+        "_BagsWork": "ensemble._fitting.store:Work",
+        "_CommitteesWork": "ensemble._fitting.store:Work",
+        "_RecipeWithOldDigest": "ensemble._bagging.recipe:Recipe",
+    },
 }
 
 
 class Retired:
     """Holds the attributes of an object whose class is gone, for an upgrade."""
+
+    def __new__(cls, *fields: object) -> "Retired":
+        """Take the fields of a named tuple, which nothing needs any more."""
+        return super().__new__(cls)
 
     def one_sample(self) -> None:
         """Do nothing. An ensemble's old Election looks this up, but never calls it."""

@@ -1,19 +1,19 @@
-"""Hash data by its values, and the user's functions and classes by their code."""
+"""Hash data by its values, and settings with the versions of the code in them."""
 
 import hashlib
 import io
 import pickle
 import sys
-from contextlib import suppress
-from types import FunctionType, ModuleType
+from pathlib import PurePath
+from types import FunctionType
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 from joblib.hashing import NumpyHasher
 from scipy.sparse import issparse
 
 from .data import columns_of_frame
-from .users_code import contents_of, is_users_own
 
 _CANNOT_PICKLE = (
     pickle.PicklingError,
@@ -24,76 +24,78 @@ _CANNOT_PICKLE = (
 )
 # A longer list is taken for data, which joblib would walk item by item in Python.
 _LONG_LIST = 100
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
 class Identity(NamedTuple):
     """What tells one model's settings from another's."""
 
-    digest: str  # covers the versions of the libraries that it uses
-    code: list[Any]  # the user's own functions and classes in it, in a fixed order
+    digest: str
+    # Whether all code in them is from installed, versioned packages. Other code may
+    # read anything, so equal digests then mean equal models only within one call.
+    lasts: bool
 
 
-def fingerprint(*values: Any) -> str | None:
-    """Hash values, whatever their layout in memory; None if they cannot be pickled."""
-    return _Hasher([], set()).digest(values)
-
-
-def identify(*values: Any) -> Identity | None:
-    """Return the identity of values that hold models; None if they have no hash."""
-    hasher = _Hasher([], set())
-    if (digest := hasher.digest(values)) is None:
+def fingerprint(*data: Any) -> str | None:
+    """Hash data, whatever its layout in memory; None if it cannot be pickled."""
+    try:
+        return str(joblib.hash(_values_of(data), coerce_mmap=True))
+    except _CANNOT_PICKLE:
         return None
-    versions = {
-        name: str(getattr(sys.modules.get(name), "__version__", ""))
-        for name in sorted(hasher.libraries)
-    }
-    return Identity(str(fingerprint(digest, versions)), hasher.code)
 
 
-class _Hasher(NumpyHasher):
-    """joblib's hasher, which knows a function or class only by its name."""
+def identify(*settings: Any) -> Identity | None:
+    """Return the identity of settings; None if they cannot be pickled."""
+    hasher = _SettingsHasher()
+    try:
+        return Identity(hasher.hash(settings), hasher.lasts)
+    except _CANNOT_PICKLE:
+        return None
 
-    def __init__(self, code: list[Any], libraries: set[str]) -> None:
+
+def installed_version(module: str) -> str | None:
+    """Return the version of the installed package that a module is part of, if any."""
+    name = module.partition(".")[0]
+    if name in sys.stdlib_module_names:
+        return sys.version
+    package = sys.modules.get(name)
+    folders = PurePath(getattr(package, "__file__", None) or "").parts
+    is_installed = name == "skvote" or _INSTALL_FOLDERS.intersection(folders)
+    return getattr(package, "__version__", None) if is_installed else None
+
+
+class _SettingsHasher(NumpyHasher):
+    """joblib's hasher, which also notes where each function and class comes from."""
+
+    def __init__(self) -> None:
         super().__init__(coerce_mmap=True)
-        self.code, self.libraries = code, libraries
-
-    def digest(self, value: Any) -> str | None:
-        try:
-            return str(self.hash(_values_of(value)))
-        except _CANNOT_PICKLE:
-            return None
+        self.lasts = True
 
     def save(self, obj: Any) -> None:
         if isinstance(obj, FunctionType | type):
-            obj = self._code_of(obj)
-        elif isinstance(obj, ModuleType):
-            obj = obj.__name__
-        elif callable(obj) and hasattr(obj, "cache_info"):  # from `functools.cache`
-            obj = [obj.__wrapped__]
+            self.save_global(obj)
         elif type(obj) is dict and len(obj) > 1:  # joblib would ignore the order
-            obj = list(obj.items())
-        elif isinstance(obj, frozenset):  # joblib sorts only plain sets
-            obj = set(obj)
-        elif hasattr(obj, "shape"):
-            obj = _values_of(obj)
-        super().save(obj)
-
-    def _code_of(self, obj: Any) -> Any:
-        if not is_users_own(obj):
-            self.libraries.add(str(obj.__module__).partition(".")[0])
-            return obj
-        if obj in self.code:
-            return self.code.index(obj)
-        self.code.append(obj)
-        return _CodeHasher(self.code, self.libraries).hash(contents_of(obj))
-
-
-class _CodeHasher(_Hasher):
-    """Passes over what code uses but cannot be pickled, such as a lock or a file."""
-
-    def save(self, obj: Any) -> None:
-        with suppress(*_CANNOT_PICKLE):
+            super().save(list(obj.items()))
+        else:
             super().save(obj)
+
+    def save_global(self, obj: Any, name: str | None = None) -> None:
+        """Hash what a pickle would know only by its name."""
+        name = name or obj.__qualname__
+        module = pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
+        version = installed_version(module)
+        # A lambda or a nested function has no name that says what it does.
+        if version is None or "<" in name or _has_code_of_its_own(obj):
+            self.lasts = False
+            super().save(id(obj))
+        else:
+            super().save(f"{module} {version} {name}")
+
+
+def _has_code_of_its_own(function: Any) -> bool:
+    """Return True for a user's decorator that has taken a library function's name."""
+    written_in = getattr(function, "__globals__", {}).get("__name__")
+    return written_in is not None and installed_version(written_in) is None
 
 
 def _values_of(value: Any) -> Any:

@@ -2,15 +2,14 @@
 
 import warnings
 from math import ceil
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .checks import is_integer
 from .limits import check_size
-from .row_hashes import mix
-from .together import Together
 from .types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
@@ -22,6 +21,26 @@ class Fold(NamedTuple):
 
     train: Array
     test: Array
+
+
+def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
+    """Return each row's group as a number from 0."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups)
+    if labels.shape != (n_samples,):
+        raise ValueError(f"groups must have shape ({n_samples},); got {labels.shape}.")
+    try:
+        if (labels == labels).all():
+            return np.unique(labels, return_inverse=True)[1]
+    except TypeError:  # None, or values that do not compare
+        pass
+    raise ValueError("groups must be values of one kind, with none missing.")
+
+
+def joins_rows(groups: Array | None) -> bool:
+    """Return True if some group, numbered from 0, has more than one row."""
+    return groups is not None and groups.max() + 1 < len(groups)
 
 
 def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
@@ -58,61 +77,33 @@ def rows_of_missing_classes(rows: Array, truth: Array, candidates: Array) -> Arr
     return lacking[np.unique(truth[lacking], return_index=True)[1]]
 
 
-def make_folds(
-    cv: Any, X: Data, y: Array, together: Together, sample_weight: Array | None = None
-) -> list[Fold]:
+def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     """Return the folds that a user's `cv` stands for, apart from any with no test.
 
-    A number gives stratified folds. No fold parts rows that belong together.
+    A number gives stratified folds. No fold may part a group.
     """
-    groups, rows = together.groups, np.arange(len(y))
+    rows = np.arange(len(y))
     if cv is None or is_integer(cv):
-        stratified = StratifiedKFold if groups is None else StratifiedGroupKFold
-        cv, y = stratified(5 if cv is None else cv), together.truth
+        stratified = StratifiedGroupKFold if joins_rows(groups) else StratifiedKFold
+        cv = stratified(5 if cv is None else cv)
+        y = np.unique(y, return_inverse=True)[1]
     with warnings.catch_warnings():  # a splitter that ignores groups is refused below
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        folds = [
-            Fold(*(rows[own] for own in fold))
-            for fold in check_cv(cv).split(X, y, groups)
-        ]
+        splits = check_cv(cv).split(X, y, groups)
+        folds = [Fold(rows[train], rows[test]) for train, test in splits]
     if any(_parts(rows, fold) for fold in folds):
         raise ValueError("cv must not test on rows that it trains on.")
-    # A copy may have left its group for that of its original; see `Together.units`.
-    if groups is not None and any(
-        _parts(groups, fold) and _parts(cast(Array, together.units), fold)
-        for fold in folds
-    ):
+    if groups is not None and any(_parts(groups, fold) for fold in folds):
         raise ValueError(
             "cv trains and tests on rows of the same group. Give it a number of folds, "
             "or a splitter that keeps groups whole, such as StratifiedGroupKFold()."
         )
-    if together.original is not None:
-        folds = _with_whole_units(folds, together.units, sample_weight)
     return [fold for fold in folds if len(fold.test)]
 
 
 def _parts(unit: Array, fold: Fold) -> bool:
     """Return True if a fold has rows of one unit on both sides."""
     return bool(np.isin(unit[fold.test], unit[fold.train]).any())
-
-
-def _with_whole_units(folds: list[Fold], unit: Any, weight: Array | None) -> list[Fold]:
-    """Move each unit to one of the folds that test its rows, which is drawn by lot.
-
-    How many of its rows a fold has plays no part, so weights act as repeats would.
-    """
-    tested_in = np.zeros(len(unit), np.uint64)
-    for number, fold in enumerate(folds, 1):
-        tested_in[fold.test] = number
-    lot = mix(mix(unit.astype(np.uint64)) + tested_in)
-    order = np.lexsort([lot] if weight is None else [lot, weight == 0])
-    leader = order[np.unique(unit[order], return_index=True)[1]][unit]
-    return [
-        Fold(*(np.flatnonzero(np.isin(leader, side)) for side in fold))
-        if _parts(unit, fold)
-        else fold
-        for fold in folds
-    ]
 
 
 def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Array:

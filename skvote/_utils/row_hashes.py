@@ -9,8 +9,6 @@ from scipy.sparse import issparse
 from .data import columns_of_frame, is_frame, is_ragged, n_rows
 from .types import Array, Data
 
-_N_BLOCKS = 8
-
 
 def mix(values: Array) -> Array:
     """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
@@ -20,25 +18,18 @@ def mix(values: Array) -> Array:
     return values ^ (values >> np.uint64(31))
 
 
-def hashes_by_block(X: Data) -> Array:
-    """Hash each row in a few blocks of neighbouring columns: (n_blocks, n_samples).
-
-    The sum of some blocks is a hash of their columns together.
-    """
-    blocks = np.zeros((_N_BLOCKS, n_rows(X)), np.uint64)
+def row_hashes(X: Data) -> Array:
+    """Return 64 bits for each row, which only equal rows share."""
+    hashes = np.zeros(n_rows(X), np.uint64)
     if issparse(X):
         X = X.tocoo()
-        used, column = np.unique(X.col, return_inverse=True)
-        cells = mix(_bits(X.data) + mix(column.astype(np.uint64))) * (X.data != 0)
-        np.add.at(blocks, (column * _N_BLOCKS // max(1, len(used)), X.row), cells)
-        return blocks
-    columns = _columns_of(X)
-    # Constant columns could fill all blocks but one.
-    varying = [own for own in columns if np.ptp(_bits(own))]
-    salts = mix(np.arange(len(varying), dtype=np.uint64))
-    for i, own in enumerate(varying):
-        blocks[i * _N_BLOCKS // len(varying)] += mix(_bits(own) + salts[i])
-    return blocks
+        cells = mix(_bits(X.data) + mix(X.col.astype(np.uint64)))
+        is_set = X.data != 0
+        np.add.at(hashes, X.row[is_set], cells[is_set])
+        return hashes
+    for column in _columns_of(X):
+        hashes = mix(hashes + _bits(column))
+    return hashes
 
 
 def _columns_of(X: Data) -> Sequence[Any]:

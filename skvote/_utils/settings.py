@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .checks import MAX_SEED, is_integer
-from .fingerprint import fingerprint
+from .fingerprint import identify
 from .types import Estimator
 
 
@@ -22,10 +22,8 @@ def same_settings(a: Any, b: Any) -> bool:
         return bool(a == b or both_nan)
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):  # memory maps too
         return np.array_equal(a, b)
-    if type(a) is not type(b):  # a class may be defined again, as in a notebook
-        same_name = type(a).__qualname__ == type(b).__qualname__
-        if not (same_name and same_settings(type(a), type(b))):
-            return False
+    if type(a) is not type(b):
+        return False
     if hasattr(a, "get_params") and not isinstance(a, type | FrozenEstimator):
         return same_settings(a.get_params(deep=False), b.get_params(deep=False))
     if isinstance(a, dict):
@@ -38,7 +36,7 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if hasattr(a, "equals"):  # a frame or a series
         return bool(a.equals(b))
-    return (digest := fingerprint(a)) is not None and digest == fingerprint(b)
+    return (identity := identify(a)) is not None and identity == identify(b)
 
 
 def _same_param(name: Any, a: Any, b: Any) -> bool:

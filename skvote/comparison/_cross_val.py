@@ -11,10 +11,10 @@ from .._ballots import Ballots
 from .._ballots.operations import join_folds, on_all_rows, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
-from .._utils.folds import Fold, make_folds
+from .._utils.folds import Fold, group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
-from .._utils.together import Together
+from .._utils.repeats import refuse_oversampled
 from .._utils.types import Array, Data, Estimator
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
@@ -55,7 +55,7 @@ def cross_val_ballots(
         `groups`. A row that several folds test gets the mean of its ballots. "oob" fits
         a bag once, and a member is absent from the rows of its draw.
     groups : array-like of shape (n_samples,), default=None
-        Rows that stay together, in the folds and in the ensemble, as copies do.
+        Rows that stay together, in the folds and in the ensemble.
     params : dict, default=None
         Passed to the estimator's ``fit``.
     n_jobs : int, default=None
@@ -91,7 +91,9 @@ def cross_val_ballots(
         ballots = _out_of_bag_ballots(bag, *seen)
         return with_samples(ballots, ballots.features, ids)
 
-    folds = make_folds(cv, X, y, Together.of(X, y, groups))
+    if groups is None:
+        refuse_oversampled(X, y)
+    folds = make_folds(cv, X, y, group_codes(groups, len(y)))
     tests = [test for _, test in folds]
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.

@@ -1,7 +1,6 @@
 """Compare combiners: the function, its result and the plot of that."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -13,12 +12,12 @@ from sklearn.utils import check_consistent_length
 
 from .._utils.checks import require
 from .._utils.data import as_sliceable
-from .._utils.folds import make_folds
+from .._utils.folds import group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
+from .._utils.repeats import refuse_oversampled
 from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
-from .._utils.together import Together
 from .._utils.types import Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._training.labelled import read_labelled
@@ -234,7 +233,7 @@ def compare_combiners(
     """Score combiners on the same members, which are fitted once per fold.
 
     The scores are those that `cross_val_score` gives for each combiner in turn, unless
-    that would split groups or copies of a row.
+    that would split groups.
 
     Parameters
     ----------
@@ -258,7 +257,7 @@ def compare_combiners(
         new to it. In both, a combiner that still needs training is
         cross-validated on the ballots.
     groups : array-like of shape (n_samples,), default=None
-        Rows that stay together, in the folds and in the ensemble, as copies do.
+        Rows that stay together, in the folds and in the ensemble.
     scoring : str or callable, default=None
         A scikit-learn scorer or its name; accuracy by default.
     n_jobs : int, default=None
@@ -298,15 +297,13 @@ def compare_combiners(
         y = labels_for_outputs(X, y)
         ballots = read_saved(estimator, y, list(rules.values()))
         labelled, rows = read_labelled(ballots, y, weight, groups)
-        together = Together.of(labelled.ballots.features, labelled.y, labelled.groups)
-        labelled = replace(labelled, groups=together.units)
-        saved = SavedStudy(ballots, labelled, rows, together, rules, scoring)
+        saved = SavedStudy(ballots, labelled, rows, rules, scoring)
         return _compare_saved(saved, cv, n_jobs, verbose)
     verbose = verbose or ensemble_in(estimator).verbose
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
     groups, params = share_groups(estimator, groups, params)
-    together = Together.of(X, y, groups)
+    groups = group_codes(groups, len(y))
     score_params: dict[str, Any] = {}
     if get_config()["enable_metadata_routing"]:
         params, score_params = route_params(estimator, scoring, params)
@@ -321,12 +318,14 @@ def compare_combiners(
             figures, source = study.out_of_bag(verbose)
         else:
             figures, source = (
-                study.prefit(together.units),
+                study.prefit(groups),
                 f"prefit model, {len(y)} samples",
             )
         return CombinerComparison([figures], scoring, source, 0.0)
 
-    return _by_folds(study, make_folds(cv, X, y, together), n_jobs, verbose)
+    if groups is None:
+        refuse_oversampled(X, y)
+    return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
 
 
 def _compare_saved(

@@ -12,7 +12,6 @@ from sklearn.model_selection import PredefinedSplit
 from .._ballots import Ballots, Outcome
 from .._utils.data import take_params
 from .._utils.folds import Fold, make_folds
-from .._utils.together import Together
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import (
     Combiner,
@@ -113,7 +112,6 @@ class SavedStudy:
     ballots: Ballots  # on all samples
     labelled: Labelled
     rows: Array  # where the labelled samples are among all
-    together: Together  # of the labelled samples
     combiners: Mapping[str, Combiner]
     scoring: Any
 
@@ -128,16 +126,15 @@ class SavedStudy:
     def folds(self, cv: Any) -> list[Fold]:
         """Split the labelled samples, and leave out those on which nobody voted."""
         labelled, _ = self.labelled, self._self_taught  # once, before any worker starts
-        position, codes = np.arange(len(self.rows)), self.together.truth
+        position = np.arange(len(self.rows))
+        codes = np.unique(labelled.y, return_inverse=True)[1]
         if isinstance(cv, PredefinedSplit) or np.iterable(cv):  # it numbers all samples
             everything = np.zeros(self.ballots.shape[1])
-            given = make_folds(
-                cv, everything, everything, Together.of(None, everything, None)
-            )
+            given = make_folds(cv, everything, everything, None)
             position = np.full(len(everything), -1)
             position[self.rows] = np.arange(len(self.rows))
         else:
-            given = make_folds(cv, codes, codes, self.together)
+            given = make_folds(cv, codes, codes, labelled.groups)
         usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
         folds = [
             Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in given
@@ -145,7 +142,7 @@ class SavedStudy:
         if not (folds := [fold for fold in folds if all(map(len, fold))]):
             raise ValueError("No fold of cv has votes both to train on and to test.")
         # Folds given by position have not been checked against the groups yet.
-        return make_folds(folds, codes, codes, self.together)
+        return make_folds(folds, codes, codes, labelled.groups)
 
     def fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""

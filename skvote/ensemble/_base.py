@@ -34,13 +34,18 @@ from .._utils.checks import (
     positions,
 )
 from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
+from .._utils.folds import group_codes, joins_rows
 from .._utils.labels import check_target
 from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
+from .._utils.repeats import (
+    refuse_oversampled,
+    refuse_repeats_under_a_promise,
+    rows_of_a_count_table,
+)
 from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
-from .._utils.together import group_codes
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import (
     Combiner,
@@ -58,6 +63,7 @@ from ._fitting.data import FitInput
 from ._fitting.fitter import Fitter
 from ._forest.columns import text_column_behind
 from ._input_checks import ChecksX, refuse_ids_as_labels
+from ._read_only import CANNOT_EDIT, ReadOnlyList
 from ._record import FitRecord
 from ._weights import is_oob, weigh_by_accuracy
 
@@ -82,7 +88,6 @@ class BaseVotingClassifier(
     n_jobs: int | None
     random_state: Seed
     verbose: int
-    estimators_: list[Estimator]
     classes_: Array
     _record_: FitRecord
 
@@ -113,8 +118,8 @@ class BaseVotingClassifier(
             the scale is irrelevant, and zero drops the row.
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together. They stay together in draws and in any
-            folds and hold-outs. Copies of a row are found without being stated; to have
-            them count as independent, give each row a group of its own.
+            folds and hold-outs. Give the copies of a row, as after a join, one group.
+            Without groups, all rows count as independent.
         **fit_params : dict
             For the members' ``fit``, by metadata routing if that is enabled.
             Those with one value per sample are sliced along with X, apart from
@@ -304,6 +309,16 @@ class BaseVotingClassifier(
         return super().set_params(**params)
 
     @property
+    def estimators_(self) -> list[Estimator]:
+        """The fitted members. To drop some, use `prune`."""
+        self._check_fitted()
+        return ReadOnlyList(self._record_.members.estimators)
+
+    @estimators_.setter
+    def estimators_(self, members: Any) -> None:
+        raise AttributeError(CANNOT_EDIT)
+
+    @property
     def combiner_(self) -> Combiner:
         """The combiner in force: the rule itself, or its trained copy."""
         self._check_fitted()
@@ -339,7 +354,7 @@ class BaseVotingClassifier(
         return mean_importances(self._members_by_importance(), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimators_")
+        return hasattr(self, "_record_")
 
     def __sklearn_clone__(self) -> Self:
         with explaining_failed_clones():
@@ -379,7 +394,6 @@ class BaseVotingClassifier(
     def _adopt(self, record: FitRecord) -> None:
         """Keep a record, and show its parts as the public fitted attributes."""
         self._record_, self.classes_ = record, record.members.classes
-        self.estimators_ = list(record.members.estimators)
 
     def _fixed_weights(self, n_members: int) -> Array:
         if self.weights is None or is_oob(self.weights):
@@ -416,17 +430,36 @@ class BaseVotingClassifier(
     ) -> FitInput:
         seed = draw_seed(self.random_state)
         self._check_parameters()
-        y, X = check_target(y), self._check_X(X, reset=True)
+        y, given = check_target(y), as_sliceable(X)
+        X = self._check_X(given, reset=True)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
         labels, truth = np.unique(y, return_inverse=True)
         n_copies = getattr(self, "n_estimators", 1)
         refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
-        per_row = truth, sample_weight, groups
-        return FitInput(
+        per_row = truth, sample_weight, groups, groups
+        data = FitInput(
             X, y, labels, *per_row, dict(sorted(params.items())), self._pairwise_, seed
         )
+        return self._under_rules_for_equal_rows(data, given)
+
+    def _under_rules_for_equal_rows(self, data: FitInput, X: Data) -> FitInput:
+        """Refuse repeats that may be copies, and join the rows of a table of counts.
+
+        `X` is as the user gave it, since an encoder may make different rows equal.
+        """
+        if data.groups is None and self._holds_rows_out():
+            refuse_oversampled(X, data.y)
+            if (learner := self._learner()) and learner.needs_new_rows:
+                refuse_repeats_under_a_promise(X, data.truth)
+        if data.sample_weight is None or joins_rows(data.groups):
+            return data
+        return replace(data, units=rows_of_a_count_table(X, data.truth))
+
+    def _holds_rows_out(self) -> bool:
+        """Return True if something learns from held-out rows, or scores them."""
+        return self._needs_evidence()
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Refuse bad settings for voting, before any member is fitted."""

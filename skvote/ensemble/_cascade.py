@@ -14,13 +14,13 @@ from .._election.stages import Stages
 from .._members.batches import Batches
 from .._utils.checks import check_option, check_range, draw_seed, warn
 from .._utils.data import n_rows, take_block, take_params, take_rows
-from .._utils.folds import set_aside
+from .._utils.folds import group_codes, set_aside
 from .._utils.labels import check_target
+from .._utils.repeats import refuse_repeats_under_a_promise
 from .._utils.resolve import deciding_parts, unfrozen
 from .._utils.risk import rows_for_risk
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
-from .._utils.together import Together
 from .._utils.types import Array, Data, Estimator, Seed
 from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
@@ -130,15 +130,16 @@ class CascadeClassifier(
         X = draft._check_X(X, reset=True)
         y = np.zeros(n_rows(X)) if y is None else check_target(y)
         check_consistent_length(X, y)
-        together, draft._columns_ = Together.of(X, y, groups), None
+        groups, draft._columns_ = group_codes(groups, len(y)), None
+        if groups is None:
+            refuse_repeats_under_a_promise(X, np.unique(y, return_inverse=True)[1])
         if isinstance(self.estimator, FrozenEstimator):
             whole, aside = self.estimator.estimator, np.ones(len(y), dtype=bool)
         else:
-            whole, aside = draft._fit_ensemble(X, y, together, fit_params)
+            whole, aside = draft._fit_ensemble(X, y, groups, fit_params)
         draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
-        units, distinct = together.units, ~together.is_copy
-        size = 1 if units is None else int(np.bincount(units[distinct]).max())
-        draft._calibrate(X, np.flatnonzero(aside & distinct), size)
+        size = 1 if groups is None else int(np.bincount(groups).max())
+        draft._calibrate(X, np.flatnonzero(aside), size)
         self.__dict__ = draft.__dict__
         return self
 
@@ -228,17 +229,18 @@ class CascadeClassifier(
         check_unseen(self)
 
     def _fit_ensemble(
-        self, X: Data, y: Array, together: Together, params: dict[str, Any]
+        self, X: Data, y: Array, groups: Array | None, params: dict[str, Any]
     ) -> tuple[BaseVotingClassifier, Array]:
         """Return a fitted copy of the ensemble, and a mask of the unseen rows."""
         seed = draw_seed(self.random_state)
-        aside = set_aside(together.truth, together.units, self.calibration_size, seed)
+        truth = np.unique(y, return_inverse=True)[1]
+        aside = set_aside(truth, groups, self.calibration_size, seed)
         rows, ensemble = np.flatnonzero(~aside), clone(self.estimator)
         if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
             ensemble.set_params(assume_unseen=True)
         if self.random_state is not None:
             ensemble = seeded_copy(ensemble, seed)
-        params = take_params(params | {"groups": together.groups}, rows, len(y))
+        params = take_params(params | {"groups": groups}, rows, len(y))
         if self._pairwise_:
             self._columns_, params = rows, narrow_validation_sets(params, rows)
         ensemble.fit(take_block(X, rows, rows, self._pairwise_), y[rows], **params)
@@ -257,7 +259,7 @@ class CascadeClassifier(
             stages = stages.calibrated(leads, wrong, self.risk, size, len(kinds) == 1)
         if len(rows) < (needed := rows_for_risk(self.risk, size)):
             grouped = f", in groups of up to {size:,}" if size > 1 else ""
-            part = "" if len(rows) == n_rows(X) else " (distinct, and not fitted on)"
+            part = "" if len(rows) == n_rows(X) else " that are not fitted on"
             instead = (
                 "stop only where the result is certain"
                 if rule.early_stop

@@ -30,6 +30,8 @@ class ChecksX:
         X = as_sliceable(X)
         if not n_rows(X):
             raise ValueError("X has 0 samples, but at least 1 is required.")
+        if getattr(X, "shape", ())[1:] == (0,):
+            check_array(np.zeros(X.shape))  # raises, in scikit-learn's usual words
         if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
             check_array(X, dtype=None)  # raises, with advice on how to reshape
         # Rows of strings may be tokens, whose number is the members' business.

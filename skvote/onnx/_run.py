@@ -13,6 +13,7 @@ from .._utils.checks import require
 from .._utils.data import column_names
 from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._forest.columns import (
     DURATION,
     NUMBER,
@@ -86,9 +87,13 @@ def _integer_columns(part: Any) -> set[str]:
         names = getattr(part, "feature_names_in_", ["X"] * part.n_features_in_)
         pairs = zip(names, part.categories_, strict=True)
         return {name for name, known in pairs if known.dtype.kind in "iu"}
-    inner = vars(part).values() if isinstance(part, BaseEstimator) else part
-    is_nested = inner is not part or isinstance(part, list | tuple)
-    return set().union(*map(_integer_columns, inner)) if is_nested else set()
+    if isinstance(part, BaseVotingClassifier):
+        part = part.estimators_ if part.__sklearn_is_fitted__() else []
+    elif isinstance(part, BaseEstimator):
+        part = list(vars(part).values())
+    if isinstance(part, list | tuple):
+        return set().union(*map(_integer_columns, part))
+    return set()
 
 
 def _type_of(values: Array) -> Any:

@@ -80,17 +80,13 @@ def test_the_promise_holds_and_is_nearly_tight(n_members, mixed, n_rows, least):
 
 def test_copies_within_a_group_are_no_new_evidence():
     (model, X, whole), rng = population(6, False), np.random.RandomState(1)
-    groups, shares = np.arange(29).repeat(20), {"found": [], "told": [], "denied": []}
+    groups, shares = np.arange(29).repeat(20), {"told": [], "denied": []}
     for _ in range(60):
         copies = X[rng.choice(len(X), 29)[groups]]
-        for key, given in (("found", None), ("told", groups), ("denied", range(580))):
+        for key, given in (("told", groups), ("denied", range(580))):
             quick = calibrate(model, copies, 0.05, groups=given)
             shares[key].append(np.mean(quick.predict(X) != whole))
-    assert (
-        max(map(np.mean, [shares["found"], shares["told"]]))
-        < 0.05
-        < np.mean(shares["denied"])
-    )
+    assert np.mean(shares["told"]) < 0.05 < np.mean(shares["denied"])
 
 
 def test_a_class_that_only_the_last_member_knows_is_within_the_promise():
@@ -188,7 +184,8 @@ def test_frames_sparse_rows_kernels_and_texts():
     plain = run(SVC(kernel="linear"), X[TRAIN], X[NEW], Y[TRAIN])
     assert_array_equal(run(SVC(kernel="precomputed"), *kernel, Y[TRAIN]), plain)
     reader = make_pipeline(CountVectorizer(), MultinomialNB())
-    assert run(reader, ["good one", "bad"] * 50, ["bad"], ["+", "-"] * 50) == ["-"]
+    texts = [f"{word} {i}" for i, word in enumerate(["good one", "bad"] * 50)]
+    assert run(reader, texts, ["bad"], ["+", "-"] * 50) == ["-"]
 
 
 def test_a_forest_and_several_batches_and_jobs():
@@ -262,7 +259,7 @@ def test_the_stages_of_a_mixed_committee_share_the_risk():
 def test_calibration_rows_that_would_take_many_classes_are_refused():
     y = np.r_[np.arange(360) % 2, 2 + np.arange(40)]
     with pytest.raises(ValueError, match="could then never predict"):
-        CascadeClassifier(bag(), risk=0.1, random_state=0).fit(y[:, None], y)
+        CascadeClassifier(bag(), risk=0.1, random_state=0).fit(X[:400], y)
 
 
 def test_the_largest_group_may_be_among_the_members_rows():

@@ -267,11 +267,3 @@ def test_values_of_many_magnitudes_keep_their_order():
     X = 10 ** np.random.RandomState(0).uniform(0, 12, (600, 1))
     y = X[:, 0] > 1e11
     assert forest(10).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98
-
-
-def test_copies_are_found_in_a_single_column():
-    rng, rows = np.random.RandomState(0), np.arange(240) // 3
-    model = forest(100, oob_score=True).fit(
-        rng.randn(80, 1)[rows], rng.randint(2, size=80)[rows]
-    )
-    assert model.oob_score_ < 0.7

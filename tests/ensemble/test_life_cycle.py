@@ -142,6 +142,7 @@ def test_a_refit_forgets_the_old_out_of_bag_score(iris):
 
 
 @pytest.mark.parametrize(("make", "random_state"), [(bag, 0), (committee, None)])
+@pytest.mark.usefixtures("installed_tests")
 def test_a_search_over_rules_fits_once_per_fold(make, random_state, iris, tmp_path):
     model = make_pipeline(
         StandardScaler(), make(Spy(), 3, memory=tmp_path, random_state=random_state)
@@ -152,26 +153,16 @@ def test_a_search_over_rules_fits_once_per_fold(make, random_state, iris, tmp_pa
     assert calls_during("n_fits", lambda: search.fit(*iris)) == 2 * 3
 
 
-class Logging(GaussianNB):
-    def fit(self, X, y, log=None):
-        with open(log, "a") as file:
-            file.write("x")
-        return super().fit(X, y)
-
-
 def test_a_parallel_search_shares_the_cache(iris, tmp_path):
-    model, log = bag(Logging(), 3, memory=str(tmp_path)), tmp_path / "log"
-    cached = GridSearchCV(model, {"combiner": TEN}, n_jobs=2, refit=False).fit(
-        *iris, log=str(log)
-    )
-    assert 5 * 3 <= len(log.read_text()) <= 7 * 3  # two workers may race for a fold
-    plain = GridSearchCV(bag(Logging(), 3), {"combiner": TEN}, refit=False).fit(
-        *iris, log=str(log)
-    )
+    grid, model = {"combiner": TEN}, bag(GaussianNB(), 3, memory=str(tmp_path))
+    cached = GridSearchCV(model, grid, n_jobs=2, refit=False).fit(*iris)
+    assert len(list(tmp_path.glob("**/output.pkl"))) == 5 * 3 + 1  # and one dummy
+    plain = GridSearchCV(bag(GaussianNB(), 3), grid, refit=False).fit(*iris)
     assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (cached, plain)))
 
 
 @both_estimators
+@pytest.mark.usefixtures("installed_tests")
 def test_the_cache_is_never_stale(make, iris, tmp_path):
     X, y = pd.DataFrame(iris[0], columns=list("abcd")), iris[1]
     edited = X.copy()

@@ -1,14 +1,11 @@
 """Whatever learns or promises uses rows that the members have not seen."""
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as with_sampler
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import (
@@ -35,7 +32,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skvote import CascadeClassifier, compare_combiners, cross_val_ballots, vote
 from skvote import VotingCommitteeClassifier as Committee
-from skvote._utils.together import Together
 from skvote.combiners import Abstain, Blend, Decide, EnsembleSelection, get_combiner
 from tests.helpers import Spy, bag, both_estimators, committee, xgboost
 
@@ -62,7 +58,6 @@ class Forgetful(Spy):
 
 
 @with_copies
-@pytest.mark.parametrize("groups", [None, "kept", "split"])
 @pytest.mark.parametrize(
     "use",
     [
@@ -79,77 +74,21 @@ class Forgetful(Spy):
         ),
     ],
 )
-def test_no_member_is_asked_about_a_copy_of_its_rows(use, groups, rows):
-    stated = {None: None, "kept": rows // 2, "split": np.arange(len(rows)) // 2}[groups]
-    use(X[rows], y[rows], groups=stated)
-
-
-@with_copies
-def test_given_folds_keep_copies_together(rows):
-    cv = KFold(shuffle=True, random_state=0)
-    model = committee(Forgetful(), combiner="blend", cv=cv, warm_start=True)
-    assert model.fit(X[rows], y[rows]).oof_ballots_.total_weight.all()
+def test_no_member_is_asked_about_a_stated_copy_of_its_rows(use, rows):
+    use(X[rows], y[rows], groups=rows)
 
 
 @with_copies
 def test_scores_and_blends_stay_honest_on_copies(rows):
     weight = (np.bincount(y[rows]) / np.bincount(Y_NEW))[Y_NEW]  # the same class shares
-    model = bag(None, 50, oob_score=True, combiner="blend").fit(X[rows], y[rows])
+    model = bag(None, 50, oob_score=True, combiner="blend")
+    model.fit(X[rows], y[rows], groups=rows)
     assert model.oob_score_ == pytest.approx(
         model.score(X_NEW, Y_NEW, weight), abs=0.06
     )
     blend = Committee([("tree", model[0]), ("nb", GaussianNB())], combiner="blend")
-    for fitted in (model, blend.fit(X[rows], y[rows])):
+    for fitted in (model, blend.fit(X[rows], y[rows], groups=rows)):
         assert log_loss(Y_NEW, fitted.predict_proba(X_NEW), sample_weight=weight) < 0.7
-
-
-def test_a_few_copies_leave_the_draws_alone():
-    rows = np.r_[ROWS, :60]
-    plain, scored = (
-        bag(None, 17, oob_score=s).fit(X[rows], y[rows]) for s in (False, True)
-    )
-    assert_array_equal(plain.estimators_samples_, scored.estimators_samples_)
-    assert "together" not in vars(plain._check_fit(X, y))
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        csr_array,
-        pl.DataFrame,
-        np.ndarray.tolist,
-        lambda X: X.reshape(-1, 2, 4),
-        lambda X: pd.DataFrame(X).add_prefix("x").assign(text="a", gap=None),
-        lambda X: list(map(str, X)),
-        lambda X: [row[: 2 + (row[0] > 0)].tolist() for row in X],
-    ],
-)
-def test_copies_in_any_container(form):
-    assert Together(form(X), y, None).original is None
-    assert_array_equal(Together(form(X[DOUBLED]), y[DOUBLED], None).original, DOUBLED)
-
-
-@pytest.mark.parametrize(
-    "form",
-    [lambda B: B, lambda B: np.c_[B, np.zeros((1500, 60))], lambda B: B.repeat(2, 1)],
-)
-def test_rows_that_repeat_by_nature_stay_independent(form):
-    bits = np.random.RandomState(0).randint(2, size=(1500, 7))
-    model = bag(None, 17, oob_score=True).fit(form(bits), bits.sum(axis=1) % 2)
-    assert model.oob_score_ > 0.99
-
-
-def test_copies_in_a_grid_of_settings_and_the_users_word():
-    grid = np.indices((5,) * 4).reshape(4, -1).T[:600]
-    for rows in (DOUBLED, OVERSAMPLED):
-        assert_array_equal(Together(grid[rows], y[rows], None).original, rows)
-        assert Together(grid[rows], y[rows], np.arange(len(rows))).units is None
-
-
-def test_abstain_counts_copies_once():
-    model, rows = bag().fit(X, y), np.arange(40).repeat(50)
-    with pytest.warns(UserWarning, match="It had 3. independent rows"):
-        Abstain().fit(model.ballots(X_NEW[rows]), Y_NEW[rows])
 
 
 class Validating(Spy):
@@ -161,7 +100,6 @@ class Validating(Spy):
         )
 
 
-@both_estimators
 @pytest.mark.parametrize(
     ("member", "inner"),
     [
@@ -174,10 +112,10 @@ class Validating(Spy):
         ),
     ],
 )
-def test_a_member_that_splits_its_rows_gets_each_once(make, member, inner):
-    spy = inner(make(member, 1).fit(X[DOUBLED], y[DOUBLED]).estimators_[0])
+def test_a_member_that_splits_its_rows_gets_each_once(member, inner):
+    spy = inner(bag(member, 1).fit(X, y).estimators_[0])
     assert len(np.unique(spy.X_[:, 0])) == len(spy.X_)
-    assert spy.weight_.sum() == len(DOUBLED)
+    assert spy.weight_.sum() == len(X)
 
 
 @pytest.mark.parametrize(("stops", "n_rows"), [(True, 800), ("auto", 12_000)])
@@ -354,19 +292,6 @@ def test_out_of_bag_weights_ignore_the_row_that_they_score():
         weight = np.log((hits + 1) / (tries - hits + 1)).clip(1e-3) * unseen[:, row]
         expected = weight @ scores[:, row] / weight.sum()
         assert_allclose(model.oob_decision_function_[row], expected)
-
-
-def test_oversampling_keeps_its_effect_on_a_member_that_splits_its_rows():
-    data = X[OVERSAMPLED], y[OVERSAMPLED]
-    for weight in (None, "balanced"):
-        member = HistGradientBoostingClassifier(
-            early_stopping=True, max_depth=1, class_weight=weight
-        )
-        share = committee(member, 1).fit(*data).predict_proba(X_NEW)[:, 1].mean()
-        assert 0.4 < share < 0.55
-    unweighable = CalibratedClassifierCV(make_pipeline(LogisticRegression()))
-    with pytest.raises(ValueError, match="validate on copies"):
-        committee(unweighable).fit(*data)
 
 
 def test_samplers_inside_and_before_an_ensemble():

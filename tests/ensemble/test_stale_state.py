@@ -22,6 +22,7 @@ from tests.helpers import (
     committee,
 )
 
+pytestmark = pytest.mark.usefixtures("installed_tests")
 BIG = 2**60
 
 

@@ -1,9 +1,6 @@
 """Stored work is used again exactly when it is what a fresh fit would make."""
 
-import importlib
 import pickle
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -38,90 +35,20 @@ from tests.helpers import (
     lightgbm,
 )
 
+pytestmark = pytest.mark.usefixtures("installed_tests")
 X, y = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
-FEATURES = """
-import sys
-import numpy as np
-SHIFT = shift = 0
-PICK = {"a": 0, "b": 2, "log": sys.stdout}
-def helper(X, log=sys.stderr):
-    return X + SHIFT
-class Maker:
-    power = 1
-    def __call__(self, X):
-        self.shift = shift
-        return np.sign(X) * abs(helper(X) + self.shift) ** self.power
-def features(X):
-    from own_features import late
-    return late(Maker()(X)[:, :4])[:, list(PICK.values())[:2]]
-def late(X):
-    return X * 1
-"""
 
 
 @both_estimators
-@pytest.mark.parametrize(
-    ("edit", "n_fits"),
-    [
-        ((":4", "2:"), 3),
-        (("X + SHIFT", "X * X + SHIFT"), 3),
-        (("SHIFT = shift = 0", "SHIFT, shift = 9, 0"), 3),
-        (("SHIFT = shift = 0", "SHIFT, shift = 0, 9"), 3),
-        (('"a": 0, "b": 2', '"b": 2, "a": 0'), 3),
-        (("X * 1", "X * -1"), 3),
-        (("power = 1", "power = 0.5"), 3),
-        (("import numpy", "# a comment\nUNUSED = 1\nimport numpy"), 0),
-    ],
-)
-def test_an_edit_of_the_users_module(make, edit, n_fits, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
+def test_library_code_is_reused_until_its_version_changes(make, tmp_path, monkeypatch):
+    member = make_pipeline(FunctionTransformer(np.tanh), Spy())
 
-    def fitted(source, memory):
-        (tmp_path / "own_features.py").write_text(source)
-        monkeypatch.delitem(sys.modules, "own_features", raising=False)
-        importlib.invalidate_caches()
-        step = FunctionTransformer(importlib.import_module("own_features").features)
-        return make(make_pipeline(step, Spy()), 3, memory=memory).fit(X, y)
+    def fit():
+        make(member, 3, memory=tmp_path).fit(X, y)
 
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    fitted(FEATURES, tmp_path)
-    edited = FEATURES.replace(*edit)
-    assert calls_during("n_fits", lambda: fitted(edited, tmp_path)) == n_fits
-    assert_array_equal(*(fitted(edited, m).predict_proba(X) for m in (tmp_path, None)))
-
-
-SCRIPT = """
-import pickle, sys
-from sklearn.datasets import load_iris
-from sklearn.naive_bayes import GaussianNB
-from skvote import VotingEnsembleClassifier
-
-class Logged(GaussianNB):
-    def fit(self, X, y):
-        with open("log", "a") as log:
-            log.write("x" if "a" in {"a", "b", "c"} else "")
-        return super().fit(X, y)
-
-bag = VotingEnsembleClassifier(Logged(), 4, memory="cache", random_state=0)
-bag.set_params(n_jobs=int(sys.argv[1])).fit(*load_iris(return_X_y=True))
-assert type(pickle.loads(pickle.dumps(bag))[0]) is Logged
-"""
-
-
-def test_a_script_gets_its_own_classes_back_in_a_later_run(tmp_path):
-    for n_jobs in "21":
-        subprocess.run([sys.executable, "-c", SCRIPT, n_jobs], cwd=tmp_path, check=True)
-    assert (tmp_path / "log").read_text() == "xxxx"
-
-
-@both_estimators
-def test_a_lambda_is_known_by_its_code_and_what_it_encloses(make, tmp_path):
-    def n_fits(shift):
-        member = make_pipeline(FunctionTransformer(lambda X: X + shift), Spy())
-        model = make(member, 3, memory=tmp_path)
-        return calls_during("n_fits", lambda: model.fit(X, y).predict(X))
-
-    assert [n_fits(shift) for shift in (1, 1, 2)] == [3, 0, 3]
+    assert [calls_during("n_fits", fit) for _ in range(2)] == [3, 0]
+    monkeypatch.setattr(np, "__version__", "99")
+    assert calls_during("n_fits", fit) == 3
 
 
 class SeesFrames(Spy):
@@ -130,8 +57,10 @@ class SeesFrames(Spy):
         return super().fit(X, y)
 
 
-@both_estimators
-@pytest.mark.parametrize("keeping", ["warm_start", "memory"])
+@pytest.mark.parametrize(
+    ("make", "keeping"),
+    [(bag, "memory"), (committee, "memory"), (committee, "warm_start")],
+)
 def test_scikit_learns_configuration_is_in_the_key(make, keeping, tmp_path):
     options = {keeping: tmp_path if keeping == "memory" else True}
     model = make(make_pipeline(StandardScaler(), SeesFrames()), **options).fit(X, y)
@@ -141,16 +70,10 @@ def test_scikit_learns_configuration_is_in_the_key(make, keeping, tmp_path):
         assert all(member[-1].got_frame_ for member in model.fit(X, y).estimators_)
 
 
-def test_a_new_name_or_a_lambda_made_in_fit_does_not_spoil_the_cache(tmp_path):
-    class Keeper(Spy):
-        def fit(self, X, y):
-            self.rule_ = lambda: 7
-            return super().fit(X, y)
-
-    Committee([("a", Keeper())], memory=tmp_path).fit(X, y)
-    renamed = Committee([("b", Keeper())], memory=tmp_path)
+def test_a_new_name_does_not_spoil_the_cache(tmp_path):
+    Committee([("a", Spy())], memory=tmp_path).fit(X, y)
+    renamed = Committee([("b", Spy())], memory=tmp_path)
     assert calls_during("n_fits", lambda: renamed.fit(X, y)) == 0
-    assert renamed.estimators_[0].rule_() == 7
 
 
 def test_pruning_goes_by_the_order_of_the_fit():
@@ -166,9 +89,8 @@ def test_layout_is_not_in_the_key():
     wide = sparse.copy()
     wide.indices, wide.indptr = wide.indices.astype("i8"), wide.indptr.astype("i8")
     for one, other in [
-        (make_pipeline(Spy(priors=X)), make_pipeline(Spy(priors=np.asfortranarray(X)))),
+        (X, np.asfortranarray(X)),
         (pd.DataFrame(X), pd.DataFrame(dict(enumerate(X.T)), columns=range(6))),
-        ([(X, y)], [(np.asfortranarray(X), y)]),
         (sparse, wide),
         (table, pa.concat_tables([table[:7], table[7:]])),
     ]:

@@ -1,7 +1,6 @@
 """What combiners that learn have in common."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +13,8 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import as_ballots, as_trained, names_of, origin_of
 from ..._ballots.parts import Habit
 from ..._utils.labels import columns_of, same_labels
+from ..._utils.repeats import refuse_repeats_under_a_promise
 from ..._utils.settings import same_settings
-from ..._utils.together import Together
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
@@ -63,8 +62,7 @@ class TrainedCombiner(Combiner):
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together in any cross-validation. So do copies of a row, if
-            the ballots have `features`, as those of an ensemble do.
+            Rows that belong together in any cross-validation.
         **stated : dict
             How to read saved scores, as in `Ballots`: ``sample``, ``positive`` and so
             on. `vote` then reads plain arrays in the same way.
@@ -76,7 +74,9 @@ class TrainedCombiner(Combiner):
         """
         ballots = read_for_labels(ballots, y, stated)
         labelled, _ = read_labelled(ballots, y, sample_weight, groups)
-        evidence = _with_copies_together(labelled.evidence(), self.needs_new_rows)
+        evidence = labelled.evidence()
+        if self.needs_new_rows and groups is None:
+            _refuse_repeated_features(evidence)
         ballots, n_samples = evidence.ballots, len(evidence.truth)
         useful = np.flatnonzero(evidence.presence.any(axis=0))
         if not len(useful):
@@ -181,15 +181,11 @@ def are_interchangeable(ballots: Ballots) -> bool:
     return origin_of(ballots).interchangeable
 
 
-def _with_copies_together(evidence: Evidence, drops_copies: bool) -> Evidence:
-    """Find copies among the samples, if the ballots have their features."""
+def _refuse_repeated_features(evidence: Evidence) -> None:
+    """Look for repeats, if the ballots have their X and nobody has looked yet."""
     ballots = evidence.ballots
-    features = None if origin_of(ballots).grouped else ballots.features
-    together = Together(features, evidence.truth, evidence.groups)
-    evidence = replace(evidence, groups=together.units)
-    if drops_copies and together.original is not None:
-        return evidence.take(np.flatnonzero(~together.is_copy))
-    return evidence
+    if not origin_of(ballots).rows_are_checked and ballots.features is not None:
+        refuse_repeats_under_a_promise(ballots.features, evidence.truth)
 
 
 def side_by_side(values: Array) -> Array:

@@ -137,7 +137,8 @@ class Evidence:
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
-            fresh.fit(with_origin(self.ballots, grouped=True), self.y, **taken)
+            ballots = with_origin(self.ballots, rows_are_checked=True)
+            fresh.fit(ballots, self.y, **taken)
         return fresh
 
     def count(self, combiner: Combiner) -> Outcome:

@@ -17,8 +17,8 @@ from ..._ballots.operations import (
 from ..._ballots.parts import Ids
 from ..._ballots.read import by_label, foreign_labels, known_labels
 from ..._utils.checks import check_weights
+from ..._utils.folds import group_codes
 from ..._utils.labels import columns_of, is_among, union_of
-from ..._utils.together import group_codes
 from ..._utils.types import Array
 from .evidence import Evidence
 

@@ -49,7 +49,7 @@ class Draws:
     hold_out: bool | str  # True: a share of each class; "random": of all rows
     seed: int
     least_per_class: int = 1  # more, for members that split their own rows
-    is_copy: Array | None = None  # these rows do not count towards `least_per_class`
+    units: Array | None = None  # rows that are held out together, beside `groups`
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""
@@ -66,7 +66,7 @@ class Draws:
             added = rows_of_missing_classes(inside, self.truth, rng.permutation(pool))
             times[unit[added]] = 1
         if self.least_per_class > 1:
-            times[unit[self._rows_to_add(times[unit] > 0, rng)]] = 1
+            times[unit[self._rows_to_add(pool, times[unit] > 0, rng)]] = 1
         rows = np.repeat(pool, times[unit[pool]])
         if self.n_columns_drawn is None:
             return Draw(rows, None, seed)
@@ -74,11 +74,8 @@ class Draws:
         columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
         return Draw(rows, np.sort(columns), seed)
 
-    def _rows_to_add(self, drawn: Array, rng: RandomState) -> Array:
+    def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
         """Return other rows for each class that has fewer than `least_per_class`."""
-        pool = (
-            self.pool if self.is_copy is None else self.pool[~self.is_copy[self.pool]]
-        )
         inside, others = pool[drawn[pool]], rng.permutation(pool[~drawn[pool]])
         sizes = np.bincount(self.truth[inside], minlength=self.truth.max() + 1)
         short = np.flatnonzero(sizes < self.least_per_class)
@@ -86,9 +83,9 @@ class Draws:
         added = [others[self.truth[others] == c][: needed[c]] for c in short]
         return np.concatenate([pool[:0], *added])
 
-    def out_of_bag(self, n_members: int, units: Array | None) -> Array:
+    def out_of_bag(self, n_members: int) -> Array:
         """Mark the rows of the units that each member has not seen: (members, rows)."""
-        unit = np.arange(len(self.truth)) if units is None else units
+        unit = self._held_together
         unseen = np.tile(self.truth >= 0, (n_members, 1))
         for member in range(n_members):
             seen = np.bincount(unit[self.draw(member).rows], minlength=len(unit))
@@ -101,7 +98,7 @@ class Draws:
         active = np.flatnonzero(self.truth >= 0)
         if not self.hold_out:
             return active[:0]
-        rng, unit = RandomState([self.seed, 1]), self._unit
+        rng, unit = RandomState([self.seed, 1]), self._held_together
         if self.hold_out == "random":
             share = 1 / HOLD_OUT_ONE_IN
             return active[set_aside(self.truth[active], unit[active], share, self.seed)]
@@ -116,16 +113,16 @@ class Draws:
         needed = rows_of_missing_classes(shuffled[~chosen], self.truth, held)
         return np.sort(held[~np.isin(unit[held], unit[needed])])
 
-    def shares_out_of_bag(self, units: Array | None) -> Array:
+    def shares_out_of_bag(self) -> Array:
         """Return the expected share that a draw leaves out, of each sizeable class."""
         left_out = np.zeros(len(self.truth))
         for drawable, chances, quota in self._strata:
             p = 1 / len(drawable) if chances is None else chances
             left_out[drawable] = (1 - p) ** quota if self.bootstrap else 1 - quota * p
         left_out = left_out.clip(1e-300)[self._unit[self.pool]]
-        if units is not None:  # a row is out of bag only if its whole unit is
+        if self.units is not None:  # a row is out of bag only if its whole unit is
             _, first = np.unique(self._unit[self.pool], return_index=True)
-            unit = units[self.pool]
+            unit = self.units[self.pool]
             left_out = np.exp(np.bincount(unit[first], np.log(left_out[first]))[unit])
         truth = self.truth[self.pool]
         sizes = np.bincount(truth)
@@ -154,6 +151,10 @@ class Draws:
     @cached_property
     def _unit(self) -> Array:
         return np.arange(len(self.truth)) if self.groups is None else self.groups
+
+    @property
+    def _held_together(self) -> Array:
+        return self._unit if self.units is None else self.units
 
     @cached_property
     def pool(self) -> Array:

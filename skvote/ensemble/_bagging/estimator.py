@@ -26,6 +26,7 @@ from ..._utils.checks import (
     is_integer,
     warn,
 )
+from ..._utils.folds import joins_rows
 from ..._utils.limits import check_steps
 from ..._utils.resolve import ends_frozen
 from ..._utils.types import Array, Estimator, Seed
@@ -38,9 +39,8 @@ from .._column_settings import refuse_column_settings
 from .._committee.frozen import check_unseen
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Job, Model
+from .._fitting.jobs import Fitted, Job, Model
 from .._fitting.own_splits import as_on_all_rows, n_own_parts, weight_parameter
-from .._fitting.store import Work
 from .._record import FitRecord
 from .._weights import is_oob
 from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
@@ -48,7 +48,7 @@ from .out_of_bag import (
     REMEDY,
     Unseen,
     find_unseen,
-    leaving_rows_out,
+    leaving_rows_for,
     missed_rows,
     oob_scorer,
     too_few_were_picked,
@@ -118,7 +118,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     memory : str, path or joblib.Memory, default=None
         Where to cache each member as soon as it is fitted; needs a `random_state`.
         What only affects voting is not in the key, so a search over `combiner` fits
-        one bag per fold.
+        one bag per fold. A member with code that is not from an installed, versioned
+        package is always fitted again.
     n_jobs : int, default=None
         Workers for fitting (processes) and predicting (threads).
     random_state : int, RandomState or None, default=None
@@ -284,11 +285,15 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             )
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        if earlier is not None:
+        kept = {}
+        if earlier is not None and earlier.recipe.digest is not None:
             self._check_warm_start(earlier, data)
-        # A bag always keeps its work, since warm_start may be turned on after a fit.
-        work = Work() if earlier is None else earlier.work
-        return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
+            members = earlier.members
+            kept = dict(enumerate(map(Fitted, members.estimators, members.columns)))
+        return Fitter(data, None, self.memory, self.n_jobs, self.verbose, kept)
+
+    def _holds_rows_out(self) -> bool:
+        return super()._holds_rows_out() or bool(self.oob_score)
 
     def _check_warm_start(self, earlier: FitRecord, data: FitInput) -> None:
         """Refuse a fit that would lose members which the user means to keep."""
@@ -300,11 +305,11 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 f"n_estimators={self.n_estimators} is fewer than the {len(numbers)} "
                 "members that warm_start would keep."
             )
-        earlier.recipe.check_continued_by(self._plan(data, self._learner())[1], data)
+        earlier.recipe.check_continued_by(self._plan(data, self._learner())[1])
 
     def _fit(self, fitter: Fitter) -> None:
         record = self._fit_members(fitter, self._learner())
-        if not (self._needs_evidence() or self.oob_score):
+        if not self._holds_rows_out():
             return self._adopt(record)
         unseen = find_unseen(record.members, record.recipe.draws, fitter)
         learnt_from = None
@@ -326,7 +331,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         named = dict(enumerate(estimators))
         record = self._new_record(named, columns, classes, data.seed)
         check_fitted_members(record.members, data.X)
-        return replace(record, recipe=recipe, work=fitter.work)
+        return replace(record, recipe=recipe)
 
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
         return recipe.jobs([self._model(fitter, recipe)], self.n_estimators)
@@ -376,13 +381,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             bootstrap_features=self.bootstrap_features,
             hold_out=False,
             seed=data.seed,
+            least_per_class=max(1, self._n_own_parts(data)),
+            units=None if joins_rows(data.groups) else data.units,
         )
-        if (least := self._n_own_parts(data)) > 1:
-            copies = None if data.together.original is None else data.together.is_copy
-            draws = replace(draws, least_per_class=least, is_copy=copies)
-        if learner or self.oob_score or is_oob(self.weights):
+        if self._holds_rows_out():
             check_unseen(self)
-            draws = leaving_rows_out(draws, data.together.units, learner)
+        if learner:
+            draws = leaving_rows_for(learner, draws)
         if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
             raise ValueError(
                 "oob_score and weights='oob' need rows that are out of bag, but with "
@@ -406,7 +411,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         rows = self._rows_to_learn_from(unseen.rows, source_for(members, data.X, True))
         weight, truth = relative_weights(data.sample_weight), record.recipe.draws.truth
         ballots = unseen.batches(members, fitter, rows).ballots()
-        return Evidence.of_rows(ballots, rows, truth, weight, data.together.units), rows
+        return Evidence.of_rows(ballots, rows, truth, weight, data.units), rows
 
     def _score_out_of_bag(
         self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None

@@ -25,25 +25,15 @@ _PROBE_ROWS = 500
 _HARMFUL_LEAK = 0.06
 # A class whose rows are out of bag less often than this teaches a combiner too little.
 _ENOUGH_OUT_OF_BAG = 0.15
-# Copies may cost a class a third of its out-of-bag votes. With fewer, scores sink.
-_ENOUGH_BESIDE_WHOLE = 2 / 3
 REMEDY = "Use cross-validation, more members or a smaller max_samples."
 
 
-def leaving_rows_out(
-    draws: Draws, units: Array | None, learner: Combiner | None
-) -> Draws:
-    """Return these draws if they leave enough rows unseen, or else ones that do.
-
-    A row with many copies is nearly always in bag, unless they are drawn as one.
-    """
-    whole = draws if units is None else replace(draws, groups=units)
-    if learner and (learner.needs_new_rows or learner.needs_every_member):
-        return replace(whole, hold_out="random" if learner.needs_new_rows else True)
-    shares, at_best = (own.shares_out_of_bag(units) for own in (draws, whole))
-    if learner and (at_best < _ENOUGH_OUT_OF_BAG).any():
-        return replace(whole, hold_out=True)
-    return whole if (shares < _ENOUGH_BESIDE_WHOLE * at_best).any() else draws
+def leaving_rows_for(learner: Combiner, draws: Draws) -> Draws:
+    """Return these draws if they leave enough rows unseen, or else ones that do."""
+    if learner.needs_new_rows:
+        return replace(draws, hold_out="random")
+    is_scarce = (draws.shares_out_of_bag() < _ENOUGH_OUT_OF_BAG).any()
+    return replace(draws, hold_out=bool(learner.needs_every_member or is_scarce))
 
 
 class Unseen(NamedTuple):
@@ -61,7 +51,7 @@ class Unseen(NamedTuple):
 def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
     """Return a bag's out-of-bag rows, or else its held-out ones."""
     data = fitter.data
-    present = draws.out_of_bag(len(members.names), data.together.units)
+    present = draws.out_of_bag(len(members.names))
     present &= members.weights[:, None] > 0
     if present.any() and not draws.hold_out:
         ask = partial(Unseen(draws.pool, present).batches, members, fitter)

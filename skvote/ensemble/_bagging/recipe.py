@@ -17,7 +17,7 @@ class Recipe(NamedTuple):
 
     template: Estimator
     draws: Draws
-    digest: str | None  # from `digest_of`
+    digest: str | None  # from `digest_of`; with None, a warm start fits afresh
 
     @staticmethod
     def digest_of(data: FitInput) -> str | None:
@@ -34,17 +34,16 @@ class Recipe(NamedTuple):
             for i, model in zip(range(n_members), cycle(models))
         ]
 
-    def check_continued_by(self, new: "Recipe", data: FitInput) -> None:
+    def check_continued_by(self, new: "Recipe") -> None:
         """Refuse a warm start that could not keep the members."""
-        if self.digest is None or self.digest != self.digest_of(data):
+        if self.digest != new.digest:
             raise ValueError(
                 "warm_start needs the same X, y, sample_weight, groups and fit "
-                "parameters as the last fit, and they must be picklable."
+                "parameters as the last fit."
             )
         then, now = ([own.template, own.draws.__getstate__()] for own in (self, new))
         if not same_settings(then, now):
             raise ValueError(
                 "warm_start cannot keep the members: estimator, random_state or the "
-                "way rows are drawn has changed (some combiners hold rows out, and "
-                "learning or scoring out of bag may draw copies of a row as one)."
+                "way rows are drawn has changed (some combiners hold rows out)."
             )

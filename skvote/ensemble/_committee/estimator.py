@@ -55,6 +55,7 @@ from .._fitting.fitter import Fitter
 from .._fitting.jobs import Fitted, Model
 from .._fitting.store import Work
 from .._forest.estimator import VotingForestClassifier
+from .._read_only import ReadOnlyBunch
 from .._record import FitRecord
 from .._weights import is_oob
 from .folds import committee_folds
@@ -87,9 +88,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     cv : int, splitter or iterable, default=5
         The folds for those ballots. An integer gives unshuffled stratified folds,
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
-        from any that would train on a single class; they must not split a group, and
-        copies of a row are moved to one side. A row that several folds test gets the
-        mean of its ballots. Unused if nothing is learnt, unless `refit` is False.
+        from any that would train on a single class; they must not split a group. A
+        row that several folds test gets the mean of its ballots. Unused if nothing is
+        learnt, unless `refit` is False.
     response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
             default="auto"
         What a ballot is made of; "auto" takes the first that each member has.
@@ -99,7 +100,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         As in `vote`.
     memory : str, path or joblib.Memory, default=None
         Where to cache each member, and its models of the folds, as soon as they are
-        fitted. What only affects voting is not in the key.
+        fitted. What only affects voting is not in the key. A member with code that is
+        not from an installed, versioned package is always fitted again.
     n_jobs : int, default=None
         Workers for fitting (processes) and predicting (threads).
     random_state : int, RandomState or None, default=None
@@ -111,7 +113,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         the models of the folds, which are in its ``estimators_``.
     warm_start : bool, default=False
         Keep each member's work, so that a later `fit` on the same data and folds fits
-        only members that are new or changed. The result is that of a fresh fit.
+        only members that are new or changed, or that `memory` would not cache. The
+        result is that of a fresh fit.
     assume_unseen : bool, default=False
         Your word that no frozen member was fitted on the rows given to `fit`. Without
         it, nothing may learn from a frozen member's votes.
@@ -297,6 +300,14 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """The `estimators` parameter, by name."""
         return Bunch(**self._named())
 
+    @property
+    def named_estimators_(self) -> Bunch:
+        """The fitted members by name, with "drop" for dropped ones."""
+        self._check_fitted()
+        members = self._record_.members
+        fitted = dict(zip(members.names, members.estimators, strict=True))
+        return ReadOnlyBunch(**dict.fromkeys(self._listed_, "drop") | fitted)
+
     def transform(self, X: Data) -> Array:
         """Return the members' outputs side by side, as `VotingClassifier` does.
 
@@ -382,8 +393,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _adopt(self, record: FitRecord) -> None:
         super()._adopt(record)
-        fitted = dict(zip(record.members.names, self.estimators_, strict=True))
-        self.named_estimators_ = Bunch(**dict.fromkeys(self._named(), "drop") | fitted)
+        self._listed_ = list(self._named())
 
     def _fixed_weights(self, n_members: int) -> Array:
         if self.weights is None or is_oob(self.weights):
@@ -535,9 +545,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         learner = self._learner()
         if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
-        aside = set_aside(
-            data.truth, data.together.units, 1 / HOLD_OUT_ONE_IN, data.seed
-        )
+        aside = set_aside(data.truth, data.units, 1 / HOLD_OUT_ONE_IN, data.seed)
         if not aside.any():
             raise ValueError(
                 f"{self.combiner!r} needs rows that the members do not see, but none "
@@ -573,7 +581,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if not self._needs_evidence():
             return record
         truth = columns_of(data.y, members.classes, "y")
-        per_row = truth, as_counts(data.sample_weight), data.together.units
+        per_row = truth, as_counts(data.sample_weight), data.units
         evidence = Evidence.of_rows(ballots, rows, *per_row)
         record, evidence = self._weigh(record, evidence)
         return self._train(record, data, evidence, rows)

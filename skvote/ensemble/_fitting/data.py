@@ -1,15 +1,15 @@
 """The checked arguments of one call to `fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
 from ..._utils.data import n_rows
 from ..._utils.fingerprint import fingerprint
 from ..._utils.statistics import independent_rows
-from ..._utils.together import Together
 from ..._utils.types import Array, Data
 
 
@@ -22,10 +22,12 @@ class FitInput:
     labels: Array  # the distinct values of y, sorted
     truth: Array  # each row's position among those
     sample_weight: Array | None
-    groups: Array | None
+    groups: Array | None  # as stated, and numbered from 0
+    units: Array | None  # rows with the same number are held out together
     params: dict[str, Any]
     pairwise: bool
     seed: int  # drawn from `random_state`
+    call: str = field(default_factory=lambda: uuid4().hex)  # no other call has it
 
     def __post_init__(self) -> None:
         if n_rows(self.X) != len(self.y):
@@ -49,19 +51,14 @@ class FitInput:
         """`groups` as metadata, for members that request it under routing."""
         return {} if self.groups is None else {"groups": self.groups}
 
-    @cached_property
-    def together(self) -> Together:
-        """The rows that belong together: stated groups, and copies."""
-        return Together(self.X, self.truth, self.groups)
-
     def independent_among(self, rows: Array) -> Array:
         """Return the positions in `rows` of a sample that needs no groups or weights.
 
         It is drawn from all rows, since the heaviest group sets every row's chance.
         """
-        units, weight = self.together.units, self.sample_weight
-        units = np.arange(len(self.y)) if units is None else units
-        weight = ~self.together.is_copy * (1.0 if weight is None else weight)
+        units = np.arange(len(self.y)) if self.units is None else self.units
+        weight = self.sample_weight
+        weight = np.ones(len(self.y)) if weight is None else weight
         rng = np.random.RandomState([self.seed, 3])  # apart from the draws' streams
         marked = independent_rows(units, weight, rng)[rows]
         return np.flatnonzero(marked) if marked.any() else np.arange(1)  # never none

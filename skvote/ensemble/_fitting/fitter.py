@@ -1,23 +1,17 @@
 """Do the jobs of one `fit`, apart from those whose results are stored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn import get_config
 
-from ..._utils.fingerprint import identify
+from ..._utils.fingerprint import Identity, identify
 from ..._utils.parallel import run_with_bar
 from ..._utils.types import Estimator
 from .data import FitInput
-from .jobs import Job, Model, fit_job, vote_in_job
-from .own_splits import (
-    as_on_all_rows,
-    check_copies_can_merge,
-    groups_parameter,
-    n_own_parts,
-)
+from .jobs import Fitted, Job, Model, fit_job, vote_in_job
+from .own_splits import as_on_all_rows, groups_parameter, n_own_parts
 from .store import Disk, Work, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
@@ -28,7 +22,8 @@ class Fitter:
     """Fits on `data`, on any joblib backend.
 
     It takes what it can from the `earlier` work, and gathers in `work` the results that
-    this fit has used. If `earlier` is None, nothing is kept in memory.
+    this fit has used. If `earlier` is None, nothing is kept in memory. A warm bag
+    gives its members as `kept`, by name; their jobs are not done again.
     """
 
     def __init__(
@@ -38,50 +33,39 @@ class Fitter:
         memory: Any,
         n_jobs: int | None,
         verbose: int,
+        kept: Mapping[Any, Fitted] | None = None,
     ) -> None:
         self.data, self.earlier, self.work = data, earlier, Work()
         self.disk = None if memory is None else Disk(memory)
-        self.n_jobs, self.verbose = n_jobs, verbose
+        self.n_jobs, self.verbose, self.kept = n_jobs, verbose, kept or {}
 
     def model(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
     ) -> Model:
-        """Return a model for jobs, with an identity if their results are stored.
-
-        With `takes_counts` it gets a draw's distinct rows. If it splits its own rows,
-        copies in X are merged as well.
-        """
-        rows = np.arange(len(self.data.y))
-        merged, identity = rows if takes_counts else None, None
-        settled = as_on_all_rows(template, len(rows))
+        """Return a model for jobs, with an identity if their results are stored."""
+        settled = as_on_all_rows(template, len(self.data.y))
         if n_own_parts(settled, params):
-            data = self.data
-            if (copies := data.together.original) is not None:
-                check_copies_can_merge(template, data.truth, data.together.is_copy)
-                merged = copies
             routes = get_config()["enable_metadata_routing"]
             if not routes and (name := groups_parameter(template)):
-                params = {name: data.groups} | params
-            template = template if merged is None else settled
-        if (self.earlier is not None or self.disk) and self.data.digest:
-            config = {
-                k: v for k, v in get_config().items() if k not in _HARMLESS_CONFIG
-            }
-            identity = identify(self.data.digest, config, template, params, merged)
-        if self.disk and identity is None:
-            raise ValueError(
-                "memory needs X, members and fit parameters that can be pickled."
-            )
-        return Model(template, params, merged, identity)
+                params = {name: self.data.groups} | params
+            template = settled if takes_counts else template
+        identity = self._identify(template, params, takes_counts)
+        return Model(template, params, takes_counts, identity)
+
+    def _identify(self, *settings: Any) -> Identity | None:
+        if (self.earlier is None and self.disk is None) or self.data.digest is None:
+            return None
+        config = {k: v for k, v in get_config().items() if k not in _HARMLESS_CONFIG}
+        identity = identify(self.data.digest, config, *settings)
+        if identity is None or identity.lasts:
+            return identity
+        return identity._replace(digest=f"{identity.digest} {self.data.call}")
 
     def recall(self, jobs: Sequence[Job]) -> list[Any]:
         """Return each job's result from the earlier work, or None; and keep those."""
         if self.earlier is None:
-            return [None] * len(jobs)
-        results = self.earlier.recall(jobs, self.data)
-        for job, result in zip(jobs, results, strict=True):
-            self._keep(job, result)
-        return results
+            return [self.kept.get(job.name) for job in jobs]
+        return [self._keep(job, self.earlier.get(key_of(job) or "")) for job in jobs]
 
     def run(self, jobs: Sequence[Job], label: str = "Fitting") -> Iterator[Any]:
         """Yield each job's result, in order: its ballots if it polls, else `Fitted`."""

@@ -31,8 +31,7 @@ class Model(NamedTuple):
 
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
-    # If given, rows with the same number are merged into one, weighted by their count.
-    merged: Any
+    takes_counts: bool  # it gets each drawn row once, weighted by how often it was
     identity: Identity | None  # None: its results are not stored
 
 
@@ -72,15 +71,15 @@ class Job(NamedTuple):
 
 def fit_job(data: FitInput, job: Job) -> Fitted:
     """Fit a copy of the job's model on its draw."""
-    template, params, merged, _ = job.model
+    template, params, takes_counts, _ = job.model
     rows, columns, seed = job.draw()
     member = clone(template) if seed is None else seeded_copy(template, seed, True)
     if isinstance(member, CategoricalNB):
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
     weights: dict[str, Array] = {}
-    if merged is not None:
-        drawn = np.arange(len(data.y)) if rows is None else rows
-        rows, weights = _merge(job.model, drawn, data.truth)
+    if takes_counts:
+        drawn = rows
+        rows, weights = _as_counts(job.model, drawn, data.truth)
         if type(member) not in TREES:  # for those, looking would take a while
             scale_row_settings(member, len(rows), len(drawn))
     columns = rows if data.pairwise else columns
@@ -89,7 +88,7 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
     params = _with_own_callbacks(take_params(params, rows, len(data.y))) | weights
     if columns is not None:
         X, params = take_columns(X, columns), narrow_validation_sets(params, columns)
-    how = "" if merged is None else " on its distinct rows"
+    how = " on its distinct rows" if takes_counts else ""
     with naming_member(f"member {job.name!r}{how}", "fitting"):
         return Fitted(_fit(member, X, data.truth[rows], data.labels, params), columns)
 
@@ -103,20 +102,21 @@ def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> 
     )
 
 
-def _merge(model: Model, rows: Array, truth: Array) -> tuple[Array, dict[str, Array]]:
-    """Return one row for each set of copies, and a fit parameter with their weight."""
-    times = np.bincount(rows, minlength=len(truth))
+def _as_counts(
+    model: Model, drawn: Array, truth: Array
+) -> tuple[Array, dict[str, Array]]:
+    """Return the distinct rows, and a fit parameter with how often each was drawn."""
+    times = np.bincount(drawn, minlength=len(truth))
     rows = np.flatnonzero(times)
-    _, first, copy_of = np.unique(model.merged[rows], True, True)
     if (name := weight_parameter(model.template)) is None:
-        return rows[first], {}
+        return rows, {}
     counts = times[rows].astype(np.float64)
     if balances_classes(model.template):  # it evens out the classes itself
-        own = truth[rows]
-        counts *= np.bincount(own[first])[own] / np.bincount(own, counts)[own]
+        classes = truth[rows]
+        counts *= np.bincount(classes)[classes] / np.bincount(classes, counts)[classes]
     if model.params.get(name) is not None:
         counts *= np.asarray(model.params[name])[rows]
-    return rows[first], {name: np.bincount(copy_of, counts)}
+    return rows, {name: counts}
 
 
 def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:

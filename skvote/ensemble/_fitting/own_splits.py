@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -15,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._utils.checks import is_integer
 from ..._utils.resolve import parts_of
 from ..._utils.settings import comes_from
-from ..._utils.types import Array, Estimator
+from ..._utils.types import Estimator
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
 _AUTO_STOPS_FROM = 10_000
@@ -103,20 +102,6 @@ def _routes_weights(router: MetadataRouter) -> bool:
 def balances_classes(member: Estimator) -> bool:
     """Return True if a member weighs its classes by how many rows they have."""
     return any(isinstance(vars(p).get("class_weight"), str) for p in parts_of(member))
-
-
-def check_copies_can_merge(member: Estimator, truth: Array, is_copy: Array) -> None:
-    """Refuse to undo oversampling, for a member that cannot get copies as weights."""
-    before, after = (np.bincount(own) / len(own) for own in (truth, truth[~is_copy]))
-    if (before > 1.5 * after).any() and not (
-        balances_classes(member) or weight_parameter(member)
-    ):
-        raise ValueError(
-            "X has copies of a class's rows, as after oversampling. "
-            f"{type(member).__name__} splits its own rows, so it would validate on "
-            "copies, and it takes no sample_weight to stand in for them. Fit on the "
-            "original rows, and resample inside the member or use Decide."
-        )
 
 
 def groups_parameter(member: Estimator) -> str | None:

@@ -14,11 +14,9 @@ from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._bagging.recipe import Recipe
-from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Job
 from .._record import FitRecord
-from .columns import CATEGORY
 from .encoder import TableEncoder
 
 _KINDS = {
@@ -155,14 +153,6 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         if reset:
             self.encoder_ = TableEncoder().fit(X)
         return self.encoder_.transform(X)
-
-    def _check_fit(self, *args: Any, **params: Any) -> FitInput:
-        data = super()._check_fit(*args, **params)
-        roles = [self.encoder_.columns_[i].role for i in set(self.encoder_.sources_)]
-        # If one category is all there is to a row, equal rows are no sign of copying.
-        if data.groups is None and roles == [CATEGORY]:
-            return replace(data, groups=np.arange(len(data.y)))
-        return data
 
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
         models = {

@@ -284,7 +284,7 @@ def test_out_of_bag_votes_cannot_stand_in(iris):
 @pytest.mark.parametrize("member", [None, LogisticRegression()])
 def test_a_hold_out_that_would_take_many_classes_is_refused(make, member):
     y = np.where(np.arange(1200) % 12, np.arange(1200) % 2, -2 - np.arange(1200))
-    X = (y == 1)[:, None] + np.zeros((1, 1))
+    X = np.c_[y == 1, np.arange(1200.0)]
     with pytest.raises(ValueError, match="could then never predict"):
         make(member, 2, combiner=Abstain(max_error=0.02)).fit(X, y.astype(str))
 

@@ -123,9 +123,9 @@ def test_a_member_that_refuses_a_single_class_names_its_label():
 @both_estimators
 def test_the_reject_label_is_whole_among_one_letter_labels(make, iris):
     X, y = iris[0], np.array(list("abc"))[iris[1]]
-    model = make(DecisionTreeClassifier(max_depth=1), combiner="majority").fit(X, y)
-    model.set_params(combiner__threshold=1.0, weights=None)
-    model.estimators_[0] = GaussianNB().fit(X, y[::-1])
+    stump = DecisionTreeClassifier(max_depth=1, splitter="random")
+    model = make(stump, combiner="majority").fit(X, y)
+    model.set_params(combiner__threshold=1.0)
     assert "rejected" in model.predict(X)
     assert model.score(X, y) == np.mean(model.predict(X) == y)
 

@@ -1,0 +1,76 @@
+"""The three rules about equal rows. Otherwise rows are independent, or in `groups`.
+
+X cannot show whether equal rows are copies, or will recur in new data. So where the
+difference matters, the user is asked.
+"""
+
+import numpy as np
+
+from .row_hashes import row_hashes
+from .types import Array, Data
+
+_MOST_REPEATS_UNDER_A_PROMISE = 0.25
+_HARDLY_ANY = 0.05
+# Oversampling evens out the classes, so any class this near the largest may be it.
+_NEARLY_LARGEST = 0.8
+# A few repeats are no sign of oversampling, nor is a single row that recurs.
+_FEWEST_OVERSAMPLED = 20
+_TWO_ANSWERS = (
+    "If they are copies, as after a join, pass groups= with one value for all copies "
+    "of a row. If such rows will also recur in new data, pass groups=np.arange({})."
+)
+
+
+def first_equal_row(X: Data, truth: Array | None = None) -> Array:
+    """Return, for each row, the first one with the same X and, if given, class."""
+    hashes = row_hashes(X)
+    if truth is not None:
+        hashes += truth.astype(np.uint64)
+    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+    return first[kind]
+
+
+def refuse_repeats_under_a_promise(X: Data, truth: Array) -> None:
+    """Refuse to promise an error rate, if many of the rows may be copies."""
+    first = first_equal_row(X, truth)
+    share = np.mean(first != np.arange(len(first)))
+    if share > _MOST_REPEATS_UNDER_A_PROMISE:
+        raise ValueError(
+            f"{share:.0%} of the rows repeat an earlier one, and a promised error rate "
+            f"needs independent rows. {_TWO_ANSWERS.format(len(first))}"
+        )
+
+
+def refuse_oversampled(X: Data, y: Array) -> None:
+    """Refuse to hold out rows, if one class seems to be filled up with copies."""
+    labels, truth, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    first = first_equal_row(X, truth)
+    n_equal = np.bincount(first)[first]
+    n_repeated = np.bincount(truth, n_equal > 1)
+    commonest = np.zeros_like(sizes)
+    np.maximum.at(commonest, truth, n_equal)
+    shares = n_repeated / sizes
+    is_filled = (shares > 0.5) & (n_repeated - commonest >= _FEWEST_OVERSAMPLED)
+    is_large = sizes >= _NEARLY_LARGEST * sizes.max()
+    if is_filled.any() and shares[is_large].min() < _HARDLY_ANY:
+        filled = is_filled.argmax()
+        raise ValueError(
+            f"{shares[filled]:.0%} of the rows of class {labels.tolist()[filled]!r} "
+            "are repeats, and hardly any of the largest class are, as after "
+            "oversampling. Held-out rows would then not be new to the members. Fit on "
+            "the original rows, with stratify='balanced' in a bag or a forest, or with "
+            f"the combiner Decide. Or state what the rows are. "
+            f"{_TWO_ANSWERS.format(len(y))}"
+        )
+
+
+def rows_of_a_count_table(X: Data, truth: Array) -> Array | None:
+    """Return a number for each distinct X, if X repeats only with different labels.
+
+    With weights, that is a table of counts. A member that saw a row would vote against
+    its held-out twin, so the two must stay together.
+    """
+    rows, first = np.arange(len(truth)), first_equal_row(X)
+    if (first == rows).all() or (first_equal_row(X, truth) != rows).any():
+        return None
+    return np.unique(first, return_inverse=True)[1]

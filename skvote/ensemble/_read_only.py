@@ -1,0 +1,34 @@
+"""Show fitted members in containers that refuse edits, which would have no effect."""
+
+from typing import Any, NoReturn
+
+from sklearn.utils import Bunch
+
+CANNOT_EDIT = (
+    "An ensemble's fitted members cannot be edited. Use prune(members) to keep some "
+    "of them, or put fitted models in a committee, each in a FrozenEstimator."
+)
+
+
+def _refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise TypeError(CANNOT_EDIT)
+
+
+class ReadOnlyList(list[Any]):
+    """A list whose slices and copies are plain lists."""
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
+
+class ReadOnlyBunch(Bunch):
+    """A `Bunch` whose copies are plain ones."""
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    update = setdefault = pop = popitem = clear = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bunch, (), None, None, iter(self.items())
