@@ -56,12 +56,15 @@ def identify(*settings: Any) -> Identity | None:
 def installed_version(module: str) -> str | None:
     """Return the version of the installed package that a module is part of, if any."""
     name = module.partition(".")[0]
-    if name in sys.stdlib_module_names:
-        return sys.version
     package = sys.modules.get(name)
-    folders = PurePath(getattr(package, "__file__", None) or "").parts
-    is_installed = name == "skvote" or _INSTALL_FOLDERS.intersection(folders)
-    return getattr(package, "__version__", None) if is_installed else None
+    file = getattr(package, "__file__", None)
+    if name == "skvote" or _INSTALL_FOLDERS.intersection(PurePath(file or "").parts):
+        return getattr(package, "__version__", None)
+    # A user's own file may have the name of a module of Python's.
+    is_pythons = file is None or file.startswith(
+        (sys.base_prefix, sys.base_exec_prefix)
+    )
+    return sys.version if name in sys.stdlib_module_names and is_pythons else None
 
 
 class _SettingsHasher(NumpyHasher):
@@ -76,6 +79,8 @@ class _SettingsHasher(NumpyHasher):
             self.save_global(obj)
         elif type(obj) is dict and len(obj) > 1:  # joblib would ignore the order
             super().save(list(obj.items()))
+        elif isinstance(obj, frozenset):  # joblib sorts only plain sets
+            super().save(set(obj))
         else:
             super().save(obj)
 

@@ -101,6 +101,15 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     return [fold for fold in folds if len(fold.test)]
 
 
+def without_twins(folds: list[Fold], units: Array | None) -> list[Fold]:
+    """Drop each fold's training rows that share a unit with one of its test rows."""
+    if units is None:
+        return folds
+    return [
+        Fold(train[~np.isin(units[train], units[test])], test) for train, test in folds
+    ]
+
+
 def _parts(unit: Array, fold: Fold) -> bool:
     """Return True if a fold has rows of one unit on both sides."""
     return bool(np.isin(unit[fold.test], unit[fold.train]).any())

@@ -12,7 +12,7 @@ from .types import Array, Data
 _MOST_REPEATS_UNDER_A_PROMISE = 0.25
 _HARDLY_ANY = 0.05
 # Oversampling evens out the classes, so any class this near the largest may be it.
-_NEARLY_LARGEST = 0.8
+_NEARLY_LARGEST = 0.9
 # A few repeats are no sign of oversampling, nor is a single row that recurs.
 _FEWEST_OVERSAMPLED = 20
 _TWO_ANSWERS = (
@@ -21,18 +21,18 @@ _TWO_ANSWERS = (
 )
 
 
-def first_equal_row(X: Data, truth: Array | None = None) -> Array:
+def first_equal_row(X: Data, y: Array | None = None) -> Array:
     """Return, for each row, the first one with the same X and, if given, class."""
     hashes = row_hashes(X)
-    if truth is not None:
-        hashes += truth.astype(np.uint64)
+    if y is not None:
+        hashes += np.unique(y, return_inverse=True)[1].astype(np.uint64)
     _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
     return first[kind]
 
 
-def refuse_repeats_under_a_promise(X: Data, truth: Array) -> None:
+def refuse_repeats_under_a_promise(X: Data, y: Array) -> None:
     """Refuse to promise an error rate, if many of the rows may be copies."""
-    first = first_equal_row(X, truth)
+    first = first_equal_row(X, y)
     share = np.mean(first != np.arange(len(first)))
     if share > _MOST_REPEATS_UNDER_A_PROMISE:
         raise ValueError(
@@ -56,7 +56,7 @@ def refuse_oversampled(X: Data, y: Array) -> None:
         filled = is_filled.argmax()
         raise ValueError(
             f"{shares[filled]:.0%} of the rows of class {labels.tolist()[filled]!r} "
-            "are repeats, and hardly any of the largest class are, as after "
+            "are repeats, and hardly any of another, large class are, as after "
             "oversampling. Held-out rows would then not be new to the members. Fit on "
             "the original rows, with stratify='balanced' in a bag or a forest, or with "
             f"the combiner Decide. Or state what the rows are. "
@@ -64,13 +64,13 @@ def refuse_oversampled(X: Data, y: Array) -> None:
         )
 
 
-def rows_of_a_count_table(X: Data, truth: Array) -> Array | None:
+def rows_of_a_count_table(X: Data, y: Array) -> Array | None:
     """Return a number for each distinct X, if X repeats only with different labels.
 
     With weights, that is a table of counts. A member that saw a row would vote against
     its held-out twin, so the two must stay together.
     """
-    rows, first = np.arange(len(truth)), first_equal_row(X)
-    if (first == rows).all() or (first_equal_row(X, truth) != rows).any():
+    rows, first = np.arange(len(y)), first_equal_row(X)
+    if (first == rows).all() or (first_equal_row(X, y) != rows).any():
         return None
     return np.unique(first, return_inverse=True)[1]

@@ -11,16 +11,17 @@ from .._ballots import Ballots
 from .._ballots.operations import join_folds, on_all_rows, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
-from .._utils.folds import Fold, group_codes, make_folds
+from .._utils.folds import Fold, group_codes, joins_rows, make_folds, without_twins
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
-from .._utils.repeats import refuse_oversampled
+from .._utils.repeats import refuse_oversampled, rows_of_a_count_table
 from .._utils.types import Array, Data, Estimator
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (
     bag_and_input,
     ensemble_in,
+    path_to_ensemble,
     prepare_fold,
     share_groups,
 )
@@ -93,7 +94,11 @@ def cross_val_ballots(
 
     if groups is None:
         refuse_oversampled(X, y)
-    folds = make_folds(cv, X, y, group_codes(groups, len(y)))
+    groups = group_codes(groups, len(y))
+    folds = make_folds(cv, X, y, groups)
+    is_weighted = params.get(path_to_ensemble(estimator) + "sample_weight") is not None
+    if is_weighted and not joins_rows(groups):
+        folds = without_twins(folds, rows_of_a_count_table(X, y))
     tests = [test for _, test in folds]
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.

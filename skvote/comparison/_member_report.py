@@ -14,6 +14,7 @@ from .._ballots.kernels import shares
 from .._ballots.operations import choices_of, mean_weights
 from .._utils.checks import check_option, require
 from .._utils.labels import check_target
+from .._utils.pipelines import as_last_step_sees
 from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
@@ -24,7 +25,7 @@ from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
 from ._diversity import MEASURES, kendall_w, pairwise
 from ._fold_figures import member_scores
-from ._models import as_ensemble_sees, ensemble_in
+from ._models import ensemble_in
 from ._plots import Display, draw_bars, draw_pairs
 from ._tables import html_table, text_table
 from ._trial import Trial, are_outputs, labels_for_outputs
@@ -213,7 +214,7 @@ def member_report(
             "pass cross_val_ballots(estimator, X, y) in its place, with y=y."
         )
     rule, scorer = ensemble.combiner_, None
-    context = context_of(ensemble, as_ensemble_sees(estimator_or_ballots, X))
+    context = context_of(ensemble, as_last_step_sees(estimator_or_ballots, X))
     if y is not None:
         check_consistent_length(X, y := check_target(y))
         scorer = context.scorer(scoring, y, X)

@@ -1,10 +1,10 @@
 """Find the ensemble in a model, and the rules to try on it."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._utils.data import take_block, take_params
 from .._utils.folds import Fold
+from .._utils.pipelines import as_last_step_sees, fit_up_to_last_step
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import named_combiners
@@ -61,33 +62,6 @@ def unfitted_ensemble_in(model: Estimator) -> BaseVotingClassifier:
     return clone(ensemble)
 
 
-def as_ensemble_sees(model: Estimator, X: Data) -> Data:
-    """Pass X through whatever steps come before the ensemble."""
-    if not isinstance(model, Pipeline):
-        return X
-    for _, step in model.steps[:-1]:
-        if hasattr(step, "transform"):  # a sampler acts only in fit
-            X = step.transform(X)
-    return as_ensemble_sees(model[-1], X)
-
-
-def fit_up_to_ensemble(
-    model: Estimator, X: Data, y: Any, params: dict[str, Any]
-) -> tuple[Estimator, tuple[Data, Array, dict[str, Any]]]:
-    """Fit the steps of a copy of the model that come before its ensemble.
-
-    Returns those steps, and the X, y and parameters that they pass on to ``fit``.
-    """
-    if not isinstance(model, Pipeline):
-        return None, (X, y, params)
-    model = last = clone(model)
-    while isinstance(last[-1], Pipeline):
-        last = last[-1]
-    recorder = _FitRecorder(last[-1])
-    last.steps = [*last.steps[:-1], (last.steps[-1][0], recorder)]
-    return model.fit(X, y, **params), recorder.arguments_
-
-
 class PreparedFold(NamedTuple):
     """One fold's rows, once any steps before the ensemble have been fitted."""
 
@@ -104,8 +78,8 @@ def prepare_fold(
     pairwise = get_tags(model).input_tags.pairwise
     X_train, X_test = (take_block(X, rows, fold.train, pairwise) for rows in fold)
     params = take_params(params, fold.train, len(y))
-    steps, arguments = fit_up_to_ensemble(model, X_train, y[fold.train], params)
-    seen = as_ensemble_sees(steps, X_test)
+    steps, arguments = fit_up_to_last_step(model, X_train, y[fold.train], params)
+    seen = as_last_step_sees(steps, X_test)
     return PreparedFold(unfitted_ensemble_in(model), arguments, X_test, seen)
 
 
@@ -129,9 +103,9 @@ def bag_and_input(
     if not isinstance(bag, VotingEnsembleClassifier):
         raise ValueError("cv='oob' needs a bag; a committee has no out-of-bag rows.")
     try:
-        X, _, params = fit_up_to_ensemble(model, X, None, params)[1]
+        X, _, params = fit_up_to_last_step(model, X, None, params)[1]
     except Exception as error:
-        fit_up_to_ensemble(model, X, y, params)  # raises if the fault is another
+        fit_up_to_last_step(model, X, y, params)  # raises if the fault is another
         raise ValueError(
             "cv='oob' cannot score a Pipeline whose earlier steps need y, since they "
             "would see every row's label. Use folds, or put those steps in the members."
@@ -144,20 +118,6 @@ def path_to_ensemble(model: Estimator) -> str:
     if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
         return ""
     return f"{model.steps[-1][0]}__{path_to_ensemble(model[-1])}"
-
-
-class _FitRecorder(BaseEstimator):
-    """Takes an estimator's place in a pipeline, and keeps what its `fit` would get."""
-
-    def __init__(self, estimator: Estimator) -> None:
-        self.estimator = estimator
-
-    def fit(self, X: Data, y: Array, **params: Any) -> Self:
-        self.arguments_ = X, y, params
-        return self
-
-    def get_metadata_routing(self) -> Any:
-        return self.estimator.get_metadata_routing()
 
 
 def route_params(

@@ -15,11 +15,11 @@ from .._utils.data import as_sliceable
 from .._utils.folds import group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
-from .._utils.repeats import refuse_oversampled
+from .._utils.repeats import refuse_oversampled, refuse_repeats_under_a_promise
 from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
-from .._utils.types import Data, Estimator
-from ..combiners._base import Combiner
+from .._utils.types import Array, Data, Estimator
+from ..combiners._base import Combiner, is_ready
 from ..combiners._training.labelled import read_labelled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
 from ._fold_figures import RATES, FoldFigures
@@ -297,6 +297,7 @@ def compare_combiners(
         y = labels_for_outputs(X, y)
         ballots = read_saved(estimator, y, list(rules.values()))
         labelled, rows = read_labelled(ballots, y, weight, groups)
+        _check_promises(rules, labelled.ballots.features, labelled.y, groups)
         saved = SavedStudy(ballots, labelled, rows, rules, scoring)
         return _compare_saved(saved, cv, n_jobs, verbose)
     verbose = verbose or ensemble_in(estimator).verbose
@@ -308,6 +309,7 @@ def compare_combiners(
     if get_config()["enable_metadata_routing"]:
         params, score_params = route_params(estimator, scoring, params)
     rules = rules_to_compare(combiners)
+    _check_promises(rules, X, y, groups)
     study = Study(estimator, X, y, rules, scoring, params, score_params)
     if isinstance(cv, str):
         if cv not in ("oob", "prefit"):
@@ -326,6 +328,16 @@ def compare_combiners(
     if groups is None:
         refuse_oversampled(X, y)
     return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
+
+
+def _check_promises(
+    rules: Mapping[str, Combiner], X: Data, y: Array, groups: Any
+) -> None:
+    promises = any(
+        rule.needs_new_rows and not is_ready(rule) for rule in rules.values()
+    )
+    if promises and groups is None and X is not None:
+        refuse_repeats_under_a_promise(X, y)
 
 
 def _compare_saved(

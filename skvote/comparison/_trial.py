@@ -9,6 +9,7 @@ from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
 from .._utils.labels import check_target
+from .._utils.pipelines import as_last_step_sees
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, seeded_combiner
 from ..combiners._counting import count_ballots
@@ -16,7 +17,7 @@ from ..combiners._trained.base import on_entry, read_for
 from ..combiners._training.labelled import Labelled, read_for_labels, read_labelled
 from ..combiners._training.scoring import OutcomeScorer
 from ..ensemble._counting_context import CountingContext, context_of
-from ._models import as_ensemble_sees, ensemble_in
+from ._models import ensemble_in
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Trial:
         if y is None:
             raise ValueError("Scoring an ensemble needs the true labels: pass y=.")
         check_consistent_length(X, y := check_target(y))
-        context = context_of(ensemble_in(model), as_ensemble_sees(model, X))
+        context = context_of(ensemble_in(model), as_last_step_sees(model, X))
         return cls(context, context.scorer(scoring, y, X, params))
 
     @classmethod

@@ -387,6 +387,10 @@ class BaseVotingClassifier(
         """Make this unfitted draft's record, and adopt it."""
         raise NotImplementedError
 
+    def _stops_early(self, data: FitInput) -> bool:
+        """Return True if some member will stop early on held-out rows."""
+        raise NotImplementedError
+
     def _narrow_parameters(self, names: Array) -> None:
         """Make the parameters of a pruned copy describe only these members."""
         raise NotImplementedError
@@ -449,7 +453,7 @@ class BaseVotingClassifier(
 
         `X` is as the user gave it, since an encoder may make different rows equal.
         """
-        if data.groups is None and self._holds_rows_out():
+        if data.groups is None and (self._holds_rows_out() or self._stops_early(data)):
             refuse_oversampled(X, data.y)
             if (learner := self._learner()) and learner.needs_new_rows:
                 refuse_repeats_under_a_promise(X, data.truth)

@@ -132,7 +132,7 @@ class CascadeClassifier(
         check_consistent_length(X, y)
         groups, draft._columns_ = group_codes(groups, len(y)), None
         if groups is None:
-            refuse_repeats_under_a_promise(X, np.unique(y, return_inverse=True)[1])
+            refuse_repeats_under_a_promise(X, y)
         if isinstance(self.estimator, FrozenEstimator):
             whole, aside = self.estimator.estimator, np.ones(len(y), dtype=bool)
         else:

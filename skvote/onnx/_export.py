@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
 from .._ballots.read import is_gap
+from .._members.fold_mean import FoldMean
 from .._utils.data import column_names, copy_X_for_member, take_rows
 from .._utils.resolve import deciding_parts, last_step, resolve, steps_of
 from .._utils.settings import comes_from
@@ -92,6 +93,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
 
 def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
     """Follow X to each XGBoost model, which takes the zeros of sparse X for gaps."""
+    if isinstance(model, FoldMean):
+        model = model.estimators_[0]
     *before, last = steps_of(resolve(model).model)
     for step in before:
         X = step.transform(X)

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -26,6 +26,7 @@ from skvote import (
     VotingForestClassifier,
     compare_combiners,
     cross_val_ballots,
+    vote,
 )
 from skvote._utils.repeats import first_equal_row
 from skvote.combiners import Abstain
@@ -112,6 +113,9 @@ def test_draws_and_folds_ignore_which_rows_are_equal():
             FrozenEstimator(bag().fit(X, y)), risk=0.1, assume_unseen=True
         ).fit(X, **groups),
         lambda X, y, **groups: Abstain().fit(bag().fit(X, y).ballots(X), y, **groups),
+        lambda X, y, **groups: compare_combiners(
+            bag().fit(X, y).ballots(X), y=y, combiners=[Abstain()], **groups
+        ),
     ],
 )
 def test_a_promise_asks_what_many_repeats_are(promise):
@@ -178,6 +182,24 @@ def test_a_committees_folds_keep_the_rows_of_a_count_table_together(cv):
     model = committee(Spy(), 1, cv=cv, refit=False).fit(cells, labels, counts)
     for fold in model.estimators_[0].estimators_:
         assert len(fold.X_) == 2 * len(np.unique(fold.X_, axis=0)) < 54
+
+
+def test_a_twin_brings_no_later_row_into_a_time_series():
+    data = X[np.r_[ROWS, 0]], np.r_[y, 1 - y[0]], 1 + np.arange(301)
+    model = committee(Spy(), 1, cv=TimeSeriesSplit(2), refit=False).fit(*data)
+    first, second = (fold.weight_ for fold in model.estimators_[0].estimators_)
+    assert (first.min(), first.max(), second.min(), second.max()) == (1, 101, 2, 201)
+
+
+def test_the_ballots_of_a_count_table_by_folds():
+    (cells, labels, counts), _ = table_of_counts(0)
+    cv, params = KFold(shuffle=True, random_state=0), {"sample_weight": counts}
+    ballots = cross_val_ballots(bag(None, 17), cells, labels, cv=cv, params=params)
+    assert np.average(vote(ballots).winner == labels, weights=counts) > 0.6
+
+
+def test_a_bags_own_repeats_do_not_reach_a_cascade():
+    assert bag(CascadeClassifier(bag(), risk=0.1), 2).fit(X, y).score(X, y) > 0.8
 
 
 @pytest.mark.parametrize("member", [KNeighborsClassifier(), DecisionTreeClassifier()])

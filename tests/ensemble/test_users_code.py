@@ -1,6 +1,7 @@
 """A member with code of the user's own is fitted again, whatever that code reads."""
 
 import os
+import sys
 from functools import cache, partial, wraps
 from types import MappingProxyType
 
@@ -13,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skvote import compare_combiners
-from skvote._utils.fingerprint import identify
+from skvote._utils.fingerprint import identify, installed_version
 from tests.helpers import Spy, bag, both_estimators, calls_during, committee
 
 X = np.random.RandomState(0).normal(size=(200, 2))
@@ -114,3 +115,9 @@ def test_fitted_members_cannot_be_edited(make):
     if make is committee:
         with pytest.raises(TypeError, match="prune"):
             model.named_estimators_.m0 = Spy()
+
+
+def test_a_users_file_with_the_name_of_one_of_pythons(monkeypatch):
+    assert installed_version("os.path")
+    monkeypatch.setitem(sys.modules, "profile", sys.modules[__name__])
+    assert installed_version("profile") is None

@@ -18,7 +18,7 @@ from ..._utils.folds import (
 from ..._utils.limits import check_size
 from ..._utils.types import ALL, Array
 from .._fitting.data import FitInput
-from .._fitting.jobs import Draw
+from .._fitting.jobs import Draw, HeldOut
 
 
 class _Stratum(NamedTuple):
@@ -85,12 +85,27 @@ class Draws:
 
     def out_of_bag(self, n_members: int) -> Array:
         """Mark the rows of the units that each member has not seen: (members, rows)."""
+        return np.array([self._unseen_by(member) for member in range(n_members)])
+
+    def left_out(self, member: int) -> HeldOut:
+        """Return the rows that a member's draw missed, weighted as the draw weighs.
+
+        Rows that no draw may hold are not among them, since they may back a promise.
+        """
+        rows = self.pool[self._unseen_by(member)[self.pool]]
+        weight = np.ones(len(rows))
+        if self.sample_weight is not None:
+            of_unit = _mean_by(self._unit[self.pool], self.sample_weight[self.pool])
+            weight = of_unit[self._unit[rows]]
+        if isinstance(self.stratify, str):  # the draws have equal classes
+            truth = self.truth[rows]
+            weight = weight * weight.sum() / np.bincount(truth, weight)[truth]
+        return HeldOut(rows, weight)
+
+    def _unseen_by(self, member: int) -> Array:
         unit = self._held_together
-        unseen = np.tile(self.truth >= 0, (n_members, 1))
-        for member in range(n_members):
-            seen = np.bincount(unit[self.draw(member).rows], minlength=len(unit))
-            unseen[member] &= seen[unit] == 0
-        return unseen
+        seen = np.bincount(unit[self.draw(member).rows], minlength=len(unit))
+        return (seen[unit] == 0) & (self.truth >= 0)
 
     @cached_property
     def held_out(self) -> Array:

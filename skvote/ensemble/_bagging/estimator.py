@@ -37,6 +37,7 @@ from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
 from .._column_settings import refuse_column_settings
 from .._committee.frozen import check_unseen
+from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Fitted, Job, Model
@@ -67,7 +68,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     ----------
     estimator : classifier, default=None
         The model to copy; None is a decision tree. Every ``random_state`` in it is
-        set anew for each member.
+        set anew for each member. A booster that asks for early stopping, and gets no
+        validation set, stops on its out-of-bag rows.
     n_estimators : int, default=17
         The number of members.
     combiner : Combiner or str, default="sum"
@@ -294,6 +296,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
     def _holds_rows_out(self) -> bool:
         return super()._holds_rows_out() or bool(self.oob_score)
+
+    def _stops_early(self, data: FitInput) -> bool:
+        return stops_on_held_out_rows(self._templates()[0], self._member_params(data))
 
     def _check_warm_start(self, earlier: FitRecord, data: FitInput) -> None:
         """Refuse a fit that would lose members which the user means to keep."""

@@ -28,11 +28,12 @@ class Recipe(NamedTuple):
     def jobs(self, models: list[Model], n_members: int) -> list[Job]:
         """Return a job for each member. They take the models in turn."""
         digest = fingerprint(self.draws.__getstate__())
-        draw = self.draws.draw
-        return [
-            Job(i, model, partial(draw, i), f"{digest} {i}")
-            for i, model in zip(range(n_members), cycle(models))
-        ]
+        jobs = []
+        for i, model in zip(range(n_members), cycle(models)):
+            held_out = partial(self.draws.left_out, i) if model.stops_early else None
+            draw = partial(self.draws.draw, i)
+            jobs.append(Job(i, model, draw, f"{digest} {i}", held_out))
+        return jobs
 
     def check_continued_by(self, new: "Recipe") -> None:
         """Refuse a warm start that could not keep the members."""

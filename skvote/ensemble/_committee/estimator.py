@@ -50,6 +50,7 @@ from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
+from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Fitted, Model
@@ -76,7 +77,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         The members. Wrap a fitted one in `sklearn.frozen.FrozenEstimator` to keep
         it as it is; frozen members may know different classes, and other
         columns of a DataFrame. ``name__param``
-        reaches a member's parameters, and "drop" in its place leaves it out.
+        reaches a member's parameters, and "drop" in its place leaves it out. A booster
+        that asks for early stopping, and gets no validation set, is fitted for each
+        fold of `cv`, stops on that fold's test rows, and answers with the mean.
     combiner : Combiner or str, default="sum"
         A rule from `skvote.combiners`, or its name. A trained combiner learns from
         cross-validated ballots, and from frozen members' ballots on the rows given
@@ -90,7 +93,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         of whole groups if `fit` gets `groups`. Other folds are used as given, apart
         from any that would train on a single class; they must not split a group. A
         row that several folds test gets the mean of its ballots. Unused if nothing is
-        learnt, unless `refit` is False.
+        learnt, unless `refit` is False or a member stops early.
     response_method : {"auto", "predict_proba", "decision_function", "predict"}, \
             default="auto"
         What a ballot is made of; "auto" takes the first that each member has.
@@ -448,30 +451,37 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         work = earlier.work if earlier else Work() if self.warm_start else None
         return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
 
+    def _stops_early(self, data: FitInput) -> bool:
+        params = params_by_member(self, members := self._to_fit(), data)
+        return any(stops_on_held_out_rows(members[n], params[n]) for n in members)
+
     def _fit(self, fitter: Fitter) -> None:
         data, learns = fitter.data, self._needs_evidence()
         if learns:
             check_unseen(self)
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
-        jobs, held_out = (
-            CommitteeJobs(fitter, self._models(fitter)),
-            self._held_out(data),
-        )
+        jobs = CommitteeJobs(fitter, self._models(fitter))
+        held_out = self._held_out(data)
         # Under a fixed rule, a warm start keeps the folds' ballots that it has.
         keeps_folds = (
             self.warm_start and fitter.earlier and fitter.earlier.has_ballots()
         )
+        polls_folds = (learns or keeps_folds or not self.refit) and not held_out
+        as_means = [
+            name
+            for name, model in jobs.models.items()
+            if model.stops_early or not (self.refit or held_out)
+        ]
         folds = []
-        if (learns or keeps_folds or not self.refit) and jobs.models and not held_out:
-            folds = committee_folds(self.cv, data)
-        if folds and not self.refit:
-            fitted = jobs.fold_means(folds)
-        else:
-            fitted = jobs.members(held_out.train if held_out else None)
+        if as_means or (polls_folds and jobs.models):
+            folds = committee_folds(self.cv, data, held_out.test if held_out else None)
+        whole = [name for name in jobs.models if name not in as_means]
+        fitted = jobs.members(whole, held_out.train if held_out else None)
+        fitted |= jobs.fold_means(as_means, folds)
         record = self._record_members(fitted, data, classes)
 
-        if folds and (learns or self.warm_start):
+        if folds and not held_out and (learns or self.warm_start):
             record = self._learn_by_folds(record, jobs, folds)
         elif learns:  # from held-out rows; or from all, if every member is frozen
             source = source_for(record.members, data.X)

@@ -8,27 +8,32 @@ from ..._utils.checks import is_integer
 from ..._utils.folds import (
     Fold,
     even_folds,
-    joins_rows,
     make_folds,
     rows_of_missing_classes,
+    without_twins,
 )
 from ..._utils.types import Array
 from .._fitting.data import FitInput
 
 
-def committee_folds(cv: Any, data: FitInput) -> list[Fold]:
-    """Return the training and test rows from which a combiner gets its evidence."""
+def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
+    """Return the members' training and test rows, without any that are set aside."""
     truth, units = data.truth, data.units
     if cv is None or is_integer(cv):
         # A fit must not fail or warn for a class that is too rare to stratify.
         even = even_folds(truth, units, cv or 5)
         cv = [_with_every_class(*fold, truth, units) for fold in even]
     folds = make_folds(cv, data.X, truth, data.groups)
-    if units is not None and not joins_rows(data.groups):
-        folds = _with_whole_units(folds, units)
+    folds = without_twins(folds, units)
+    if aside is not None:
+        folds = [Fold(*(side[~np.isin(side, aside)] for side in f)) for f in folds]
     # Few classifiers can be fitted on a single class.
     needed = min(2, len(np.unique(truth)))
-    folds = [fold for fold in folds if len(np.unique(truth[fold.train])) >= needed]
+    folds = [
+        Fold(train, test)
+        for train, test in folds
+        if len(test) and len(np.unique(truth[train])) >= needed
+    ]
     if not folds:
         raise ValueError(
             f"cv leaves no row out of {len(truth)} sample(s) to test on. There may be "
@@ -44,13 +49,3 @@ def _with_every_class(
     unit = np.arange(len(truth)) if groups is None else groups
     moved = np.isin(unit[test], unit[rows_of_missing_classes(train, truth, test)])
     return np.concatenate([train, test[moved]]), test[~moved]
-
-
-def _with_whole_units(folds: list[Fold], units: Array) -> list[Fold]:
-    """Move the rows of each unit to the side of its first row."""
-    first_row = np.unique(units, return_index=True)[1][units]
-    moved = [
-        Fold(*(np.flatnonzero(np.isin(first_row, side)) for side in fold))
-        for fold in folds
-    ]
-    return [fold for fold in moved if len(fold.test)]

@@ -1,6 +1,7 @@
 """List a committee's jobs, and put their results together."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
@@ -18,7 +19,7 @@ from ..._utils.fingerprint import fingerprint
 from ..._utils.folds import Fold
 from ..._utils.types import Array
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Draw, Fitted, Job, Model, Poll
+from .._fitting.jobs import Draw, Fitted, HeldOut, Job, Model, Poll
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,21 @@ class CommitteeJobs:
     fitter: Fitter
     models: dict[str, Model]
 
-    def members(self, rows: Array | None) -> dict[str, Fitted]:
-        """Return each member, fitted on these rows; None is all."""
-        return dict(zip(self.models, self.fitter.run(self._jobs([rows])), strict=True))
+    def members(self, names: list[str], rows: Array | None) -> dict[str, Fitted]:
+        """Return these members, fitted on some rows; None is all."""
+        jobs = self._jobs(names, [(rows, None)])
+        return dict(zip(names, self.fitter.run(jobs), strict=True))
 
-    def fold_means(self, folds: list[Fold]) -> dict[str, Fitted]:
-        """Return each member as the mean of a model for each fold."""
-        fitted = iter(list(self.fitter.run(self._jobs([fold.train for fold in folds]))))
-        means = {}
-        for name, model in self.models.items():
+    def fold_means(self, names: list[str], folds: list[Fold]) -> dict[str, Fitted]:
+        """Return these members, each as the mean of a model for each fold."""
+        fitted = iter(list(self.fitter.run(self._jobs(names, folds))))
+        means, labels = {}, self.fitter.data.labels
+        for name in names:
             estimators, columns = zip(*islice(fitted, len(folds)), strict=True)
-            mean = FoldMean.of(
-                model.template, estimators, columns, self.fitter.data.labels
+            template = self.models[name].template
+            means[name] = Fitted(
+                FoldMean.of(template, estimators, columns, labels), None
             )
-            means[name] = Fitted(mean, None)
         return means
 
     def polls(self, members: Members, folds: list[Fold], rows: Array) -> list[Job]:
@@ -50,7 +52,7 @@ class CommitteeJobs:
         polls = [Poll(np.intersect1d(fold.test, rows), *asking) for fold in folds]
         named = dict(zip(members.names, members.estimators, strict=True))
         jobs = []
-        for i, job in enumerate(self._jobs([fold.train for fold in folds])):
+        for i, job in enumerate(self._jobs(self.models, folds)):
             mean, fold = named[job.name], i % len(folds)
             if isinstance(mean, FoldMean):
                 fitted = Fitted(mean.estimators_[fold], mean.columns_[fold])
@@ -82,13 +84,18 @@ class CommitteeJobs:
             ballots, None if data.pairwise else numeric_or_none(X), None
         )
 
-    def _jobs(self, row_sets: list[Array | None]) -> list[Job]:
-        """Return a job for each member and set of rows, member by member."""
-        digests, jobs = list(map(fingerprint, row_sets)), []
+    def _jobs(self, names: Collection[str], folds: Sequence[Any]) -> list[Job]:
+        """Return a job for each of these members and folds, member by member."""
+        digests = [(fingerprint(train), fingerprint(test)) for train, test in folds]
+        jobs = []
         n_alike = Counter[Any]()  # equal members without seeds are still different fits
         for name, model in self.models.items():
             n_alike[kind := model.identity and model.identity.digest] += 1
-            for rows, digest in zip(row_sets, digests, strict=True):
-                draw = partial(Draw, rows)
-                jobs.append(Job(name, model, draw, f"{digest} {n_alike[kind]}"))
+            if name not in names:
+                continue
+            for (train, test), (of_train, of_test) in zip(folds, digests, strict=True):
+                digest, held_out = f"{of_train} {n_alike[kind]}", None
+                if model.stops_early:
+                    digest, held_out = f"{digest} {of_test}", partial(HeldOut, test)
+                jobs.append(Job(name, model, partial(Draw, train), digest, held_out))
         return jobs

@@ -9,8 +9,10 @@ from sklearn import get_config
 from ..._utils.fingerprint import Identity, identify
 from ..._utils.parallel import run_with_bar
 from ..._utils.types import Estimator
+from .boosters import stops_on_held_out_rows
 from .data import FitInput
-from .jobs import Fitted, Job, Model, fit_job, vote_in_job
+from .doing import fit_job, vote_in_job
+from .jobs import Fitted, Job, Model
 from .own_splits import as_on_all_rows, groups_parameter, n_own_parts
 from .store import Disk, Work, key_of
 
@@ -50,7 +52,8 @@ class Fitter:
                 params = {name: self.data.groups} | params
             template = settled if takes_counts else template
         identity = self._identify(template, params, takes_counts)
-        return Model(template, params, takes_counts, identity)
+        stops = stops_on_held_out_rows(template, params)
+        return Model(template, params, takes_counts, stops, identity)
 
     def _identify(self, *settings: Any) -> Identity | None:
         if (self.earlier is None and self.disk is None) or self.data.digest is None:

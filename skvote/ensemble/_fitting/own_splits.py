@@ -15,6 +15,7 @@ from ..._utils.checks import is_integer
 from ..._utils.resolve import parts_of
 from ..._utils.settings import comes_from
 from ..._utils.types import Estimator
+from .boosters import CATBOOST_COLUMNS, settings_of, stops_on_held_out_rows
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
 _AUTO_STOPS_FROM = 10_000
@@ -53,7 +54,10 @@ def n_own_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
 def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
     settings = part.get_params(deep=False)
     if hasattr(part, "_needs_evidence"):  # skvote's own, which allow for rare classes
-        return int(part._needs_evidence() or bool(settings.get("oob_score")))
+        stops = any(stops_on_held_out_rows(m, {}) for m in part._templates())
+        return int(stops or part._holds_rows_out())
+    if _is_cascade(part):
+        return 1
     cv = settings.get("cv")
     if "cv" in settings and (cv is None or is_integer(cv)):
         return int(cv or 5)
@@ -62,9 +66,12 @@ def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
     # Folds that are given as positions need all the rows to stay where they are.
     if hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit):
         return int(getattr(cv, "n_splits", 2))
-    if comes_from(part, "catboost"):  # it encodes a row's categories from other rows
-        given = settings | {k.split("__")[-1]: v for k, v in fit_params.items()}
-        return int(given.get("cat_features") is not None)
+    if comes_from(part, "catboost"):
+        given = settings_of(part, fit_params)
+        if given.get("eval_fraction"):
+            return 2
+        # It encodes a row's categories, words and embeddings from the other rows.
+        return int(any(given.get(name) is not None for name in CATBOOST_COLUMNS))
     stops = settings.get("early_stopping", settings.get("n_iter_no_change"))
     validates = "validation_fraction" in settings and stops and stops != "auto"
     return 2 if validates or settings.get("probability") is True else 0
@@ -111,4 +118,9 @@ def groups_parameter(member: Estimator) -> str | None:
         resamples = any(hasattr(own, "fit_resample") for _, own in member.steps)
         name = None if resamples else groups_parameter(last)
         return name and f"{step}__{name}"
-    return "groups" if hasattr(member, "_needs_evidence") else None
+    is_own = hasattr(member, "_needs_evidence") or _is_cascade(member)
+    return "groups" if is_own else None
+
+
+def _is_cascade(model: Estimator) -> bool:
+    return comes_from(model, "skvote") and hasattr(model, "calibration_size")

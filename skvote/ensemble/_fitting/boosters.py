@@ -1,0 +1,126 @@
+"""How each boosting library asks for early stopping, and takes validation rows."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from ..._utils.pipelines import FitArguments
+from ..._utils.resolve import last_step
+from ..._utils.settings import comes_from
+from ..._utils.types import Array, Estimator
+
+Params = dict[str, Any]
+
+
+class Library(NamedTuple):
+    """Names stand for a booster's settings, or for parameters of its `fit`."""
+
+    asks_to_stop: tuple[str, ...]
+    has_validation: tuple[str, ...]
+    # From the booster, its training rows and its validation rows: more fit parameters.
+    validation: Callable[[Estimator, FitArguments, FitArguments], Params]
+
+
+def _xgboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    params: Params = {"eval_set": [(test.X, test.y)], "verbose": False}
+    params["sample_weight_eval_set"] = [_weights(booster, train, test)]
+    if "base_margin" in test.params:
+        params["base_margin_eval_set"] = [test.params["base_margin"]]
+    return params
+
+
+def _lightgbm(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    params: Params = {"eval_sample_weight": [_weights(booster, train, test)]}
+    if "init_score" in test.params:
+        params["eval_init_score"] = [test.params["init_score"]]
+    if not has_fit_parameter(booster, "eval_X"):  # before version 4.7
+        return params | {"eval_set": [(test.X, test.y)]}
+    # It numbers the classes of y, but not those of eval_y.
+    numbers = np.searchsorted(np.unique(train.y), test.y)
+    return params | {"eval_X": test.X, "eval_y": numbers}
+
+
+def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    from catboost import Pool
+
+    given = settings_of(booster, train.params)
+    columns = {n: list(given[n]) for n in CATBOOST_COLUMNS if given.get(n) is not None}
+    weight, baseline = map(test.params.get, ("sample_weight", "baseline"))
+    pool = Pool(test.X, test.y, weight=weight, baseline=baseline, **columns)
+    return {"eval_set": pool}
+
+
+CATBOOST_COLUMNS = "cat_features", "text_features", "embedding_features"
+_PATIENCE = "early_stopping_rounds"
+_LIBRARIES = {
+    "xgboost": Library((_PATIENCE,), ("eval_set",), _xgboost),
+    "lightgbm": Library(
+        (_PATIENCE, "early_stopping_round", "early_stopping", "n_iter_no_change"),
+        ("eval_set", "eval_X"),
+        _lightgbm,
+    ),
+    "catboost": Library(
+        (_PATIENCE, "od_wait", "od_type", "od_pval", "use_best_model"),
+        ("eval_set", "eval_fraction"),
+        _catboost,
+    ),
+}
+
+
+def _library_of(model: Estimator) -> Library | None:
+    """Return what is known of a booster's library; None for any other model."""
+    return next((v for name, v in _LIBRARIES.items() if comes_from(model, name)), None)
+
+
+def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
+    """Return True if a member ends in a booster that needs validation rows."""
+    booster = last_step(member)
+    if (library := _library_of(booster)) is None:
+        return False
+    given = settings_of(booster, fit_params)
+    if any(_is_set(given.get(name)) for name in library.has_validation):
+        return False
+    callbacks = [type(callback).__name__ for callback in given.get("callbacks") or ()]
+    by_callback = any("EarlyStopping" in name for name in callbacks)
+    return by_callback or any(_is_set(given.get(name)) for name in library.asks_to_stop)
+
+
+def validation_params(
+    booster: Estimator, train: FitArguments, test: FitArguments
+) -> Params:
+    """Return the fit parameters that make a booster validate on `test`."""
+    library = _library_of(booster)
+    assert library is not None
+    return library.validation(booster, train, test)
+
+
+def settings_of(booster: Estimator, fit_params: Mapping[str, Any]) -> Params:
+    """Return a booster's settings and fit parameters, without any step's prefix."""
+    named = {name.split("__")[-1]: value for name, value in fit_params.items()}
+    return booster.get_params(deep=False) | named
+
+
+def _is_set(value: Any) -> bool:
+    """Return False for None, and for the numbers that turn a setting off."""
+    is_number = isinstance(value, int | float | np.number)
+    return bool(value > 0) if is_number else value is not None
+
+
+def _weights(booster: Estimator, train: FitArguments, test: FitArguments) -> Array:
+    """Return the validation rows' weights, times any that the settings give classes.
+
+    XGBoost and LightGBM weigh the classes only in training. Judged without that, they
+    would seem to get worse from the first round.
+    """
+    given = booster.get_params()
+    classes, first, sizes = np.unique(train.y, return_index=True, return_counts=True)
+    each = compute_sample_weight(given.get("class_weight"), train.y)[first]
+    if len(classes) == 2:
+        each[1] *= given.get("scale_pos_weight") or 1
+        if any(map(given.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
+            each *= sizes.max() / sizes
+    weight = np.asarray(test.params.get("sample_weight", 1.0))
+    return weight * each[np.searchsorted(classes, test.y)]

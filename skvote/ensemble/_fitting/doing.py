@@ -1,0 +1,179 @@
+"""Do one job: fit a model on some rows, and perhaps let it vote on others."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.utils import check_array
+
+from ..._ballots import Ballots
+from ..._ballots.classifier import naming_member
+from ..._members.members import Members
+from ..._members.sources.classifiers import ClassifierSource
+from ..._members.sources.forest import TREES
+from ..._utils.coded_labels import fit_on_labels
+from ..._utils.data import copy_X_for_member, take_columns, take_params, take_rows
+from ..._utils.labels import as_labels
+from ..._utils.pipelines import (
+    FitArguments,
+    as_last_step_sees,
+    fit_up_to_last_step,
+    with_last_step,
+)
+from ..._utils.resolve import last_step
+from ..._utils.settings import seeded_copy
+from ..._utils.types import Array, Data, Estimator
+from .._column_settings import narrow_validation_sets
+from .boosters import validation_params
+from .data import FitInput
+from .jobs import Fitted, Job, Model, Poll
+from .own_splits import balances_classes, scale_row_settings, weight_parameter
+
+
+def fit_job(data: FitInput, job: Job) -> Fitted:
+    """Fit a copy of the job's model on its draw."""
+    template, params, takes_counts, *_ = job.model
+    rows, columns, seed = job.draw()
+    member = clone(template) if seed is None else seeded_copy(template, seed, True)
+    if isinstance(member, CategoricalNB):
+        _teach_all_categories(member, copy_X_for_member(data.X, columns))
+    weights: dict[str, Array] = {}
+    if takes_counts:
+        drawn = rows
+        rows, weights = _as_counts(job.model, drawn, data.truth)
+        if type(member) not in TREES:  # for those, looking would take a while
+            scale_row_settings(member, len(rows), len(drawn))
+    columns = rows if data.pairwise else columns
+    X = copy_X_for_member(data.X, None) if rows is None else take_rows(data.X, rows)
+    rows = np.arange(len(data.y)) if rows is None else rows
+    params = _with_own_callbacks(take_params(params, rows, len(data.y))) | weights
+    if columns is not None:
+        X, params = take_columns(X, columns), narrow_validation_sets(params, columns)
+    how = " on its distinct rows" if takes_counts else ""
+    with naming_member(f"member {job.name!r}{how}", "fitting"):
+        if job.held_out is None:
+            member = _fit(member, X, data.truth[rows], data.labels, params)
+        else:
+            train = FitArguments(X, _native(data.labels)[data.truth[rows]], params)
+            test, weight = _validation_rows(data, job, rows, columns)
+            member = _fit_and_stop(member, train, test, weight)
+    return Fitted(member, columns)
+
+
+def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> Ballots:
+    """Return one model's ballots, with weight 1 and the classes of y."""
+    names, asking = np.array([name], object), (poll.response_method, poll.reject_label)
+    alone = [fitted.estimator], names, [fitted.columns], np.ones(1), data.labels
+    return ClassifierSource(Members(*alone, *asking)).ballots(
+        take_rows(data.X, poll.rows)
+    )
+
+
+def _validation_rows(
+    data: FitInput, job: Job, trained_on: Array, columns: Array | None
+) -> tuple[FitArguments, Array | None]:
+    """Return the job's held-out rows of the classes that its model will know."""
+    assert job.held_out is not None
+    rows, weight = job.held_out()
+    is_known = np.isin(data.truth[rows], data.truth[trained_on])
+    if not is_known.any():
+        raise ValueError(
+            "This member stops early, but no rows of its classes are held out for it "
+            "to stop on. In a bag, use bootstrap=True or a smaller max_samples. Or "
+            "give it a validation set, or turn its early stopping off."
+        )
+    rows = rows[is_known]
+    X, y = take_rows(data.X, rows), _native(data.labels)[data.truth[rows]]
+    X = X if columns is None else take_columns(X, columns)
+    params = take_params(job.model.params, rows, len(data.y))
+    return FitArguments(X, y, params), None if weight is None else weight[is_known]
+
+
+def _fit_and_stop(
+    member: Estimator, train: FitArguments, test: FitArguments, weight: Array | None
+) -> Estimator:
+    """Fit a member, whose last step validates on `test` as that step would see it."""
+    member, seen = fit_up_to_last_step(member, *train)
+    # A Pipeline hands on the very same objects under other names.
+    outer_name = {id(value): name for name, value in train.params.items()}
+    params = {
+        name: value
+        for name, trained_with in seen.params.items()
+        if (value := test.params.get(outer_name.get(id(trained_with), ""))) is not None
+    }
+    if weight is not None:
+        params["sample_weight"] = weight * np.asarray(params.get("sample_weight", 1))
+    test = FitArguments(as_last_step_sees(member, test.X), test.y, params)
+    booster = last_step(member)
+    params = validation_params(booster, seen, test) | seen.params
+    return with_last_step(member, fit_on_labels(booster, seen.X, seen.y, params))
+
+
+def _as_counts(
+    model: Model, drawn: Array, truth: Array
+) -> tuple[Array, dict[str, Array]]:
+    """Return the distinct rows, and a fit parameter with how often each was drawn."""
+    times = np.bincount(drawn, minlength=len(truth))
+    rows = np.flatnonzero(times)
+    if (name := weight_parameter(model.template)) is None:
+        return rows, {}
+    counts = times[rows].astype(np.float64)
+    if balances_classes(model.template):  # it evens out the classes itself
+        classes = truth[rows]
+        counts *= np.bincount(classes)[classes] / np.bincount(classes, counts)[classes]
+    if model.params.get(name) is not None:
+        counts *= np.asarray(model.params[name])[rows]
+    return rows, {name: counts}
+
+
+def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:
+    """Copy the callbacks, in which a booster keeps the state of one fit."""
+    return {
+        name: list(map(copy, value)) if name.endswith("callbacks") and value else value
+        for name, value in params.items()
+    }
+
+
+def _teach_all_categories(member: CategoricalNB, X: Data) -> None:
+    """Keep a member from failing on a category that its rows happen to miss."""
+    n_categories = check_array(X, dtype="int").max(axis=0) + 1
+    given = 1 if member.min_categories is None else member.min_categories
+    member.set_params(min_categories=np.maximum(n_categories, given))
+
+
+def _fit(
+    member: Estimator, X: Data, truth: Array, labels: Array, params: dict[str, Any]
+) -> Estimator:
+    """Return a member fitted on `labels[truth]`.
+
+    Members sort their labels several times over: quickly if they are integers,
+    slowly if they are native strings, and far more slowly if they are objects.
+    """
+    # These two keep labels in `classes_` alone, unless `class_weight` names them. A
+    # logistic regression also names the label when it refuses a single class.
+    is_tree = type(member) in TREES
+    is_logistic = type(member) is LogisticRegression and len(labels) > 1
+    if not (is_tree or is_logistic) or member.class_weight is not None:
+        return fit_on_labels(member, X, _native(labels)[truth], params)
+    if is_tree and _suits_a_tree(X):
+        X, params = X.astype(np.float32), {"check_input": False} | params
+    known = member.fit(X, truth, **params).classes_
+    member.classes_ = labels if len(known) == len(labels) else labels[known]
+    return member
+
+
+def _native(labels: Array) -> Array:
+    return as_labels(labels.tolist(), "y") if labels.dtype == object else labels
+
+
+def _suits_a_tree(X: Data) -> bool:
+    """Return True if X is sure to pass a tree's input checks."""
+    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
+    largest = np.finfo(np.float32).max
+    # NaN fails both comparisons: only the tree's checks find missing values.
+    return (
+        plain and X.ndim == 2 and X.size and -largest <= X.min() <= X.max() <= largest
+    )
