@@ -27,6 +27,7 @@ members = [
 ]
 model = VotingCommitteeClassifier(members, combiner="blend", warm_start=True).fit(X, y)
 
+# This is a little too good, since the boosters and the blend have used these rows.
 out_of_fold = vote(model.oof_ballots_, model.combiner_).support
 print(f"log loss of the out-of-fold blend: {log_loss(y, out_of_fold):.3f}")
 print("weights:", model.combiner_.weights_.round(2))

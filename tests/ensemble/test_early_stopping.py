@@ -9,10 +9,10 @@ from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as with_sampler
 from lightgbm import early_stopping
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.ensemble import BaggingClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
@@ -153,7 +153,12 @@ def test_balanced_draws_stop_on_balanced_rows():
 
 @pytest.mark.parametrize(
     "weighing",
-    [{"class_weight": "balanced"}, {"is_unbalance": True}, {"scale_pos_weight": 15}],
+    [
+        {"class_weight": "balanced"},
+        {"is_unbalance": True},
+        {"scale_pos_weight": 16},
+        {"neg_bagging_fraction": 1 / 16, "bagging_freq": 1},
+    ],
 )
 def test_a_booster_that_weighs_its_classes_is_judged_with_those_weights(weighing):
     X, y = make_classification(2000, 6, weights=[0.95], flip_y=0.03, random_state=0)
@@ -161,7 +166,8 @@ def test_a_booster_that_weighs_its_classes_is_judged_with_those_weights(weighing
         committee(clone(LGB).set_params(**weighing), 1, cv=2).fit(X, y)
     )
     train, test = next(StratifiedKFold(2).split(X, y))
-    ratio = weighing.get("scale_pos_weight", np.divide(*np.bincount(y[train])))
+    is_balanced = weighing.keys() & {"class_weight", "is_unbalance"}
+    ratio = np.divide(*np.bincount(y[train])) if is_balanced else 16
     weight = np.where(y[test], ratio, 1)
     expected = log_loss(y[test], fold.predict_proba(X[test]), sample_weight=weight)
     assert fold.best_score_["valid_0"]["binary_logloss"] == pytest.approx(
@@ -195,6 +201,22 @@ def test_a_validation_row_of_an_unseen_class(booster):
 def test_a_bag_that_draws_all_rows_says_so():
     with pytest.raises(ValueError, match=r"no rows .* are held out.*max_samples"):
         bag(LGB, bootstrap=False).fit(X, y)
+
+
+def test_a_fold_without_weight_is_refused():
+    with pytest.raises(ValueError, match="no rows with weight"):
+        committee(XGB, cv=KFold(4)).fit(X, y, sample_weight=ROWS >= 100)
+
+
+def test_a_draw_of_few_groups_leaves_one_out():
+    model = bag(WATCHED, 17).fit(NUMBERED, y, groups=ROWS % 3)
+    assert all(len(member.stopped_on_) for member in model)
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, csr_array])
+def test_other_containers_and_an_empty_eval_set(form):
+    model = committee(LGB, 1, cv=2).fit(form(X), y, eval_X=None)
+    assert max(map(n_rounds, models_of(model))) < MOST / 3
 
 
 def test_oversampled_rows_stop_no_member():
@@ -236,11 +258,8 @@ def test_the_rows_behind_a_promise_stop_no_member(make):
 
 def test_a_catboost_with_its_own_validation_gets_each_row_once():
     member = clone(CAT).set_params(eval_fraction=0.2, depth=6, early_stopping_rounds=20)
-    peer = BaggingClassifier(member, 5, random_state=0).fit(X, y)  # it passes weights
-    ours, theirs = (
-        np.mean([m.tree_count_ for m in b]) for b in (bag(member).fit(X, y), peer)
-    )
-    assert ours < 2 * theirs + 5
+    # On repeated rows, it validates on training rows, and grows about 40 trees.
+    assert np.mean([model.tree_count_ for model in bag(member).fit(X, y)]) < 20
 
 
 @pytest.mark.parametrize("setting", ["text_features", "embedding_features"])

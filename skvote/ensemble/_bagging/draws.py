@@ -20,6 +20,8 @@ from ..._utils.types import ALL, Array
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
 
+_MOST_ATTEMPTS = 30
+
 
 class _Stratum(NamedTuple):
     """Units (rows, or whole groups) from which a fixed number is drawn."""
@@ -50,11 +52,23 @@ class Draws:
     seed: int
     least_per_class: int = 1  # more, for members that split their own rows
     units: Array | None = None  # rows that are held out together, beside `groups`
+    must_miss_rows: bool = False  # for members that stop on them
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""
         rng = RandomState([self.seed, 0, member])
         seed = int(rng.randint(MAX_SEED))
+        for _ in range(_MOST_ATTEMPTS):  # with few groups, a draw may hold them all
+            rows = self._rows(rng)
+            if not self.must_miss_rows or self._missed_by(rows)[self.pool].any():
+                break
+        if self.n_columns_drawn is None:
+            return Draw(rows, None, seed)
+        every = np.arange(self.n_features or 0)
+        columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
+        return Draw(rows, np.sort(columns), seed)
+
+    def _rows(self, rng: RandomState) -> Array:
         drawn = [
             rng.choice(units, quota, replace=self.bootstrap, p=chances)
             for units, chances, quota in self._strata
@@ -67,12 +81,7 @@ class Draws:
             times[unit[added]] = 1
         if self.least_per_class > 1:
             times[unit[self._rows_to_add(pool, times[unit] > 0, rng)]] = 1
-        rows = np.repeat(pool, times[unit[pool]])
-        if self.n_columns_drawn is None:
-            return Draw(rows, None, seed)
-        every = np.arange(self.n_features or 0)
-        columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
-        return Draw(rows, np.sort(columns), seed)
+        return np.repeat(pool, times[unit[pool]])
 
     def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
         """Return other rows for each class that has fewer than `least_per_class`."""
@@ -85,14 +94,14 @@ class Draws:
 
     def out_of_bag(self, n_members: int) -> Array:
         """Mark the rows of the units that each member has not seen: (members, rows)."""
-        return np.array([self._unseen_by(member) for member in range(n_members)])
+        return np.array([self._missed_by(self.draw(i).rows) for i in range(n_members)])
 
     def left_out(self, member: int) -> HeldOut:
         """Return the rows that a member's draw missed, weighted as the draw weighs.
 
         Rows that no draw may hold are not among them, since they may back a promise.
         """
-        rows = self.pool[self._unseen_by(member)[self.pool]]
+        rows = self.pool[self._missed_by(self.draw(member).rows)[self.pool]]
         weight = np.ones(len(rows))
         if self.sample_weight is not None:
             of_unit = _mean_by(self._unit[self.pool], self.sample_weight[self.pool])
@@ -102,9 +111,9 @@ class Draws:
             weight = weight * weight.sum() / np.bincount(truth, weight)[truth]
         return HeldOut(rows, weight)
 
-    def _unseen_by(self, member: int) -> Array:
+    def _missed_by(self, rows: Array) -> Array:
         unit = self._held_together
-        seen = np.bincount(unit[self.draw(member).rows], minlength=len(unit))
+        seen = np.bincount(unit[rows], minlength=len(unit))
         return (seen[unit] == 0) & (self.truth >= 0)
 
     @cached_property

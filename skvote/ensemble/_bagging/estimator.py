@@ -388,6 +388,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             seed=data.seed,
             least_per_class=max(1, self._n_own_parts(data)),
             units=None if joins_rows(data.groups) else data.units,
+            must_miss_rows=self._stops_early(data),
         )
         if self._holds_rows_out():
             check_unseen(self)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
@@ -36,11 +37,14 @@ def _lightgbm(booster: Estimator, train: FitArguments, test: FitArguments) -> Pa
     params: Params = {"eval_sample_weight": [_weights(booster, train, test)]}
     if "init_score" in test.params:
         params["eval_init_score"] = [test.params["init_score"]]
+    X = test.X  # it converts a list or a sparse array only for training
+    if isinstance(X, list) or issparse(X):
+        X = csr_matrix(X) if issparse(X) else np.array(X)
     if not has_fit_parameter(booster, "eval_X"):  # before version 4.7
-        return params | {"eval_set": [(test.X, test.y)]}
+        return params | {"eval_set": [(X, test.y)]}
     # It numbers the classes of y, but not those of eval_y.
     numbers = np.searchsorted(np.unique(train.y), test.y)
-    return params | {"eval_X": test.X, "eval_y": numbers}
+    return params | {"eval_X": X, "eval_y": numbers}
 
 
 def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
@@ -122,5 +126,9 @@ def _weights(booster: Estimator, train: FitArguments, test: FitArguments) -> Arr
         each[1] *= given.get("scale_pos_weight") or 1
         if any(map(given.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
             each *= sizes.max() / sizes
+        if given.get("bagging_freq") or given.get("subsample_freq"):
+            each *= [
+                given.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos")
+            ]
     weight = np.asarray(test.params.get("sample_weight", 1.0))
     return weight * each[np.searchsorted(classes, test.y)]

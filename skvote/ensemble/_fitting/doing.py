@@ -79,11 +79,13 @@ def _validation_rows(
     assert job.held_out is not None
     rows, weight = job.held_out()
     is_known = np.isin(data.truth[rows], data.truth[trained_on])
+    if data.sample_weight is not None:
+        is_known &= data.sample_weight[rows] > 0
     if not is_known.any():
         raise ValueError(
-            "This member stops early, but no rows of its classes are held out for it "
-            "to stop on. In a bag, use bootstrap=True or a smaller max_samples. Or "
-            "give it a validation set, or turn its early stopping off."
+            "This member stops early, but no rows with weight, and of its classes, "
+            "are held out for it. In a bag, use a smaller max_samples; in a committee, "
+            "other folds. Or give it a validation set, or turn its early stopping off."
         )
     rows = rows[is_known]
     X, y = take_rows(data.X, rows), _native(data.labels)[data.truth[rows]]
@@ -108,7 +110,8 @@ def _fit_and_stop(
         params["sample_weight"] = weight * np.asarray(params.get("sample_weight", 1))
     test = FitArguments(as_last_step_sees(member, test.X), test.y, params)
     booster = last_step(member)
-    params = validation_params(booster, seen, test) | seen.params
+    given = {name: value for name, value in seen.params.items() if value is not None}
+    params = validation_params(booster, seen, test) | given
     return with_last_step(member, fit_on_labels(booster, seen.X, seen.y, params))
 
 
