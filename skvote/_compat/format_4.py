@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
@@ -13,6 +13,9 @@ from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._fitting.store import Work
+from ..ensemble._forest.encoder import Feature, TableEncoder
+from ..ensemble._forest.estimator import VotingForestClassifier
+from ..ensemble._forest.readings import Category, Number, Reading, Seconds, Time
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,44 @@ def _estimator_from_4(old: State) -> State:
     return old | {"_record_": record}
 
 
+class Column(NamedTuple):
+    """The one way in which a forest of format 4 read a column."""
+
+    name: Any
+    role: str
+    codes: dict[str, int]
+    is_text: bool | None = None
+
+    def reading(self, position: int) -> Reading:
+        """Return today's reading that gives the same numbers."""
+        if self.role == "category":
+            return Category(position, self.codes)
+        kind = {"number": Number, "time": Time, "duration": Seconds}[self.role]
+        return kind(position, is_typed=True)
+
+
+def _encoder_from_4(old: State) -> State:
+    if "columns_" not in old:  # not fitted
+        return old
+    encoder = TableEncoder()
+    encoder.keeps_sparse_ = old["keeps_sparse_"]
+    encoder.names_ = [column.name for column in old["columns_"]]
+    used, positions = np.unique(old["sources_"], return_inverse=True)
+    encoder.readings_ = [old["columns_"][i].reading(i) for i in used.tolist()]
+    fields = (old[name] for name in ("forms_", "arguments_", "centres_", "scales_"))
+    encoder.set_features(list(map(Feature, positions, *fields)))
+    return dict(vars(encoder))
+
+
+def _forest_from_4(old: State) -> State:
+    if "encoder_" not in old:  # not fitted
+        return old
+    names = old["encoder_"].names_
+    return old | {"_had_frame_": names != list(range(len(names)))}
+
+
 FROM_4: dict[type, Callable[[State], State]] = {
     BaseVotingClassifier: _estimator_from_4,
+    TableEncoder: _encoder_from_4,
+    VotingForestClassifier: _forest_from_4,
 }

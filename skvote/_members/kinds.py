@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from .._ballots.kernels import shares
 from .._utils.types import Array, Data
+from .known_range import KnownRange
 
 # These bound a member's work, however wide X is.
 _OBLIQUE_COLUMNS, _DIRECTIONS, _QUADRATIC_COLUMNS = 64, 32, 32
@@ -34,11 +35,18 @@ class Projection(NamedTuple):
 
 
 class ForestMember(ClassifierMixin, BaseEstimator):
-    """A member for which a weight counts as that many copies of a row."""
+    """A member that computes with values, which it first brings into a known range.
+
+    A weight counts as that many copies of a row.
+    """
 
     feature_importances_: Array
+    known_range: KnownRange | None = None
 
-    def __init__(self, random_state: int | None = None) -> None:
+    def __init__(
+        self, known_range: KnownRange | None = None, random_state: int | None = None
+    ) -> None:
+        self.known_range = known_range
         self.random_state = random_state
 
     def fit(self, X: Data, y: Array, sample_weight: Array | None = None) -> Self:
@@ -46,14 +54,23 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = X.shape[1]
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
         self.feature_importances_ = np.zeros(X.shape[1])
-        self._learn(X, truth, weight, RandomState(self.random_state))
+        self._learn(
+            self._within_range(X), truth, weight, RandomState(self.random_state)
+        )
         return self
 
     def predict(self, X: Data) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Data) -> Array:
+        return self.probabilities(self._within_range(X))
+
+    def probabilities(self, X: Data) -> Array:
+        """Do `predict_proba` on rows that are within the known range already."""
         raise NotImplementedError
+
+    def _within_range(self, X: Data) -> Data:
+        return X if self.known_range is None else self.known_range(X)
 
     def _learn(self, X: Data, truth: Array, weight: Array, rng: RandomState) -> None:
         raise NotImplementedError
@@ -90,7 +107,7 @@ class ObliqueTree(ForestMember):
         own = self.estimator_.tree_.compute_feature_importances()
         self.feature_importances_[columns] = own @ shares(abs(directions.T))
 
-    def predict_proba(self, X: Data) -> Array:
+    def probabilities(self, X: Data) -> Array:
         return self.estimator_.predict_proba(self.projection_(X), check_input=False)
 
 
@@ -119,7 +136,7 @@ class QuadraticMember(ForestMember):
         contrast = means.var(axis=0) / variances.mean(axis=0) + np.log(variances).var(0)
         self.feature_importances_[self.columns_] = shares(contrast)
 
-    def predict_proba(self, X: Data) -> Array:
+    def probabilities(self, X: Data) -> Array:
         own = np.ones((X.shape[0], len(self.columns_) + 1))
         own[:, :-1] = _dense_columns(X, self.columns_)
         distances = np.empty((len(self.classes_), len(own)))
@@ -148,7 +165,7 @@ class LinearMember(ForestMember):
         self.coef_[:, given], self.intercept_[given] = model.coef_.T, model.intercept_
         self.feature_importances_ = shares((self.coef_**2).sum(axis=1))
 
-    def predict_proba(self, X: Data) -> Array:
+    def probabilities(self, X: Data) -> Array:
         return _softmax(self.coef_.T @ X.T + self.intercept_[:, None])
 
 

@@ -40,7 +40,8 @@ def n_rows(X: Data) -> int:
 
 def is_frame(X: Any) -> bool:
     """Return True for a frame of pandas, polars, pyarrow or the like."""
-    return hasattr(type(X), "columns") and is_into_dataframe(X)
+    kind = type(X)  # pandas is asked about first, since narwhals takes a while
+    return hasattr(kind, "columns") and (hasattr(kind, "iloc") or is_into_dataframe(X))
 
 
 def column_names(X: Data) -> list[str]:
@@ -167,6 +168,13 @@ def columns_of_frame(frame: Data) -> list[Any]:
     if hasattr(frame, "iloc"):  # narwhals refuses names that repeat
         return [column for _, column in frame.items()]
     return [own.to_native() for own in nw.from_native(frame).iter_columns()]
+
+
+def column_as_array(series: Any) -> Array:
+    """Return a series of any library as an array. numpy has no 128-bit integers."""
+    if str(getattr(series, "dtype", "")) in ("Int128", "UInt128"):
+        return np.array(series.to_list(), dtype=object)
+    return np.asarray(series)
 
 
 def rows_within(budget: float, bytes_per_row: float) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from joblib.hashing import NumpyHasher
 from scipy.sparse import issparse
 
-from .data import columns_of_frame
+from .data import column_as_array, columns_of_frame
 
 _CANNOT_PICKLE = (
     pickle.PicklingError,
@@ -138,7 +138,7 @@ def _parts_of_series(series: Any) -> tuple[Any, ...]:
     # A polars Categorical has no list of its own: all its columns share one.
     own: Any = getattr(series.dtype, "categories", None)
     categories = own.to_list() if hasattr(own, "to_list") else []
-    array, ordered = np.asarray(series), getattr(series.dtype, "ordered", False)
+    array, ordered = column_as_array(series), getattr(series.dtype, "ordered", False)
     parts = str(series.dtype), _hash_list(categories), array
     # Gaps turn a column into floats, which loses large integers and kinds of gap.
     converted = array.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)

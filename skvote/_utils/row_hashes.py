@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .data import columns_of_frame, is_frame, is_ragged, n_rows
+from .data import column_as_array, columns_of_frame, is_frame, is_ragged, n_rows
 from .types import Array, Data
 
 
@@ -34,7 +34,7 @@ def row_hashes(X: Data) -> Array:
 
 def _columns_of(X: Data) -> Sequence[Any]:
     if is_frame(X):
-        return list(map(np.asarray, columns_of_frame(X)))
+        return list(map(column_as_array, columns_of_frame(X)))
     if isinstance(X, list) and (is_ragged(X) or isinstance(X[0], str)):
         return [X]
     return list(np.asarray(X).reshape(n_rows(X), -1).T)

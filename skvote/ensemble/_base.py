@@ -61,8 +61,7 @@ from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._wrappers.pruned import for_members
 from ._fitting.data import FitInput
 from ._fitting.fitter import Fitter
-from ._forest.columns import text_column_behind
-from ._input_checks import ChecksX, refuse_ids_as_labels
+from ._input_checks import ChecksX, refuse_ids_as_labels, text_column_behind
 from ._read_only import CANNOT_EDIT, ReadOnlyList
 from ._record import FitRecord
 from ._weights import is_oob, weigh_by_accuracy

@@ -1,12 +1,14 @@
 """Check X against what `fit` saw, and y; X's content is left to the members."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._ballots.read import cells_of
 from .._members.sources.forest import TREES
 from .._utils.checks import is_integer
 from .._utils.data import (
@@ -16,6 +18,7 @@ from .._utils.data import (
     is_plain_matrix,
     is_ragged,
     n_rows,
+    take_rows,
 )
 from .._utils.limits import check_size
 from .._utils.types import Data, Estimator
@@ -92,3 +95,17 @@ def _most_leaves(tree: Estimator, n_samples: int) -> int:
     if isinstance(size := tree.min_samples_leaf, Real) and float(size) > 0:
         bounds.append(int((n_samples if is_integer(size) else 1) / float(size)))
     return min(bounds)
+
+
+def text_column_behind(error: Exception, X: Data) -> Any:
+    """Return the name of a column of text that a member's error is about, or None."""
+    if issparse(X) or len(getattr(X, "shape", ())) != 2:
+        return None
+    names, message = column_names(X) or range(X.shape[1]), str(error)
+    for name, cells in zip(names, cells_of(take_rows(X, slice(100))), strict=True):
+        if texts := [cell for cell in cells.tolist() if isinstance(cell, str)]:
+            # scikit-learn quotes a cell, and boosters list the columns and their types.
+            quoted = "float" in message and any(repr(text) in message for text in texts)
+            if quoted or ("dtype" in message and f"{name}: " in message):
+                return name
+    return None

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._ballots.read import is_gap
+from .._ballots.read import cells_of, is_gap
 from .._members.fold_mean import FoldMean
 from .._utils.data import column_names, copy_X_for_member, take_rows
 from .._utils.resolve import deciding_parts, last_step, resolve, steps_of
@@ -16,7 +16,6 @@ from .._utils.types import Array, Data, Estimator
 from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._counting_context import members_and_rule
-from ..ensemble._forest.columns import cells_of
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ._register import onnx_labels
 from ._run import convert_and_run

@@ -1,84 +1,112 @@
 """The forest's encoder and its own members in ONNX."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from .._members.kinds import LinearMember, Projection, QuadraticMember
-from ..ensemble._forest.columns import CATEGORY, Column
-from ..ensemble._forest.encoder import CYCLE, FAR, GAP, LARGEST, MARK, TableEncoder
+from .._members.known_range import ABSURD_MARGIN, FAR_MARGIN, KnownRange
+from ..ensemble._forest.encoder import (
+    CODE,
+    CYCLE,
+    FAR,
+    GAP,
+    LARGEST,
+    MARK,
+    TableEncoder,
+)
+from ..ensemble._forest.readings import Category, Number
 from ._graph import Graph
-from ._inputs import Input, Inputs, is_text
+from ._inputs import Inputs, is_text
+from ._readings import numbers_of
 
 
 def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     """Do what `encoder.transform` would do."""
     from skl2onnx.common.data_types import FloatTensorType
 
-    given, columns = list(inputs.values()), encoder.columns_
-    sources = encoder.sources_
-    if len(given) == len(columns):
-        used, sources = np.unique(sources, return_inverse=True)
-        each = [_numbers(graph, columns[i], given[i]) for i in used.tolist()]
-    elif any(map(is_text, given)) or any(own.role == CATEGORY for own in columns):
-        raise ValueError("A forest with categories needs a DataFrame to be exported.")
-    else:
-        each = [graph.to_double(name) for name, _ in given]
-    numbers = graph.columns(graph.op("Concat", *each, axis=1), sources)
-    forms, arguments = encoder.forms_, encoder.arguments_.astype(np.float64)
+    readings, forms, arguments, centres, scales = encoder.features_
+    numbers = graph.columns(_numbers(graph, encoder, inputs), readings)
+    arguments = arguments.astype(np.float64)
     cycles = np.where(forms == CYCLE, arguments, 1.0)
     whole = graph.op("Floor", graph.op("Div", numbers, cycles))
     features = numbers
     for form, formed in {
         CYCLE: graph.op("Sub", numbers, graph.op("Mul", whole, cycles)),
         MARK: graph.op("Equal", numbers, arguments),
-        GAP: _is_nan(graph, numbers),
+        GAP: graph.is_nan(numbers),
     }.items():
         if (own := forms == form).any():
             features = graph.op("Where", own, graph.to_double(formed), features)
-    features = graph.op("Sub", features, encoder.centres_.astype(np.float64))
-    features = graph.op("Div", features, encoder.scales_.astype(np.float64))
-    features = graph.op("Where", _is_nan(graph, features), 0.0, features)
+    features = graph.op("Sub", features, centres.astype(np.float64))
+    features = graph.op("Div", features, scales.astype(np.float64))
+    features = graph.op("Where", graph.is_nan(features), 0.0, features)
     sizes = graph.op("Min", graph.op("Abs", features), LARGEST)
     closer = graph.op("Add", graph.op("Log", graph.op("Div", sizes, FAR)), 1.0)
     closer = graph.op("Mul", graph.op("Mul", closer, FAR), graph.op("Sign", features))
-    features = graph.op("Where", graph.op("Greater", sizes, FAR), closer, features)
+    features = graph.op(
+        "Where",
+        graph.op("Greater", sizes, np.where(forms == CODE, np.inf, FAR)),
+        closer,
+        features,
+    )
     return {"X": (graph.to_float(features), FloatTensorType([None, len(forms)]))}
 
 
-def _is_nan(graph: Graph, tensor: str) -> str:
-    return graph.op("Not", graph.op("Equal", tensor, tensor))
-
-
-def _numbers(graph: Graph, column: Column, given: Input) -> str:
-    """Do what `column.numbers` would do."""
-    if column.role != CATEGORY:
-        if is_text(given):
+def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
+    """Return a column of numbers for each reading."""
+    given, readings = list(inputs.values()), encoder.readings_
+    if len(given) != len(encoder.names_):
+        if any(map(is_text, given)) or not all(type(r) is Number for r in readings):
             raise ValueError(
-                f"To export, convert the column {column.name!r} from text to "
-                f"{column.role}s."
+                "A forest with categories or times needs a DataFrame to be exported."
             )
-        return graph.to_double(given[0])
-    codes, unknown = column.codes, float(len(column.codes))
-    gap = float(codes.get("", unknown))
-    keys: dict[str, Any]
-    if is_text(given):
-        tensor, keys = given[0], {"keys_strings": [*codes] or [""]}
-        values = list(map(float, codes.values())) or [gap]
-    else:
-        known = {float(text): code for text, code in codes.items() if text}
-        tensor, keys = graph.to_float(given[0]), {"keys_floats": [*known] or [0.0]}
-        values = list(map(float, known.values())) or [unknown]
-    fields: Any = keys | {"values_floats": values, "default_float": unknown}
-    found = graph.op(
-        "LabelEncoder", tensor, op_domain="ai.onnx.ml", op_version=2, **fields
-    )
-    found = graph.to_double(found)
-    return (
-        found
-        if is_text(given)
-        else graph.op("Where", _is_nan(graph, tensor), gap, found)
-    )
+        matrix = graph.op("Concat", *(graph.to_double(n) for n, _ in given), axis=1)
+        return graph.columns(matrix, [reading.column for reading in readings])
+    parsed = {
+        encoder.names_[reading.column]: None
+        for reading in readings
+        if is_text(given[reading.column]) and not isinstance(reading, Category)
+    }
+    if parsed:
+        raise ValueError(
+            f"The forest reads numbers or times from the text in {list(parsed)}, which "
+            "ONNX cannot do. Convert those columns, as with pandas.to_numeric or "
+            "to_datetime. If they are only categories, give them a categorical dtype "
+            "before fit."
+        )
+    each = []
+    for column, group in groupby(readings, lambda reading: reading.column):
+        of_column = list(group)
+        each += [numbers_of(graph, r, given[column], of_column) for r in of_column]
+    return graph.op("Concat", *each, axis=1)
+
+
+def within_range(graph: Graph, known: KnownRange, X: str) -> str:
+    """Do what the known range would do."""
+
+    def clipped(values: str) -> str:
+        return graph.op("Min", graph.op("Max", values, known.low), known.high)
+
+    def is_beyond(margin: float) -> str:
+        lowest, highest = known.limits(margin)
+        return graph.op(
+            "Or", graph.op("Less", X, lowest), graph.op("Greater", X, highest)
+        )
+
+    if known.only_clips:
+        return clipped(X)
+    is_far = graph.op("And", is_beyond(FAR_MARGIN), known.low < known.high)
+    inside = graph.op("Where", is_far, np.float32(0), clipped(X))
+    estimates: Any = known.intercepts
+    for partners, slopes in zip(known.partners.T, known.slopes.T, strict=True):
+        term = graph.op("Mul", graph.to_double(graph.columns(inside, partners)), slopes)
+        estimates = graph.op("Add", estimates, term)
+    leeway = graph.op("Where", is_beyond(ABSURD_MARGIN), 0.0, known.leeway)
+    nearest = graph.op("Max", graph.to_double(X), graph.op("Sub", estimates, leeway))
+    nearest = graph.op("Min", nearest, graph.op("Add", estimates, leeway))
+    return graph.op("Where", is_far, clipped(graph.to_float(nearest)), inside)
 
 
 def projected(graph: Graph, projection: Projection, X: str) -> str:

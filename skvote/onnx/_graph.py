@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 # Type numbers from the ONNX standard.
-_FLOAT, _DOUBLE = 1, 11
+_FLOAT, _INT64, _DOUBLE = 1, 7, 11
 # From this version of the standard, ReduceSum takes its axes as an input.
 _OLDEST_OPSET = 13
 
@@ -65,6 +65,14 @@ class Graph:
     def to_double(self, tensor: str) -> str:
         """Convert to float64, in which votes are counted."""
         return self.op("Cast", tensor, to=_DOUBLE)
+
+    def to_integer(self, tensor: str) -> str:
+        """Convert to int64."""
+        return self.op("Cast", tensor, to=_INT64)
+
+    def is_nan(self, tensor: str) -> str:
+        """Mark NaN, also in float64, for which ONNX Runtime may lack IsNaN."""
+        return self.op("Not", self.op("Equal", tensor, tensor))
 
     def columns(self, matrix: str, columns: Any) -> str:
         """Select columns, which may repeat."""

@@ -8,20 +8,13 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import TargetEncoder
 
-from .._ballots.read import is_gap
+from .._ballots.read import cells_of
 from .._utils.checks import require
-from .._utils.data import column_names
+from .._utils.data import column_names, take_columns
 from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
 from ..ensemble._base import BaseVotingClassifier
-from ..ensemble._forest.columns import (
-    DURATION,
-    NUMBER,
-    TIME,
-    Column,
-    cells_of,
-    roles_in,
-)
+from ..ensemble._forest.readings import Number, Seconds, Time, plain, text_of
 
 
 def convert_and_run(
@@ -55,30 +48,39 @@ def _as_arrays(X: Data, integers: set[str]) -> dict[str, Array]:
     """Return each named column of a frame, or else all of X under the name "X"."""
     if not column_names(X):
         cells = X.toarray() if issparse(X) else np.asarray(X)
-        return {"X": _text_or_numbers(cells, "X" in integers)}
-    columns = list(nw.from_native(X, eager_only=True).iter_columns())
+        return {"X": _to_feed(cells, "X" in integers)}
+    schema = nw.from_native(X, eager_only=True).schema
     # skl2onnx would cut floats to the type of an integer column that comes before them.
-    single = all(own.dtype == nw.Float32 for own in columns)
+    is_single = all(dtype == nw.Float32 for dtype in schema.values())
     arrays = {}
-    for own, cells in zip(columns, cells_of(X, in_one=False), strict=True):
-        if (roles := roles_in(cells)) in ({TIME}, {DURATION}):
-            cells = Column(own.name, roles.pop(), {}).numbers(cells)
-        cells = _text_or_numbers(cells, own.name in integers)[:, None]
-        is_widened = cells.dtype == np.float32 and not single
-        arrays[own.name] = cells.astype(np.float64) if is_widened else cells
+    for i, name in enumerate(schema):
+        [cells] = cells_of(take_columns(X, np.array([i])))
+        fed = _to_feed(cells, name in integers)[:, None]
+        arrays[name] = (
+            fed.astype(np.float32 if is_single else np.float64)
+            if fed.dtype.kind == "f"
+            else fed
+        )
     return arrays
 
 
-def _text_or_numbers(cells: Array, as_integers: bool) -> Array:
-    """Return text with "" for its gaps, or numbers with NaN."""
+def _to_feed(cells: Array, as_integers: bool) -> Array:
+    """Return what a user would feed: text with "" for a null, or numbers with NaN."""
     if cells.dtype.kind in "OU":
-        gaps = np.vectorize(is_gap, [bool])(cells)
-        if roles_in(cells.ravel()) - {NUMBER}:
-            return np.where(gaps & (cells.dtype == object), "", cells).astype(str)
-        cells = np.where(gaps, np.nan, cells)
-    if as_integers or cells.dtype == np.float32:
-        return cells.astype(np.int64) if as_integers else cells
-    return cells.astype(np.float64)
+        values = cells.ravel().tolist()
+        known = [value for value in map(plain, values) if value is not None]
+        for reading in (Number(0), Time(0), Seconds(0)):
+            if all(isinstance(value, reading.types) for value in known):
+                cells = reading.numbers(cells.ravel().astype(object)).reshape(
+                    cells.shape
+                )
+                break
+        else:
+            texts = [v if isinstance(v, str) else text_of(plain(v)) for v in values]
+            return np.array(texts, dtype=object).reshape(cells.shape)
+    if as_integers:
+        return cells.astype(np.int64)
+    return cells if cells.dtype == np.float32 else cells.astype(np.float64)
 
 
 def _integer_columns(part: Any) -> set[str]:

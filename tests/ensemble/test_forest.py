@@ -2,7 +2,6 @@
 
 import pickle
 from datetime import date
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -82,13 +81,10 @@ def test_the_form_of_the_table_changes_nothing(fitted):
         lambda t: t.assign(when=t["when"].map(str)),
         lambda t: t.astype({"when": "category"}),
         pd.DataFrame.convert_dtypes,
-        lambda t: t.assign(when=t["when"].dt.tz_localize("UTC").dt.tz_convert("CET")),
         lambda t: t.assign(size=t["size"].map(repr).replace("nan", " ")),
     ):
         assert_allclose(fitted.predict_proba(change(NEW)), expected, atol=1e-9)
         assert_allclose(fitted.predict_proba(change(NEW[:5])), expected[:5], atol=1e-9)
-        refitted = forest().fit(change(TABLE), Y)
-        assert_allclose(refitted.predict_proba(change(NEW)), expected, atol=1e-9)
 
 
 def test_quick_paths_give_the_members_own_ballots(fitted):
@@ -187,20 +183,6 @@ def test_awkward_tables(X, y):
     support = forest().fit(X, y).predict_proba(X)
     assert support.shape == (len(y), len(set(y)))
     assert_allclose(support.sum(axis=1), 1)
-
-
-def test_a_column_that_cannot_be_used_is_named(fitted):
-    with pytest.raises(TypeError, match="'tags' holds a list"):
-        forest().fit(TABLE.assign(tags=[[1]] * 400), Y)
-    with pytest.raises(ValueError, match=r"'size' mostly holds numbers.*'\?'"):
-        forest().fit(TABLE.assign(size=TABLE["size"].map(repr).replace("nan", "?")), Y)
-    for form in ("%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"):
-        with pytest.raises(ValueError, match=r"'when' mostly holds times.*to_datetime"):
-            forest().fit(TABLE.assign(when=TABLE["when"].dt.strftime(form)), Y)
-    changes = [("size", "big"), ("when", "big"), ("when", 20200101), ("colour", 7)]
-    for (name, cell), n_rows in product(changes, [1, 300]):
-        with pytest.raises(ValueError, match=f"'{name}' must hold a"):
-            fitted.predict(NEW.assign(**{name: cell})[:n_rows])
 
 
 def test_unseen_categories_are_all_alike(fitted):

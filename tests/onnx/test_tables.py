@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
+from numpy.testing import assert_allclose
 from onnxruntime import InferenceSession
 from scipy.sparse import csr_array
 from sklearn.calibration import CalibratedClassifierCV
@@ -132,3 +133,55 @@ def test_a_forest_on_dates_and_bins():
     )
     model = VotingForestClassifier(5, random_state=0).fit(table, Y)
     assert len(export(model, table).graph.input) == 2
+
+
+def served(exported, X):
+    """Feed a frame by hand, as the manual says."""
+    session, feed = InferenceSession(exported.SerializeToString()), {}
+    for declared, (_, column) in zip(session.get_inputs(), X.items(), strict=True):
+        if column.dtype.kind == "M":
+            column = (
+                column - pd.Timestamp(0, tz=column.dt.tz and "UTC")
+            ).dt.total_seconds()
+        is_text = declared.type == "tensor(string)"
+        values = (
+            column.fillna("").to_numpy(object) if is_text else column.to_numpy(float)
+        )
+        feed[declared.name] = values[:, None]
+    return session.run(None, feed)[1]
+
+
+def test_a_forest_is_served_other_spellings_ids_zones_and_far_values():
+    def table(seed, plans, ids):
+        rng = np.random.RandomState(seed)
+        times = pd.to_datetime(1.6e9 + rng.randint(10**8, size=300), unit="s", utc=True)
+        columns = {
+            "plan": rng.choice(plans, 300),
+            "id": pd.Categorical(rng.choice(ids, 300)),
+            "when": times.tz_convert("America/New_York"),
+            "size": rng.randn(300) * (1 + 9 * seed),
+        }
+        return pd.DataFrame(columns)
+
+    known = table(0, [" basic", " plus", "  "], [12345678, 22345680, 0.1])
+    y = (known["plan"] == " plus") ^ (known["id"] == 0.1) ^ (known["when"].dt.hour > 11)
+    model = VotingForestClassifier(10, random_state=0).fit(known, y)
+    plans = ["BASIC", "plus ", " plus", " ", "new"]
+    new = table(1, plans, [12345678, 22345680, 22345681, 0.1, 7])
+    assert_allclose(
+        served(export(model, known), new), model.predict_proba(new), atol=1e-3
+    )
+
+
+def test_text_that_a_forest_parses_must_be_converted_for_the_export():
+    days = TABLE["when"].dt.floor("400D")
+    clean = pd.DataFrame({"day": days, "n": np.arange(300) % 5 * 1000.5})
+    text = pd.DataFrame(
+        {"day": days.dt.strftime("%d %b %Y"), "n": clean["n"].map("{:,}".format)}
+    )
+    model = VotingForestClassifier(10, random_state=0).fit(text, Y)
+    with pytest.raises(ValueError, match=r"\['day', 'n'\].*to_numeric"):
+        export(model, text)
+    assert_allclose(
+        served(export(model, clean), clean), model.predict_proba(text), atol=1e-3
+    )

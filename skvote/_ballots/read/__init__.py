@@ -1,8 +1,8 @@
 """Read what users have saved: right, or refused. Nothing is guessed."""
 
 from .columns import Stated
-from .frames import is_gap
-from .labels import Spelt, foreign_labels
+from .frames import cells_of, is_gap
+from .labels import Spelt, foreign_labels, spelling
 from .lists import Lists, read_lists, scaled
 from .matching import by_label, known_labels, member_weights, table_by_label
 from .rankings import read_rankings
@@ -14,6 +14,7 @@ __all__ = [
     "Spelt",
     "Stated",
     "by_label",
+    "cells_of",
     "foreign_labels",
     "is_gap",
     "known_labels",
@@ -25,5 +26,6 @@ __all__ = [
     "read_scores",
     "read_table",
     "scaled",
+    "spelling",
     "table_by_label",
 ]

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from ..._utils.data import is_frame
 from ..._utils.labels import exact_array
-from ..._utils.types import Array
+from ..._utils.types import Array, Data
 from ..parts import Ids
 
 
@@ -44,6 +45,23 @@ class Table(NamedTuple):
         is_one = isinstance(given, tuple) and given in self.columns
         several = np.iterable(given) and not isinstance(given, str) and not is_one
         return list(given) if several else [given]
+
+
+def cells_of(X: Data) -> Array:
+    """Return a frame or an array with one row for each column.
+
+    Unless all cells are integers, or all are floats, each is its own Python object.
+    """
+    if not is_frame(X):
+        table = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
+        if table.dtype.kind in "Mm":  # in a finer unit, numpy would give integers
+            table = table.astype(f"{table.dtype.kind}8[us]")
+        return (table if table.dtype.kind in "iuf" else table.astype(object)).T
+    if hasattr(X, "iloc"):  # far quicker than narwhals, which matters for one row
+        kinds = {isinstance(d, np.dtype) and d.kind for d in set(X.dtypes.tolist())}
+        return X.to_numpy(dtype=None if kinds in ({"i"}, {"f"}) else object).T
+    columns = nw.from_native(X, eager_only=True).to_dict(as_series=False)
+    return np.stack([as_objects(cells) for cells in columns.values()])
 
 
 class Coded(NamedTuple):

@@ -10,7 +10,8 @@ from ..._ballots.storage.compact import BallotTable, CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import rows_within
 from ..._utils.types import ALL, Array, Data
-from ..kinds import ObliqueTree
+from ..kinds import ObliqueTree, Projection
+from ..known_range import KnownRange
 from ..members import Members
 from .base import BATCH_BYTES, BallotSource
 from .forest import TREES, Forest
@@ -21,21 +22,27 @@ class _Split(NamedTuple):
     is_tree: Array
     trees: Members
     forest: Forest
+    known_range: KnownRange | None
 
 
 def _split(members: Members) -> _Split | None:
+    """Find the trees. They get X, and to its right X within the known range."""
+    ranges = (getattr(member, "known_range", None) for member in members.estimators)
+    known_range = next(filter(None, ranges), None)
+    shift = 0 if known_range is None else len(known_range.low)
     trees: list[tuple[Any, Any]] = []
     is_tree = []
     for member in members.estimators:
         if type(member) is ObliqueTree:
-            trees.append((member.estimator_, member.projection_))
+            columns, directions = member.projection_
+            trees.append((member.estimator_, Projection(columns + shift, directions)))
         elif type(member) in TREES:
             trees.append((member, None))
         is_tree.append(type(member) in (ObliqueTree, *TREES))
     if not trees:
         return None
     own = members.take(np.flatnonzero(is_tree))
-    return _Split(np.array(is_tree), own, Forest(trees, members.classes))
+    return _Split(np.array(is_tree), own, Forest(trees, members.classes), known_range)
 
 
 def mixed_source(members: Members, n_samples: int) -> "MixedSource | None":
@@ -53,6 +60,7 @@ class MixedSource(BallotSource):
         trees = replace(
             split.trees, weights=members.weights[split.is_tree], skips_weightless=skips
         )
+        self._known_range = split.known_range
         self._trees = TreeSource(trees, split.forest, n_samples)
 
     @property
@@ -77,9 +85,13 @@ class MixedSource(BallotSource):
             np.zeros((len(others), len(X), n_classes)),
             self.members.estimators[which],
         )
+        within = X
+        if self._known_range is not None:
+            within = self._known_range(X)
+            X = np.concatenate([X, within], axis=1)
         for own, i in zip(scores, others.tolist(), strict=True):
             if i in asked:
-                own[:] = estimators[i].predict_proba(X)
+                own[:] = estimators[i].probabilities(within)
         trees, _ = self._trees.read(X, among_trees, None, n_jobs)
         if not isinstance(trees, CompactStorage):
             joined = np.empty((len(is_tree), len(X), n_classes))

@@ -1,101 +1,154 @@
 """Turn a table into the finite, evenly scaled matrix that the forest's members take."""
 
-from contextlib import suppress
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, gen_batches
 
-from ..._utils.data import n_rows, rows_within, take_rows
+from ..._ballots.read import cells_of
+from ..._utils.data import is_frame, n_rows, rows_within, take_columns, take_rows
+from ..._utils.stored import Stored
 from ..._utils.types import Array, Data
-from .columns import CATEGORY, NUMBER, TIME, Column, cells_of, learn_columns
+from .fitting_readings import FEW_VALUES, readings_of
+from .readings import DAY, Category, Number, Reading, Time
 
-# Further categories get no column of their own, but can be told apart by their code.
-_MOST_INDICATORS = 32
-_DAY, _BATCH_BYTES = 86_400.0, 2**23
-_CYCLES = _DAY, 7 * _DAY, 365.2425 * _DAY
+_BATCH_BYTES = 2**24
+_CYCLES = DAY, 7 * DAY, 365.2425 * DAY
+# Of a column with many categories, only those with this share of the rows get a mark.
+_COMMON = 0.02
 # Scaled values beyond the first grow only by their logarithm, and up to the second.
 FAR, LARGEST = 100.0, 1e300
-# What a feature is of its column: the value, or its place in a cycle; or a mark of one
-# category, or of gaps.
-VALUE, CYCLE, MARK, GAP = range(4)
+# What a feature is of its reading: the value, or its place in a cycle; a mark of one
+# category, or of gaps; or a category's code, which is neither centred nor scaled.
+VALUE, CYCLE, MARK, GAP, CODE = range(5)
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class Feature(NamedTuple):
+    """One column of the encoded matrix. A gap is put at its centre."""
+
+    reading: int
+    form: int
+    argument: float = 0.0  # the length of the cycle, or the code that is marked
+    centre: float = 0.0
+    scale: float = 1.0
+
+
+class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """Encodes numbers, text, categories and times. It never sees y.
 
-    Feature i comes from the column ``sources_[i]``, as ``forms_[i]`` says, with
-    ``arguments_[i]`` as its cycle or category. It is then centred, where a gap is put
-    at the centre, and scaled.
+    Each column of X gives some `readings_`, and each of those some features. The fields
+    of `features_` are arrays, with an entry for each.
     """
 
+    names_: list[Any]
+    readings_: list[Reading]
+    features_: Any
+
     def fit(self, X: Data, y: Any = None) -> Self:
-        self.keeps_sparse_ = issparse(X)
-        found: list[tuple[Any, ...]]
+        self.keeps_sparse_, self.readings_ = issparse(X), []
+        self.names_ = list(
+            nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
+        )
         if self.keeps_sparse_:
             largest = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
-            self.columns_ = [Column(i, NUMBER, {}) for i in range(X.shape[1])]
-            found = [(i, VALUE, 0, 0, own or 1) for i, own in enumerate(largest)]
+            self.readings_ = [Number(i, is_typed=True) for i in range(X.shape[1])]
+            features = [
+                Feature(i, VALUE, scale=size or 1) for i, size in enumerate(largest)
+            ]
         else:
-            self.columns_, found = learn_columns(X), []
-            for i, cells in enumerate(cells_of(X)):
-                numbers = self.columns_[i].numbers(cells)
-                for form, argument in _features_of(self.columns_[i], numbers):
-                    centre, scale = _centre_and_scale(_formed(numbers, form, argument))
-                    found += [(i, form, argument, centre, scale)] * (scale > 0)
-        # Members need a feature, even if no column varies.
-        fields = map(np.array, zip(*found or [(0, GAP, 0, 0, 1)], strict=True))
-        self.sources_, self.forms_, self.arguments_, self.centres_, self.scales_ = (
-            fields
-        )
-        self._plain_ = np.array([own.role == NUMBER for own in self.columns_])
+            features = [f for i in range(len(self.names_)) for f in self._learn(X, i)]
+        if not features:  # members need one, even if no column varies
+            self.readings_, features = [Category(0, {})], [Feature(0, CODE)]
+        self.set_features(features)
         return self
+
+    def _learn(self, X: Data, column: int) -> Iterator[Feature]:
+        """Add the readings of a column that vary, and yield their features."""
+        part = take_columns(X, np.array([column]))
+        dtypes = nw.from_native(part).schema.dtypes() if is_frame(X) else [None]
+        is_categorical = dtypes[0] in (nw.Categorical, nw.Enum)
+        with self._naming(column):
+            [cells] = cells_of(part)
+            for reading in readings_of(column, cells, is_categorical):
+                numbers, position = reading.numbers(cells), len(self.readings_)
+                if features := _features_of(reading, position, numbers):
+                    self.readings_.append(reading)
+                    yield from features
+
+    def set_features(self, features: list[Feature]) -> None:
+        """Keep the features as arrays, so that all are computed at once."""
+        self.features_ = Feature._make(map(np.array, zip(*features, strict=True)))
+        is_plain = [r == Number(r.column, is_typed=True) for r in self.readings_]
+        self._is_plain_ = np.array(is_plain)
+        self._columns_ = np.array([reading.column for reading in self.readings_])
+
+    @property
+    def sources_(self) -> Array:
+        """The column of X that each feature comes from."""
+        return self._columns_[self.features_.reading]
 
     def transform(self, X: Data) -> Data:
         """Return float32, which is sparse if X is, and was so in `fit`."""
         if issparse(X) and self.keeps_sparse_:
             X = _checked_sparse(X)
-            X.data = _drawn_in(X.data / self.scales_[X.indices])
+            X.data = _drawn_in(X.data / self.features_.scale[X.indices])
             return X.astype(np.float32)
-        n_samples = n_rows(X)
-        step = rows_within(_BATCH_BYTES, 8 * (len(self.sources_) + len(self.columns_)))
+        n_samples, width = n_rows(X), len(self.features_.form)
+        step = rows_within(_BATCH_BYTES, 8 * width + 40 * len(self.names_))
         if n_samples <= step:
             return self._encoded(X)
-        encoded = np.empty((n_samples, len(self.sources_)), np.float32)
+        encoded = np.empty((n_samples, width), np.float32)
         for rows in gen_batches(n_samples, step):
             encoded[rows] = self._encoded(take_rows(X, rows))
         return encoded
 
     def _encoded(self, X: Data) -> Array:
-        features = self._numbers(X.toarray() if issparse(X) else X)[self.sources_]
+        readings, forms, arguments, centres, scales = self.features_
+        values = self._numbers(cells_of(X.toarray() if issparse(X) else X))[readings]
         for form in (CYCLE, MARK, GAP):
-            if (own := self.forms_ == form).any():
-                features[own] = _formed(features[own], form, self.arguments_[own, None])
-        features -= self.centres_[:, None]
-        features /= self.scales_[:, None]
-        features[np.isnan(features)] = 0
-        return _drawn_in(features).T.astype(np.float32, order="C")
+            if (chosen := forms == form).any():
+                values[chosen] = _formed(values[chosen], form, arguments[chosen, None])
+        values -= centres[:, None]
+        values /= scales[:, None]
+        values[np.isnan(values)] = 0
+        return _drawn_in(values, forms[:, None] != CODE).T.astype(np.float32, order="C")
 
-    def _numbers(self, X: Data) -> Array:
-        """Return one row of numbers for each column. Unused columns are left blank."""
-        cells = cells_of(X)
-        numbers = np.empty((len(cells), len(cells[0])))
-        left = np.zeros(len(cells), dtype=bool)
-        left[self.sources_] = True
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufO":
-            with suppress(TypeError, ValueError):  # each column then has its own try
-                numbers[self._plain_] = cells[self._plain_]
-                left &= ~self._plain_
-        for i in np.flatnonzero(left).tolist():
-            numbers[i] = self.columns_[i].numbers(cells[i])
+    def _numbers(self, cells: Array) -> Array:
+        """Return one row of numbers for each reading."""
+        numbers = np.empty((len(self.readings_), cells.shape[1]))
+        is_left = np.ones(len(numbers), dtype=bool)
+        # Most numbers need no reading of their own, and are converted in one step.
+        with suppress(TypeError, ValueError, OverflowError):
+            numbers[self._is_plain_] = cells[self._columns_[self._is_plain_]]
+            is_left = ~self._is_plain_
+        for i in np.flatnonzero(is_left).tolist():
+            reading = self.readings_[i]
+            with self._naming(reading.column):
+                numbers[i] = reading.numbers(cells[reading.column])
         return numbers
 
+    @contextmanager
+    def _naming(self, column: int) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError, OverflowError) as error:
+            message = f"The column {self.names_[column]!r} cannot be read: {error}."
+            if "unhashable" in str(error):
+                raise TypeError(
+                    f"{message} Each cell of this argument must be a string, a number, "
+                    "a boolean, a date or a duration."
+                ) from None
+            raise ValueError(message) from None
 
-def _drawn_in(values: Array) -> Array:
+
+def _drawn_in(values: Array, where: Any = True) -> Array:
     """Bring outliers closer, in place, and keep their order."""
-    if (far := abs(values) > FAR).any():
+    if (far := (abs(values) > FAR) & where).any():
         sizes = abs(values[far]).clip(max=LARGEST)
         values[far] = np.sign(values[far]) * FAR * (1 + np.log(sizes / FAR))
     return values
@@ -105,18 +158,25 @@ def _checked_sparse(X: Data) -> Data:
     return check_array(X, "csr", dtype=np.float64, copy=True, input_name="sparse X")
 
 
-def _features_of(column: Column, numbers: Array) -> list[tuple[int, float]]:
-    """Return the form and the argument of each feature that a column gives."""
-    if column.role == CATEGORY:
-        n_values = len(column.codes)
-        is_binary = n_values == 2 and numbers.max() < 2
-        marks = [(MARK, code) for code in range(1 if is_binary else n_values)]
-        return [
-            *marks[:_MOST_INDICATORS],
-            *[(VALUE, 0)] * (n_values > _MOST_INDICATORS),
-        ]
-    cycles = [(CYCLE, length) for length in _CYCLES if column.role == TIME]
-    return [(VALUE, 0), *cycles, (GAP, 0)]
+def _features_of(reading: Reading, position: int, numbers: Array) -> list[Feature]:
+    """Return those features of a reading that vary over its training `numbers`."""
+    if isinstance(reading, Category):
+        sizes = np.bincount(numbers.astype(np.intp))
+        marked = np.arange(1 if len(sizes) == 2 else reading.unknown)
+        if len(sizes) > FEW_VALUES:
+            marked = marked[sizes[marked] >= _COMMON * len(numbers)]
+        forms = [(MARK, float(code)) for code in marked]
+    else:
+        cycles = _CYCLES if isinstance(reading, Time) else ()
+        forms = [(VALUE, 0.0), *((CYCLE, length) for length in cycles), (GAP, 0.0)]
+    features = []
+    for form, argument in forms:
+        centre, scale = _centre_and_scale(_formed(numbers, form, argument))
+        if scale > 0:
+            features.append(Feature(position, form, argument, centre, scale))
+    if isinstance(reading, Category) and len(sizes) > FEW_VALUES:
+        features.append(Feature(position, CODE))
+    return features
 
 
 def _formed(numbers: Array, form: int, argument: Any) -> Array:
@@ -128,13 +188,18 @@ def _formed(numbers: Array, form: int, argument: Any) -> Array:
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:
-    """Return the median, and a spread that outliers cannot inflate; 0 if constant."""
+    """Return a middle value, and a spread that outliers cannot inflate; 0 if constant.
+
+    The distinct values set the spread, since a code for "missing" may fill most cells.
+    """
     finite = values[np.isfinite(values)]
-    centre = float(np.median(finite)) if len(finite) else 0.0
-    distances = abs(finite[finite != centre] - centre)
-    if not len(distances):
-        return centre, float(np.isinf(values).any())
-    usual = float(np.median(distances))
-    return centre, usual * min(
-        10, float(((finite - centre) / usual).clip(-1e9, 1e9).std())
-    )
+    distinct = np.unique(finite)
+    if len(distinct) < 2:
+        return float(distinct.sum()), float(np.isinf(values).any())
+    middle = distinct[len(distinct) // 2]
+    usual = np.quantile(abs(distinct[distinct != middle] - middle), 0.5, method="lower")
+    centre = np.median(finite)
+    if abs(centre - middle) > FAR * usual:
+        centre = middle
+    spread = ((finite - centre) / usual).clip(-1e9, 1e9).std()
+    return float(centre), float(usual * min(10, spread))

@@ -5,31 +5,42 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from ..._members.inspection import mean_importances
 from ..._members.kinds import LinearMember, ObliqueTree, QuadraticMember
+from ..._members.known_range import KnownRange
+from ..._utils.data import is_frame
 from ..._utils.types import Array, Data, Estimator, Seed
+from ...combiners import BestOf, Blend, SumRule
 from ...combiners._base import Combiner
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._bagging.recipe import Recipe
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Job
 from .._record import FitRecord
-from .encoder import TableEncoder
+from .encoder import CODE, TableEncoder
+from .tables import as_table, by_name, with_names_of_one_type
 
-_KINDS = {
-    "greedy": DecisionTreeClassifier(criterion="entropy", max_features=0.7),
-    "oblique": ObliqueTree(),
-    "random": DecisionTreeClassifier(
-        criterion="entropy", splitter="random", max_features=0.5
-    ),
-    "quadratic": QuadraticMember(),
-    "linear": LinearMember(),
-}
+
+def _kinds(known_range: KnownRange | None) -> dict[str, Estimator]:
+    return {
+        "greedy": DecisionTreeClassifier(criterion="entropy", max_features=0.7),
+        "oblique": ObliqueTree(known_range),
+        "random": DecisionTreeClassifier(
+            criterion="entropy", splitter="random", max_features=0.5
+        ),
+        "quadratic": QuadraticMember(known_range),
+        "linear": LinearMember(known_range),
+    }
+
+
 # Members take these kinds in turn, so that the first few are already a fair sample.
-_TURNS = (*_KINDS, *("greedy", "oblique", "random") * 5)
+_TURNS = (*_kinds(None), *("greedy", "oblique", "random") * 5)
+# On fewer rows, held-out votes mislead more than they teach.
+_ENOUGH_TO_BLEND = 20
 
 
 class VotingForestClassifier(VotingEnsembleClassifier):
@@ -40,11 +51,10 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     trees with random splits, six are such trees that split on linear
     discriminants, one is a quadratic discriminant, and one a logistic regression.
 
-    X may hold numbers, booleans, text, categories, dates, durations and missing
-    values, or be sparse. Text is a category, unless it spells ISO dates or fractions;
-    its words are not read. A category that
-    `fit` saw once or never counts as unknown. A date also gives its time of day, week
-    and year, in UTC. A missing number is put at the median, and marked.
+    X may hold numbers, booleans, text, categories, dates, times and missing values, or
+    be sparse. Text is a category, and also a number or a date if it mostly spells
+    those. A frame's columns go by name. No member extrapolates beyond the values that
+    `fit` saw.
 
     Parameters
     ----------
@@ -143,21 +153,38 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return tags
 
     def _templates(self) -> list[Estimator]:
-        return [_KINDS["greedy"]]
+        return [_kinds(None)["greedy"]]
 
     def _check_X(self, X: Data, *, reset: bool) -> Data:
-        X = super()._check_X(X, reset=reset)
-        shape = getattr(X, "shape", None) or np.asarray(X, dtype=object).shape
-        if len(shape) != 2 or not shape[1]:
-            check_array(np.zeros(shape))  # raises, in scikit-learn's usual words
+        X = as_table(X)
         if reset:
+            self._had_frame_ = is_frame(X)
+            X = super()._check_X(with_names_of_one_type(X), reset=True)
             self.encoder_ = TableEncoder().fit(X)
+        elif self._had_frame_ and is_frame(X) and len(X):
+            X = by_name(X, self.encoder_.names_)
+        else:
+            X = super()._check_X(X, reset=False)
         return self.encoder_.transform(X)
 
+    def _fit(self, fitter: Fitter) -> None:
+        learner, combiner = self._learner(), self.combiner
+        if len(fitter.data.y) >= _ENOUGH_TO_BLEND or type(learner) not in (
+            Blend,
+            BestOf,
+        ):
+            return super()._fit(fitter)
+        self.combiner = "sum"
+        super()._fit(fitter)
+        self.combiner = combiner
+        self._adopt(replace(self._record_, trained=SumRule(), untrained=clone(learner)))
+
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        is_code = self.encoder_.features_.form == CODE
+        known_range = KnownRange.of(fitter.data.X, is_ignored=is_code)
         models = {
             kind: self._model(fitter, recipe._replace(template=template))
-            for kind, template in _KINDS.items()
+            for kind, template in _kinds(known_range).items()
         }
         return recipe.jobs([models[kind] for kind in _TURNS], self.n_estimators)
 

@@ -1,0 +1,129 @@
+"""Cut a number, a date or a length of time out of text, for Python to parse.
+
+Each function returns None for text of another kind.
+"""
+
+import re
+from datetime import datetime, time, timedelta
+
+# Such as "$", "R$", "<", "Rs. " or "USD".
+_CURRENCY = (
+    r"[A-Za-z]{0,3}[$\xa2-\xa5\u20a0-\u20c0#~<>\u2264\u2265]"
+    r"|[A-Za-z]{1,3}\.? |[A-Z]{3}"
+)
+_NUMBER = re.compile(
+    rf"(?P<before>[-+(]? ?(?:{_CURRENCY})? ?[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<after>\D{0,16}|[ /a-z]{1,8}[23])"  # a unit, such as "%" or "m2"
+)
+# By decimal mark: digits in groups, of three or (as in India) of two, and a fraction.
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d\d)*(?:[{other}' ]\d{{3}})+)"
+        rf"(?:[{mark}]\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019\xa0\u2009\u202f", "--'   ")
+_CLOCK = (
+    r"(?P<clock>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m)))"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>z|utc|gmt)? ?(?P<offset>[-+]\d\d:?\d\d)?"
+)
+_DAY_AND_CLOCK = re.compile(rf"(?P<day>.+?)(?:(?:t|,? +(?:at )?|, ?){_CLOCK})?")
+_WORDS_IN_DATES = re.compile(
+    r"(?<=\d)(st|nd|rd|th)|\bof\b|\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+)
+_MONTHS = (
+    "january february march april may june july august september october november "
+    "december"
+)
+_DURATION = re.compile(
+    r"(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?)?"
+)
+_ISO_DURATION = re.compile(
+    r"p(?:(?P<days>-?\d+)d)?"
+    r"t(?:(?P<hours>\d+)h)?(?:(?P<minutes>\d+)m)?(?:(?P<seconds>\d+(?:\.\d+)?)s)?"
+)
+
+
+def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | None:
+    """Read a number with any sign, separators and, unless `bare`, currency or unit."""
+    if not (found := _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))):
+        return None
+    before, digits, exponent, after = found.groups("")
+    if not _DIGITS[decimal_mark].fullmatch(digits) or (
+        bare and before.strip("+-") + after
+    ):
+        return None
+    digits = re.sub(rf"[^\d{decimal_mark}]", "", digits).replace(",", ".")
+    # Accountants put a debt in brackets, and some programs put its sign last.
+    is_negative = "-" in before or "(" in before or after.strip() == "-"
+    return float(digits + exponent) * (-1 if is_negative else 1)
+
+
+def parse_date(text: str, day_first: bool) -> datetime | None:
+    """Read a date or a month, with any time of day and offset."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        found = _DAY_AND_CLOCK.fullmatch(" ".join(text.lower().split()))
+    try:
+        if found and (day := _parse_day(found["day"], day_first)):
+            return datetime.combine(day, _time_of(found))
+    except ValueError:  # such as a 13th month
+        pass
+    return None
+
+
+def parse_seconds(text: str) -> float | None:
+    """Read a time of day or a duration."""
+    text = text.lower()
+    try:
+        if found := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
+            parts = {unit: float(n) for unit, n in found.groupdict("0").items()}
+            return timedelta(**parts).total_seconds()
+        found = re.fullmatch(_CLOCK, text)
+        return seconds_since_midnight(_time_of(found)) if found else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def seconds_since_midnight(moment: time | datetime) -> float:
+    """Go by the clock, whatever the time zone."""
+    minutes = 60 * moment.hour + moment.minute
+    return 60 * minutes + moment.second + moment.microsecond / 1e6
+
+
+def _parse_day(text: str, day_first: bool) -> datetime | None:
+    if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
+        return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
+    text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)  # a span, as pandas writes a week
+    parts = re.findall(r"[a-z]+|\d+", _WORDS_IN_DATES.sub(" ", text))
+    numbers = [part for part in parts if part.isdigit()]
+    names = [part for part in parts if not part.isdigit()]
+    if len(parts) not in (2, 3) or len(names) > 1 or not numbers:
+        return None
+    has_year_first = len(numbers[0]) == 4
+    year = numbers.pop(0 if has_year_first else -1)
+    if names:
+        if not re.search(rf"\b{names[0]}", _MONTHS):
+            return None
+        month, days, form = names[0][:3], numbers, "%b"
+    elif len(parts) == 2 and (len(year) != 4 or not re.search("[-/]", text)):
+        return None  # a fraction, or a pair of numbers
+    else:
+        month = numbers.pop(-1 if day_first and not has_year_first else 0)
+        days, form = numbers, "%m"
+    form = f"{'%Y' if len(year) == 4 else '%y'} {form} %d"
+    return datetime.strptime(f"{year} {month} {days[0] if days else 1}", form)
+
+
+def _time_of(found: re.Match[str]) -> time:
+    if not found["clock"]:
+        return time()
+    hour, _, rest = found["clock"].partition(":")
+    if found["half"]:
+        hour = str(int(hour) % 12 + (12 if found["half"] == "p" else 0))
+    zone = found["offset"] or ("Z" if found["zone"] else "")
+    return time.fromisoformat(f"{hour:0>2}:{rest or '00'}{zone}")

@@ -1,0 +1,220 @@
+"""The ways to read a column. Each turns a cell into one number, whatever its batch."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from math import nan
+from numbers import Real
+from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from ..._ballots.read import is_gap, spelling
+from ..._utils.types import Array
+from .parsing import parse_date, parse_number, parse_seconds, seconds_since_midnight
+
+DAY = 86_400.0
+_EPOCH = date(1970, 1, 1).toordinal()
+_LONGEST_VALUE = 64  # longer text is no number or date
+BOOLEANS = {"true": 1.0, "false": 0.0}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to read the column at a position in X."""
+
+    column: int
+
+    def numbers(self, cells: Array) -> Array:
+        """Return a number for each cell; NaN is a gap."""
+        values = cells.tolist()
+        found = {cell: self.read(plain(cell)) for cell in set(values)}
+        return np.fromiter(map(found.get, values), np.float64, len(values))
+
+    def read(self, cell: Any) -> float:
+        """Read one cell, as `plain` gives it."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Quantity(Reading):
+    """Reads cells of its own types, and text that spells such a value."""
+
+    types: ClassVar[Any]
+    noun: ClassVar[str]
+    # Then the column had only such types in `fit`, and any other but text is refused.
+    is_typed: bool = False
+
+    def read(self, cell: Any) -> float:
+        """Return NaN for a cell that is no such value."""
+        if self.is_typed and not isinstance(cell, self.types | str | None):
+            raise TypeError(f"it held {self.noun} in fit, but now has {cell!r}")
+        value = self.value_of(cell)
+        return nan if value is None else self.measure(value)
+
+    def value_of(self, cell: Any) -> Any:
+        """Return a cell of its own types as it is, and parse others; or return None."""
+        if isinstance(cell, self.types):
+            return cell
+        text = text_of(cell).strip()
+        return self.parse(text) if 0 < len(text) <= _LONGEST_VALUE else None
+
+    def parse(self, text: str) -> Any:
+        """Return the value that text spells, or None."""
+        raise NotImplementedError
+
+    def measure(self, value: Any) -> float:
+        """Turn a value into a number."""
+        return float(value)
+
+
+@dataclass(frozen=True)
+class Number(Quantity):
+    """A number, or a boolean as 0 or 1."""
+
+    types, noun = Real, "numbers"
+    decimal_marks: tuple[str, ...] = (".", ",")  # the first that fits is used
+
+    def numbers(self, cells: Array) -> Array:
+        """Convert a column of native numbers in one step."""
+        return super().numbers(cells) if cells.dtype == object else cells.astype(float)
+
+    def parse(self, text: str) -> float | None:
+        """Take whatever `float` takes, so that it may stand in for this reading."""
+        if self.decimal_marks[0] == ".":
+            try:
+                return float(text)
+            except ValueError:
+                pass
+        if text.lower() in BOOLEANS:
+            return BOOLEANS[text.lower()]
+        return _first(parse_number(text, mark) for mark in self.decimal_marks)
+
+
+@dataclass(frozen=True)
+class Seconds(Quantity):
+    """A duration, or a time of day, in seconds."""
+
+    types, noun = timedelta | time, "durations or times of day"
+
+    def parse(self, text: str) -> float | None:
+        """Read such as "2:30 PM" or "3 days 01:00:00"."""
+        return parse_seconds(text)
+
+    def measure(self, value: Any) -> float:
+        """Return seconds, which text has been turned into already."""
+        if isinstance(value, time):
+            return seconds_since_midnight(value)
+        return float(value.total_seconds() if isinstance(value, timedelta) else value)
+
+
+@dataclass(frozen=True)
+class Time(Quantity):
+    """A date and time, in seconds since 1970 by the clocks of the column's zone."""
+
+    types, noun = date, "dates"
+    day_first: tuple[bool, ...] = (False, True)  # the first that fits is used
+    zone: str | tzinfo = "UTC"
+    had_zone: tuple[bool, ...] = (False, True)  # whether times had one in `fit`
+
+    @property
+    def clocks(self) -> tzinfo:
+        """The zone, which is stored by its name if it has one."""
+        if isinstance(self.zone, str):
+            return UTC if self.zone == "UTC" else ZoneInfo(self.zone)
+        return self.zone
+
+    def parse(self, text: str) -> datetime | None:
+        """Read such as "2023-07-14", "Jul 14, 2023" or "14/7/23 2:30 PM"."""
+        return _first(parse_date(text, order) for order in self.day_first)
+
+    def measure(self, value: date) -> float:
+        """Refuse a time with a zone if those of `fit` had none, and the reverse."""
+        if (has_zone := has_time_zone(value)) not in self.had_zone:
+            then, now = ("no", "one") if has_zone else ("a", "none")
+            raise ValueError(
+                f"its times had {then} time zone in fit, but {value} has {now}. Give "
+                "both a zone or neither, as with pandas' dt.tz_localize"
+            )
+        if not isinstance(value, datetime):
+            return DAY * (value.toordinal() - _EPOCH)
+        local = value.astimezone(self.clocks) if has_zone else value
+        return DAY * (local.toordinal() - _EPOCH) + seconds_since_midnight(local)
+
+
+@dataclass(frozen=True)
+class Category(Reading):
+    """A value's place among the known ones. All unknown values get the next number."""
+
+    codes: dict[str, int]  # by `text_of`
+    dates: Time | None = None  # if it reads a cell, other spellings of that date match
+    codes_by_key: dict[Any, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        by_key: dict[Any, int] = {}
+        for text, code in self.codes.items():
+            key = self.key_of(text)
+            by_key[key] = self.unknown if key in by_key else code
+        object.__setattr__(self, "codes_by_key", by_key)
+
+    @property
+    def unknown(self) -> int:
+        """The code of any value that is not known."""
+        return len(self.codes)
+
+    def read(self, cell: Any) -> float:
+        """Look a value up as it is spelt, or else as the one known value like it."""
+        code = self.codes.get(text_of(cell))
+        if code is None:
+            return self.codes_by_key.get(self.key_of(cell), self.unknown)
+        return code
+
+    def key_of(self, cell: Any) -> Any:
+        """Return what stays of a value, however it is typed or spelt."""
+        if self.dates and (seconds := self.dates.read(cell)) == seconds:
+            return f"{seconds:.3f} seconds"
+        text = spelling(text_of(cell))
+        number = BOOLEANS.get(text)
+        if number is None and len(text) <= _LONGEST_VALUE:
+            if re.fullmatch(r"[-+]?\d+", text):
+                return int(text)  # exactly, however long
+            number = _first(parse_number(text, mark, bare=True) for mark in ".,")
+        if number is None:
+            # With a gap in the column, pandas writes the bin (0, 5] as (0.0, 5.0].
+            return re.sub(r"\.0\b", "", text) if text.startswith(("(", "[")) else text
+        is_kept = number.is_integer() or not abs(number) < 1e38
+        return number if is_kept else float(np.float32(number))
+
+
+def plain(cell: Any) -> Any:
+    """Return a cell as one of Python's own values where there is one; None is a gap."""
+    if isinstance(cell, np.generic):
+        is_time = cell.dtype.kind in "Mm"  # a finer unit would give an integer
+        cell = (cell.astype(f"{cell.dtype.kind}8[us]") if is_time else cell).item()
+    if isinstance(cell, complex):
+        raise ValueError("Complex data not supported")
+    if is_gap(cell):
+        return None
+    if isinstance(cell, Decimal):
+        return int(cell) if cell.is_finite() and cell == int(cell) else float(cell)
+    return cell
+
+
+def text_of(cell: Any) -> str:
+    """Return a plain cell as text: the same for 1, 1.0 and True, and "" for a gap."""
+    if isinstance(cell, str) or cell is None:
+        return cell or ""
+    is_whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer())
+    return str(int(cell) if is_whole else cell)
+
+
+def has_time_zone(value: date) -> bool:
+    """Return False for a date, and for a local time."""
+    return getattr(value, "tzinfo", None) is not None
+
+
+def _first(values: Iterable[Any]) -> Any:
+    return next((value for value in values if value is not None), None)

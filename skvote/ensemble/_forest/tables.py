@@ -1,0 +1,45 @@
+"""Bring the forest's X into the shape and the order of columns that it had in `fit`."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils import check_array
+
+from ..._utils.data import as_sliceable, take_columns
+from ..._utils.labels import check_same_names
+from ..._utils.types import Data
+
+
+def as_table(X: Data) -> Data:
+    """Return a frame, a sparse matrix or a two-dimensional array."""
+    X = as_sliceable(X)
+    if not hasattr(X, "shape"):  # numpy would make text of the numbers beside any text
+        X = np.asarray(X, dtype=object)
+    if len(X.shape) != 2:
+        check_array(np.zeros(X.shape))  # raises, in scikit-learn's usual words
+    return X
+
+
+def with_names_of_one_type(X: Data) -> Data:
+    """Turn all of a frame's names into text if some are, as scikit-learn demands."""
+    if not hasattr(X, "iloc") or len({isinstance(n, str) for n in X.columns}) < 2:
+        return X
+    return X.set_axis(list(map(str, X.columns)), axis=1)
+
+
+def by_name(frame: Data, names: list[Any]) -> Data:
+    """Return a frame with these columns, in this order; "2023" stands for 2023."""
+    given = (
+        frame.columns.tolist()
+        if hasattr(frame, "iloc")
+        else nw.from_native(frame).columns
+    )
+    if given == names:
+        return frame
+    given, names = list(map(str, given)), list(map(str, names))
+    check_same_names(given, names, "X must have the columns that it had in fit")
+    if len(given) > len(names):
+        raise ValueError("X must not have two columns of the same name.")
+    position = {name: i for i, name in enumerate(given)}
+    return take_columns(frame, np.array([position[name] for name in names]))
