@@ -18,8 +18,8 @@ from ..ensemble._forest.encoder import (
 )
 from ..ensemble._forest.readings import Category, Number
 from ._graph import Graph
-from ._inputs import Inputs, is_text
-from ._readings import numbers_of
+from ._inputs import Input, Inputs, is_text
+from ._readings import numbers_of, unreachable_by_number
 
 
 def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
@@ -64,11 +64,21 @@ def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
             )
         matrix = graph.op("Concat", *(graph.to_double(n) for n, _ in given), axis=1)
         return graph.columns(matrix, [reading.column for reading in readings])
-    parsed = {
-        encoder.names_[reading.column]: None
-        for reading in readings
-        if is_text(given[reading.column]) and not isinstance(reading, Category)
-    }
+    _refuse_columns(encoder, given)
+    each = [numbers_of(graph, reading, given[reading.column]) for reading in readings]
+    return graph.op("Concat", *each, axis=1)
+
+
+def _refuse_columns(encoder: TableEncoder, given: list[Input]) -> None:
+    """Name the columns that the graph could not read as Python does."""
+    parsed, merged = {}, {}
+    for reading in encoder.readings_:
+        name, has_text = encoder.names_[reading.column], is_text(given[reading.column])
+        if not isinstance(reading, Category):
+            if has_text:
+                parsed[name] = reading
+        elif not has_text and (lost := unreachable_by_number(reading)):
+            merged[name] = lost[0]
     if parsed:
         raise ValueError(
             f"The forest reads numbers or times from the text in {list(parsed)}, which "
@@ -76,11 +86,12 @@ def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
             "to_datetime. If they are only categories, give them a categorical dtype "
             "before fit."
         )
-    each = []
-    for column, group in groupby(readings, lambda reading: reading.column):
-        of_column = list(group)
-        each += [numbers_of(graph, r, given[column], of_column) for r in of_column]
-    return graph.op("Concat", *each, axis=1)
+    if merged:
+        raise ValueError(
+            f"The columns {list(merged)} had text in fit, such as "
+            f"{list(merged.values())}, that no number tells apart. Convert them before "
+            "fit; or give them a categorical dtype before fit, and feed them as text."
+        )
 
 
 def within_range(graph: Graph, known: KnownRange, X: str) -> str:

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..ensemble._forest.readings import DAY, Category, Reading, Time, plain
+from ..ensemble._forest.readings import (
+    DAY,
+    ROUNDED_BELOW,
+    Category,
+    Number,
+    Reading,
+    Time,
+    plain,
+)
 from ._graph import Graph
 from ._inputs import Input, is_text
 
@@ -14,17 +22,15 @@ from ._inputs import Input, is_text
 _FIRST_DAY, _LAST_DAY = -25_567, 47_482
 
 
-def numbers_of(
-    graph: Graph, reading: Reading, given: Input, others: list[Reading]
-) -> str:
-    """Do what `reading.numbers` would do. `others` are all that its column has."""
+def numbers_of(graph: Graph, reading: Reading, given: Input) -> str:
+    """Do what `reading.numbers` would do."""
     if is_text(given):
         assert isinstance(reading, Category)
         return _codes_of_text(graph, reading, given[0])
     tensor = graph.to_double(given[0])
-    times = next((other for other in others if isinstance(other, Time)), None)
-    if times is not None and True in times.had_zone:
-        tensor = _by_the_clocks_of(graph, times.clocks, tensor)
+    quantity = reading.quantity if isinstance(reading, Category) else reading
+    if isinstance(quantity, Time) and True in quantity.had_zone:
+        tensor = _by_the_clocks_of(graph, quantity.clocks, tensor)
     if not isinstance(reading, Category):
         return tensor
     gap = float(reading.read(None))
@@ -35,7 +41,7 @@ def numbers_of(
 
 def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
     """Look text up in a list of spellings, since ONNX cannot trim or fold it."""
-    spellings = {" " * length for length in range(65)} | {"\t"}
+    spellings = {" " * length for length in range(65)} | {"\t", "True", "False"}
     for known in category.codes:
         bare = known.strip()
         for text in (bare, bare.lower(), bare.upper(), bare.title(), bare.capitalize()):
@@ -51,27 +57,35 @@ def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
     )
 
 
+def unreachable_by_number(category: Category) -> list[str]:
+    """Return the known values that no number stands for, or no number of their own."""
+    reached = {*_numbers_known_to(category).values(), category.codes.get("")}
+    return [text for text, code in category.codes.items() if code not in reached]
+
+
+def _numbers_known_to(category: Category) -> dict[float, int]:
+    if category.quantity and not isinstance(category.quantity, Number):
+        return category.codes_by_amount  # it is fed seconds
+    keys = [*category.codes_by_amount, *category.codes_by_key]
+    return {key: int(category.read(key)) for key in keys if not isinstance(key, str)}
+
+
 def _codes_of_numbers(graph: Graph, category: Category, tensor: str) -> str:
-    """Look whole numbers up exactly, and fractions as float32, as `key_of` does."""
-    whole, fractions = {0: category.unknown}, {0.5: category.unknown}
-    for key in category.codes_by_key:
-        if category.dates and isinstance(key, str) and key.endswith(" seconds"):
-            whole[round(1000 * float(key.split()[0]))] = category.codes_by_key[key]
-        elif not (isinstance(key, str) or category.dates):
-            if key == int(key):
-                whole[int(key)] = int(category.read(key))
-            else:
-                fractions[key] = category.codes_by_key[key]
-    if category.dates:
-        tensor = graph.op("Round", graph.op("Mul", tensor, 1000.0))
-    as_whole = _look_up(
-        graph, graph.to_integer(tensor), "keys_int64s", whole, category.unknown
+    """Look small numbers up as float32, as `Category` does, and others exactly."""
+    unknown = category.unknown
+    small, whole = {float(ROUNDED_BELOW): unknown}, {0: unknown}  # neither may be empty
+    for number, code in _numbers_known_to(category).items():
+        if abs(number) < ROUNDED_BELOW:
+            small[float(number)] = code
+        elif abs(number) < 2**53:
+            whole[round(1000.0 * number)] = code
+    thousandths = graph.to_integer(graph.op("Round", graph.op("Mul", tensor, 1000.0)))
+    return graph.op(
+        "Where",
+        graph.op("Less", graph.op("Abs", tensor), ROUNDED_BELOW),
+        _look_up(graph, graph.to_float(tensor), "keys_floats", small, unknown),
+        _look_up(graph, thousandths, "keys_int64s", whole, unknown),
     )
-    as_fraction = _look_up(
-        graph, graph.to_float(tensor), "keys_floats", fractions, category.unknown
-    )
-    is_whole = graph.op("Equal", graph.op("Floor", tensor), tensor)
-    return graph.op("Where", is_whole, as_whole, as_fraction)
 
 
 def _look_up(

@@ -61,6 +61,17 @@ def readings(column):
         (".5%", ".", 0.5),
         ("80 m2", ".", 80),
         ("4,447", ",", 4.447),
+        ("$   4,984.44", ".", 4984.44),
+        ("Rp4,984", ".", 4984),
+        ("R4984.44", ".", 4984.44),
+        ("Rs.450", ".", 450),
+        ("zł 4.984,44", ",", 4984.44),
+        ("USD $49", ".", 49),
+        ("$.50", ".", 0.5),
+        ("'49", ".", 49),
+        ("4.5 l/100km", ".", 4.5),
+        ("B3", ".", None),
+        ("term_60", ".", None),
         ("0,123", ".", None),
         ("4,47", ".", None),
         ("K-17", ".", None),
@@ -73,31 +84,48 @@ def test_numbers(text, mark, value):
 
 
 @pytest.mark.parametrize(
-    ("text", "day_first", "value"),
+    ("text", "order", "value"),
     [
-        ("Jul 14, 2023", True, datetime(2023, 7, 14)),
-        ("14-Jul-23", False, datetime(2023, 7, 14)),
-        ("Friday, July 14th 2023", False, datetime(2023, 7, 14)),
-        ("3 Sept. 2023 at 5 pm", False, datetime(2023, 9, 3, 17)),
-        ("1 August 2023", False, datetime(2023, 8, 1)),
-        ("9/30/1990 0:00:00", False, datetime(1990, 9, 30)),
-        ("01.02.2024", True, datetime(2024, 2, 1)),
-        ("1/2/24 12:05 AM", False, datetime(2024, 1, 2, 0, 5)),
-        ("2023/7/14 8:30 UTC", True, datetime(2023, 7, 14, 8, 30, tzinfo=UTC)),
-        ("Fri, 14 Jul 2023 10:00:00 +0200", True, datetime(2023, 7, 14, 8, tzinfo=UTC)),
-        ("Feb-2018", True, datetime(2018, 2, 1)),
-        ("2023-07", True, datetime(2023, 7, 1)),
-        ("2023Q3", True, datetime(2023, 7, 1)),
-        ("2023-07-10/2023-07-16", True, datetime(2023, 7, 10)),
-        ("30/9/1990", False, None),
-        ("3.10", False, None),
-        ("4447.11", False, None),
-        ("marker 12", False, None),
-        ("tbc", False, None),
+        ("Jul 14, 2023", "dmy", datetime(2023, 7, 14)),
+        ("14-Jul-23", "mdy", datetime(2023, 7, 14)),
+        ("Friday, July 14th 2023", "mdy", datetime(2023, 7, 14)),
+        ("3 Sept. 2023 at 5 pm", "mdy", datetime(2023, 9, 3, 17)),
+        ("1 August 2023", "mdy", datetime(2023, 8, 1)),
+        ("9/30/1990 0:00:00", "mdy", datetime(1990, 9, 30)),
+        ("01.02.2024", "dmy", datetime(2024, 2, 1)),
+        ("1/2/24 12:05 AM", "mdy", datetime(2024, 1, 2, 0, 5)),
+        ("2023/7/14 8:30 UTC", "dmy", datetime(2023, 7, 14, 8, 30, tzinfo=UTC)),
+        (
+            "Fri, 14 Jul 2023 10:00:00 +0200",
+            "dmy",
+            datetime(2023, 7, 14, 8, tzinfo=UTC),
+        ),
+        ("Feb-2018", "dmy", datetime(2018, 2, 1)),
+        ("2023-07", "dmy", datetime(2023, 7, 1)),
+        ("2023Q3", "dmy", datetime(2023, 7, 1)),
+        ("2023-07-10/2023-07-16", "dmy", datetime(2023, 7, 10)),
+        ("22-04-15", "ymd", datetime(2022, 4, 15)),
+        ("04/15/2022 02:41 PM PST", "mdy", datetime(2022, 4, 15, 14, 41)),
+        ("Fri Apr 15 14:41:30 2022", "mdy", datetime(2022, 4, 15, 14, 41, 30)),
+        (
+            "15/Apr/2022:14:41:30 +0000",
+            "mdy",
+            datetime(2022, 4, 15, 14, 41, 30, 0, UTC),
+        ),
+        ("15.04.2022 14.41", "dmy", datetime(2022, 4, 15, 14, 41)),
+        ("15.04.2022 14:41 Uhr", "dmy", datetime(2022, 4, 15, 14, 41)),
+        ("15-Apr-22 02.41.30 PM", "dmy", datetime(2022, 4, 15, 14, 41, 30)),
+        ("14:41 15/04/2022", "dmy", datetime(2022, 4, 15, 14, 41)),
+        ("14 Jul 2023T08:00Z", "dmy", datetime(2023, 7, 14, 8, tzinfo=UTC)),
+        ("30/9/1990", "mdy", None),
+        ("3.10", "mdy", None),
+        ("4447.11", "mdy", None),
+        ("marker 12", "mdy", None),
+        ("tbc", "mdy", None),
     ],
 )
-def test_dates(text, day_first, value):
-    assert parse_date(text, day_first) == value
+def test_dates(text, order, value):
+    assert parse_date(text, order) == value
 
 
 def test_times_of_day_and_durations():
@@ -172,6 +200,28 @@ def test_a_category_spelt_in_another_way(known, served):
     )
     found = encoder.transform(pd.DataFrame({"a": served}))
     assert_array_equal(found, encoder.transform(X[:2]))
+
+
+@pytest.mark.parametrize(
+    ("known", "served"),
+    [
+        (["$4.99", "$9.99"], [4.99, 9.99]),
+        (["08:30", "13:30"], [time(8, 30), "1:30 PM"]),
+        (pd.Categorical(DAYS[:2]), DAYS[:2].dt.strftime("%Y-%m-%d")),
+    ],
+)
+def test_a_category_is_found_by_its_number_or_time(known, served):
+    encoder = TableEncoder().fit(X := pd.DataFrame({"a": known}))
+    assert_array_equal(encoder.transform(X.assign(a=served)), encoder.transform(X))
+
+
+def test_text_that_fit_could_not_settle_is_refused():
+    encoder = TableEncoder().fit(X := pd.DataFrame({"when": DAYS}))
+    assert_array_equal(
+        encoder.transform(X.map("{:%d %b %Y}".format)), encoder.transform(X)
+    )
+    with pytest.raises(ValueError, match="month or the day"):
+        encoder.transform(pd.DataFrame({"when": ["05.01.2023"]}))
 
 
 def test_a_spelling_of_two_known_values_is_unknown():

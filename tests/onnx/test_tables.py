@@ -177,7 +177,7 @@ def test_text_that_a_forest_parses_must_be_converted_for_the_export():
     days = TABLE["when"].dt.floor("400D")
     clean = pd.DataFrame({"day": days, "n": np.arange(300) % 5 * 1000.5})
     text = pd.DataFrame(
-        {"day": days.dt.strftime("%d %b %Y"), "n": clean["n"].map("{:,}".format)}
+        {"day": days.dt.strftime("%d %b %Y"), "n": clean["n"].map("${:,}".format)}
     )
     model = VotingForestClassifier(10, random_state=0).fit(text, Y)
     with pytest.raises(ValueError, match=r"\['day', 'n'\].*to_numeric"):
@@ -185,3 +185,6 @@ def test_text_that_a_forest_parses_must_be_converted_for_the_export():
     assert_allclose(
         served(export(model, clean), clean), model.predict_proba(text), atol=1e-3
     )
+    model.fit(text.assign(n=text["n"].replace("$0.0", "tbc")), Y)
+    with pytest.raises(ValueError, match=r"\['n'\] had text in fit.*'tbc'"):
+        export(model, clean)

@@ -34,65 +34,59 @@ def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading
     counts = Counter[Any]()
     for cell, count in Counter(cells.tolist()).items():
         counts[plain(cell)] += count
-    if is_categorical:
-        return [_category(column, counts, None)]
     values = [value for value in counts if value is not None]
     kinds = set(map(type, values))
     for typed in (Number(column, True), Seconds(column, True), Time(column, True)):
         if all(issubclass(kind, typed.types) for kind in kinds):
-            return [_with_zone(typed, values)]
+            reading = _with_zone(typed, values)
+            if is_categorical:
+                return [_category(column, counts, replace(reading, is_typed=False))]
+            return [reading]
+    if is_categorical:
+        return [_category(column, counts, None)]
 
     # As numbers, the words "true" and "false" would add nothing to their category.
     tried = [value for value in values if spelling(value) not in BOOLEANS]
     tried.sort(key=lambda value: (-counts[value], text_of(value)))
     tried = tried[:: 1 + len(tried) // _MOST_TRIED]
     weights = np.array([counts[value] for value in tried])
-    marks = [Number(column, decimal_marks=(mark,)) for mark in ".,"]
-    orders = [Time(column, day_first=(order,)) for order in (False, True)]
-    found: list[Any] = []
-    for variants in (marks, orders, [Seconds(column)]) if tried else ():
-        found += _best_fitting(variants, tried, weights)
-    found = [_with_zone(_with_fallback(reading), values) for reading in found]
-    dates = next((reading for reading in found if isinstance(reading, Time)), None)
-    return [_category(column, counts, dates), *found]
+    found = [
+        _with_zone(reading, values)
+        for kind in (Time, Seconds, Number)
+        for reading in _best_fitting(kind(column), tried, weights)
+    ]
+    return [_category(column, counts, found[0] if found else None), *found]
 
 
-def _category(column: int, counts: Counter[Any], dates: Time | None) -> Category:
+def _category(column: int, counts: Counter[Any], quantity: Quantity | None) -> Category:
     by_text = Counter[str]()
     for value, count in counts.items():
         by_text[text_of(value)] += count
     least = 2 if len(by_text) > FEW_VALUES else 1
     known = sorted((-count, text) for text, count in by_text.items() if count >= least)
-    return Category(column, {text: i for i, (_, text) in enumerate(known)}, dates)
+    return Category(column, {text: i for i, (_, text) in enumerate(known)}, quantity)
 
 
 def _best_fitting(
-    variants: Sequence[Quantity], values: list[Any], counts: Array
+    reading: Quantity, values: list[Any], counts: Array
 ) -> list[Quantity]:
-    """Return the variants that read the most values, if that is most of the column.
+    """Return a reading for each style that reads the most values, if most are read.
 
-    Of two that read all values alike, only the first is returned.
+    Of two styles that read all values alike, only the first counts.
     """
-    parsed = [list(map(variant.value_of, values)) for variant in variants]
+    if not values:
+        return []
+    parsed = [[reading.value_in(style, v) for v in values] for style in reading.styles]
     is_read = np.array([[value is not None for value in row] for row in parsed])
     n_read = is_read.sum(axis=1)
     best = is_read[n_read.argmax()]
     if max(best.mean(), np.average(best, weights=counts)) <= 0.5:
         return []
     return [
-        variant
-        for i, variant in enumerate(variants)
+        replace(reading, style=style)
+        for i, style in enumerate(reading.styles)
         if n_read[i] == n_read.max() and parsed[i] not in parsed[:i]
     ]
-
-
-def _with_fallback(reading: Quantity) -> Quantity:
-    """Let a reading take the cells that only its other variant can read."""
-    if isinstance(reading, Number) and reading.decimal_marks == (",",):
-        return replace(reading, decimal_marks=(",", "."))
-    if isinstance(reading, Time) and reading.day_first == (True,):
-        return replace(reading, day_first=(True, False))
-    return type(reading)(reading.column)
 
 
 def _with_zone(reading: Quantity, values: list[Any]) -> Quantity:

@@ -4,18 +4,17 @@ Each function returns None for text of another kind.
 """
 
 import re
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 
-# Such as "$", "R$", "<", "Rs. " or "USD".
-_CURRENCY = (
-    r"[A-Za-z]{0,3}[$\xa2-\xa5\u20a0-\u20c0#~<>\u2264\u2265]"
-    r"|[A-Za-z]{1,3}\.? |[A-Z]{3}"
-)
 _NUMBER = re.compile(
-    rf"(?P<before>[-+(]? ?(?:{_CURRENCY})? ?[-+(]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d+)?"
-    r"(?P<after>\D{0,16}|[ /a-z]{1,8}[23])"  # a unit, such as "%" or "m2"
+    r"(?P<before>\D{0,12}?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?)"
+    r"(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<after>\D{0,16}|[ /a-z]{1,8}(?:[23]|/100 ?[a-z]+))"  # such as "%" or "m2"
 )
+# A name that is joined to its number, as in "K-17" or "term_60", makes it a code.
+_CODE = re.compile(r"[^\W\d][-_]$|[^\W\d]{4}")
+_LONE_LETTER = re.compile(r"[^\W\d]")
 # By decimal mark: digits in groups, of three or (as in India) of two, and a fraction.
 _DIGITS = {
     mark: re.compile(
@@ -25,13 +24,16 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019\xa0\u2009\u202f", "--'   ")
-_CLOCK = (
-    r"(?P<clock>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m)))"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>z|utc|gmt)? ?(?P<offset>[-+]\d\d:?\d\d)?"
+# "14:30:05", "2 pm", or (after a date) "14.30"; and then any zone.
+_CLOCK = re.compile(
+    r"(?<![\d.])(?P<clock>\d\d?(?::\d\d){1,2}(?:[.,]\d+)?"
+    r"|\d\d?(?:\.\d\d){0,2}(?= ?[ap]\.?m\b)|(?<=\d )\d\d?\.\d\d(?:\.\d\d)?$)"
+    r" ?(?:(?P<half>[ap])\.?m\b\.?)?"
+    r" ?(?P<zone>[a-z]{1,4}$|(?:utc|gmt|[a-z]{1,2}[sd]t)\b)?"
+    r" ?(?P<offset>[-+]\d\d(?::?\d\d)?$)?"
 )
-_DAY_AND_CLOCK = re.compile(rf"(?P<day>.+?)(?:(?:t|,? +(?:at )?|, ?){_CLOCK})?")
 _WORDS_IN_DATES = re.compile(
-    r"(?<=\d)(st|nd|rd|th)|\bof\b|\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+    r"(?<=\d)(st|nd|rd|th)|\b(of|at)\b|(?<=\d)t\b|\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 )
 _MONTHS = (
     "january february march april may june july august september october november "
@@ -56,23 +58,29 @@ def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | No
         bare and before.strip("+-") + after
     ):
         return None
+    # A currency may be one letter, but so may the start of a code, such as "B3".
+    if _CODE.search(before) or (_LONE_LETTER.fullmatch(before) and digits.isdigit()):
+        return None
     digits = re.sub(rf"[^\d{decimal_mark}]", "", digits).replace(",", ".")
     # Accountants put a debt in brackets, and some programs put its sign last.
     is_negative = "-" in before or "(" in before or after.strip() == "-"
     return float(digits + exponent) * (-1 if is_negative else 1)
 
 
-def parse_date(text: str, day_first: bool) -> datetime | None:
-    """Read a date or a month, with any time of day and offset."""
-    try:
+def parse_date(text: str, order: str) -> datetime | None:
+    """Read a date or a month, with any time of day and offset.
+
+    `order`, such as "dmy", is for dates that neither name their month nor start with a
+    year of four digits.
+    """
+    with suppress(ValueError):
         return datetime.fromisoformat(text)
-    except ValueError:
-        found = _DAY_AND_CLOCK.fullmatch(" ".join(text.lower().split()))
-    try:
-        if found and (day := _parse_day(found["day"], day_first)):
-            return datetime.combine(day, _time_of(found))
-    except ValueError:  # such as a 13th month
-        pass
+    text = " ".join(text.lower().split())
+    clock = _CLOCK.search(text)
+    rest = f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text
+    with suppress(ValueError):  # such as a 13th month
+        if day := _parse_day(rest.strip(), order):
+            return datetime.combine(day, _time_of(clock) if clock else time())
     return None
 
 
@@ -83,7 +91,7 @@ def parse_seconds(text: str) -> float | None:
         if found := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
             parts = {unit: float(n) for unit, n in found.groupdict("0").items()}
             return timedelta(**parts).total_seconds()
-        found = re.fullmatch(_CLOCK, text)
+        found = _CLOCK.fullmatch(text)
         return seconds_since_midnight(_time_of(found)) if found else None
     except (ValueError, OverflowError):
         return None
@@ -95,7 +103,7 @@ def seconds_since_midnight(moment: time | datetime) -> float:
     return 60 * minutes + moment.second + moment.microsecond / 1e6
 
 
-def _parse_day(text: str, day_first: bool) -> datetime | None:
+def _parse_day(text: str, order: str) -> datetime | None:
     if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
         return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
     text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)  # a span, as pandas writes a week
@@ -104,7 +112,7 @@ def _parse_day(text: str, day_first: bool) -> datetime | None:
     names = [part for part in parts if not part.isdigit()]
     if len(parts) not in (2, 3) or len(names) > 1 or not numbers:
         return None
-    has_year_first = len(numbers[0]) == 4
+    has_year_first = len(numbers[0]) == 4 or (order == "ymd" and len(numbers[-1]) < 4)
     year = numbers.pop(0 if has_year_first else -1)
     if names:
         if not re.search(rf"\b{names[0]}", _MONTHS):
@@ -113,17 +121,18 @@ def _parse_day(text: str, day_first: bool) -> datetime | None:
     elif len(parts) == 2 and (len(year) != 4 or not re.search("[-/]", text)):
         return None  # a fraction, or a pair of numbers
     else:
-        month = numbers.pop(-1 if day_first and not has_year_first else 0)
+        month = numbers.pop(-1 if order == "dmy" and not has_year_first else 0)
         days, form = numbers, "%m"
     form = f"{'%Y' if len(year) == 4 else '%y'} {form} %d"
     return datetime.strptime(f"{year} {month} {days[0] if days else 1}", form)
 
 
 def _time_of(found: re.Match[str]) -> time:
-    if not found["clock"]:
-        return time()
     hour, _, rest = found["clock"].partition(":")
+    if not rest:
+        hour, _, rest = hour.replace(".", ":").partition(":")
     if found["half"]:
         hour = str(int(hour) % 12 + (12 if found["half"] == "p" else 0))
-    zone = found["offset"] or ("Z" if found["zone"] else "")
+    # Other names of zones, such as "CST", are ambiguous, so the time counts as local.
+    zone = found["offset"] or ("Z" if found["zone"] in ("z", "utc", "gmt") else "")
     return time.fromisoformat(f"{hour:0>2}:{rest or '00'}{zone}")

@@ -1,9 +1,10 @@
 """The ways to read a column. Each turns a cell into one number, whatever its batch."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from math import nan
 from numbers import Real
@@ -19,6 +20,7 @@ from .parsing import parse_date, parse_number, parse_seconds, seconds_since_midn
 DAY = 86_400.0
 _EPOCH = date(1970, 1, 1).toordinal()
 _LONGEST_VALUE = 64  # longer text is no number or date
+ROUNDED_BELOW = 2.0**24  # below this, float32 holds every whole number
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
@@ -45,8 +47,10 @@ class Quantity(Reading):
 
     types: ClassVar[Any]
     noun: ClassVar[str]
+    styles: ClassVar[tuple[str, ...]] = ("",)  # in which text may be written
     # Then the column had only such types in `fit`, and any other but text is refused.
     is_typed: bool = False
+    style: str | None = None  # that of the column's text in `fit`
 
     def read(self, cell: Any) -> float:
         """Return NaN for a cell that is no such value."""
@@ -56,13 +60,19 @@ class Quantity(Reading):
         return nan if value is None else self.measure(value)
 
     def value_of(self, cell: Any) -> Any:
+        """Return a cell's value in the column's style, or else in any that fits."""
+        if self.style and (value := self.value_in(self.style, cell)) is not None:
+            return value
+        return _first(self.value_in(style, cell) for style in self.styles)
+
+    def value_in(self, style: str, cell: Any) -> Any:
         """Return a cell of its own types as it is, and parse others; or return None."""
         if isinstance(cell, self.types):
             return cell
         text = text_of(cell).strip()
-        return self.parse(text) if 0 < len(text) <= _LONGEST_VALUE else None
+        return self.parse(text, style) if 0 < len(text) <= _LONGEST_VALUE else None
 
-    def parse(self, text: str) -> Any:
+    def parse(self, text: str, style: str) -> Any:
         """Return the value that text spells, or None."""
         raise NotImplementedError
 
@@ -73,25 +83,20 @@ class Quantity(Reading):
 
 @dataclass(frozen=True)
 class Number(Quantity):
-    """A number, or a boolean as 0 or 1."""
+    """A number, or a boolean as 0 or 1. Its style is its decimal mark."""
 
-    types, noun = Real, "numbers"
-    decimal_marks: tuple[str, ...] = (".", ",")  # the first that fits is used
+    types, noun, styles = Real, "numbers", (".", ",")
 
     def numbers(self, cells: Array) -> Array:
         """Convert a column of native numbers in one step."""
         return super().numbers(cells) if cells.dtype == object else cells.astype(float)
 
-    def parse(self, text: str) -> float | None:
+    def parse(self, text: str, style: str) -> float | None:
         """Take whatever `float` takes, so that it may stand in for this reading."""
-        if self.decimal_marks[0] == ".":
-            try:
+        if style == ".":
+            with suppress(ValueError):
                 return float(text)
-            except ValueError:
-                pass
-        if text.lower() in BOOLEANS:
-            return BOOLEANS[text.lower()]
-        return _first(parse_number(text, mark) for mark in self.decimal_marks)
+        return BOOLEANS.get(text.lower(), parse_number(text, style))
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Seconds(Quantity):
 
     types, noun = timedelta | time, "durations or times of day"
 
-    def parse(self, text: str) -> float | None:
+    def parse(self, text: str, style: str) -> float | None:
         """Read such as "2:30 PM" or "3 days 01:00:00"."""
         return parse_seconds(text)
 
@@ -115,8 +120,7 @@ class Seconds(Quantity):
 class Time(Quantity):
     """A date and time, in seconds since 1970 by the clocks of the column's zone."""
 
-    types, noun = date, "dates"
-    day_first: tuple[bool, ...] = (False, True)  # the first that fits is used
+    types, noun, styles = date, "dates", ("mdy", "dmy", "ymd")
     zone: str | tzinfo = "UTC"
     had_zone: tuple[bool, ...] = (False, True)  # whether times had one in `fit`
 
@@ -127,9 +131,20 @@ class Time(Quantity):
             return UTC if self.zone == "UTC" else ZoneInfo(self.zone)
         return self.zone
 
-    def parse(self, text: str) -> datetime | None:
+    def value_of(self, cell: Any) -> Any:
+        """Refuse text with two readings, if `fit` could not show which is meant."""
+        if self.is_typed and isinstance(cell, str):
+            first, second = (self.value_in(order, cell) for order in ("mdy", "dmy"))
+            if first and second and first != second:
+                raise ValueError(
+                    f"it held dates in fit, and {cell!r} may start with the month or "
+                    "the day. Parse it first, as with pandas.to_datetime(dayfirst=...)"
+                )
+        return super().value_of(cell)
+
+    def parse(self, text: str, style: str) -> datetime | None:
         """Read such as "2023-07-14", "Jul 14, 2023" or "14/7/23 2:30 PM"."""
-        return _first(parse_date(text, order) for order in self.day_first)
+        return parse_date(text, style)
 
     def measure(self, value: date) -> float:
         """Refuse a time with a zone if those of `fit` had none, and the reverse."""
@@ -141,7 +156,9 @@ class Time(Quantity):
             )
         if not isinstance(value, datetime):
             return DAY * (value.toordinal() - _EPOCH)
-        local = value.astimezone(self.clocks) if has_zone else value
+        # At the calendar's ends, which stand for "never", a shift would overflow.
+        shifts = has_zone and MINYEAR < value.year < MAXYEAR
+        local = value.astimezone(self.clocks) if shifts else value
         return DAY * (local.toordinal() - _EPOCH) + seconds_since_midnight(local)
 
 
@@ -150,15 +167,22 @@ class Category(Reading):
     """A value's place among the known ones. All unknown values get the next number."""
 
     codes: dict[str, int]  # by `text_of`
-    dates: Time | None = None  # if it reads a cell, other spellings of that date match
+    # The column's other reading. Through it, 4.99 finds "$4.99", and a date its text.
+    quantity: Quantity | None = None
     codes_by_key: dict[Any, int] = field(init=False)
+    codes_by_amount: dict[float, int] = field(init=False)
 
     def __post_init__(self) -> None:
-        by_key: dict[Any, int] = {}
+        object.__setattr__(self, "codes_by_key", self._codes_by(key_of))
+        object.__setattr__(self, "codes_by_amount", self._codes_by(self._amount_of))
+
+    def _codes_by(self, key_of: Callable[[str], Any]) -> dict[Any, int]:
+        """Return the codes under other keys. One that two values share is unknown."""
+        found: dict[Any, int] = {}
         for text, code in self.codes.items():
-            key = self.key_of(text)
-            by_key[key] = self.unknown if key in by_key else code
-        object.__setattr__(self, "codes_by_key", by_key)
+            if (key := key_of(text)) is not None:
+                found[key] = self.unknown if key in found else code
+        return found
 
     @property
     def unknown(self) -> int:
@@ -169,24 +193,35 @@ class Category(Reading):
         """Look a value up as it is spelt, or else as the one known value like it."""
         code = self.codes.get(text_of(cell))
         if code is None:
-            return self.codes_by_key.get(self.key_of(cell), self.unknown)
-        return code
+            code = self.codes_by_key.get(key_of(cell))
+        # Text must not go by its number alone: "7 lb" is not "7 kg".
+        is_amount = not (isinstance(cell, str) and isinstance(self.quantity, Number))
+        if code is None and is_amount and self.codes_by_amount:
+            code = self.codes_by_amount.get(self._amount_of(cell))
+        return self.unknown if code is None else code
 
-    def key_of(self, cell: Any) -> Any:
-        """Return what stays of a value, however it is typed or spelt."""
-        if self.dates and (seconds := self.dates.read(cell)) == seconds:
-            return f"{seconds:.3f} seconds"
-        text = spelling(text_of(cell))
-        number = BOOLEANS.get(text)
-        if number is None and len(text) <= _LONGEST_VALUE:
-            if re.fullmatch(r"[-+]?\d+", text):
-                return int(text)  # exactly, however long
-            number = _first(parse_number(text, mark, bare=True) for mark in ".,")
-        if number is None:
-            # With a gap in the column, pandas writes the bin (0, 5] as (0.0, 5.0].
-            return re.sub(r"\.0\b", "", text) if text.startswith(("(", "[")) else text
-        is_kept = number.is_integer() or not abs(number) < 1e38
-        return number if is_kept else float(np.float32(number))
+    def _amount_of(self, cell: Any) -> Any:
+        amount = self.quantity.read(cell) if self.quantity else nan
+        return None if amount != amount else _rounded(amount)
+
+
+def key_of(cell: Any) -> Any:
+    """Return what stays of a value, however it is typed or spelt."""
+    text = spelling(text_of(cell))
+    number = BOOLEANS.get(text)
+    if number is None and len(text) <= _LONGEST_VALUE:
+        if re.fullmatch(r"[-+]?\d+", text):
+            return int(text)  # exactly, however long
+        number = _first(parse_number(text, mark, bare=True) for mark in ".,")
+    if number is not None:
+        return _rounded(number)
+    # With a gap in the column, pandas writes the bin (0, 5] as (0.0, 5.0].
+    return re.sub(r"\.0\b", "", text) if text.startswith(("(", "[")) else text
+
+
+def _rounded(number: float) -> float:
+    """Round a small fraction to float32, in which it may have been stored."""
+    return float(np.float32(number)) if abs(number) < ROUNDED_BELOW else number
 
 
 def plain(cell: Any) -> Any:
