@@ -47,8 +47,10 @@ def stored_objects():
 def assert_same(now, then):
     if "explained" in then:  # explanations in format 2 lack the members' scores
         scores = re.compile(r" \([-+.e\d]+\)(?=,| and \d+ more|\n)")
+        kinds = re.compile(r"Kind \w+, with weight.*\n")  # and in format 4, the kinds
         for seen in (now, then):
-            seen["explained"] = [scores.sub("", text) for text in seen["explained"]]
+            texts = (scores.sub("", text) for text in seen["explained"])
+            seen["explained"] = [kinds.sub("", text) for text in texts]
     for name, value in then.items():
         if np.asarray(value).dtype.kind == "f":
             assert_allclose(now[name], value, atol=1e-11, err_msg=name)

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
+from sklearn.tree import DecisionTreeClassifier
 
+from .._ballots.kernels import shares
+from .._members.kinds import ForestMember, GreedyTree, Layout, RandomTree, WideMember
 from .._utils.stored import State
 from .._utils.types import Array
 from ..ensemble._bagging.draws import Draws
@@ -66,7 +69,7 @@ def _encoder_from_4(old: State) -> State:
     if "columns_" not in old:  # not fitted
         return old
     encoder = TableEncoder()
-    encoder.keeps_sparse_ = old["keeps_sparse_"]
+    encoder.keeps_sparse_, encoder.words_ = old["keeps_sparse_"], []
     encoder.names_ = [column.name for column in old["columns_"]]
     used, positions = np.unique(old["sources_"], return_inverse=True)
     encoder.readings_ = [old["columns_"][i].reading(i) for i in used.tolist()]
@@ -78,8 +81,35 @@ def _encoder_from_4(old: State) -> State:
 def _forest_from_4(old: State) -> State:
     if "encoder_" not in old:  # not fitted
         return old
-    names = old["encoder_"].names_
-    return old | {"_had_frame_": names != list(range(len(names)))}
+    encoder, members = old["encoder_"], old["_record_"].members
+    layout = Layout.plain(len(encoder.sources_))
+    renewed = tuple(map(_member_from_4, members.estimators))
+    for member, stored in zip(renewed, members.estimators, strict=True):
+        importances = shares(stored.feature_importances_)
+        member.importances_ = np.bincount(encoder.sources_, importances)
+        member.classes_, member.n_features_in_ = stored.classes_, layout.n_values
+        member.layout = member.layout_ = layout
+    record = replace(old["_record_"], members=replace(members, estimators=renewed))
+    had_frame = encoder.names_ != list(range(len(encoder.names_)))
+    return old | {"_record_": record, "_had_frame_": had_frame}
+
+
+def _member_from_4(stored: Any) -> Any:
+    """Return the member of one of today's kinds that computes the same."""
+    if isinstance(stored, ForestMember):
+        return stored
+    member: Any
+    if isinstance(stored, DecisionTreeClassifier):
+        member = GreedyTree() if stored.splitter == "best" else RandomTree()
+        member.estimator_ = stored
+    elif len(stored.classes_) == 1:
+        X = np.zeros((1, stored.n_features_in_), np.float32)
+        member = GreedyTree().fit(X, stored.classes_)
+    else:  # a logistic regression
+        coef, member = np.vstack([stored.coef_, stored.intercept_]), WideMember()
+        member.coef_ = np.diff(coef) if len(stored.classes_) == 2 else coef
+        member.kind = "linear"
+    return member
 
 
 FROM_4: dict[type, Callable[[State], State]] = {

@@ -76,6 +76,7 @@ MOVED = {
     "ensemble._bagging.fit_member": {"Recipe": "_compat.format_3:OldRecipe"},
     "ensemble._committee.work": {"MemberWork": _RETIRED},
     # Paths in format 4.
+    "_members.kinds": {"LinearMember": _RETIRED},
     "ensemble._forest.columns": {"Column": "_compat.format_4"},
     "_compat.format_3": {
         "MemberWork": _RETIRED,

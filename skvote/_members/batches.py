@@ -38,9 +38,9 @@ _MANY_ROWS = 64
 
 def source_for(members: Members, X: Data, has_gaps: bool = False) -> BallotSource:
     """Return the quickest source that is sure to give these members' own ballots."""
-    quick: BallotSource | None = None
-    if not issparse(X):
-        quick = mixed_source(members, n_rows(X)) or tree_source(members, n_rows(X))
+    quick: BallotSource | None = mixed_source(members, X)
+    if quick is None and not issparse(X):
+        quick = tree_source(members, n_rows(X))
         if quick is None and not has_gaps:
             quick = network_source(members, X)
     return quick or ClassifierSource(members)

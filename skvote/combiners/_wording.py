@@ -1,5 +1,7 @@
 """Phrases that explain a count."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .._ballots import Ballots
@@ -22,6 +24,13 @@ def learnt_weights(weights: Array, members: Array) -> str:
     """List the members that a combiner gave weight, heaviest first."""
     weights = weights.round(3)
     return f"Learnt weights: {standings(weights, members, weights > 0)}"
+
+
+def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
+    """Yield each of a forest's kinds, heaviest first, with its probabilities."""
+    for i in np.argsort(-weights, kind="stable"):
+        said = standings(kinds.scores[i, 0].round(3), kinds.classes)
+        yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {said}"
 
 
 def duel(ballots: Ballots, winner: int, loser: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from .._utils.types import Array, Data
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
 from ..combiners._trained.base import on_entry, read_for
+from ..combiners._training.kinds import kind_names, pooled_by_kind
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
@@ -61,6 +63,10 @@ class MemberReport(Stored):
     kendall_w : float
         How far the members agree on the order of the classes, from 0 to 1: Kendall's
         W with the correction for ties, averaged over the samples.
+    kind : ndarray of str, shape (n_members,), or None
+        In a forest, each member's kind.
+    by_kind : MemberReport or None
+        In a forest, the same report with each kind as one member. That is what prints.
 
     Without true labels, those that need them are None.
 
@@ -84,6 +90,8 @@ class MemberReport(Stored):
     _rule_name: str = ""
     n_samples: Array | None = None
     together: Array | None = None
+    kind: Array | None = None
+    by_kind: "MemberReport | None" = None
 
     def pairwise(self, measure: str) -> Array:
         """Return a measure of diversity for each pair of members.
@@ -112,7 +120,8 @@ class MemberReport(Stored):
         """Return a pandas DataFrame with a row for each member, indexed by name."""
         pandas = require("pandas", "pandas")
         index = pandas.Index(self.members.tolist(), name="member")
-        return pandas.DataFrame(self._columns(), index=index)
+        kind = {} if self.kind is None else {"kind": self.kind}
+        return pandas.DataFrame(kind | self._columns(), index=index)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw as `MemberReportDisplay.plot` does, and return the display."""
@@ -157,10 +166,12 @@ class MemberReport(Stored):
         return [f"{more} more members are in to_frame().", text] if more > 0 else [text]
 
     def __repr__(self) -> str:
-        return text_table(self._cells(), self._captions())
+        shown = self.by_kind or self
+        return text_table(shown._cells(), shown._captions())
 
     def _repr_html_(self) -> str:
-        return html_table(self._cells(), self._captions())
+        shown = self.by_kind or self
+        return html_table(shown._cells(), shown._captions())
 
 
 def member_report(
@@ -243,6 +254,26 @@ def _report(
     scorer: OutcomeScorer | None,
     scoring: Any,
 ) -> MemberReport:
+    report_on = partial(_report_on, context, rule, scorer, scoring)
+    each = list(np.arange(len(weights))[:, None])
+    report = report_on(alone, weights, each)
+    if (pooled := pooled_by_kind(alone, weights)) is None:
+        return report
+    kind = kind_names(alone)
+    of_kind = [np.flatnonzero(kind == name) for name in pooled[0].members]
+    return replace(report, kind=kind, by_kind=report_on(*pooled, of_kind))
+
+
+def _report_on(
+    context: CountingContext,
+    rule: Combiner,
+    scorer: OutcomeScorer | None,
+    scoring: Any,
+    alone: Ballots,
+    weights: Array,
+    positions: list[Array],
+) -> MemberReport:
+    """Report on voters, each of which stands for the members at some positions."""
     choices = choices_of(alone)
     basics = alone.members, shares(weights), kendall_w(alone)
     if scorer is None:
@@ -251,8 +282,8 @@ def _report(
     scores = member_scores(alone, scorer)
     together = context.count({"": rule})[""]
     drop_one = [
-        _change_without(member, context, rule, together, scorer) if weight else 0.0
-        for member, weight in enumerate(weights)
+        _change_without(members, context, rule, together, scorer) if weight else 0.0
+        for members, weight in zip(positions, weights, strict=True)
     ]
     n_samples = on_own_samples = None
     if not (answered := choices >= 0).all():
@@ -280,7 +311,7 @@ def _report(
 
 
 def _change_without(
-    member: int,
+    members: Array,
     context: CountingContext,
     rule: Combiner,
     together: Outcome,
@@ -288,7 +319,7 @@ def _change_without(
 ) -> float:
     """Score what `prune` would leave against all together; NaN if it would refuse."""
     ballots = context.ballots
-    others = np.delete(np.arange(ballots.shape[0]), member)
+    others = np.delete(np.arange(ballots.shape[0]), members)
     rows = np.flatnonzero(ballots.weights[others].any(axis=0))
     if not len(rows):
         return np.nan

@@ -1,12 +1,7 @@
-"""The forest's encoder and its own members in ONNX."""
-
-from itertools import groupby
-from typing import Any
+"""The forest's encoder in ONNX."""
 
 import numpy as np
 
-from .._members.kinds import LinearMember, Projection, QuadraticMember
-from .._members.known_range import ABSURD_MARGIN, FAR_MARGIN, KnownRange
 from ..ensemble._forest.encoder import (
     CODE,
     CYCLE,
@@ -26,6 +21,11 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     """Do what `encoder.transform` would do."""
     from skl2onnx.common.data_types import FloatTensorType
 
+    if prose := [encoder.names_[words.column] for words in encoder.words_]:
+        raise ValueError(
+            f"The forest reads the words in {prose}, which ONNX cannot do. Before fit, "
+            "drop those columns, or give them a categorical dtype."
+        )
     readings, forms, arguments, centres, scales = encoder.features_
     numbers = graph.columns(_numbers(graph, encoder, inputs), readings)
     arguments = arguments.astype(np.float64)
@@ -92,51 +92,3 @@ def _refuse_columns(encoder: TableEncoder, given: list[Input]) -> None:
             f"{list(merged.values())}, that no number tells apart. Convert them before "
             "fit; or give them a categorical dtype before fit, and feed them as text."
         )
-
-
-def within_range(graph: Graph, known: KnownRange, X: str) -> str:
-    """Do what the known range would do."""
-
-    def clipped(values: str) -> str:
-        return graph.op("Min", graph.op("Max", values, known.low), known.high)
-
-    def is_beyond(margin: float) -> str:
-        lowest, highest = known.limits(margin)
-        return graph.op(
-            "Or", graph.op("Less", X, lowest), graph.op("Greater", X, highest)
-        )
-
-    if known.only_clips:
-        return clipped(X)
-    is_far = graph.op("And", is_beyond(FAR_MARGIN), known.low < known.high)
-    inside = graph.op("Where", is_far, np.float32(0), clipped(X))
-    estimates: Any = known.intercepts
-    for partners, slopes in zip(known.partners.T, known.slopes.T, strict=True):
-        term = graph.op("Mul", graph.to_double(graph.columns(inside, partners)), slopes)
-        estimates = graph.op("Add", estimates, term)
-    leeway = graph.op("Where", is_beyond(ABSURD_MARGIN), 0.0, known.leeway)
-    nearest = graph.op("Max", graph.to_double(X), graph.op("Sub", estimates, leeway))
-    nearest = graph.op("Min", nearest, graph.op("Add", estimates, leeway))
-    return graph.op("Where", is_far, clipped(graph.to_float(nearest)), inside)
-
-
-def projected(graph: Graph, projection: Projection, X: str) -> str:
-    """Do what the projection would do."""
-    own = graph.columns(X, projection.columns)
-    sums = graph.op("MatMul", graph.to_double(own), projection.directions)
-    return graph.to_float(sums)
-
-
-def logits_of(graph: Graph, member: LinearMember | QuadraticMember, X: str) -> str:
-    """Return what the member takes the softmax of."""
-    if isinstance(member, LinearMember):
-        total = graph.op("MatMul", graph.to_double(X), member.coef_)
-    else:
-        own = graph.to_double(graph.columns(X, member.columns_))
-        white = graph.op("MatMul", own, member.coef_[:, :-1].T)
-        white = graph.op("Add", white, member.coef_[:, -1])
-        shape = np.array([-1, len(member.classes_), len(member.columns_)], np.int64)
-        squares = graph.op("Reshape", graph.op("Mul", white, white), shape)
-        total = graph.op("ReduceSum", squares, np.array([2], np.int64), keepdims=0)
-        total = graph.op("Mul", total, -0.5)
-    return graph.op("Add", total, member.intercept_)

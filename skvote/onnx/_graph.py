@@ -18,6 +18,7 @@ class Graph:
         if container.target_opset < _OLDEST_OPSET:
             raise ValueError(f"skvote needs target_opset={_OLDEST_OPSET} or later.")
         self.scope, self.container = scope, container
+        self.shared: dict[Any, str] = {}  # tensors that several members use
 
     def op(
         self, kind: str, *inputs: Any, output: str | None = None, **fields: Any

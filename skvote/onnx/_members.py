@@ -14,14 +14,14 @@ from sklearn.svm import LinearSVC
 from .._ballots.classifier import ClassifierReader, naming_member
 from .._ballots.points import confidences
 from .._members.fold_mean import FoldMean
-from .._members.kinds import ForestMember, LinearMember, ObliqueTree, QuadraticMember
+from .._members.kinds import ForestMember
 from .._utils.resolve import resolve, steps_of, unfrozen
 from .._utils.settings import comes_from
 from .._utils.types import Array, Estimator
 from ._foreign import converted
-from ._forest import logits_of, projected, within_range
 from ._graph import Graph
 from ._inputs import Inputs, inputs_for
+from ._kinds import probabilities_of
 from ._lightgbm import lightgbm_probabilities
 from ._trees import total_of_trees, trees_of
 
@@ -66,15 +66,8 @@ def _ballot_of(
         X = X if columns is None else graph.columns(X, columns)
         return _by_method(graph, lightgbm_probabilities(graph, model, X), model, method)
     inputs = inputs_for(graph, inputs, model, columns)
-    if isinstance(model, ForestMember) and model.known_range is not None:
-        X, kind = inputs["X"]
-        inputs = {"X": (within_range(graph, model.known_range, X), kind)}
-    if isinstance(model, LinearMember | QuadraticMember):
-        logits = logits_of(graph, model, inputs["X"][0])
-        return _from_scores(graph, graph.op("Softmax", logits, axis=1))
-    if isinstance(model, ObliqueTree):
-        X, model = projected(graph, model.projection_, inputs["X"][0]), model.estimator_
-        inputs = {"X": (X, None)}
+    if isinstance(model, ForestMember):
+        return _from_scores(graph, probabilities_of(graph, model, inputs["X"][0]))
     if type(model) is Pipeline:
         inputs, model = _through_transformers(graph, model, inputs)
         return _ballot_of(graph, model, method, inputs, None)

@@ -16,7 +16,6 @@ from scipy.stats import multivariate_normal
 from sklearn import config_context
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 
@@ -30,7 +29,7 @@ from skvote import (
     member_report,
     vote,
 )
-from skvote._members.kinds import LinearMember, QuadraticMember
+from skvote._members.kinds import QuadraticMember
 from skvote.combiners import Abstain, Blend, Decide
 from tests.helpers import raw_table
 
@@ -116,7 +115,7 @@ def test_the_blend_is_that_of_the_kinds_means(fitted):
     )
 
 
-def test_the_smooth_members_agree_with_scipy_and_scikit_learn(iris):
+def test_the_quadratic_member_agrees_with_scipy(iris):
     X, y = iris[0].astype(np.float32)[20:], iris[1][20:]
     own = [X[y == c].astype(float) for c in range(3)]
     scatter = [len(rows) * np.cov(rows.T, bias=True) for rows in own]
@@ -130,12 +129,6 @@ def test_the_smooth_members_agree_with_scipy_and_scikit_learn(iris):
     ]
     found = QuadraticMember().fit(X, y).predict_proba(X)
     assert_allclose(found, softmax(densities, axis=0).T, atol=1e-4)
-    for labels in (y, y > 1):
-        X = X - X.mean(axis=0)
-        expected = LogisticRegression().fit(X, labels).predict_proba(X)
-        assert_allclose(
-            LinearMember().fit(X, labels).predict_proba(X), expected, atol=1e-3
-        )
 
 
 @pytest.mark.parametrize("n_features", [10, 200])

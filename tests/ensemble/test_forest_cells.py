@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score, train_test_split
 
 from skvote import VotingForestClassifier
-from skvote._members.known_range import KnownRange
+from skvote._members.kinds.known_range import KnownRange
 from skvote.ensemble._forest.encoder import TableEncoder
 from skvote.ensemble._forest.parsing import parse_date, parse_number, parse_seconds
 

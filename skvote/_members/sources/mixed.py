@@ -1,20 +1,20 @@
 """Ballots from the forest's members: its trees directly, and the others beside them."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.compact import BallotTable, CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import rows_within
 from ..._utils.types import ALL, Array, Data
-from ..kinds import ObliqueTree, Projection
-from ..known_range import KnownRange
+from ..kinds import ObliqueTree, Projection, Rows, TreeMember
 from ..members import Members
 from .base import BATCH_BYTES, BallotSource
-from .forest import TREES, Forest
+from .forest import Forest
 from .trees import TreeSource
 
 
@@ -22,33 +22,31 @@ class _Split(NamedTuple):
     is_tree: Array
     trees: Members
     forest: Forest
-    known_range: KnownRange | None
 
 
 def _split(members: Members) -> _Split | None:
-    """Find the trees. They get X, and to its right X within the known range."""
-    ranges = (getattr(member, "known_range", None) for member in members.estimators)
-    known_range = next(filter(None, ranges), None)
-    shift = 0 if known_range is None else len(known_range.low)
-    trees: list[tuple[Any, Any]] = []
-    is_tree = []
-    for member in members.estimators:
-        if type(member) is ObliqueTree:
-            columns, directions = member.projection_
-            trees.append((member.estimator_, Projection(columns + shift, directions)))
-        elif type(member) in TREES:
-            trees.append((member, None))
-        is_tree.append(type(member) in (ObliqueTree, *TREES))
-    if not trees:
+    """Find the trees. They get the values, and to their right the bounded values."""
+    is_tree = np.array([isinstance(m, TreeMember) for m in members.estimators])
+    if not is_tree.any():
         return None
-    own = members.take(np.flatnonzero(is_tree))
-    return _Split(np.array(is_tree), own, Forest(trees, members.classes), known_range)
+    trees, found = members.take(np.flatnonzero(is_tree)), []
+    for member in trees.estimators:
+        shifted = None
+        if isinstance(member, ObliqueTree):
+            columns, directions = member.projection_
+            shifted = Projection(columns + member.layout_.n_values, directions)
+        found.append((member.estimator_, shifted))
+    return _Split(is_tree, trees, Forest(found, members.classes))
 
 
-def mixed_source(members: Members, n_samples: int) -> "MixedSource | None":
-    """Return a source for a forest's members, on its encoded and dense X."""
-    found = members.shortcut(_split) if members.kinds else None
-    return None if found is None else MixedSource(members, found, n_samples)
+def mixed_source(members: Members, X: Data) -> "MixedSource | None":
+    """Return a source for a forest's members, unless the user's X is sparse."""
+    if not members.kinds or (
+        issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values
+    ):
+        return None
+    found = members.shortcut(_split)
+    return None if found is None else MixedSource(members, found, X.shape[0])
 
 
 class MixedSource(BallotSource):
@@ -60,7 +58,6 @@ class MixedSource(BallotSource):
         trees = replace(
             split.trees, weights=members.weights[split.is_tree], skips_weightless=skips
         )
-        self._known_range = split.known_range
         self._trees = TreeSource(trees, split.forest, n_samples)
 
     @property
@@ -70,11 +67,15 @@ class MixedSource(BallotSource):
 
     def most_rows(self, X: Data) -> int:
         by_ballots = rows_within(BATCH_BYTES, 2 * self.bytes_per_sample)
-        return min(by_ballots, self._trees.most_rows(X))
+        # The other kinds hold some hundred numbers for each row, beside its values.
+        per_row = 2048 + 64 * self.members.estimators[0].layout_.n_values
+        return min(by_ballots, rows_within(BATCH_BYTES, per_row))
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
+        rows = Rows(X, self.members.estimators[0].layout_)
+        X = np.concatenate([rows.values, rows.bounded], axis=1)
         is_tree, n_classes = self._is_tree[which], len(self.members.classes)
         among_trees = which
         if which is not ALL:
@@ -85,13 +86,9 @@ class MixedSource(BallotSource):
             np.zeros((len(others), len(X), n_classes)),
             self.members.estimators[which],
         )
-        within = X
-        if self._known_range is not None:
-            within = self._known_range(X)
-            X = np.concatenate([X, within], axis=1)
         for own, i in zip(scores, others.tolist(), strict=True):
             if i in asked:
-                own[:] = estimators[i].probabilities(within)
+                own[:] = estimators[i].probabilities(rows)
         trees, _ = self._trees.read(X, among_trees, None, n_jobs)
         if not isinstance(trees, CompactStorage):
             joined = np.empty((len(is_tree), len(X), n_classes))

@@ -14,8 +14,8 @@ from ..._ballots.points import probabilities, stable
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.fitting import fit_mixture, fit_softmax
-from .._training.kinds import kinds_of, mean_by_kind
-from .._wording import learnt_weights
+from .._training.kinds import kinds_of, mean_by_kind, pooled_by_kind
+from .._wording import kinds_with_weights, learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
 
 # Added before a logarithm, so that one member's zero is no veto.
@@ -164,7 +164,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        if not self.pooled_ and self._kinds_ is None:
+        if pooled := pooled_by_kind(ballots, self.weights_):
+            yield from kinds_with_weights(*pooled)
+        elif not self.pooled_:
             yield learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 

@@ -9,12 +9,28 @@ from ..._ballots.points import confidences
 from ..._utils.types import Array
 
 
-def kinds_of(ballots: Ballots) -> Array | None:
-    """Return each member's kind as a number from 0; None unless they are a forest's."""
+def kind_names(ballots: Ballots) -> Array | None:
+    """Return the name of each member's kind; None unless they are a forest's."""
     if not (turns := origin_of(ballots).kinds):
         return None
-    kinds = np.take(turns, ballots.members.astype(int), mode="wrap")
-    return np.unique(kinds, return_inverse=True)[1]
+    return np.take(turns, ballots.members.astype(int), mode="wrap")
+
+
+def kinds_of(ballots: Ballots) -> Array | None:
+    """Return each member's kind as a number from 0, in the order of their names."""
+    names = kind_names(ballots)
+    return None if names is None else np.unique(names, return_inverse=True)[1]
+
+
+def pooled_by_kind(ballots: Ballots, weights: Array) -> tuple[Ballots, Array] | None:
+    """Return a forest's kinds as named members, and the total weight of each."""
+    if (names := kind_names(ballots)) is None:
+        return None
+    names, kinds = np.unique(names, return_inverse=True)
+    means = mean_by_kind(ballots, kinds, len(names)).scores
+    return plain_ballots(means, ballots.classes, names.tolist()), np.bincount(
+        kinds, weights
+    )
 
 
 def mean_by_kind(ballots: Ballots, kinds: Array, n_kinds: int) -> Ballots:

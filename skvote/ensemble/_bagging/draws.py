@@ -20,7 +20,7 @@ from ..._utils.types import ALL, Array
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
 
-_MOST_ATTEMPTS = 30
+N_FOLDS, _MOST_ATTEMPTS = 5, 30
 
 
 class _Stratum(NamedTuple):
@@ -53,11 +53,17 @@ class Draws:
     least_per_class: int = 1  # more, for members that split their own rows
     units: Array | None = None  # rows that are held out together, beside `groups`
     must_miss_rows: bool = False  # for members that stop on them
+    # Members take these in turn. One with a number gets all rows but that fold's.
+    folds: tuple[int | None, ...] = (None,)
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""
         rng = RandomState([self.seed, 0, member])
         seed = int(rng.randint(MAX_SEED))
+        cycle, turn = divmod(member, len(self.folds))
+        if (fold := self.folds[turn]) is not None:
+            rows = self._all_but(fold, RandomState([self.seed, 4, cycle]))
+            return Draw(rows, None, seed, self._weights_of(rows))
         for _ in range(_MOST_ATTEMPTS):  # with few groups, a draw may hold them all
             rows = self._rows(rng)
             if not self.must_miss_rows or self._missed_by(rows)[self.pool].any():
@@ -67,6 +73,14 @@ class Draws:
         every = np.arange(self.n_features or 0)
         columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
         return Draw(rows, np.sort(columns), seed)
+
+    def _all_but(self, fold: int, rng: RandomState) -> Array:
+        """Return the rows outside a fold, and any that a class needs."""
+        pool = self.pool
+        unit = rng.permutation(len(self.truth))[self._held_together]
+        inside = pool[assign_folds(self.truth[pool], unit[pool], N_FOLDS) != fold]
+        added = rows_of_missing_classes(inside, self.truth, pool)
+        return pool[np.isin(unit[pool], unit[np.r_[inside, added]])]
 
     def _rows(self, rng: RandomState) -> Array:
         drawn = [
@@ -102,14 +116,19 @@ class Draws:
         Rows that no draw may hold are not among them, since they may back a promise.
         """
         rows = self.pool[self._missed_by(self.draw(member).rows)[self.pool]]
+        return HeldOut(rows, self._weights_of(rows))
+
+    def _weights_of(self, rows: Array) -> Array:
+        """Return weights that do to these rows what their chances do in a draw."""
         weight = np.ones(len(rows))
         if self.sample_weight is not None:
             of_unit = _mean_by(self._unit[self.pool], self.sample_weight[self.pool])
             weight = of_unit[self._unit[rows]]
         if isinstance(self.stratify, str):  # the draws have equal classes
             truth = self.truth[rows]
-            weight = weight * weight.sum() / np.bincount(truth, weight)[truth]
-        return HeldOut(rows, weight)
+            each = weight.sum() / max(1, len(np.unique(truth)))
+            weight = weight * each / np.bincount(truth, weight)[truth]
+        return weight
 
     def _missed_by(self, rows: Array) -> Array:
         unit = self._held_together

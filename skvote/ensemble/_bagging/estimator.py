@@ -372,7 +372,23 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _plan(self, data: FitInput, learner: Combiner | None) -> tuple[Array, Recipe]:
         """Return the classes, and how to make the members."""
         classes, truth = encode_weighted_rows(data)
-        draws = Draws(
+        draws = self._draws(data, truth)
+        if self._holds_rows_out():
+            check_unseen(self)
+        if learner:
+            draws = leaving_rows_for(learner, draws)
+        if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
+            raise ValueError(
+                "oob_score and weights='oob' need rows that are out of bag, but with "
+                "bootstrap=False and this max_samples every draw holds every row."
+            )
+        template = clone(self._templates()[0])
+        if draws.n_columns_drawn is not None:
+            refuse_column_settings(template, data.params)
+        return classes, Recipe(template, draws, Recipe.digest_of(data))
+
+    def _draws(self, data: FitInput, truth: Array) -> Draws:
+        return Draws(
             truth=truth,
             sample_weight=relative_weights(data.sample_weight)
             if self.bootstrap
@@ -390,19 +406,6 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             units=None if joins_rows(data.groups) else data.units,
             must_miss_rows=self._stops_early(data),
         )
-        if self._holds_rows_out():
-            check_unseen(self)
-        if learner:
-            draws = leaving_rows_for(learner, draws)
-        if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
-            raise ValueError(
-                "oob_score and weights='oob' need rows that are out of bag, but with "
-                "bootstrap=False and this max_samples every draw holds every row."
-            )
-        template = clone(self._templates()[0])
-        if draws.n_columns_drawn is not None:
-            refuse_column_settings(template, data.params)
-        return classes, Recipe(template, draws, Recipe.digest_of(data))
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
         if not get_config()["enable_metadata_routing"]:

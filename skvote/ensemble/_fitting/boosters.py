@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix, issparse
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from ..._members.kinds import ForestMember
 from ..._utils.pipelines import FitArguments
 from ..._utils.resolve import last_step
 from ..._utils.settings import comes_from
@@ -82,6 +83,8 @@ def _library_of(model: Estimator) -> Library | None:
 def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
     """Return True if a member ends in a booster that needs validation rows."""
     booster = last_step(member)
+    if isinstance(booster, ForestMember):
+        return True
     if (library := _library_of(booster)) is None:
         return False
     given = settings_of(booster, fit_params)
@@ -96,6 +99,8 @@ def validation_params(
     booster: Estimator, train: FitArguments, test: FitArguments
 ) -> Params:
     """Return the fit parameters that make a booster validate on `test`."""
+    if isinstance(booster, ForestMember):
+        return {"held_out": (test.X, test.y, test.params["sample_weight"])}
     library = _library_of(booster)
     assert library is not None
     return library.validation(booster, train, test)

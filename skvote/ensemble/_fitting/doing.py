@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from ..._ballots import Ballots
 from ..._ballots.classifier import naming_member
+from ..._members.kinds import ForestMember
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
 from ..._members.sources.forest import TREES
@@ -36,15 +37,15 @@ from .own_splits import balances_classes, scale_row_settings, weight_parameter
 def fit_job(data: FitInput, job: Job) -> Fitted:
     """Fit a copy of the job's model on its draw."""
     template, params, takes_counts, *_ = job.model
-    rows, columns, seed = job.draw()
+    rows, columns, seed, weight = job.draw()
     member = clone(template) if seed is None else seeded_copy(template, seed, True)
     if isinstance(member, CategoricalNB):
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
     weights: dict[str, Array] = {}
     if takes_counts:
         drawn = rows
-        rows, weights = _as_counts(job.model, drawn, data.truth)
-        if type(member) not in TREES:  # for those, looking would take a while
+        rows, weights = _as_counts(job.model, drawn, weight, data.truth)
+        if not (type(member) in TREES or isinstance(member, ForestMember)):  # quicker
             scale_row_settings(member, len(rows), len(drawn))
     columns = rows if data.pairwise else columns
     X = copy_X_for_member(data.X, None) if rows is None else take_rows(data.X, rows)
@@ -81,7 +82,7 @@ def _validation_rows(
     is_known = np.isin(data.truth[rows], data.truth[trained_on])
     if data.sample_weight is not None:
         is_known &= data.sample_weight[rows] > 0
-    if not is_known.any():
+    if not (is_known.any() or isinstance(job.model.template, ForestMember)):
         raise ValueError(
             "This member stops early, but no rows with weight, and of its classes, "
             "are held out for it. In a bag, use a smaller max_samples; in a committee, "
@@ -116,14 +117,14 @@ def _fit_and_stop(
 
 
 def _as_counts(
-    model: Model, drawn: Array, truth: Array
+    model: Model, drawn: Array, weight: Array | None, truth: Array
 ) -> tuple[Array, dict[str, Array]]:
     """Return the distinct rows, and a fit parameter with how often each was drawn."""
     times = np.bincount(drawn, minlength=len(truth))
     rows = np.flatnonzero(times)
     if (name := weight_parameter(model.template)) is None:
         return rows, {}
-    counts = times[rows].astype(np.float64)
+    counts = times[rows] * (1.0 if weight is None else weight)
     if balances_classes(model.template):  # it evens out the classes itself
         classes = truth[rows]
         counts *= np.bincount(classes)[classes] / np.bincount(classes, counts)[classes]

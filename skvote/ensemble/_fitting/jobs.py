@@ -23,6 +23,7 @@ class Draw(NamedTuple):
     rows: Any  # positions, with any repeats; None: all
     columns: Array | None = None  # None: all
     seed: int | None = None  # replaces every seed in the model
+    weight: Array | None = None  # of each row, which then comes once and in order
 
 
 class HeldOut(NamedTuple):

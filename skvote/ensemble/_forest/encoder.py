@@ -6,21 +6,24 @@ from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, hstack, issparse, vstack
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, gen_batches
 
 from ..._ballots.read import cells_of
+from ..._members.kinds import Layout
 from ..._utils.data import is_frame, n_rows, rows_within, take_columns, take_rows
 from ..._utils.stored import Stored
 from ..._utils.types import Array, Data
 from .fitting_readings import FEW_VALUES, readings_of
 from .readings import DAY, Category, Number, Reading, Time
+from .words import Words
 
 _BATCH_BYTES = 2**24
 _CYCLES = DAY, 7 * DAY, 365.2425 * DAY
 # Of a column with many categories, only those with this share of the rows get a mark.
 _COMMON = 0.02
+_MOST_WITHOUT_CODE = 4
 # Scaled values beyond the first grow only by their logarithm, and up to the second.
 FAR, LARGEST = 100.0, 1e300
 # What a feature is of its reading: the value, or its place in a cycle; a mark of one
@@ -42,15 +45,16 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """Encodes numbers, text, categories and times. It never sees y.
 
     Each column of X gives some `readings_`, and each of those some features. The fields
-    of `features_` are arrays, with an entry for each.
+    of `features_` are arrays, with an entry for each. Those of any `words_` follow.
     """
 
     names_: list[Any]
     readings_: list[Reading]
     features_: Any
+    words_: list[Words]
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        self.keeps_sparse_, self.readings_ = issparse(X), []
+        self.keeps_sparse_, self.readings_, self.words_ = issparse(X), [], []
         self.names_ = list(
             nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
         )
@@ -74,7 +78,17 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         is_categorical = dtypes[0] in (nw.Categorical, nw.Enum)
         with self._naming(column):
             [cells] = cells_of(part)
-            for reading in readings_of(column, cells, is_categorical):
+            readings = readings_of(column, cells, is_categorical)
+            may_be_prose = isinstance(readings[0], Category) and not (
+                is_categorical or isinstance(readings[0].quantity, Time)
+            )
+            if (
+                may_be_prose
+                and len(cells) > FEW_VALUES
+                and (words := Words.of(column, cells))
+            ):
+                self.words_.append(words)
+            for reading in readings:
                 numbers, position = reading.numbers(cells), len(self.readings_)
                 if features := _features_of(reading, position, numbers):
                     self.readings_.append(reading)
@@ -82,7 +96,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def set_features(self, features: list[Feature]) -> None:
         """Keep the features as arrays, so that all are computed at once."""
-        self.features_ = Feature._make(map(np.array, zip(*features, strict=True)))
+        fields: Any = map(np.array, zip(*features, strict=True))
+        self.features_ = Feature(*fields)
         is_plain = [r == Number(r.column, is_typed=True) for r in self.readings_]
         self._is_plain_ = np.array(is_plain)
         self._columns_ = np.array([reading.column for reading in self.readings_])
@@ -90,10 +105,20 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     @property
     def sources_(self) -> Array:
         """The column of X that each feature comes from."""
-        return self._columns_[self.features_.reading]
+        of_words = [np.full(len(words.terms), words.column) for words in self.words_]
+        return np.concatenate([self._columns_[self.features_.reading], *of_words])
+
+    def layout_of(self, encoded: Data) -> Layout:
+        """Describe the features to the members, given the encoded training rows."""
+        readings, forms = self.features_.reading, self.features_.form
+        categories: Any = self.readings_
+        codes = np.flatnonzero(forms == CODE).tolist()
+        n_codes = {i: categories[readings[i]].unknown + 1 for i in codes}
+        uncoded = np.flatnonzero(~np.isin(readings, readings[codes]))
+        return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded)
 
     def transform(self, X: Data) -> Data:
-        """Return float32, which is sparse if X is, and was so in `fit`."""
+        """Return float32, sparse if it has words, or if X is and was so in `fit`."""
         if issparse(X) and self.keeps_sparse_:
             X = _checked_sparse(X)
             X.data = _drawn_in(X.data / self.features_.scale[X.indices])
@@ -102,14 +127,25 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         step = rows_within(_BATCH_BYTES, 8 * width + 40 * len(self.names_))
         if n_samples <= step:
             return self._encoded(X)
-        encoded = np.empty((n_samples, width), np.float32)
-        for rows in gen_batches(n_samples, step):
-            encoded[rows] = self._encoded(take_rows(X, rows))
-        return encoded
+        batches = [
+            self._encoded(take_rows(X, rows)) for rows in gen_batches(n_samples, step)
+        ]
+        return vstack(batches, "csr") if self.words_ else np.concatenate(batches)
 
-    def _encoded(self, X: Data) -> Array:
+    def _encoded(self, X: Data) -> Data:
+        cells = cells_of(X.toarray() if issparse(X) else X)
+        values = self._values(cells)
+        if not self.words_:
+            return values
+        blocks = [csr_array(values)]
+        for words in self.words_:
+            with self._naming(words.column):
+                blocks.append(words.matrix(cells[words.column]))
+        return hstack(blocks, "csr")
+
+    def _values(self, cells: Array) -> Array:
         readings, forms, arguments, centres, scales = self.features_
-        values = self._numbers(cells_of(X.toarray() if issparse(X) else X))[readings]
+        values = self._numbers(cells)[readings]
         for form in (CYCLE, MARK, GAP):
             if (chosen := forms == form).any():
                 values[chosen] = _formed(values[chosen], form, arguments[chosen, None])
@@ -174,7 +210,7 @@ def _features_of(reading: Reading, position: int, numbers: Array) -> list[Featur
         centre, scale = _centre_and_scale(_formed(numbers, form, argument))
         if scale > 0:
             features.append(Feature(position, form, argument, centre, scale))
-    if isinstance(reading, Category) and len(sizes) > FEW_VALUES:
+    if isinstance(reading, Category) and len(sizes) > _MOST_WITHOUT_CODE:
         features.append(Feature(position, CODE))
     return features
 

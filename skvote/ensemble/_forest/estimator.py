@@ -2,43 +2,44 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 
-from ..._members.inspection import mean_importances
-from ..._members.kinds import LinearMember, ObliqueTree, QuadraticMember
-from ..._members.known_range import KnownRange
+from ..._members.kinds import (
+    BoostedMember,
+    GreedyTree,
+    NetworkMember,
+    ObliqueTree,
+    QuadraticMember,
+    RandomTree,
+    TreeMember,
+    WideMember,
+)
 from ..._utils.data import is_frame
+from ..._utils.limits import check_size
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners import BestOf, Blend, SumRule
 from ...combiners._base import Combiner
+from .._bagging.draws import N_FOLDS, Draws
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._bagging.recipe import Recipe
+from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Job
 from .._record import FitRecord
-from .encoder import CODE, TableEncoder
+from .encoder import TableEncoder
 from .tables import as_table, by_name, with_names_of_one_type
 
-
-def _kinds(known_range: KnownRange | None) -> dict[str, Estimator]:
-    return {
-        "greedy": DecisionTreeClassifier(criterion="entropy", max_features=0.7),
-        "oblique": ObliqueTree(known_range),
-        "random": DecisionTreeClassifier(
-            criterion="entropy", splitter="random", max_features=0.5
-        ),
-        "quadratic": QuadraticMember(known_range),
-        "linear": LinearMember(known_range),
-    }
-
-
-# Members take these kinds in turn, so that the first few are already a fair sample.
-_TURNS = (*_kinds(None), *("greedy", "oblique", "random") * 5)
+# The kinds whose five members come first, in turn, and the trees that fill the rest.
+_FEW = BoostedMember, WideMember, NetworkMember, QuadraticMember
+_TREES = GreedyTree, ObliqueTree, RandomTree
+_TURNS = [*(*_TREES, *_FEW) * N_FOLDS, *_TREES * 22][:100]
+# A draw from more rows than this grows only with their square root.
+_ALL_DRAWN_UP_TO = 20_000
 # On fewer rows, held-out votes mislead more than they teach.
 _ENOUGH_TO_BLEND = 20
 
@@ -46,20 +47,21 @@ _ENOUGH_TO_BLEND = 20
 class VotingForestClassifier(VotingEnsembleClassifier):
     """The model to use when you have a table and no time.
 
-    It bags five kinds of member, and the combiner learns from their out-of-bag votes
-    how far to trust each kind. Of every twenty members, six are greedy trees, six are
-    trees with random splits, six are such trees that split on linear
-    discriminants, one is a quadratic discriminant, and one a logistic regression.
+    It has seven kinds of member, and the combiner learns from their held-out votes how
+    far to trust each kind. Of a hundred members, eighty are fully grown trees: greedy,
+    with random splits, or with those on linear discriminants. Five are quadratic
+    discriminants. Five each, on five folds, are boosted trees, wide logistic
+    regressions and small networks.
 
     X may hold numbers, booleans, text, categories, dates, times and missing values, or
-    be sparse. Text is a category, and also a number or a date if it mostly spells
-    those. A frame's columns go by name. No member extrapolates beyond the values that
-    `fit` saw.
+    be sparse. Text is a category; also a number or a date if it mostly spells those;
+    and words, if many of its values are rare. A frame's columns go by name. No member
+    extrapolates beyond the values that `fit` saw.
 
     Parameters
     ----------
     n_estimators : int, default=100
-        The number of members.
+        The number of members. The first 35 take the kinds in turn; trees follow.
     combiner : Combiner or str, default="blend"
         As in `VotingEnsembleClassifier`. `Blend`, also inside "auto", `Decide` or
         `Abstain`, weighs the kinds.
@@ -89,7 +91,8 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     estimators_ : list of classifiers
         The fitted members.
     kinds_ : ndarray of str, shape (n_estimators,)
-        Each member's kind: "greedy", "random", "oblique", "quadratic" or "linear".
+        Each member's kind: "greedy", "oblique", "random", "boosted", "wide", "network"
+        or "quadratic".
     classes_ : ndarray of shape (n_classes,)
         The labels. The ``oob_`` attributes are also as in a bag.
 
@@ -142,18 +145,19 @@ class VotingForestClassifier(VotingEnsembleClassifier):
 
     @property
     def feature_importances_(self) -> Array:
-        """The members' weighted mean importance of each of the user's columns."""
-        members, sources = self._members_by_importance(), self.encoder_.sources_
-        own = mean_importances(members, len(sources))
-        return np.bincount(sources, own, self.n_features_in_)
+        """Each column's share of what shuffling it costs on held-out rows."""
+        members = self._members_by_importance()
+        each = [member.importances_ for member in members.estimators]
+        mean = np.average(each, axis=0, weights=members.weights).clip(0)
+        return np.pad(mean / (mean.sum() or 1), (0, self.n_features_in_ - len(mean)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _templates(self) -> list[Estimator]:
-        return [_kinds(None)["greedy"]]
+        return [GreedyTree()]
 
     def _check_X(self, X: Data, *, reset: bool) -> Data:
         X = as_table(X)
@@ -179,20 +183,43 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         self.combiner = combiner
         self._adopt(replace(self._record_, trained=SumRule(), untrained=clone(learner)))
 
-    def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
-        is_code = self.encoder_.features_.form == CODE
-        known_range = KnownRange.of(fitter.data.X, is_ignored=is_code)
-        models = {
-            kind: self._model(fitter, recipe._replace(template=template))
-            for kind, template in _kinds(known_range).items()
-        }
-        return recipe.jobs([models[kind] for kind in _TURNS], self.n_estimators)
+    def _draws(self, data: FitInput, truth: Array) -> Draws:
+        share = min(1.0, (_ALL_DRAWN_UP_TO / len(truth)) ** 0.5)
+        n_trees = sum(
+            issubclass(kind, TreeMember)
+            for kind in islice(cycle(_TURNS), self.n_estimators)
+        )
+        # A tree may have a leaf for each distinct row, and two nodes for each leaf.
+        n_nodes, n_classes = 2 * 0.63 * share * len(truth) * n_trees, len(data.labels)
+        what = f"Growing {n_trees} trees for {n_classes:,} classes"
+        check_size(
+            8 * n_classes * n_nodes, what, "Use fewer classes, rows or n_estimators"
+        )
+        folds = tuple(
+            _TURNS[:turn].count(kind) if kind.takes_folds else None
+            for turn, kind in enumerate(_TURNS)
+        )
+        return replace(super()._draws(data, truth), max_samples=share, folds=folds)
 
-    def _new_record(self, *fields: Any) -> FitRecord:
-        record = super()._new_record(*fields)
-        return replace(record, members=replace(record.members, kinds=_TURNS))
+    def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        layout = self.encoder_.layout_of(fitter.data.X)
+        # With a single class there is nothing to learn, and a tree says so.
+        kinds = _TURNS if recipe.draws.truth.max() else [GreedyTree]
+        models = {
+            kind: self._model(fitter, recipe._replace(template=kind(layout)))
+            for kind in dict.fromkeys(kinds)
+        }
+        return recipe.jobs([models[kind] for kind in kinds], self.n_estimators)
+
+    def _new_record(self, estimators: Any, *fields: Any) -> FitRecord:
+        record = super()._new_record(estimators, *fields)
+        # Each worker has sent back a copy of the layout, and one is enough to store.
+        for member in estimators.values():
+            member.layout = member.layout_ = estimators[0].layout_
+        kinds = tuple(member.kind for member in estimators.values())
+        return replace(record, members=replace(record.members, kinds=kinds))
 
     def _adopt(self, record: FitRecord) -> None:
         super()._adopt(record)
-        self.kinds_ = np.take(_TURNS, record.members.names.astype(int), mode="wrap")
+        self.kinds_ = np.array([member.kind for member in self.estimators_])
         del self.estimator_, self.estimators_features_  # they would mislead

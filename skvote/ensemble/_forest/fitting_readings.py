@@ -1,7 +1,6 @@
 """Find every reading that fits a column. The members find out which is of use."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from .._utils.data import fixed_sample
-from .._utils.types import Array, Data
+from ..._utils.data import fixed_sample
+from ..._utils.types import Array, Data
 
 # A value this many widths outside its range is far; or absurd, and so counts as a gap.
 FAR_MARGIN, ABSURD_MARGIN = 0.25, 20.0
@@ -39,11 +39,16 @@ class KnownRange(NamedTuple):
         low, high = (
             _as_row(end) * ~is_ignored for end in (X.min(axis=0), X.max(axis=0))
         )
-        if issparse(X):  # it has no partners, so a value is only clipped
-            none, zeros = np.zeros((X.shape[1], 0), np.intp), np.zeros(X.shape[1])
-            return cls(low, high, none, none, zeros, zeros)
+        if issparse(X):
+            return cls.between(low, high)
         sample = X[fixed_sample(len(X), _MOST_ROWS)].astype(np.float64) * ~is_ignored
         return cls(low, high, *_regressions(sample))
+
+    @classmethod
+    def between(cls, low: Array, high: Array) -> Self:
+        """Return a range without partners."""
+        none, zeros = np.zeros((len(low), 0), np.intp), np.zeros(len(low))
+        return cls(low, high, none, none, zeros, zeros)
 
     @property
     def only_clips(self) -> bool:

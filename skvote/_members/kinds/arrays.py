@@ -1,0 +1,63 @@
+"""Small sums that several kinds of member need."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.sparse import csr_array, issparse
+from scipy.special import expit
+
+from ..._ballots.kernels import shares
+from ..._utils.types import Array, Data
+
+
+def softmax(logits: Array) -> Array:
+    """Return a row for each sample. `logits` has a column for each, for speed."""
+    logits -= logits.max(axis=0)
+    odds = np.exp(np.maximum(logits, -300), out=logits)  # underflows would be slow
+    odds /= odds.sum(axis=0)
+    return odds.T
+
+
+def class_means(X: Data, truth: Array, weight: Array) -> tuple[Array, Array]:
+    """Return each class's weight, and its mean row."""
+    sizes = np.bincount(truth, weight)
+    part = (weight / sizes[truth]).astype(X.dtype)
+    means: Any = csr_array((part, truth, np.arange(len(truth) + 1))).T @ X
+    return sizes, (means.toarray() if issparse(means) else means).astype(np.float64)
+
+
+def between_classes(sizes: Array, means: Array) -> Array:
+    """Return how far the classes' means lie apart, in each column."""
+    return sizes @ (means - sizes @ means / sizes.sum()) ** 2
+
+
+def by_class(X: Array, truth: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """Return `class_means`, and the rows less their means, times their root weight."""
+    sizes, means = class_means(X, truth, weight)
+    return sizes, means, (X - means[truth]) * np.sqrt(weight)[:, None]
+
+
+def promising_columns(
+    X: Data, truth: Array, weight: Array, most: int, rng: RandomState
+) -> Array:
+    """Draw at most so many columns, each by how far the classes' means differ in it."""
+    if X.shape[1] <= most:
+        return np.arange(X.shape[1])
+    between = between_classes(*class_means(X, truth, weight))
+    chances = shares(between + between.mean() / 10 + 1e-12)
+    return np.sort(rng.choice(X.shape[1], most, replace=False, p=chances))
+
+
+def targets_of(truth: Array, n_classes: int) -> Array:
+    """Return a row of 0 and 1 for each class; of two classes, only for the second."""
+    marks = (truth == np.arange(n_classes)[:, None]).astype(np.float64)
+    return marks[1:] if n_classes == 2 else marks
+
+
+def probabilities_of(logits: Array) -> Array:
+    """Do `softmax`, but take a single row of logits for the second of two classes."""
+    if len(logits) > 1:
+        return softmax(logits)
+    second = expit(logits[0].clip(-30, 30))
+    return np.array([1 - second, second]).T

@@ -1,0 +1,71 @@
+"""What all kinds of member share."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.random import RandomState
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from ..._utils.types import Array, Data
+from .importances import permutation_importances
+from .layout import Layout, Rows
+
+
+class Sample(NamedTuple):
+    """Labelled rows. A weight counts as that many copies of its row."""
+
+    rows: Rows
+    truth: Array
+    weight: Array
+
+    def log_loss(self, probabilities: Array) -> float:
+        """Return the weighted mean; 0 if there are no rows."""
+        likelihood = probabilities[np.arange(len(self.truth)), self.truth]
+        return float(
+            -self.weight @ np.log(likelihood + 1e-9) / (self.weight.sum() or 1)
+        )
+
+
+class ForestMember(ClassifierMixin, BaseEstimator):
+    """A subclass is one kind. It writes `learn` and `probabilities`."""
+
+    kind: ClassVar[str]
+    # Whether its members share out the rows by folds, and not by random draws.
+    takes_folds: ClassVar[bool] = False
+
+    def __init__(
+        self, layout: Layout | None = None, random_state: int | None = None
+    ) -> None:
+        self.layout = layout
+        self.random_state = random_state
+
+    def fit(
+        self, X: Data, y: Array, sample_weight: Any = None, held_out: Any = None
+    ) -> Self:
+        """Learn, and find each column's importance on the held-out X, y and weights."""
+        self.classes_, truth = np.unique(y, return_inverse=True)
+        self.n_features_in_, rng = X.shape[1], RandomState(self.random_state)
+        self.layout_ = layout = self.layout or Layout.plain(X.shape[1])
+        weight = np.ones(len(y)) if sample_weight is None else sample_weight
+        X_test, y_test, test_weight = held_out or (X[:0], y[:0], weight[:0])
+        test_truth = np.searchsorted(self.classes_, y_test)
+        test = Sample(Rows(X_test, layout), test_truth, test_weight)
+        self.learn(Sample(Rows(X, layout), truth, weight), test, rng)
+        self.importances_ = permutation_importances(
+            self.predict_proba, X_test, test_truth, test_weight, layout.sources, rng
+        )
+        return self
+
+    def predict(self, X: Data) -> Array:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Data) -> Array:
+        return self.probabilities(Rows(X, self.layout_))
+
+    def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Fit on `train`. At most one number, such as when to stop, may use `test`."""
+        raise NotImplementedError
+
+    def probabilities(self, rows: Rows) -> Array:
+        """Return a row for each sample."""
+        raise NotImplementedError

@@ -1,0 +1,62 @@
+"""Measure what each of the user's columns is worth to a member, on held-out rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.sparse import csr_array, issparse, vstack
+
+from ..._utils.types import Array, Data
+from .arrays import between_classes, class_means
+
+# These bound the work: beyond so many columns, several are shuffled together.
+_MOST_GROUPS, _MOST_TRIALS, _MOST_ROWS = 48, 4000, 400
+
+
+def permutation_importances(
+    predict_proba: Callable[[Data], Array],
+    X: Data,
+    truth: Array,
+    weight: Array,
+    sources: Array,
+    rng: RandomState,
+) -> Array:
+    """Return the rise in the Brier score when a column is shuffled, for each column.
+
+    Unlike a tree's own importances, that is about 0 for noise, however many values it
+    has. `sources` gives the column of each feature of X.
+    """
+    columns, column_of = np.unique(sources, return_inverse=True)
+    importances = np.zeros(columns[-1] + 1, np.float32)
+    if len(truth) < 2:
+        return importances
+    n_groups = min(len(columns), _MOST_GROUPS)
+    group = rng.permutation(len(columns)) % n_groups
+    rows = rng.permutation(len(truth))[: min(_MOST_ROWS, _MOST_TRIALS // n_groups)]
+    # The last trial shuffles nothing.
+    is_shuffled = group[column_of] == np.arange(n_groups + 1)[:, None]
+    trials = _mixed(X[rows], X[np.roll(rows, 1)], is_shuffled)
+    support = predict_proba(trials).reshape(n_groups + 1, len(rows), -1)
+    brier = (support**2).sum(axis=2) - 2 * support[:, np.arange(len(rows)), truth[rows]]
+    losses = np.average(brier, axis=1, weights=weight[rows] + 1e-12)
+    # A group's columns share its rise, by how far the classes' means differ in them.
+    contrast: Array = np.ones(len(columns))
+    if len(columns) > n_groups:
+        sizes, means = class_means(
+            X, np.unique(truth, return_inverse=True)[1], weight + 1e-12
+        )
+        contrast = np.bincount(column_of, between_classes(sizes, means)) + 1e-12
+    share = contrast / np.bincount(group, contrast)[group]
+    importances[columns] = (losses[:-1] - losses[-1])[group] * share
+    return importances
+
+
+def _mixed(own: Data, other: Data, from_other: Array) -> Data:
+    """Stack a copy of the rows for each mask, which takes some features from others."""
+    if not issparse(own):
+        return np.vstack(np.where(from_other[:, None], other, own))
+
+    def only(X: Data, is_kept: Array) -> Data:
+        return csr_array((X.data * is_kept[X.indices], X.indices, X.indptr), X.shape)
+
+    return vstack([only(own, ~mask) + only(other, mask) for mask in from_other], "csr")

@@ -1,0 +1,98 @@
+"""Fully grown trees, which win on clean measurements."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.sparse import issparse
+from sklearn.tree import DecisionTreeClassifier
+
+from ..._utils.types import Array, Data
+from .arrays import by_class, promising_columns
+from .base import ForestMember, Sample
+from .layout import Rows, dense_columns
+
+# These bound an oblique tree's work, however wide X is.
+_OBLIQUE_COLUMNS, _DIRECTIONS = 64, 32
+# Added to each variance, so that columns which barely vary do not decide alone.
+_OBLIQUE_RIDGE = 1e-4
+
+
+class Projection(NamedTuple):
+    """Weighted sums of some columns of X."""
+
+    columns: Array
+    directions: Array  # shape (len(columns), n_sums)
+
+    def __call__(self, X: Data) -> Array:
+        own = dense_columns(X, self.columns)
+        # Summed in float64, the float32 result is the same in any batch, and in ONNX.
+        return (own.astype(np.float64) @ self.directions).astype(np.float32)
+
+
+class TreeMember(ForestMember):
+    """A decision tree, which is kept as `estimator_`."""
+
+    settings: ClassVar[dict[str, Any]]
+
+    def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        X = self.inputs(train.rows)
+        tree = DecisionTreeClassifier(
+            criterion="entropy", random_state=self.random_state, **self.settings
+        )
+        self.estimator_ = tree.fit(
+            X, train.truth, train.weight, check_input=issparse(X)
+        )
+
+    def probabilities(self, rows: Rows) -> Array:
+        X = self.inputs(rows)
+        return self.estimator_.predict_proba(X, check_input=issparse(X))
+
+    def inputs(self, rows: Rows) -> Data:
+        """Return what the tree splits on."""
+        return rows.values
+
+
+class GreedyTree(TreeMember):
+    """A tree that takes the best split among most of the features."""
+
+    kind = "greedy"
+    settings: ClassVar = {"max_features": 0.7}
+
+
+class RandomTree(TreeMember):
+    """A tree that takes the best of some random splits."""
+
+    kind = "random"
+    settings: ClassVar = {"splitter": "random", "max_features": 0.5}
+
+
+class ObliqueTree(RandomTree):
+    """A tree with random splits, on linear discriminants of the columns.
+
+    Each discriminant parts two random classes, and uses a random set of the columns.
+    """
+
+    kind = "oblique"
+
+    def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        X, (_, truth, weight) = train.rows.bounded, train
+        columns = promising_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
+        sizes, means, residuals = by_class(dense_columns(X, columns), truth, weight)
+        width = len(columns)
+        n_sums = min(max(width, 6), _DIRECTIONS)
+        lengths = np.exp(rng.uniform(np.log(min(2, width)), np.log(width), n_sums))
+        used = rng.rand(n_sums, width).argsort(axis=1) < lengths.round()[:, None]
+        # Each sum gets two random classes, with chances by the roots of their sizes.
+        drawn = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(1)
+        gaps = means[drawn[:, 0]] - means[drawn[:, min(1, len(sizes) - 1)]]
+        spread = residuals.T @ residuals / sizes.sum() * used[:, None] * used[..., None]
+        spread += _OBLIQUE_RIDGE * np.eye(width)
+        directions = np.linalg.solve(spread, (gaps * used)[..., None])[..., 0].T
+        directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
+
+        self.projection_ = Projection(columns, directions)
+        super().learn(train, test, rng)
+
+    def inputs(self, rows: Rows) -> Data:
+        return self.projection_(rows.bounded)

@@ -1,0 +1,82 @@
+"""A linear model on many sparse features, for rare categories and for words."""
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.optimize import minimize
+
+from ..._utils.types import Array, Data
+from .arrays import probabilities_of, targets_of
+from .base import ForestMember, Sample
+from .layout import Rows
+
+# Ridge penalties, tried from the strongest until the held-out loss rises.
+_PENALTIES = 30, 10, 3, 1, 0.3, 0.1, 0.03
+_STEPS_EACH = 20
+# This bounds its work, as non-zero cells times logits. Beyond it, it takes fewer rows.
+_MOST_WORK, _FEWEST_ROWS = 6e6, 500
+
+
+class WideMember(ForestMember):
+    """A logistic regression, whose penalty is chosen on its own fold."""
+
+    kind, takes_folds = "wide", True
+
+    def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        X, targets = train.rows.wide, targets_of(train.truth, len(self.classes_))
+        n_rows = max(
+            _FEWEST_ROWS, int(_MOST_WORK * X.shape[0] / (1 + X.nnz * len(targets)))
+        )
+        rows = np.sort(rng.permutation(X.shape[0])[:n_rows])
+        X, targets, weight = X[rows], targets[:, rows], train.weight[rows]
+        solution, best = np.zeros((X.shape[1] + 1, len(targets))), np.inf
+        for penalty in _PENALTIES:
+            solution = _improved(solution, X, targets, weight, penalty)
+            loss = test.log_loss(_probabilities(solution, test.rows.wide))
+            if loss > best:
+                break
+            self.coef_, best = solution, loss
+
+    def probabilities(self, rows: Rows) -> Array:
+        return _probabilities(self.coef_, rows.wide)
+
+
+def _probabilities(coef: Array, X: Data) -> Array:
+    """Apply `coef`, whose last row has the intercepts."""
+    return probabilities_of((X @ coef[:-1] + coef[-1]).T)
+
+
+def _improved(
+    coef: Array, X: Data, targets: Array, weight: Array, penalty: float
+) -> Array:
+    """Take some steps towards the lowest penalised log loss."""
+    transposed, total = X.T, weight.sum()
+    # Centred, and in these units, the loss bends about equally in every direction.
+    means = transposed @ weight / total
+    variances = (transposed.power(2) @ weight - total * means**2).clip(0)
+    unit = (0.15 * np.r_[variances, total] + penalty)[:, None] ** -0.5
+
+    def as_coef(point: Array) -> Array:
+        found = point.reshape(coef.shape) * unit
+        found[-1] -= means @ found[:-1]
+        return found
+
+    def loss(point: Array) -> tuple[float, Array]:
+        found = as_coef(point)
+        support = _probabilities(found, X).T
+        likelihood = (support[-len(targets) :] * targets).sum(axis=0)
+        if len(targets) == 1:
+            likelihood += support[0] * (1 - targets[0])
+        residuals = ((support[-len(targets) :] - targets) * weight).T
+        totals = residuals.sum(axis=0)
+        slopes = transposed @ residuals - means[:, None] * totals + penalty * found[:-1]
+        value = penalty / 2 * (found[:-1] ** 2).sum() - weight @ np.log(likelihood)
+        return value, (np.vstack([slopes, totals]) * unit).ravel()
+
+    start = coef.copy()
+    start[-1] += means @ coef[:-1]
+    options = {"maxiter": _STEPS_EACH, "maxcor": 5, "ftol": 1e-5}
+    return as_coef(
+        minimize(
+            loss, (start / unit).ravel(), method="L-BFGS-B", jac=True, options=options
+        ).x
+    )

@@ -1,0 +1,75 @@
+"""Spread a table over many sparse features, so that a linear model can bend."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, issparse
+
+from ..._utils.data import fixed_sample
+from ..._utils.types import Array, Data
+
+N_KNOTS = 9
+_MOST_ROWS = 10_000
+# With more numbers than this, splines would cost more than they add.
+_MOST_SPLINED = 200
+# Values have a spread of about 1. Beside the splines, they are to count for less.
+_VALUE_SCALE = 0.3
+
+
+class WideDesign(NamedTuple):
+    """Gives each value, linear splines of it, a mark for each category, and the words.
+
+    A number's splines are hats that peak at its quantiles, the knots. It has a share in
+    the two hats on either side of it.
+    """
+
+    uncoded: Array  # the features that are taken as they are
+    scale: float  # of those
+    splined: Array
+    knots: Array  # shape (len(splined), N_KNOTS); infinite beyond a feature's last
+    starts: Array  # the column of each category's first mark
+    width: int  # without the words
+
+    @classmethod
+    def of(cls, values: Data, uncoded: Array, n_codes: Array) -> Self:
+        """Find the knots. The user's own sparse X gets none."""
+        splined, knots = [], []
+        if not issparse(values) and len(uncoded) <= _MOST_SPLINED:
+            sample = values[fixed_sample(len(values), _MOST_ROWS)]
+            levels = np.linspace(0, 1, N_KNOTS)
+            for feature in uncoded.tolist():
+                found = np.unique(
+                    np.quantile(sample[:, feature], levels, method="nearest")
+                )
+                if len(found) > 2:
+                    splined.append(feature)
+                    knots.append(np.r_[found, np.full(N_KNOTS - len(found), np.inf)])
+        starts = len(uncoded) + N_KNOTS * len(splined) + np.r_[0, n_codes.cumsum()]
+        table = np.reshape(knots, (-1, N_KNOTS))
+        return cls(
+            uncoded,
+            1.0 if issparse(values) else _VALUE_SCALE,
+            np.array(splined, int),
+            table,
+            starts[:-1],
+            int(starts[-1]),
+        )
+
+    def __call__(self, values: Data, codes: Array, words: Data) -> Data:
+        """Return the features of some rows, in float64."""
+        if issparse(values):
+            return csr_array(values, dtype=np.float64)
+        n_rows, n_plain, n_splined = len(values), len(self.uncoded), len(self.splined)
+        numbers = values.take(self.splined, axis=1).astype(np.float64)
+        is_above = numbers > self.knots.T[1:-1, None]
+        below = is_above.sum(axis=0, dtype=np.uint8) + N_KNOTS * np.arange(n_splined)
+        low, high = self.knots.take(below), self.knots.take(below + 1)
+        share = np.minimum(np.maximum((numbers - low) / (high - low), 0), 1)
+        plain = self.scale * values.take(self.uncoded, axis=1).astype(np.float64)
+        cells = np.concatenate([plain, 1 - share, share, np.ones(codes.shape)], axis=1)
+        first = np.repeat(np.arange(n_plain)[None], n_rows, axis=0)
+        places = [first, n_plain + below, n_plain + below + 1, self.starts + codes]
+        columns = np.concatenate(places, axis=1, dtype=np.int32).ravel()
+        ends = cells.shape[1] * np.arange(n_rows + 1, dtype=np.int32)
+        table = csr_array((cells.ravel(), columns, ends), (n_rows, self.width))
+        return table if words is None else hstack([table, words], "csr")
