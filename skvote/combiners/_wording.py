@@ -30,6 +30,7 @@ def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
     """Yield each of a forest's kinds, heaviest first, with its probabilities."""
     for i in np.argsort(-weights, kind="stable"):
         said = standings(kinds.scores[i, 0].round(3), kinds.classes)
+        said = said if weights[i] else "not heard"  # an ensemble does not ask it
         yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {said}"
 
 

@@ -16,7 +16,6 @@ from ..combiners._training.evidence import Evidence
 from ..combiners._training.scoring import OutcomeScorer
 from ._bagging.draws import Draws
 from ._bagging.estimator import VotingEnsembleClassifier
-from ._bagging.out_of_bag import find_unseen
 from ._base import BaseVotingClassifier
 from ._fitting.fitter import Fitter
 from ._fitting.store import Work
@@ -71,7 +70,7 @@ def fit_out_of_bag(
     data = bag._check_fit(X, y, **params)
     fitter = bag._fitter(data, None)
     record = bag._fit_members(fitter, bag._learner())
-    unseen = find_unseen(record.members, record.recipe.draws, fitter)
+    unseen = bag._find_unseen(record, fitter)
     evidence, rows = bag._gather_evidence(record, fitter, unseen)
     bag._record_, evidence = bag._weigh(record, evidence)
     context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)

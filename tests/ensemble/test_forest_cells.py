@@ -366,11 +366,10 @@ def test_an_irrelevant_column_that_has_moved_on(kind):
     steps = np.arange(N) + np.where(np.arange(N) < KNOWN, 0, 20_000)
     later = pd.Timestamp("2024-03-01") + pd.to_timedelta(40 * steps, "min")
     table = pd.DataFrame(X).assign(order=steps if kind == "number" else later)
-    scores = [
-        forest(20).fit(rows[:KNOWN], y[:KNOWN]).score(rows[KNOWN:], y[KNOWN:])
-        for rows in (table, X)
-    ]
-    assert scores[0] > scores[1] - 0.03
+    with_steps = np.c_[X, steps]
+    peer = RandomForestClassifier(random_state=0).fit(with_steps[:KNOWN], y[:KNOWN])
+    score = forest(35).fit(table[:KNOWN], y[:KNOWN]).score(table[KNOWN:], y[KNOWN:])
+    assert score > peer.score(with_steps[KNOWN:], y[KNOWN:]) - 0.02
 
 
 def test_a_far_value_that_decides_alone_gets_the_class_of_the_nearest_known_one():

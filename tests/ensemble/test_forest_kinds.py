@@ -22,6 +22,7 @@ from skvote._members.kinds import (
     RandomTree,
     WideMember,
 )
+from skvote._members.kinds.arrays import spread_out
 from skvote._members.kinds.boosting import DEPTH, grow_trees
 from skvote._members.kinds.wide import _improved
 from skvote._members.kinds.wide_design import WideDesign
@@ -129,6 +130,10 @@ def test_ids_and_common_values_have_no_words():
         {
             "order": [f"order-{i}" for i in range(200)],
             "hash": [f"{i * 2654435761:x}1" for i in range(200)],
+            "region": [f"{'EU' if i % 2 else 'US'}-{i}" for i in range(200)],
+            "city": [
+                f"{a}{b}ville" for a in "abcdefghij" for b in "ABCDEFGHIJklmnopqrst"
+            ],
             "plan": ["basic plan", "plus plan"] * 100,
             "stated": pd.Categorical(reviews(200)[0]["review"]),
         }
@@ -146,6 +151,35 @@ def test_nothing_that_saw_a_label_votes_on_it():
         model = forest(oob_score="roc_auc").fit(table, rng.permutation(600) % 2)
         scores.append(model.oob_score_)
     assert np.mean(scores) == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_few_held_out_rows_choose_nothing():
+    X, y = np.float32(np.random.RandomState(0).randn(60, 3)), np.arange(60) % 2
+    for kind in (BoostedMember, WideMember, NetworkMember):
+        first, second = (
+            kind(random_state=0).fit(
+                X[:50], y[:50], held_out=(X[50:], labels, np.ones(10))
+            )
+            for labels in (y[50:], 1 - y[50:])
+        )
+        assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+def test_a_small_forest_learns_from_the_folds_that_it_has():
+    X, y = shops(1000, seed=1)
+    model = forest(7, oob_score=True).fit(*shops(2000))
+    assert model.oob_coverage_ == pytest.approx(0.2, abs=0.01)
+    wide = model.ballots(X).scores[model.kinds_ == "wide"][0]
+    assert log_loss(y, model.predict_proba(X)) < 1.05 * log_loss(y, wide)
+
+
+def test_a_groups_own_labels_are_not_in_its_mean():
+    rng, patient = np.random.RandomState(0), np.arange(400) // 10
+    y = rng.randint(2, size=40)[patient]
+    X = pd.DataFrame({"id": [f"p{i}" for i in patient], "x": 3 * y + rng.randn(400)})
+    model = forest(7).fit(X, y, groups=patient)
+    [boosted] = model.ballots(X.assign(id="new")).scores[model.kinds_ == "boosted"]
+    assert log_loss(y, boosted) < 0.4
 
 
 def test_five_members_share_out_whole_groups():
@@ -201,6 +235,8 @@ def test_explain_and_the_report_show_the_kinds(on_shops):
     )
     assert f"Kind wide, with weight {weight:.3f}: " in text
     assert f"True {scores[0, 1].round(3):g}" in text
+    for kind in set(on_shops.kinds_[on_shops.combiner_.weights_ == 0]):
+        assert f"Kind {kind}, with weight 0.000: not heard" in text
     report = member_report(on_shops, X, y)
     assert_array_equal(report.to_frame()["kind"], on_shops.kinds_)
     wide = report.by_kind.to_frame().loc["wide"]
@@ -272,6 +308,11 @@ def test_the_splines_are_scikit_learns():
     expected = SplineTransformer(9, 1, knots=design.knots.T).fit_transform(values)
     assert_allclose(found, expected, atol=1e-6)
     assert_array_equal(design.knots[0], np.sort(values[:, 0])[::10])
+
+
+def test_a_value_that_fills_a_column_leaves_cuts_for_the_rest():
+    values = np.r_[np.zeros(9000), np.arange(1, 101)]
+    assert len(spread_out(values, np.linspace(0, 1, 20))) >= 18
 
 
 def test_the_network_learns_a_curved_boundary():

@@ -10,6 +10,8 @@ from scipy.special import expit
 from ..._ballots.kernels import shares
 from ..._utils.types import Array, Data
 
+_ROUNDS_OF_CAPPING = 4
+
 
 def softmax(logits: Array) -> Array:
     """Return a row for each sample. `logits` has a column for each, for speed."""
@@ -61,3 +63,16 @@ def probabilities_of(logits: Array) -> Array:
         return softmax(logits)
     second = expit(logits[0].clip(-30, 30))
     return np.array([1 - second, second]).T
+
+
+def spread_out(values: Array, levels: Array) -> Array:
+    """Return the distinct quantiles at these levels, and give no value many of them.
+
+    Plain quantiles of a column that is mostly 0 would say little about the rest.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    sizes = counts
+    for _ in range(_ROUNDS_OF_CAPPING):
+        sizes = counts.clip(max=max(1, sizes.sum() / len(levels)))
+    ends = sizes.cumsum()
+    return distinct[np.unique(np.searchsorted(ends, levels * ends[-1]))]

@@ -10,6 +10,9 @@ from ..._utils.types import Array, Data
 from .importances import permutation_importances
 from .layout import Layout, Rows
 
+# A choice that is made on fewer held-out rows would flatter the votes on them.
+_FEWEST_TO_CHOOSE_ON = 30
+
 
 class Sample(NamedTuple):
     """Labelled rows. A weight counts as that many copies of its row."""
@@ -17,6 +20,7 @@ class Sample(NamedTuple):
     rows: Rows
     truth: Array
     weight: Array
+    groups: Array | None = None
 
     def log_loss(self, probabilities: Array) -> float:
         """Return the weighted mean; 0 if there are no rows."""
@@ -40,7 +44,12 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Data, y: Array, sample_weight: Any = None, held_out: Any = None
+        self,
+        X: Data,
+        y: Array,
+        sample_weight: Any = None,
+        held_out: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Learn, and find each column's importance on the held-out X, y and weights."""
         self.classes_, truth = np.unique(y, return_inverse=True)
@@ -50,7 +59,9 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         X_test, y_test, test_weight = held_out or (X[:0], y[:0], weight[:0])
         test_truth = np.searchsorted(self.classes_, y_test)
         test = Sample(Rows(X_test, layout), test_truth, test_weight)
-        self.learn(Sample(Rows(X, layout), truth, weight), test, rng)
+        if len(y_test) < _FEWEST_TO_CHOOSE_ON:
+            test = Sample(Rows(X[:0], layout), truth[:0], weight[:0])
+        self.learn(Sample(Rows(X, layout), truth, weight, groups), test, rng)
         self.importances_ = permutation_importances(
             self.predict_proba, X_test, test_truth, test_weight, layout.sources, rng
         )
@@ -63,7 +74,10 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         return self.probabilities(Rows(X, self.layout_))
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        """Fit on `train`. At most one number, such as when to stop, may use `test`."""
+        """Fit on `train`. At most one number, such as when to stop, may use `test`.
+
+        That may have no rows. A kind then takes a middling value for the number.
+        """
         raise NotImplementedError
 
     def probabilities(self, rows: Rows) -> Array:

@@ -15,6 +15,7 @@ from .layout import Rows, dense_columns
 # These bound its work, however wide X is and however many classes there are.
 _MOST_TREES, _PATIENCE, _MOST_COLUMNS, _MOST_MEANS = 400, 20, 128, 8
 _MOST_LEAF_VALUES = 2500  # trees times logits
+_UNTESTED_TREES = 40
 # A category's mean is drawn towards the mean of all, as by this many rows.
 _PRIOR_ROWS, _INNER_FOLDS = 10.0, 5
 
@@ -25,7 +26,7 @@ class BoostedMember(ForestMember):
     kind, takes_folds = "boosted", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        rows, truth, weight = train
+        rows, truth, weight, _ = train
         targets, uncoded = targets_of(truth, len(self.classes_)), rows.layout.uncoded
         chosen = promising_columns(
             rows.values[:, uncoded], truth, weight, _MOST_COLUMNS, rng
@@ -39,16 +40,16 @@ class BoostedMember(ForestMember):
         tested = self._inputs(test.rows)
         logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
         most = min(_MOST_TREES, max(_PATIENCE, _MOST_LEAF_VALUES // len(targets)))
-        trees, losses = [], []
-        for tree in islice(
-            grow_trees(columns, targets, weight, self.intercept_, rng), most
-        ):
+        growing = grow_trees(columns, targets, weight, self.intercept_, rng)
+        trees, best, n_kept = [], np.inf, 0
+        for tree in islice(growing, most if len(test.truth) else _UNTESTED_TREES):
             logits += tree.logits(tested)
             trees.append(tree)
-            losses.append(test.log_loss(probabilities_of(logits.copy())))
-            if len(losses) - np.argmin(losses) > _PATIENCE:
+            if (loss := test.log_loss(probabilities_of(logits.copy()))) <= best:
+                best, n_kept = loss, len(trees)
+            elif len(trees) - n_kept >= _PATIENCE:
                 break
-        features, thresholds, leaves = zip(*trees[: np.argmin(losses) + 1], strict=True)
+        features, thresholds, leaves = zip(*trees[:n_kept], strict=True)
         self.trees_ = Trees(
             np.hstack(features), np.hstack(thresholds), np.vstack(leaves)
         )
@@ -72,9 +73,9 @@ class BoostedMember(ForestMember):
     ) -> Array:
         """Keep each category's count and means. Return those of the training rows.
 
-        A training row gets them from the other rows, or its own label would show.
+        A training row gets them from other groups of rows, or its label would show.
         """
-        rows, _, weight = train
+        rows, _, weight, groups = train
         n_rows, n_columns = rows.codes.shape
         ends = np.r_[0, rows.layout.n_codes.cumsum()]
         self.starts_, places = ends[:-1], rows.codes + ends[:-1]
@@ -90,7 +91,8 @@ class BoostedMember(ForestMember):
 
         self.categories_ = table_of(weight)
         described = np.empty((*places.shape, self.categories_.shape[1]), np.float32)
-        fold = rng.permutation(n_rows) % _INNER_FOLDS
+        unit = np.arange(n_rows) if groups is None else groups
+        fold = rng.permutation(unit.max() + 1)[unit] % _INNER_FOLDS
         for number in range(_INNER_FOLDS):
             described[fold == number] = table_of(weight * (fold != number))[
                 places[fold == number]

@@ -12,7 +12,7 @@ from numpy.random import RandomState
 from scipy.sparse import csc_array, csr_array
 
 from ..._utils.types import Array
-from .arrays import probabilities_of
+from .arrays import probabilities_of, spread_out
 
 DEPTH = 5
 DIGITS = 2 ** np.arange(DEPTH, dtype=np.uint8)
@@ -94,13 +94,9 @@ def grow_trees(
 
 def _edges(column: Array, n_bins: int, rng: RandomState) -> Array:
     """Return each bin's upper edge, halfway to the next value. The last is infinite."""
-    ordered = np.sort(column)
-    distinct = np.unique(ordered)
+    tops = distinct = np.unique(column)
     if len(distinct) > n_bins:  # members differ in where they cut
-        places = (np.arange(n_bins - 1) + rng.rand()) / (n_bins - 1) * len(ordered)
-        tops = np.unique(ordered[places.astype(int)])
-    else:
-        tops = distinct
+        tops = spread_out(column, (np.arange(n_bins - 1) + rng.rand()) / (n_bins - 1))
     tops = tops[tops < distinct[-1]]
     halfway = (tops + distinct[np.searchsorted(distinct, tops) + 1]) / 2
     return np.r_[halfway, np.full(n_bins - len(halfway), np.inf)].astype(np.float32)

@@ -13,6 +13,7 @@ from .layout import Rows, dense_columns
 _HIDDEN, _BATCH, _RATE, _DECAY = (96, 48), 128, 0.006, 0.03
 # It is tested on its fold after each round of steps, and these bound its work.
 _STEPS_IN_ROUND, _MOST_ROUNDS, _PATIENCE = 25, 40, 4
+_UNTESTED_ROUNDS = 3
 _MOST_COLUMNS, _MOST_TESTED = 256, 3000
 # The weights that it keeps follow those of the steps, which jitter, at this rate.
 _AVERAGING = 0.08
@@ -25,7 +26,7 @@ class NetworkMember(ForestMember):
     kind, takes_folds = "network", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        values, (_, truth, weight) = train.rows.bounded, train
+        values, truth, weight = train.rows.bounded, train.truth, train.weight
         self.columns_ = promising_columns(values, truth, weight, _MOST_COLUMNS, rng)
         X = self._inputs(train.rows).astype(np.float32)
         tested = rng.permutation(len(test.truth))[:_MOST_TESTED]
@@ -34,12 +35,12 @@ class NetworkMember(ForestMember):
         trainer = _Trainer([X.shape[1], *_HIDDEN, len(self.classes_)], rng)
         best, best_round = np.inf, 0
         chances = weight / weight.sum()
-        for number in range(_MOST_ROUNDS):
+        for number in range(_MOST_ROUNDS if len(tested) else _UNTESTED_ROUNDS):
             for rows in rng.choice(len(X), (_STEPS_IN_ROUND, _BATCH), p=chances):
                 trainer.step(X[rows], truth[rows])
             layers = trainer.averaged_layers()
             loss = test.log_loss(softmax(_outputs(layers, X_test)[-1].T))
-            if loss < best:
+            if loss <= best:
                 self.layers_, best, best_round = layers, loss, number
             elif number - best_round >= _PATIENCE:
                 break

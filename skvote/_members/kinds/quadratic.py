@@ -20,7 +20,7 @@ class QuadraticMember(ForestMember):
     kind = "quadratic"
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        X, (_, truth, weight) = train.rows.bounded, train
+        X, truth, weight = train.rows.bounded, train.truth, train.weight
         self.columns_ = promising_columns(X, truth, weight, _QUADRATIC_COLUMNS, rng)
         own, width = dense_columns(X, self.columns_), len(self.columns_)
         sizes, means, residuals = by_class(own, truth, weight)

@@ -76,7 +76,7 @@ class ObliqueTree(RandomTree):
     kind = "oblique"
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        X, (_, truth, weight) = train.rows.bounded, train
+        X, truth, weight = train.rows.bounded, train.truth, train.weight
         columns = promising_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
         sizes, means, residuals = by_class(dense_columns(X, columns), truth, weight)
         width = len(columns)

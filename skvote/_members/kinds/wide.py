@@ -11,7 +11,7 @@ from .layout import Rows
 
 # Ridge penalties, tried from the strongest until the held-out loss rises.
 _PENALTIES = 30, 10, 3, 1, 0.3, 0.1, 0.03
-_STEPS_EACH = 20
+_UNTESTED_PENALTY, _STEPS_EACH = 1.0, 20
 # This bounds its work, as non-zero cells times logits. Beyond it, it takes fewer rows.
 _MOST_WORK, _FEWEST_ROWS = 6e6, 500
 
@@ -29,7 +29,7 @@ class WideMember(ForestMember):
         rows = np.sort(rng.permutation(X.shape[0])[:n_rows])
         X, targets, weight = X[rows], targets[:, rows], train.weight[rows]
         solution, best = np.zeros((X.shape[1] + 1, len(targets))), np.inf
-        for penalty in _PENALTIES:
+        for penalty in _PENALTIES if len(test.truth) else [_UNTESTED_PENALTY]:
             solution = _improved(solution, X, targets, weight, penalty)
             loss = test.log_loss(_probabilities(solution, test.rows.wide))
             if loss > best:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, hstack, issparse
 
 from ..._utils.data import fixed_sample
 from ..._utils.types import Array, Data
+from .arrays import spread_out
 
 N_KNOTS = 9
 _MOST_ROWS = 10_000
@@ -38,9 +39,7 @@ class WideDesign(NamedTuple):
             sample = values[fixed_sample(len(values), _MOST_ROWS)]
             levels = np.linspace(0, 1, N_KNOTS)
             for feature in uncoded.tolist():
-                found = np.unique(
-                    np.quantile(sample[:, feature], levels, method="nearest")
-                )
+                found = spread_out(sample[:, feature], levels)
                 if len(found) > 2:
                     splined.append(feature)
                     knots.append(np.r_[found, np.full(N_KNOTS - len(found), np.inf)])

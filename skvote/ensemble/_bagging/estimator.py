@@ -316,7 +316,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         record = self._fit_members(fitter, self._learner())
         if not self._holds_rows_out():
             return self._adopt(record)
-        unseen = find_unseen(record.members, record.recipe.draws, fitter)
+        unseen = self._find_unseen(record, fitter)
         learnt_from = None
         if self._needs_evidence():
             evidence, rows = self._gather_evidence(record, fitter, unseen)
@@ -326,6 +326,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         self._adopt(record)
         if self.oob_score:
             self._score_out_of_bag(fitter, unseen, learnt_from)
+
+    def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
+        return find_unseen(record.members, record.recipe.draws, fitter)
 
     def _fit_members(self, fitter: Fitter, learner: Combiner | None) -> FitRecord:
         """Fit the members, on draws that leave enough rows for `learner`."""

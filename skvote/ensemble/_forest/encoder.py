@@ -203,7 +203,13 @@ def _features_of(reading: Reading, position: int, numbers: Array) -> list[Featur
             marked = marked[sizes[marked] >= _COMMON * len(numbers)]
         forms = [(MARK, float(code)) for code in marked]
     else:
-        cycles = _CYCLES if isinstance(reading, Time) else ()
+        # Within a single turn of a cycle, the place in it only repeats the value.
+        span = (
+            np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
+            if isinstance(reading, Time)
+            else 0
+        )
+        cycles = [length for length in _CYCLES if span > length]
         forms = [(VALUE, 0.0), *((CYCLE, length) for length in cycles), (GAP, 0.0)]
     features = []
     for form, argument in forms:

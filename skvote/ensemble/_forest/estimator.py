@@ -26,6 +26,7 @@ from ...combiners import BestOf, Blend, SumRule
 from ...combiners._base import Combiner
 from .._bagging.draws import N_FOLDS, Draws
 from .._bagging.estimator import VotingEnsembleClassifier
+from .._bagging.out_of_bag import Unseen
 from .._bagging.recipe import Recipe
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
@@ -61,7 +62,8 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     Parameters
     ----------
     n_estimators : int, default=100
-        The number of members. The first 35 take the kinds in turn; trees follow.
+        The number of members. The first 35 take the kinds in turn; trees follow. With
+        fewer, the combiner and `oob_score` get only some of the folds.
     combiner : Combiner or str, default="blend"
         As in `VotingEnsembleClassifier`. `Blend`, also inside "auto", `Decide` or
         `Abstain`, weighs the kinds.
@@ -149,7 +151,9 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         members = self._members_by_importance()
         each = [member.importances_ for member in members.estimators]
         mean = np.average(each, axis=0, weights=members.weights).clip(0)
-        return np.pad(mean / (mean.sum() or 1), (0, self.n_features_in_ - len(mean)))
+        if not mean.any():  # no column is shown to matter more than another
+            mean[self.encoder_.sources_] = 1
+        return np.pad(mean / mean.sum(), (0, self.n_features_in_ - len(mean)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -200,6 +204,20 @@ class VotingForestClassifier(VotingEnsembleClassifier):
             for turn, kind in enumerate(_TURNS)
         )
         return replace(super()._draws(data, truth), max_samples=share, folds=folds)
+
+    def _member_params(self, data: FitInput) -> dict[str, Any]:
+        return data.params | {"groups": data.units}
+
+    def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
+        """Leave out the rows of any fold that some kind has no member for yet."""
+        rows, present = super()._find_unseen(record, fitter)
+        members = record.members.estimators
+        is_complete = np.ones(len(rows), dtype=bool)
+        for kind in {type(member) for member in members if member.takes_folds}:
+            of_kind = [type(member) is kind for member in members]
+            is_complete &= present[of_kind][:, rows].any(axis=0)
+        is_enough = is_complete.sum() >= _ENOUGH_TO_BLEND
+        return Unseen(rows[is_complete] if is_enough else rows, present)
 
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
         layout = self.encoder_.layout_of(fitter.data.X)

@@ -16,6 +16,7 @@ from .readings import plain, text_of
 _WORD = re.compile(r"\w+")
 # Text is read as words if this share of its rows has a value that no other row has.
 _RARE_ENOUGH = 0.1
+_FEWEST_WORDS = 3
 _MOST_TERMS, _MOST_LEARNT_FROM = 50_000, 50_000
 
 
@@ -29,13 +30,14 @@ class Words:
 
     @classmethod
     def of(cls, column: int, cells: Array) -> Self | None:
-        """Return None unless many values are rare and, unlike ids, made of words."""
+        """Return None unless many values are rare and, unlike ids, phrases."""
         counts = Counter(cell for cell in cells.tolist() if isinstance(cell, str))
         if sum(count == 1 for count in counts.values()) < _RARE_ENOUGH * len(cells):
             return None
         texts = list(counts)[:: 1 + len(counts) // _MOST_LEARNT_FROM]
         words = [{w for w in _words(text) if w.isalpha()} for text in texts[:1000]]
-        if 2 * sum(map(bool, words)) <= len(words) or len(set().union(*words)) < 2:
+        n_phrases = sum(len(found) > 1 for found in words)
+        if 2 * n_phrases <= len(words) or len(set().union(*words)) < _FEWEST_WORDS:
             return None
         found = Counter(chain.from_iterable(map(_terms, texts)))
         common = sorted((-n, term) for term, n in found.items() if 1 < n < len(texts))
