@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from .._utils.checks import require
 from .._utils.data import as_index
 from .._utils.labels import listing
 from .._utils.stored import State, Stored
@@ -16,12 +17,12 @@ from .kernels import all_equal, duel_table, shares, weighted_sum
 from .parts import BallotParts, new_parts, real_ids
 from .points import Points, first_choices
 from .read import (
-    Spelt,
+    MEMBER,
     Stated,
     member_weights,
     read_labels,
+    read_outputs,
     read_rankings,
-    read_scores,
     read_table,
 )
 from .storage.base import frozen, view
@@ -39,7 +40,8 @@ class Ballots(Stored):
         Each member's probabilities, or percent; higher is better. A mapping names the
         members. Frames, of pandas, polars or pyarrow, are aligned by column name. A
         single column, or in a mapping shape (n_samples,), is about one of two classes.
-        A row of NaN or of zeros is no vote. What could be misread is refused.
+        A row of NaN or of zeros is no vote. Text, or only -1 and 1, is read as labels.
+        What could be misread is refused.
     classes : array-like of shape (n_classes,), default=None
         The label of each column of an array; by default 0, 1, 2 and so on. In frames it
         picks the columns, and a class that a member lacks comes last on its ballot.
@@ -48,24 +50,29 @@ class Ballots(Stored):
         Non-negative, or a mapping by name. A member with weight 0 is absent.
     features : array-like of shape (n_samples, n_features), default=None
         The samples themselves, for rules that look at them.
-    sample : column name or list of them, default=None
-        The frames' ids, by which their rows are joined in any order. Samples take the
-        first member's order. By default rows are matched by position, and any index or
-        left-over column must agree.
-    score : column name or list of them, default=None
+    sample : column name, list of them, or mapping by member, default=None
+        The frames' ids, by which their rows are joined in any order. Labels and weights
+        for the samples must then carry ids too. By default rows are matched by
+        position, and any index and left-over columns must agree.
+    score : column name, list of them, or mapping by member, default=None
         The one column with scores; or several, in the order of `classes`.
-    positive : label, default=None
+    positive : label, or mapping by member, default=None
         The class that a single column is about. It may be left out if the column is
-        named after a class, or is an array or Series and the classes are 0 and 1.
-    scale : {"logits", "counts", "percent", "raw"} or mapping, default=None
+        named after a class, or has no name and the classes are 0 and 1.
+    scale : {"logits", "counts", "percent", "raw", "ranks"} or mapping, default=None
         What the numbers are, for all members or by name. Logits get a softmax, counts
-        are divided by their row's sum, and raw scores count as they are. Without it,
-        numbers other than probabilities or percent serve only rules that use order.
+        are divided by their row's sum, and raw scores count as they are. "ranks" takes
+        a single column's ranks over the samples, from 0 to 1. Without it, numbers
+        other than probabilities or percent serve only rules that use order.
     missing : list, default=None
         Cells that count as NaN, such as "N/A".
     match : {"loose", "exact"}, default=None
         Whether to join or keep apart names that differ only by case, outer spaces or
-        Unicode form. By default such twins are refused, unless `classes` places them.
+        Unicode form; and labels that differ by a final full stop, or by quotes,
+        brackets or asterisks around them. By default such twins are refused, but
+        `classes` places those of the first sort.
+    handle_unknown : {"error", "ignore"}, default=None
+        For labels, as in `from_table`.
 
     Attributes
     ----------
@@ -105,10 +112,13 @@ class Ballots(Stored):
         scale: Any = None,
         missing: Any = None,
         match: str | None = None,
+        handle_unknown: str | None = None,
     ) -> None:
         if not isinstance(scores, BallotParts):
-            stated = Stated(classes, sample, score, positive, scale, missing, match)
-            scores = _with_features(read_scores(scores, stated, weights), features)
+            stated = Stated(
+                classes, sample, score, positive, scale, missing, match, handle_unknown
+            )
+            scores = _with_features(read_outputs(scores, stated, weights), features)
         vars(self).update(
             _parts=scores,
             shape=scores.storage.shape,
@@ -126,6 +136,7 @@ class Ballots(Stored):
         sample: Any = None,
         missing: Any = None,
         match: str | None = None,
+        handle_unknown: str | None = None,
     ) -> Self:
         """Make ballots from one predicted label per member and sample.
 
@@ -139,7 +150,7 @@ class Ballots(Stored):
             As in `Ballots`.
         sample : column name or list of them, default=None
             For frames of ids and one column of labels: the ids, to join them by.
-        missing, match : default=None
+        missing, match, handle_unknown : default=None
             As in `from_table`.
 
         Returns
@@ -153,8 +164,14 @@ class Ballots(Stored):
         >>> vote(Ballots.from_labels([["cat"], ["dog"], ["dog"]])).winner
         array(['dog'], dtype='<U3')
         """
-        parts = read_labels(labels, sample, Spelt(classes, missing, match))
-        return cls(_weighted(parts, weights))
+        stated = Stated(
+            classes, sample, missing=missing, match=match, handle_unknown=handle_unknown
+        )
+        parts = read_labels(labels, stated)
+        shape, ids = parts.storage.shape, parts.joined_by
+        return cls(
+            parts._replace(weights=member_weights(weights, parts.members, shape, ids))
+        )
 
     @classmethod
     def from_table(
@@ -167,6 +184,7 @@ class Ballots(Stored):
         classes: ArrayLike | None = None,
         missing: Any = None,
         match: str | None = None,
+        handle_unknown: str | None = None,
     ) -> Self:
         """Make ballots from a table of labels, which may have gaps.
 
@@ -190,6 +208,9 @@ class Ballots(Stored):
             empty list says that they are labels.
         match : {"loose", "exact"}, default=None
             As in `Ballots`, for labels and for a long table's ids and members.
+        handle_unknown : {"error", "ignore"}, default=None
+            With "ignore", an answer that is not in `classes` is no vote. By default
+            all such answers are listed in one refusal.
 
         Returns
         -------
@@ -204,9 +225,10 @@ class Ballots(Stored):
         >>> vote(Ballots.from_table(table), "plurality").winner
         array(['cat', 'dog'], dtype='<U3')
         """
-        return cls(
-            read_table(table, sample, member, label, Spelt(classes, missing, match))
+        stated = Stated(
+            classes, sample, missing=missing, match=match, handle_unknown=handle_unknown
         )
+        return cls(read_table(table, stated._replace(member=member, label=label)))
 
     @classmethod
     def from_rankings(
@@ -217,6 +239,7 @@ class Ballots(Stored):
         weights: ArrayLike | None = None,
         missing: Any = None,
         match: str | None = None,
+        handle_unknown: str | None = None,
     ) -> Self:
         """Make ballots from lists of classes, best first.
 
@@ -230,7 +253,7 @@ class Ballots(Stored):
             By default the labels that occur, sorted.
         weights : array-like, default=None
             As in `Ballots`.
-        missing, match : default=None
+        missing, match, handle_unknown : default=None
             As in `from_table`.
 
         Returns
@@ -245,9 +268,10 @@ class Ballots(Stored):
         array([[2.5, 1. , 2.5],
                [2. , 3. , 1. ]])
         """
-        return cls(
-            _weighted(read_rankings(rankings, Spelt(classes, missing, match)), weights)
+        stated = Stated(
+            classes, missing=missing, match=match, handle_unknown=handle_unknown
         )
+        return cls(_weighted(read_rankings(rankings, stated), weights))
 
     @property
     def scores(self) -> Array:
@@ -393,6 +417,40 @@ class Ballots(Stored):
         parts, own = self._parts, as_index(members, self.shape[0])
         kept: Any = {"members": parts.members[own], "weights": parts.weights[own]}
         return Ballots(parts._replace(storage=parts.storage.take(own, 0), **kept))
+
+    def to_frame(self) -> Any:
+        """Return each member's scores as a pandas frame, which `Ballots` reads back.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each member and sample, indexed by "member" and any ids, and a
+            column for each class. An absent member has NaN; other weights are lost.
+
+        Examples
+        --------
+        >>> from skvote import Ballots
+        >>> Ballots({"a": [0.75], "b": [0.5]}).to_frame().loc["a"].tolist()
+        [0.25, 0.75]
+        """
+        pandas, (n_members, n_samples, _) = require("pandas", "pandas"), self.shape
+        levels, names = [self.members.repeat(n_samples).tolist()], [MEMBER]
+        if (ids := real_ids(self._parts.ids)) is not None:
+            values = ids.values.tolist() if ids.values.dtype == object else ids.values
+            parts = zip(*values, strict=True) if len(ids.names) > 1 else [values]
+            levels += [list(part) * n_members for part in parts]
+            names += [
+                f"id_{i}" if name is None else name for i, name in enumerate(ids.names)
+            ]
+        scores = np.where(self.weights[..., None] > 0, self.scores, np.nan)
+        index = (
+            pandas.DataFrame(dict(zip(names, levels, strict=True)))
+            .set_index(names)
+            .index
+        )
+        return pandas.DataFrame(
+            scores.reshape(len(index), -1), index, self.classes.tolist()
+        )
 
     def with_weights(self, weights: ArrayLike | None) -> "Ballots":
         """Return the same ballots with other weights, given as to `Ballots`."""

@@ -18,7 +18,7 @@ from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
 from .parts import Habit, Ids, Origin, real_ids
 from .points import Points
-from .read import Stated, read_scores
+from .read import Stated, member_weights, read_outputs
 from .storage.dense import DenseStorage
 from .storage.labels import LabelStorage
 
@@ -29,20 +29,27 @@ def as_ballots(
     expected: Any = None,
     habit: Habit | None = None,
 ) -> Ballots:
-    """Read saved scores by the arguments of `Ballots`, as `read_scores` does."""
+    """Read saved outputs by the arguments of `Ballots`, as `read_outputs` does."""
     stated = {name: value for name, value in stated.items() if value is not None}
     weights = stated.pop("weights", None)
     if unknown := stated.keys() - Stated._fields:
         raise TypeError(f"{sorted(unknown)} must be among {list(Stated._fields)}.")
     if not isinstance(outputs, Ballots):
-        return Ballots(read_scores(outputs, Stated(**stated), weights, expected, habit))
+        return Ballots(
+            read_outputs(outputs, Stated(**stated), weights, expected, habit)
+        )
     if same_labels(stated.get("classes"), outputs.classes):
         del stated["classes"]
     if stated:
         raise ValueError(
             f"These Ballots are read already: give {list(stated)} to them."
         )
-    return outputs if weights is None else outputs.with_weights(weights)
+    if weights is None:
+        return outputs
+    if (ids := outputs._parts.joined_by) is not None:
+        weights = member_weights(weights, outputs.members, outputs.shape, ids)
+        weights = weights[:, 0] if weights.shape[1] == 1 else weights
+    return outputs.with_weights(weights)
 
 
 def without_absent(ballots: Ballots) -> Ballots:

@@ -41,11 +41,11 @@ class Ids(NamedTuple):
 
 
 class Habit(NamedTuple):
-    """How saved scores were read, so that a combiner can read later ones alike."""
+    """How saved outputs were read, so that a combiner can read later ones alike."""
 
     has_headers: bool = False
-    positive: Any = None
-    scale: Any = None
+    stated: Any = None  # a `Stated`
+    of_labels: bool = False
 
 
 class Origin(NamedTuple):
@@ -63,6 +63,7 @@ class Origin(NamedTuple):
     unscaled: Any = None  # by member: why its scores cannot serve as confidences
     habit: Habit = Habit()
     kinds: tuple[str, ...] = ()  # which a forest's members take in turn
+    is_joined: bool = False  # by ids, so the order of the rows is not the user's
 
 
 class BallotParts(NamedTuple):
@@ -75,6 +76,11 @@ class BallotParts(NamedTuple):
     features: Callable[[], Any] = type(None)  # called only if a rule looks at them
     ids: Ids | None = None  # None: positions
     origin: Origin = Origin()
+
+    @property
+    def joined_by(self) -> Ids | None:
+        """The ids, if whatever comes for each sample must carry them."""
+        return self.ids if self.origin.is_joined else None
 
 
 def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> BallotParts:

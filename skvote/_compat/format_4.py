@@ -8,10 +8,14 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.tree import DecisionTreeClassifier
 
+from .._ballots import Ballots
 from .._ballots.kernels import shares
+from .._ballots.parts import Habit
+from .._ballots.read import Stated
 from .._members.kinds import ForestMember, GreedyTree, Layout, RandomTree, WideMember
 from .._utils.stored import State
 from .._utils.types import Array
+from ..combiners._trained.base import TrainedCombiner
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
@@ -112,8 +116,26 @@ def _member_from_4(stored: Any) -> Any:
     return member
 
 
+def _habit_from_4(habit: Any) -> Habit:
+    """Move `positive` and `scale`, which were its last two fields."""
+    has_headers, positive, scale = habit
+    return Habit(has_headers, Stated(positive=positive, scale=scale or None))
+
+
+def _ballots_from_4(old: State) -> State:
+    return old | {
+        "origin": old["origin"]._replace(habit=_habit_from_4(old["origin"].habit))
+    }
+
+
+def _trained_from_4(old: State) -> State:
+    return old | {"_habit_": _habit_from_4(old["_habit_"])} if "_habit_" in old else old
+
+
 FROM_4: dict[type, Callable[[State], State]] = {
     BaseVotingClassifier: _estimator_from_4,
     TableEncoder: _encoder_from_4,
     VotingForestClassifier: _forest_from_4,
+    Ballots: _ballots_from_4,
+    TrainedCombiner: _trained_from_4,
 }

@@ -285,7 +285,8 @@ def vote(
         Seeds the "random" tie-break.
     **stated : dict
         How to read the scores, as in `Ballots`: ``sample``, ``score``, ``positive``,
-        ``scale``, ``missing`` and ``match``.
+        ``scale``, ``missing``, ``match`` and ``handle_unknown``. A trained combiner
+        reads them as it read those of its training, unless you state otherwise.
 
     Returns
     -------

@@ -76,7 +76,8 @@ def fuse(
     frame of the same kind
         The sample and label columns, "place" from 1, and "support", which sums to 1
         over all of a sample's candidates. It is sorted by sample and place. A sample
-        that has no vote, or that the rule rejects, has no rows.
+        that has no vote, or that the rule rejects, has one row, with a null label and
+        support 0.
 
     Examples
     --------
@@ -102,8 +103,7 @@ def fuse(
     scores, fault = (None, None) if score is None else scaled(lists, scale)
     counted = [_count(c, rule, top) for c in contests_of(lists, scores, fault)]
     entries, places, support = map(np.concatenate, zip(*counted, strict=True))
-    order = np.argsort(lists.sample[entries], kind="stable")
-    return lists.frame(entries[order], place=places[order], support=support[order])
+    return lists.frame(entries, places, support)
 
 
 def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:

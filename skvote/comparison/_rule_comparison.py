@@ -1,5 +1,6 @@
 """Compare combiners: the function, its result and the plot of that."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Self
@@ -287,6 +288,26 @@ def compare_combiners(
     """
     resolve_scorer(scoring)
     check_n_jobs(n_jobs)
+    with warnings.catch_warnings():
+        if combiners is None:  # the user has not asked for a rule that rejects
+            warnings.filterwarnings("ignore", "The scorer cannot handle the samples")
+        return _compare(
+            estimator, X, y, combiners, cv, groups, scoring, n_jobs, params, verbose
+        )
+
+
+def _compare(
+    estimator: Any,
+    X: Data,
+    y: Any,
+    combiners: Any,
+    cv: Any,
+    groups: Any,
+    scoring: Any,
+    n_jobs: int | None,
+    params: Any,
+    verbose: int,
+) -> CombinerComparison:
     if are_outputs(estimator, X):
         weight = (others := dict(params or {})).pop("sample_weight", None)
         if others:

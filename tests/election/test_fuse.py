@@ -48,6 +48,8 @@ def test_every_rule_agrees_with_the_reference(rule):
         best = reference.ranking(rule, cast, order) if len(order) > 1 else order
         expected += [[q, wide.columns[c], i] for i, c in enumerate(best, 1) if c >= 0]
     found = fuse(table, **ROLES, score="s", scale="raw", combiner=rule, weights=WEIGHTS)
+    assert set(found["q"]) == set(table["q"])
+    found = found.dropna()  # the samples that the rule rejects
     assert found[["q", "doc", "place"]].to_numpy().tolist() == expected
     assert_allclose(found.groupby("q")["support"].sum(), 1)
 
@@ -73,7 +75,7 @@ def test_the_form_of_the_table_changes_nothing(roles):
     table = lists()
     expected = fuse(table, **ROLES, **roles)
     blanks = pd.DataFrame(
-        {"q": ["q1", "new", None], "by": "a", "doc": [None, " ", None]}
+        {"q": ["q1", "q2", None], "by": "a", "doc": [None, " ", None]}
     )
     for same in (
         table.sort_values("doc"),
@@ -199,3 +201,16 @@ def test_time_zones_stay_and_a_member_with_a_weight_may_be_missing():
         found = fuse(same, **ROLES, weights={"a": 2, "b": 1, "away": 1}, top=1)
         assert pl.DataFrame(found)["doc"].to_list() == ["y"]
         assert pl.DataFrame(found)["q"].dtype.time_zone == "Europe/Oslo"
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("answer", ["Oslo", 2**50 + 1])
+def test_a_question_that_no_run_answered(kind, answer):
+    table = kind({"q": [3, 1, 2], "by": ["a"] * 3, "doc": [answer, answer, None]})
+    found = pa.table(fuse(table, **ROLES)).to_pydict()
+    assert found == {
+        "q": [1, 2, 3],
+        "doc": [answer, None, answer],
+        "place": [1, 1, 1],
+        "support": [1, 0, 1],
+    }

@@ -1,17 +1,17 @@
-"""Read what users have saved: right, or refused. Nothing is guessed."""
+"""Read what users have saved: right, or refused."""
 
-from .columns import Stated
 from .frames import cells_of, is_gap
-from .labels import Spelt, foreign_labels, spelling
+from .labels import foreign_labels, spelling
 from .lists import Lists, read_lists, scaled
 from .matching import by_label, known_labels, member_weights, table_by_label
+from .outputs import MEMBER, read_outputs
 from .rankings import read_rankings
-from .scores import read_scores
+from .stated import Stated
 from .table import read_labels, read_long, read_table
 
 __all__ = [
+    "MEMBER",
     "Lists",
-    "Spelt",
     "Stated",
     "by_label",
     "cells_of",
@@ -22,8 +22,8 @@ __all__ = [
     "read_labels",
     "read_lists",
     "read_long",
+    "read_outputs",
     "read_rankings",
-    "read_scores",
     "read_table",
     "scaled",
     "spelling",

@@ -8,22 +8,11 @@ import numpy as np
 from ..._utils.labels import as_labels
 from ..._utils.types import Array
 from ..parts import Ids
-from .advice import call_that_reads
+from .advice import SEPARATE_VOTES, STATE_COLUMNS, STATE_TEXT
 from .frames import NotANumber, Table, as_numbers, coded
 from .labels import as_written, class_positions, marks_of, without_twins
-from .scales import totals_of, whole_of
-
-
-class Stated(NamedTuple):
-    """What the user says about saved scores; see `Ballots`."""
-
-    classes: Any = None
-    sample: Any = None
-    score: Any = None
-    positive: Any = None
-    scale: Any = None
-    missing: Any = None
-    match: str | None = None
+from .scales import whole_of
+from .stated import Stated
 
 
 class Saved(NamedTuple):
@@ -32,7 +21,7 @@ class Saved(NamedTuple):
     member: Any
     values: Array  # shape (n_samples, n_columns)
     headers: list[Any] | None  # None: the columns follow the classes
-    is_bare: bool  # an array or a Series
+    is_bare: bool  # an array, or a Series without a name
     spare: dict[Any, Any]  # the other columns
     ids: Ids | None
 
@@ -46,7 +35,7 @@ class Saved(NamedTuple):
 
 
 def pick_columns(
-    member: Any, table: Any, is_a_frame: bool, stated: Stated, ids: Any
+    member: Any, table: Any, is_bare: bool, stated: Stated, ids: Any
 ) -> Saved:
     """Return the columns that hold a member's scores."""
     if not isinstance(table, Table):
@@ -58,7 +47,7 @@ def pick_columns(
             )
         return Saved(member, values.reshape(len(values), -1), None, True, {}, ids)
     picked = every = list(table.columns)
-    if stated.score is not None and is_a_frame:
+    if stated.score is not None and not is_bare:
         picked = table.names(stated.score)
     elif stated.classes is not None and len(every) > 1:
         known = class_positions(every, stated.classes, stated.match) >= 0
@@ -69,10 +58,10 @@ def pick_columns(
         raise ValueError(
             f"The member {member!r} has the columns {every[:12]}, but needs one for "
             "each of two or more classes, or a single one that score= names. "
-            + call_that_reads(table, stated)
+            + STATE_COLUMNS
         )
     spare = {name: own for name, own in table.columns.items() if name not in picked}
-    saved = Saved(member, np.empty(0), picked, not is_a_frame, spare, ids)
+    saved = Saved(member, np.empty(0), picked, is_bare, spare, ids)
     marks, numbers = [str(mark) for mark in marks_of(stated.missing)], []
     for i, name in enumerate(picked):
         try:
@@ -81,9 +70,8 @@ def pick_columns(
                 as_numbers(column, marks, lambda row, i=i: saved.where(row, i))
             )
         except NotANumber as error:
-            raise ValueError(
-                f"{error} {call_that_reads(table, stated, name)}"
-            ) from None
+            others = STATE_COLUMNS if len(every) > 1 else ""
+            raise ValueError(f"{error} {STATE_TEXT} {others}".strip()) from None
     is_in_order = stated.score is not None and len(picked) > 1
     if is_in_order:  # unless they are named after the classes, in any order
         classes = np.arange(len(picked)) if stated.classes is None else stated.classes
@@ -93,9 +81,7 @@ def pick_columns(
     )
 
 
-def find_classes(
-    saved: list[Saved], tables: Mapping[Any, Any], stated: Stated, expected: Any
-) -> Array:
+def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
     """Return the stated classes; or else the frames' columns, if they plainly are."""
     if stated.classes is not None:
         return stated.classes
@@ -108,12 +94,14 @@ def find_classes(
                 f"{width} classes, without names. Give their order: Ballots(outputs, "
                 "classes=[...])."
             )
-        usual = np.arange(width).astype(
-            bool if isinstance(stated.positive, bool) else int
-        )
+        said = stated.positive
+        about = set(said.values() if isinstance(said, Mapping) else [said]) - {None}
+        usual = np.arange(width).astype(bool if bool in map(type, about) else int)
+        if len(about) == width:  # the members are about both classes
+            usual = as_labels(sorted(about), "positive")
         return usual if expected is None else expected
     for own in headed:
-        _check_sums(own, tables[own.member], stated)
+        _check_sums(own)
     each = [as_written(own.headers or []) for own in headed]
     owner = [own.member for own in headed for _ in own.headers or ()]
     found = without_twins(
@@ -122,7 +110,6 @@ def find_classes(
         lambda i: f"The header of member {owner[i]!r}",
     )
     classes = as_labels(found.values.tolist(), "The columns")
-    scored = np.zeros(len(classes), dtype=bool)
     for own, names in zip(headed, each, strict=True):
         is_unsorted = len(headed) < len(saved) and names != classes.tolist()
         if len(names) < len(classes) or is_unsorted:
@@ -132,27 +119,20 @@ def find_classes(
                 "or list the classes in classes=, in the order of any columns without "
                 "names."
             )
-        scored[class_positions(names, classes, stated.match)] |= (own.values > 0).any(0)
-    if not scored.all():
-        raise ValueError(
-            f"The column {classes[~scored].tolist()[0]!r} has no score from any "
-            f"member. If it is no class, pass classes={classes[scored].tolist()}; if "
-            "it is one, list it there too."
-        )
     return classes
 
 
-def _check_sums(own: Saved, table: Table, stated: Stated) -> None:
+def _check_sums(own: Saved) -> None:
     """Refuse columns that are not plainly all of a member's probabilities."""
     rows = np.flatnonzero(np.nan_to_num(own.values).any(axis=1))
-    faults = rows[whole_of(totals_of(own.values[rows]), own.values.shape[1])[1]]
+    faults = rows[whole_of(own.values[rows])[1]]
     if len(faults):
         cells = dict(
             zip(own.headers or (), own.values[faults[0]].tolist()[:12], strict=False)
         )
         raise ValueError(
             f"{own.where(faults[0])} has {cells}, which does not sum to 1 or 100. So "
-            f"these may not be its classes. {call_that_reads(table, stated)}"
+            f"these may not be its classes. {STATE_COLUMNS} {SEPARATE_VOTES}"
         )
 
 

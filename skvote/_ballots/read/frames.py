@@ -11,12 +11,15 @@ from ..._utils.labels import exact_array
 from ..._utils.types import Array, Data
 from ..parts import Ids
 
+# What pandas and the others call the column in which pandas has saved its index.
+SAVED_INDEX = "Unnamed: 0", ""
+
 
 class Table(NamedTuple):
     """A frame's columns, as narwhals series. A Series is a frame of one column."""
 
     columns: dict[Any, Any]
-    levels: dict[Any, Any]  # the named levels of a pandas index
+    levels: dict[Any, Any]  # the named levels of a pandas index, or a saved index
     owner: str  # what a message calls it
 
     @classmethod
@@ -29,11 +32,19 @@ class Table(NamedTuple):
             for name in getattr(index, "names", ())
             if name is not None
         }
-        return cls({own.name: own for own in series}, levels, owner)
+        columns = {own.name: own for own in series}
+        if len(columns) > 1 and (first := next(iter(columns))) in SAVED_INDEX:
+            levels[first] = columns.pop(first)
+        return cls(columns, levels, owner)
+
+    @property
+    def every(self) -> dict[Any, Any]:
+        """The levels and the columns."""
+        return self.levels | self.columns
 
     def column(self, name: Any, role: str) -> Any:
         """Return the column that the argument `role` names."""
-        if name not in (found := self.levels | self.columns):
+        if name not in (found := self.every):
             raise ValueError(
                 f"{role}={name!r} is not among the columns {list(found)[:12]} of "
                 f"{self.owner}."

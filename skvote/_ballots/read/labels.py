@@ -1,8 +1,9 @@
 """Decide which cells are votes, and which of them are the same label."""
 
+import re
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -11,21 +12,24 @@ from ..._utils.checks import check_option
 from ..._utils.labels import as_labels, check_classes
 from ..._utils.types import Array
 from .frames import Coded
+from .stated import Stated
 
 # What often stands for no vote, as `spelling` gives it.
-_LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
-_LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
+LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
+LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
+# What a language model may put around its answer, by the last character.
+_OPENED_BY = dict(
+    zip(")]}>*`'\"\u201d\u2019\xbb", "([{<*`'\"\u201c\u2018\xab", strict=True)
+)
+_ENDS_DECORATED = re.compile(f"[.{re.escape(''.join(_OPENED_BY))}]$", re.MULTILINE)
+_MOST_STRAYS = 200
+_ABOUT_TWINS = (
+    "They differ only by case, outer spaces, Unicode form, type or punctuation around "
+    "them. Pass match='loose' to join such twins, or match='exact' to keep them apart."
+)
 # Describes the cell in a row, for a message.
 Where = Callable[[int], str]
-
-
-class Spelt(NamedTuple):
-    """What the user says about labels; see `Ballots.from_table`."""
-
-    classes: Any
-    missing: Any
-    match: str | None
 
 
 def spelling(value: Any) -> str:
@@ -41,6 +45,26 @@ def spellings(values: list[Any]) -> list[str]:
     if set(map(type, values)) == {str} and "".join(values).isascii():
         return list(map(str.lower, map(str.strip, values)))
     return list(map(spelling, values))
+
+
+def answers_in(values: list[Any]) -> list[str]:
+    """Return `spellings` without a final full stop, or quotes and the like around."""
+    spelt = spellings(values)
+    is_decorated = _ENDS_DECORATED.search("\n".join(spelt))
+    return list(map(_undecorated, spelt)) if is_decorated else spelt
+
+
+def _undecorated(text: str) -> str:
+    start, end = 0, len(text)
+    while end - start > 1:
+        if text[end - 1] == "." and text[end - 2] != ".":
+            end -= 1
+        elif _OPENED_BY.get(text[end - 1]) == text[start]:
+            start, end = start + 1, end - 1
+        else:
+            break
+    inner = text[start:end].strip()
+    return inner if any(map(str.isalnum, inner)) else text  # "***" may be a rating
 
 
 def as_written(texts: list[Any]) -> list[Any]:
@@ -73,22 +97,38 @@ def without_marks(column: Coded, missing: Any) -> Coded:
     return column.only(np.fromiter(found, bool))
 
 
-def refuse_unplaced_marks(column: Coded, missing: Any, where: Where) -> None:
-    """Refuse a label that may mean no vote, unless `missing` is an empty list."""
-    if missing is not None and not marks_of(missing):
-        return
-    if not _LIKE_GAPS.isdisjoint(spelt := spellings(values := column.values.tolist())):
-        found = [i for i, text in enumerate(spelt) if text in _LIKE_GAPS]
-        marks = [values[i] for i in found]
-        raise ValueError(
-            f"{where(column.rows()[found[0]])} has {marks[0]!r}. If that means no "
-            f"vote, pass missing={marks_of(missing) + marks}. If it is a label, leave "
-            "only nulls as gaps and pass missing=[]; or give Ballots its classes=."
+def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
+    """Return labels without twins. Refuse marks of no vote and twins, all at once."""
+    faults, missing, values = [], stated.missing, column.values.tolist()
+    spelt = spellings(values)
+    are_labels = (missing is not None and not marks_of(missing)) or set(spelt) == {
+        "-1",
+        "1",
+    }
+    if not are_labels and not LIKE_GAPS.isdisjoint(spelt):
+        is_mark = np.array([text in LIKE_GAPS for text in spelt])
+        marks = [value for value, is_one in zip(values, is_mark, strict=True) if is_one]
+        faults.append(
+            f"{where(column.rows()[is_mark.argmax()])} has {marks[0]!r}. If that means "
+            f"no vote, pass missing={marks_of(missing) + marks}. If it is a label, "
+            "leave only nulls as gaps and pass missing=[]; or state classes=."
         )
+        column = column.only(~is_mark)
+    try:
+        column = without_twins(column, stated.match, where, within, answers_in)
+    except ValueError as error:
+        faults.append(str(error))
+    if faults:
+        raise ValueError("\n".join(faults))
+    return column
 
 
 def without_twins(
-    column: Coded, match: str | None, where: Where, within: Any = 0
+    column: Coded,
+    match: str | None,
+    where: Where,
+    within: Any = 0,
+    spell: Callable[[list[Any]], list[str]] = spellings,
 ) -> Coded:
     """Give values that are spelt alike one code, or refuse them, as `match` says.
 
@@ -99,26 +139,27 @@ def without_twins(
     if match == "exact" or column.values.dtype != object:
         return column
     values = column.values.tolist()
-    spelt = spellings(values)
+    spelt = spell(values)
     if spelt == values or len(set(spelt)) == len(spelt):
         return column
     kind = {text: i for i, text in enumerate(spelt)}
     rows = np.flatnonzero(column.codes >= 0)
     own, kinds = column.codes[rows], np.array([kind[text] for text in spelt])
     group = (within * len(values) + kinds[column.codes])[rows]
-    # A number is preferred, then text without outer spaces, then the commonest.
-    is_worse = [isinstance(v, str) * (1 + (str(v) != str(v).strip())) for v in values]
-    order = np.lexsort([own, -np.bincount(own)[own], np.array(is_worse)[own], group])
-    _, first, place = np.unique(group[order], True, True)
+    # A number is preferred, then text with the least around it, then the commonest.
+    extra = [
+        len(v) - len(text) + 1 if isinstance(v, str) else 0
+        for v, text in zip(values, spelt, strict=True)
+    ]
+    order = np.lexsort([own, -np.bincount(own)[own], np.array(extra)[own], group])
+    _, first, place = np.unique(group[order], return_index=True, return_inverse=True)
     codes = column.codes.copy()
     codes[rows[order]] = own[order[first]][place]
     if match is None and (changed := np.flatnonzero(codes != column.codes)).size:
         row = changed[0]
         raise ValueError(
             f"{where(row)} has {values[column.codes[row]]!a}, and another has "
-            f"{values[codes[row]]!a}. They differ only by case, outer spaces, Unicode "
-            "form or type. Pass match='loose' to join such twins, or match='exact' to "
-            "keep them apart."
+            f"{values[codes[row]]!a}. {_ABOUT_TWINS}"
         )
     return Coded(codes, column.values).only(np.isin(np.arange(len(values)), codes))
 
@@ -128,6 +169,8 @@ def class_positions(values: list[Any], classes: Array, match: str | None) -> Arr
 
     def key(value: Any) -> str:
         is_kept = match == "exact" and isinstance(value, str)
+        if match == "loose":
+            [value] = answers_in([value])
         return value if is_kept else spelling(as_written([value])[0])
 
     labels = classes.tolist()
@@ -137,24 +180,45 @@ def class_positions(values: list[Any], classes: Array, match: str | None) -> Arr
     return np.array([exact.get(v, spelt.get(key(v), -1)) for v in values], np.intp)
 
 
-def votes_of(column: Coded, spelt: Spelt, where: Where) -> Coded:
-    """Return a column of labels, whose marks are gaps already, coded by the classes."""
-    classes, missing, match = spelt
-    values = column.values.tolist()
-    if classes is not None:
-        positions = class_positions(values, classes := check_classes(classes), match)
-        if (foreign := np.flatnonzero(positions < 0)).size:
-            label = values[foreign[0]]
-            raise ValueError(
-                f"{where(column.rows()[foreign[0]])} has {label!r}, which is not among "
-                f"the classes {classes.tolist()[:20]}. If it means no vote, pass "
-                f"missing={[*marks_of(missing), label]}."
+def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
+    """Code labels by the stated classes. Refuse all strays at once, or ignore them."""
+    classes, values = check_classes(stated.classes), column.values.tolist()
+    positions, faults = class_positions(values, classes, stated.match), []
+    is_stray, rows = positions < 0, column.rows()
+    if is_stray.any() and stated.match is None:
+        loosely = class_positions(values, classes, "loose")
+        if (twins := np.flatnonzero(is_stray & (loosely >= 0))).size:
+            faults.append(
+                f"{where(rows[twins[0]])} has {values[twins[0]]!r}, and the classes "
+                f"have {classes.tolist()[loosely[twins[0]]]!r}. {_ABOUT_TWINS}"
             )
-        return Coded(np.append(positions, -1)[column.codes], classes)
-    if not values:
+            is_stray[twins] = False
+    if is_stray.any() and stated.handle_unknown != "ignore":
+        counts = np.bincount(column.codes[column.codes >= 0], minlength=len(values))
+        strays = sorted(np.flatnonzero(is_stray), key=lambda i: -counts[i])
+        listed = [f"{values[i]!r:.40} ({counts[i]})" for i in strays[:_MOST_STRAYS]]
+        faults.append(
+            f"{where(rows[strays[0]])} has {values[strays[0]]!r:.80}, which is not "
+            f"among the classes {classes.tolist()[:20]}. There are {len(strays)} such "
+            f"answers, here with their counts: {', '.join(listed)}. To count them as "
+            "no vote, pass handle_unknown='ignore', or list them in missing=."
+        )
+    if faults:
+        raise ValueError("\n".join(faults))
+    return Coded(np.append(positions, -1)[column.codes], classes)
+
+
+def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
+    """Return a column of labels, whose marks are gaps already, coded by the classes."""
+    if stated.handle_unknown is not None:
+        check_option(stated.handle_unknown, "handle_unknown", ("error", "ignore"))
+    if stated.classes is not None:
+        return _among_classes(column, stated, where)
+    if stated.handle_unknown == "ignore":
+        raise ValueError("handle_unknown='ignore' needs classes=, the known answers.")
+    if not len(column.values):
         raise ValueError("There is no vote at all: every label is missing.")
-    refuse_unplaced_marks(column, missing, where)
-    column = without_twins(column, match, where)
+    column = settled(column, stated, where)
     for row, value in zip(column.rows(), values := column.values.tolist(), strict=True):
         if isinstance(value, str) != isinstance(values[0], str):
             raise ValueError(
@@ -180,7 +244,7 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     class_set = set(known)
     if not (foreign := [label for label in labels if label not in class_set]):
         return
-    spelt = _LIKE_GAPS | set(map(spelling, known))
+    spelt = LIKE_GAPS | set(map(spelling, known))
     doubtful = [label for label in foreign if spelling(label) in spelt]
     may_be_shifted = not class_set <= set(labels)
     if are_votes:

@@ -9,8 +9,9 @@ import numpy as np
 from ..._utils.checks import check_option
 from ..._utils.types import Array
 from .frames import Coded, as_numbers, joined
-from .labels import refuse_unplaced_marks, without_twins
+from .labels import settled
 from .matching import member_weights
+from .stated import Stated
 from .table import LongTable
 
 
@@ -34,9 +35,22 @@ class Lists(NamedTuple):
             f"{self.long.where(row)} lists {label[0] if len(label) == 1 else label!r}"
         )
 
-    def frame(self, entries: Array, **more: Array) -> Any:
-        """Return the entries' sample and label, and `more`, in the user's library."""
-        long, rows = self.long, self.row[entries]
+    def frame(self, entries: Array, place: Array, support: Array) -> Any:
+        """Return the entries by sample, in the user's library.
+
+        A sample without any gets one row, which has no label and no support.
+        """
+        long, samples = self.long, _codes(self.long.sample)
+        is_unanswered = np.ones(samples.max() + 1, dtype=bool)
+        is_unanswered[self.sample[entries]] = False
+        blanks = Coded(samples, is_unanswered).rows()[is_unanswered]
+        rows = np.r_[self.row[entries], blanks]
+        order = np.argsort(samples[rows], kind="stable")
+        rows, is_blank = rows[order], order >= len(entries)
+        more = {
+            "place": np.r_[place, np.ones(len(blanks), int)][order],
+            "support": np.r_[support, np.zeros(len(blanks))][order],
+        }
         names = [*long.names["sample"], *long.names["label"]]
         if taken := more.keys() & set(names):
             raise ValueError(
@@ -44,15 +58,26 @@ class Lists(NamedTuple):
             )
         columns = []
         for name, own in zip(names, [*long.sample, *long.label], strict=True):
-            column = long.table.column(name, "")[own.rows()[own.codes[rows]]]
+            # A blank row takes any value for now, so that the column keeps its type.
+            column = long.table.column(name, "")[own.rows()[own.codes[rows].clip(0)]]
             if column.dtype.is_float() and own.values.dtype.kind == "i":
                 column = column.cast(nw.Int64)  # a gap had made floats of them
-            columns.append(nw.maybe_reset_index(column))
+            column = nw.maybe_reset_index(column)
+            if name in long.names["label"] and len(blanks):
+                column = _with_nulls(column, is_blank)
+            columns.append(column)
         backend = column.implementation
         columns += [nw.new_series(k, v, backend=backend) for k, v in more.items()]
         # Unlike `from_dict`, this keeps time zones.
         frames = [column.to_frame() for column in columns]
         return nw.concat(frames, how="horizontal").to_native()
+
+
+def _with_nulls(column: Any, is_null: Array) -> Any:
+    native = column.to_native()
+    if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
+        column = nw.from_native(native.convert_dtypes(), series_only=True)  # no floats
+    return column.scatter(np.flatnonzero(is_null).tolist(), None)
 
 
 def read_lists(
@@ -64,10 +89,9 @@ def read_lists(
     if any(name in own for own in long.names.values() for name in (rank, score)):
         raise ValueError("rank and score must not name the column of another role.")
     sample, members = _codes(long.sample), joined(long.member)
-    for own in long.label:
-        refuse_unplaced_marks(own, missing, long.where)
+    stated = Stated(missing=missing, match=match)
     long = long._replace(
-        label=[without_twins(own, match, long.where, sample) for own in long.label]
+        label=[settled(own, stated, long.where, sample) for own in long.label]
     )
     label = _codes(long.label)
     if not len(rows := np.flatnonzero(label >= 0)):

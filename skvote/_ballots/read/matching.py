@@ -15,11 +15,14 @@ from .labels import as_written, spellings
 from .rows import stated_ids
 
 
-def by_label(values: Any, keys: Ids | list[Any] | None, name: str) -> Any:
+def by_label(
+    values: Any, keys: Ids | list[Any] | None, name: str, needs_ids: bool = False
+) -> Any:
     """Return a labelled container's values in the order of `keys`; others as they are.
 
     A list of keys, such as members or classes, needs a value for each. `Ids` are those
     of samples, and one without a value gets None. With None, nothing can have labels.
+    With `needs_ids`, values without labels are refused.
     """
     if is_frame(values) and not isinstance(keys, list):
         table = Table.of(values, name)
@@ -37,6 +40,16 @@ def by_label(values: Any, keys: Ids | list[Any] | None, name: str) -> Any:
             as_objects(values.values()), Ids(as_objects(values)), keys, name
         )
     own = index_of(values) if getattr(values, "ndim", 0) == 1 else None
+    if needs_ids and values is not None:
+        assert isinstance(keys, Ids)
+        if own is None or (own.names != keys.names and own.keys() != keys.keys()):
+            names = list(keys.names)
+            raise ValueError(
+                f"These ballots were joined by {names}, so their rows may not be in "
+                f"the order of {name}. Give {name} with its ids: as a frame of {names} "
+                "and one other column, as a Series whose index has that name, or as a "
+                "dict."
+            )
     if own is None or not _is_labelled(own, keys, name):
         return values
     return _looked_up(as_objects(values.tolist()), own, keys, name)
@@ -92,13 +105,20 @@ def _looked_up(values: Array, own: Ids, keys: Ids | list[Any], name: str) -> Any
     return or_none(values, rows)
 
 
-def member_weights(weights: Any, members: Any, shape: tuple[int, ...]) -> Array:
+def member_weights(
+    weights: Any, members: Any, shape: tuple[int, ...], joined_by: Ids | None = None
+) -> Array:
     """Return weights of shape (n_members, 1) or (n_members, n_samples)."""
     if is_frame(weights):
         raise ValueError("weights must be a list, an array, a dict or a Series.")
     given = np.ones(shape[0]) if weights is None else weights
     if not isinstance(given, np.ndarray):
         given = by_label(given, list(members), "weights")
+    if joined_by is not None and np.iterable(given) and any(map(np.iterable, given)):
+        given = [
+            by_label(row, joined_by, "Each member's weights", needs_ids=True)
+            for row in given
+        ]
     return check_weights(given, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
 
 
@@ -135,7 +155,8 @@ def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
         y = list(y.values())
     elif is_frame(y):
         table = Table.of(y, "y")
-        y = table.columns[_lone_column(table, table.names(sample))]
+        first = next(iter(sample.values())) if isinstance(sample, Mapping) else sample
+        y = table.columns[_lone_column(table, table.names(first))]
     if y is None or np.isscalar(y) or len(getattr(y, "shape", [1])) != 1:
         y = check_target(y)
     labels = without_float_damage(coded(y), "y")

@@ -12,12 +12,13 @@ from ..kernels import ascending_places, shares
 from ..parts import BallotParts, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
 from .frames import coded, without_float_damage
-from .labels import Spelt, votes_of, without_marks
+from .labels import votes_of, without_marks
+from .stated import Stated
 
 
-def read_rankings(rankings: Any, spelt: Spelt) -> BallotParts:
+def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
     """Give each class its share of a ballot's Borda points as its score."""
-    classes, missing, _ = spelt
+    classes, missing = stated.classes, stated.missing
     names, rankings = split_names(rankings)
     if any(is_frame(part) for part in (rankings, *rankings)):
         raise ValueError(
@@ -43,7 +44,7 @@ def read_rankings(rankings: Any, spelt: Spelt) -> BallotParts:
 
     listed = without_marks(coded([label for own in ballots for label in own]), missing)
     listed = without_float_damage(listed, "rankings")
-    columns, classes = votes_of(listed, spelt, where)
+    columns, classes = votes_of(listed, stated, where)
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
     # At its peak, ranking holds about six arrays as large as the result.
     check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")

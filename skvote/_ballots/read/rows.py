@@ -10,7 +10,7 @@ from narwhals.dependencies import is_into_series
 from ..._utils.data import is_frame
 from ..._utils.types import Array
 from ..parts import Ids, index_of, real_ids
-from .frames import Table, coded, joined, without_float_damage
+from .frames import SAVED_INDEX, Table, coded, joined, without_float_damage
 from .labels import spelling
 
 
@@ -42,20 +42,25 @@ def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
     return Ids(ids.values[ids.codes[rows]], tuple(names)), rows
 
 
-def tables_of(outputs: Mapping[Any, Any], sample: Any) -> tuple[dict[Any, Any], Any]:
+def tables_of(
+    outputs: Mapping[Any, Any], sample: Mapping[Any, Any]
+) -> tuple[dict[Any, Any], Any]:
     """Return each member's output, as a `Table` if it is one, and the samples' ids.
 
-    With `sample`, the tables lose those columns, and get the first member's order.
+    If `sample` names each member's ids, the tables lose those columns, and get the
+    first member's order.
     """
-    tables = {}
+    tables, has_ids = {}, any(names is not None for names in sample.values())
     for member, output in outputs.items():
         is_table = is_frame(output) or is_into_series(output)
-        if sample is not None and not is_table:
+        if has_ids and not is_table:
             raise ValueError(f"sample= needs frames, but member {member!r} gave none.")
         tables[member] = Table.of(output, f"member {member!r}") if is_table else output
-    if sample is None:
-        return tables, _common_index(outputs)
-    found = {member: stated_ids(table, sample) for member, table in tables.items()}
+    if not has_ids:
+        return tables, _common_index(
+            {m: _index_of(outputs[m], tables[m]) for m in outputs}
+        )
+    found = {member: stated_ids(tables[member], sample[member]) for member in tables}
     row_of = {
         member: dict(zip(ids.keys(), rows.tolist(), strict=True))
         for member, (ids, rows) in found.items()
@@ -71,14 +76,22 @@ def tables_of(outputs: Mapping[Any, Any], sample: Any) -> tuple[dict[Any, Any], 
                     "empty."
                 )
         rows = np.fromiter(map(row_of[member].get, row_of[leader]), np.intp)
-        rest = table.columns.keys() - set(table.names(sample))
+        rest = table.columns.keys() - set(table.names(sample[member]))
         columns = {n: own[rows] for n, own in table.columns.items() if n in rest}
         tables[member] = Table(columns, {}, table.owner)
     return tables, found[leader][0]
 
 
-def _common_index(outputs: Mapping[Any, Any]) -> Ids | None:
-    indexes = {m: own for m, out in outputs.items() if (own := index_of(out))}
+def _index_of(output: Any, table: Any) -> Ids | None:
+    """Return an index that pandas has saved as a column, or else the output's own."""
+    for name in SAVED_INDEX if isinstance(table, Table) else ():
+        if name in table.levels:
+            return Ids(coded(table.levels[name]).cells())
+    return index_of(output)
+
+
+def _common_index(found: Mapping[Any, Ids | None]) -> Ids | None:
+    indexes = {member: index for member, index in found.items() if index}
     first = next(iter(indexes.values()), None)
     for member, own in indexes.items():
         if (
@@ -99,19 +112,32 @@ def check_lengths(lengths: Mapping[Any, int]) -> None:
 
 
 def check_spare_columns(spare: Mapping[Any, Any]) -> None:
-    """Refuse rows that differ in a left-over column that several members have."""
-    earlier: dict[str, list[Any]] = {}
-    for member, columns in spare.items():
-        for name, column in columns.items():
-            cells = Ids(coded(column).cells()).keys()
-            if earlier.setdefault(spelling(name), cells) != cells:
-                fault = f"differ from an earlier member's in the column {name!r}"
-                _refuse_rows(member, f"{fault} (drop it if each has its own)", name)
+    """Refuse left-over columns, unless all members have the same ones and values."""
+    cells = {
+        member: {
+            spelling(name): Ids(coded(column).cells()).keys()
+            for name, column in columns.items()
+        }
+        for member, columns in spare.items()
+    }
+    (first, expected), *others = cells.items()
+    for member, found in others:
+        if differing := [
+            name for name in expected | found if expected.get(name) != found.get(name)
+        ]:
+            names = [
+                n for m in (first, member) for n in spare[m] if spelling(n) in differing
+            ]
+            _refuse_rows(
+                member,
+                f"differ from those of {first!r} in the left-over columns "
+                f"{list(dict.fromkeys(names))[:12]} (drop any that are no ids)",
+            )
 
 
-def _refuse_rows(member: Any, fault: str, column: Any = "id") -> None:
+def _refuse_rows(member: Any, fault: str) -> None:
     raise ValueError(
         f"The rows of member {member!r} {fault}. Every member needs the same samples, "
-        "at least one, in the same order; or join them by a column or a named index of "
-        f"ids, as with sample={column!r}."
+        "at least one, in the same order. Or join them by their ids: sample= names the "
+        "column or the index, and may be a dict by member."
     )

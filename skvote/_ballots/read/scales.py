@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
+from scipy.stats import rankdata
 
 from ..._utils.checks import check_option
 from ..._utils.types import Array
 
 SCALES = ("logits", "counts", "percent", "raw")
+_ENOUGH_TO_TELL = 20
 STATE_SCALE = (
     "Say what they are: scale='logits' takes their softmax, 'counts' divides them by "
     "the row's sum, and 'raw' counts them as they are."
@@ -24,11 +26,28 @@ def totals_of(values: Array) -> Array:
     return totals
 
 
-def whole_of(totals: Array, n_columns: int) -> tuple[float, Array]:
+def whole_of(values: Array) -> tuple[float, Array]:
     """Return what most rows sum to, 1 or 100, and the rows that do not."""
+    totals, n_columns = totals_of(values), values.shape[1]
     tolerance = min(max(0.005 * n_columns, 0.011), 0.05)  # enough for two decimals
     whole = 100.0 if 2 * np.count_nonzero(totals > 10) > len(totals) else 1.0
-    return whole, np.flatnonzero(~(abs(totals / whole - 1) <= tolerance))
+    faults = np.flatnonzero(~(abs(totals / whole - 1) <= tolerance))
+    for step in (whole / 10, whole / 100) if len(faults) else ():
+        if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-4):
+            # Rounding moves each value by up to half a step, but never a 0 upwards.
+            excess = (totals[faults] - whole) / step
+            most_up = np.count_nonzero(values[faults], axis=1) / 2 + 1e-3
+            return whole, faults[
+                ~((excess <= most_up) & (-excess <= n_columns / 2 + 1e-3))
+            ]
+    return whole, faults
+
+
+def are_probabilities(values: Array) -> bool:
+    """Return True if there are rows, and logits would hardly look like them."""
+    if values.shape[1] == 1:
+        return len(values) >= _ENOUGH_TO_TELL and 0 <= values.min() <= values.max() <= 1
+    return len(values) > 0 and bool((abs(totals_of(values) - 1) < 1e-3).all())
 
 
 def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, Any]:
@@ -37,27 +56,35 @@ def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, A
     Only the rows that `votes` marks are looked at.
     """
     if scale is not None:
-        check_option(scale, "scale", SCALES)
+        check_option(scale, "The scale of several columns", SCALES)
     if scale == "raw":
         return values, None, None
     if scale == "logits":
         return softmax(values.clip(-1e300, 1e300), axis=1), values, None
-    totals, rows = totals_of(values), np.flatnonzero(votes)
+    rows = np.flatnonzero(votes)
     if scale == "counts":
+        totals = totals_of(values)
         whole: Any = np.where(totals > 0, totals, 1)[:, None]
         faults = rows[~np.isfinite(totals[rows])]
     else:
-        whole, faults = whole_of(totals[rows], values.shape[1])
+        whole, faults = whole_of(values if len(rows) == len(values) else values[rows])
         faults = rows[faults]
     if len(faults):
         return values, None, faults[0]
     return values if scale is None and whole == 1 else values / whole, None, None
 
 
-def from_one_column(values: Array, scale: Any) -> Array:
+def from_one_column(values: Array, scale: Any, votes: Array) -> Array:
     """Return the probability of the class that a single column is about."""
     if scale is not None:
-        check_option(scale, "The scale of a single column", ("logits", "percent"))
+        check_option(
+            scale, "The scale of a single column", ("logits", "percent", "ranks")
+        )
+    if scale == "ranks":
+        ranks, n_votes = np.full_like(values, 0.5), votes.sum()
+        if n_votes > 1:
+            ranks[votes] = (rankdata(values[votes], axis=0) - 1) / (n_votes - 1)
+        return ranks
     if scale == "logits":
         return expit(values)
     return values / 100 if scale == "percent" else values

@@ -1,22 +1,28 @@
 """Read the scores that users have saved: arrays, frames, or a mapping of them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.labels import check_classes, check_same_names
+from ..._utils.labels import check_classes
 from ..._utils.types import Array
 from ..aligning import AlignedOutputs, Output
 from ..parts import BallotParts, Habit, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
-from .advice import call_that_reads, positive_of
-from .columns import Saved, Stated, as_floats, find_classes, pick_columns
+from .advice import SEPARATE_VOTES
+from .columns import Saved, as_floats, find_classes, pick_columns
 from .labels import class_positions, marks_of
 from .matching import member_weights
 from .rows import check_lengths, check_spare_columns, tables_of
-from .scales import STATE_SCALE, from_columns, from_one_column, totals_of
+from .scales import (
+    STATE_SCALE,
+    are_probabilities,
+    from_columns,
+    from_one_column,
+    totals_of,
+)
+from .stated import Stated
 
 
 def read_scores(
@@ -28,41 +34,42 @@ def read_scores(
 ) -> BallotParts:
     """Return a copy of the members' scores, under one list of classes.
 
-    Columns without names are the `expected` classes, unless others are stated. With the
-    `habit` of a trained combiner, they are read as those in its training were.
+    Columns without names are the `expected` classes, unless others are stated. Those
+    of a trained combiner, which gives its `habit`, also pick a frame's columns.
     """
     names, outputs = split_names(outputs)
-    outputs = _each_output(outputs, names)
+    outputs, as_given = _each_output(outputs, names), stated
     by_member = dict(zip(names or range(len(outputs)), outputs, strict=True))
-    tables, ids = tables_of(by_member, stated.sample)
-    has_frames = any(map(is_frame, by_member.values()))
-    if habit is not None:
-        stated = _as_in_training(stated, habit, has_frames, expected)
+    if habit is not None and stated.classes is None and any(map(is_frame, outputs)):
+        stated = stated._replace(classes=expected)
     if stated.classes is not None:
         stated = stated._replace(classes=check_classes(stated.classes))
+    each = stated.by_member(list(by_member))
+    tables, ids = tables_of(by_member, {m: said.sample for m, said in each.items()})
     saved = [
-        pick_columns(m, tables[m], is_frame(out), stated, ids)
-        for m, out in by_member.items()
+        pick_columns(member, tables[member], _is_bare(output), each[member], ids)
+        for member, output in by_member.items()
     ]
     check_lengths({own.member: len(own.values) for own in saved})
     if habit and habit.has_headers and stated.classes is None:
         _refuse_bare_columns(saved, expected)
-    classes = find_classes(saved, tables, stated, expected)
+    classes = find_classes(saved, stated, expected)
 
     shape = len(saved), len(saved[0].values)
-    given = member_weights(weights, list(by_member), shape)
+    is_joined = stated.sample is not None
+    given = member_weights(weights, list(by_member), shape, ids if is_joined else None)
     aligned, unscaled = AlignedOutputs(*shape, classes), {}
     votes = np.zeros(shape, dtype=bool)
-    for i, (own, scale) in enumerate(
-        zip(saved, _scales(stated.scale, saved), strict=True)
-    ):
+    for i, own in enumerate(saved):
         votes[i], values = _votes(own, given[i] > 0, stated.missing)
         own = own._replace(values=values)
-        output, fault = _output(own, classes, stated, scale, votes[i] & (given[i] > 0))
+        output, fault = _output(
+            own, classes, each[own.member], votes[i] & (given[i] > 0)
+        )
         aligned.add(i, output)
         if fault:
             unscaled[own.member] = fault
-    if stated.sample is None:
+    if not is_joined:
         check_spare_columns({own.member: own.spare for own in saved})
     if not votes.any():
         raise ValueError("There is no vote at all: every row is empty, NaN or zeros.")
@@ -72,7 +79,8 @@ def read_scores(
         named=names is not None,
         has_blanks=has_blanks,
         unscaled=unscaled,
-        habit=Habit(has_headers, stated.positive, stated.scale),
+        habit=Habit(has_headers, as_given._replace(classes=None)),
+        is_joined=is_joined,
     )
     storage = DenseStorage(aligned.scores, aligned.order)
     parts = new_parts(storage, classes, names, ids=ids, origin=origin)
@@ -83,12 +91,16 @@ def _each_output(outputs: Any, names: Any) -> Any:
     if is_frame(outputs):
         raise ValueError(
             "scores must hold one output per member, not a single frame. For a column "
-            "of probabilities per member, pass "
-            "{name: frame[name] for name in columns}; for a table of labels, use "
+            "of probabilities per member, pass {name: frame[name] for name in columns} "
+            "and positive=; for a table of labels, use "
             "Ballots.from_table."
         )
     is_list = isinstance(outputs, list | tuple)
-    if names is not None or (is_list and any(map(is_frame, outputs))):
+    # Nested lists of numbers could as well be one member's samples and classes.
+    is_one_each = is_list and all(len(getattr(o, "shape", ())) == 1 for o in outputs)
+    if names is not None or (
+        is_list and outputs and (is_one_each or any(map(is_frame, outputs)))
+    ):
         return outputs
     if (tensor := as_floats(outputs, "scores")).ndim != 3 or not tensor.size:
         raise ValueError(
@@ -99,16 +111,9 @@ def _each_output(outputs: Any, names: Any) -> Any:
     return tensor
 
 
-def _as_in_training(
-    stated: Stated, habit: Habit, has_frames: bool, classes: Any
-) -> Stated:
-    if has_frames:
-        usual = {"classes": classes} if stated.score is None else {}
-    else:
-        usual = {"positive": habit.positive, "scale": habit.scale}
-    return stated._replace(
-        **{k: v for k, v in usual.items() if getattr(stated, k) is None}
-    )
+def _is_bare(output: Any) -> bool:
+    """Return True for an array, and for a Series without a name."""
+    return not is_frame(output) and getattr(output, "name", None) in (None, "")
 
 
 def _refuse_bare_columns(saved: list[Saved], classes: Any) -> None:
@@ -118,14 +123,6 @@ def _refuse_bare_columns(saved: list[Saved], classes: Any) -> None:
             f"{bare[0]!r} go by position. Give their order in classes=, of "
             f"{classes.tolist()[:20]}."
         )
-
-
-def _scales(scale: Any, saved: list[Saved]) -> list[Any]:
-    names = [own.member for own in saved]
-    if not isinstance(scale, Mapping):
-        return [scale] * len(names)
-    check_same_names([*scale, *names], names, "scale must name members")
-    return [scale.get(name) for name in names]
 
 
 def _votes(own: Saved, counts: Array, missing: Any) -> tuple[Array, Array]:
@@ -145,14 +142,19 @@ def _votes(own: Saved, counts: Array, missing: Any) -> tuple[Array, Array]:
 
 
 def _output(
-    own: Saved, classes: Array, stated: Stated, scale: Any, votes: Array
+    own: Saved, classes: Array, stated: Stated, votes: Array
 ) -> tuple[Output, str | None]:
     """Return a member's ballots, and why they are no confidences, if they are not."""
-    n_columns, columns = own.values.shape[1], None
+    n_columns, columns, scale = own.values.shape[1], None, stated.scale
+    if scale == "logits" and are_probabilities(own.values[votes]):
+        raise ValueError(
+            f"The member {own.member!r} has probabilities already, so they cannot be "
+            "logits. Give scale as a dict of just the members that have those."
+        )
     if own.headers is not None:
         columns = class_positions(own.headers, classes, stated.match)
     if n_columns == 1 and len(classes) == 2:
-        return _both_classes(own, classes, columns, stated, scale, votes), None
+        return _both_classes(own, classes, columns, stated, votes), None
     if columns is None or (own.is_bare and n_columns == 1):
         columns, fits = None, n_columns == len(classes)
     else:
@@ -171,15 +173,17 @@ def _output(
         )
     if row is None:
         return Output(columns, scores, order), None
+    are_chances = 0 <= own.values.min() <= own.values.max() <= 1
     return Output(columns, scores, order), (
         f"{own.where(row)} has {own.values[row, :12].tolist()}, so its scores are not "
-        f"{scale or 'probabilities or percent'}. {STATE_SCALE} Or use a rule that "
-        "needs only their order, such as 'borda'."
+        f"{scale or 'probabilities or percent'}. "
+        + (f"{SEPARATE_VOTES} Otherwise: " if are_chances else "")
+        + f"{STATE_SCALE} Or use a rule that needs only their order, such as 'borda'."
     )
 
 
 def _both_classes(
-    own: Saved, classes: Array, columns: Any, stated: Stated, scale: Any, votes: Array
+    own: Saved, classes: Array, columns: Any, stated: Stated, votes: Array
 ) -> Output:
     """Return the ballots of a single column, which is about one of two classes."""
     labels, name = classes.tolist(), own.headers[0] if own.headers else None
@@ -198,19 +202,18 @@ def _both_classes(
     elif about is None and own.is_bare and set(labels) == {0, 1} and not is_named:
         about = labels.index(1)
     elif about is None:
-        said = stated._replace(classes=classes, positive=positive_of(labels))
         raise ValueError(
             f"The member {own.member!r} has one column of scores"
             f"{'' if name is None else f', {name!r}'}, and only positive= can say "
-            f"which class they are for. {call_that_reads(None, said)} If they are "
-            "labels, use Ballots.from_labels."
+            f"which class they are for. The classes are {labels}; name others in "
+            "classes=. If they are labels, use Ballots.from_labels."
         )
-    chance = from_one_column(own.values, scale)
+    chance = from_one_column(own.values, stated.scale, votes)
     if (outside := np.flatnonzero(((chance < 0) | (chance > 1))[:, 0] & votes)).size:
         raise ValueError(
             f"{own.where(outside[0], 0)} has {own.values[outside[0], 0]:g}, which is "
-            "no probability. Pass scale='percent' or scale='logits'; for predicted "
-            "labels, use Ballots.from_labels."
+            "no probability. Say what it is with scale=: 'percent', 'logits', or "
+            "'ranks' for any other score. For labels, use Ballots.from_labels."
         )
     return Output(
         None, np.hstack([1 - chance, chance] if about else [chance, 1 - chance])

@@ -8,14 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..parts import BallotParts, Ids, Origin, index_of, new_parts, real_ids, split_names
+from ..._utils.types import ALL
+from ..parts import (
+    BallotParts,
+    Habit,
+    Ids,
+    Origin,
+    index_of,
+    new_parts,
+    real_ids,
+    split_names,
+)
 from ..storage.labels import LabelStorage
 from .frames import Coded, Table, coded, joined, without_float_damage
-from .labels import Spelt, as_written, spellings, votes_of, without_marks, without_twins
+from .labels import answers_in, as_written, votes_of, without_marks, without_twins
 from .rows import check_lengths, stated_ids, tables_of
+from .stated import Stated
+
+_ENOUGH_TO_TELL = 2  # on a single sample, any member may stand alone
 
 
-def read_labels(labels: Any, sample: Any, spelt: Spelt) -> BallotParts:
+def read_labels(labels: Any, stated: Stated) -> BallotParts:
     """Read one row of labels per member."""
     names, rows = split_names(labels)
     if is_frame(rows):
@@ -24,10 +37,13 @@ def read_labels(labels: Any, sample: Any, spelt: Spelt) -> BallotParts:
             "with a column for each member, or a vote in each row, use "
             "Ballots.from_table."
         )
-    tables, ids = tables_of(
-        dict(enumerate(rows) if names is None else zip(names, rows, strict=True)),
-        sample,
+    by_member = dict(
+        enumerate(rows) if names is None else zip(names, rows, strict=True)
     )
+    if names is not None and all(np.isscalar(own) or own is None for own in rows):
+        by_member = {name: [own] for name, own in by_member.items()}  # one sample
+    each = stated.by_member(list(by_member))
+    tables, ids = tables_of(by_member, {m: said.sample for m, said in each.items()})
     columns = {}
     for member, own in tables.items():
         if isinstance(own, Table):
@@ -47,29 +63,29 @@ def read_labels(labels: Any, sample: Any, spelt: Spelt) -> BallotParts:
                 "labels must have shape (n_members, n_samples). For dicts by sample, "
                 "use Ballots.from_table(pandas.DataFrame(labels))."
             )
-        columns[member] = _cells(own, spelt.missing, f"The member {member!r}")
+        columns[member] = _cells(own, stated.missing, f"The member {member!r}")
     if not columns:
         raise ValueError(
             "labels must have shape (n_members, n_samples), with a member."
         )
     check_lengths({member: len(own.codes) for member, own in columns.items()})
-    origin = Origin(named=names is not None, table=sample is not None)
-    return _from_columns(columns, ids, origin, spelt)
+    is_joined = stated.sample is not None
+    origin = Origin(named=names is not None, table=is_joined, is_joined=is_joined)
+    return _from_columns(columns, ids, origin, stated)
 
 
-def read_table(
-    native: Any, sample: Any, member: Any, label: Any, spelt: Spelt
-) -> BallotParts:
-    """Read a wide or a long table; the arguments are those of `from_table`."""
+def read_table(native: Any, stated: Stated) -> BallotParts:
+    """Read a wide or a long table."""
+    sample, member, label = stated.sample, stated.member, stated.label
     if label is None:
-        return _read_wide(native, sample, member, spelt)
-    long = read_long(native, sample, member, label, spelt.missing, spelt.match)
+        return _read_wide(native, sample, member, stated)
+    long = read_long(native, sample, member, label, stated.missing, stated.match)
     cells = [_as_before_marks(own, long.had_gaps) for own in long.label]
     if len(cells) == 1:
-        votes = votes_of(cells[0], spelt, long.where)
+        votes = votes_of(cells[0], stated, long.where)
     else:
         votes = joined(
-            [votes_of(own, spelt._replace(classes=None), long.where) for own in cells]
+            [votes_of(own, stated._replace(classes=None), long.where) for own in cells]
         )
     samples, members = joined(long.sample), joined(long.member)
     order = samples.rows().argsort()  # samples keep their first order
@@ -77,7 +93,13 @@ def read_table(
     cast = votes.codes >= 0
     where = members.codes[cast], order.argsort()[samples.codes[cast]], votes.codes[cast]
     shape = len(members.values), len(order), len(votes.values)
-    origin = Origin(named=True, table=True, omits_silent_members=True)
+    origin = Origin(
+        named=True,
+        table=True,
+        omits_silent_members=True,
+        is_joined=True,
+        habit=_habit_of(stated),
+    )
     storage, names = LabelStorage.of_votes(*where, shape), members.values.tolist()
     return new_parts(storage, votes.values, names, ids=ids, origin=origin)
 
@@ -152,7 +174,7 @@ def _table(native: Any) -> Table:
     return Table.of(native, "the table")
 
 
-def _read_wide(native: Any, sample: Any, member: Any, spelt: Spelt) -> BallotParts:
+def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotParts:
     table, rows = _table(native), None
     ids = real_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
     if sample is not None:
@@ -167,24 +189,24 @@ def _read_wide(native: Any, sample: Any, member: Any, spelt: Spelt) -> BallotPar
     for name in rest if member is None else table.names(member):
         own = table.column(name, "member")
         columns[name] = _cells(
-            own if rows is None else own[rows], spelt.missing, f"The column {name!r}"
+            own if rows is None else own[rows], stated.missing, f"The column {name!r}"
         )
     if not columns:
         raise ValueError("table must have at least one row, and one column of labels.")
-    if member is None and spelt.classes is None and len(columns) > 1:
+    if member is None and stated.classes is None and len(columns) > 1:
         _check_all_are_members(columns, sample)
-    return _from_columns(columns, ids, Origin(named=True, table=True), spelt)
+    return _from_columns(columns, ids, Origin(named=True, table=True), stated)
 
 
 def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
     """Refuse a column whose cells are mostly labels that no other column has."""
-    spelt = {name: spellings(own.values.tolist()) for name, own in columns.items()}
+    spelt = {name: answers_in(own.values.tolist()) for name, own in columns.items()}
     n_columns = Counter(text for texts in spelt.values() for text in set(texts))
     strangers = []
     for name, own in columns.items():
         is_shared = np.array([n_columns[text] > 1 for text in spelt[name]], dtype=bool)
         given = own.codes[own.codes >= 0]
-        if 2 * is_shared[given].sum() < len(given):
+        if len(given) >= _ENOUGH_TO_TELL and 2 * is_shared[given].sum() < len(given):
             strangers.append(name)
     if strangers:
         name, others = strangers[0], [n for n in columns if n not in strangers]
@@ -218,7 +240,7 @@ def _as_before_marks(column: Coded, has_gaps: bool) -> Coded:
 
 
 def _from_columns(
-    columns: Mapping[Any, Coded], ids: Ids | None, origin: Origin, spelt: Spelt
+    columns: Mapping[Any, Coded], ids: Ids | None, origin: Origin, stated: Stated
 ) -> BallotParts:
     """Store a column of labels for each member."""
     members, each = list(columns), list(columns.values())
@@ -237,8 +259,22 @@ def _from_columns(
         key = row if ids is None else ids.take([row]).keys()[0]
         return f"The member {members[member[vote]]!r}, for sample {key!r},"
 
-    votes = votes_of(Coded(codes, distinct.values), spelt, where)
+    votes = votes_of(Coded(codes, distinct.values), stated, where)
     shape = len(each), len(each[0].codes), len(votes.values)
-    storage = LabelStorage.of_votes(member, sample, votes.codes, shape)
-    names = members if origin.named else None
+    cast = ALL if (votes.codes >= 0).all() else votes.codes >= 0  # strays are no votes
+    storage = LabelStorage.of_votes(
+        member[cast], sample[cast], votes.codes[cast], shape
+    )
+    names, origin = (
+        members if origin.named else None,
+        origin._replace(habit=_habit_of(stated)),
+    )
     return new_parts(storage, votes.values, names, ids=ids, origin=origin)
+
+
+def _habit_of(stated: Stated) -> Habit:
+    """Later tables may have new labels, unless those are to be ignored."""
+    keeps_classes = stated.handle_unknown == "ignore"
+    return Habit(
+        False, stated if keeps_classes else stated._replace(classes=None), True
+    )

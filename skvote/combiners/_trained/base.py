@@ -59,13 +59,14 @@ class TrainedCombiner(Combiner):
             The true labels; samples with None or NaN are left out. A mapping, a
             frame with the samples' ids, or a Series whose index is named as they are,
             is matched by them, and may list only some. So it is for the next two.
+            Ballots that were joined by ``sample`` take nothing by position.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together in any cross-validation.
         **stated : dict
             How to read saved scores, as in `Ballots`: ``sample``, ``positive`` and so
-            on. `vote` then reads plain arrays in the same way.
+            on. `vote` then reads later outputs in the same way.
 
         Returns
         -------

@@ -49,6 +49,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
     A member that only ever gives one class, such as a labelling rule, has no confusions
     to estimate. It is judged by which classes it speaks up for. Samples with only such
     votes keep their plain shares during the fit, which would otherwise feed on itself.
+    A sample's only vote stands, unless others or known labels have judged that member
+    on ten samples. So with one member, or no overlap, the result is plurality's.
 
     Parameters
     ----------
@@ -154,7 +156,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
     def _learn(self, votes: Votes) -> None:
         n_classes, given, self._panel_ = votes.n_classes, votes, None
         if self.shrinkage > 0:
-            self._panel_ = Panel.of(votes.plain, n_classes)
+            self._panel_ = Panel.of(votes.plain, n_classes, votes.truth >= 0)
             discounted = self._panel_.discounted(votes.weighted, n_classes)
             votes = votes._replace(weighted=discounted)
         belief, self.n_iter_ = self._maximise(votes, self.shrinkage, None)
@@ -197,6 +199,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         n_classes, known = votes.n_classes, votes.truth >= 0
         start = shares(totals_by_class(votes.weighted, np.ones(len(votes.one_class))))
         fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
+        if self._panel_ is not None:
+            fixed |= self._panel_.unchecked_rows(votes.plain, n_classes)
         if panel is not None:
             totals, clear = panel.clear_leads(votes.weighted, n_classes)
             start[clear] = one_hot(totals[clear].argmax(axis=1), n_classes)
@@ -238,7 +242,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        given, panel = vote_matrices(ballots)[1], self._panel_
+        (plain, given), panel = vote_matrices(ballots), self._panel_
         if panel is None:
             return posterior(given, self.confusion_, self.priors_)
         votes = panel.discounted(given, len(self.priors_))
@@ -247,7 +251,12 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         # Each reading gets the votes that `_tested` gave it.
         readings = zip([given, votes, votes], panel.others, strict=False)
         others = [posterior(own, confusion, None) for own, confusion in readings]
-        return np.tensordot(panel.parts, [usual, *others], 1)
+        support = np.tensordot(panel.parts, [usual, *others], 1)
+        if (
+            lone := np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
+        ).size:
+            support[lone] = totals_by_class(plain[lone], np.ones(ballots.shape[0]))
+        return support
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, ends=False)

@@ -137,7 +137,7 @@ class Evidence:
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
-            ballots = with_origin(self.ballots, rows_are_checked=True)
+            ballots = with_origin(self.ballots, rows_are_checked=True, is_joined=False)
             fresh.fit(ballots, self.y, **taken)
         return fresh
 

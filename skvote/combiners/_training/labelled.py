@@ -13,6 +13,7 @@ from ..._ballots.operations import (
     holds_labels,
     ids_of,
     origin_of,
+    with_origin,
 )
 from ..._ballots.parts import Ids
 from ..._ballots.read import by_label, foreign_labels, known_labels
@@ -85,6 +86,7 @@ def read_labelled(
         weight = of_known(sample_weight, "sample_weight")
         sample_weight = check_weights(weight, "sample_weight", y.shape)
     groups = group_codes(of_known(groups, "groups"), len(y))
+    ballots = with_origin(ballots, is_joined=False)  # all is in their order by now
     labelled = Labelled(
         ballots if known.all() else ballots.take(rows), y, sample_weight, groups
     )
@@ -96,7 +98,7 @@ def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
     """Return labelled values in the order of the samples; others as they are."""
     has_ids = origin_of(ballots).table or ids_of(ballots) or isinstance(values, Mapping)
     keys = (ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
-    return by_label(values, keys, name)
+    return by_label(values, keys, name, origin_of(ballots).is_joined)
 
 
 def read_for_labels(outputs: Any, y: Any, stated: dict[str, Any]) -> Ballots:

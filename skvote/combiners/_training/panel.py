@@ -29,11 +29,25 @@ class Panel(NamedTuple):
     keeps_leads: bool = False  # only where members err together
     parts: Any = (1.0,)  # of the support: for the usual posterior, then for `others`
     others: Any = ()  # sets of confusion matrices that known labels speak for
+    is_checked: Any = None  # the members whose votes others, or labels, often judge
 
     @classmethod
-    def of(cls, votes: Any, n_classes: int) -> Self:
+    def of(cls, votes: Any, n_classes: int, is_labelled: Array) -> Self:
         independence, skill = _independence_and_skill(votes, n_classes)
-        return cls(independence, (2 * skill / skill.mean()).clip(0, 1))
+        is_judged = (_n_voters(votes) > 1) | is_labelled
+        n_judged = (
+            (votes.T @ is_judged.astype(float)).reshape(-1, n_classes).sum(axis=1)
+        )
+        say = (2 * skill / skill.mean()).clip(0, 1)
+        return cls(independence, say, is_checked=n_judged >= _FEWEST_SHARED)
+
+    def unchecked_rows(self, votes: Any, n_classes: int) -> Array:
+        """Mark the samples whose one voter is too little known to be overruled."""
+        if self.is_checked is None or self.is_checked.all():
+            return np.zeros(votes.shape[0], dtype=bool)
+        is_checked = with_newcomers(self.is_checked, votes.shape[1] // n_classes) > 0.5
+        has_checked_voter = votes @ np.repeat(is_checked, n_classes) > 0
+        return (_n_voters(votes) == 1) & ~has_checked_voter
 
     def discounted(self, votes: Any, n_classes: int) -> Any:
         """Return the votes, with near copies sharing one."""
@@ -69,6 +83,11 @@ class Panel(NamedTuple):
         turned = clear[support[clear].argmax(axis=1) != totals[clear].argmax(axis=1)]
         support[turned] = shares(totals[turned])
         return support
+
+
+def _n_voters(votes: Any) -> Array:
+    """Count each sample's members. Repeated votes are parts of one."""
+    return np.ravel(votes.sum(axis=1)).round()
 
 
 def with_newcomers(known: Array, n_members: int) -> Array:

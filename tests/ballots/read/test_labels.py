@@ -239,7 +239,7 @@ def test_true_labels_for_a_table_go_by_id_or_are_refused():
     ballots = Ballots.from_table(crowd(0), **ROLES)
     y = pd.Series(np.arange(60) % 4)
     for unclear in (y[: ballots.shape[1]], y.rename(index=str)[: ballots.shape[1]]):
-        with pytest.raises(ValueError, match="by its index, or by position"):
+        with pytest.raises(ValueError, match="Give y with its ids"):
             DawidSkene().fit(ballots, unclear)
     expected = DawidSkene().fit(wide(), [None] * 13 + [5, 1]).confusion_
     found = DawidSkene().fit(wide(), pd.Series({14: 1, 13: 5})).confusion_

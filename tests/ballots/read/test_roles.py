@@ -86,7 +86,7 @@ def test_a_confidence_in_a_label_is_no_probability_of_a_class(kind, classes):
 
 def test_a_trained_combiner_reads_arrays_as_in_its_training():
     outputs, y = {"x": P, "y": P**2}, np.where(P > 0.5, "fraud", "ok")
-    with pytest.raises(ValueError, match="positive=<'fraud' or 'ok'>"):
+    with pytest.raises(ValueError, match="only positive= can say"):
         Blend().fit(outputs, y)
     blend = Blend().fit(outputs, y, positive="fraud")
     assert np.mean(vote(outputs, blend).winner == y) > 0.9
@@ -327,7 +327,7 @@ def test_true_labels_never_stand_in_for_faulty_scores(read, cells):
 @pytest.mark.parametrize("classes", [FRAUD, ["oof"]])
 def test_the_score_beside_true_labels_must_be_named(classes):
     frames = [pd.DataFrame({"fraud": IDS % 2, "oof": P})]
-    with pytest.raises(ValueError, match="score='oof'"):
+    with pytest.raises(ValueError, match="score= names it"):
         Ballots(frames, classes=classes)
     assert_allclose(Ballots(frames, score="oof", positive=1).scores[0, :, 1], P)
 

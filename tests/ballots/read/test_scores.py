@@ -56,14 +56,13 @@ def test_a_single_column_that_names_the_first_class():
 @pytest.mark.parametrize(
     ("read", "message"),
     [
-        (lambda: vote([P, Q]), "{'first': p1"),
+        (lambda: vote([list(P), list(Q)]), "{'first': p1"),
         (lambda: Ballots.from_labels([P, Q]), "Probabilities go to Ballots"),
         (lambda: vote({"a": P, "b": Q - 0.5}), "'b'.*logits"),
-        (lambda: vote({"a": ["cat", "dog"]}), "from_labels"),
+        (lambda: vote({"a": pd.Series(["0,3", "0,7"])}), "decimal commas"),
         (lambda: vote({"a": P, "b": Q[:9]}), "rows of member 'b'"),
         (lambda: vote({"a": P, "b": SCORES[0]}), "'a' has 1 columns without names"),
         (lambda: vote({"a": np.ma.masked_less(P, 1)}), "no vote at all"),
-        (lambda: vote(frames(fold=0)), "'fold' has no score"),
         (
             lambda: vote(frames(), weights=pd.Series({"X": 1, "Y": 9, "Z": 1})),
             "missing",
@@ -101,7 +100,7 @@ def test_what_could_be_misread_is_refused(read, message):
 )
 def test_an_id_column_is_no_class(kind, name, values):
     outputs = frames(kind, **{name: values})
-    with pytest.raises(ValueError, match=f"sample='{name}', classes=\\['cat'"):
+    with pytest.raises(ValueError, match="sample= names the ids"):
         vote(outputs)
     found = vote(outputs, sample=name).to_frame()
     assert (found.index.name, found.index.tolist()) == (name, list(values))
@@ -135,10 +134,8 @@ def test_a_class_may_be_called_id_and_scores_may_be_counts():
 def test_headers_that_a_file_made_text_are_integers_again(read):
     scores = RNG.dirichlet(np.ones(12), (2, 40))
     outputs = [read(io.StringIO(pd.DataFrame(s, IDS).to_csv())) for s in scores]
-    index = outputs[0].columns[0]
-    with pytest.raises(ValueError, match=f"sample='{index}'"):
-        vote(outputs)
-    election = vote(outputs, sample=index)
+    election = vote(outputs)
+    assert_array_equal(election.samples, IDS)
     assert election.classes.tolist() == list(range(12))
     assert_allclose(election.support, scores.mean(axis=0))
     assert_array_equal(election.samples, IDS)
@@ -206,7 +203,7 @@ def test_a_class_with_the_name_of_a_column_of_the_result():
 
 @pytest.mark.parametrize("classes", [None, [0, 1]])
 def test_the_default_name_of_a_column_is_no_class(classes):
-    with pytest.raises(ValueError, match="positive=<0 or 1>"):
+    with pytest.raises(ValueError, match="only positive= can say"):
         vote({"a": pd.DataFrame(P)}, classes=classes)
 
 
@@ -241,7 +238,7 @@ def test_weights_are_matched_by_id_and_dates_in_any_unit():
     days = np.datetime64("2020-01-01") + np.arange(40)
     outputs = Ballots(frames(pl.DataFrame, id=days), sample="id")
     y, weight = np.array(CLASSES)[SCORES[0].argmax(axis=1)], 1 + np.arange(40.0)
-    expected = NaiveBayes().fit(outputs, y, weight).confusion_
+    expected = NaiveBayes().fit(frames(), y, weight).confusion_
     backwards = [
         pd.Series(v, pd.Index(days.astype("M8[ns]"), name="id"))[::-1]
         for v in (y, weight)
@@ -255,14 +252,8 @@ def test_weights_are_matched_by_id_and_dates_in_any_unit():
 def test_an_index_that_may_be_left_over_is_refused(ids, index):
     ballots = Ballots(frames(id=ids), sample="id")
     y = pd.Series(np.array(CLASSES)[SCORES[0].argmax(axis=1)], index)
-    with pytest.raises(ValueError, match=r"y.rename_axis\(\['id'\]\).*y.to_numpy"):
+    with pytest.raises(ValueError, match="Give y with its ids"):
         NaiveBayes().fit(ballots, y)
-
-
-def test_advice_passes_over_a_saved_index():
-    frame = pd.DataFrame({"Unnamed: 0": range(40), "id": IDS, "p": P})
-    with pytest.raises(ValueError, match="sample='id'"):
-        vote([frame])
 
 
 def test_a_list_of_score_columns():

@@ -115,9 +115,9 @@ def test_known_labels_may_be_listed_by_id():
     ballots = Ballots.from_table(long_table(labels), **ROLES)
     gold = pd.Series(truth[:9], [f"item{i}" for i in range(9)])
     gold = gold.rename_axis(ROLES["sample"])
-    by_position = gold.reindex(ballots.samples).to_numpy()
+    of_all = gold.reindex(ballots.samples)
     assert_array_equal(
-        *(DawidSkene().fit(ballots, y).confusion_ for y in (gold, by_position))
+        *(DawidSkene().fit(ballots, y).confusion_ for y in (gold, of_all))
     )
 
 
@@ -276,3 +276,23 @@ def test_known_labels_overrule_a_misled_fit():
     rule = DawidSkene().fit(ballots, [*truth[:100], *[None] * 900])
     assert np.mean(vote(ballots, rule).winner == truth) > 0.85
     assert rule.weights_[:2].sum() > 0.6
+
+
+@pytest.mark.parametrize("n_raters", [1, 5])
+@pytest.mark.parametrize("n_shared", [0, 3])
+def test_votes_that_nobody_checks_stand(n_raters, n_shared):
+    answers = np.where(np.arange(200) < 19, "rare", "common")
+    table = pd.DataFrame(
+        {"index": range(200), "variable": np.arange(200) % n_raters, "value": answers}
+    )
+    table = pd.concat([table, table.tail(n_shared).assign(variable=99)])
+    election = vote(Ballots.from_table(table, **ROLES), "dawid_skene")
+    assert_array_equal(election.winner, answers)
+
+
+def test_exports_that_all_call_their_rater_1():
+    table = long_table(simulate(0, 200)[0]).assign(variable=1)
+    ballots = Ballots.from_table(table, **ROLES)
+    assert_array_equal(
+        *(vote(ballots, rule).winner for rule in ("dawid_skene", "plurality"))
+    )

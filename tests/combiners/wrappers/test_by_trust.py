@@ -25,7 +25,7 @@ def exam(seed, answers):
 
 def trained(kind):
     table, key = exam(0, list("abcde"))
-    return kind().fit(Ballots.from_table(table, **ROLES), key)
+    return kind().fit(Ballots.from_table(table, **ROLES), dict(enumerate(key)))
 
 
 @each_learner

@@ -1,0 +1,167 @@
+"""Read any saved outputs: as labels if they can be nothing else, or else as scores."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from ..._utils.data import is_frame
+from ..._utils.types import Array
+from ..parts import BallotParts, Habit, split_names
+from .frames import Table, coded
+from .labels import LIKE_GAPS, spelling, without_marks
+from .matching import member_weights
+from .scores import read_scores
+from .stated import Stated
+from .table import read_labels, read_table
+
+MEMBER = "member"  # the level or column by which `Ballots.to_frame` tells members apart
+_LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?|-?inf")
+
+
+def read_outputs(
+    outputs: Any,
+    stated: Stated,
+    weights: Any,
+    expected: Array | None = None,
+    habit: Habit | None = None,
+) -> BallotParts:
+    """Return ballots. A trained combiner gives its classes and its `habit`."""
+    if habit is not None and habit.of_labels and is_frame(outputs):
+        return _read_as_labels(outputs, _filled(stated, habit.stated), weights)
+    if is_frame(outputs) and MEMBER in (table := Table.of(outputs, "the table")).every:
+        outputs, ids = (
+            _split_by_member(table),
+            [name for name in table.levels if name != MEMBER],
+        )
+        stated = _filled(stated, Stated(sample=ids or None))
+    names, each = split_names(outputs)
+    given = stated
+    if habit is not None:
+        by_member = (
+            dict(zip(names or range(len(each)), each, strict=True))
+            if isinstance(each, list | tuple)
+            else {}
+        )
+        stated = _filled(stated, _still_applying(habit.stated, by_member))
+    were_labels = habit is not None and habit.of_labels and _columns_of(each, stated)
+    if were_labels or _are_labels(each, stated):
+        return _read_as_labels(outputs, stated, weights)
+    if stated.handle_unknown == "ignore" or given.member or given.label:
+        raise ValueError(
+            "handle_unknown, member and label are for labels, and these outputs may be "
+            "scores. Use Ballots.from_labels or Ballots.from_table."
+        )
+    return read_scores(outputs, stated, weights, expected, habit)
+
+
+def _read_as_labels(outputs: Any, stated: Stated, weights: Any) -> BallotParts:
+    parts = (read_table if is_frame(outputs) else read_labels)(outputs, stated)
+    shape = parts.storage.shape
+    return parts._replace(
+        weights=member_weights(weights, parts.members, shape, parts.joined_by)
+    )
+
+
+def _filled(stated: Stated, usual: Any) -> Stated:
+    """Take each argument that is not stated from the usual ones."""
+    pairs = zip(stated, usual or Stated(), strict=True)
+    return Stated(*(other if given is None else given for given, other in pairs))
+
+
+def _still_applying(then: Stated | None, outputs: Mapping[Any, Any]) -> Stated:
+    """Return the statements of a training, without those on what these outputs lack."""
+    then, members = then or Stated(), list(outputs)
+    said: Any = {
+        name: {member: value[member] for member in members if member in value}
+        for name, value in then._asdict().items()
+        if isinstance(value, Mapping)
+    }
+    then = then._replace(**said)
+    if not outputs or not all(map(is_frame, outputs.values())):
+        return then._replace(sample=None, score=None)
+    tables = {member: Table.of(frame, "") for member, frame in outputs.items()}
+    each = then.by_member(members)
+    ids = {member: tables[member].names(each[member].sample) for member in members}
+    if not any(set(ids[member]) & tables[member].every.keys() for member in members):
+        then = then._replace(sample=None)
+    # A test file has just one column beside its ids, whatever that is called.
+    picked = {
+        member: each[member].score
+        for member, table in tables.items()
+        if len(table.columns.keys() - set(ids[member])) > 1
+    }
+    return then._replace(score=None if then.score is None else picked)
+
+
+def _split_by_member(table: Table) -> dict[Any, Any]:
+    """Return each member's rows of a frame that `Ballots.to_frame` made."""
+    members = coded(table.column(MEMBER, MEMBER))
+    columns = {name: column for name, column in table.every.items() if name != MEMBER}
+    frames = [nw.maybe_reset_index(column).to_frame() for column in columns.values()]
+    frame = nw.concat(frames, how="horizontal")
+    return {
+        members.values.tolist()[code]: nw.maybe_reset_index(
+            frame[np.flatnonzero(members.codes == code)]
+        ).to_native()
+        for code in members.rows().argsort()
+    }
+
+
+def _columns_of(outputs: Any, stated: Stated) -> list[Any]:
+    """Return the one column of each member; none if some member has several."""
+    if is_frame(outputs):
+        table = Table.of(outputs, "the table")
+        ids = table.names(stated.sample)
+        return [column for name, column in table.columns.items() if name not in ids]
+    if not isinstance(outputs, list | tuple):
+        return list(outputs) if getattr(outputs, "ndim", 0) == 2 else []
+    samples = (
+        stated.sample.values()
+        if isinstance(stated.sample, Mapping)
+        else [stated.sample]
+    )
+    columns = []
+    for output in outputs:
+        if is_frame(output):
+            table = Table.of(output, "")
+            ids = [name for sample in samples for name in table.names(sample)]
+            rest = [column for name, column in table.columns.items() if name not in ids]
+            if len(rest) != 1:
+                return []
+            [output] = rest
+        elif np.isscalar(output) or output is None:
+            output = [output]
+        elif (
+            len(getattr(output, "shape", [1])) != 1
+            or not np.iterable(output)
+            or (isinstance(output, list | tuple) and output and np.ndim(output[0]))
+        ):
+            return []
+        columns.append(output)
+    return columns
+
+
+def _are_labels(outputs: Any, stated: Stated) -> bool:
+    """Return True for words, and for numbers that are all -1 and 1."""
+    if stated.label is not None:
+        return is_frame(outputs)
+    about_scores = stated.score, stated.positive, stated.scale
+    if any(said is not None for said in about_scores):
+        return False
+    found: set[str] = set()
+    for column in _columns_of(outputs, stated):
+        # The first cells show most scores for what they are, without reading the rest.
+        for cells in (column[:20], column):
+            values = without_marks(coded(cells), stated.missing).values.tolist()
+            found |= set(map(spelling, values))
+            if any(_is_fraction(text) for text in found):
+                return False
+    words = {text for text in found if not _LIKE_A_NUMBER.fullmatch(text)}
+    return found == {"-1", "1"} or bool(words - LIKE_GAPS - {"true", "false"})
+
+
+def _is_fraction(text: str) -> bool:
+    return bool(_LIKE_A_NUMBER.fullmatch(text)) and not text.lstrip("+-").isdigit()

@@ -1,0 +1,39 @@
+"""What the user says about saved outputs."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+from ..._utils.labels import check_same_names
+
+_BY_MEMBER = "sample", "score", "positive", "scale"
+
+
+class Stated(NamedTuple):
+    """The arguments of `Ballots` and of `Ballots.from_table`; None if not given."""
+
+    classes: Any = None
+    sample: Any = None
+    score: Any = None
+    positive: Any = None
+    scale: Any = None
+    missing: Any = None
+    match: str | None = None
+    handle_unknown: str | None = None
+    member: Any = None
+    label: Any = None
+
+    def by_member(self, members: list[Any]) -> dict[Any, Self]:
+        """Return what holds for each member, where some arguments are mappings."""
+        mappings = {
+            name: given
+            for name in _BY_MEMBER
+            if isinstance(given := getattr(self, name), Mapping)
+        }
+        for name, given in mappings.items():
+            # Rows can be joined only if all members have ids.
+            named = list(given) if name == "sample" else [*given, *members]
+            check_same_names(named, members, f"{name} must name members")
+        return {
+            member: self._replace(**{k: v.get(member) for k, v in mappings.items()})
+            for member in members
+        }
