@@ -10,7 +10,15 @@ from ..._utils.types import Array
 from ..parts import Ids
 from .advice import SEPARATE_VOTES, STATE_COLUMNS, STATE_TEXT
 from .frames import NotANumber, Table, as_numbers, coded
-from .labels import as_written, class_positions, marks_of, without_twins
+from .labels import (
+    as_written,
+    class_positions,
+    hold_labels,
+    marks_of,
+    votes_of,
+    without_marks,
+    without_twins,
+)
 from .scales import whole_of
 from .stated import Stated
 
@@ -78,6 +86,33 @@ def pick_columns(
         is_in_order = class_positions(picked, classes, stated.match).min() < 0
     return saved._replace(
         values=np.column_stack(numbers), headers=None if is_in_order else picked
+    )
+
+
+def column_of_labels(table: Any, stated: Stated) -> Any:
+    """Return a member's one column if that holds labels, and otherwise None."""
+    if isinstance(table, Table):
+        names = (
+            list(table.columns) if stated.score is None else table.names(stated.score)
+        )
+        if len(names) != 1:
+            return None
+        table = table.column(names[0], "score")
+    elif (
+        not isinstance(table, list | tuple | np.ndarray)
+        or not len(table)
+        or np.ndim(table[0])
+    ):
+        return None
+    return table if hold_labels([table], stated.missing) else None
+
+
+def as_scores(member: Any, labels: Any, stated: Stated, ids: Any) -> Saved:
+    """Return a member's labels as 1 for its class and 0 for the others, or all 0."""
+    saved = Saved(member, np.empty(0), stated.classes.tolist(), False, {}, ids)
+    votes = votes_of(without_marks(coded(labels), stated.missing), stated, saved.where)
+    return saved._replace(
+        values=1.0 * (votes.codes[:, None] == np.arange(len(votes.values)))
     )
 
 

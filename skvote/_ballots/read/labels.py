@@ -11,18 +11,19 @@ import numpy as np
 from ..._utils.checks import check_option
 from ..._utils.labels import as_labels, check_classes
 from ..._utils.types import Array
-from .frames import Coded
+from .frames import Coded, coded
 from .stated import Stated
 
 # What often stands for no vote, as `spelling` gives it.
-LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
-LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
+_LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
+_LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
 # What a language model may put around its answer, by the last character.
 _OPENED_BY = dict(
     zip(")]}>*`'\"\u201d\u2019\xbb", "([{<*`'\"\u201c\u2018\xab", strict=True)
 )
 _ENDS_DECORATED = re.compile(f"[.{re.escape(''.join(_OPENED_BY))}]$", re.MULTILINE)
+_LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?|-?inf")
 _MOST_STRAYS = 200
 _ABOUT_TWINS = (
     "They differ only by case, outer spaces, Unicode form, type or punctuation around "
@@ -97,6 +98,24 @@ def without_marks(column: Coded, missing: Any) -> Coded:
     return column.only(np.fromiter(found, bool))
 
 
+def hold_labels(columns: list[Any], missing: Any) -> bool:
+    """Return True for words, and for numbers that are all -1 and 1."""
+    found: set[str] = set()
+    for column in columns:
+        # The first cells show most scores for what they are, without reading the rest.
+        for cells in (column[:20], column):
+            values = without_marks(coded(cells), missing).values.tolist()
+            found |= set(map(spelling, values))
+            if any(map(_is_fraction, found)):
+                return False
+    words = {text for text in found if not _LIKE_A_NUMBER.fullmatch(text)}
+    return found == {"-1", "1"} or bool(words - _LIKE_GAPS - {"true", "false"})
+
+
+def _is_fraction(text: str) -> bool:
+    return bool(_LIKE_A_NUMBER.fullmatch(text)) and not text.lstrip("+-").isdigit()
+
+
 def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
     """Return labels without twins. Refuse marks of no vote and twins, all at once."""
     faults, missing, values = [], stated.missing, column.values.tolist()
@@ -105,8 +124,8 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
         "-1",
         "1",
     }
-    if not are_labels and not LIKE_GAPS.isdisjoint(spelt):
-        is_mark = np.array([text in LIKE_GAPS for text in spelt])
+    if not are_labels and not _LIKE_GAPS.isdisjoint(spelt):
+        is_mark = np.array([text in _LIKE_GAPS for text in spelt])
         marks = [value for value, is_one in zip(values, is_mark, strict=True) if is_one]
         faults.append(
             f"{where(column.rows()[is_mark.argmax()])} has {marks[0]!r}. If that means "
@@ -244,7 +263,7 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     class_set = set(known)
     if not (foreign := [label for label in labels if label not in class_set]):
         return
-    spelt = LIKE_GAPS | set(map(spelling, known))
+    spelt = _LIKE_GAPS | set(map(spelling, known))
     doubtful = [label for label in foreign if spelling(label) in spelt]
     may_be_shifted = not class_set <= set(labels)
     if are_votes:

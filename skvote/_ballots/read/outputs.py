@@ -1,6 +1,5 @@
 """Read any saved outputs: as labels if they can be nothing else, or else as scores."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,14 +10,13 @@ from ..._utils.data import is_frame
 from ..._utils.types import Array
 from ..parts import BallotParts, Habit, split_names
 from .frames import Table, coded
-from .labels import LIKE_GAPS, spelling, without_marks
+from .labels import hold_labels
 from .matching import member_weights
 from .scores import read_scores
 from .stated import Stated
 from .table import read_labels, read_table
 
 MEMBER = "member"  # the level or column by which `Ballots.to_frame` tells members apart
-_LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?|-?inf")
 
 
 def read_outputs(
@@ -38,7 +36,6 @@ def read_outputs(
         )
         stated = _filled(stated, Stated(sample=ids or None))
     names, each = split_names(outputs)
-    given = stated
     if habit is not None:
         by_member = (
             dict(zip(names or range(len(each)), each, strict=True))
@@ -49,10 +46,9 @@ def read_outputs(
     were_labels = habit is not None and habit.of_labels and _columns_of(each, stated)
     if were_labels or _are_labels(each, stated):
         return _read_as_labels(outputs, stated, weights)
-    if stated.handle_unknown == "ignore" or given.member or given.label:
+    if stated.member is not None or stated.label is not None:
         raise ValueError(
-            "handle_unknown, member and label are for labels, and these outputs may be "
-            "scores. Use Ballots.from_labels or Ballots.from_table."
+            "member= and label= are for a table of labels, and this is none."
         )
     return read_scores(outputs, stated, weights, expected, habit)
 
@@ -151,17 +147,4 @@ def _are_labels(outputs: Any, stated: Stated) -> bool:
     about_scores = stated.score, stated.positive, stated.scale
     if any(said is not None for said in about_scores):
         return False
-    found: set[str] = set()
-    for column in _columns_of(outputs, stated):
-        # The first cells show most scores for what they are, without reading the rest.
-        for cells in (column[:20], column):
-            values = without_marks(coded(cells), stated.missing).values.tolist()
-            found |= set(map(spelling, values))
-            if any(_is_fraction(text) for text in found):
-                return False
-    words = {text for text in found if not _LIKE_A_NUMBER.fullmatch(text)}
-    return found == {"-1", "1"} or bool(words - LIKE_GAPS - {"true", "false"})
-
-
-def _is_fraction(text: str) -> bool:
-    return bool(_LIKE_A_NUMBER.fullmatch(text)) and not text.lstrip("+-").isdigit()
+    return hold_labels(_columns_of(outputs, stated), stated.missing)

@@ -11,7 +11,14 @@ from ..aligning import AlignedOutputs, Output
 from ..parts import BallotParts, Habit, Origin, new_parts, split_names
 from ..storage.dense import DenseStorage
 from .advice import SEPARATE_VOTES
-from .columns import Saved, as_floats, find_classes, pick_columns
+from .columns import (
+    Saved,
+    as_floats,
+    as_scores,
+    column_of_labels,
+    find_classes,
+    pick_columns,
+)
 from .labels import class_positions, marks_of
 from .matching import member_weights
 from .rows import check_lengths, check_spare_columns, tables_of
@@ -46,14 +53,28 @@ def read_scores(
         stated = stated._replace(classes=check_classes(stated.classes))
     each = stated.by_member(list(by_member))
     tables, ids = tables_of(by_member, {m: said.sample for m, said in each.items()})
-    saved = [
-        pick_columns(member, tables[member], _is_bare(output), each[member], ids)
+    # Beside members with scores, others may answer with labels.
+    labels = {m: column_of_labels(tables[m], each[m]) for m in by_member}
+    read = {
+        member: pick_columns(
+            member, tables[member], _is_bare(output), each[member], ids
+        )
         for member, output in by_member.items()
-    ]
-    check_lengths({own.member: len(own.values) for own in saved})
+        if labels[member] is None
+    }
     if habit and habit.has_headers and stated.classes is None:
-        _refuse_bare_columns(saved, expected)
-    classes = find_classes(saved, stated, expected)
+        _refuse_bare_columns(list(read.values()), expected)
+    if not read or (stated.handle_unknown == "ignore" and len(read) == len(labels)):
+        raise ValueError(
+            "score, positive and scale are for scores, and handle_unknown for labels. "
+            "If all members gave labels, use Ballots.from_labels."
+        )
+    classes = find_classes(list(read.values()), stated, expected)
+    for member in [member for member in labels if member not in read]:
+        each[member] = each[member]._replace(classes=classes, scale=None)
+        read[member] = as_scores(member, labels[member], each[member], ids)
+    saved = [read[member] for member in by_member]
+    check_lengths({own.member: len(own.values) for own in saved})
 
     shape = len(saved), len(saved[0].values)
     is_joined = stated.sample is not None

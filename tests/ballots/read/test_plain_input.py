@@ -149,7 +149,19 @@ def test_all_strays_are_listed_at_once_or_ignored():
     )
     assert ranked.ranks.ravel().tolist() == [2, 1]
     with pytest.raises(ValueError, match="needs classes="):
-        Ballots.from_table(table, handle_unknown="ignore")
+        Ballots.from_labels([["a"]], handle_unknown="ignore")
+
+
+@both_libraries
+def test_one_member_answers_in_logits_and_one_in_words(kind):
+    logits = pd.DataFrame(
+        {"id": [1, 2, 3], "NO": [0, 0, 0], "YES": logit([0.9, 0.4, 0.3])}
+    )
+    words = pd.DataFrame({"id": [3, 2, 1], "answer": ["maybe", "Yes.", "no"]})
+    stated = {"classes": ["no", "yes"], "match": "loose", "handle_unknown": "ignore"}
+    files = {"net": kind(logits), "chat": kind(words)}
+    election = vote(files, sample="id", scale="logits", **stated)
+    assert_allclose(election.support[:, 1], [0.45, 0.7, 0.3])
 
 
 def test_a_sheets_marks_and_twins_come_in_one_refusal():
