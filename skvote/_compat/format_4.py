@@ -12,7 +12,15 @@ from .._ballots import Ballots
 from .._ballots.kernels import shares
 from .._ballots.parts import Habit
 from .._ballots.read import Stated
-from .._members.kinds import ForestMember, GreedyTree, Layout, RandomTree, WideMember
+from .._members.kinds import (
+    ForestMember,
+    GreedyTree,
+    Layout,
+    ObliqueTree,
+    RandomTree,
+    WideMember,
+)
+from .._members.kinds.compact_tree import CompactTree
 from .._utils.stored import State
 from .._utils.types import Array
 from ..combiners._trained.base import TrainedCombiner
@@ -64,7 +72,8 @@ class Column(NamedTuple):
     def reading(self, position: int) -> Reading:
         """Return today's reading that gives the same numbers."""
         if self.role == "category":
-            return Category(position, self.codes)
+            quantity = Number(position) if self.is_text is False else None
+            return Category(position, self.codes, quantity)
         kind = {"number": Number, "time": Time, "duration": Seconds}[self.role]
         return kind(position, is_typed=True)
 
@@ -75,6 +84,9 @@ def _encoder_from_4(old: State) -> State:
     encoder = TableEncoder()
     encoder.keeps_sparse_, encoder.words_ = old["keeps_sparse_"], []
     encoder.names_ = [column.name for column in old["columns_"]]
+    encoder.has_text_ = [
+        c.role == "category" and c.is_text is not False for c in old["columns_"]
+    ]
     used, positions = np.unique(old["sources_"], return_inverse=True)
     encoder.readings_ = [old["columns_"][i].reading(i) for i in used.tolist()]
     fields = (old[name] for name in ("forms_", "arguments_", "centres_", "scales_"))
@@ -100,12 +112,15 @@ def _forest_from_4(old: State) -> State:
 
 def _member_from_4(stored: Any) -> Any:
     """Return the member of one of today's kinds that computes the same."""
+    if isinstance(stored, ObliqueTree):
+        stored.tree_ = CompactTree(stored.estimator_.tree_)
+        del stored.estimator_
     if isinstance(stored, ForestMember):
         return stored
     member: Any
     if isinstance(stored, DecisionTreeClassifier):
         member = GreedyTree() if stored.splitter == "best" else RandomTree()
-        member.estimator_ = stored
+        member.tree_ = CompactTree(stored.tree_)
     elif len(stored.classes_) == 1:
         X = np.zeros((1, stored.n_features_in_), np.float32)
         member = GreedyTree().fit(X, stored.classes_)

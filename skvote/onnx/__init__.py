@@ -11,8 +11,9 @@ Examples
 """
 
 from ._export import export
+from ._feed import inputs
 from ._register import register as _register
 
-__all__ = ["export"]
+__all__ = ["export", "inputs"]
 
 _register()

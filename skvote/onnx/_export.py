@@ -35,10 +35,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         A fitted bag, forest or committee, or a Pipeline that ends in one.
     X : array-like or DataFrame
         Rows like those that will be served, with any missing values. They also set
-        the inputs: one for each named column of a DataFrame, in order and with odd
-        characters respelt; or else "X". Numbers are float64, unless all are float32;
-        a `TargetEncoder`'s integers are int64. A gap in text is "", and times are
-        seconds since 1970.
+        the inputs: one for each named column of a DataFrame, or else "X". `inputs`
+        makes what to feed them.
     **options
         For `skl2onnx.to_onnx`, such as `target_opset` or `options`.
 

@@ -1,5 +1,6 @@
 """Copy into the graph what skl2onnx, or onnxmltools, makes of a model."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -45,6 +46,13 @@ def converted(
                 "XGBoost cannot be exported with category columns, or with "
                 "booster='dart' or 'gblinear'."
             )
+        settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
+        if settings["gbtree_model_param"]["num_parallel_tree"] != "1":
+            raise ValueError(
+                "XGBRFClassifier and XGBoost with num_parallel_tree cannot be exported."
+            )
+        if model.objective == "multi:softmax":  # it has the very same probabilities
+            model.set_params(objective="multi:softprob")
         booster.feature_names = booster.feature_types = None
     given = graph.container.options or {}
     options: Any = {key: own for key, own in given.items() if isinstance(key, type)}

@@ -71,24 +71,26 @@ def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
 
 def _refuse_columns(encoder: TableEncoder, given: list[Input]) -> None:
     """Name the columns that the graph could not read as Python does."""
-    parsed, merged = {}, {}
+    parsed, merged, seen = {}, {}, set()
     for reading in encoder.readings_:
         name, has_text = encoder.names_[reading.column], is_text(given[reading.column])
         if not isinstance(reading, Category):
-            if has_text:
+            # One input cannot serve two styles, as of day-first and month-first.
+            if has_text or reading.column in seen:
                 parsed[name] = reading
+            seen.add(reading.column)
         elif not has_text and (lost := unreachable_by_number(reading)):
             merged[name] = lost[0]
     if parsed:
         raise ValueError(
-            f"The forest reads numbers or times from the text in {list(parsed)}, which "
-            "ONNX cannot do. Convert those columns, as with pandas.to_numeric or "
-            "to_datetime. If they are only categories, give them a categorical dtype "
-            "before fit."
+            f"The forest reads the text in {list(parsed)} as numbers or times, in a "
+            "way that one numeric input cannot serve. Before fit, convert those "
+            "columns, as with pandas.to_numeric or to_datetime; or give them a "
+            "categorical dtype."
         )
     if merged:
         raise ValueError(
             f"The columns {list(merged)} had text in fit, such as "
             f"{list(merged.values())}, that no number tells apart. Convert them before "
-            "fit; or give them a categorical dtype before fit, and feed them as text."
+            "fit; or give them a categorical dtype before fit."
         )

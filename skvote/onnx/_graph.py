@@ -18,6 +18,7 @@ class Graph:
         if container.target_opset < _OLDEST_OPSET:
             raise ValueError(f"skvote needs target_opset={_OLDEST_OPSET} or later.")
         self.scope, self.container = scope, container
+        self.row: Any = None  # of X as the ensemble gets it, if that is known
         self.shared: dict[Any, str] = {}  # tensors that several members use
 
     def op(
@@ -74,6 +75,17 @@ class Graph:
     def is_nan(self, tensor: str) -> str:
         """Mark NaN, also in float64, for which ONNX Runtime may lack IsNaN."""
         return self.op("Not", self.op("Equal", tensor, tensor))
+
+    def look_up(
+        self, tensor: str, field: str, codes: dict[Any, Any], unknown: int
+    ) -> str:
+        """Return each value's code, in float64. `field` gives the type of the keys."""
+        fields: Any = {
+            field: list(codes),
+            "values_int64s": list(map(int, codes.values())),
+        }
+        fields |= {"op_domain": "ai.onnx.ml", "op_version": 2, "default_int64": unknown}
+        return self.to_double(self.op("LabelEncoder", tensor, **fields))
 
     def columns(self, matrix: str, columns: Any) -> str:
         """Select columns, which may repeat."""

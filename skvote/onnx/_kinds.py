@@ -40,7 +40,7 @@ def _tree(graph: Graph, member: TreeMember, X: str) -> str:
         X = graph.to_float(
             graph.op("MatMul", _bounded(graph, member, X, columns), directions)
         )
-    trees = [(member.estimator_, None, 1.0)]
+    trees = [(member, None, 1.0)]
     return graph.shares(
         total_of_trees(graph, X, trees, confidences, len(member.classes_))
     )

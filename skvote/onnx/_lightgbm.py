@@ -4,9 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from .._utils.types import Estimator
+from .._utils.data import is_frame
+from .._utils.types import Array, Estimator
+from ..ensemble._forest.readings import plain, text_of
 from ._graph import Graph
+from ._inputs import Input, Inputs, is_text
 
 _NODE_FIELDS = (
     "nodes_treeids",
@@ -21,6 +25,57 @@ _NODE_FIELDS = (
 _LEAF_FIELDS = "target_treeids", "target_nodeids", "target_ids", "target_weights"
 
 
+def lightgbm_features(
+    graph: Graph, model: Estimator, inputs: Inputs, columns: Array | None
+) -> str:
+    """Return X as LightGBM converts it: in float64, with codes for categories."""
+    row, known = graph.row, model.booster_.pandas_categorical
+    if not known:
+        X = graph.op(
+            "Concat", *(graph.to_double(n) for n, _ in inputs.values()), axis=1
+        )
+        if (
+            row is not None
+            and not (is_frame(row) or issparse(row))
+            and np.asarray(row).dtype.kind in "iu"
+        ):
+            X = graph.to_double(graph.to_float(X))  # as it does to an array of integers
+        return X if columns is None else graph.columns(X, columns)
+    given = list(inputs.values())
+    if not hasattr(row, "iloc") or row.shape[1] != len(given):
+        raise ValueError(
+            "LightGBM's category columns must come straight from the DataFrame that is "
+            "given to skvote.onnx.export, with no step in between."
+        )
+    each, lists = [], iter(known)
+    for i in range(len(given)) if columns is None else columns:
+        if row.dtypes.iloc[i] == "category":
+            each.append(_codes(graph, given[i], next(lists)))
+        else:
+            each.append(graph.to_double(given[i][0]))
+    return graph.op("Concat", *each, axis=1)
+
+
+def _codes(graph: Graph, given: Input, categories: list[Any]) -> str:
+    """Return each value's position among the categories, or NaN."""
+    tensor, keys = given[0], list[Any](categories)
+    if is_text(given):
+        field, keys = "keys_strings", [text_of(plain(key)) for key in keys]
+    elif all(float(key).is_integer() for key in keys):  # float32 would merge large ones
+        field, keys = "keys_int64s", list(map(int, keys))
+        is_whole = graph.op("Equal", graph.op("Floor", tensor), tensor)
+        no_key = np.int64(min(keys, default=0) - 1)
+        tensor = graph.op("Where", is_whole, graph.to_integer(tensor), no_key)
+    else:
+        field, keys, tensor = (
+            "keys_floats",
+            list(map(float, keys)),
+            graph.to_float(tensor),
+        )
+    codes = graph.look_up(tensor, field, {key: i for i, key in enumerate(keys)}, -1)
+    return graph.op("Where", graph.op("Less", codes, 0.0), np.nan, codes)
+
+
 def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
     """Return what `predict_proba` would, given X in float64."""
     from onnx.numpy_helper import from_array
@@ -31,8 +86,6 @@ def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
         raise ValueError(
             f"LightGBM with the objective {objective!r} cannot be exported."
         )
-    if dump["pandas_categorical"]:
-        raise ValueError(_NO_CATEGORIES)
     n_targets, trees = dump["num_tree_per_iteration"], dump["tree_info"]
     factor = float(dict(own.split(":") for own in settings).get("sigmoid", 1))
     factor /= len(trees) / n_targets if dump["average_output"] else 1
@@ -58,12 +111,6 @@ def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
     return graph.op("Concat", graph.op("Sub", 1.0, chances), chances, axis=1)
 
 
-_NO_CATEGORIES = (
-    "LightGBM with category columns cannot be exported. Encode them as numbers before "
-    "it, as with OneHotEncoder(sparse_output=False)."
-)
-
-
 def _add_tree(fields: dict[str, Any], root: Any, tree: int, target: int) -> None:
     def add(names: tuple[str, ...], *values: Any) -> None:
         for name, value in zip(names, values, strict=True):
@@ -79,19 +126,20 @@ def _add_tree(fields: dict[str, Any], root: Any, tree: int, target: int) -> None
             add(_NODE_FIELDS, tree, i, "LEAF", 0, 0.0, 0, 0, 0)
             add(_LEAF_FIELDS, tree, i, target, float(node["leaf_value"]))
             continue
-        if node["decision_type"] != "<=":
-            raise ValueError(_NO_CATEGORIES)
-        # Where fitting met no NaN, LightGBM takes it for 0.
-        met_nan = node["missing_type"] == "NaN"
-        nan_goes_left = node["default_left"] if met_nan else node["threshold"] >= 0
-        split = "BRANCH_LEQ", node["split_feature"], node["threshold"]
-        add(
-            _NODE_FIELDS,
-            tree,
-            i,
-            *split,
-            len(nodes),
-            len(nodes) + 1,
-            int(nan_goes_left),
-        )
-        nodes += [node["left_child"], node["right_child"]]
+        left = node.get("left_id", len(nodes))
+        nodes += [] if "left_id" in node else [node["left_child"]]
+        right, threshold = node["right_child"], node["threshold"]
+        if node["decision_type"] == "<=":
+            # Where fitting met no NaN, LightGBM takes it for 0.
+            met_nan = node["missing_type"] == "NaN"
+            mode, nan_goes_left = (
+                "BRANCH_LEQ",
+                node["default_left"] if met_nan else threshold >= 0,
+            )
+        else:  # a set of categories becomes a chain of nodes with one left child
+            threshold, _, others = str(threshold).partition("||")
+            mode, nan_goes_left = "BRANCH_EQ", False
+            right = node | {"threshold": others, "left_id": left} if others else right
+        split = mode, node["split_feature"], float(threshold)
+        add(_NODE_FIELDS, tree, i, *split, left, len(nodes), int(nan_goes_left))
+        nodes.append(right)

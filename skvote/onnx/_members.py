@@ -22,7 +22,7 @@ from ._foreign import converted
 from ._graph import Graph
 from ._inputs import Inputs, inputs_for
 from ._kinds import probabilities_of
-from ._lightgbm import lightgbm_probabilities
+from ._lightgbm import lightgbm_features, lightgbm_probabilities
 from ._trees import total_of_trees, trees_of
 
 # The place in `Ballot.order` of a class that a member does not know.
@@ -60,10 +60,7 @@ def _ballot_of(
         folds = [cast_ballot(graph, reader, inputs, own) for reader, own in pairs]
         return _mean_of_folds(graph, folds, method)
     if comes_from(model, "lightgbm") and method != "decision_function":
-        X = graph.op(
-            "Concat", *(graph.to_double(n) for n, _ in inputs.values()), axis=1
-        )
-        X = X if columns is None else graph.columns(X, columns)
+        X = lightgbm_features(graph, model, inputs, columns)
         return _by_method(graph, lightgbm_probabilities(graph, model, X), model, method)
     inputs = inputs_for(graph, inputs, model, columns)
     if isinstance(model, ForestMember):

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any
 
 import numpy as np
 
@@ -48,8 +47,7 @@ def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
             spellings |= {known, text, f" {text}", f"{text} ", f" {text} "}
     codes = {text: category.read(plain(text)) for text in sorted(spellings)}
     known_codes = {t: code for t, code in codes.items() if code != category.unknown}
-    return _look_up(
-        graph,
+    return graph.look_up(
         tensor,
         "keys_strings",
         known_codes or {"": category.unknown},
@@ -83,24 +81,9 @@ def _codes_of_numbers(graph: Graph, category: Category, tensor: str) -> str:
     return graph.op(
         "Where",
         graph.op("Less", graph.op("Abs", tensor), ROUNDED_BELOW),
-        _look_up(graph, graph.to_float(tensor), "keys_floats", small, unknown),
-        _look_up(graph, thousandths, "keys_int64s", whole, unknown),
+        graph.look_up(graph.to_float(tensor), "keys_floats", small, unknown),
+        graph.look_up(thousandths, "keys_int64s", whole, unknown),
     )
-
-
-def _look_up(
-    graph: Graph, tensor: str, field: str, codes: dict[Any, Any], unknown: int
-) -> str:
-    fields: Any = {field: list(codes), "values_int64s": list(map(int, codes.values()))}
-    found = graph.op(
-        "LabelEncoder",
-        tensor,
-        op_domain="ai.onnx.ml",
-        op_version=2,
-        default_int64=unknown,
-        **fields,
-    )
-    return graph.to_double(found)
 
 
 def _by_the_clocks_of(graph: Graph, zone: tzinfo, seconds: str) -> str:

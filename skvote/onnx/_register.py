@@ -21,8 +21,12 @@ from ._votes import Votes
 
 def register() -> None:
     """Register the ensembles, with the options of skl2onnx's own classifiers."""
-    options = {"zipmap": [True, False, "columns"], "output_class_labels": [False, True]}
+    options: Any = {
+        "zipmap": [True, False, "columns"],
+        "output_class_labels": [False, True],
+    }
     options["nocl"] = [False]  # skl2onnx asks for it; True would drop the labels
+    options["row"] = None  # `export` gives one, in a list
     register_converter = require("skl2onnx", "onnx").update_registered_converter
     for kind in (
         VotingEnsembleClassifier,
@@ -60,6 +64,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             f"tie_break={ensemble.tie_break!r} cannot be exported to ONNX. Set "
             "tie_break='first', which needs no refit."
         )
+    [graph.row] = container.get_options(ensemble, {"row": [None]})["row"]
     members, rule = members_and_rule(ensemble)
     inputs = _checked_inputs(operator)
     if isinstance(ensemble, VotingForestClassifier):

@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._ballots.ballots import plain_ballots
 from .._ballots.points import Points
+from .._members.kinds.compact_tree import rounded_down, values_at
 from .._members.sources.forest import TREES
 from .._utils.types import Array, Estimator
 from ._graph import Graph
@@ -38,7 +39,7 @@ def total_of_trees(
     for number, (model, columns, weight) in enumerate(trees):
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
-        ballots = plain_ballots(tree.value[None, leaves, 0].clip(0))
+        ballots = plain_ballots(values_at(tree, leaves)[None].clip(0))
         own = np.asarray(points(ballots), np.float64)[0]
         lowest = own.min(axis=1, keepdims=True)
         own = weight * np.hstack([own - lowest, lowest])
@@ -66,15 +67,12 @@ def total_of_trees(
 
 def _nodes(tree: Any, columns: Array | None, number: int) -> dict[str, Array]:
     features = tree.feature.clip(0)
-    # Rounding a threshold up would send a value that equals the result the wrong way.
-    rounded = tree.threshold.astype(np.float32)
-    lower = np.nextafter(rounded, np.float32(-np.inf))
     return {
         "nodes_treeids": np.full(tree.node_count, number),
         "nodes_nodeids": np.arange(tree.node_count),
         "nodes_modes": np.where(tree.children_left < 0, "LEAF", "BRANCH_LEQ"),
         "nodes_featureids": features if columns is None else np.take(columns, features),
-        "nodes_values": np.where(rounded > tree.threshold, lower, rounded),
+        "nodes_values": rounded_down(tree.threshold),
         "nodes_truenodeids": tree.children_left.clip(0),
         "nodes_falsenodeids": tree.children_right.clip(0),
         "nodes_missing_value_tracks_true": tree.missing_go_to_left,

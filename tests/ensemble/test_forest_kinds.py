@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import SplineTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 from skvote import VotingForestClassifier, member_report
 from skvote._members.kinds import (
@@ -24,6 +25,7 @@ from skvote._members.kinds import (
 )
 from skvote._members.kinds.arrays import spread_out
 from skvote._members.kinds.boosting import DEPTH, grow_trees
+from skvote._members.kinds.compact_tree import CompactTree
 from skvote._members.kinds.wide import _improved
 from skvote._members.kinds.wide_design import WideDesign
 from skvote.combiners import Abstain
@@ -222,7 +224,7 @@ def test_importances_among_many_columns(form):
 
 def test_too_many_classes_are_refused_at_once():
     X, y = np.arange(20_000.0)[:, None], np.arange(20_000) % 2000
-    with pytest.raises(ValueError, match="trees for 2,000 classes takes"):
+    with pytest.raises(ValueError, match="trees for 2,000 classes"):
         VotingForestClassifier().fit(X, y)
 
 
@@ -279,6 +281,27 @@ def test_a_symmetric_tree_finds_the_cut_and_takes_a_newton_step():
     )
     steps = np.bincount(leaf, y - 0.5) / (np.bincount(leaf) / 4 + 5)
     assert_allclose(tree.logits(columns)[0], 0.15 * steps[leaf], atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("depth", [None, 3])
+def test_a_compact_tree_equals_scikit_learns(depth, form, digits):
+    X, X_new, y, _ = digits
+    X, X_new = np.float32(X), np.float32(X_new)
+    peer = DecisionTreeClassifier(
+        splitter="random", max_depth=depth, random_state=0
+    ).fit(X, y)
+    X_new[:, peer.tree_.feature[0]] = peer.tree_.threshold[0]
+    stored = pickle.dumps(CompactTree(peer.tree_))
+    tree = pickle.loads(stored)
+    assert_array_equal(
+        tree.values_at(tree.apply(form(X_new))), peer.predict_proba(X_new)
+    )
+    assert (
+        len(pickle.dumps(tree))
+        < 1.1 * len(stored)
+        < len(pickle.dumps(peer)) / (2 if depth else 10)
+    )
 
 
 def test_members_stop_early_on_noise():

@@ -13,12 +13,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRFClassifier
 
 from skvote import VotingCommitteeClassifier, VotingForestClassifier
 from skvote.combiners import Decide
-from skvote.onnx import export
-from tests.helpers import raw_table
+from skvote.onnx import export, inputs
+from tests.helpers import bag, raw_table
 
 TABLE, Y = raw_table(300)
 RNG = np.random.RandomState(0)
@@ -98,7 +98,13 @@ WORDS = TABLE[["colour"]].fillna("none")
         (alone(XGB), csr_array(GRID[:300]), 1.0 + GRID, "zeros of sparse X"),
         (alone(make_pipeline(OneHotEncoder(), XGB)), WORDS, WORDS, "zeros of sparse"),
         (alone(XGBClassifier(n_estimators=3, booster="dart")), X[:300], X, "'dart'"),
-        (alone(lightgbm()), TABLE[["grade"]], TABLE[["grade"]][:1], "category col"),
+        (alone(XGBRFClassifier(n_estimators=3)), X[:300], X, "XGBRFClassifier"),
+        (
+            alone(XGBClassifier(n_estimators=2, num_parallel_tree=3)),
+            X[:300],
+            X,
+            "num_parallel",
+        ),
         (alone(lightgbm(linear_tree=True)), X[:300], X, "linear_tree"),
         (alone(CalibratedClassifierCV(lightgbm())), X[:300], X, "Calibrated.*LGBM"),
         (
@@ -173,18 +179,94 @@ def test_a_forest_is_served_other_spellings_ids_zones_and_far_values():
     )
 
 
-def test_text_that_a_forest_parses_must_be_converted_for_the_export():
-    days = TABLE["when"].dt.floor("400D")
-    clean = pd.DataFrame({"day": days, "n": np.arange(300) % 5 * 1000.5})
-    text = pd.DataFrame(
-        {"day": days.dt.strftime("%d %b %Y"), "n": clean["n"].map("${:,}".format)}
-    )
-    model = VotingForestClassifier(10, random_state=0).fit(text, Y)
-    with pytest.raises(ValueError, match=r"\['day', 'n'\].*to_numeric"):
-        export(model, text)
+def run(exported, model, X):
+    return InferenceSession(exported.SerializeToString()).run(None, inputs(model, X))[1]
+
+
+def test_a_raw_frame_is_fed_through_inputs():
+    def table(seed):
+        rows, y = raw_table(300, seed)
+        days = rows["when"].dt.floor("400D")
+        more = {
+            "1st day": days.dt.strftime("%d %b %Y"),
+            "1st-day": days.dt.tz_localize("Asia/Tokyo"),
+            "label": (rows["grade"].astype(int) * 1000.5).map("${:,}".format),
+        }
+        return rows.assign(**more), y
+
+    model = VotingForestClassifier(10, random_state=0).fit(*table(0))
+    exported, (new, _) = export(model, table(0)[0]), table(1)
+    new["colour"] = "\t " + new["colour"].str.swapcase() + "   "
+    gaps = new[:1].assign(colour=np.nan, size=None, when=None, id=np.nan)
+    for rows in (new.iloc[:, ::-1], pl.from_pandas(new), gaps):
+        assert_allclose(
+            run(exported, model, rows), model.predict_proba(rows), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (["1", "2", "3", "tbc"], "had text in fit.*'tbc'"),
+        (["1/2/2020", "3/4/2020"], "to_datetime"),
+    ],
+)
+def test_text_that_no_single_number_stands_for(values, cause):
+    table = pd.DataFrame({"odd": np.resize(values, 300), "x": X[:300, 0]})
+    model = VotingForestClassifier(7, random_state=0).fit(table, Y)
+    with pytest.raises(ValueError, match=rf"\['odd'\].*{cause}"):
+        export(model, table)
+    table = table.astype({"odd": "category"})
+    assert export(model.fit(table, Y), table).graph.node
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "make", [alone, lambda member: bag(member, 3, max_features=0.8)]
+)
+def test_lightgbm_with_category_columns(make, n_classes):
+    def table(seed):
+        rng = np.random.RandomState(seed)
+        shop, size, rate = rng.randint(-1, 40 + seed, (3, 1500))
+        columns = {
+            "shop": pd.Categorical.from_codes(
+                shop, [f"s{i}" for i in range(40 + seed)]
+            ),
+            "x": rng.randn(1500),
+            "id": pd.Categorical.from_codes(size, 22345600 + np.arange(40 + seed)),
+            "rate": pd.Categorical.from_codes(
+                rate, np.arange(40 + seed) / 10, ordered=True
+            ),
+        }
+        return pd.DataFrame(columns), (shop % 3 + size % 2 + (rate > 20)) % n_classes
+
+    model = make(lightgbm(min_data_per_group=10)).fit(*table(0))
+    exported, new = export(model, table(0)[0]), table(5)[0]
+    for rows in (new, new[new["shop"].isna()]):
+        assert_allclose(
+            run(exported, model, rows), model.predict_proba(rows), atol=1e-5
+        )
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda X: pd.DataFrame(X, columns=["t"])])
+def test_lightgbm_on_epoch_seconds(form):
+    seconds = 1_700_000_000 + RNG.randint(20_000, size=(20_300, 1))
+    known, new = form(seconds[:300]), form(seconds[300:])
+    model = alone(lightgbm(min_child_samples=2)).fit(known, Y)
     assert_allclose(
-        served(export(model, clean), clean), model.predict_proba(text), atol=1e-3
+        run(export(model, known), model, new), model.predict_proba(new), atol=1e-5
     )
-    model.fit(text.assign(n=text["n"].replace("$0.0", "tbc")), Y)
-    with pytest.raises(ValueError, match=r"\['n'\] had text in fit.*'tbc'"):
-        export(model, clean)
+
+
+def test_xgboost_that_predicts_labels_by_softmax():
+    model = alone(XGBClassifier(n_estimators=3, objective="multi:softmax")).fit(
+        X, LABELS
+    )
+    assert_allclose(run(export(model, X), model, X), model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("combiner", ["sum", "product", "plurality", "borda", "blend"])
+def test_a_row_that_python_would_refuse_has_nan_probabilities(combiner):
+    model = bag(LogisticRegression(), combiner=combiner).fit(X, LABELS)
+    found = run(export(model, X), model, np.r_[X[:1], [[np.nan, 0, 0]]])
+    assert np.isnan(found).any(axis=1).tolist() == [False, True]

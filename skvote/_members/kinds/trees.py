@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from ..._utils.types import Array, Data
 from .arrays import by_class, promising_columns
 from .base import ForestMember, Sample
+from .compact_tree import CompactTree
 from .layout import Rows, dense_columns
 
 # These bound an oblique tree's work, however wide X is.
@@ -31,7 +32,7 @@ class Projection(NamedTuple):
 
 
 class TreeMember(ForestMember):
-    """A decision tree, which is kept as `estimator_`."""
+    """A decision tree, which is kept as `tree_`."""
 
     settings: ClassVar[dict[str, Any]]
 
@@ -40,17 +41,15 @@ class TreeMember(ForestMember):
         tree = DecisionTreeClassifier(
             criterion="entropy", random_state=self.random_state, **self.settings
         )
-        self.estimator_ = tree.fit(
-            X, train.truth, train.weight, check_input=issparse(X)
-        )
+        tree.fit(X, train.truth, train.weight, check_input=issparse(X))
+        self.tree_ = CompactTree(tree.tree_)
 
     def probabilities(self, rows: Rows) -> Array:
-        X = self.inputs(rows)
-        return self.estimator_.predict_proba(X, check_input=issparse(X))
+        return self.tree_.values_at(self.tree_.apply(self.inputs(rows)))
 
     def inputs(self, rows: Rows) -> Data:
         """Return what the tree splits on."""
-        return rows.values
+        return rows.values.astype(np.float32, copy=False)
 
 
 class GreedyTree(TreeMember):

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import get_tags
 
@@ -11,6 +11,7 @@ from ..._ballots.storage.base import view
 from ..._ballots.storage.compact import BallotTable
 from ..._utils.types import Array, Estimator
 from ..kinds import Projection
+from ..kinds.compact_tree import CompactTree
 from ..members import Members
 from .base import BATCH_BYTES
 
@@ -26,7 +27,11 @@ def as_plain_tree(model: Estimator) -> Estimator:
 def forest_of(members: Members) -> "Forest | None":
     """Return the members as a forest, if they are all trees."""
     found = members.each_as(as_plain_tree)
-    return None if found is None else Forest(found, members.classes)
+    if found is None:
+        return None
+    kinds = {(type(model), model.splitter): model for model, _ in found}.values()
+    allows_nan = all(get_tags(model).input_tags.allow_nan for model in kinds)
+    return Forest(found, members.classes, allows_nan)
 
 
 class Leaves(NamedTuple):
@@ -70,13 +75,16 @@ class PackedTrees(NamedTuple):
 class Forest:
     """Fitted trees, each with its columns of X, a `Projection`, or None for all."""
 
-    def __init__(self, models: list[tuple[Estimator, Any]], classes: Array) -> None:
+    def __init__(
+        self,
+        models: list[tuple[Estimator, Any]],
+        classes: Array,
+        allows_nan: bool = False,
+    ) -> None:
         self.trees = [(model.tree_, columns) for model, columns in models]
-        self.classes = classes
+        self.classes, self.allows_nan = classes, allows_nan
         self.n_nodes = sum(tree.node_count for tree, _ in self.trees)
         self.widths = {tree.n_features for tree, own in self.trees if own is None}
-        kinds = {(type(model), model.splitter): model for model, _ in models}.values()
-        self.allows_nan = all(get_tags(model).input_tags.allow_nan for model in kinds)
 
     @view
     def leaves(self) -> Leaves | None:
@@ -84,16 +92,12 @@ class Forest:
         n_classes = n_ballots = len(self.classes)
         ballots, entry_of_node = [np.eye(n_classes)], []
         for tree, _ in self.trees:
-            leaves = np.flatnonzero(tree.children_left < 0)
-            values = tree.value[leaves, 0]
-            entry = np.zeros(tree.node_count, dtype=np.int32)
-            entry[leaves] = values.argmax(axis=1)
-            mixed = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
-            entry[leaves[mixed]] = n_ballots + np.arange(len(mixed))
-            n_ballots += len(mixed)
+            entry, mixed = _ballots_of(tree, n_classes)
+            entry = np.where(entry < n_classes, entry, entry + (n_ballots - n_classes))
+            n_ballots += mixed.shape[0]
             if 8 * n_classes * n_ballots > BATCH_BYTES / 2:
                 return None
-            ballots.append(values[mixed])
+            ballots.append(mixed.toarray() if issparse(mixed) else mixed)
             entry_of_node.append(entry)
         return Leaves(BallotTable(np.vstack(ballots), self.classes), entry_of_node)
 
@@ -123,6 +127,18 @@ class Forest:
             depth,
             sums,
         )
+
+
+def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
+    """Return what `CompactTree.ballots` has, for either sort of tree."""
+    if isinstance(tree, CompactTree):
+        return tree.ballots
+    leaves = np.flatnonzero(tree.children_left < 0)
+    values, entry = tree.value[leaves, 0], np.zeros(tree.node_count, dtype=np.int32)
+    entry[leaves] = values.argmax(axis=1)
+    mixed = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
+    entry[leaves[mixed]] = n_classes + np.arange(len(mixed))
+    return entry, values[mixed]
 
 
 def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:

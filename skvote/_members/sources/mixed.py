@@ -35,7 +35,7 @@ def _split(members: Members) -> _Split | None:
         if isinstance(member, ObliqueTree):
             columns, directions = member.projection_
             shifted = Projection(columns + member.layout_.n_values, directions)
-        found.append((member.estimator_, shifted))
+        found.append((member, shifted))
     return _Split(is_tree, trees, Forest(found, members.classes))
 
 

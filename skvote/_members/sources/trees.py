@@ -9,6 +9,7 @@ from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import as_floats, rows_within
 from ..._utils.types import ALL, Array, Data, Index
 from ..kinds import Projection
+from ..kinds.compact_tree import values_at
 from ..members import Members
 from .base import BATCH_BYTES, BallotSource
 from .forest import Forest, forest_of
@@ -68,11 +69,9 @@ class TreeSource(BallotSource):
                 return DenseStorage(packed.probabilities(X[0])[:, None]), present
         if self._leaves is None:
             scores = np.zeros(shape)
-            rows = scores[:, :, None]  # in the shape of `tree.value`
             for i in asked:
                 tree, columns = trees[i]
-                leaves = tree.apply(_inputs(X, columns))
-                tree.value.take(leaves, 0, rows[i], "clip")
+                scores[i] = values_at(tree, tree.apply(_inputs(X, columns)))
             return DenseStorage(scores), present
         entries = np.zeros(shape[:2], np.int32)
         entry_of_node = self._leaves.entry_of_node[which]

@@ -49,6 +49,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """
 
     names_: list[Any]
+    has_text_: list[bool]  # for each column: whether it is text, and spells no quantity
     readings_: list[Reading]
     features_: Any
     words_: list[Words]
@@ -58,6 +59,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.names_ = list(
             nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
         )
+        self.has_text_ = [False] * len(self.names_)
         if self.keeps_sparse_:
             largest = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
             self.readings_ = [Number(i, is_typed=True) for i in range(X.shape[1])]
@@ -79,8 +81,10 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         with self._naming(column):
             [cells] = cells_of(part)
             readings = readings_of(column, cells, is_categorical)
-            may_be_prose = isinstance(readings[0], Category) and not (
-                is_categorical or isinstance(readings[0].quantity, Time)
+            first = readings[0]
+            self.has_text_[column] = isinstance(first, Category) and not first.quantity
+            may_be_prose = isinstance(first, Category) and not (
+                is_categorical or isinstance(first.quantity, Time)
             )
             if (
                 may_be_prose

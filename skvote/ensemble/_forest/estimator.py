@@ -195,7 +195,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         )
         # A tree may have a leaf for each distinct row, and two nodes for each leaf.
         n_nodes, n_classes = 2 * 0.63 * share * len(truth) * n_trees, len(data.labels)
-        what = f"Growing {n_trees} trees for {n_classes:,} classes"
+        what = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
         check_size(
             8 * n_classes * n_nodes, what, "Use fewer classes, rows or n_estimators"
         )

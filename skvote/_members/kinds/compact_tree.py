@@ -1,0 +1,139 @@
+"""A decision tree with just what a prediction needs."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_array
+
+from ..._ballots.storage.base import view
+from ..._utils.types import Array, Data
+
+
+class CompactTree:
+    """Stands in for a scikit-learn tree on finite float32, under the same names.
+
+    That keeps 64 bytes for each node, and a number for each class. This keeps about
+    six bytes, and for each leaf only the classes that it has. The nodes are in
+    depth-first order, so a left child follows its parent.
+    """
+
+    def __init__(self, tree: Any) -> None:
+        self.n_features, self.max_depth = tree.n_features, tree.max_depth
+        self.is_split = tree.children_left >= 0
+        splits, leaves = np.flatnonzero(self.is_split), np.flatnonzero(~self.is_split)
+        self.split_feature = _small(tree.feature[splits])
+        self.split_threshold = rounded_down(tree.threshold[splits])
+        self.split_right = _small(tree.children_right[splits] - splits)
+        values = tree.value[leaves, 0]
+        leaf, label = np.nonzero(values)
+        self.n_classes, self.labels = values.shape[1], _small(label)
+        self.n_labels = _small(np.bincount(leaf))  # in each leaf
+        # A leaf with one class gives it 1, so only the others' shares are kept.
+        self.shares = values[leaf, label][self.n_labels[leaf] > 1]
+
+    @property
+    def node_count(self) -> int:
+        return len(self.is_split)
+
+    @property
+    def feature(self) -> Array:
+        return self._by_node(self.split_feature, np.intp)
+
+    @property
+    def threshold(self) -> Array:
+        return self._by_node(self.split_threshold, np.float64)
+
+    @property
+    def children_left(self) -> Array:
+        return np.where(self.is_split, np.arange(1, self.node_count + 1), -1)
+
+    @property
+    def children_right(self) -> Array:
+        return self._by_node(np.flatnonzero(self.is_split) + self.split_right, np.intp)
+
+    @property
+    def missing_go_to_left(self) -> Array:
+        return np.zeros(self.node_count, np.uint8)
+
+    def apply(self, X: Data) -> Array:
+        """Return the leaf that each row ends in."""
+        return self._compiled.apply(check_array(X, "csr") if issparse(X) else X)
+
+    def values_at(self, leaves: Array) -> Array:
+        """Return each class's share of these leaves."""
+        entry, table = self.ballots
+        mixed = np.flatnonzero((found := entry[leaves]) >= self.n_classes)
+        values = np.zeros((len(leaves), self.n_classes))
+        values[np.arange(len(leaves)), found.clip(max=self.n_classes - 1)] = 1
+        values[mixed] = table[found[mixed] - self.n_classes].toarray()
+        return values
+
+    @view
+    def ballots(self) -> tuple[Array, Any]:
+        """Each leaf's one class; or `n_classes` plus its row in a table of shares."""
+        is_mixed = self.n_labels > 1
+        ends = self.n_labels.cumsum(dtype=np.intp)
+        entry = np.zeros(self.node_count, np.int32)
+        numbered = self.n_classes - 1 + is_mixed.cumsum()
+        entry[~self.is_split] = np.where(is_mixed, numbered, self.labels[ends - 1])
+        labels = self.labels[np.repeat(is_mixed, self.n_labels)]
+        starts = np.r_[0, self.n_labels[is_mixed].cumsum(dtype=np.intp)]
+        return entry, csr_array(
+            (self.shares, labels, starts), (len(starts) - 1, self.n_classes)
+        )
+
+    @view
+    def _compiled(self) -> Any:
+        """A scikit-learn tree with these nodes and no classes, for its quick walk."""
+        make, (_, *shape), state = _smallest_tree().__reduce__()
+        nodes = np.zeros(self.node_count, state["nodes"].dtype)
+        nodes["left_child"], nodes["right_child"] = (
+            self.children_left,
+            self.children_right,
+        )
+        nodes["feature"], nodes["threshold"] = self.feature, self.threshold
+        sizes = {"max_depth": self.max_depth, "node_count": self.node_count}
+        tree = make(self.n_features, *shape)
+        tree.__setstate__(
+            sizes | {"nodes": nodes, "values": np.zeros((len(nodes), 1, 1))}
+        )
+        return tree
+
+    def _by_node(self, of_splits: Array, dtype: type) -> Array:
+        values: Array = np.full(self.node_count, -1, dtype)
+        values[self.is_split] = of_splits
+        return values
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = "ballots", "_compiled"
+        return {
+            name: value for name, value in vars(self).items() if name not in derived
+        }
+
+
+def values_at(tree: Any, leaves: Array) -> Array:
+    """Return each class's share of some leaves, in either sort of tree."""
+    return (
+        tree.values_at(leaves)
+        if isinstance(tree, CompactTree)
+        else tree.value.take(leaves, 0)[:, 0]
+    )
+
+
+def rounded_down(thresholds: Array) -> Array:
+    """Return float32. Rounding up would send a value that equals the result left."""
+    rounded = thresholds.astype(np.float32)
+    lower = np.nextafter(rounded, np.float32(-np.inf))
+    return np.where(rounded > thresholds, lower, rounded)
+
+
+def _small(numbers: Array) -> Array:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+@cache
+def _smallest_tree() -> Any:
+    return DecisionTreeClassifier().fit([[0]], [0]).tree_
