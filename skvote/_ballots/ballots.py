@@ -517,7 +517,9 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
 def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
     """Set weights, which may come by member's name, as one column or one per sample."""
     shape = parts.storage.shape
-    checked = member_weights(weights, parts.members, shape)
+    # A rule gives an array, which it has worked out from the ballots in their order.
+    ids = None if isinstance(weights, np.ndarray) else parts.joined_by
+    checked = member_weights(weights, parts.members, shape, ids)
     if parts.origin.has_blanks:
         checked = checked * parts.storage.scores.any(axis=2)
     if parts.origin.rankings and shape[2] > 1:

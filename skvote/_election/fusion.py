@@ -100,6 +100,8 @@ def fuse(
     if trained:
         trust = trust_in(trained, lists.names)
         lists = lists._replace(weight=lists.weight * trust[lists.member])
+    if not len(lists.row):
+        return lists.frame(lists.row, lists.row, lists.merit)
     scores, fault = (None, None) if score is None else scaled(lists, scale)
     counted = [_count(c, rule, top) for c in contests_of(lists, scores, fault)]
     entries, places, support = map(np.concatenate, zip(*counted, strict=True))

@@ -132,7 +132,6 @@ TABLE = pd.DataFrame({"q": 1, "by": ["b", "a"], "doc": ["x", "y"], "s": [0.5, 0.
             {"score": "s", "combiner": "sum", "scale": "raw"},
             "member 'a'.*negative",
         ),
-        ({"doc": None}, {}, "no vote at all"),
         ({"place": "x"}, {"label": "place"}, "rename yours"),
         ({}, {"combiner": "blend"}, "must be a fixed rule"),
         ({}, {"weights": {"a": 1}}, "'b'"),
@@ -214,3 +213,6 @@ def test_a_question_that_no_run_answered(kind, answer):
         "place": [1, 1, 1],
         "support": [1, 0, 1],
     }
+    if answer == "Oslo":
+        alone = pa.table(fuse(table[2:], **ROLES)).to_pydict()
+        assert (alone["q"], alone["doc"]) == ([2], [None])

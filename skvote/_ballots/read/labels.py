@@ -16,7 +16,7 @@ from .stated import Stated
 
 # What often stands for no vote, as `spelling` gives it.
 _LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_LIKE_GAPS |= {".", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", "missing"}
+_LIKE_GAPS |= {".", "na", "n/a", "n.a", "<na>", "nan", "none", "null", "missing"}
 _LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
 # What a language model may put around its answer, by the last character.
 _OPENED_BY = dict(
@@ -60,7 +60,10 @@ def _undecorated(text: str) -> str:
     while end - start > 1:
         if text[end - 1] == "." and text[end - 2] != ".":
             end -= 1
-        elif _OPENED_BY.get(text[end - 1]) == text[start]:
+        # The brackets of "(0, 1)" are part of the answer.
+        elif _OPENED_BY.get(text[end - 1]) == text[start] and not (
+            text[start] in "([{" and "," in text
+        ):
             start, end = start + 1, end - 1
         else:
             break
@@ -119,7 +122,10 @@ def _is_fraction(text: str) -> bool:
 def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
     """Return labels without twins. Refuse marks of no vote and twins, all at once."""
     faults, missing, values = [], stated.missing, column.values.tolist()
-    spelt = spellings(values)
+    spelt = answers_in(values)
+    if stated.match == "loose" and (listed := set(answers_in(marks_of(missing)))):
+        column = column.only(np.array([text not in listed for text in spelt], bool))
+        spelt = answers_in(values := column.values.tolist())
     are_labels = (missing is not None and not marks_of(missing)) or set(spelt) == {
         "-1",
         "1",

@@ -58,8 +58,8 @@ class Lists(NamedTuple):
             )
         columns = []
         for name, own in zip(names, [*long.sample, *long.label], strict=True):
-            # A blank row takes any value for now, so that the column keeps its type.
-            column = long.table.column(name, "")[own.rows()[own.codes[rows].clip(0)]]
+            first_rows = np.append(own.rows(), 0)  # a blank row takes any cell for now
+            column = long.table.column(name, "")[first_rows[own.codes[rows]]]
             if column.dtype.is_float() and own.values.dtype.kind == "i":
                 column = column.cast(nw.Int64)  # a gap had made floats of them
             column = nw.maybe_reset_index(column)
@@ -94,8 +94,7 @@ def read_lists(
         label=[settled(own, stated, long.where, sample) for own in long.label]
     )
     label = _codes(long.label)
-    if not len(rows := np.flatnonzero(label >= 0)):
-        raise ValueError("There is no vote at all: every label is missing.")
+    rows = np.flatnonzero(label >= 0)
     weight = _weights(weights, members.values.tolist())[members.codes]
     rows = rows[weight[rows] > 0]
     rows = rows[np.argsort((sample * len(members.values) + members.codes)[rows])]

@@ -42,7 +42,10 @@ def by_label(
     own = index_of(values) if getattr(values, "ndim", 0) == 1 else None
     if needs_ids and values is not None:
         assert isinstance(keys, Ids)
-        if own is None or (own.names != keys.names and own.keys() != keys.keys()):
+        # An unnamed index that merely counts the rows may equal the ids by chance.
+        if own is None or not (
+            own.names == keys.names or (real_ids(own) and own.keys() == keys.keys())
+        ):
             names = list(keys.names)
             raise ValueError(
                 f"These ballots were joined by {names}, so their rows may not be in "
@@ -59,7 +62,8 @@ def _lone_column(table: Table, ids: Any) -> Any:
     if len(rest := [name for name in table.columns if name not in ids]) != 1:
         raise ValueError(
             f"{table.owner} must have one column besides any ids, but has {rest[:12]}. "
-            "To match it by ids, read the outputs with sample=, and keep those columns."
+            "To match it by ids, read the outputs with sample=, and name its ids as "
+            "the first member does."
         )
     return rest[0]
 

@@ -10,7 +10,7 @@ from ..._utils.data import is_frame
 from ..._utils.types import Array
 from ..parts import BallotParts, Habit, split_names
 from .frames import Table, coded
-from .labels import hold_labels
+from .labels import class_positions, hold_labels
 from .matching import member_weights
 from .scores import read_scores
 from .stated import Stated
@@ -27,14 +27,17 @@ def read_outputs(
     habit: Habit | None = None,
 ) -> BallotParts:
     """Return ballots. A trained combiner gives its classes and its `habit`."""
-    if habit is not None and habit.of_labels and is_frame(outputs):
-        return _read_as_labels(outputs, _filled(stated, habit.stated), weights)
-    if is_frame(outputs) and MEMBER in (table := Table.of(outputs, "the table")).every:
-        outputs, ids = (
-            _split_by_member(table),
-            [name for name in table.levels if name != MEMBER],
-        )
-        stated = _filled(stated, Stated(sample=ids or None))
+    if is_frame(outputs):
+        table = Table.of(outputs, "the table")
+        if _is_from_to_frame(table, stated):
+            ids = [name for name in table.levels if name != MEMBER]
+            outputs, stated = (
+                _split_by_member(table),
+                _filled(stated, Stated(sample=ids or None)),
+            )
+        elif habit is not None and habit.of_labels:
+            stated = _filled(stated, _roles_in(table, habit.stated))
+            return _read_as_labels(outputs, stated, weights)
     names, each = split_names(outputs)
     if habit is not None:
         by_member = (
@@ -78,18 +81,31 @@ def _still_applying(then: Stated | None, outputs: Mapping[Any, Any]) -> Stated:
     then = then._replace(**said)
     if not outputs or not all(map(is_frame, outputs.values())):
         return then._replace(sample=None, score=None)
-    tables = {member: Table.of(frame, "") for member, frame in outputs.items()}
     each = then.by_member(members)
-    ids = {member: tables[member].names(each[member].sample) for member in members}
-    if not any(set(ids[member]) & tables[member].every.keys() for member in members):
-        then = then._replace(sample=None)
-    # A test file has just one column beside its ids, whatever that is called.
-    picked = {
-        member: each[member].score
-        for member, table in tables.items()
-        if len(table.columns.keys() - set(ids[member])) > 1
+    for member, frame in outputs.items():
+        table = Table.of(frame, "")
+        if table.every.keys() & set(table.names(each[member].sample)):
+            return then
+    return then._replace(sample=None)
+
+
+def _roles_in(table: Table, then: Stated) -> Stated:
+    """Return the statements of a training, without the columns that a table lacks."""
+    roles = {role: getattr(then, role) for role in ("sample", "member", "label")}
+    lacking: Any = {
+        role: None
+        for role, given in roles.items()
+        if not table.every.keys() & set(table.names(given))
     }
-    return then._replace(score=None if then.score is None else picked)
+    return then._replace(**lacking)
+
+
+def _is_from_to_frame(table: Table, stated: Stated) -> bool:
+    """Return True for a column or level of members, beside ids and probabilities."""
+    if MEMBER not in table.every or stated.label is not None:
+        return False
+    others = table.columns.keys() - {MEMBER, *table.names(stated.sample)}
+    return all(table.columns[name].dtype.is_float() for name in others)
 
 
 def _split_by_member(table: Table) -> dict[Any, Any]:
@@ -147,4 +163,16 @@ def _are_labels(outputs: Any, stated: Stated) -> bool:
     about_scores = stated.score, stated.positive, stated.scale
     if any(said is not None for said in about_scores):
         return False
-    return hold_labels(_columns_of(outputs, stated), stated.missing)
+    columns = _columns_of(outputs, stated)
+    if columns and stated.handle_unknown == "ignore":  # a stray may well be a fraction
+        return all(
+            hold_labels([c], stated.missing) or _has_a_class(c, stated) for c in columns
+        )
+    return hold_labels(columns, stated.missing)
+
+
+def _has_a_class(column: Any, stated: Stated) -> bool:
+    """Return True if some text in a column is one of the stated classes."""
+    texts = [value for value in coded(column).values if isinstance(value, str)]
+    classes = np.array([] if stated.classes is None else stated.classes, object)
+    return bool((class_positions(texts, classes, "loose") >= 0).any())

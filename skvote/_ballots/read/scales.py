@@ -10,7 +10,7 @@ from ..._utils.checks import check_option
 from ..._utils.types import Array
 
 SCALES = ("logits", "counts", "percent", "raw")
-_ENOUGH_TO_TELL = 20
+_ENOUGH_TO_TELL, _MOST_ROUNDED_AWAY = 20, 0.4
 STATE_SCALE = (
     "Say what they are: scale='logits' takes their softmax, 'counts' divides them by "
     "the row's sum, and 'raw' counts them as they are."
@@ -36,10 +36,9 @@ def whole_of(values: Array) -> tuple[float, Array]:
         if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-4):
             # Rounding moves each value by up to half a step, but never a 0 upwards.
             excess = (totals[faults] - whole) / step
+            most_down = min(n_columns / 2, _MOST_ROUNDED_AWAY * whole / step)
             most_up = np.count_nonzero(values[faults], axis=1) / 2 + 1e-3
-            return whole, faults[
-                ~((excess <= most_up) & (-excess <= n_columns / 2 + 1e-3))
-            ]
+            return whole, faults[~((excess <= most_up) & (-excess <= most_down + 1e-3))]
     return whole, faults
 
 
@@ -47,7 +46,7 @@ def are_probabilities(values: Array) -> bool:
     """Return True if there are rows, and logits would hardly look like them."""
     if values.shape[1] == 1:
         return len(values) >= _ENOUGH_TO_TELL and 0 <= values.min() <= values.max() <= 1
-    return len(values) > 0 and bool((abs(totals_of(values) - 1) < 1e-3).all())
+    return len(values) > 0 and not len(whole_of(values)[1])
 
 
 def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, Any]:

@@ -119,6 +119,12 @@ def _each_output(outputs: Any, names: Any) -> Any:
     is_list = isinstance(outputs, list | tuple)
     # Nested lists of numbers could as well be one member's samples and classes.
     is_one_each = is_list and all(len(getattr(o, "shape", ())) == 1 for o in outputs)
+    if (
+        is_one_each
+        and names is None
+        and all(np.isclose(as_floats(o, "scores").sum(), 1) for o in outputs)
+    ):
+        is_one_each = False  # so could one sample's probabilities
     if names is not None or (
         is_list and outputs and (is_one_each or any(map(is_frame, outputs)))
     ):

@@ -58,6 +58,16 @@ def test_what_comes_for_joined_samples_carries_their_ids(kind):
     assert compare_combiners(ballots, y=by_id, combiners=["sum", "blend"]).best
 
 
+def test_an_index_that_counts_rows_is_not_taken_for_ids_that_do():
+    ballots = Ballots(
+        {"a": pd.DataFrame({"id": range(200), "p": P})}, sample="id", positive=1
+    )
+    with pytest.raises(ValueError, match="with its ids"):
+        Blend().fit(ballots, pd.Series(Y))
+    by_id = pd.Series(np.arange(200.0)).rename_axis("id")
+    assert_array_equal(ballots.with_weights({"a": by_id[::-1]}).weights[0], by_id)
+
+
 def test_a_single_sheet_keeps_the_users_order():
     sheet = TRAIN.assign(a=Y, b=1 - Y)[::-1]
     ballots = Ballots.from_table(sheet, sample="id", member=["a", "b"])
@@ -132,9 +142,35 @@ def test_punctuation_around_an_answer(twin):
 
 
 def test_punctuation_that_belongs_to_an_answer():
-    grades = ["A", "A+", "A*", "A-", "*", "**", "***", "so", "so..."]
+    grades = [
+        "A",
+        "A+",
+        "A*",
+        "A-",
+        "*",
+        "**",
+        "***",
+        "so",
+        "so...",
+        "(0, 1)",
+        "[0, 1]",
+    ]
     for match in (None, "loose"):
         assert len(Ballots.from_labels([grades], match=match).classes) == len(grades)
+
+
+def test_punctuation_around_a_mark_of_no_vote():
+    answers = {"a": ["N/A."], "b": ["**n/a**"], "c": ["no"]}
+    with pytest.raises(ValueError, match="If that means no vote"):
+        vote(answers)
+    assert vote(answers, match="loose", missing=["N/A"]).winner == ["no"]
+
+
+def test_a_stray_may_be_a_fraction():
+    answers = {"a": ["A", "3.5"], "b": ["A", "B"]}
+    assert vote(
+        answers, classes=["A", "B"], handle_unknown="ignore"
+    ).winner.tolist() == ["A", "B"]
 
 
 def test_all_strays_are_listed_at_once_or_ignored():
@@ -198,6 +234,7 @@ WORDS = {"a": ["cat", "dog"], "b": ["cat", None], "c": ["dog", "dog"]}
         (pd.DataFrame([["x", "x", "y", "z", "x"]], columns=list("abcde")), ["x"]),
         ({"a": "x", "b": "y", "c": "y"}, ["y"]),
         (pd.read_csv(io.StringIO(pd.DataFrame(WORDS).to_csv())), ["cat", "dog"]),
+        (pd.DataFrame({"chair": ["x"], "member": ["y"], "guest": ["y"]}), ["y"]),
         ({"a": ["0.2", "0.9"]}, [0, 1]),
     ],
 )
@@ -216,6 +253,13 @@ def test_what_may_be_scores_is_not_taken_for_labels(cells):
 def test_rounding_explains_only_so_much():
     with pytest.raises(ValueError, match="does not sum to 1"):
         vote([pd.DataFrame({"x": [0.5], "y": [0.3]})])
+    with pytest.raises(ValueError, match="does not sum to 1"):
+        vote([pd.DataFrame(0.1 * np.eye(20))])
+
+
+def test_rows_that_may_be_one_samples_probabilities():
+    with pytest.raises(ValueError, match="name the members"):
+        vote([np.array([0.2, 0.3, 0.5]), np.array([0.1, 0.1, 0.8])])
 
 
 def test_a_saved_index_is_an_index():
@@ -242,7 +286,9 @@ def test_a_trained_combiner_reads_later_outputs_as_it_did_before():
         "net": files["net"][["row_id", "oof"]].rename(columns={"oof": "target"}),
         "lgb": files["lgb"][["id", "oof_lgb"]].rename(columns={"oof_lgb": "target"}),
     }
-    found = vote(submissions, blend).to_frame()[1]
+    with pytest.raises(ValueError, match="score='oof' is not among the columns"):
+        vote(submissions, blend)
+    found = vote(submissions, blend, score="target").to_frame()[1]
     assert_allclose(found[files["lgb"]["id"]], expected[:, 1])
 
 
@@ -255,6 +301,7 @@ def test_a_trained_combiner_reads_later_labels_as_it_did_before():
         Ballots.from_table(table, sample="q", member="by", label="said", **stated)
     )
     assert vote(table[::-1], rule).winner.tolist() == ["no", "yes"]
+    assert vote(pd.DataFrame({"a": ["No."], "b": ["3.5"]}), rule).winner == ["no"]
 
 
 @pytest.mark.parametrize(
