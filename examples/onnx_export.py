@@ -14,6 +14,5 @@ model = make_pipeline(StandardScaler(), bag).fit(X, y)
 
 exported = skvote.onnx.export(model, X)  # raises unless it agrees with the model on X
 session = InferenceSession(exported.SerializeToString())
-inputs = zip(session.get_inputs(), X.columns, strict=True)
-labels, _ = session.run(None, {own.name: X[[name]].to_numpy() for own, name in inputs})
+labels, _ = session.run(None, skvote.onnx.inputs(model, X))
 print(f"{(labels == model.predict(X)).mean():.0%} of the labels agree")

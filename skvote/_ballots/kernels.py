@@ -47,7 +47,7 @@ def ascending_places(order: Array) -> Array:
     if n_classes >= _SORT_FROM:
         dtype = np.min_scalar_type(2 * n_classes)
         # scipy 1.11 misranks rows that hold both infinities.
-        finite = order.clip(-1e300, 1e300)
+        finite = order.astype(np.float64, copy=False).clip(-1e300, 1e300)
         return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
     by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
     places = np.full(by_class.shape, n_classes, dtype=np.uint8)

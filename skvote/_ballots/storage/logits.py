@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._utils.types import Array, Index
-from ..kernels import take_samples, weighted_sum
+from ..kernels import ascending_places, take_samples, weighted_sum
 from ..points import Points, confidences
 from .base import frozen, view
 from .dense import DenseStorage
@@ -40,6 +40,19 @@ class LogitStorage(DenseStorage):
         scores = np.exp(self.logits)
         scores *= 1 / scores.sum(axis=2, keepdims=True)
         return scores.astype(np.float64, copy=False)
+
+    @view
+    def places(self) -> Array:
+        """Rank in float32, which is quicker, and again wherever that made a tie."""
+        places = DenseStorage(self.logits.astype(np.float32)).places.copy("K")
+        # Tied classes share their places, which lowers the sum of the squares.
+        untied = sum(place**2 for place in range(1, 2 * self.shape[2], 2))
+        squares = np.einsum(
+            "mnc,mnc->mn", places, places, dtype=np.min_scalar_type(untied)
+        )
+        if (tied := squares < untied).any():
+            places[tied] = ascending_places(self.logits[tied][None])[0]
+        return places
 
     def rough_total_of(self, points: Points, ballots: Any) -> Array:
         if points is not confidences:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.utils import gen_batches
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot
@@ -18,6 +19,7 @@ from .base import TrainedCombiner, are_interchangeable, side_by_side
 _POOLED = (probabilities, LogConfidence(floor=1e-15), scaled_ranks)
 # Rows are compared with only this many, so time grows linearly (Nystrom's method).
 _N_LANDMARKS = 300
+_ROWS_IN_CACHE = 512
 _PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3, 10])
 
 
@@ -62,8 +64,10 @@ class KernelStacker(TrainedCombiner, built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         *_, centre, scale, landmarks, coef, priors = kernel_formula(self)
-        similarity = _similarity((self._points(ballots) - centre) * scale, landmarks)
-        return (similarity @ coef + priors).clip(0)
+        points = (self._points(ballots) - centre) * scale
+        runs = gen_batches(len(points), _ROWS_IN_CACHE)
+        totals = np.vstack([_similarity(points[run], landmarks) @ coef for run in runs])
+        return (totals + priors).clip(0)
 
 
 class KernelFormula(NamedTuple):
@@ -94,9 +98,11 @@ def _distinct_sample(points: Array) -> Array:
 
 def _similarity(points: Array, landmarks: Array) -> Array:
     """Return ``exp(-distance**2)``, without the copies that `rbf_kernel` makes."""
-    exponent = points @ (2 * landmarks.T)
-    exponent -= (points**2).sum(axis=1, keepdims=True)
-    exponent -= (landmarks**2).sum(axis=1)
+    # With the squared lengths as two more columns, one product gives the distances.
+    own, other = (np.einsum("nd,nd->n", rows, rows) for rows in (points, landmarks))
+    left = np.column_stack([points, own, np.ones_like(own)])
+    right = np.column_stack([2 * landmarks, -np.ones_like(other), -other])
+    exponent = left @ right.T
     return np.exp(exponent, out=exponent)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.stats import rankdata
 from sklearn import config_context
 from sklearn.ensemble import BaggingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -15,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.neural_network import MLPClassifier
 
 from skvote import VotingCommitteeClassifier, vote
+from skvote._ballots.storage.logits import LogitStorage
 from tests.helpers import FIXED, bag, committee, ignore_convergence
 
 pytestmark = ignore_convergence
@@ -158,3 +160,13 @@ def test_the_members_own_checks_still_apply():
     expected = narrow.predict(X)
     X[:, np.setdiff1d(range(6), narrow.estimators_features_)] = np.nan
     assert_array_equal(narrow.predict(X), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_classes", [3, 26, 300])
+def test_logits_that_nearly_tie_get_their_exact_places(dtype, n_classes):
+    logits = np.random.RandomState(0).normal(0, 5, (3, 200, n_classes)).astype(dtype)
+    logits[0, :, 1] = np.nextafter(logits[0, :, 0], dtype(99))
+    logits[1, ::2, :3] = 0.5
+    expected = 2 * rankdata(logits, axis=2) - 1
+    np.testing.assert_array_equal(LogitStorage(logits).places, expected)
