@@ -1,6 +1,7 @@
 """The forest on raw tables, beside the usual forests and boosters."""
 
 import argparse
+import pickle
 import time
 import warnings
 from itertools import product
@@ -93,13 +94,15 @@ def time_ratios(name, table, options):
     ]
     with threadpool_limits(1):
         times = [np.median(race(*pair, repeats=n)[0], axis=1) for *pair, n in contests]
-    return [own / theirs for own, theirs in times]
+    sizes = [len(pickle.dumps(model)) for model in (ours, peer)]
+    return [own / theirs for own, theirs in [*times, sizes]]
 
 
 def print_times(sets, options):
     ratios = {name: time_ratios(name, table, options) for name, table in sets.items()}
-    print(header("time over a random forest's", "geometric mean", "at worst"))
-    for job, own in pd.DataFrame(ratios, ["fit", "10,000 rows", "one row"]).iterrows():
+    print(header("over a random forest's", "geometric mean", "at worst"))
+    jobs = ["time to fit", "time for 10,000 rows", "time for one row", "pickle's size"]
+    for job, own in pd.DataFrame(ratios, jobs).iterrows():
         print(row(job, f"{gmean(own):.2f}", f"{own.max():.2f}, {own.idxmax()}"))
 
 
