@@ -17,10 +17,15 @@ from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._counting_context import members_and_rule
 from ..ensemble._forest.estimator import VotingForestClassifier
+from ._known_columns import KnownColumns
 from ._register import onnx_labels
 from ._run import convert_and_run
 
 _LARGEST_GAP = 1e-3
+_TEXT_WITH_GAPS = (
+    "The column {!r} is text with missing values, which ONNX cannot hold. Fill them "
+    "with a word, such as 'missing', before fit."
+)
 
 
 def export(model: Estimator, X: Data, **options: Any) -> Any:
@@ -68,6 +73,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
     _refuse_sparse_xgboost(model, X, False)
+    for name in sorted(KnownColumns.of(model).text_with_gaps):
+        raise ValueError(_TEXT_WITH_GAPS.format(name))
     try:
         exported, labels, found = convert_and_run(model, X, options)
     except Exception as error:
@@ -117,10 +124,7 @@ def _gaps_in_text(model: Estimator, X: Data) -> str:
     for name, cells in zip(column_names(X), cells_of(X), strict=True):
         values = cells.tolist()
         if any(isinstance(v, str) for v in values) and any(map(is_gap, values)):
-            return (
-                f"The column {name!r} is text with missing values, which ONNX cannot "
-                "hold. Fill them with a word, such as 'missing', before fit."
-            )
+            return _TEXT_WITH_GAPS.format(name)
     return ""
 
 

@@ -8,18 +8,17 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
-from sklearn.preprocessing import TargetEncoder
 
 from .._ballots.read import cells_of
 from .._utils.data import column_names, take_columns
 from .._utils.resolve import steps_of
 from .._utils.types import Array, Data, Estimator
-from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._forest.encoder import TableEncoder
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ..ensemble._forest.readings import Category, Number, Seconds, Time, plain, text_of
 from ..ensemble._forest.tables import by_name
+from ._known_columns import KnownColumns
+from ._readings import codes_by_spelling
 
 _NO_CATEGORY = "<not a known category>"
 
@@ -68,17 +67,12 @@ def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
 
 def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
     """Return each named column of a frame, or else all of X under the name "X"."""
-    first, integers = steps_of(model)[0], _integer_columns(model)
+    first, known = steps_of(model)[0], KnownColumns.of(model)
     if not column_names(X):
         return {
-            "X": _to_feed(
-                X.toarray() if issparse(X) else np.asarray(X), "X" in integers
-            )
+            "X": _to_feed(X.toarray() if issparse(X) else np.asarray(X), "X", known)
         }
-    if isinstance(first, VotingForestClassifier) and hasattr(
-        first, "feature_names_in_"
-    ):
-        X = by_name(X, first.encoder_.names_)
+    X = _with_columns_of_fit(first, X)
     schema = nw.from_native(X, eager_only=True).schema
     # skl2onnx would cut floats to the type of an integer column that comes before them.
     is_single = all(dtype == nw.Float32 for dtype in schema.values())
@@ -88,11 +82,19 @@ def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
         if isinstance(first, VotingForestClassifier):
             fed = _for_the_forest(first.encoder_, i, cells)
         else:
-            fed = _to_feed(cells, name in integers, _holds_text(column, dtype))
+            fed = _to_feed(cells, name, known, _has_text_dtype(column, dtype))
         if fed.dtype.kind == "f":
             fed = fed.astype(np.float32 if is_single else np.float64)
         arrays[name] = fed[:, None]
     return arrays
+
+
+def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
+    """Put the columns in their order; a ColumnTransformer lets X have others too."""
+    if not (names := list(getattr(first_step, "feature_names_in_", ()))):
+        return X
+    wanted = [i for i, name in enumerate(column_names(X)) if name in names]
+    return by_name(take_columns(X, np.array(wanted, np.intp)), names)
 
 
 def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
@@ -112,47 +114,62 @@ def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
     return quantity.numbers(cells)
 
 
-def _holds_text(column: Data, dtype: Any) -> bool:
+def _has_text_dtype(column: Data, dtype: Any) -> bool:
     """Go by the type of a frame's one column, since its cells may all be gaps."""
-    if dtype in (nw.Categorical, nw.Enum):
-        categories = (
-            getattr(column.dtypes.iloc[0], "categories", None)
-            if hasattr(column, "iloc")
-            else None
-        )
-        return categories is None or categories.dtype.kind not in "biufMm"
-    return bool(dtype == nw.String)
+    if not hasattr(column, "iloc"):
+        return dtype in (nw.String, nw.Categorical, nw.Enum)
+    pandas_dtype = column.dtypes.iloc[0]
+    if (categories := getattr(pandas_dtype, "categories", None)) is not None:
+        return categories.empty or categories.dtype.kind not in "biufMm"
+    return bool(dtype == nw.String and pandas_dtype != np.dtype(object))
 
 
-def _to_feed(cells: Array, as_integers: bool, is_text: bool = False) -> Array:
+def _to_feed(
+    cells: Array, name: str, known: KnownColumns, is_text: bool = False
+) -> Array:
     """Return what a user would feed: text with "" for a null, or numbers with NaN."""
-    if cells.dtype.kind in "OU":
+    is_text |= name != "X" and name in known.text
+    numbers = None if is_text else _as_numbers(cells)
+    if numbers is None:
         values = cells.ravel().tolist()
-        known = [value for value in map(plain, values) if value is not None]
-        for reading in (Number(0), Time(0), Seconds(0)):
-            if not is_text and all(isinstance(value, reading.types) for value in known):
-                cells = reading.numbers(cells.ravel().astype(object)).reshape(
-                    cells.shape
+        texts = [v if isinstance(v, str) else text_of(plain(v)) for v in values]
+        _refuse_other_spellings(texts, name, known)
+        return np.array(texts, dtype=object).reshape(cells.shape)
+    # In an array, such categories may stand beside columns of fractions.
+    is_checked = name in known.fed_as_integers or (
+        name != "X" and name in known.integer_categories
+    )
+    if is_checked and (numbers != np.trunc(numbers)).any():
+        raise ValueError(
+            f"The model knows {name!r} as integer categories, and ONNX would take a "
+            "fraction or a gap there for one of them. Give whole numbers."
+        )
+    if name in known.fed_as_integers:
+        return numbers.astype(np.int64)
+    return numbers if numbers.dtype == np.float32 else numbers.astype(np.float64)
+
+
+def _as_numbers(cells: Array) -> Array | None:
+    """Return numbers, dates or durations as numbers; and None for anything else."""
+    if cells.dtype.kind not in "OU":
+        return cells
+    values = [v for v in map(plain, cells.ravel().tolist()) if v is not None]
+    for reading in (Number(0), Time(0), Seconds(0)):
+        if all(isinstance(value, reading.types) for value in values):
+            return reading.numbers(cells.ravel().astype(object)).reshape(cells.shape)
+    return None
+
+
+def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) -> None:
+    """Refuse text that a member forest matches only in Python.
+
+    It cannot be respelt, since the other members get the same input.
+    """
+    for category in (found for of, found in known.forests_categories if of == name):
+        codes = codes_by_spelling(category)
+        for text in set(texts) - codes.keys():
+            if category.read(plain(text)) != category.unknown:
+                raise ValueError(
+                    f"A forest in the model takes {text!r} in {name!r} for a known "
+                    "category, and its export would not. Spell it as in fit."
                 )
-                break
-        else:
-            texts = [v if isinstance(v, str) else text_of(plain(v)) for v in values]
-            return np.array(texts, dtype=object).reshape(cells.shape)
-    if as_integers:
-        return cells.astype(np.int64)
-    return cells if cells.dtype == np.float32 else cells.astype(np.float64)
-
-
-def _integer_columns(part: Any) -> set[str]:
-    """Name the inputs that some `TargetEncoder` in a fitted model takes as integers."""
-    if isinstance(part, TargetEncoder) and hasattr(part, "categories_"):
-        names = getattr(part, "feature_names_in_", ["X"] * part.n_features_in_)
-        pairs = zip(names, part.categories_, strict=True)
-        return {name for name, known in pairs if known.dtype.kind in "iu"}
-    if isinstance(part, BaseVotingClassifier):
-        part = part.estimators_ if part.__sklearn_is_fitted__() else []
-    elif isinstance(part, BaseEstimator):
-        part = list(vars(part).values())
-    if isinstance(part, list | tuple):
-        return set().union(*map(_integer_columns, part))
-    return set()

@@ -45,7 +45,7 @@ def lightgbm_features(
     if not hasattr(row, "iloc") or row.shape[1] != len(given):
         raise ValueError(
             "LightGBM's category columns must come straight from the DataFrame that is "
-            "given to skvote.onnx.export, with no step in between."
+            "given to skvote.onnx.export, with no step or inner ensemble in between."
         )
     each, lists = [], iter(known)
     for i in range(len(given)) if columns is None else columns:

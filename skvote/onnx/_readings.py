@@ -40,19 +40,19 @@ def numbers_of(graph: Graph, reading: Reading, given: Input) -> str:
 
 def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
     """Look text up in a list of spellings, since ONNX cannot trim or fold it."""
+    codes = codes_by_spelling(category) or {"": category.unknown}
+    return graph.look_up(tensor, "keys_strings", codes, category.unknown)
+
+
+def codes_by_spelling(category: Category) -> dict[str, float]:
+    """Return the code of each spelling that the graph knows."""
     spellings = {" " * length for length in range(65)} | {"\t", "True", "False"}
     for known in category.codes:
         bare = known.strip()
         for text in (bare, bare.lower(), bare.upper(), bare.title(), bare.capitalize()):
             spellings |= {known, text, f" {text}", f"{text} ", f" {text} "}
     codes = {text: category.read(plain(text)) for text in sorted(spellings)}
-    known_codes = {t: code for t, code in codes.items() if code != category.unknown}
-    return graph.look_up(
-        tensor,
-        "keys_strings",
-        known_codes or {"": category.unknown},
-        category.unknown,
-    )
+    return {text: code for text, code in codes.items() if code != category.unknown}
 
 
 def unreachable_by_number(category: Category) -> list[str]:

@@ -15,6 +15,7 @@ from ..ensemble._forest.estimator import VotingForestClassifier
 from ._elections import elect
 from ._forest import encoded
 from ._graph import Graph
+from ._imputer import register_imputer
 from ._inputs import Inputs
 from ._votes import Votes
 
@@ -43,6 +44,7 @@ def register() -> None:
         _refuse_cascade,
         options=options,
     )
+    register_imputer()
 
 
 def _declare_outputs(operator: Any) -> None:

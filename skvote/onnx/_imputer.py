@@ -1,0 +1,42 @@
+"""Let `SimpleImputer` take float64, for which ONNX Runtime has no Imputer node."""
+
+from typing import Any
+
+import numpy as np
+
+from .._ballots.read import is_gap
+from ._graph import Graph
+
+
+def register_imputer() -> None:
+    """Replace skl2onnx's converter with one that differs only where that one fails."""
+    from skl2onnx import update_registered_converter
+    from skl2onnx.shape_calculators.imputer import (
+        calculate_sklearn_imputer_output_shapes as output_shapes,
+    )
+    from sklearn.impute import SimpleImputer
+
+    alias = "SklearnSimpleImputer"
+    update_registered_converter(SimpleImputer, alias, output_shapes, _convert)
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    from skl2onnx.common.data_types import DoubleTensorType
+    from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
+
+    imputer = operator.raw_operator
+    if not isinstance(operator.inputs[0].type, DoubleTensorType):
+        return convert_sklearn_imputer(scope, operator, container)
+    fillings = imputer.statistics_.astype(np.float64)
+    if imputer.add_indicator or np.isnan(fillings).any():
+        raise ValueError(
+            "A SimpleImputer that adds an indicator, or drops an empty column, cannot "
+            "be exported. Set add_indicator=False and keep_empty_features=True."
+        )
+    graph = Graph(scope, container)
+    X = graph.op("Concat", *operator.input_full_names, axis=1)
+    if is_gap(imputer.missing_values):
+        is_missing = graph.is_nan(X)
+    else:
+        is_missing = graph.op("Equal", X, np.float64(imputer.missing_values))
+    graph.op("Where", is_missing, fillings, X, output=operator.outputs[0].full_name)

@@ -1,0 +1,69 @@
+"""Find what the parts of a fitted model know about the columns of X."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import TargetEncoder
+
+from .._utils.types import Estimator
+from ..ensemble._base import BaseVotingClassifier
+from ..ensemble._forest.estimator import VotingForestClassifier
+from ..ensemble._forest.readings import Category, plain
+
+
+@dataclass
+class KnownColumns:
+    """The names of columns, by how the model encodes them. An array is named "X"."""
+
+    text: set[str] = field(default_factory=set)
+    text_with_gaps: set[str] = field(default_factory=set)  # a gap is a category there
+    integer_categories: set[str] = field(default_factory=set)
+    fed_as_integers: set[str] = field(default_factory=set)
+    forests_categories: list[tuple[str, Category]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, model: Estimator) -> Self:
+        """Ask each forest and each encoder of categories, however deep it lies."""
+        known = cls()
+        for part in _fitted_parts(model):
+            if isinstance(part, VotingForestClassifier):
+                known._add_forest(part)
+            elif hasattr(part, "categories_"):
+                known._add_encoder(part)
+        return known
+
+    def _add_forest(self, forest: VotingForestClassifier) -> None:
+        encoder = forest.encoder_
+        for reading in encoder.readings_:
+            if isinstance(reading, Category) and encoder.has_text_[reading.column]:
+                self.text.add(name := encoder.names_[reading.column])
+                self.forests_categories.append((name, reading))
+
+    def _add_encoder(self, encoder: Estimator) -> None:
+        names = getattr(encoder, "feature_names_in_", ["X"] * encoder.n_features_in_)
+        for name, categories in zip(names, encoder.categories_, strict=True):
+            if categories.dtype.kind in "iu":
+                self.integer_categories.add(name)
+                if isinstance(encoder, TargetEncoder):
+                    self.fed_as_integers.add(name)
+            elif isinstance(categories[0], str):
+                self.text.add(name)
+                # scikit-learn puts None and NaN last.
+                if not isinstance(last := categories[-1], str) and plain(last) is None:
+                    self.text_with_gaps.add(name)
+
+
+def _fitted_parts(value: Any) -> Iterator[Estimator]:
+    if isinstance(value, BaseVotingClassifier):
+        if value.__sklearn_is_fitted__():
+            yield value
+            if not isinstance(value, VotingForestClassifier):
+                yield from _fitted_parts(list(value.estimators_))
+    elif isinstance(value, BaseEstimator):
+        yield value
+        yield from _fitted_parts(list(vars(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _fitted_parts(item)
