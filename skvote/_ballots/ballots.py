@@ -286,7 +286,7 @@ class Ballots(Stored):
     @view
     def confidences(self) -> Array:
         """`scores`, once they are known to be on one scale, finite and not negative."""
-        if unscaled := self._parts.origin.unscaled:
+        if unscaled := self._parts.score_facts.unscaled:
             for member in self.members[self.weights.any(axis=1)]:
                 if member in unscaled:
                     raise ValueError(unscaled[member])
@@ -402,15 +402,15 @@ class Ballots(Stored):
 
     def take(self, samples: Index) -> "Ballots":
         """Return the ballots for some samples, given by positions, mask or slice."""
-        storage, classes, members, weights, features, ids, origin = self._parts
-        rows = as_index(samples, self.shape[1])
-        weights = weights[:, rows] if weights.shape[1] == self.shape[1] else weights
-        storage = storage.take(rows, 1)
-        features = partial(take_features, features, rows)
-        ids = None if ids is None else ids.take(rows)
-        return Ballots(
-            BallotParts(storage, classes, members, weights, features, ids, origin)
+        parts, rows = self._parts, as_index(samples, self.shape[1])
+        weights_vary = parts.weights.shape[1] == self.shape[1]
+        taken = parts._replace(
+            storage=parts.storage.take(rows, 1),
+            weights=parts.weights[:, rows] if weights_vary else parts.weights,
+            features=partial(take_features, parts.features, rows),
+            ids=None if parts.ids is None else parts.ids.take(rows),
         )
+        return Ballots(taken)
 
     def take_members(self, members: Index) -> "Ballots":
         """Return the ballots of some members, given by positions, mask or slice."""
@@ -520,9 +520,9 @@ def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
     # A rule gives an array, which it has worked out from the ballots in their order.
     ids = None if isinstance(weights, np.ndarray) else parts.joined_by
     checked = member_weights(weights, parts.members, shape, ids)
-    if parts.origin.has_blanks:
+    if parts.score_facts.have_blanks:
         checked = checked * parts.storage.scores.any(axis=2)
-    if parts.origin.rankings and shape[2] > 1:
+    if parts.score_facts.are_rankings and shape[2] > 1:
         ranked = (np.ptp(parts.storage.scores, axis=2) * checked).any(axis=0)
         checked = checked if ranked.all() else checked * ranked
     return parts._replace(weights=checked)

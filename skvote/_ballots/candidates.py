@@ -9,8 +9,9 @@ from .._utils.data import rows_within
 from .._utils.limits import check_size
 from .._utils.types import Array
 from .ballots import Ballots
+from .facts import ScoreFacts
 from .kernels import ascending_places, shares
-from .parts import BallotParts, Origin, new_parts
+from .parts import BallotParts, new_parts
 from .read import Lists
 from .storage.dense import DenseStorage
 
@@ -52,8 +53,8 @@ def contests_of(
             entries = np.empty((len(batch), width), dtype=np.intp)
             entries[cells[1:]] = rows
             parts = _ballots(lists, rows, cells, (height, *entries.shape), scores)
-            origin = Origin(unscaled=fault and dict.fromkeys(range(height), fault))
-            yield Contest(entries, Ballots(parts._replace(origin=origin)))
+            facts = ScoreFacts(unscaled=fault and dict.fromkeys(range(height), fault))
+            yield Contest(entries, Ballots(parts._replace(score_facts=facts)))
 
 
 def _number_within(sample: Array, codes: Array) -> tuple[Array, Array]:

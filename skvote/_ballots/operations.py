@@ -16,7 +16,8 @@ from .._utils.labels import (
 from .._utils.types import ALL, Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
-from .parts import Habit, Ids, Origin, real_ids
+from .facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
+from .parts import Ids, real_ids
 from .points import Points
 from .read import Stated, member_weights, read_outputs
 from .storage.dense import DenseStorage
@@ -27,7 +28,7 @@ def as_ballots(
     outputs: Any,
     stated: dict[str, Any],
     expected: Any = None,
-    habit: Habit | None = None,
+    style: ReadingStyle | None = None,
 ) -> Ballots:
     """Read saved outputs by the arguments of `Ballots`, as `read_outputs` does."""
     stated = {name: value for name, value in stated.items() if value is not None}
@@ -36,7 +37,7 @@ def as_ballots(
         raise TypeError(f"{sorted(unknown)} must be among {list(Stated._fields)}.")
     if not isinstance(outputs, Ballots):
         return Ballots(
-            read_outputs(outputs, Stated(**stated), weights, expected, habit)
+            read_outputs(outputs, Stated(**stated), weights, expected, style)
         )
     if same_labels(stated.get("classes"), outputs.classes):
         del stated["classes"]
@@ -191,9 +192,19 @@ def ids_of(ballots: Ballots) -> Ids | None:
     return real_ids(ballots._parts.ids)
 
 
-def origin_of(ballots: Ballots) -> Origin:
-    """Return what is known about where the ballots came from."""
-    return ballots._parts.origin
+def member_facts(ballots: Ballots) -> MemberFacts:
+    """Return what is known about the members."""
+    return ballots._parts.member_facts
+
+
+def row_facts(ballots: Ballots) -> RowFacts:
+    """Return what is known about the samples."""
+    return ballots._parts.row_facts
+
+
+def score_facts(ballots: Ballots) -> ScoreFacts:
+    """Return what is known about the scores."""
+    return ballots._parts.score_facts
 
 
 def mean_weights(ballots: Ballots) -> Array:
@@ -214,7 +225,7 @@ def holds_labels(ballots: Ballots) -> bool:
 
 def names_of(ballots: Ballots) -> Array | None:
     """Return the members' names; None if they have only positions."""
-    return ballots.members if origin_of(ballots).named else None
+    return ballots.members if member_facts(ballots).are_named else None
 
 
 def as_trained(
@@ -235,7 +246,9 @@ def as_trained(
     given, wanted = parts.members.tolist(), names.tolist()
     if given == wanted and same_labels(parts.classes, classes):
         return ballots
-    silent = wanted if may_lack_members or parts.origin.omits_silent_members else []
+    silent = (
+        wanted if may_lack_members or parts.member_facts.silent_ones_are_omitted else []
+    )
     rule = f"{owner} needs the members that it was trained on"
     check_same_names([*given, *silent], wanted, rule)
     places = columns_of(parts.members, names, "The ballots")
@@ -255,10 +268,22 @@ def as_trained(
     )
 
 
-def with_origin(ballots: Ballots, **facts: Any) -> Ballots:
-    """Return the same ballots, with more known about them; see `Origin`."""
-    parts = ballots._parts
-    return Ballots(parts._replace(origin=parts.origin._replace(**facts)))
+def with_member_facts(ballots: Ballots, **facts: Any) -> Ballots:
+    """Return the same ballots, with some fields of their `MemberFacts` changed."""
+    changed = member_facts(ballots)._replace(**facts)
+    return Ballots(ballots._parts._replace(member_facts=changed))
+
+
+def with_row_facts(ballots: Ballots, **facts: Any) -> Ballots:
+    """Return the same ballots, with some fields of their `RowFacts` changed."""
+    changed = row_facts(ballots)._replace(**facts)
+    return Ballots(ballots._parts._replace(row_facts=changed))
+
+
+def with_score_facts(ballots: Ballots, **facts: Any) -> Ballots:
+    """Return the same ballots, with some fields of their `ScoreFacts` changed."""
+    changed = score_facts(ballots)._replace(**facts)
+    return Ballots(ballots._parts._replace(score_facts=changed))
 
 
 def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:

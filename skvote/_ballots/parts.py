@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._utils.types import Array
+from .facts import MemberFacts, RowFacts, ScoreFacts
 from .storage.base import Storage
 
 
@@ -40,32 +41,6 @@ class Ids(NamedTuple):
         return keys.tolist()
 
 
-class Habit(NamedTuple):
-    """How saved outputs were read, so that a combiner can read later ones alike."""
-
-    has_headers: bool = False
-    stated: Any = None  # a `Stated`
-    of_labels: bool = False
-
-
-class Origin(NamedTuple):
-    """What is known about where ballots came from. Pickles rely on this order."""
-
-    named: bool = False  # the members have names, and not just positions
-    saved: bool = True  # read from the user's outputs, and not cast by an ensemble
-    response_method: str | None = None  # how an ensemble asked its members
-    table: bool = False  # the rows have ids, and a class that nobody chose is left out
-    omits_silent_members: bool = False  # as a long table does
-    interchangeable: bool = False  # the members differ only by chance, as in a bag
-    rows_are_checked: bool = False  # for repeats that would void a promise
-    rankings: bool = False  # a ballot that prefers no class is an empty list
-    has_blanks: bool = False  # a row of zeros is no vote, whatever its weight
-    unscaled: Any = None  # by member: why its scores cannot serve as confidences
-    habit: Habit = Habit()
-    kinds: tuple[str, ...] = ()  # which a forest's members take in turn
-    is_joined: bool = False  # by ids, so the order of the rows is not the user's
-
-
 class BallotParts(NamedTuple):
     """The fields of `Ballots`."""
 
@@ -75,19 +50,21 @@ class BallotParts(NamedTuple):
     weights: Array  # shape (n_members, 1) or (n_members, n_samples)
     features: Callable[[], Any] = type(None)  # called only if a rule looks at them
     ids: Ids | None = None  # None: positions
-    origin: Origin = Origin()
+    member_facts: MemberFacts = MemberFacts()
+    row_facts: RowFacts = RowFacts()
+    score_facts: ScoreFacts = ScoreFacts()
 
     @property
     def joined_by(self) -> Ids | None:
         """The ids, if whatever comes for each sample must carry them."""
-        return self.ids if self.origin.is_joined else None
+        return self.ids if self.row_facts.are_joined else None
 
 
 def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> BallotParts:
     """Return parts with equal weights; `names` is None for unnamed members."""
     n_members = storage.shape[0]
     members = np.fromiter(range(n_members) if names is None else names, dtype=object)
-    fields.setdefault("origin", Origin(named=names is not None))
+    fields.setdefault("member_facts", MemberFacts(are_named=names is not None))
     weights = np.ones((n_members, 1))
     return BallotParts(storage, np.array(classes), members, weights, **fields)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils.checks import check_option
-from .._utils.row_hashes import mix
 from .._utils.types import Array
 from .ballots import Ballots
-from .operations import holds_labels, origin_of, without_absent
+from .operations import holds_labels, row_facts, without_absent
+from .row_hashes import mix
 
 # Relative. Far above the rounding of a float64 sum over thousands of members.
 TOLERANCE = 1e-11
@@ -118,7 +118,7 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
     hashes[1:] *= hashes[1:] != hashes[:-1]
     drawn = hashes.sum(axis=0)
-    if origin_of(ballots).table:  # labels give few distinct rankings
+    if row_facts(ballots).are_from_a_table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
         drawn += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
     return mix(drawn[:, None] + salts).astype(np.float64)

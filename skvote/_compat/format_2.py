@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._ballots import Ballots
-from .._ballots.parts import Origin
 from .._members.members import Members
 from .._utils.stored import State
 from ..combiners._trained.dawid_skene import DawidSkene
@@ -18,6 +17,7 @@ from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._committee.frozen import columns_by_name
 from .format_3 import OldRecipe
+from .format_4 import Origin
 
 _ORIGINS = {
     "positions": Origin(),

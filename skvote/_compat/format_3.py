@@ -11,11 +11,11 @@ from sklearn.frozen import FrozenEstimator
 
 from .._ballots import Ballots
 from .._members.members import Prepared
-from .._utils.folds import HOLD_OUT_ONE_IN, random_share
 from .._utils.stored import State
 from .._utils.types import Array, Estimator
 from ..combiners._base import Combiner, is_ready, learns
 from ..combiners._trained.base import TrainedCombiner
+from ..combiners._training.folds import HOLD_OUT_ONE_IN, random_share
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
@@ -47,9 +47,7 @@ def _ballots_from_3(old: State) -> State:
     origin, is_ever_absent = old["origin"], (old["weights"] == 0).any(axis=1)
     # That was inferred from the gaps; ballots of format 2 do not say who cast them.
     is_bag = not origin.named and (not origin.saved or bool(is_ever_absent.all()))
-    return old | {
-        "origin": origin._replace(interchangeable=is_bag, rows_are_checked=False)
-    }
+    return old | {"origin": origin._replace(interchangeable=is_bag, grouped=False)}
 
 
 def _estimator_from_3(old: State) -> State:

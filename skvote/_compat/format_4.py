@@ -9,8 +9,8 @@ from numpy.random import RandomState
 from sklearn.tree import DecisionTreeClassifier
 
 from .._ballots import Ballots
+from .._ballots.facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
 from .._ballots.kernels import shares
-from .._ballots.parts import Habit
 from .._ballots.read import Stated
 from .._members.kinds import (
     ForestMember,
@@ -24,6 +24,8 @@ from .._members.kinds.compact_tree import CompactTree
 from .._utils.stored import State
 from .._utils.types import Array
 from ..combiners._trained.base import TrainedCombiner
+from ..combiners._trained.blend import Blend
+from ..combiners._training.kinds import KindPool
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
@@ -131,20 +133,69 @@ def _member_from_4(stored: Any) -> Any:
     return member
 
 
-def _habit_from_4(habit: Any) -> Habit:
-    """Move `positive` and `scale`, which were its last two fields."""
-    has_headers, positive, scale = habit
-    return Habit(has_headers, Stated(positive=positive, scale=scale or None))
+class Habit(NamedTuple):
+    """How saved outputs were read, in format 4."""
+
+    has_headers: bool = False
+    positive: Any = None
+    scale: Any = None
+
+    def as_style(self) -> ReadingStyle:
+        stated = Stated(positive=self.positive, scale=self.scale or None)
+        return ReadingStyle(self.has_headers, stated)
+
+
+class Origin(NamedTuple):
+    """All that formats 3 and 4 knew about ballots, in one record."""
+
+    named: bool = False
+    saved: bool = True
+    response_method: str | None = None
+    table: bool = False
+    omits_silent_members: bool = False
+    interchangeable: bool = False
+    grouped: bool = False
+    rankings: bool = False
+    has_blanks: bool = False
+    unscaled: Any = None
+    habit: Habit = Habit()
+    kinds: tuple[str, ...] = ()
 
 
 def _ballots_from_4(old: State) -> State:
+    origin = old.pop("origin")
+    member_facts = MemberFacts(
+        are_named=origin.named,
+        are_in_an_ensemble=not origin.saved,
+        response_method=origin.response_method,
+        are_interchangeable=origin.interchangeable,
+        silent_ones_are_omitted=origin.omits_silent_members,
+        kinds=origin.kinds,
+    )
+    row_facts = RowFacts(are_from_a_table=origin.table, are_checked=origin.grouped)
+    score_facts = ScoreFacts(
+        are_rankings=origin.rankings,
+        have_blanks=origin.has_blanks,
+        unscaled=origin.unscaled,
+        style=origin.habit.as_style(),
+    )
     return old | {
-        "origin": old["origin"]._replace(habit=_habit_from_4(old["origin"].habit))
+        "member_facts": member_facts,
+        "row_facts": row_facts,
+        "score_facts": score_facts,
     }
 
 
 def _trained_from_4(old: State) -> State:
-    return old | {"_habit_": _habit_from_4(old["_habit_"])} if "_habit_" in old else old
+    if "_habit_" in old:
+        old["_reading_style_"] = old.pop("_habit_").as_style()
+    return old
+
+
+def _blend_from_4(old: State) -> State:
+    if (kinds := old.pop("_kinds_", None)) is not None:
+        old["_pool_"] = KindPool(kinds, len(old["_factors_"]))
+    return old
 
 
 FROM_4: dict[type, Callable[[State], State]] = {
@@ -153,4 +204,5 @@ FROM_4: dict[type, Callable[[State], State]] = {
     VotingForestClassifier: _forest_from_4,
     Ballots: _ballots_from_4,
     TrainedCombiner: _trained_from_4,
+    Blend: _blend_from_4,
 }

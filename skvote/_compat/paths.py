@@ -76,6 +76,9 @@ MOVED = {
     "ensemble._bagging.fit_member": {"Recipe": "_compat.format_3:OldRecipe"},
     "ensemble._committee.work": {"MemberWork": _RETIRED},
     # Paths in format 4.
+    "_ballots.parts": dict.fromkeys(["Habit", "Origin"], "_compat.format_4"),
+    "_utils.coded_labels": {"CodedLabels": "combiners._training.coded_labels"},
+    "_utils.folds": {"Fold": "combiners._training.folds"},
     "_members.kinds": {"LinearMember": _RETIRED},
     "ensemble._forest.columns": {"Column": "_compat.format_4"},
     "_compat.format_3": {

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import gen_batches
 
 from .._ballots import Ballots, Outcome, TieBreak
-from .._ballots.operations import ids_of, origin_of, with_samples
+from .._ballots.operations import ids_of, member_facts, with_samples
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
 from .._utils.checks import check_integer, draw_seed, require
@@ -198,8 +198,8 @@ class Election(Stored):
             f"{title}: {rule}, {n_present} members with total weight {weight:.6g}",
             f"First choices: {standings(votes, self.classes, votes > 0)}",
         ]
-        origin = origin_of(ballots)
-        if sample is not None or (origin.named and origin.saved):
+        facts = member_facts(ballots)
+        if sample is not None or (facts.are_named and not facts.are_in_an_ensemble):
             lines.append(f"By member: {choices_by_member(ballots)}")
         ballots = on_entry(self._combiner, ballots)
         if len(self.classes) > 1:

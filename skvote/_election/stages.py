@@ -8,12 +8,12 @@ import numpy as np
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.points import probabilities
-from .._utils.risk import SLACK, conformal_threshold, rows_for_risk
-from .._utils.statistics import leader_and_lead
 from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
+from ..combiners._training.risk import SLACK, conformal_threshold, rows_for_risk
+from ..combiners._training.statistics import leader_and_lead
 from ..combiners._wrappers.pruned import for_members
 from .stopping import Ask, Look, poll
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._ballots import Ballots, TieBreak
 from .._ballots.operations import join_members, rough_total_of
-from .._utils.statistics import leader_and_lead
 from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
+from ..combiners._training.statistics import leader_and_lead
 
 # Returns the ballots of some members for some samples.
 Ask = Callable[[slice, Array], Ballots]

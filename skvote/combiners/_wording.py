@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._ballots import Ballots
-from .._ballots.operations import holds_labels, origin_of
+from .._ballots.operations import holds_labels, score_facts
 from .._utils.labels import listing
 from .._utils.types import Array
 
@@ -46,7 +46,7 @@ def duel(ballots: Ballots, winner: int, loser: int) -> str:
 def choices_by_member(ballots: Ballots) -> str:
     """List each present member's first choice on one sample, and any score for it."""
     present = ballots.take_members(ballots.weights[:, 0] > 0)
-    has_scores = not (holds_labels(ballots) or origin_of(ballots).rankings)
+    has_scores = not (holds_labels(ballots) or score_facts(ballots).are_rankings)
     told = []
     for i, name in enumerate(present.members):
         chosen = np.flatnonzero(present.first_choices[i, 0])

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.statistics import leader_and_lead
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
+from ..combiners._training.statistics import leader_and_lead
 from ._models import ensemble_in
 from ._plots import draw_coverage
 from ._trial import Trial, are_outputs

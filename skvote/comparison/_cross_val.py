@@ -11,11 +11,17 @@ from .._ballots import Ballots
 from .._ballots.operations import join_folds, on_all_rows, with_samples
 from .._ballots.parts import index_of, real_ids
 from .._utils.data import as_sliceable, numeric_or_none
-from .._utils.folds import Fold, group_codes, joins_rows, make_folds, without_twins
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_each
-from .._utils.repeats import refuse_oversampled, rows_of_a_count_table
 from .._utils.types import Array, Data, Estimator
+from ..combiners._training.folds import (
+    Fold,
+    group_codes,
+    joins_rows,
+    make_folds,
+    without_twins,
+)
+from ..combiners._training.repeats import refuse_oversampled, rows_of_a_count_table
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (

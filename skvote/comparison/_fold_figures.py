@@ -9,7 +9,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.kernels import count_true
-from .._ballots.operations import choices_of, holds_labels, in_chunks, with_origin
+from .._ballots.operations import choices_of, holds_labels, in_chunks, with_score_facts
 from .._utils.checks import warn
 from .._utils.types import Array
 from ..combiners._base import Combiner, is_ready
@@ -124,7 +124,7 @@ def member_scores(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
     """Score each member alone, on the rows on which it voted."""
     scores, ballots = (
         {},
-        with_origin(ballots, unscaled=None),
+        with_score_facts(ballots, unscaled=None),
     )  # alone, any scale will do
     for member in np.flatnonzero(ballots.weights.any(axis=1)):
         alone = ballots.take_members(slice(member, member + 1))

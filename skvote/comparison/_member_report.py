@@ -15,7 +15,6 @@ from .._ballots.kernels import shares
 from .._ballots.operations import choices_of, mean_weights
 from .._utils.checks import check_option, require
 from .._utils.labels import check_target
-from .._utils.pipelines import as_last_step_sees
 from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
@@ -25,6 +24,7 @@ from ..combiners._training.kinds import kind_names, pooled_by_kind
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import for_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
+from ..ensemble._pipelines import as_last_step_sees
 from ._diversity import MEASURES, kendall_w, pairwise
 from ._fold_figures import member_scores
 from ._models import ensemble_in

@@ -17,14 +17,14 @@ from sklearn.utils.metadata_routing import (
 )
 
 from .._utils.data import take_block, take_params
-from .._utils.folds import Fold
-from .._utils.pipelines import as_last_step_sees, fit_up_to_last_step
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import named_combiners
+from ..combiners._training.folds import Fold
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._cascade import CascadeClassifier
+from ..ensemble._pipelines import as_last_step_sees, fit_up_to_last_step
 
 _BY_CHOICES = ("plurality", "majority", "amendment", "runoff", "condorcet")
 PAPERS_RULES = (*_BY_CHOICES, "pandemonium", "sum", "product", "borda", "stv")

@@ -13,16 +13,19 @@ from sklearn.utils import check_consistent_length
 
 from .._utils.checks import require
 from .._utils.data import as_sliceable
-from .._utils.folds import group_codes, make_folds
 from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, run_with_bar
-from .._utils.repeats import refuse_oversampled, refuse_repeats_under_a_promise
-from .._utils.statistics import holm, paired_p_value, standard_error
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, is_ready
+from ..combiners._training.folds import group_codes, make_folds
 from ..combiners._training.labelled import read_labelled
+from ..combiners._training.repeats import (
+    refuse_oversampled,
+    refuse_repeats_under_a_promise,
+)
 from ..combiners._training.scoring import resolve_scorer, scoring_name
+from ..combiners._training.statistics import holm, paired_p_value, standard_error
 from ._fold_figures import RATES, FoldFigures
 from ._models import (
     PAPERS_RULES,

@@ -11,7 +11,6 @@ from sklearn.model_selection import PredefinedSplit
 
 from .._ballots import Ballots, Outcome
 from .._utils.data import take_params
-from .._utils.folds import Fold, make_folds
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import (
     Combiner,
@@ -20,6 +19,7 @@ from ..combiners._base import (
     learns_without_labels,
     with_wrapped,
 )
+from ..combiners._training.folds import Fold, make_folds
 from ..combiners._training.labelled import Labelled
 from ..combiners._wrappers.selection import EnsembleSelection
 from ..ensemble._bagging.out_of_bag import REMEDY, missed_rows, too_few_were_picked

@@ -9,7 +9,6 @@ from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
 from .._utils.labels import check_target
-from .._utils.pipelines import as_last_step_sees
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, seeded_combiner
 from ..combiners._counting import count_ballots
@@ -17,6 +16,7 @@ from ..combiners._trained.base import on_entry, read_for
 from ..combiners._training.labelled import Labelled, read_for_labels, read_labelled
 from ..combiners._training.scoring import OutcomeScorer
 from ..ensemble._counting_context import CountingContext, context_of
+from ..ensemble._pipelines import as_last_step_sees
 from ._models import ensemble_in
 
 

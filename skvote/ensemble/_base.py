@@ -34,15 +34,9 @@ from .._utils.checks import (
     positions,
 )
 from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
-from .._utils.folds import group_codes, joins_rows
 from .._utils.labels import check_target
 from .._utils.limits import check_size
 from .._utils.parallel import check_n_jobs
-from .._utils.repeats import (
-    refuse_oversampled,
-    refuse_repeats_under_a_promise,
-    rows_of_a_count_table,
-)
 from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
@@ -58,6 +52,12 @@ from ..combiners._base import (
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import known_positions
 from ..combiners._training.evidence import Evidence, affordable_rows
+from ..combiners._training.folds import group_codes, joins_rows
+from ..combiners._training.repeats import (
+    refuse_oversampled,
+    refuse_repeats_under_a_promise,
+    rows_of_a_count_table,
+)
 from ..combiners._wrappers.pruned import for_members
 from ._fitting.data import FitInput
 from ._fitting.fitter import Fitter

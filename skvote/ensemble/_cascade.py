@@ -14,14 +14,14 @@ from .._election.stages import Stages
 from .._members.batches import Batches
 from .._utils.checks import check_option, check_range, draw_seed, warn
 from .._utils.data import n_rows, take_block, take_params, take_rows
-from .._utils.folds import group_codes, set_aside
 from .._utils.labels import check_target
-from .._utils.repeats import refuse_repeats_under_a_promise
 from .._utils.resolve import deciding_parts, unfrozen
-from .._utils.risk import rows_for_risk
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
+from ..combiners._training.folds import group_codes, set_aside
+from ..combiners._training.repeats import refuse_repeats_under_a_promise
+from ..combiners._training.risk import rows_for_risk
 from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
 from ._committee.frozen import check_unseen

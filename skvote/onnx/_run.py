@@ -6,9 +6,9 @@ import numpy as np
 
 from .._utils.checks import require
 from .._utils.data import take_rows
-from .._utils.pipelines import as_last_step_sees
 from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from ..ensemble._pipelines import as_last_step_sees
 from ._feed import arrays_for, respelt
 
 

@@ -28,8 +28,8 @@ from skvote import (
     cross_val_ballots,
     vote,
 )
-from skvote._utils.repeats import first_equal_row
 from skvote.combiners import Abstain
+from skvote.combiners._training.repeats import first_equal_row
 from tests.helpers import Spy, bag, committee
 
 X, y = make_classification(300, 8, n_informative=4, weights=[0.7], random_state=0)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._utils.data import is_frame
 from ..._utils.types import Array
-from ..parts import BallotParts, Habit, split_names
+from ..facts import ReadingStyle
+from ..parts import BallotParts, split_names
 from .frames import Table, coded
 from .labels import class_positions, hold_labels
 from .matching import member_weights
@@ -24,9 +25,9 @@ def read_outputs(
     stated: Stated,
     weights: Any,
     expected: Array | None = None,
-    habit: Habit | None = None,
+    style: ReadingStyle | None = None,
 ) -> BallotParts:
-    """Return ballots. A trained combiner gives its classes and its `habit`."""
+    """Return ballots. A trained combiner gives its classes and its `style`."""
     if is_frame(outputs):
         table = Table.of(outputs, "the table")
         if _is_from_to_frame(table, stated):
@@ -35,25 +36,25 @@ def read_outputs(
                 _split_by_member(table),
                 _filled(stated, Stated(sample=ids or None)),
             )
-        elif habit is not None and habit.of_labels:
-            stated = _filled(stated, _roles_in(table, habit.stated))
+        elif style is not None and style.of_labels:
+            stated = _filled(stated, _roles_in(table, style.stated))
             return _read_as_labels(outputs, stated, weights)
     names, each = split_names(outputs)
-    if habit is not None:
+    if style is not None:
         by_member = (
             dict(zip(names or range(len(each)), each, strict=True))
             if isinstance(each, list | tuple)
             else {}
         )
-        stated = _filled(stated, _still_applying(habit.stated, by_member))
-    were_labels = habit is not None and habit.of_labels and _columns_of(each, stated)
+        stated = _filled(stated, _still_applying(style.stated, by_member))
+    were_labels = style is not None and style.of_labels and _columns_of(each, stated)
     if were_labels or _are_labels(each, stated):
         return _read_as_labels(outputs, stated, weights)
     if stated.member is not None or stated.label is not None:
         raise ValueError(
             "member= and label= are for a table of labels, and this is none."
         )
-    return read_scores(outputs, stated, weights, expected, habit)
+    return read_scores(outputs, stated, weights, expected, style)
 
 
 def _read_as_labels(outputs: Any, stated: Stated, weights: Any) -> BallotParts:

@@ -8,8 +8,9 @@ import numpy as np
 from ..._utils.data import is_frame
 from ..._utils.limits import check_size
 from ..._utils.types import Array
+from ..facts import ScoreFacts
 from ..kernels import ascending_places, shares
-from ..parts import BallotParts, Origin, new_parts, split_names
+from ..parts import BallotParts, new_parts, split_names
 from ..storage.dense import DenseStorage
 from .frames import coded, without_float_damage
 from .labels import votes_of, without_marks
@@ -57,8 +58,8 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
     order = order.reshape(len(rankings), -1, len(classes))
     places = ascending_places(order)
     scores = np.ascontiguousarray(shares(places - 1.0))
-    origin = Origin(named=names is not None, rankings=True)
-    return new_parts(DenseStorage(scores, order), classes, names, origin=origin)
+    facts = ScoreFacts(are_rankings=True)
+    return new_parts(DenseStorage(scores, order), classes, names, score_facts=facts)
 
 
 def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:

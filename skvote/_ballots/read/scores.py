@@ -8,7 +8,8 @@ from ..._utils.data import is_frame
 from ..._utils.labels import check_classes
 from ..._utils.types import Array
 from ..aligning import AlignedOutputs, Output
-from ..parts import BallotParts, Habit, Origin, new_parts, split_names
+from ..facts import ReadingStyle, RowFacts, ScoreFacts
+from ..parts import BallotParts, new_parts, split_names
 from ..storage.dense import DenseStorage
 from .advice import SEPARATE_VOTES
 from .columns import (
@@ -37,17 +38,17 @@ def read_scores(
     stated: Stated,
     weights: Any = None,
     expected: Array | None = None,
-    habit: Habit | None = None,
+    style: ReadingStyle | None = None,
 ) -> BallotParts:
     """Return a copy of the members' scores, under one list of classes.
 
     Columns without names are the `expected` classes, unless others are stated. Those
-    of a trained combiner, which gives its `habit`, also pick a frame's columns.
+    of a trained combiner, which gives its `style`, also pick a frame's columns.
     """
     names, outputs = split_names(outputs)
     outputs, as_given = _each_output(outputs, names), stated
     by_member = dict(zip(names or range(len(outputs)), outputs, strict=True))
-    if habit is not None and stated.classes is None and any(map(is_frame, outputs)):
+    if style is not None and stated.classes is None and any(map(is_frame, outputs)):
         stated = stated._replace(classes=expected)
     if stated.classes is not None:
         stated = stated._replace(classes=check_classes(stated.classes))
@@ -62,7 +63,7 @@ def read_scores(
         for member, output in by_member.items()
         if labels[member] is None
     }
-    if habit and habit.has_headers and stated.classes is None:
+    if style and style.has_headers and stated.classes is None:
         _refuse_bare_columns(list(read.values()), expected)
     if not read or (stated.handle_unknown == "ignore" and len(read) == len(labels)):
         raise ValueError(
@@ -96,15 +97,15 @@ def read_scores(
         raise ValueError("There is no vote at all: every row is empty, NaN or zeros.")
     aligned.scores[~votes], has_blanks = 0, not votes.all()
     has_headers = any(not own.is_bare and own.values.shape[1] > 1 for own in saved)
-    origin = Origin(
-        named=names is not None,
-        has_blanks=has_blanks,
-        unscaled=unscaled,
-        habit=Habit(has_headers, as_given._replace(classes=None)),
-        is_joined=is_joined,
-    )
+    style = ReadingStyle(has_headers, as_given._replace(classes=None))
+    facts = {
+        "row_facts": RowFacts(are_joined=is_joined),
+        "score_facts": ScoreFacts(
+            have_blanks=has_blanks, unscaled=unscaled, style=style
+        ),
+    }
     storage = DenseStorage(aligned.scores, aligned.order)
-    parts = new_parts(storage, classes, names, ids=ids, origin=origin)
+    parts = new_parts(storage, classes, names, ids=ids, **facts)
     return parts._replace(weights=given * votes if has_blanks else given)
 
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from ..._utils.data import is_frame
 from ..._utils.types import ALL
+from ..facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
 from ..parts import (
     BallotParts,
-    Habit,
     Ids,
-    Origin,
     index_of,
     new_parts,
     real_ids,
@@ -70,8 +69,8 @@ def read_labels(labels: Any, stated: Stated) -> BallotParts:
         )
     check_lengths({member: len(own.codes) for member, own in columns.items()})
     is_joined = stated.sample is not None
-    origin = Origin(named=names is not None, table=is_joined, is_joined=is_joined)
-    return _from_columns(columns, ids, origin, stated)
+    facts = RowFacts(are_from_a_table=is_joined, are_joined=is_joined)
+    return _from_columns(columns, ids, facts, stated, are_named=names is not None)
 
 
 def read_table(native: Any, stated: Stated) -> BallotParts:
@@ -93,15 +92,13 @@ def read_table(native: Any, stated: Stated) -> BallotParts:
     cast = votes.codes >= 0
     where = members.codes[cast], order.argsort()[samples.codes[cast]], votes.codes[cast]
     shape = len(members.values), len(order), len(votes.values)
-    origin = Origin(
-        named=True,
-        table=True,
-        omits_silent_members=True,
-        is_joined=True,
-        habit=_habit_of(stated),
-    )
+    facts = {
+        "member_facts": MemberFacts(are_named=True, silent_ones_are_omitted=True),
+        "row_facts": RowFacts(are_from_a_table=True, are_joined=True),
+        "score_facts": ScoreFacts(style=_style_of(stated)),
+    }
     storage, names = LabelStorage.of_votes(*where, shape), members.values.tolist()
-    return new_parts(storage, votes.values, names, ids=ids, origin=origin)
+    return new_parts(storage, votes.values, names, ids=ids, **facts)
 
 
 class LongTable(NamedTuple):
@@ -195,7 +192,9 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
         raise ValueError("table must have at least one row, and one column of labels.")
     if member is None and stated.classes is None and len(columns) > 1:
         _check_all_are_members(columns, sample)
-    return _from_columns(columns, ids, Origin(named=True, table=True), stated)
+    return _from_columns(
+        columns, ids, RowFacts(are_from_a_table=True), stated, are_named=True
+    )
 
 
 def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
@@ -240,7 +239,12 @@ def _as_before_marks(column: Coded, has_gaps: bool) -> Coded:
 
 
 def _from_columns(
-    columns: Mapping[Any, Coded], ids: Ids | None, origin: Origin, stated: Stated
+    columns: Mapping[Any, Coded],
+    ids: Ids | None,
+    row_facts: RowFacts,
+    stated: Stated,
+    *,
+    are_named: bool,
 ) -> BallotParts:
     """Store a column of labels for each member."""
     members, each = list(columns), list(columns.values())
@@ -265,16 +269,14 @@ def _from_columns(
     storage = LabelStorage.of_votes(
         member[cast], sample[cast], votes.codes[cast], shape
     )
-    names, origin = (
-        members if origin.named else None,
-        origin._replace(habit=_habit_of(stated)),
-    )
-    return new_parts(storage, votes.values, names, ids=ids, origin=origin)
+    names = members if are_named else None
+    facts = {"row_facts": row_facts, "score_facts": ScoreFacts(style=_style_of(stated))}
+    return new_parts(storage, votes.values, names, ids=ids, **facts)
 
 
-def _habit_of(stated: Stated) -> Habit:
+def _style_of(stated: Stated) -> ReadingStyle:
     """Later tables may have new labels, unless those are to be ignored."""
     keeps_classes = stated.handle_unknown == "ignore"
-    return Habit(
+    return ReadingStyle(
         False, stated if keeps_classes else stated._replace(classes=None), True
     )

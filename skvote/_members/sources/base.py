@@ -9,7 +9,8 @@ from scipy.sparse import issparse
 
 from ..._ballots import Ballots
 from ..._ballots.ballots import without_nan
-from ..._ballots.parts import BallotParts, Origin
+from ..._ballots.facts import MemberFacts
+from ..._ballots.parts import BallotParts
 from ..._ballots.storage.base import Storage
 from ..._utils.data import rows_within
 from ..._utils.types import ALL, Array, Data
@@ -75,12 +76,12 @@ class BallotSource(ABC):
         members = self.members
         weights = members.weights[which, None] * (1 if present is None else present)
         classes, names = members.classes.view(), members.names[which]
-        origin = Origin(
-            members.are_named,
-            False,
-            self.response_method,
-            interchangeable=members.are_interchangeable,
+        facts = MemberFacts(
+            are_named=members.are_named,
+            are_in_an_ensemble=True,
+            response_method=self.response_method,
+            are_interchangeable=members.are_interchangeable,
             kinds=members.kinds,
         )
-        parts = BallotParts(storage, classes, names, weights, features, None, origin)
+        parts = BallotParts(storage, classes, names, weights, features, None, facts)
         return Ballots(without_nan(parts))

@@ -10,16 +10,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import as_ballots, as_trained, names_of, origin_of
-from ..._ballots.parts import Habit
+from ..._ballots.facts import ReadingStyle
+from ..._ballots.operations import (
+    as_ballots,
+    as_trained,
+    member_facts,
+    names_of,
+    row_facts,
+    score_facts,
+)
 from ..._utils.labels import columns_of, same_labels
-from ..._utils.repeats import refuse_repeats_under_a_promise
 from ..._utils.settings import same_settings
 from ..._utils.types import Array
 from .._base import Combiner, with_wrapped
 from .._fixed.confidences import SumRule
 from .._training.evidence import Evidence
 from .._training.labelled import read_for_labels, read_labelled
+from .._training.repeats import refuse_repeats_under_a_promise
 
 
 class TrainedCombiner(Combiner):
@@ -111,7 +118,10 @@ class TrainedCombiner(Combiner):
 
     def _note_ballots(self, ballots: Ballots) -> None:
         self.classes_, self.n_members_ = ballots.classes, ballots.shape[0]
-        self.members_, self._habit_ = names_of(ballots), origin_of(ballots).habit
+        self.members_, self._reading_style_ = (
+            names_of(ballots),
+            score_facts(ballots).style,
+        )
         self._settings_ = clone(self.get_params(deep=False), safe=False)
 
     def _copy_for(self, kept: Array) -> Self:
@@ -179,13 +189,13 @@ def is_complete(ballots: Ballots) -> bool:
 
 def are_interchangeable(ballots: Ballots) -> bool:
     """Return True if the members differ only by chance, as those of a bag do."""
-    return origin_of(ballots).interchangeable
+    return member_facts(ballots).are_interchangeable
 
 
 def _refuse_repeated_features(evidence: Evidence) -> None:
     """Look for repeats, if the ballots have their X and nobody has looked yet."""
     ballots = evidence.ballots
-    if not origin_of(ballots).rows_are_checked and ballots.features is not None:
+    if not row_facts(ballots).are_checked and ballots.features is not None:
         refuse_repeats_under_a_promise(ballots.features, evidence.truth)
 
 
@@ -215,4 +225,6 @@ def read_for(combiner: Combiner, outputs: Any, stated: dict[str, Any]) -> Ballot
     """Read saved outputs. A trained combiner reads them as it did in its training."""
     if (classes := getattr(combiner, "classes_", None)) is None:
         return as_ballots(outputs, stated)
-    return as_ballots(outputs, stated, classes, getattr(combiner, "_habit_", Habit()))
+    return as_ballots(
+        outputs, stated, classes, getattr(combiner, "_reading_style_", ReadingStyle())
+    )

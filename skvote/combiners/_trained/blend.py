@@ -14,7 +14,7 @@ from ..._ballots.points import probabilities, stable
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.fitting import fit_mixture, fit_softmax
-from .._training.kinds import kinds_of, mean_by_kind, pooled_by_kind
+from .._training.kinds import KindPool, NoPool, pool_for, pooled_by_kind
 from .._wording import kinds_with_weights, learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
 
@@ -67,16 +67,11 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     tally_name = "Blended probability"
     learns_from_a_sample = True
-    _kinds_: Any = None  # in a forest: each member's kind, as a number
+    _pool_: KindPool | NoPool = NoPool()
 
     def learn(self, evidence: Evidence) -> None:
-        self._kinds_ = kinds = kinds_of(evidence.ballots)
-        if kinds is not None:
-            evidence = evidence.affordable(
-                (3 + kinds.max()) * evidence.ballots.shape[2]
-            )
-            means = mean_by_kind(evidence.ballots, kinds, kinds.max() + 1)
-            evidence = replace(evidence, ballots=means)
+        self._pool_ = pool_for(evidence.ballots)
+        evidence = self._pool_.evidence_of_voices(evidence)
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
@@ -98,9 +93,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
             in_mixture = shares(self._factors_ * ballots.weights.mean(axis=1))
             parts = in_mixture * max(self._slopes_.sum(), 1e-9) + self._exponents_
             self._factors_ = self._factors_ * (in_mixture > 0)
-        if kinds is not None:
-            parts = (parts / np.bincount(kinds))[kinds]
-        self.weights_ = shares(parts)
+        self.weights_ = shares(self._pool_.spread_over_members(parts))
 
     def _mixture(self, ballots: Ballots) -> Array:
         if self.pooled_:
@@ -138,8 +131,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's probability."""
-        if self._kinds_ is not None:
-            ballots = mean_by_kind(ballots, self._kinds_, len(self._factors_))
+        ballots = self._pool_.voices(ballots)
         terms = self._terms(ballots)
         own = np.tensordot(self._exponents_, terms[2:], 1)
         own *= self._boost(ballots.weights > 0)
@@ -153,8 +145,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
         pruned.weights_ = shares(self.weights_[kept])
-        if self._kinds_ is not None:
-            pruned._kinds_ = self._kinds_[kept]
+        if isinstance(self._pool_, KindPool):  # what it learnt is by kind, and stays
+            pruned._pool_ = replace(self._pool_, kinds=self._pool_.kinds[kept])
             return pruned
         pruned._factors_ = self._factors_[kept]
         if not self.pooled_:
@@ -184,7 +176,8 @@ class BlendFormula(NamedTuple):
 
 def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     """Return a blend's numbers, for members with these weights."""
-    if blend._kinds_ is not None:
+    kinds = blend._pool_.kinds if isinstance(blend._pool_, KindPool) else None
+    if kinds is not None:
         weights = np.ones(len(blend._factors_))
     present = weights > 0
     heard = 1 if blend.pooled_ else present * blend._boost(present)
@@ -194,5 +187,5 @@ def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
         blend._slopes_,
         blend._exponents_ * heard,
         blend._offsets_,
-        blend._kinds_,
+        kinds,
     )

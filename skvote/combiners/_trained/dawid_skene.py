@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot, shares
-from ..._ballots.operations import as_trained, origin_of, vote_matrices
+from ..._ballots.operations import as_trained, member_facts, row_facts, vote_matrices
 from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_fits
@@ -234,8 +234,11 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
         """Return ballots in the order of `fit`. A table's new members come last."""
-        known, origin = getattr(self, "members_", None), origin_of(ballots)
-        if known is None or not (origin.table and origin.named):
+        known = getattr(self, "members_", None)
+        has_named_raters = (
+            row_facts(ballots).are_from_a_table and member_facts(ballots).are_named
+        )
+        if known is None or not has_named_raters:
             return super().match_ballots(ballots)
         names = np.fromiter(dict.fromkeys([*known, *ballots.members]), dtype=object)
         return as_trained(ballots, names, self.classes_, "DawidSkene", True)

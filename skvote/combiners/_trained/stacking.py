@@ -15,11 +15,11 @@ from ..._ballots.aligning import AlignedOutputs
 from ..._ballots.classifier import ClassifierReader
 from ..._ballots.points import Points, confidences
 from ..._utils.checks import check_classifier, check_option
-from ..._utils.coded_labels import fit_on_labels
 from ..._utils.labels import is_auto
 from ..._utils.types import Array, Data, Estimator
 from .._fixed.confidences import LogConfidence
 from .._fixed.ranks import scaled_ranks
+from .._training.coded_labels import fit_on_labels
 from .._training.evidence import Evidence
 from .base import ClassLearner, are_interchangeable, is_complete, side_by_side
 

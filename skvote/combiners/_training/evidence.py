@@ -9,15 +9,15 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import bytes_per_sample, in_chunks, with_origin
+from ..._ballots.operations import bytes_per_sample, in_chunks, with_row_facts
 from ..._ballots.points import Points
 from ..._utils.data import fixed_sample
-from ..._utils.folds import even_folds
-from ..._utils.statistics import as_counts
 from ..._utils.types import Array
 from .._base import Combiner, needs_training
 from .._counting import count_ballots
+from .folds import even_folds
 from .scoring import OutcomeScorer
+from .statistics import as_counts
 
 N_FOLDS = 5
 # The most that one array may take while a combiner learns from a sample of the rows.
@@ -137,7 +137,7 @@ class Evidence:
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
             taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
-            ballots = with_origin(self.ballots, rows_are_checked=True, is_joined=False)
+            ballots = with_row_facts(self.ballots, are_checked=True, are_joined=False)
             fresh.fit(ballots, self.y, **taken)
         return fresh
 

@@ -1,50 +1,84 @@
 """Let each kind of a forest's members speak with one voice."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from ..._ballots import Ballots
 from ..._ballots.ballots import plain_ballots
-from ..._ballots.operations import origin_of
+from ..._ballots.operations import member_facts
 from ..._ballots.points import confidences
 from ..._utils.types import Array
+from .evidence import Evidence
 
 
 def kind_names(ballots: Ballots) -> Array | None:
     """Return the name of each member's kind; None unless they are a forest's."""
-    if not (turns := origin_of(ballots).kinds):
+    if not (turns := member_facts(ballots).kinds):
         return None
     return np.take(turns, ballots.members.astype(int), mode="wrap")
 
 
-def kinds_of(ballots: Ballots) -> Array | None:
-    """Return each member's kind as a number from 0, in the order of their names."""
-    names = kind_names(ballots)
-    return None if names is None else np.unique(names, return_inverse=True)[1]
+class NoPool:
+    """Leaves each member its own voice. It stands for a `KindPool` outside a forest."""
+
+    def voices(self, ballots: Ballots) -> Ballots:
+        return ballots
+
+    def evidence_of_voices(self, evidence: Evidence) -> Evidence:
+        return evidence
+
+    def spread_over_members(self, weights: Array) -> Array:
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class KindPool:
+    """The step before a combiner that weighs a forest's kinds, and not its members."""
+
+    kinds: Array  # each member's kind as a number, in the order of the kinds' names
+    n_kinds: int
+
+    def voices(self, ballots: Ballots) -> Ballots:
+        """Return each kind's mean ballot. An absent kind gets the mean of all."""
+        in_kind = self.kinds == np.arange(self.n_kinds)[:, None]
+        if ballots.shape[1] == 1:  # the same in one step, which matters for one row
+            totals = (in_kind * ballots.weights.T @ ballots.confidences[:, 0])[:, None]
+        else:
+            totals = np.zeros((self.n_kinds, *ballots.shape[1:]))
+            for total, members in zip(totals, in_kind, strict=True):
+                if members.any():
+                    total += ballots.take_members(members).total_of(confidences)
+        cast = np.einsum("knc->kn", totals)[..., None]
+        if not cast.all():
+            totals = np.where(cast > 0, totals, totals.sum(axis=0))
+            cast = np.where(cast > 0, cast, cast.sum(axis=0))
+        return plain_ballots(totals / cast.clip(1e-300), ballots.classes)
+
+    def evidence_of_voices(self, evidence: Evidence) -> Evidence:
+        """Return as many rows as a blend can afford, with the kinds as members."""
+        n_classes = evidence.ballots.shape[2]
+        evidence = evidence.affordable((2 + self.n_kinds) * n_classes)
+        return replace(evidence, ballots=self.voices(evidence.ballots))
+
+    def spread_over_members(self, weights: Array) -> Array:
+        """Share each kind's weight equally among its members."""
+        return (weights / np.bincount(self.kinds))[self.kinds]
+
+
+def pool_for(ballots: Ballots) -> KindPool | NoPool:
+    """Return the step that turns these ballots into the voices to be weighed."""
+    if (names := kind_names(ballots)) is None:
+        return NoPool()
+    distinct, kinds = np.unique(names, return_inverse=True)
+    return KindPool(kinds, len(distinct))
 
 
 def pooled_by_kind(ballots: Ballots, weights: Array) -> tuple[Ballots, Array] | None:
     """Return a forest's kinds as named members, and the total weight of each."""
     if (names := kind_names(ballots)) is None:
         return None
-    names, kinds = np.unique(names, return_inverse=True)
-    means = mean_by_kind(ballots, kinds, len(names)).scores
-    return plain_ballots(means, ballots.classes, names.tolist()), np.bincount(
-        kinds, weights
-    )
-
-
-def mean_by_kind(ballots: Ballots, kinds: Array, n_kinds: int) -> Ballots:
-    """Return each kind's mean ballot. The mean of all stands in for an absent kind."""
-    in_kind = kinds == np.arange(n_kinds)[:, None]
-    if ballots.shape[1] == 1:  # the same in one step, which matters for one row
-        totals = (in_kind * ballots.weights.T @ ballots.confidences[:, 0])[:, None]
-    else:
-        totals = np.zeros((n_kinds, *ballots.shape[1:]))
-        for total, own in zip(totals, in_kind, strict=True):
-            if own.any():
-                total += ballots.take_members(own).total_of(confidences)
-    cast = np.einsum("knc->kn", totals)[..., None]
-    if not cast.all():
-        totals = np.where(cast > 0, totals, totals.sum(axis=0))
-        cast = np.where(cast > 0, cast, cast.sum(axis=0))
-    return plain_ballots(totals / cast.clip(1e-300), ballots.classes)
+    distinct, kinds = np.unique(names, return_inverse=True)
+    means = KindPool(kinds, len(distinct)).voices(ballots).scores
+    named_means = plain_ballots(means, ballots.classes, distinct.tolist())
+    return named_means, np.bincount(kinds, weights)

@@ -12,16 +12,16 @@ from ..._ballots.operations import (
     as_trained,
     holds_labels,
     ids_of,
-    origin_of,
-    with_origin,
+    row_facts,
+    with_row_facts,
 )
 from ..._ballots.parts import Ids
 from ..._ballots.read import by_label, foreign_labels, known_labels
 from ..._utils.checks import check_weights
-from ..._utils.folds import group_codes
 from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.types import Array
 from .evidence import Evidence
+from .folds import group_codes
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def read_labelled(
         weight = of_known(sample_weight, "sample_weight")
         sample_weight = check_weights(weight, "sample_weight", y.shape)
     groups = group_codes(of_known(groups, "groups"), len(y))
-    ballots = with_origin(ballots, is_joined=False)  # all is in their order by now
+    ballots = with_row_facts(ballots, are_joined=False)  # all is in their order by now
     labelled = Labelled(
         ballots if known.all() else ballots.take(rows), y, sample_weight, groups
     )
@@ -96,9 +96,13 @@ def read_labelled(
 
 def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
     """Return labelled values in the order of the samples; others as they are."""
-    has_ids = origin_of(ballots).table or ids_of(ballots) or isinstance(values, Mapping)
+    has_ids = (
+        row_facts(ballots).are_from_a_table
+        or ids_of(ballots)
+        or isinstance(values, Mapping)
+    )
     keys = (ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
-    return by_label(values, keys, name, origin_of(ballots).is_joined)
+    return by_label(values, keys, name, row_facts(ballots).are_joined)
 
 
 def read_for_labels(outputs: Any, y: Any, stated: dict[str, Any]) -> Ballots:

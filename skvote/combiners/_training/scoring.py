@@ -13,9 +13,9 @@ from ..._ballots import Outcome
 from ..._ballots.kernels import shares
 from ..._ballots.outcome import winning_labels
 from ..._utils.data import take_params, take_rows
-from ..._utils.folds import even_folds
 from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.types import Array, Data
+from .folds import even_folds
 
 
 class _KnownPredictions(ClassifierMixin, BaseEstimator):

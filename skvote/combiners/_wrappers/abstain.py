@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import in_chunks, origin_of
+from ..._ballots.operations import in_chunks, member_facts
 from ..._utils.checks import check_option, check_range, warn
-from ..._utils.risk import certified_threshold, rows_to_certify
-from ..._utils.statistics import independent_rows, leader_and_lead
 from ..._utils.types import Array
 from .._base import Combiner, needs_training, with_wrapped
 from .._names import get_combiner
 from .._training.evidence import Evidence
+from .._training.risk import certified_threshold, rows_to_certify
+from .._training.statistics import independent_rows, leader_and_lead
 from .base import Delegate
 from .decide import Decide
 
@@ -114,7 +114,7 @@ class Abstain(Delegate, built_in=True):
     def _note_conditions(self, ballots: Ballots) -> None:
         """Keep what the promise depends on, to notice if it changes."""
         self._note_ballots(ballots)
-        self._response_method_ = origin_of(ballots).response_method
+        self._response_method_ = member_facts(ballots).response_method
         self._had_graded_scores_ = any(
             (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
             for chunk in in_chunks(ballots)
@@ -141,7 +141,7 @@ class Abstain(Delegate, built_in=True):
         )
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        if self._asked_otherwise(method := origin_of(ballots).response_method):
+        if self._asked_otherwise(method := member_facts(ballots).response_method):
             raise NotFittedError(
                 f"{self!r} was not trained on ballots with response_method={method!r}, "
                 "so its promise does not hold for them: train it again."

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import rank_in_advance
-from ..._utils.statistics import paired_p_value
 from ..._utils.stored import State
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
@@ -17,6 +16,7 @@ from .._trained.blend import Blend
 from .._trained.corrected import ENOUGH_ROWS, CorrectedBlend, Correction, try_parts
 from .._training.evidence import Evidence
 from .._training.scoring import OutcomeScorer, resolve_scorer
+from .._training.statistics import paired_p_value
 from .base import Delegate
 from .pruned import with_pruned_inner
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.random import RandomState
 
 from ..._utils.checks import MAX_SEED, is_integer
-from ..._utils.folds import (
+from ..._utils.limits import check_size
+from ..._utils.types import ALL, Array
+from ...combiners._training.folds import (
     HOLD_OUT_ONE_IN,
     assign_folds,
     rows_of_missing_classes,
     set_aside,
 )
-from ..._utils.limits import check_size
-from ..._utils.types import ALL, Array
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
 

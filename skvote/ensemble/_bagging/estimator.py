@@ -26,13 +26,13 @@ from ..._utils.checks import (
     is_integer,
     warn,
 )
-from ..._utils.folds import joins_rows
 from ..._utils.limits import check_steps
 from ..._utils.resolve import ends_frozen
 from ..._utils.types import Array, Estimator, Seed
 from ...combiners._base import Combiner, seeded_combiner
 from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
+from ...combiners._training.folds import joins_rows
 from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
 from .._column_settings import refuse_column_settings

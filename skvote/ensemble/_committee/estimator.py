@@ -40,14 +40,14 @@ from ..._utils.checks import (
     draw_seed,
 )
 from ..._utils.data import take_rows
-from ..._utils.folds import HOLD_OUT_ONE_IN, Fold, set_aside
 from ..._utils.labels import columns_of, union_of
 from ..._utils.limits import check_size, check_steps
 from ..._utils.settings import seeded_copy
-from ..._utils.statistics import as_counts
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
+from ...combiners._training.folds import HOLD_OUT_ONE_IN, Fold, set_aside
+from ...combiners._training.statistics import as_counts
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
 from .._fitting.boosters import stops_on_held_out_rows

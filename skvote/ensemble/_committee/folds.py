@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..._utils.checks import is_integer
-from ..._utils.folds import (
+from ..._utils.types import Array
+from ...combiners._training.folds import (
     Fold,
     even_folds,
     make_folds,
     rows_of_missing_classes,
     without_twins,
 )
-from ..._utils.types import Array
 from .._fitting.data import FitInput
 
 

@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.operations import join_folds, join_members, with_origin, with_samples
+from ..._ballots.operations import (
+    join_folds,
+    join_members,
+    with_member_facts,
+    with_samples,
+)
 from ..._members.fold_mean import FoldMean
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
 from ..._utils.data import numeric_or_none, take_rows
 from ..._utils.fingerprint import fingerprint
-from ..._utils.folds import Fold
 from ..._utils.types import Array
+from ...combiners._training.folds import Fold
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Draw, Fitted, HeldOut, Job, Model, Poll
 
@@ -79,7 +84,7 @@ class CommitteeJobs:
             ]
         )
         ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
-        ballots = with_origin(ballots, response_method=source.response_method)
+        ballots = with_member_facts(ballots, response_method=source.response_method)
         return with_samples(
             ballots, None if data.pairwise else numeric_or_none(X), None
         )

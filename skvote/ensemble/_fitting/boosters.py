@@ -9,10 +9,10 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._members.kinds import ForestMember
-from ..._utils.pipelines import FitArguments
 from ..._utils.resolve import last_step
 from ..._utils.settings import comes_from
 from ..._utils.types import Array, Estimator
+from .._pipelines import FitArguments
 
 Params = dict[str, Any]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..._utils.data import n_rows
 from ..._utils.fingerprint import fingerprint
-from ..._utils.statistics import independent_rows
 from ..._utils.types import Array, Data
+from ...combiners._training.statistics import independent_rows
 
 
 @dataclass(frozen=True)

@@ -15,19 +15,19 @@ from ..._members.kinds import ForestMember
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
 from ..._members.sources.forest import TREES
-from ..._utils.coded_labels import fit_on_labels
 from ..._utils.data import copy_X_for_member, take_columns, take_params, take_rows
 from ..._utils.labels import as_labels
-from ..._utils.pipelines import (
+from ..._utils.resolve import last_step
+from ..._utils.settings import seeded_copy
+from ..._utils.types import Array, Data, Estimator
+from ...combiners._training.coded_labels import fit_on_labels
+from .._column_settings import narrow_validation_sets
+from .._pipelines import (
     FitArguments,
     as_last_step_sees,
     fit_up_to_last_step,
     with_last_step,
 )
-from ..._utils.resolve import last_step
-from ..._utils.settings import seeded_copy
-from ..._utils.types import Array, Data, Estimator
-from .._column_settings import narrow_validation_sets
 from .boosters import validation_params
 from .data import FitInput
 from .jobs import Fitted, Job, Model, Poll

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from skvote import Ballots, vote
-from skvote._ballots.operations import with_origin
+from skvote._ballots.operations import with_member_facts
 from skvote.combiners import BestOf, Blend, get_combiner
 
 
@@ -54,7 +54,9 @@ def test_more_support_for_a_class_never_counts_against_it(seed, gaps):
     logits, y = observers([1, 2, 2], 300, seed=seed)
     scores = softmax(logits * np.array([(-1) ** seed, -1, -1])[:, None, None], axis=2)
     weights = np.random.RandomState(seed).rand(3, 300) < (0.7 if gaps else 1)
-    ballots = with_origin(Ballots(scores, weights=weights), interchangeable=gaps)
+    ballots = with_member_facts(
+        Ballots(scores, weights=weights), are_interchangeable=gaps
+    )
     blend = Blend().fit(ballots, y)
     assert blend.pooled_ == gaps
     before = vote(scores, blend).support[:, 0]

@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 import skvote
 from skvote import Ballots, compare_combiners, vote
-from skvote._utils.risk import certified_threshold
 from skvote.combiners import Abstain, BestOf, Majority
+from skvote.combiners._training.risk import certified_threshold
 from skvote.testing import check_combiner
 from tests.helpers import (
     Spy,

@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 from skvote import Ballots, vote
-from skvote._ballots.operations import with_origin
+from skvote._ballots.operations import with_member_facts
 from skvote.combiners import EnsembleSelection
 from tests.helpers import bag
 
@@ -65,7 +65,7 @@ def test_the_quick_path_agrees_with_the_scorer():
 @pytest.mark.parametrize(("rule", "scoring"), [("sum", None), ("borda", "f1_macro")])
 def test_out_of_bag_members_are_picked_once(rule, scoring):
     ballots = Ballots(SCORES, weights=np.random.RandomState(1).rand(5, 80) < 0.4)
-    ballots = with_origin(ballots, interchangeable=True)
+    ballots = with_member_facts(ballots, are_interchangeable=True)
     weights = EnsembleSelection(rule, scoring, 3).fit(ballots, Y).weights_
     assert_allclose(weights[weights > 0], [1 / 3] * 3)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import t as student
 
-from .types import Array
+from ..._utils.types import Array
 
 # Rows that count for more than this, on average, make an SVM crawl.
 _MOST_COPIES = 10

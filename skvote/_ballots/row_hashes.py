@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .data import column_as_array, columns_of_frame, is_frame, is_ragged, n_rows
-from .types import Array, Data
+from .._utils.data import column_as_array, columns_of_frame, is_frame, is_ragged, n_rows
+from .._utils.types import Array, Data
 
 
 def mix(values: Array) -> Array:

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
-from .labels import columns_of, same_labels
-from .resolve import Resolved, Unwrappable
-from .settings import comes_from
-from .stored import Stored
-from .types import Array, Data, Estimator
+from ..._utils.labels import columns_of, same_labels
+from ..._utils.resolve import Resolved, Unwrappable
+from ..._utils.settings import comes_from
+from ..._utils.stored import Stored
+from ..._utils.types import Array, Data, Estimator
 
 # Models from these modules encode the labels themselves, or are fitted already.
 _CODE_LABELS = (

@@ -5,7 +5,7 @@ from math import ceil, floor, log, log1p
 import numpy as np
 from scipy.stats import binom
 
-from .types import Array
+from ..._utils.types import Array
 
 # Thresholds keep this far from the scores that they came from, so rounding has no say.
 SLACK = 1e-9

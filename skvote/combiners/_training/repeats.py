@@ -6,8 +6,8 @@ difference matters, the user is asked.
 
 import numpy as np
 
-from .row_hashes import row_hashes
-from .types import Array, Data
+from ..._ballots.row_hashes import row_hashes
+from ..._utils.types import Array, Data
 
 _MOST_REPEATS_UNDER_A_PROMISE = 0.25
 _HARDLY_ANY = 0.05

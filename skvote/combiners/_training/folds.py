@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from .checks import is_integer
-from .limits import check_size
-from .types import Array, Data
+from ..._utils.checks import is_integer
+from ..._utils.limits import check_size
+from ..._utils.types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
 HOLD_OUT_ONE_IN = 4

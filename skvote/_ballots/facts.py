@@ -1,0 +1,40 @@
+"""What is known about ballots, beyond their numbers. Pickles need the fields' order."""
+
+from typing import Any, NamedTuple
+
+
+class MemberFacts(NamedTuple):
+    """What is known about those who cast the ballots."""
+
+    are_named: bool = False  # they have names, and not just positions
+    are_in_an_ensemble: bool = False  # or else, their outputs were saved by the user
+    response_method: str | None = None  # how the ensemble asked them
+    are_interchangeable: bool = False  # they differ only by chance, as in a bag
+    silent_ones_are_omitted: bool = False  # as in a long table
+    kinds: tuple[str, ...] = ()  # the kinds that a forest's members take in turn
+
+
+class RowFacts(NamedTuple):
+    """What is known about the samples."""
+
+    # Then the rows have ids, and a class that nobody chose is left out.
+    are_from_a_table: bool = False
+    are_joined: bool = False  # by ids, so their order is not the user's
+    are_checked: bool = False  # for repeats that would void a promise
+
+
+class ReadingStyle(NamedTuple):
+    """How saved outputs were read, so that a combiner can read later ones alike."""
+
+    has_headers: bool = False
+    stated: Any = None  # the user's arguments, as a `Stated`
+    of_labels: bool = False
+
+
+class ScoreFacts(NamedTuple):
+    """What is known about the meaning of the scores."""
+
+    are_rankings: bool = False  # then a ballot that prefers no class is an empty list
+    have_blanks: bool = False  # a row of zeros is no vote, whatever its weight
+    unscaled: Any = None  # by member: why its scores cannot serve as confidences
+    style: ReadingStyle = ReadingStyle()
