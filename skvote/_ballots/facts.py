@@ -12,6 +12,7 @@ class MemberFacts(NamedTuple):
     are_interchangeable: bool = False  # they differ only by chance, as in a bag
     silent_ones_are_omitted: bool = False  # as in a long table
     kinds: tuple[str, ...] = ()  # the kinds that a forest's members take in turn
+    with_margins: tuple[Any, ...] = ()  # the names of those that vote by margins
 
 
 class RowFacts(NamedTuple):

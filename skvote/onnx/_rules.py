@@ -32,7 +32,7 @@ from ..combiners._trained.blend import (
 )
 from ..combiners._trained.corrected import BLEND_FLOOR, PART_FLOOR, CorrectedBlend
 from ..combiners._trained.kernel import KernelStacker, kernel_formula
-from ..combiners._trained.stacking import stacking_formula
+from ..combiners._trained.stacking import LOG_OF_SOFTMAX, stacking_formula
 from ._graph import Graph
 from ._inputs import as_matrix
 from ._members import cast_ballot
@@ -120,13 +120,24 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
             raise ValueError(
                 "Unpooled Stacking needs the members that it was trained on."
             )
-        parts = [votes.of(i, confidences) for i in voters]
+        parts = [
+            _centred_margins(votes, i) if has_margins else votes.of(i, confidences)
+            for i, has_margins in zip(
+                voters, formula.has_margins[formula.voters], strict=True
+            )
+        ]
     profile = graph.op("Sub", graph.op("Concat", *parts, axis=1), formula.mean)
     profile = graph.op("Div", profile, formula.scale)
     inputs = [(profile, DoubleTensorType([None, len(parts) * len(classes)]))]
     matrix = as_matrix(graph, inputs + ([votes.matrix] if rule.passthrough else []))
     reader = ClassifierReader("stacked classifier", rule.estimator_, classes)
     return cast_ballot(graph, reader, {"X": matrix}).scores
+
+
+def _centred_margins(votes: Votes, member: int) -> str:
+    n_classes = len(votes.members.classes)
+    centring = np.eye(n_classes) - 1 / n_classes
+    return votes.graph.op("MatMul", votes.of(member, LOG_OF_SOFTMAX), centring)
 
 
 def _kernel(rule: KernelStacker, votes: Votes, weights: Array) -> str:

@@ -24,7 +24,7 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import estimator_html_repr
 
 from skvote import VotingCommitteeClassifier
@@ -167,6 +167,14 @@ def test_two_classes_match_stacking_classifier_at_half_of_c(iris):
     combiner = Stacking(clone(final).set_params(C=0.5))
     ours = VotingCommitteeClassifier(MEMBERS, combiner=combiner, cv=folds).fit(X, y)
     assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
+
+
+def test_stacking_makes_as_much_of_margins_as_stacking_classifier(iris):
+    members, folds = [*MEMBERS, ("svm", LinearSVC())], StratifiedKFold(5)
+    peer = StackingClassifier(members, cv=folds).fit(*iris)
+    ours = VotingCommitteeClassifier(members, combiner="stacking", cv=folds).fit(*iris)
+    X = iris[0]
+    assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=0.1)
 
 
 def test_stacking_on_labels_differs_as_the_manual_says(iris):

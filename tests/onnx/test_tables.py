@@ -13,6 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier, XGBRFClassifier
 
 from skvote import VotingCommitteeClassifier, VotingForestClassifier
@@ -270,3 +271,11 @@ def test_a_row_that_python_would_refuse_has_nan_probabilities(combiner):
     model = bag(LogisticRegression(), combiner=combiner).fit(X, LABELS)
     found = run(export(model, X), model, np.r_[X[:1], [[np.nan, 0, 0]]])
     assert np.isnan(found).any(axis=1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("labels", [LABELS, LABELS > 1])
+def test_stacking_on_margins(labels):
+    members = [("svm", LinearSVC()), ("logistic", LogisticRegression())]
+    model = VotingCommitteeClassifier(members, combiner="stacking").fit(X, labels)
+    served_support = run(export(model, X), model, EVEN)
+    assert_allclose(served_support, model.predict_proba(EVEN), atol=1e-4)

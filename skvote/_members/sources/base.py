@@ -31,6 +31,7 @@ class BallotSource(ABC):
     is_cheap = False  # whether asking a member costs about as little as counting
     # How the members are asked; "auto" if that would come to the same.
     response_method = "auto"
+    with_margins: tuple[Any, ...] = ()  # as in `MemberFacts`
 
     def __init__(self, members: Members) -> None:
         self.members = members
@@ -82,6 +83,7 @@ class BallotSource(ABC):
             response_method=self.response_method,
             are_interchangeable=members.are_interchangeable,
             kinds=members.kinds,
+            with_margins=self.with_margins,
         )
         parts = BallotParts(storage, classes, names, weights, features, None, facts)
         return Ballots(without_nan(parts))

@@ -25,7 +25,12 @@ class ClassifierSource(BallotSource):
             ClassifierReader(f"member {name!r}", estimator, *options)
             for name, estimator in zip(members.names, members.estimators, strict=True)
         ]
-        if any(reader.method == "decision_function" for reader in self.readers):
+        self.with_margins = tuple(
+            name
+            for name, reader in zip(members.names, self.readers, strict=True)
+            if reader.method == "decision_function"
+        )
+        if self.with_margins:
             self.tensors_per_batch = 2  # margins are stored next to their softmax
         chosen = members.response_method != "auto"
         if chosen and not all(reader.uses_first_method for reader in self.readers):

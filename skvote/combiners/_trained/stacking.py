@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._ballots import Ballots
 from ..._ballots.aligning import AlignedOutputs
 from ..._ballots.classifier import ClassifierReader
+from ..._ballots.operations import member_facts
 from ..._ballots.points import Points, confidences
 from ..._utils.checks import check_classifier, check_option
 from ..._utils.labels import is_auto
@@ -24,6 +25,8 @@ from .._training.evidence import Evidence
 from .base import ClassLearner, are_interchangeable, is_complete, side_by_side
 
 _POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
+# Margins are recovered from their softmax, down to 30 below the highest.
+LOG_OF_SOFTMAX = LogConfidence(floor=1e-13)
 
 
 class Stacking(ClassLearner, name="stacking", built_in=True):
@@ -36,9 +39,10 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
     estimator : classifier, default=None
         By default a logistic regression. `MLPClassifier` gives a neural combiner.
     pool : bool or "auto", default="auto"
-        False shows the classifier every member's confidences side by side; it
-        then works out its own weights, and a bag holds a quarter of its rows out
-        for it. True shows it each class's weighted mean confidence, log
+        False shows the classifier every member's confidences side by side, or
+        its margins less their mean. The classifier then works out its own weights,
+        and a bag holds a quarter of its rows out for it.
+        True shows it each class's weighted mean confidence, log
         confidence and rank, standardised, which suits interchangeable members.
         "auto" pools a bag's members, and any that are absent from some rows.
     passthrough : bool, default=False
@@ -67,6 +71,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
     """
 
     tally_name = "Stacked classifier's confidence"
+    _has_margins_: Any = False  # for each member
 
     def __init__(
         self,
@@ -84,6 +89,8 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         self.pooled_ = pools if is_auto(self.pool) else bool(self.pool)
         self._note_unlearnt(evidence)
         self._voters_ = ballots.weights.sum(axis=1) > 0
+        with_margins = member_facts(ballots).with_margins
+        self._has_margins_ = np.array([m in with_margins for m in ballots.members])
         profile = self._profile(ballots)
         self._scaler_ = StandardScaler(with_mean=self.pooled_, with_std=self.pooled_)
         self._scaler_.fit(profile, sample_weight=weight)
@@ -130,7 +137,12 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
                 "Unpooled Stacking needs the same members' votes on every row, but "
                 "some are absent. Use Stacking(pool=True)."
             )
-        return side_by_side(ballots.confidences[self._voters_])
+        outputs = ballots.confidences[self._voters_]
+        # The softmax of small margins is too flat for a penalised model to use.
+        if (has_margins := (self._has_margins_ & self._voters_)[self._voters_]).any():
+            logs = np.log(outputs[has_margins].clip(LOG_OF_SOFTMAX.floor))
+            outputs[has_margins] = logs - logs.mean(axis=2, keepdims=True)
+        return side_by_side(outputs)
 
     def keep_members(self, kept: Array) -> None:
         if not self.pooled_ and self._voters_[kept].sum() < self._voters_.sum():
@@ -159,6 +171,7 @@ class StackingFormula(NamedTuple):
 
     pooled: tuple[Points, ...]  # whose means it reads, if it pools the members
     voters: Array  # or else, a mask of the members that it reads
+    has_margins: Array  # a mask of those whose margins it reads
     mean: Any  # taken off the classifier's inputs, which are then divided by `scale`
     scale: Any
 
@@ -167,4 +180,5 @@ def stacking_formula(stacking: Stacking) -> StackingFormula:
     """Return a stacker's numbers."""
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
-    return StackingFormula(_POOLED, stacking._voters_, mean, scale)
+    has_margins = stacking._has_margins_ & stacking._voters_
+    return StackingFormula(_POOLED, stacking._voters_, has_margins, mean, scale)

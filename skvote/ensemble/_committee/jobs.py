@@ -84,7 +84,11 @@ class CommitteeJobs:
             ]
         )
         ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
-        ballots = with_member_facts(ballots, response_method=source.response_method)
+        ballots = with_member_facts(
+            ballots,
+            response_method=source.response_method,
+            with_margins=source.with_margins,
+        )
         return with_samples(
             ballots, None if data.pairwise else numeric_or_none(X), None
         )
