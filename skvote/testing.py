@@ -22,7 +22,8 @@ from .combiners._wrappers.decide import Decide
 
 __all__ = ["check_combiner"]
 
-_N_MEMBERS, _N_SAMPLES = 7, 120
+_N_MEMBERS = 7
+_N_SAMPLES = 120
 
 
 class _Elections:
@@ -30,7 +31,8 @@ class _Elections:
 
     def __init__(self, combiner: Combiner, classes: Array, tie_break: str) -> None:
         self.rng = rng = np.random.RandomState(len(classes))
-        self.classes, self.tie_break = classes, tie_break
+        self.classes = classes
+        self.tie_break = tie_break
         self.truth = rng.randint(len(classes), size=_N_SAMPLES)
         counts = rng.randint(3, size=(_N_MEMBERS, _N_SAMPLES, len(classes))) ** 2
         counts[:, np.arange(_N_SAMPLES), self.truth] += rng.randint(1, 5, _N_SAMPLES)
@@ -43,111 +45,124 @@ class _Elections:
         self.election = self.vote()
 
     def ballots(self, rows: Any = ALL, **changes: Any) -> Ballots:
-        given = {
+        """Return the ballots with some changes. `rows` selects only the features."""
+        defaults = {
             "scores": self.scores,
             "weights": self.weights,
             "classes": self.classes,
         }
-        return Ballots(**(given | changes), features=self.features[rows])
+        return Ballots(**(defaults | changes), features=self.features[rows])
 
     def vote(self, **changes: Any) -> Election:
         options: Any = {"tie_break": self.tie_break, "random_state": 0}
         return vote(self.ballots(**changes), self.combiner, **options)
 
     def agrees(self, other: Election, rows: Any = slice(None)) -> bool:
-        mine = self.election
-        return np.array_equal(mine.winner[rows], other.winner) and np.allclose(
-            mine.support[rows], other.support
-        )
+        """Return True if another election has the same result as these rows."""
+        if not np.array_equal(self.election.winner[rows], other.winner):
+            return False
+        return np.allclose(self.election.support[rows], other.support)
 
 
-def _parameters(held: _Elections) -> bool:
+def _parameters(elections: _Elections) -> bool:
     """Counting must change no parameter, and give the same result twice."""
-    before = clone(held.combiner)
-    tallies = [held.combiner.tally(held.ballots()) for _ in range(2)]
-    return np.array_equal(*tallies) and same_settings(before, held.combiner)
+    before = clone(elections.combiner)
+    tallies = [elections.combiner.tally(elections.ballots()) for _ in range(2)]
+    return np.array_equal(*tallies) and same_settings(before, elections.combiner)
 
 
-def _support(held: _Elections) -> bool:
+def _support(elections: _Elections) -> bool:
     """Support must be non-negative, sum to 1, and peak at the winner."""
-    support, decided = held.election.support, ~held.election.rejected
-    peak = held.classes[support.argmax(axis=1)]
-    if any(isinstance(rule, Decide) for rule in with_wrapped(held.combiner)):
-        peak = held.election.winner  # it may well pick a less likely class
+    support = elections.election.support
+    decided = ~elections.election.rejected
+    peak = elections.classes[support.argmax(axis=1)]
+    if any(isinstance(rule, Decide) for rule in with_wrapped(elections.combiner)):
+        peak = elections.election.winner  # Decide may well pick a less likely class
     return (
         bool((support >= 0).all())
         and np.allclose(support.sum(axis=1), 1)
-        and np.array_equal(peak[decided], held.election.winner[decided])
+        and np.array_equal(peak[decided], elections.election.winner[decided])
     )
 
 
-def _batches(held: _Elections) -> bool:
+def _batches(elections: _Elections) -> bool:
     """A sample must get the same result alone as in any batch."""
-    batches = [[0], [1], [2], held.rng.permutation(_N_SAMPLES)[:50]]
+    batches = [[0], [1], [2], elections.rng.permutation(_N_SAMPLES)[:50]]
     return all(
-        held.agrees(held.vote(rows=b, scores=held.scores[:, b]), b) for b in batches
+        elections.agrees(
+            elections.vote(rows=batch, scores=elections.scores[:, batch]), batch
+        )
+        for batch in batches
     )
 
 
-def _early_stop(held: _Elections) -> bool:
+def _early_stop(elections: _Elections) -> bool:
     """The promise of early_stop must change no winner and no rejection."""
-    if held.combiner.early_stop is None:
+    if elections.combiner.early_stop is None:
         return True
-    ballots, ties = held.ballots(), TieBreak(held.tie_break)
-    points = held.combiner.early_stop.points(ballots)
-    full = count_ballots(ballots, held.combiner, ties)
+    ballots = elections.ballots()
+    ties = TieBreak(elections.tie_break)
+    points = elections.combiner.early_stop.points(ballots)
+    full = count_ballots(ballots, elections.combiner, ties)
 
     def ask(members: slice, rows: Array) -> Ballots:
         return ballots.take_members(members).take(rows)
 
-    early = find_winners(ask, _N_SAMPLES, held.weights, held.combiner, ties)
+    early = find_winners(ask, _N_SAMPLES, elections.weights, elections.combiner, ties)
     in_range = points.min() >= -1e-12 and points.max() <= 1 + 1e-12
     return in_range and np.array_equal(early, (full.winner, full.rejected))
 
 
-def _unanimity(held: _Elections) -> bool:
+def _unanimity(elections: _Elections) -> bool:
     """If all members cast the same ballot, none may beat its first choice."""
-    n_classes = len(held.classes)
-    ranks = held.rng.rand(_N_SAMPLES, n_classes).argsort(axis=1)
+    n_classes = len(elections.classes)
+    ranks = elections.rng.rand(_N_SAMPLES, n_classes).argsort(axis=1)
     ballot = 3.0**ranks / (3.0 ** np.arange(n_classes)).sum()
-    election = held.vote(scores=[ballot] * _N_MEMBERS)
+    election = elections.vote(scores=[ballot] * _N_MEMBERS)
     favourite = election.support[np.arange(_N_SAMPLES), ballot.argmax(axis=1)]
     return np.allclose(favourite, election.support.max(axis=1))
 
 
-def _member_order(held: _Elections) -> bool:
+def _member_order(elections: _Elections) -> bool:
     """The order of the members must not matter."""
     order = np.roll(np.arange(_N_MEMBERS), 3)[::-1]
-    other = held.vote(scores=held.scores[order], weights=held.weights[order])
-    return held.agrees(other)
+    other = elections.vote(
+        scores=elections.scores[order], weights=elections.weights[order]
+    )
+    return elections.agrees(other)
 
 
-def _class_order(held: _Elections) -> bool:
+def _class_order(elections: _Elections) -> bool:
     """The order of the classes must not matter, unless a tie decides."""
-    other = held.vote(scores=held.scores[..., ::-1], classes=held.classes[::-1])
-    clear = ~held.election.tied
-    return np.array_equal(held.election.winner[clear], other.winner[clear])
+    other = elections.vote(
+        scores=elections.scores[..., ::-1], classes=elections.classes[::-1]
+    )
+    clear = ~elections.election.tied
+    return np.array_equal(elections.election.winner[clear], other.winner[clear])
 
 
-def _absence(held: _Elections) -> bool:
+def _absence(elections: _Elections) -> bool:
     """A member with weight 0 must have no say, also for single samples."""
-    absent = held.rng.randint(_N_MEMBERS, size=_N_SAMPLES)
-    weights = held.weights[:, None] * (np.arange(_N_MEMBERS)[:, None] != absent)
-    election = held.vote(weights=weights)
+    absent = elections.rng.randint(_N_MEMBERS, size=_N_SAMPLES)
+    weights = elections.weights[:, None] * (np.arange(_N_MEMBERS)[:, None] != absent)
+    election = elections.vote(weights=weights)
     for member in range(_N_MEMBERS):
-        rows, others = absent == member, np.arange(_N_MEMBERS) != member
-        without = held.vote(
-            rows=rows, scores=held.scores[others][:, rows], weights=held.weights[others]
+        rows = absent == member
+        others = np.arange(_N_MEMBERS) != member
+        without = elections.vote(
+            rows=rows,
+            scores=elections.scores[others][:, rows],
+            weights=elections.weights[others],
         )
         if not np.array_equal(election.winner[rows], without.winner):
             return False
     return True
 
 
-def _weights_as_copies(held: _Elections) -> bool:
+def _weights_as_copies(elections: _Elections) -> bool:
     """A whole-number weight must equal that many copies of the member."""
-    copies = np.repeat(held.scores, held.weights.astype(int), axis=0)
-    return held.agrees(held.vote(scores=copies, weights=None))
+    copies = np.repeat(elections.scores, elections.weights.astype(int), axis=0)
+    return elections.agrees(elections.vote(scores=copies, weights=None))
 
 
 _Check = Callable[[_Elections], bool]
@@ -208,7 +223,9 @@ def check_combiner(
         raise ValueError(f"skip must list some of {list(named)}; got {skip!r}.")
     parts = list(with_wrapped(rule))
     exempt = [
-        n for n, kind in _EXEMPT.items() if any(isinstance(p, kind) for p in parts)
+        name
+        for name, kind in _EXEMPT.items()
+        if any(isinstance(part, kind) for part in parts)
     ]
     checks = {
         name: check
@@ -218,9 +235,9 @@ def check_combiner(
     label_sets = [list("ab"), list("abc"), list("abcdef")]
     for labels in label_sets if classes is None else [classes]:
         for tie_break in ("first", "confidence", "random"):
-            held = _Elections(rule, check_classes(labels), tie_break)
+            elections = _Elections(rule, check_classes(labels), tie_break)
             for name, check in checks.items():
-                if not check(held):
+                if not check(elections):
                     raise AssertionError(
                         f"{rule!r} fails the {name!r} check. {check.__doc__} If that "
                         f"is by design, pass skip=[{name!r}]."

@@ -69,8 +69,9 @@ class Combiner(Stored, BaseEstimator):
         When ``predict`` may stop polling. A subclass that counts in its own way
         does not inherit this promise.
     member_weights : ndarray of shape (n_members,) or None
-        Any weights that it has learnt. An ensemble does not poll a member whose
-        weight is 0, so its ballot is blank. Such a subclass does not inherit this.
+        Any weights that the rule has learnt. An ensemble does not poll a member whose
+        weight is 0, so its ballot is blank. A subclass that counts in its own way does
+        not inherit these weights.
     tally_name, fallback_note, reject_note : str
         What ``explain`` calls the tally, and says of an undecided sample.
 
@@ -102,8 +103,7 @@ class Combiner(Stored, BaseEstimator):
     ) -> None:
         super().__init_subclass__(**kwargs)
         cls._built_in = built_in  # set on every class, so that none inherits it
-        steps = (vars(own).keys() & {"tally", "pick_winners"} for own in cls.__mro__)
-        if cls._picks_without_tally and next(filter(None, steps)) == {"tally"}:
+        if cls._picks_without_tally and _nearest_steps(cls) == {"tally"}:
             raise TypeError(
                 f"The parent of {cls.__name__} picks its winners without tally, so "
                 "yours would have no effect. Subclass Combiner, and wrap that rule."
@@ -156,7 +156,8 @@ class Combiner(Stored, BaseEstimator):
             )
         if np.isnan(tally).any():
             raise ValueError(f"{type(self).__name__}.tally returned NaN.")
-        top, strength = leaders(tally), self.tally_to_support(tally, ballots)
+        top = leaders(tally)
+        strength = self.tally_to_support(tally, ballots)
         return Outcome.decided(ties.first(top, ballots), strength, several(top))
 
     def find_undecided(
@@ -182,7 +183,8 @@ class Combiner(Stored, BaseEstimator):
         if not undecided.any():
             return outcome
         if (fallback := self.rule_for_undecided()) is None:
-            tied, rejected = outcome.tied & ~undecided, outcome.rejected | undecided
+            tied = outcome.tied & ~undecided
+            rejected = outcome.rejected | undecided
             return outcome._replace(tied=tied, rejected=rejected)
         rest = ballots.take(undecided)
         return outcome.overrule(undecided, fallback.hold_elections(rest, ties))
@@ -220,7 +222,7 @@ class Combiner(Stored, BaseEstimator):
 
     @property
     def needs_every_member(self) -> bool:
-        """Whether it can learn only from rows on which all members voted."""
+        """Whether the rule can learn only from rows on which all members voted."""
         return any(rule.needs_every_member for rule in self.wrapped_rules())
 
     @property
@@ -230,8 +232,17 @@ class Combiner(Stored, BaseEstimator):
 
     @property
     def needs_new_rows(self) -> bool:
-        """Whether it must learn from a random sample of rows that nothing else sees."""
+        """Whether the rule must learn from random rows that nothing else sees."""
         return any(rule.needs_new_rows for rule in self.wrapped_rules())
+
+
+def _nearest_steps(kind: type[Combiner]) -> set[str]:
+    """Return which of `tally` and `pick_winners` the nearest class with either has."""
+    for ancestor in kind.__mro__:
+        steps = vars(ancestor).keys() & {"tally", "pick_winners"}
+        if steps:
+            return steps
+    return set()
 
 
 def _register(kind: type[Combiner], name: str) -> None:
@@ -267,7 +278,8 @@ def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
 def is_built_in(combiner: Combiner) -> bool:
     """Return True if a rule, and all inside it, are skvote's own.
 
-    Those never read an absent member's ballot, and only Condorcet holds duels.
+    Built-in rules never read an absent member's ballot, and only Condorcet needs a
+    table of all duels.
     """
     return all(rule._built_in for rule in with_wrapped(combiner))
 
@@ -286,9 +298,9 @@ def merits_under(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
     """Return the classes' merits under a rule, or its fallback where that decides."""
     merits = rule._merits(ballots, ties)
     if (fallback := rule.rule_for_undecided()) is not None:
-        left = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
-        if left.any():
-            merits[left] = merits_under(fallback, ballots.take(left), ties)
+        undecided = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
+        if undecided.any():
+            merits[undecided] = merits_under(fallback, ballots.take(undecided), ties)
     return merits
 
 

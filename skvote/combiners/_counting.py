@@ -10,6 +10,8 @@ from ._base import Combiner, is_built_in, with_wrapped
 from ._fixed.duels import CondorcetCount
 from ._fixed.first_choices import Plurality
 
+_MANY_CLASSES = 64
+
 
 def count_ballots(ballots: Ballots, combiner: Combiner, ties: TieBreak) -> Outcome:
     """Count any number of samples, in bounded memory."""
@@ -25,17 +27,17 @@ def count_each(
         attended = np.flatnonzero(ballots.total_weight)
         outcomes = [Outcome.void(n_samples, n_classes) for _ in combiners]
         if len(attended):
-            held = count_each(ballots.take(attended), combiners, ties)
-            for outcome, part in zip(outcomes, held, strict=True):
+            counted = count_each(ballots.take(attended), combiners, ties)
+            for outcome, part in zip(outcomes, counted, strict=True):
                 outcome.overrule(attended, part)
         return outcomes
     if n_classes == 1:  # no duel or elimination is possible
         combiners = [Plurality()] * len(combiners)
     # With many classes, room for duels makes for very short chunks.
-    duels = n_classes < 64 or any(map(may_hold_duels, combiners))
+    room_for_duels = n_classes < _MANY_CLASSES or any(map(may_hold_duels, combiners))
     chunks = [
-        [c.hold_elections(b, ties) for c in combiners]
-        for b in in_chunks(ballots, duels)
+        [combiner.hold_elections(chunk, ties) for combiner in combiners]
+        for chunk in in_chunks(ballots, room_for_duels)
     ]
     return [Outcome.concatenate(parts) for parts in zip(*chunks, strict=True)]
 

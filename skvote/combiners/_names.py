@@ -45,11 +45,7 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
         return frozen_copy(combiner.estimator)
     if isinstance(combiner, str) and combiner in BY_NAME:
         return BY_NAME[combiner]()
-    meant = _OTHER_NAMES.get(combiner.lower()) if isinstance(combiner, str) else None
-    if hasattr(combiner, "predict") or hasattr(combiner, "decision_function"):
-        meant = f"Stacking({combiner!r}), from skvote.combiners"
-    elif isinstance(combiner, str) and not meant:
-        meant = " or ".join(map(repr, get_close_matches(combiner.lower(), BY_NAME, 1)))
+    meant = _likely_meaning(combiner)
     hint = f" Write {parameter}={meant}." if meant else ""
     known = ", ".join(map(repr, sorted(BY_NAME)))
     raise ValueError(
@@ -58,9 +54,22 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
     )
 
 
-def get_fixed_rule(given: Any, parameter: str) -> Combiner:
+def _likely_meaning(value: Any) -> str:
+    """Return what to write in place of a value that is no combiner; "" if unknown."""
+    if hasattr(value, "predict") or hasattr(value, "decision_function"):
+        return f"Stacking({value!r}), from skvote.combiners"
+    if not isinstance(value, str):
+        return ""
+    name = value.lower()
+    if name in _OTHER_NAMES:
+        return _OTHER_NAMES[name]
+    closest = get_close_matches(name, BY_NAME, n=1)
+    return repr(closest[0]) if closest else ""
+
+
+def get_fixed_rule(value: Any, parameter: str) -> Combiner:
     """Return the combiner that a parameter gives, which must need no training."""
-    rule = get_combiner(given, parameter)
+    rule = get_combiner(value, parameter)
     if learns(rule):
         raise ValueError(
             f"{parameter} must be a fixed rule, but {rule!r} needs training."
@@ -83,7 +92,9 @@ def named_combiners(combiners: Any) -> dict[str, Combiner]:
             f"combiners must be a non-empty list or dict; got {combiners!r}."
         )
     if isinstance(combiners, Mapping):
-        return {name: get_combiner(c, "combiners") for name, c in combiners.items()}
+        return {
+            name: get_combiner(rule, "combiners") for name, rule in combiners.items()
+        }
     resolved = [get_combiner(combiner, "combiners") for combiner in combiners]
     named = {name_of(combiner): combiner for combiner in resolved}
     if len(named) < len(resolved):

@@ -17,7 +17,7 @@ def standings(values: Array, classes: Array, among: Array | None = None) -> str:
     order = np.argsort(-values.astype(float), kind="stable")
     if among is not None:
         order = order[among[order]]
-    return listing([f"{classes[c]} {values[c]:.6g}" for c in order])
+    return listing([f"{classes[column]} {values[column]:.6g}" for column in order])
 
 
 def learnt_weights(weights: Array, members: Array) -> str:
@@ -29,15 +29,20 @@ def learnt_weights(weights: Array, members: Array) -> str:
 def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
     """Yield each of a forest's kinds, heaviest first, with its probabilities."""
     for i in np.argsort(-weights, kind="stable"):
-        said = standings(kinds.scores[i, 0].round(3), kinds.classes)
-        said = said if weights[i] else "not heard"  # an ensemble does not ask it
-        yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {said}"
+        if weights[i]:
+            answer = standings(kinds.scores[i, 0].round(3), kinds.classes)
+        else:
+            answer = "not heard"  # an ensemble does not ask a kind without weight
+        yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {answer}"
 
 
 def duel(ballots: Ballots, winner: int, loser: int) -> str:
     """Describe a duel in the election of one sample."""
-    own, other = ballots.sort_keys[:, :, [winner]], ballots.sort_keys[:, :, [loser]]
-    pro, contra = ballots.total(own > other).item(), ballots.total(own < other).item()
+    winner_keys = ballots.sort_keys[:, :, [winner]]
+    loser_keys = ballots.sort_keys[:, :, [loser]]
+    pro = ballots.total(winner_keys > loser_keys).item()
+    contra = ballots.total(winner_keys < loser_keys).item()
+    # Compared as text, so that rounding cannot turn a draw into a win.
     verb = "draws with" if f"{pro:.11g}" == f"{contra:.11g}" else "beats"
     first, second = ballots.classes[[winner, loser]]
     return f"{first} {verb} {second}, {pro:.6g} to {contra:.6g}"
@@ -47,10 +52,10 @@ def choices_by_member(ballots: Ballots) -> str:
     """List each present member's first choice on one sample, and any score for it."""
     present = ballots.take_members(ballots.weights[:, 0] > 0)
     has_scores = not (holds_labels(ballots) or score_facts(ballots).are_rankings)
-    told = []
+    phrases = []
     for i, name in enumerate(present.members):
         chosen = np.flatnonzero(present.first_choices[i, 0])
         labels = " or ".join(map(str, ballots.classes[chosen[:3]].tolist()))
         score = present.scores[i, 0, chosen[0]]
-        told.append(f"{name} {labels}" + (f" ({score:.3g})" if has_scores else ""))
-    return listing(told)
+        phrases.append(f"{name} {labels}" + (f" ({score:.3g})" if has_scores else ""))
+    return listing(phrases)

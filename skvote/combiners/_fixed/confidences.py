@@ -46,7 +46,7 @@ class LogConfidence:
 
 
 class ScaledLogConfidence(LogConfidence):
-    """The same, moved into the range from 0 to 1."""
+    """Gives each class its `LogConfidence`, moved into the range from 0 to 1."""
 
     def __call__(self, ballots: Ballots) -> Array:
         lowest = np.log(self.floor)
@@ -96,7 +96,8 @@ class _OrderStatistic(Combiner):
     """A rule under which one member's confidence stands for each class."""
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
-        # One-hot ballots would otherwise leave nothing between 0 and 1.
+        # A little of the mean confidence is mixed in, since one-hot ballots would
+        # otherwise leave nothing between 0 and 1.
         return 0.99 * shares(tally) + 0.01 * shares(ballots.total_of(confidences))
 
 
@@ -179,7 +180,8 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
             return (values[..., (n_members - 1) // 2] + values[..., n_members // 2]) / 2
         order = values.argsort()
         values = np.take_along_axis(values, order, axis=2)
-        so_far = np.take_along_axis(ballots.weights.T[:, None], order, axis=2).cumsum(2)
+        sorted_weights = np.take_along_axis(ballots.weights.T[:, None], order, axis=2)
+        so_far = sorted_weights.cumsum(axis=2)
         total = ballots.total_weight[:, :, None]
         lower = (~exceeds(total / 2, so_far, total)).argmax(axis=2)
         upper = exceeds(so_far, total / 2, total).argmax(axis=2)

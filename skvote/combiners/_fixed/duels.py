@@ -1,6 +1,7 @@
 """Rules that are decided by duels between two classes."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from ..._utils.types import Array
 from .._base import Combiner
 from .._wording import ON_THE_TIE_BREAK, duel
 from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
+
+_N_LEADERS_EXPLAINED = 5
 
 
 class Amendment(RoundBased, name="amendment", built_in=True):
@@ -52,7 +55,8 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         """Yield each duel's winner, loser and margin, and whether it was drawn."""
         _, n_samples, n_classes = ballots.shape
         first, *challengers = self._columns(ballots.classes)
-        champion, keys = np.full(n_samples, first), ballots.sort_keys
+        champion = np.full(n_samples, first)
+        keys = ballots.sort_keys
         for challenger in challengers:
             rival = slice(challenger, challenger + 1)
             margin = duel_margins(keys, ballots.weights, champion, rival)[:, 0]
@@ -62,21 +66,23 @@ class Amendment(RoundBased, name="amendment", built_in=True):
                 pair = one_hot(champion, n_classes)
                 pair[:, challenger] = drawn
                 winner = np.where(drawn, ties.first(pair, ballots), winner)
-            yield winner, champion + challenger - winner, abs(margin), drawn
+            loser = champion + challenger - winner
+            yield winner, loser, abs(margin), drawn
             champion = winner
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        rows, total = np.arange(ballots.shape[1]), ballots.total_weight
-        worst = np.broadcast_to(total, ballots.shape[1:]).copy()
+        rows = np.arange(ballots.shape[1])
+        total = ballots.total_weight
+        worst_margin = np.broadcast_to(total, ballots.shape[1:]).copy()
         any_draw = np.zeros(len(rows), dtype=bool)
         winner = np.zeros_like(rows)
         for winner, loser, margin, drawn in self._duels(ballots, ties):
-            worst[rows, loser] = -margin
-            worst[rows, winner] = np.minimum(worst[rows, winner], margin)
+            worst_margin[rows, loser] = -margin
+            worst_margin[rows, winner] = np.minimum(worst_margin[rows, winner], margin)
             any_draw |= drawn
         # A draw is harmless if the winner would have beaten any class it met.
         tied = any_draw & unbeaten_rivals(ballots, winner).any(axis=1)
-        return winner, np.maximum(total + worst, 0) / 2, tied
+        return winner, np.maximum(total + worst_margin, 0) / 2, tied
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
         lasted = np.full(ballots.shape[1:], float(ballots.shape[2]))
@@ -85,6 +91,7 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         return lasted
 
     def _columns(self, classes: Array) -> Array:
+        """Return the classes' columns in the order of the agenda."""
         if self.agenda is None:
             return np.arange(len(classes))
         columns = columns_of(as_labels(self.agenda, "agenda"), classes, "agenda")
@@ -96,7 +103,8 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         self._columns(classes)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        for i, (winner, loser, _, drawn) in enumerate(self._duels(ballots, ties), 1):
+        duels = self._duels(ballots, ties)
+        for i, (winner, loser, _, drawn) in enumerate(duels, start=1):
             sequel = f", and goes on{ON_THE_TIE_BREAK}" if drawn[0] else ""
             yield f"Duel {i}: {duel(ballots, winner[0], loser[0])}{sequel}"
 
@@ -126,7 +134,8 @@ class Runoff(RoundBased, name="runoff", built_in=True):
         return first, ties.first(seconds, ballots), seconds
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        rows, total = np.arange(ballots.shape[1]), ballots.total_weight
+        rows = np.arange(ballots.shape[1])
+        total = ballots.total_weight
         first, second, seconds = self._finalists(ballots, ties)
         margins = duel_margins(ballots.sort_keys, ballots.weights, first)
         final = np.full_like(margins, -np.inf)
@@ -148,7 +157,7 @@ class Runoff(RoundBased, name="runoff", built_in=True):
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
         lasted = ballots.votes / ballots.total_weight
         for finalist in self._finalists(ballots, ties)[:2]:
-            lasted[np.arange(len(lasted)), finalist] = 2
+            lasted[np.arange(len(lasted)), finalist] = 2  # above any share of the vote
         return lasted
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -190,7 +199,8 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
         return (ballots.shape[2] - 1.0 + won - lost) / 2
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
-        duels, (n_members, _, n_classes) = ballots.duels, ballots.shape
+        duels = ballots.duels
+        n_members, _, n_classes = ballots.shape
         margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)
         total = n_members if all_equal(ballots.weights) else ballots.total_weight
         mean_share = (1 + margin / (total * (n_classes - 1))) / 2
@@ -202,9 +212,11 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         table = ballots.pairwise[0]
         order = np.argsort(-self.tally(ballots)[0], kind="stable")
-        pairs = [(a, b) for i, a in enumerate(order[:5]) for b in order[i + 1 : 5]]
-        if len(order) > 5:
+        if len(order) > _N_LEADERS_EXPLAINED:
             yield "Duels among the five leaders:"
-        for a, b in pairs:
-            yield duel(ballots, *((a, b) if table[a, b] >= table[b, a] else (b, a)))
+        for higher, lower in combinations(order[:_N_LEADERS_EXPLAINED], 2):
+            if table[higher, lower] >= table[lower, higher]:
+                yield duel(ballots, higher, lower)
+            else:
+                yield duel(ballots, lower, higher)
         yield from super().explain_steps(ballots, ties)

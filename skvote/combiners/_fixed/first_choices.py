@@ -78,7 +78,8 @@ class Majority(Combiner, name="majority", built_in=True):
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        most, total = self.tally(ballots).max(axis=1), ballots.total_weight[:, 0]
+        most = self.tally(ballots).max(axis=1)
+        total = ballots.total_weight[:, 0]
         unanimous = ~exceeds(total, most, total)
         return ~(exceeds(most, self.threshold * total, total) | unanimous)
 

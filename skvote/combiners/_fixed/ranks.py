@@ -122,6 +122,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
     early_stop = MAJORITY_WINS
 
     def _rounds(self, ballots: Ballots, ties: TieBreak) -> Iterator[_Round]:
+        """Yield each round of the count, until every sample has a winner."""
         rows = np.arange(ballots.shape[1])
         votes = ballots.votes
         # Classes without a vote have none to pass on, so they all go at once.
@@ -146,24 +147,30 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             votes = votes_among(ballots.places, ballots.weights, standing)
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        ballots, n_samples = merge_equal(ballots), ballots.shape[1]
+        n_samples = ballots.shape[1]
+        ballots = merge_equal(ballots)
         winner = np.zeros(n_samples, dtype=np.intp)
-        tally, at_first_doubt = np.zeros((2, *ballots.shape[1:]))
-        drawn, doubt = np.zeros((2, n_samples), dtype=bool)
+        tally = np.zeros(ballots.shape[1:])
+        drawn = np.zeros(n_samples, dtype=bool)
+        # A sample is in doubt once a tie-break on who drops out could matter.
+        doubt = np.zeros(n_samples, dtype=bool)
+        votes_at_first_doubt = np.zeros(ballots.shape[1:])
         for step in self._rounds(ballots, ties):
-            rows, over = step.rows, step.winner >= 0
+            rows = step.rows
+            over = step.winner >= 0
             winner[rows] = step.winner
             tally[rows] = np.where(step.standing, step.votes, tally[rows])
             drawn[rows[over]] = several(leaders(step.votes[over]))
-            new = np.flatnonzero(~over & ~doubt[rows])
-            new = new[_order_may_matter(step, new)]
-            doubt[rows[new]], at_first_doubt[rows[new]] = True, step.votes[new]
+            newly_in_doubt = np.flatnonzero(~over & ~doubt[rows])
+            newly_in_doubt = newly_in_doubt[_order_may_matter(step, newly_in_doubt)]
+            doubt[rows[newly_in_doubt]] = True
+            votes_at_first_doubt[rows[newly_in_doubt]] = step.votes[newly_in_doubt]
 
         # Whoever drops out, a class with over a third of the vote reaches the
         # final; if it also beats every class in a duel, it wins there.
         total = ballots.total_weight[:, 0]
-        held = at_first_doubt[np.arange(n_samples), winner]
-        finalist = np.flatnonzero(exceeds(held, total / 3, total))
+        winner_votes = votes_at_first_doubt[np.arange(n_samples), winner]
+        finalist = np.flatnonzero(exceeds(winner_votes, total / 3, total))
         if len(finalist):
             rivals = unbeaten_rivals(ballots.take(finalist), winner[finalist])
             doubt[finalist] = rivals.any(axis=1)
@@ -178,21 +185,22 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         return lasted
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        classes, before = ballots.classes, None
+        classes = ballots.classes
+        previous_votes = None
         for number, step in enumerate(self._rounds(ballots, ties), start=1):
             votes, standing = step.votes[0], step.standing[0]
-            if before is None and not standing.all():
+            if previous_votes is None and not standing.all():
                 names = [str(label) for label in classes[~standing]]
                 yield f"Eliminated with no votes: {listing(names)}"
-            if before is not None:
-                gains = votes - before
+            if previous_votes is not None:
+                gains = votes - previous_votes
                 gained = exceeds(gains, 0, ballots.total_weight[0])
                 yield f"Transfers: {standings(gains, classes, gained)}"
                 yield f"Round {number}: {standings(votes, classes, standing)}"
             if step.winner[0] < 0:
                 how = ON_THE_TIE_BREAK if several(step.weakest)[0] else ""
                 yield f"{classes[step.dropped[0]]} is eliminated{how}"
-            before = votes
+            previous_votes = votes
 
 
 def _order_may_matter(step: _Round, rows: Array) -> Array:

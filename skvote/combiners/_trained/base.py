@@ -65,8 +65,9 @@ class TrainedCombiner(Combiner):
         y : array-like of shape (n_samples,)
             The true labels; samples with None or NaN are left out. A mapping, a
             frame with the samples' ids, or a Series whose index is named as they are,
-            is matched by them, and may list only some. So it is for the next two.
-            Ballots that were joined by ``sample`` take nothing by position.
+            is matched by them, and may list only some. The same holds for
+            `sample_weight` and `groups`. Ballots that were joined by ``sample`` take
+            nothing by position.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
@@ -85,17 +86,18 @@ class TrainedCombiner(Combiner):
         evidence = labelled.evidence()
         if self.needs_new_rows and groups is None:
             _refuse_repeated_features(evidence)
-        ballots, n_samples = evidence.ballots, len(evidence.truth)
+        ballots = evidence.ballots
+        n_samples = len(evidence.truth)
         useful = np.flatnonzero(evidence.presence.any(axis=0))
         if not len(useful):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
         for rule in with_wrapped(self):
             rule.check_settings(ballots.classes)
-        before = dict(vars(self))
+        state_before = dict(vars(self))
         try:
             self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
         except BaseException:
-            self.__dict__ = before
+            self.__dict__ = state_before
             raise
         self._note_ballots(ballots)
         return self
@@ -105,7 +107,8 @@ class TrainedCombiner(Combiner):
         if not hasattr(self, "n_members_"):
             check_is_fitted(self)
             return ballots
-        kind, names = type(self).__name__, getattr(self, "members_", None)
+        kind = type(self).__name__
+        names = getattr(self, "members_", None)
         ballots = as_trained(ballots, names, self.classes_, kind)
         same_classes = same_labels(ballots.classes, self.classes_)
         if ballots.shape[0] != self.n_members_ or not same_classes:
@@ -117,21 +120,23 @@ class TrainedCombiner(Combiner):
         return ballots
 
     def _note_ballots(self, ballots: Ballots) -> None:
-        self.classes_, self.n_members_ = ballots.classes, ballots.shape[0]
-        self.members_, self._reading_style_ = (
-            names_of(ballots),
-            score_facts(ballots).style,
-        )
+        """Keep the classes, members and settings that later counts must match."""
+        self.classes_ = ballots.classes
+        self.n_members_ = ballots.shape[0]
+        self.members_ = names_of(ballots)
+        self._reading_style_ = score_facts(ballots).style
         self._settings_ = clone(self.get_params(deep=False), safe=False)
 
     def _copy_for(self, kept: Array) -> Self:
+        """Return a shallow copy that expects only the members at these positions."""
         pruned = copy(self)
-        pruned.n_members_, names = len(kept), getattr(self, "members_", None)
+        pruned.n_members_ = len(kept)
+        names = getattr(self, "members_", None)
         pruned.members_ = None if names is None else names[kept]
         return pruned
 
     def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
-        """Return how it would count the rows that it learnt from, were they new."""
+        """Return this combiner's outcome on its training rows, as if they were new."""
         return evidence.cross_validate(self)
 
     def learn(self, evidence: Evidence) -> None:
@@ -147,8 +152,8 @@ class TrainedCombiner(Combiner):
         return super().tally(ballots)
 
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        then = getattr(self, "_settings_", {})
-        if not same_settings(then, {name: getattr(self, name) for name in then}):
+        at_fit = getattr(self, "_settings_", {})
+        if not same_settings(at_fit, {name: getattr(self, name) for name in at_fit}):
             raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
         return super().hold_elections(on_entry(self, ballots), ties)
 
@@ -162,6 +167,7 @@ class ClassLearner(TrainedCombiner):
     fallback_note = "Training had no example of the winner, so the sum rule decides"
 
     def _note_unlearnt(self, evidence: Evidence) -> None:
+        """Keep a mask of the classes of which training has no example."""
         n_classes = evidence.ballots.shape[2]
         self._unlearnt_ = np.bincount(evidence.truth, minlength=n_classes) == 0
 
@@ -205,7 +211,10 @@ def side_by_side(values: Array) -> Array:
 
 
 def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
-    """Return ballots as a combiner knows them. All later steps rely on that order."""
+    """Return ballots with members and classes in the order of a combiner's training.
+
+    All later steps of a count rely on that order. A fixed rule takes any order.
+    """
     is_trained = isinstance(combiner, TrainedCombiner)
     return combiner.match_ballots(ballots) if is_trained else ballots
 
@@ -213,7 +222,7 @@ def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
 def known_positions(combiner: Combiner, names: Array) -> Array:
     """Return where a combiner has each of these members.
 
-    One that the user trained may know an ensemble's members in another order.
+    A combiner that the user trained may know an ensemble's members in another order.
     """
     known = getattr(combiner, "members_", None)
     if known is None or set(known) != set(names):

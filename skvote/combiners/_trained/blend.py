@@ -19,7 +19,8 @@ from .._wording import kinds_with_weights, learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
 
 # Added before a logarithm, so that one member's zero is no veto.
-MEMBER_FLOOR, MIXTURE_FLOOR = 0.01, 1e-5
+MEMBER_FLOOR = 0.01
+MIXTURE_FLOOR = 1e-5
 # Puts a probability on about the scale of its logarithm, for the penalty's sake.
 STRETCH = 3.0
 
@@ -75,9 +76,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
-        evidence = evidence.affordable(
-            (3 if self.pooled_ else 2 + n_members) * n_classes
-        )
+        n_terms = 3 if self.pooled_ else 2 + n_members  # as in `_terms`
+        evidence = evidence.affordable(n_terms * n_classes)
         ballots, truth, counts = evidence.ballots, evidence.truth, evidence.counts
         self._factors_ = np.ones(ballots.shape[0])
         if not self.pooled_:
@@ -85,7 +85,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
             # With gaps, any member may be the only one present, so all keep a say.
             least = 0.0 if self._complete_ else 0.01
             self._factors_ = fit_mixture(likelihood, ballots.weights, counts, least)
-        terms = np.concatenate([self._terms(c) for c in in_chunks(ballots)], axis=2)
+        terms = np.concatenate(
+            [self._terms(chunk) for chunk in in_chunks(ballots)], axis=2
+        )
         slopes, self._offsets_ = fit_softmax(terms, truth, counts)
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
         parts = self._factors_
@@ -96,29 +98,33 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self.weights_ = shares(self._pool_.spread_over_members(parts))
 
     def _mixture(self, ballots: Ballots) -> Array:
+        """Return the members' mean probabilities, under the learnt weights."""
         if self.pooled_:
             return ballots.mean_of(probabilities)
         weights = with_learnt_factors(ballots.weights, self._factors_)
         return ballots.with_weights(weights).mean_of(probabilities)
 
     def _floor(self, present: Array, n_classes: int) -> Any:
+        """Return what is added to the mixture before its logarithm is taken."""
         if not self.pooled_:
             return MIXTURE_FLOOR
         # A zero says less from the few who vote out of bag.
         return 0.1 / n_classes**0.5 / present.sum(axis=0)
 
     def _boost(self, present: Array) -> Any:
-        """Return the factor by which those present make up for any who are absent."""
+        """Return the factor by which the present members make up for absent ones."""
         if self.pooled_ or not self._complete_:
             return 1.0
-        heard = self._exponents_ @ present
-        return self._exponents_.sum() / np.where(heard > 0, heard, 1)
+        present_total = self._exponents_ @ present
+        return self._exponents_.sum() / np.where(present_total > 0, present_total, 1)
 
     def _terms(self, ballots: Ballots) -> Array:
         """Return what the softmax adds up: shape (n_terms, n_classes, n_samples)."""
         n_members, n_samples, n_classes = ballots.shape
-        mixture, present = self._mixture(ballots).T, ballots.weights > 0
-        terms = np.empty((3 if self.pooled_ else 2 + n_members, n_classes, n_samples))
+        mixture = self._mixture(ballots).T
+        present = ballots.weights > 0
+        n_terms = 3 if self.pooled_ else 2 + n_members
+        terms = np.empty((n_terms, n_classes, n_samples))
         terms[1] = STRETCH * mixture
         terms[0] = np.log(mixture + self._floor(present, n_classes))
         if self.pooled_:
@@ -133,9 +139,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         """Return each class's probability."""
         ballots = self._pool_.voices(ballots)
         terms = self._terms(ballots)
-        own = np.tensordot(self._exponents_, terms[2:], 1)
-        own *= self._boost(ballots.weights > 0)
-        logits = np.tensordot(self._slopes_, terms[:2], 1) + own
+        from_members = np.tensordot(self._exponents_, terms[2:], axes=1)
+        from_members *= self._boost(ballots.weights > 0)
+        logits = np.tensordot(self._slopes_, terms[:2], axes=1) + from_members
         return softmax(logits + self._offsets_[:, None], axis=0).T
 
     @property
@@ -145,14 +151,16 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
         pruned.weights_ = shares(self.weights_[kept])
-        if isinstance(self._pool_, KindPool):  # what it learnt is by kind, and stays
+        if isinstance(self._pool_, KindPool):  # the numbers are by kind, and stay
             pruned._pool_ = replace(self._pool_, kinds=self._pool_.kinds[kept])
             return pruned
         pruned._factors_ = self._factors_[kept]
         if not self.pooled_:
-            own = self._exponents_[kept]
-            scale = self._exponents_.sum() / own.sum() if own.any() else 1.0
-            pruned._exponents_ = own * (scale if self._complete_ else 1.0)
+            exponents = self._exponents_[kept]
+            scale = 1.0
+            if self._complete_ and exponents.any():  # make up for the dropped members
+                scale = self._exponents_.sum() / exponents.sum()
+            pruned._exponents_ = exponents * scale
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -180,12 +188,12 @@ def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     if kinds is not None:
         weights = np.ones(len(blend._factors_))
     present = weights > 0
-    heard = 1 if blend.pooled_ else present * blend._boost(present)
+    exponent_scale = 1 if blend.pooled_ else present * blend._boost(present)
     return BlendFormula(
         with_learnt_factors(weights, blend._factors_),
         float(blend._floor(present, len(blend.classes_))),
         blend._slopes_,
-        blend._exponents_ * heard,
+        blend._exponents_ * exponent_scale,
         blend._offsets_,
         kinds,
     )

@@ -20,11 +20,12 @@ from .kernel import KernelStacker
 # Enough rows to learn a few numbers from, or to choose between two combiners.
 ENOUGH_ROWS = 3000
 # Added before a logarithm. The blend is calibrated, but the kernel's 0 is no veto.
-BLEND_FLOOR, PART_FLOOR = 1e-9, 0.02
+BLEND_FLOOR = 1e-9
+PART_FLOOR = 0.02
 
 
 class CorrectedBlend(ClassLearner, built_in=True):
-    """`Blend`, with a kernel stacker.
+    """Joins the probabilities of a `Blend` with those of a `KernelStacker`.
 
     Attributes
     ----------
@@ -63,7 +64,7 @@ class CorrectedBlend(ClassLearner, built_in=True):
 
     @property
     def member_weights(self) -> Array:
-        """Those of the blend, but never 0, since the kernel hears every member."""
+        """The blend's weights, but never 0, since the kernel hears every member."""
         return self.parts_["blend"].weights_.clip(1e-6)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -82,23 +83,24 @@ class Correction(TrainedCombiner, built_in=True):
         )
 
     def _terms(self, ballots: Ballots) -> Array:
+        """Return what the softmax adds up: shape (n_terms, n_classes, n_samples)."""
         first, others = np.split(ballots.scores.swapaxes(1, 2).copy(), [1])
         return np.vstack(
             [np.log(first + BLEND_FLOOR), np.log(others + PART_FLOOR), STRETCH * others]
         )
 
     def _tally(self, ballots: Ballots) -> Array:
-        logits = np.tensordot(self.slopes_, self._terms(ballots), 1)
+        logits = np.tensordot(self.slopes_, self._terms(ballots), axes=1)
         return softmax(logits + self.offsets_[:, None], axis=0).T
 
 
 def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
-    """Return evidence whose members are the parts, each one cross-validated."""
+    """Return evidence whose two members are the cross-validated blend and kernel."""
     outcomes = {"blend": blended, "kernel": evidence.cross_validate(KernelStacker())}
     return replace(evidence, ballots=_as_ballots(outcomes, evidence.ballots.classes))
 
 
 def _as_ballots(outcomes: dict[str, Outcome], classes: Array) -> Ballots:
-    return plain_ballots(
-        np.array([o.support for o in outcomes.values()]), classes, list(outcomes)
-    )
+    """Return ballots on which each named outcome is one member."""
+    supports = np.array([outcome.support for outcome in outcomes.values()])
+    return plain_ballots(supports, classes, list(outcomes))

@@ -21,7 +21,7 @@ from .base import TrainedCombiner
 _ONE_ACCURACY = 1e6  # so much shrinkage leaves nothing else of a confusion matrix
 # The logarithm of the factor that one more right label earns a reading of the votes.
 _PER_LABEL = 0.3
-# Votes that vary this much more than independent ones would show shared errors.
+# Votes that vary over this many times as much as independent ones show shared errors.
 _MOST_DISPERSION = 1.25
 # With this many labels, a simpler reading starts with half the usual one's weight.
 _LABELS_FOR_HALF = 50
@@ -136,7 +136,8 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             truth = np.full(ballots.shape[1], -1)
         else:
             labelled, rows = read_labelled(ballots, y)
-            evidence, truth = labelled.evidence(), np.full(ballots.shape[1], -1)
+            evidence = labelled.evidence()
+            truth = np.full(ballots.shape[1], -1)
             ballots = as_trained(ballots, None, evidence.ballots.classes, "y")
             truth[rows] = evidence.truth
         n_members, n_samples, n_classes = ballots.shape
@@ -145,16 +146,18 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         sizes = f"{n_members} members, {n_samples} samples and {n_classes} classes"
         shape = n_members * n_classes + n_samples, n_classes
         check_fits(shape, f"DawidSkene for {sizes}", advice)
-        counted = 1.0 * (ballots.total_weight > 0)
+        counted = (ballots.total_weight > 0).astype(float)
         if sample_weight is not None:
             weight = by_sample(sample_weight, ballots, "sample_weight")
             counted *= check_weights(weight, "sample_weight", (n_samples,))[:, None]
-        self._learn(Votes.of(ballots, truth, counted, self.shrinkage > 0))
+        self._learn(Votes.of(ballots, truth, counted, apart=self.shrinkage > 0))
         self._note_ballots(ballots)
         return self
 
     def _learn(self, votes: Votes) -> None:
-        n_classes, given, self._panel_ = votes.n_classes, votes, None
+        n_classes = votes.n_classes
+        undiscounted = votes
+        self._panel_ = None
         if self.shrinkage > 0:
             self._panel_ = Panel.of(votes.plain, n_classes, votes.truth >= 0)
             discounted = self._panel_.discounted(votes.weighted, n_classes)
@@ -166,37 +169,41 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
             usual = estimate(votes, belief, self.shrinkage, self.alpha)
         self.confusion_, self.priors_ = usual
-        own = 1 if self._panel_ is None else self._panel_.independence
-        self.weights_ = shares(trust(votes, belief) * own)
+        independence = 1 if self._panel_ is None else self._panel_.independence
+        self.weights_ = shares(trust(votes, belief) * independence)
         if self._panel_ is not None and (votes.truth >= 0).any():
-            self._panel_ = self._tested(self._panel_, votes, belief, given)
+            self._panel_ = self._tested(self._panel_, votes, belief, undiscounted)
 
-    def _tested(self, panel: Panel, votes: Votes, belief: Array, given: Votes) -> Panel:
+    def _tested(
+        self, panel: Panel, votes: Votes, belief: Array, undiscounted: Votes
+    ) -> Panel:
         """Add simpler readings of the votes, weighted by the labels they get right.
 
-        The simplest takes the `given` votes, in which near copies are not discounted.
+        The simplest takes the `undiscounted` votes, in which near copies count in full.
         """
-        simple = self._maximise(given, _ONE_ACCURACY, None)[0]
+        simple = self._maximise(undiscounted, _ONE_ACCURACY, None)[0]
         labelled = belief * (votes.truth >= 0)[:, None]
+        # A reading is the votes, the belief and the shrinkage to estimate from.
         others = [
-            (given, simple, _ONE_ACCURACY),
+            (undiscounted, simple, _ONE_ACCURACY),
             (votes, labelled, _ONE_ACCURACY),
             (votes, labelled, self.shrinkage),
         ]
         n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
-        n_right += [self._n_right(*own, None) for own in others]
+        n_right += [self._n_right(*reading, panel=None) for reading in others]
         readiness = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
         before_labels = np.log([1, *[readiness] * len(others)])
         return panel._replace(
             parts=softmax(before_labels + _PER_LABEL * np.array(n_right)),
-            others=[estimate(*own, self.alpha)[0] for own in others],
+            others=[estimate(*reading, self.alpha)[0] for reading in others],
         )
 
     def _maximise(
         self, votes: Votes, shrinkage: float, panel: Panel | None
     ) -> tuple[Array, int]:
         """Return the belief in each sample's classes, and the rounds that it took."""
-        n_classes, known = votes.n_classes, votes.truth >= 0
+        n_classes = votes.n_classes
+        known = votes.truth >= 0
         start = shares(totals_by_class(votes.weighted, np.ones(len(votes.one_class))))
         fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
         if self._panel_ is not None:
@@ -207,11 +214,14 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             fixed[clear] = True
         start[known] = one_hot(votes.truth[known], n_classes)
         rows = np.flatnonzero(fixed | known)
-        belief, n_iter = start, 1
+        belief = start
+        n_iter = 1
         while n_iter < self.max_iter:
-            found = estimate(votes, belief, shrinkage, self.alpha)
-            before, belief = belief, posterior(votes.weighted, *found)
-            belief[rows], n_iter = start[rows], n_iter + 1
+            confusion, priors = estimate(votes, belief, shrinkage, self.alpha)
+            before = belief
+            belief = posterior(votes.weighted, confusion, priors)
+            belief[rows] = start[rows]
+            n_iter += 1
             if abs(belief - before).max() <= self.tol:
                 break
         return belief, n_iter
@@ -220,11 +230,14 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         self, votes: Votes, belief: Array, shrinkage: float, panel: Panel | None
     ) -> float:
         """Count the known labels that estimates made without them get right."""
-        known, n_right = np.flatnonzero(votes.truth >= 0), 0.0
+        known = np.flatnonzero(votes.truth >= 0)
+        n_right = 0.0
         for fold in range(min(N_FOLDS, len(known))):
-            rows, others = known[fold::N_FOLDS], belief.copy()
-            others[rows], cast = 0, votes.weighted[rows]
-            confusion, priors = estimate(votes, others, shrinkage, self.alpha)
+            rows = known[fold::N_FOLDS]
+            belief_in_rest = belief.copy()
+            belief_in_rest[rows] = 0
+            cast = votes.weighted[rows]
+            confusion, priors = estimate(votes, belief_in_rest, shrinkage, self.alpha)
             support = posterior(cast, confusion, None if panel is None else priors)
             if panel is not None:
                 support = panel.keeping_leads(cast, support)
@@ -241,23 +254,25 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         if known is None or not has_named_raters:
             return super().match_ballots(ballots)
         names = np.fromiter(dict.fromkeys([*known, *ballots.members]), dtype=object)
-        return as_trained(ballots, names, self.classes_, "DawidSkene", True)
+        return as_trained(
+            ballots, names, self.classes_, "DawidSkene", may_lack_members=True
+        )
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        (plain, given), panel = vote_matrices(ballots), self._panel_
+        plain, undiscounted = vote_matrices(ballots)
+        panel = self._panel_
         if panel is None:
-            return posterior(given, self.confusion_, self.priors_)
-        votes = panel.discounted(given, len(self.priors_))
+            return posterior(undiscounted, self.confusion_, self.priors_)
+        votes = panel.discounted(undiscounted, len(self.priors_))
         usual = posterior(votes, self.confusion_, self.priors_)
         usual = panel.keeping_leads(votes, usual)
         # Each reading gets the votes that `_tested` gave it.
-        readings = zip([given, votes, votes], panel.others, strict=False)
-        others = [posterior(own, confusion, None) for own, confusion in readings]
-        support = np.tensordot(panel.parts, [usual, *others], 1)
-        if (
-            lone := np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
-        ).size:
+        readings = zip([undiscounted, votes, votes], panel.others, strict=False)
+        others = [posterior(cast, confusion, None) for cast, confusion in readings]
+        support = np.tensordot(panel.parts, [usual, *others], axes=1)
+        lone = np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
+        if lone.size:
             support[lone] = totals_by_class(plain[lone], np.ones(ballots.shape[0]))
         return support
 

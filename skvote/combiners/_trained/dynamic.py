@@ -82,6 +82,7 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         self._counts_ = evidence.sample_weight
 
     def _points(self, ballots: Ballots) -> Any:
+        """Return each sample's coordinates in the space where neighbours are found."""
         if self.space_ == "ballots":
             return side_by_side(ballots.confidences)
         if self.space_ == "mean ballot":
@@ -91,23 +92,27 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     def _competence(self, ballots: Ballots) -> Array:
         """Return each member's local accuracy: shape (n_members, n_samples)."""
         near = self._nearest(self._points(ballots))
-        truth, votes = self._truth_[near], self._votes_
+        truth = self._truth_[near]
+        votes = self._votes_
         counts = 1.0 if self._counts_ is None else self._counts_[near]
         accuracy = np.zeros(ballots.shape[:2])
         for member in np.flatnonzero(ballots.weights.any(axis=1)):
             cast = self._cast_[member, near]
             reached = ((cast > 0) * counts).cumsum(axis=1)
             counted = np.diff(np.minimum(reached, self.n_neighbors), prepend=0)
-            right, judged = votes[cast, truth], 1.0
+            right = votes[cast, truth]
+            judged = 1.0
             if self.competence == "class":
-                own = ballots.first_choices[member]
-                right = right * np.take_along_axis(own, truth, axis=1)
-                judged = np.einsum("nkc,nc->nk", votes[cast], own)
-            hits, tries = (counted * right).sum(axis=1), (counted * judged).sum(axis=1)
+                choices = ballots.first_choices[member]
+                right = right * np.take_along_axis(choices, truth, axis=1)
+                judged = np.einsum("nkc,nc->nk", votes[cast], choices)
+            hits = (counted * right).sum(axis=1)
+            tries = (counted * judged).sum(axis=1)
             np.divide(hits, tries, out=accuracy[member], where=tries > 0)
         return accuracy
 
     def _selected(self, ballots: Ballots) -> Array:
+        """Mark the present members that are the most accurate near each sample."""
         accuracy = np.where(ballots.weights > 0, self._competence(ballots), -np.inf)
         return leaders(accuracy.T).T
 
@@ -122,7 +127,8 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         chosen = ballots.members[self._selected(ballots)[:, 0]]
-        yield f"Most accurate nearby: {listing([f'member {m!r}' for m in chosen])}"
+        names = [f"member {name!r}" for name in chosen]
+        yield f"Most accurate nearby: {listing(names)}"
         yield from super().explain_steps(ballots, ties)
 
 
@@ -131,14 +137,16 @@ def tabulate_votes(chunks: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]
 
     A chunk holds first choices and who was present. Row 0 is for the absent.
     """
-    cast, shared, where = [], [], []
+    cast, split_votes, is_split = [], [], []
     for votes, present in chunks:
         n_classes = votes.shape[2]
         cast.append((1 + votes.argmax(axis=2)) * present)
-        where.append((present & (votes.max(axis=2) < 1)).T)
-        shared.append(votes.swapaxes(0, 1)[where[-1]])
-    splits, number = np.unique(np.vstack(shared), axis=0, return_inverse=True)
+        is_split.append((present & (votes.max(axis=2) < 1)).T)
+        split_votes.append(votes.swapaxes(0, 1)[is_split[-1]])
+    splits, split_number = np.unique(
+        np.vstack(split_votes), axis=0, return_inverse=True
+    )
     table = np.vstack([np.zeros(n_classes), np.eye(n_classes), splits])
     entries = np.hstack(cast).astype(np.min_scalar_type(len(table)))
-    entries.T[np.vstack(where)] = 1 + n_classes + number.ravel()
+    entries.T[np.vstack(is_split)] = 1 + n_classes + split_number.ravel()
     return table, entries

@@ -41,24 +41,28 @@ class KernelStacker(TrainedCombiner, built_in=True):
         points -= self._centre_
         # Pooled columns differ in their units; members' probabilities do not.
         spread = share @ points**2
-        spread = spread if self.pooled_ else spread.mean()
+        if not self.pooled_:
+            spread = spread.mean()
         self._scale_ = (2 * points.shape[1] * (spread + 1e-12)) ** -0.5
         points *= self._scale_
         self._landmarks_ = _distinct_sample(points)
         targets = one_hot(evidence.truth, ballots.shape[2])
-        self._priors_, root = share @ targets, np.sqrt(counts)[:, None]
+        self._priors_ = share @ targets
+        root_counts = np.sqrt(counts)[:, None]
         self._coef_ = _ridge(
-            _similarity(points, self._landmarks_) * root,
+            _similarity(points, self._landmarks_) * root_counts,
             _similarity(self._landmarks_, self._landmarks_),
-            (targets - self._priors_) * root,
+            (targets - self._priors_) * root_counts,
             counts.sum(),
         )
 
     def _points(self, ballots: Ballots) -> Array:
+        """Return the coordinates by which samples are compared, a row for each."""
         if self.pooled_:
-            return np.hstack([ballots.mean_of(p) for p in _POOLED])
+            return np.hstack([ballots.mean_of(points) for points in _POOLED])
         # The mean of those present stands in for an absent member.
-        present, mean = ballots.weights[:, :, None] > 0, ballots.mean_of(probabilities)
+        present = ballots.weights[:, :, None] > 0
+        mean = ballots.mean_of(probabilities)
         filled = np.where(present, probabilities(ballots), mean)[self._voters_]
         return side_by_side(np.sqrt(filled))
 
@@ -73,23 +77,30 @@ class KernelStacker(TrainedCombiner, built_in=True):
 class KernelFormula(NamedTuple):
     """What a trained `KernelStacker` computes."""
 
-    pooled: tuple[Points, ...]  # whose means it reads, if it pools the members
+    pooled: tuple[Points, ...]  # the points whose means are read, if members are pooled
     voters: Any  # or else, a mask of the members that it reads
     centre: Array  # taken off a row's points, which are then multiplied by `scale`
     scale: Array
     landmarks: Array
     coef: Array  # from the similarity to each landmark, to each class
-    priors: Array  # added to that
+    priors: Array  # added to the result
 
 
-def kernel_formula(k: KernelStacker) -> KernelFormula:
+def kernel_formula(stacker: KernelStacker) -> KernelFormula:
     """Return a kernel stacker's numbers."""
     return KernelFormula(
-        _POOLED, k._voters_, k._centre_, k._scale_, k._landmarks_, k._coef_, k._priors_
+        _POOLED,
+        stacker._voters_,
+        stacker._centre_,
+        stacker._scale_,
+        stacker._landmarks_,
+        stacker._coef_,
+        stacker._priors_,
     )
 
 
 def _distinct_sample(points: Array) -> Array:
+    """Return the landmarks: a fixed random choice of points, no two alike."""
     shuffled = np.random.RandomState(0).permutation(len(points))
     drawn = points[shuffled[: 2 * _N_LANDMARKS]]
     distinct = {point.tobytes(): point for point in drawn.round(9)}
@@ -99,9 +110,12 @@ def _distinct_sample(points: Array) -> Array:
 def _similarity(points: Array, landmarks: Array) -> Array:
     """Return ``exp(-distance**2)``, without the copies that `rbf_kernel` makes."""
     # With the squared lengths as two more columns, one product gives the distances.
-    own, other = (np.einsum("nd,nd->n", rows, rows) for rows in (points, landmarks))
-    left = np.column_stack([points, own, np.ones_like(own)])
-    right = np.column_stack([2 * landmarks, -np.ones_like(other), -other])
+    point_squares = np.einsum("nd,nd->n", points, points)
+    landmark_squares = np.einsum("nd,nd->n", landmarks, landmarks)
+    left = np.column_stack([points, point_squares, np.ones_like(point_squares)])
+    right = np.column_stack(
+        [2 * landmarks, -np.ones_like(landmark_squares), -landmark_squares]
+    )
     exponent = left @ right.T
     return np.exp(exponent, out=exponent)
 
@@ -111,11 +125,12 @@ def _ridge(
 ) -> Array:
     """Return the landmarks' coefficients, under the best of the penalties.
 
-    That is judged by generalised cross-validation (Golub, Heath and Wahba, 1979).
+    Generalised cross-validation picks the penalty (Golub, Heath and Wahba, 1979).
     """
     metric = among_landmarks + 1e-6 * np.eye(len(among_landmarks))
     strengths, axes = eigh(similarity.T @ similarity, metric)
-    strengths, aligned = strengths.clip(0), axes.T @ (similarity.T @ targets)
+    strengths = strengths.clip(0)
+    aligned = axes.T @ (similarity.T @ targets)
     damped = strengths + _PENALTIES[:, None]
     explained = (2 * damped - strengths) / damped**2 @ (aligned**2).sum(axis=1)
     freedom = n_rows - (strengths / damped).sum(axis=1)

@@ -11,6 +11,8 @@ from .base import TrainedCombiner
 
 
 class _TemplateCombiner(TrainedCombiner):
+    """Learns the templates: each member's mean ballot on the rows of each class."""
+
     def learn(self, evidence: Evidence) -> None:
         confidences = evidence.ballots.confidences
         sums = evidence.per_class(confidences)
@@ -21,7 +23,8 @@ class _TemplateCombiner(TrainedCombiner):
 
     def _squared_distances(self, ballots: Ballots) -> Array:
         """Return the distance of each ballot to its member's template of each class."""
-        cast, typical = ballots.confidences, self.templates_
+        cast = ballots.confidences
+        typical = self.templates_
         lengths = (cast**2).sum(axis=2)[:, :, None] + (typical**2).sum(axis=2)[:, None]
         return np.maximum(lengths - 2 * cast @ typical.swapaxes(1, 2), 0)
 

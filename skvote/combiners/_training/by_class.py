@@ -12,11 +12,14 @@ from ..._utils.types import Array
 
 def read_priors(priors: Any, classes: Array) -> Array:
     """Return the classes' shares, scaled to sum to 1."""
-    given = by_label(priors, np.sort(classes).tolist(), "priors")
-    return shares(check_weights(given, "priors", classes.shape))[_ranks(classes)]
+    in_sorted_order = by_label(priors, np.sort(classes).tolist(), "priors")
+    return shares(check_weights(in_sorted_order, "priors", classes.shape))[
+        _ranks(classes)
+    ]
 
 
 def _ranks(classes: Array) -> Array:
+    """Return each class's position in sorted order."""
     return classes.argsort().argsort()
 
 
@@ -27,7 +30,8 @@ def read_costs(costs: Any, classes: Array) -> Array:
         matrix = np.array(costs, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"costs must be a table of numbers; got {costs!r}.") from error
-    if matrix.shape != (expected := (len(classes),) * 2):
+    expected = (len(classes), len(classes))
+    if matrix.shape != expected:
         raise ValueError(
             f"costs must have shape {expected}, as costs[true, predicted]; got "
             f"{matrix.shape}."
@@ -39,9 +43,11 @@ def read_costs(costs: Any, classes: Array) -> Array:
             "costs has inf for every prediction, so none would be allowed."
         )
     right = matrix.diagonal()
-    if (odd := (matrix.min(axis=1) < right) & (matrix.min(axis=0) < right)).any():
+    error_is_cheaper = (matrix.min(axis=1) < right) & (matrix.min(axis=0) < right)
+    if error_is_cheaper.any():
+        label = np.sort(classes)[error_is_cheaper].tolist()[0]
         raise ValueError(
-            f"For the class {np.sort(classes)[odd].tolist()[0]!r}, costs has an error "
+            f"For the class {label!r}, costs has an error "
             "cost less than the right answer. It must be costs[true, predicted], and "
             "hold costs: give gains with a minus sign."
         )

@@ -13,7 +13,7 @@ SUPPORT_FLOOR = 1e-4  # keeps the logarithm finite
 
 
 class Calibration(NamedTuple):
-    """As in `Blend`: a softmax of the support's logarithm, the support and offsets."""
+    """Maps support to probabilities, by a softmax of the support and its logarithm."""
 
     slopes: Array
     offsets: Array
@@ -23,9 +23,10 @@ class Calibration(NamedTuple):
         return cls(*fit_softmax(_terms(support), truth, counts))
 
     def __call__(self, support: Array) -> Array:
-        logits = np.tensordot(self.slopes, _terms(support), 1).T + self.offsets
+        logits = np.tensordot(self.slopes, _terms(support), axes=1).T + self.offsets
         return softmax(logits, axis=1)
 
 
 def _terms(support: Array) -> Array:
+    """Return what the softmax adds up: shape (2, n_classes, n_samples)."""
     return np.stack([np.log(support.T + SUPPORT_FLOOR), STRETCH * support.T])

@@ -86,11 +86,13 @@ def _wrapped(value: Any) -> Any:
         items = list(map(_wrapped, value))
         return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is dict:  # a search's grid
-        items = _wrapped(old := list(value.values()))
+        old = list(value.values())
+        items = _wrapped(old)
         return value if items is old else dict(zip(value, items, strict=True))
     codes_labels = type(value).__module__.startswith(_CODE_LABELS)
     if isinstance(value, BaseEstimator) and not codes_labels:
         for name, old in value.get_params(deep=False).items():
-            if (new := _wrapped(old)) is not old:
+            new = _wrapped(old)
+            if new is not old:
                 setattr(value, name, new)
     return value

@@ -15,31 +15,35 @@ _ROWS_WITHOUT_WEIGHTS = 10_000
 
 
 class ConfusionScorer:
-    """Scores a table's cells as weighted rows if it can, or else as repeated ones."""
+    """Scores a confusion table with a scikit-learn scorer of labels.
+
+    Each cell becomes one weighted row or, if the scorer ignores weights, many rows.
+    """
 
     def __init__(self, scoring: Any, classes: Array) -> None:
-        self.scoring, self.classes = scoring, classes
+        self.scoring = scoring
+        self.classes = classes
         self.scorer = get_scorer(scoring)
-        # Try it on a small table, where each class is also taken for the next.
+        # Try the scorer on a small table, where each class is also taken for the next.
         right = np.arange(len(classes))
         cells = np.tile(right, 2), np.r_[right, np.roll(right, 1)]
         times = np.r_[5 + right % 3, 1 + right % 2]
         try:
-            plain = self._score(*(own.repeat(times) for own in cells))
+            of_repeats = self._score(*(labels.repeat(times) for labels in cells))
         except (TypeError, IndexError) as error:
             raise ValueError(
                 f"Decide cannot use scoring={scoring!r} ({error}). It needs a scorer "
                 "that does not read X, such as make_scorer(metric)."
             ) from error
-        if np.isnan(plain):
+        if np.isnan(of_repeats):
             raise ValueError(f"scoring={scoring!r} gives NaN, so it cannot be tuned.")
         try:
             weighted = self._score(*cells, sample_weight=times)
         except TypeError:
             weighted = np.nan
         # A metric may take the weights and drop them, so they must be seen to matter.
-        matter = not np.isclose(self._score(*cells), plain)
-        self.heeds_weights = matter and np.isclose(weighted, plain)
+        weights_matter = not np.isclose(self._score(*cells), of_repeats)
+        self.heeds_weights = weights_matter and np.isclose(weighted, of_repeats)
 
     def __call__(self, confusion: Array) -> float:
         """Return the score of a table of (true, predicted)."""
@@ -54,9 +58,9 @@ class ConfusionScorer:
         model = _OnlyLabels(self.classes, predicted, self.scoring)
         no_X = np.empty((len(true), 0))
         # Without routing, the weights reach the metric whatever it has requested.
-        plain = config_context(enable_metadata_routing=False)
+        no_routing = config_context(enable_metadata_routing=False)
         # The search passes through rules that never predict some class.
-        with warnings.catch_warnings(action="ignore"), plain:
+        with warnings.catch_warnings(action="ignore"), no_routing:
             return float(self.scorer(model, no_X, self.classes[true], **params))
 
 

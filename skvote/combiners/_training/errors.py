@@ -17,14 +17,18 @@ _MOST_GUESSED = 20
 
 
 class Votes(NamedTuple):
-    """The first three are sparse, as `vote_matrices` gives them."""
+    """The members' first choices, and any known labels, that Dawid-Skene learns from.
+
+    `plain` and `weighted` are sparse, with a row for each sample and a column for each
+    member and class.
+    """
 
     plain: Any
     weighted: Any
     by_vote: Any  # `plain`, transposed
     truth: Array  # -1 where unknown
     counted: Array  # how many times each sample counts, as a column
-    one_class: Array  # the members that only ever give one, if they are treated apart
+    one_class: Array  # marks members that always give one class, if treated apart
     favourite: Array  # the class that each member gives most
 
     @classmethod
@@ -32,8 +36,12 @@ class Votes(NamedTuple):
         plain, weighted = vote_matrices(ballots)
         by_vote = plain.T.tocsr()
         gave = (by_vote @ counted).reshape(ballots.shape[0], -1)
-        one_class = (np.count_nonzero(gave, axis=1) == 1) & apart
-        return cls(plain, weighted, by_vote, truth, counted, one_class, gave.argmax(1))
+        if apart:
+            one_class = np.count_nonzero(gave, axis=1) == 1
+        else:
+            one_class = np.zeros(len(gave), dtype=bool)
+        favourite = gave.argmax(axis=1)
+        return cls(plain, weighted, by_vote, truth, counted, one_class, favourite)
 
     @property
     def n_classes(self) -> int:
@@ -47,8 +55,9 @@ class Votes(NamedTuple):
 
 def _accuracies(counts: Array) -> tuple[Array, float]:
     """Return each member's accuracy, and that of all together."""
-    right, cast = np.einsum("mtt->m", counts), counts.sum(axis=(1, 2))
-    # Two made-up votes, as good as everyone's, steady the accuracy of few.
+    right = np.einsum("mtt->m", counts)
+    cast = counts.sum(axis=(1, 2))
+    # Two made-up votes, as good as everyone's, steady a member with few votes.
     overall = (right.sum() + 1) / (cast.sum() + 2)
     return (right + 2 * overall) / (cast + 2), overall
 
@@ -57,20 +66,22 @@ def estimate(
     votes: Votes, belief: Array, shrinkage: float, alpha: float
 ) -> tuple[Array, Array]:
     """Return the confusion matrices and the priors that a belief implies."""
-    counts, one_class = votes.counts(belief), votes.one_class
+    counts = votes.counts(belief)
+    one_class = votes.one_class
     # A made-up sample keeps in play a class that was only ever a wrong answer.
     priors = shares(votes.counted[:, 0] @ belief + alpha + min(shrinkage, 1))
-    n_classes, (accuracy, overall) = len(priors), _accuracies(counts)
+    n_classes = len(priors)
+    accuracy, overall = _accuracies(counts)
     accuracy[one_class] = overall
     expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
     n_made_up = shrinkage * n_classes
     confusion = shares(counts + n_made_up * expected + alpha)
     if one_class.any():
         # How often such a member speaks, by true class, up to a factor.
-        own = counts[one_class].sum(axis=2)
+        n_spoken = counts[one_class].sum(axis=2)
         vote = votes.favourite[one_class]
         usual = shares(priors * expected[one_class, :, vote])
-        rate = (own + n_made_up * usual) / priors
+        rate = (n_spoken + n_made_up * usual) / priors
         chance = overall * rate / rate.max(axis=1, keepdims=True)
         is_vote = one_hot(vote, n_classes)[:, None]
         confusion[one_class] = _spread_evenly(chance[:, :, None], is_vote)
@@ -84,18 +95,25 @@ def _spread_evenly(chance: Array, marked: Array) -> Array:
 
 def dispersion(votes: Votes, belief: Array, confusion: Array) -> float:
     """Return how much the samples' totals vary, where independent errors give 1."""
-    cells, n_classes = votes.plain.tocoo(), votes.n_classes
+    cells = votes.plain.tocoo()
+    n_classes = votes.n_classes
     likeliest = cells.col - cells.col % n_classes + belief.argmax(axis=1)[cells.row]
-    heard = csr_array((cells.data, (cells.row, likeliest)), cells.shape)
+    voters_by_truth = csr_array((cells.data, (cells.row, likeliest)), cells.shape)
     chances = confusion.reshape(-1, n_classes)
     totals = totals_by_class(votes.plain, np.ones(len(confusion)))
-    expected = (heard @ (chances * (1 - chances)).sum(axis=1)).sum()
-    return float(((totals - heard @ chances) ** 2).sum() / max(expected, 1e-9))
+    expected = (voters_by_truth @ (chances * (1 - chances)).sum(axis=1)).sum()
+    return float(
+        ((totals - voters_by_truth @ chances) ** 2).sum() / max(expected, 1e-9)
+    )
 
 
 def trust(votes: Votes, belief: Array) -> Array:
-    """Return the log odds that each member's answer is right, and no shared error."""
-    counts, known = votes.counts(belief), votes.truth >= 0
+    """Return each member's weight: the log odds that its answer is right.
+
+    The odds are against one wrong answer, so they rise as errors scatter more.
+    """
+    counts = votes.counts(belief)
+    known = votes.truth >= 0
     if known.any():
         sure = votes.counts(belief * known[:, None])
         guessed = counts - sure
@@ -107,11 +125,13 @@ def trust(votes: Votes, belief: Array) -> Array:
 
 
 def posterior(votes: Any, confusion: Array, priors: Array | None) -> Array:
-    """Return each class's probability, given weighted votes. None is equal priors."""
+    """Return each class's probability, given weighted votes.
+
+    If `priors` is None, all classes are equally likely beforehand.
+    """
     confusion = with_newcomers(confusion, votes.shape[1] // confusion.shape[1])
     by_vote = np.log(confusion).swapaxes(1, 2).reshape(votes.shape[1], -1)
+    log_priors = 0 if priors is None else np.log(priors)
     # numpy reduces over a few classes far faster if they are the outer axis.
-    joint = np.asfortranarray(
-        votes @ by_vote + (0 if priors is None else np.log(priors))
-    )
+    joint = np.asfortranarray(votes @ by_vote + log_priors)
     return softmax(joint, axis=1)

@@ -71,7 +71,7 @@ class Evidence:
 
     @cached_property
     def counts(self) -> Array:
-        """How many times each row counts: `sample_weight` at a fit scale, or ones."""
+        """How many times each row counts: `sample_weight` rescaled, or ones."""
         weight = as_counts(self.sample_weight)
         return np.ones(len(self.truth)) if weight is None else weight
 
@@ -94,9 +94,8 @@ class Evidence:
         """Return the evidence of a fixed random choice of rows, if there are more."""
         if len(self.truth) <= n_rows:
             return self
-        return self.take(
-            np.arange(len(self.truth))[fixed_sample(len(self.truth), n_rows)]
-        )
+        rows = np.arange(len(self.truth))
+        return self.take(rows[fixed_sample(len(rows), n_rows)])
 
     def affordable(self, floats_per_row: int) -> "Evidence":
         """Return as many rows as fit in 160 MiB, as ballots or as so many floats."""
@@ -116,7 +115,8 @@ class Evidence:
 
     def for_true_class(self, points: Points) -> Array:
         """Return what each ballot gives the true class: (n_members, n_samples)."""
-        parts, start = [], 0
+        parts = []
+        start = 0
         for chunk in in_chunks(self.ballots):
             rows = np.arange(chunk.shape[1])
             parts.append(points(chunk)[:, rows, self.truth[start + rows]])
@@ -136,7 +136,11 @@ class Evidence:
         fresh = clone(combiner)
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
-            taken = {k: v for k, v in extras.items() if has_fit_parameter(fresh, k)}
+            taken = {
+                name: value
+                for name, value in extras.items()
+                if has_fit_parameter(fresh, name)
+            }
             ballots = with_row_facts(self.ballots, are_checked=True, are_joined=False)
             fresh.fit(ballots, self.y, **taken)
         return fresh

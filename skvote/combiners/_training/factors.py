@@ -12,7 +12,9 @@ from .calibration import Calibration
 # Probabilities are divided by the classes' shares to one of these powers.
 _POWERS = (0, 0.25, 0.5, 0.625, 0.75, 0.875, 1, 1.125, 1.25, 1.5, -0.5)
 # A class's own factor is then moved by these steps, on a logarithmic scale.
-_STEPS, _MOST_MOVES, _MOST_CLASSES = (2, 0.6, 0.2, 0.06), 4, 20
+_STEPS = (2, 0.6, 0.2, 0.06)
+_MOST_MOVES = 4  # of each size, in one direction
+_MOST_CLASSES = 20  # only so many of the rarest classes are moved
 # With this many rows in the rarest class, true labels count as much as expected ones.
 _ROWS_FOR_HALF_TRUST = 300
 
@@ -29,10 +31,8 @@ def tune_factors(
     sizes = np.bincount(truth, minlength=n_classes)
     seen = one_hot(truth, n_classes) * weight[:, None]
     logs = np.log(support + 1e-12)
-    expected = (
-        Calibration.fit(support, truth, weight / weight.mean())(support)
-        * weight[:, None]
-    )
+    calibration = Calibration.fit(support, truth, weight / weight.mean())
+    expected = calibration(support) * weight[:, None]
     rarest = sizes[sizes > 0].min()
     trust = rarest / (rarest + _ROWS_FOR_HALF_TRUST)
     steadied = trust * seen + (1 - trust) * expected
@@ -47,7 +47,9 @@ def tune_factors(
     totals = seen.sum(axis=0)
     rarity = -np.log(np.where(totals > 0, totals, totals.max()) / totals.max())
     best = max((power * rarity for power in _POWERS), key=score_of)
-    rarest_first = [c for c in totals.argsort(kind="stable") if totals[c]]
+    rarest_first = [
+        column for column in totals.argsort(kind="stable") if totals[column]
+    ]
     # Only the factors' ratios matter, so the commonest class stays where it is.
     for column in rarest_first[:-1][:_MOST_CLASSES]:
         moved = _climb(best, column, score_of)
@@ -62,14 +64,18 @@ def tune_factors(
 
 def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> Array:
     """Move one offset up or down, in ever smaller steps, while the score rises."""
-    direction, highest = np.eye(1, len(offsets), column)[0], score_of(offsets)
+    direction = np.zeros(len(offsets))
+    direction[column] = 1
+    highest = score_of(offsets)
     for step in _STEPS:
         before = highest
         for move in (step * direction, -step * direction):
             for _ in range(_MOST_MOVES):
-                if (reached := score_of(offsets + move)) <= highest:
+                reached = score_of(offsets + move)
+                if reached <= highest:
                     break
-                offsets, highest = offsets + move, reached
+                offsets = offsets + move
+                highest = reached
             if highest > before:  # the other way leads back
                 break
     return offsets

@@ -9,27 +9,35 @@ from ..._utils.types import Array
 
 # Ridge penalties, beside a log loss that is summed over the rows: they hold a fit
 # on few rows near the plain mean, and fade as the rows grow in number.
-_PULL_ON_SHARES, _PULL_ON_SLOPES, _PULL_ON_OFFSETS = 4.0, 8.0, 6.0
+_PULL_ON_SHARES = 4.0
+_PULL_ON_SLOPES = 8.0
+_PULL_ON_OFFSETS = 6.0
 
 
-def fit_mixture(likelihood: Array, given: Array, counts: Array, least: float) -> Array:
+def fit_mixture(
+    likelihood: Array, weights: Array, counts: Array, least: float
+) -> Array:
     """Return the factors on the members' weights that give the lowest log loss.
 
-    `likelihood` is each member's probability of the true class, and `given` its
+    `likelihood` is each member's probability of the true class, and `weights` its
     weight: both (n_members, n_samples). No factor falls below `least`.
     """
-    n_members, n_rows, cast = len(given), counts.sum(), given * (likelihood + 1e-9)
+    n_members = len(weights)
+    n_rows = counts.sum()
+    cast = weights * (likelihood + 1e-9)
 
     def loss(factors: Array) -> tuple[float, Array]:
-        right, total = factors @ cast + 1e-300, factors @ given + 1e-300
+        right = factors @ cast + 1e-300
+        total = factors @ weights + 1e-300
         # The loss ignores the factors' scale, so a second pull holds their mean at 1.
         pull = _PULL_ON_SHARES * (factors - 1) + n_rows * (factors.mean() - 1)
         value = counts @ np.log(total / right) + (pull * (factors - 1)).mean() / 2
-        gradient = given @ (counts / total) - cast @ (counts / right)
+        gradient = weights @ (counts / total) - cast @ (counts / right)
         return value, gradient + pull / n_members
 
     ones = np.ones(n_members)
-    return _minimise(loss, ones, ones * n_members / n_rows**0.5, ones * least)
+    step = ones * n_members / n_rows**0.5
+    return _minimise(loss, start=ones, step=step, low=ones * least)
 
 
 def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array]:
@@ -41,12 +49,14 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
     """
     seen = np.bincount(truth, counts, terms.shape[1]) > 0
     if not seen.all():
-        offsets, among_seen = np.zeros(len(seen)), (seen.cumsum() - 1).clip(0)[truth]
+        offsets = np.zeros(len(seen))
+        among_seen = (seen.cumsum() - 1).clip(0)[truth]
         slopes, offsets[seen] = fit_softmax(terms[:, seen], among_seen, counts)
         return slopes, offsets
     n_terms, n_classes, n_samples = terms.shape
     terms -= terms[:, truth, np.arange(n_samples)][:, None]  # the truth's logit is 0
-    flat, sizes = terms.reshape(n_terms, -1), np.bincount(truth, counts, n_classes)
+    flat = terms.reshape(n_terms, -1)
+    sizes = np.bincount(truth, weights=counts, minlength=n_classes)
     start = np.r_[1.0, np.zeros(n_terms + n_classes - 1)]
     strength = np.repeat([_PULL_ON_SLOPES, _PULL_ON_OFFSETS], [n_terms, n_classes])
 
@@ -54,9 +64,11 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
         slopes, offsets = point[:n_terms], point[n_terms:]
         logits = (slopes @ flat).reshape(n_classes, n_samples)
         logits += offsets[:, None]
-        logits -= (top := logits.max(axis=0))
+        top = logits.max(axis=0)
+        logits -= top
         odds = np.exp(logits, out=logits)
-        odds *= counts / (total := odds.sum(axis=0))
+        total = odds.sum(axis=0)
+        odds *= counts / total
         pull = strength * (point - start)
         value = counts @ (np.log(total) + top) - sizes @ offsets
         gradient = np.r_[flat @ odds.ravel(), odds.sum(axis=1) - sizes]
@@ -78,7 +90,7 @@ def _minimise(
         return value, gradient * step
 
     options = {"gtol": 1e-3, "ftol": 1e-10, "maxiter": 200, "maxcor": 20}
-    found = minimize(
+    result = minimize(
         scaled,
         start / step,
         method="L-BFGS-B",
@@ -86,4 +98,4 @@ def _minimise(
         bounds=Bounds(low / step),
         options=options,
     )
-    return found.x * step
+    return result.x * step

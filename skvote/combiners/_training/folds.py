@@ -62,9 +62,8 @@ def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
 def even_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
     """Return those folds of `assign_folds` that have both training and test rows."""
     n_folds = min(n_folds, len(y))
-    check_size(
-        9 * n_folds * len(y), f"Listing the rows of {n_folds:,} folds", "Use fewer"
-    )
+    n_bytes = 9 * n_folds * len(y)  # a position and a mask's byte, per row and fold
+    check_size(n_bytes, f"Listing the rows of {n_folds:,} folds", "Use fewer")
     number = assign_folds(y, groups, n_folds)
     tested = [number == i for i in range(n_folds)]
     mixed = [mask for mask in tested if mask.any() and not mask.all()]
@@ -116,7 +115,7 @@ def _parts(unit: Array, fold: Fold) -> bool:
 
 
 def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Array:
-    """Mark rows on which to base a promise. Each class keeps some for the members.
+    """Mark rows to hold out for a guarantee, leaving the members some of each class.
 
     The rows must be like any new ones, so the draw ignores the classes, and only a few
     rows may be given back afterwards.

@@ -20,7 +20,7 @@ def kind_names(ballots: Ballots) -> Array | None:
 
 
 class NoPool:
-    """Leaves each member its own voice. It stands for a `KindPool` outside a forest."""
+    """Stands in for a `KindPool` outside a forest, and leaves the members unpooled."""
 
     def voices(self, ballots: Ballots) -> Ballots:
         return ballots
@@ -34,7 +34,7 @@ class NoPool:
 
 @dataclass(frozen=True, eq=False)
 class KindPool:
-    """The step before a combiner that weighs a forest's kinds, and not its members."""
+    """Pools a forest's members by kind, so that a combiner can weigh the kinds."""
 
     kinds: Array  # each member's kind as a number, in the order of the kinds' names
     n_kinds: int
@@ -42,7 +42,7 @@ class KindPool:
     def voices(self, ballots: Ballots) -> Ballots:
         """Return each kind's mean ballot. An absent kind gets the mean of all."""
         in_kind = self.kinds == np.arange(self.n_kinds)[:, None]
-        if ballots.shape[1] == 1:  # the same in one step, which matters for one row
+        if ballots.shape[1] == 1:  # for one row, one product is faster than the loop
             totals = (in_kind * ballots.weights.T @ ballots.confidences[:, 0])[:, None]
         else:
             totals = np.zeros((self.n_kinds, *ballots.shape[1:]))

@@ -26,7 +26,7 @@ from .folds import group_codes
 
 @dataclass(frozen=True)
 class Labelled:
-    """The samples whose true label is known. It need not be one of the classes."""
+    """The samples whose true label is known. A label need not be a class."""
 
     ballots: Ballots
     y: Array
@@ -57,8 +57,10 @@ class Labelled:
 
     def teachable(self) -> Evidence:
         """Return the evidence of just the samples whose label is one of the classes."""
-        found = self.among_classes()
-        return (self if found.all() else self.take(np.flatnonzero(found))).evidence()
+        is_class = self.among_classes()
+        return (
+            self if is_class.all() else self.take(np.flatnonzero(is_class))
+        ).evidence()
 
 
 def read_labelled(
@@ -86,7 +88,7 @@ def read_labelled(
         weight = of_known(sample_weight, "sample_weight")
         sample_weight = check_weights(weight, "sample_weight", y.shape)
     groups = group_codes(of_known(groups, "groups"), len(y))
-    ballots = with_row_facts(ballots, are_joined=False)  # all is in their order by now
+    ballots = with_row_facts(ballots, are_joined=False)  # all is in row order by now
     labelled = Labelled(
         ballots if known.all() else ballots.take(rows), y, sample_weight, groups
     )

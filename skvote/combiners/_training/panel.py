@@ -12,12 +12,15 @@ from ..._ballots.kernels import shares
 from ..._utils.data import fixed_sample
 from ..._utils.types import Array
 
-# Comparing members may take this many steps for each vote. Further samples are left
-# out.
-_STEPS_PER_VOTE, _FEWEST_SHARED = 50, 10
+# Comparing members may take this many steps per vote; further samples are left out.
+_STEPS_PER_VOTE = 50
+# The fewest samples on which a member, or a pair of members, can be judged.
+_FEWEST_SHARED = 10
 # Agreement counts as copying beyond this many standard errors, and beyond this part of
 # the way from what the members' skill explains to total agreement.
-_ERRORS_FOR_COPIES, _INNOCENT_EXCESS = 3, 0.3
+_ERRORS_FOR_COPIES = 3
+_INNOCENT_EXCESS = 0.3
+# A lead of this many standard errors is clear.
 _ERRORS_FOR_A_LEAD = 1.5
 
 
@@ -35,9 +38,8 @@ class Panel(NamedTuple):
     def of(cls, votes: Any, n_classes: int, is_labelled: Array) -> Self:
         independence, skill = _independence_and_skill(votes, n_classes)
         is_judged = (_n_voters(votes) > 1) | is_labelled
-        n_judged = (
-            (votes.T @ is_judged.astype(float)).reshape(-1, n_classes).sum(axis=1)
-        )
+        judged_by_class = (votes.T @ is_judged.astype(float)).reshape(-1, n_classes)
+        n_judged = judged_by_class.sum(axis=1)
         say = (2 * skill / skill.mean()).clip(0, 1)
         return cls(independence, say, is_checked=n_judged >= _FEWEST_SHARED)
 
@@ -58,16 +60,14 @@ class Panel(NamedTuple):
 
     def clear_leads(self, votes: Any, n_classes: int) -> tuple[Array, Array]:
         """Return discounted votes' totals, and the rows with a lead beyond chance."""
-        say, own = (
-            with_newcomers(factors, votes.shape[1] // n_classes)
-            for factors in (self.say, self.independence)
-        )
+        n_members = votes.shape[1] // n_classes
+        say = with_newcomers(self.say, n_members)
+        independence = with_newcomers(self.independence, n_members)
+        totals = totals_by_class(votes, say)
         # Copies vary together, so their variance is that of the one vote they share.
-        totals, variances = (
-            totals_by_class(votes, say),
-            totals_by_class(votes.power(2), say / own),
-        )
-        rows, leader = np.arange(len(totals)), totals.argmax(axis=1)
+        variances = totals_by_class(votes.power(2), say / independence)
+        rows = np.arange(len(totals))
+        leader = totals.argmax(axis=1)
         others = totals.copy()
         others[rows, leader] = -1
         second = others.argmax(axis=1)
@@ -76,7 +76,7 @@ class Panel(NamedTuple):
         return totals, np.flatnonzero((lead > 0) & (lead >= _ERRORS_FOR_A_LEAD * error))
 
     def keeping_leads(self, votes: Any, support: Array) -> Array:
-        """Put the vote in place of the support, where that overturns a clear lead."""
+        """Replace the support by the vote, where the support overturns a clear lead."""
         if not self.keeps_leads:
             return support
         totals, clear = self.clear_leads(votes, support.shape[1])
@@ -113,7 +113,8 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
     # Two members who nearly always agree may be experts or copies. Other pairs tell.
     telling = n_shared * (1.02 - agreement.clip(0, 1)) ** 2
     usual = np.sqrt(np.average(agreement, weights=telling).clip(0.01))
-    skill, heeded = np.full(n_members, usual), telling
+    skill = np.full(n_members, usual)
+    heeded = telling
     # Least squares, with ever less heed of the pairs that stand out.
     for _ in range(30):
         fit = np.bincount(first, heeded * agreement * skill[second], n_members)
@@ -121,7 +122,7 @@ def _independence_and_skill(votes: Any, n_classes: int) -> tuple[Array, Array]:
         skill = (skill + ((fit + 1e-9 * usual) / (size + 1e-9)).clip(0, 1)) / 2
         explained = skill[first] * skill[second]
         heeded = telling / (1 + ((agreement - explained).clip(0) / 0.05) ** 2)
-    error = ~are_twins / np.sqrt(n_shared)
+    error = np.where(are_twins, 0.0, 1 / np.sqrt(n_shared))
     excess = agreement - explained - _ERRORS_FOR_COPIES * error
     excess /= (1 - explained).clip(0.05)
     echo = ((excess - _INNOCENT_EXCESS) / (1 - _INNOCENT_EXCESS)).clip(0, 1)
@@ -137,12 +138,17 @@ def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
     share = max(_STEPS_PER_VOTE * votes.nnz, 10**6) / n_steps
     votes = votes[fixed_sample(votes.shape[0], 1 + int(share * votes.shape[0]))].tocoo()
     member, label = np.divmod(votes.col, n_classes)
-    answer = np.unique(votes.row.astype(np.int64) * n_classes + label, False, True)[1]
-    tables = [
-        csr_array((votes.data, (key, member)), (key.max(initial=0) + 1, n_members))
-        for key in (votes.row, answer)
-    ]
-    together, alike = (own.T @ own for own in tables)
+    row_and_label = votes.row.astype(np.int64) * n_classes + label
+    _, answer = np.unique(row_and_label, return_inverse=True)
+
+    def overlap(key: Array) -> Any:
+        """Count, for each pair of members, their votes that have the same key."""
+        shape = key.max(initial=0) + 1, n_members
+        table = csr_array((votes.data, (key, member)), shape)
+        return table.T @ table
+
+    together = overlap(votes.row)
+    alike = overlap(answer)
     pairs = together.tocoo()
     kept = (pairs.row != pairs.col) & (pairs.data >= _FEWEST_SHARED)
     first, second, n_shared = pairs.row[kept], pairs.col[kept], pairs.data[kept]
@@ -151,22 +157,24 @@ def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
     habits = np.bincount(votes.col, votes.data, votes.shape[1]).reshape(n_members, -1)
     sameness = np.linalg.norm(habits, axis=1) / habits.sum(axis=1).clip(1e-300)
     chance = sameness[first] * sameness[second]
-    n_alike, n_cast = np.ravel(alike.tocsr()[first, second]), habits.sum(axis=1)
+    n_alike = np.ravel(alike.tocsr()[first, second])
+    n_cast = habits.sum(axis=1)
     are_twins = n_alike >= np.maximum(n_cast[first], n_cast[second])
     beyond = n_alike - n_shared * chance
     n_shared = n_shared * (1 - chance)  # the rows on which chance would part them
     telling = n_shared >= 1
-    found = first, second, beyond / n_shared.clip(1), n_shared, are_twins
-    return [own[telling] for own in found]
+    per_pair = first, second, beyond / n_shared.clip(1), n_shared, are_twins
+    return [values[telling] for values in per_pair]
 
 
 def totals_by_class(votes: Any, factors: Array) -> Array:
     """Add up each sample's votes, each times its member's factor."""
-    n_classes, cells = votes.shape[1] // len(factors), votes.tocoo()
+    n_classes = votes.shape[1] // len(factors)
+    cells = votes.tocoo()
     member, label = np.divmod(cells.col, n_classes)
-    where = cells.row.astype(np.intp) * n_classes + label
+    row_and_label = cells.row.astype(np.intp) * n_classes + label
     totals = np.bincount(
-        where, cells.data * factors[member], votes.shape[0] * n_classes
+        row_and_label, cells.data * factors[member], votes.shape[0] * n_classes
     )
     return totals.reshape(-1, n_classes).astype(np.float64, copy=False)
 
@@ -174,7 +182,8 @@ def totals_by_class(votes: Any, factors: Array) -> Array:
 def chance_of_one_error(votes: Any, belief: Array) -> float:
     """Return how often two members who are both wrong give the same answer."""
     totals = totals_by_class(votes, np.ones(votes.shape[1] // belief.shape[1]))
-    known, wrong = belief.sum(axis=1, keepdims=True), totals.sum(1)[:, None] - totals
+    known = belief.sum(axis=1, keepdims=True)
+    wrong = totals.sum(axis=1)[:, None] - totals
     same = ((known - belief) * (totals * (totals - 1)).clip(0)).sum()
     pairs = (belief * (wrong * (wrong - 1)).clip(0)).sum()
     return float((same + 1) / (pairs + max(1, belief.shape[1] - 1)))

@@ -1,4 +1,6 @@
-"""The three rules about equal rows. Otherwise rows are independent, or in `groups`.
+"""Notice equal rows under a promised error rate, after oversampling, or as counts.
+
+Apart from these three cases, rows are taken to be independent unless `groups` is given.
 
 X cannot show whether equal rows are copies, or will recur in new data. So where the
 difference matters, the user is asked.
@@ -11,7 +13,8 @@ from ..._utils.types import Array, Data
 
 _MOST_REPEATS_UNDER_A_PROMISE = 0.25
 _HARDLY_ANY = 0.05
-# Oversampling evens out the classes, so any class this near the largest may be it.
+# Oversampling evens out the classes, so any class this near the largest in size
+# may be the original majority.
 _NEARLY_LARGEST = 0.9
 # A few repeats are no sign of oversampling, nor is a single row that recurs.
 _FEWEST_OVERSAMPLED = 20

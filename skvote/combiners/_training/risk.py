@@ -24,16 +24,17 @@ def certified_threshold(
     """Return the lowest score from which at most `max_error` are shown to be wrong.
 
     The chance that this is false is at most `doubt`. `preview` holds the scores of
-    other rows; only those may shape the search. Infinity means that none was shown.
+    other rows; only those may shape the search. Infinity means that no score passed.
     """
     candidates, levels = _plan_tests(preview, len(scores), max_error, doubt)
     n_accepted = _count_from(scores, candidates)
     n_wrong = _count_from(scores[wrong], candidates)
     p_values = binom.cdf(n_wrong, n_accepted, max_error)
     # The fallback procedure: a test that passes hands its level on to the next.
-    lowest, level = np.inf, 0.0
-    for candidate, own, p_value in zip(candidates, levels, p_values, strict=True):
-        level += own
+    lowest = np.inf
+    level = 0.0
+    for candidate, allotted, p_value in zip(candidates, levels, p_values, strict=True):
+        level += allotted
         if level and p_value <= level:
             lowest = float(candidate)
         else:
@@ -56,7 +57,8 @@ def _plan_tests(
     halves = n_rows / 2.0 ** np.arange(1, 64)
     sizes = halves[halves > 1.5 * fewest].tolist() or [max(halves[0], 1.2 * fewest)]
     starts = np.searchsorted(expected, sizes).clip(max=len(candidates) - 1)
-    return candidates, np.bincount(starts, None, len(candidates)) * doubt / len(starts)
+    n_starts = np.bincount(starts, minlength=len(candidates))
+    return candidates, n_starts * doubt / len(starts)
 
 
 def _count_from(scores: Array, thresholds: Array) -> Array:

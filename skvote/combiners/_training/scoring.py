@@ -17,6 +17,10 @@ from ..._utils.labels import columns_of, is_among, union_of
 from ..._utils.types import Array, Data
 from .folds import even_folds
 
+# How many blocks of rows a paired test compares.
+_FEWEST_BLOCKS = 5
+_MOST_BLOCKS = 20
+
 
 class _KnownPredictions(ClassifierMixin, BaseEstimator):
     """Stands in for a classifier whose predictions on `X` are already known."""
@@ -36,7 +40,8 @@ class _KnownPredictions(ClassifierMixin, BaseEstimator):
         return self.classes
 
     def predict(self, X: Data) -> Array:
-        outcome, self.asked_for_labels = self._known(X), True
+        outcome = self._known(X)
+        self.asked_for_labels = True
         return winning_labels(
             outcome.winner, outcome.rejected, self.classes, self.reject_label
         )
@@ -49,6 +54,7 @@ class _KnownPredictions(ClassifierMixin, BaseEstimator):
             return np.log(self.predict_proba(X))
 
     def _known(self, X: Data) -> Outcome:
+        """Return the outcome, after checking that it is for this X."""
         if X is not self.X:
             raise ValueError("scoring must predict on the very X that it is given.")
         return self.outcome
@@ -69,8 +75,11 @@ class OutcomeScorer:
         params: Mapping[str, Any] | None = None,
     ) -> None:
         self.scorer = resolve_scorer(scoring)
-        self.classes, self.y, self.X = classes, y, X
-        self.reject_label, self.params = reject_label, dict(params or {})
+        self.classes = classes
+        self.y = y
+        self.X = X
+        self.reject_label = reject_label
+        self.params = dict(params or {})
         if sample_weight is not None:
             self.params["sample_weight"] = sample_weight
         # A label that the model never saw is simply never predicted.
@@ -92,10 +101,12 @@ class OutcomeScorer:
             weights = params.get("sample_weight")
             return float(np.average(self.hits(outcome)[part], weights=weights))
         X = self.X if rows is None or self.X is None else take_rows(self.X, rows)
-        outcome, y = outcome.take(part), self.y[part]
+        outcome = outcome.take(part)
+        y = self.y[part]
         # Scorers take the columns to be in sorted order, whatever `classes_` says.
         order = self.classes.argsort()
-        winner, support = order.argsort()[outcome.winner], outcome.support[:, order]
+        winner = order.argsort()[outcome.winner]
+        support = outcome.support[:, order]
         outcome = outcome._replace(winner=winner, support=support)
         known = _KnownPredictions(outcome, self.classes[order], self.reject_label, X)
         try:
@@ -130,23 +141,22 @@ class OutcomeScorer:
             return self._call_scorer(model, y, params)
 
         # Rows of weight 0 for the lacking classes leave a score such as log loss exact.
-        given = params.get("sample_weight", np.ones(len(y)))
-        weights = np.r_[given, np.zeros(lacking.sum())]
-        padded = (
-            np.vstack([support, np.eye(len(labels))[lacking]]),
-            np.r_[y, labels[lacking]],
-        )
+        row_weights = params.get("sample_weight", np.ones(len(y)))
+        weights = np.r_[row_weights, np.zeros(lacking.sum())]
+        padded_support = np.vstack([support, np.eye(len(labels))[lacking]])
+        padded_y = np.r_[y, labels[lacking]]
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            if np.isfinite(exact := score(labels, *padded, {"sample_weight": weights})):
+            exact = score(labels, padded_support, padded_y, {"sample_weight": weights})
+            if np.isfinite(exact):
                 return exact
         return score(labels[~lacking], shares(support[:, ~lacking]), y, params)
 
     def block_scores(self, outcome: Outcome, groups: Array | None) -> Array:
         """Score disjoint blocks of rows: independent samples for a paired test."""
-        n_blocks = 20
+        n_blocks = _MOST_BLOCKS
         if self.scorer is not None:  # many scorers need every class in each block
             rarest = np.unique(self.truth, return_counts=True)[1].min()
-            n_blocks = int(np.clip(rarest, 5, 20))
+            n_blocks = int(np.clip(rarest, _FEWEST_BLOCKS, _MOST_BLOCKS))
         blocks = even_folds(self.truth, groups, n_blocks)
         return np.array([self.score_if_possible(outcome, rows) for _, rows in blocks])
 

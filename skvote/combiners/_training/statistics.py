@@ -36,7 +36,8 @@ def standard_error(scores: Array) -> float:
 
 def holm(p_values: dict[Any, float]) -> dict[Any, float]:
     """Adjust p-values for their number, by Holm's step-down method."""
-    names = sorted((n for n, p in p_values.items() if p == p), key=p_values.__getitem__)
+    tested = [name for name, p_value in p_values.items() if not np.isnan(p_value)]
+    names = sorted(tested, key=p_values.__getitem__)
     scaled = [p_values[name] * (len(names) - i) for i, name in enumerate(names)]
     adjusted = np.maximum.accumulate(scaled).clip(max=1)
     return dict(zip(names, adjusted.tolist(), strict=True))
@@ -58,8 +59,12 @@ def as_counts(sample_weight: Array | None) -> Array | None:
 
 
 def leader_and_lead(points: Array) -> tuple[Array, Array]:
-    """Return each row's highest column, and its gap to the next; none is below 0."""
-    rows, others = np.arange(len(points)), points.copy()
+    """Return each row's highest column, and its gap to the next highest.
+
+    No entry of `points` may be negative.
+    """
+    rows = np.arange(len(points))
+    others = points.copy()
     leader = points.argmax(axis=1)
     others[rows, leader] = 0
     return leader, points[rows, leader] - others[rows, others.argmax(axis=1)]

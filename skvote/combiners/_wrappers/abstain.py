@@ -18,6 +18,10 @@ from .._training.statistics import independent_rows, leader_and_lead
 from .base import Delegate
 from .decide import Decide
 
+# One group of rows in so many plans the search: more if a combiner learns from them.
+_PLAN_ONE_IN = 10
+_TRAIN_ONE_IN = 3
+
 
 class Abstain(Delegate, built_in=True):
     """Reject as few samples as possible, for an error rate that you state.
@@ -82,31 +86,40 @@ class Abstain(Delegate, built_in=True):
         self.per_class = per_class
 
     def learn(self, evidence: Evidence) -> None:
-        inner, n_rows = get_combiner(self.combiner), len(evidence.truth)
+        inner = get_combiner(self.combiner)
+        n_rows = len(evidence.truth)
         rng = np.random.RandomState(0)
         unit = np.arange(n_rows) if evidence.groups is None else evidence.groups
-        # These rows train the combiner and plan the search; the others only test.
         units = rng.permutation(np.unique(unit))
-        plans = np.isin(unit, units[:: 3 if needs_training(inner) else 10])
+        one_in = _TRAIN_ONE_IN if needs_training(inner) else _PLAN_ONE_IN
+        # These rows train the combiner and plan the search; the others only test.
+        plans = np.isin(unit, units[::one_in])
         self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
         self._note_conditions(evidence.ballots)
         outcome = evidence.count(self.combiner_)
-        lead, wrong = _lead(outcome), outcome.winner != evidence.truth
+        lead = _lead(outcome)
+        wrong = outcome.winner != evidence.truth
         tests = independent_rows(unit, evidence.counts, rng) & ~plans
         n_strata = evidence.ballots.shape[2] if self.per_class else 1
         stratum = outcome.winner if self.per_class else np.zeros(n_rows, dtype=int)
         doubt = (1 - self.confidence) / n_strata
 
-        def certify(own: Array) -> float:
-            tested, preview = own & tests, lead[own & plans]
-            found = lead[tested], wrong[tested], preview
-            return certified_threshold(*found, self.max_error, doubt)
+        def certify(in_stratum: Array) -> float:
+            tested = in_stratum & tests
+            preview = lead[in_stratum & plans]
+            return certified_threshold(
+                lead[tested], wrong[tested], preview, self.max_error, doubt
+            )
 
-        thresholds = np.array([certify(stratum == s) for s in range(n_strata)])
+        thresholds = np.array(
+            [certify(stratum == number) for number in range(n_strata)]
+        )
         self.threshold_: Any = thresholds if self.per_class else float(thresholds[0])
-        accepted, weight = lead >= thresholds[stratum], evidence.counts * ~plans
+        accepted = lead >= thresholds[stratum]
+        weight = evidence.counts * ~plans
         self.coverage_ = float(weight @ accepted / (weight.sum() or 1))
-        if (failed := np.isinf(thresholds)).any() and evidence.ballots.shape[2] > 1:
+        failed = np.isinf(thresholds)
+        if failed.any() and evidence.ballots.shape[2] > 1:
             sizes = np.bincount(stratum[tests], minlength=n_strata)[failed]
             classes = evidence.ballots.classes[failed] if self.per_class else None
             self._warn_of_failure(classes, sizes.min(), doubt)
@@ -122,26 +135,30 @@ class Abstain(Delegate, built_in=True):
         learnt = self.member_weights
         has_say = learnt is None or learnt > 0
         self._voters_: Any = ballots.weights.any(axis=1) & has_say
-        given = ballots.weights[self._voters_]
-        self._weights_ = given[:, :1].copy() if (given == given[:, :1]).all() else None
+        weights = ballots.weights[self._voters_]
+        same_on_all_rows = (weights == weights[:, :1]).all()
+        self._weights_ = weights[:, :1].copy() if same_on_all_rows else None
 
-    def _warn_of_failure(self, classes: Array | None, n: int, doubt: float) -> None:
+    def _warn_of_failure(
+        self, classes: Array | None, n_tested: int, doubt: float
+    ) -> None:
         what = "every sample"
         if classes is not None:
             what += f" won by {np.array2string(classes, threshold=20)}"
         needed = rows_to_certify(self.max_error, doubt)
         why = "too many were wrong, even among the clearer ones"
-        if n < needed:
+        if n_tested < needed:
             why = f"it takes {needed:,} even if none is wrong"
+        for_which = "" if classes is None else " for the rarest of these"
         warn(
             f"Abstain rejects {what}, as it cannot certify max_error={self.max_error} "
-            f"at confidence={self.confidence}. It had {n:,} independent rows to test "
-            f"on{'' if classes is None else ' for the rarest of these'}, and {why}. "
-            "Give it more rows, or raise max_error."
+            f"at confidence={self.confidence}. It had {n_tested:,} independent rows to "
+            f"test on{for_which}, and {why}. Give it more rows, or raise max_error."
         )
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        if self._asked_otherwise(method := member_facts(ballots).response_method):
+        method = member_facts(ballots).response_method
+        if self._asked_otherwise(method):
             raise NotFittedError(
                 f"{self!r} was not trained on ballots with response_method={method!r}, "
                 "so its promise does not hold for them: train it again."
@@ -160,10 +177,12 @@ class Abstain(Delegate, built_in=True):
         return (_lead(picked) < self._needed(picked)) | self._weighed_otherwise(ballots)
 
     def _weighed_otherwise(self, ballots: Ballots) -> Array:
-        if self._weights_ is None:  # they varied in training too
+        """Mark, with a warning, the samples whose weights are not as in training."""
+        if self._weights_ is None:  # the weights varied in training too
             return np.zeros(ballots.shape[1], dtype=bool)
         ratios = ballots.weights[self._voters_] / self._weights_
-        if (differs := np.ptp(ratios, axis=0) > 1e-9 * ratios.max(axis=0)).any():
+        differs = np.ptp(ratios, axis=0) > 1e-9 * ratios.max(axis=0)
+        if differs.any():
             warn(
                 "Abstain rejects the samples on which members are absent, or have "
                 "other weights than in its training: its promise does not cover those."
@@ -171,6 +190,7 @@ class Abstain(Delegate, built_in=True):
         return differs
 
     def _needed(self, picked: Outcome) -> Array:
+        """Return the lead that each sample's winner needs, to be accepted."""
         return np.broadcast_to(self.threshold_, picked.support.shape[1])[picked.winner]
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -205,4 +225,6 @@ class Abstain(Delegate, built_in=True):
 
 
 def _lead(outcome: Outcome) -> Array:
-    return leader_and_lead(outcome.support)[1] * ~(outcome.tied | outcome.rejected)
+    """Return each winner's lead in support; 0 for a tied or rejected sample."""
+    _, lead = leader_and_lead(outcome.support)
+    return lead * ~(outcome.tied | outcome.rejected)

@@ -12,7 +12,7 @@ from .._trained.base import TrainedCombiner, known_positions, on_entry
 class Wrapper(TrainedCombiner):
     """A combiner that has another one do the counting.
 
-    By default that is `combiner_`, on the same ballots. Its winners, rejections,
+    By default `combiner_` counts, on the same ballots. Its winners, rejections,
     explanation and learnt weights all become the wrapper's own.
     """
 
@@ -48,10 +48,12 @@ class Wrapper(TrainedCombiner):
 
     @property
     def member_weights(self) -> Array | None:
-        learnt, names = self._inner.member_weights, getattr(self, "members_", None)
+        learnt = self._inner.member_weights
+        names = getattr(self, "members_", None)
         if learnt is None or names is None:
             return learnt
-        return learnt[known_positions(self._inner, names)]  # it may be frozen
+        # A frozen inner combiner may know the members in another order.
+        return learnt[known_positions(self._inner, names)]
 
 
 class Delegate(Wrapper):

@@ -88,9 +88,9 @@ class BestOf(Delegate, name="auto", built_in=True):
     def _candidates(self) -> dict[str, Combiner]:
         if self.combiners is not None:
             return named_combiners(self.combiners)
-        return named_combiners(
-            ["blend"] if self.scoring is None else [*_FIXED, "blend"]
-        )
+        if self.scoring is None:
+            return named_combiners(["blend"])
+        return named_combiners([*_FIXED, "blend"])
 
     def learn(self, evidence: Evidence) -> None:
         by_loss = self.combiners is None and self.scoring is None
@@ -99,19 +99,26 @@ class BestOf(Delegate, name="auto", built_in=True):
         sample = evidence.at_most(ENOUGH_ROWS) if by_loss else evidence
         candidates = self._candidates()
         rank_in_advance(sample.ballots)
-        outcomes = {name: sample.cross_validate(c) for name, c in candidates.items()}
+        outcomes = {
+            name: sample.cross_validate(rule) for name, rule in candidates.items()
+        }
         if self.combiners is None:
             tried = try_parts(sample, outcomes["blend"])
             outcomes[_CORRECTED] = tried.cross_validate(Correction())
         if by_loss:
-            losses = {n: sample.counts @ sample.losses(o) for n, o in outcomes.items()}
+            losses = {
+                name: sample.counts @ sample.losses(outcome)
+                for name, outcome in outcomes.items()
+            }
             total = sample.counts.sum()
-            self.scores_ = {n: -float(loss / total) for n, loss in losses.items()}
+            self.scores_ = {name: -float(loss / total) for name, loss in losses.items()}
             gain = losses["blend"] - losses[_CORRECTED]
             self.best_ = _CORRECTED if gain > _LEAST_GAIN else "blend"
         else:
             scorer = sample.scorer(self.scoring)
-            self.scores_ = {name: scorer.score(o) for name, o in outcomes.items()}
+            self.scores_ = {
+                name: scorer.score(outcome) for name, outcome in outcomes.items()
+            }
             self.best_ = self._choose(outcomes, scorer, sample.groups)
         self._tested = outcomes[self.best_]  # spares `Decide` a cross-validation
         if self.best_ in candidates:
@@ -122,19 +129,25 @@ class BestOf(Delegate, name="auto", built_in=True):
     def _choose(
         self, outcomes: dict[str, Outcome], scorer: OutcomeScorer, groups: Array | None
     ) -> str:
-        scores = {n: score for n, score in self.scores_.items() if not np.isnan(score)}
+        """Return the best safe rule's name, unless another rule is clearly better."""
+        scores = {
+            name: score for name, score in self.scores_.items() if not np.isnan(score)
+        }
         if not scores:
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every combiner.")
-        safe = [n for n, c in self._candidates().items() if type(c) in (SumRule, Blend)]
-        safe = [name for name in safe if name in scores]
+        safe = [
+            name
+            for name, rule in self._candidates().items()
+            if type(rule) in (SumRule, Blend) and name in scores
+        ]
         default = max(safe or scores, key=scores.__getitem__)
         if not safe:
             return default
-        usual = scorer.block_scores(outcomes[default], groups)
+        default_scores = scorer.block_scores(outcomes[default], groups)
         level = 2 * _RISK / max(1, len(scores) - 1)  # the p-values are two-sided
 
         def clearly_better(name: str) -> bool:
-            gains = scorer.block_scores(outcomes[name], groups) - usual
+            gains = scorer.block_scores(outcomes[name], groups) - default_scores
             return paired_p_value(gains) < level and np.nansum(gains) > 0
 
         higher = [name for name in scores if scores[name] > scores[default]]
@@ -143,7 +156,7 @@ class BestOf(Delegate, name="auto", built_in=True):
 
     @property
     def early_stop(self) -> EarlyStop | None:
-        """That of the chosen combiner."""
+        """The chosen combiner's promise, once one is chosen."""
         return self.combiner_.early_stop if hasattr(self, "combiner_") else None
 
     def keep_members(self, kept: Array) -> Self:
@@ -153,11 +166,12 @@ class BestOf(Delegate, name="auto", built_in=True):
         tested = self.__dict__.pop("_tested", None)
         if tested is not None and len(tested.winner) == len(evidence.truth):
             return tested
-        # It had more rows than it needed to choose, so they flatter it very little.
+        # The choice took only a sample of the rows. With so many rows, counting those
+        # that were learnt from flatters the chosen combiner very little.
         return evidence.count(self)
 
     def _state_to_store(self) -> State:
-        return {name: own for name, own in vars(self).items() if name != "_tested"}
+        return {name: value for name, value in vars(self).items() if name != "_tested"}
 
     @property
     def learns_from_a_sample(self) -> bool:

@@ -17,6 +17,8 @@ from .._trained.dawid_skene import DawidSkene
 from .._wording import learnt_weights
 from .selection import EnsembleSelection
 
+_LEAST_TRUST = 1e-9
+
 
 def carries_trust(combiner: object) -> bool:
     """Return True if a trained combiner's `weights_` can count any answers."""
@@ -25,24 +27,32 @@ def carries_trust(combiner: object) -> bool:
 
 
 def trust_in(combiner: TrainedCombiner, members: Array) -> Array:
-    """Return these members' learnt weights. None is 0, as any may be the only voter."""
+    """Return the weights that a combiner has learnt for these members.
+
+    No weight is zero, since any member may be the only one who votes.
+    """
     names = (
         range(combiner.n_members_) if combiner.members_ is None else combiner.members_
     )
     learnt = dict(zip(names, combiner.weights_, strict=True))
-    if (new := set(members) - learnt.keys()) and not isinstance(combiner, DawidSkene):
+    unknown = set(members) - learnt.keys()
+    if unknown and not isinstance(combiner, DawidSkene):
         raise ValueError(
             f"{type(combiner).__name__} was not trained on the member "
-            f"{min(new, key=str)!r}. Leave out its votes, or fit again."
+            f"{min(unknown, key=str)!r}. Leave out its votes, or fit again."
         )
-    usual = combiner.weights_.mean()
-    return np.array([learnt.get(name, usual) for name in members]).clip(1e-9)
+    mean_weight = combiner.weights_.mean()
+    trust = np.array([learnt.get(name, mean_weight) for name in members])
+    return trust.clip(_LEAST_TRUST)
 
 
 def open_to_new_labels(
     combiner: Combiner, ballots: Ballots
 ) -> tuple[Combiner, Ballots]:
-    """Return the two as they are, or if the ballots have new labels a way to count."""
+    """Return a combiner and ballots that can count labels which training never saw.
+
+    Both come back unchanged if no label is new, or the combiner cannot count such.
+    """
     if not (isinstance(combiner, TrainedCombiner) and carries_trust(combiner)):
         return combiner, ballots
     if not holds_labels(ballots) or is_among(ballots.classes, combiner.classes_).all():
@@ -61,21 +71,24 @@ class ByTrust(Combiner, built_in=True):
         return repr(self.combiner)
 
     def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
-        """Return all ballots weighted; and the usual rows, with their own ballots."""
+        """Return the ballots weighted by trust, and what the combiner can count itself.
+
+        The latter is the rows without a new label, and the ballots on those rows.
+        """
         known = self.combiner.classes_
         has_new = ballots.votes[:, ~is_among(ballots.classes, known)].any(axis=1)
         rows = np.flatnonzero(~has_new)
         usual = with_classes(ballots.take(rows), known)
         usual = on_entry(self.combiner, usual)
         is_named = self.combiner.members_ is not None and names_of(ballots) is not None
-        trust = (
-            trust_in(self.combiner, ballots.members)
-            if is_named
-            else self.combiner.weights_.clip(1e-9)
-        )
+        if is_named:
+            trust = trust_in(self.combiner, ballots.members)
+        else:
+            trust = self.combiner.weights_.clip(_LEAST_TRUST)
         return with_factors(ballots, trust), rows, usual
 
     def _columns(self, ballots: Ballots) -> Array:
+        """Return where the ballots have each class that the combiner knows."""
         return columns_of(self.combiner.classes_, ballots.classes, "The combiner")
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
@@ -83,10 +96,13 @@ class ByTrust(Combiner, built_in=True):
         outcome = SumRule().pick_winners(weighted, ties)
         if not len(rows):
             return outcome
-        own, columns = count_ballots(usual, self.combiner, ties), self._columns(ballots)
+        usual_outcome = count_ballots(usual, self.combiner, ties)
+        columns = self._columns(ballots)
         support = np.zeros((len(rows), ballots.shape[2]))
-        support[:, columns] = own.support
-        widened = own._replace(winner=columns[own.winner], support=support)
+        support[:, columns] = usual_outcome.support
+        widened = usual_outcome._replace(
+            winner=columns[usual_outcome.winner], support=support
+        )
         return outcome.overrule(rows, widened)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:

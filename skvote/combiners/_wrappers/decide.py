@@ -31,6 +31,8 @@ from .pruned import with_pruned_inner
 LEAST_SUPPORT = 1e-300
 # Stands for an infinite cost, which would give NaN beside a probability of 0.
 _NEVER = 1e200
+# Tuning warns if the other classes win this many times less often than they are true.
+_LOPSIDED = 20
 
 
 class Decide(Delegate, built_in=True):
@@ -102,7 +104,8 @@ class Decide(Delegate, built_in=True):
         self._shift_ = self._shift_to_priors(evidence)
         self.factors_ = np.ones(len(classes))
         self._costs_ = None if self.costs is None else read_costs(self.costs, classes)
-        self._calibration_, is_calibrated = None, _is_calibrated(self.combiner_)
+        self._calibration_ = None
+        is_calibrated = _is_calibrated(self.combiner_)
         if len(classes) > 1 and (self.scoring is not None or not is_calibrated):
             evidence, support = self._unseen_support(evidence)
             if not is_calibrated:
@@ -121,18 +124,22 @@ class Decide(Delegate, built_in=True):
             outcome = inner._on_unseen_rows(evidence)
         else:
             outcome = evidence.cross_validate(inner)
-        if not len(rows := np.flatnonzero(~outcome.rejected)):
+        rows = np.flatnonzero(~outcome.rejected)
+        if not len(rows):
             raise ValueError(f"Decide has no row to learn from: {inner!r} rejects all.")
         return evidence.take(rows), outcome.support[rows]
 
     def _shift_to_priors(self, evidence: Evidence) -> Array:
         """Return how many times as common each class is in use as in training."""
-        classes, counts = evidence.ballots.classes, evidence.counts
+        classes = evidence.ballots.classes
         if self.priors is None:
             return np.ones(len(classes))
-        sizes = np.bincount(evidence.truth, counts, len(classes))
+        sizes = np.bincount(
+            evidence.truth, weights=evidence.counts, minlength=len(classes)
+        )
         priors = read_priors(self.priors, classes)
-        if (lacking := (sizes == 0) & (priors > 0)).any():
+        lacking = (sizes == 0) & (priors > 0)
+        if lacking.any():
             raise ValueError(
                 f"Training has no row of the class {classes[lacking].tolist()[0]!r}, "
                 "so its probability cannot be moved to a prior. Add such rows, or set "
@@ -141,8 +148,10 @@ class Decide(Delegate, built_in=True):
         return priors / shares(sizes).clip(1e-300)
 
     def _tune(self, evidence: Evidence, support: Array) -> Array:
+        """Return the factor for each class that gives the best score."""
         weight = evidence.counts * self._shift_[evidence.truth]
-        if not (rows := weight > 0).any():
+        rows = weight > 0
+        if not rows.any():
             raise ValueError(
                 "Decide has no decided row of a class with a positive prior."
             )
@@ -151,19 +160,23 @@ class Decide(Delegate, built_in=True):
         truth = evidence.truth[rows]
         factors = tune_factors(support, truth, weight[rows], score)
         winner = (support * factors).argmax(axis=1)
-        usual = np.bincount(winner).argmax()
-        if 20 * np.sum(winner != usual) < np.sum(truth != usual):
+        commonest_winner = np.bincount(winner).argmax()
+        if _LOPSIDED * np.sum(winner != commonest_winner) < np.sum(
+            truth != commonest_winner
+        ):
             warn(
                 f"Tuned for scoring={self.scoring!r}, nearly every row gets class "
-                f"{evidence.ballots.classes[usual]}. Use a score that counts the "
-                "errors on every class, such as 'f1' or 'balanced_accuracy'."
+                f"{evidence.ballots.classes[commonest_winner]}. Use a score that "
+                "counts the errors on every class, such as 'f1' or 'balanced_accuracy'."
             )
         return factors
 
     def _threshold(self) -> float:
+        """Return the support above which the second of two classes wins."""
         gains = self.gains_
         # What each class's own samples gain if it is chosen, and not the other.
-        first, second = gains[0, 0] - gains[0, 1], gains[1, 1] - gains[1, 0]
+        first = gains[0, 0] - gains[0, 1]
+        second = gains[1, 1] - gains[1, 0]
         return float(first / (first + second)) if first + second > 0 else np.nan
 
     @property
@@ -183,9 +196,10 @@ class Decide(Delegate, built_in=True):
             support = self._calibration_(support)
         if (self._shift_ != 1).any():
             support = shares((support + LEAST_SUPPORT) * self._shift_)
-        gain = (
-            support * self.factors_ if self._costs_ is None else support @ self.gains_
-        )
+        if self._costs_ is None:
+            gain = support * self.factors_
+        else:
+            gain = support @ self.gains_
         return outcome._replace(support=support), gain
 
     def _tally(self, ballots: Ballots) -> Array:
@@ -204,14 +218,17 @@ class Decide(Delegate, built_in=True):
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
-        (outcome, gain), classes = self._decided(ballots, ties), ballots.classes
+        outcome, gain = self._decided(ballots, ties)
+        classes = ballots.classes
         is_shifted = (self._shift_ != 1).any()
         if is_shifted or self._calibration_ is not None:
             title = "Under the priors" if is_shifted else "Calibrated"
             yield f"{title}: {standings(outcome.support[0], classes)}"
         if self._costs_ is not None:
             cost = outcome.support[0].clip(LEAST_SUPPORT) @ self._costs_
-            cheapest_first = [f"{classes[c]} {cost[c]:.6g}" for c in cost.argsort()]
+            cheapest_first = [
+                f"{classes[column]} {cost[column]:.6g}" for column in cost.argsort()
+            ]
             yield f"Expected cost: {listing(cheapest_first)}"
         elif self.scoring is not None:
             yield f"Times the tuned factors: {standings(gain[0], classes)}"
@@ -239,9 +256,8 @@ class Decide(Delegate, built_in=True):
                 "Decide would change the winners of Abstain, and so void its promise. "
                 "Use one or the other."
             )
-        if any(
-            isinstance(r, Decide) for r in with_wrapped(get_combiner(self.combiner))
-        ):
+        inner_rules = with_wrapped(get_combiner(self.combiner))
+        if any(isinstance(rule, Decide) for rule in inner_rules):
             raise ValueError(
                 "Decide cannot hold another Decide. Give one all the aims."
             )

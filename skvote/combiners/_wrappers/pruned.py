@@ -21,14 +21,15 @@ def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
     if len(kept) == len(members) or not learns(combiner):
         return combiner
     positions = known_positions(combiner, members)
-    members, kept = members[positions.argsort()], positions[kept]
+    members = members[positions.argsort()]
+    kept = positions[kept]
     return combiner.keep_members(kept) or WithAbsentMembers(combiner, members, kept)
 
 
 class WithAbsentMembers(Wrapper, built_in=True):
     """Shows `combiner` all the `members` that it knows; only `kept` are present."""
 
-    member_weights = None  # the inner combiner's are for more members
+    member_weights = None  # the inner combiner's weights are for more members
 
     def __init__(self, combiner: Combiner, members: Array, kept: Array) -> None:
         self.combiner = combiner
@@ -58,7 +59,8 @@ class WithAbsentMembers(Wrapper, built_in=True):
 
 def with_pruned_inner(wrapper: W, kept: Array) -> W:
     """Return a copy of a wrapper whose `combiner_` counts only these members."""
-    pruned, names = wrapper._copy_for(kept), getattr(wrapper, "members_", None)
+    pruned = wrapper._copy_for(kept)
+    names = getattr(wrapper, "members_", None)
     members = np.arange(wrapper.n_members_) if names is None else names
     pruned.combiner_ = for_members(wrapper.combiner_, members, kept)
     return pruned

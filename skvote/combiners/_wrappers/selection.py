@@ -23,8 +23,10 @@ from .._wording import learnt_weights
 from .base import Wrapper
 
 # Picking ends after this many rounds, or this many in a row without a better score.
-_MOST_ROUNDS, _PATIENCE = 100, 20
-# From each member's picks so far, and some candidates: the score with each added.
+_MOST_ROUNDS = 100
+_PATIENCE = 20
+# Takes how often each member has been picked, and the positions of some candidates.
+# Returns, for each candidate, the score if that one is picked next.
 _Trial = Callable[[Array, Array], Array]
 
 
@@ -92,8 +94,11 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         voters = np.flatnonzero(evidence.presence.any(axis=1))
         picks = np.zeros(evidence.ballots.shape[0])
         once_each = are_interchangeable(evidence.ballots)
-        best, best_picks, since = -np.inf, picks, 0
-        for _ in range(max(_MOST_ROUNDS, min(self.max_members or 0, len(voters)))):
+        best_score = -np.inf
+        best_picks = picks
+        rounds_since_best = 0
+        n_rounds = max(_MOST_ROUNDS, min(self.max_members or 0, len(voters)))
+        for _ in range(n_rounds):
             picked = np.flatnonzero(picks)
             candidates = picked if len(picked) == self.max_members else voters
             if once_each:
@@ -104,12 +109,15 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             if np.isnan(scores).all():
                 raise ValueError(f"scoring={self.scoring!r} gave NaN for every member.")
             picks[candidates[np.nanargmax(scores.round(12))]] += 1
-            since += 1
-            if np.nanmax(scores) > best + 1e-12 or not best_picks.any():
-                best, best_picks, since = np.nanmax(scores), picks.copy(), 0
-            elif since == _PATIENCE:
+            rounds_since_best += 1
+            if np.nanmax(scores) > best_score + 1e-12 or not best_picks.any():
+                best_score = np.nanmax(scores)
+                best_picks = picks.copy()
+                rounds_since_best = 0
+            elif rounds_since_best == _PATIENCE:
                 break
-        if once_each and (self.max_members or len(voters)) >= len(voters):
+        may_keep_all = not self.max_members or self.max_members >= len(voters)
+        if once_each and may_keep_all:
             everyone = np.isin(np.arange(len(picks)), voters).astype(float)
             # Picking fits the luck of the draws, so it must not cost any score.
             score = partial(self._score, evidence, evidence.scorer(self.scoring))
@@ -119,7 +127,9 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         self._given_ = mean_weights(evidence.ballots)
 
     def _any_trial(self, evidence: Evidence) -> _Trial:
-        scorer, floor = evidence.scorer(self.scoring), _floor(evidence.ballots)
+        """Return a trial for any rule and score; it holds an election per candidate."""
+        scorer = evidence.scorer(self.scoring)
+        floor = _floor(evidence.ballots)
         rank_in_advance(evidence.ballots)
 
         def score(picks: Array) -> float:
@@ -130,7 +140,9 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
         def trial(picks: Array, candidates: Array) -> Array:
             positions = np.arange(len(picks))
-            return np.array([score(picks + (positions == c)) for c in candidates])
+            return np.array(
+                [score(picks + (positions == member)) for member in candidates]
+            )
 
         return trial
 
@@ -184,7 +196,8 @@ def _floor(ballots: Ballots) -> float:
 
 def _mean_trial(evidence: Evidence) -> _Trial:
     """Score the sum rule by log loss, which needs only the true class's confidence."""
-    ballots, floor = evidence.ballots, _floor(evidence.ballots)
+    ballots = evidence.ballots
+    floor = _floor(ballots)
     right = ballots.weights * evidence.for_true_class(confidences)
     totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
     cast = ballots.weights * np.hstack(totals)
@@ -192,7 +205,7 @@ def _mean_trial(evidence: Evidence) -> _Trial:
     def trial(picks: Array, candidates: Array) -> Array:
         total = picks @ cast + cast[candidates]
         chance = np.full(total.shape, 1 / ballots.shape[2])
-        np.divide(picks @ right + right[candidates], total, chance, where=total > 0)
+        np.divide(picks @ right + right[candidates], total, out=chance, where=total > 0)
         return np.log(chance.clip(floor)) @ evidence.counts
 
     return trial
