@@ -58,7 +58,8 @@ def test_page(page, tmp_path):
         assert shown in printed
 
 
-def test_the_api_page_has_a_line_for_each_public_name():
-    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+def test_each_public_name_is_listed():
+    pages = [ROOT / "docs" / name for name in ("api.md", "rules.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
     names = {*skvote.__all__, *skvote.combiners.__all__} - {"combiners"}
-    assert not [name for name in names if f"\n| `{name}` |" not in page]
+    assert not [name for name in names if f"| `{name}` |" not in text]
