@@ -305,11 +305,11 @@ class Ballots(Stored):
     @view
     def probabilities(self) -> Array:
         """`confidences`, scaled to sum to 1 for each member present."""
-        given = self.confidences
-        sums = np.einsum("mnc->mn", given)
+        confidences = self.confidences
+        sums = np.einsum("mnc->mn", confidences)
         if ((abs(sums - 1) < 1e-14) | (self.weights == 0)).all():
-            return given
-        return shares(given)
+            return confidences
+        return shares(confidences)
 
     def log_confidences(self, floor: float) -> Array:
         """Return ``log(maximum(confidences, floor))``, faster for some members."""
@@ -353,9 +353,11 @@ class Ballots(Stored):
     @view
     def weights(self) -> Array:
         """Each member's weight for each sample: shape (n_members, n_samples)."""
-        own = self._parts.storage.weights_present(self._parts.weights)
-        first = own[:1, :1]
-        return np.broadcast_to(first if (own == first).all() else own, self.shape[:2])
+        weights = self._parts.storage.weights_present(self._parts.weights)
+        first = weights[:1, :1]
+        if (weights == first).all():  # kernels are faster on one broadcast number
+            weights = first
+        return np.broadcast_to(weights, self.shape[:2])
 
     @view
     def total_weight(self) -> Array:
@@ -402,10 +404,11 @@ class Ballots(Stored):
 
     def take(self, samples: Index) -> "Ballots":
         """Return the ballots for some samples, given by positions, mask or slice."""
-        parts, rows = self._parts, as_index(samples, self.shape[1])
+        parts = self._parts
+        rows = as_index(samples, self.shape[1])
         weights_vary = parts.weights.shape[1] == self.shape[1]
         taken = parts._replace(
-            storage=parts.storage.take(rows, 1),
+            storage=parts.storage.take(rows, axis=1),
             weights=parts.weights[:, rows] if weights_vary else parts.weights,
             features=partial(take_features, parts.features, rows),
             ids=None if parts.ids is None else parts.ids.take(rows),
@@ -414,9 +417,14 @@ class Ballots(Stored):
 
     def take_members(self, members: Index) -> "Ballots":
         """Return the ballots of some members, given by positions, mask or slice."""
-        parts, own = self._parts, as_index(members, self.shape[0])
-        kept: Any = {"members": parts.members[own], "weights": parts.weights[own]}
-        return Ballots(parts._replace(storage=parts.storage.take(own, 0), **kept))
+        parts = self._parts
+        kept = as_index(members, self.shape[0])
+        taken = parts._replace(
+            members=parts.members[kept],
+            weights=parts.weights[kept],
+            storage=parts.storage.take(kept, axis=0),
+        )
+        return Ballots(taken)
 
     def to_frame(self) -> Any:
         """Return each member's scores as a pandas frame, which `Ballots` reads back.
@@ -433,9 +441,12 @@ class Ballots(Stored):
         >>> Ballots({"a": [0.75], "b": [0.5]}).to_frame().loc["a"].tolist()
         [0.25, 0.75]
         """
-        pandas, (n_members, n_samples, _) = require("pandas", "pandas"), self.shape
-        levels, names = [self.members.repeat(n_samples).tolist()], [MEMBER]
-        if (ids := real_ids(self._parts.ids)) is not None:
+        pandas = require("pandas", "pandas")
+        n_members, n_samples, _ = self.shape
+        levels = [self.members.repeat(n_samples).tolist()]
+        names = [MEMBER]
+        ids = real_ids(self._parts.ids)
+        if ids is not None:
             values = ids.values.tolist() if ids.values.dtype == object else ids.values
             parts = zip(*values, strict=True) if len(ids.names) > 1 else [values]
             levels += [list(part) * n_members for part in parts]
@@ -457,14 +468,13 @@ class Ballots(Stored):
         return Ballots(_weighted(self._parts, weights))
 
     def __repr__(self) -> str:
-        ids, matched_by = real_ids(self._parts.ids), "position"
+        ids = real_ids(self._parts.ids)
+        matched_by = "position"
         if ids is not None:
             names = [repr(name) for name in ids.names if name is not None]
             matched_by = ", ".join(names) or "index"
-        members, classes = (
-            listing(list(map(repr, own.tolist())))
-            for own in (self.members, self.classes)
-        )
+        members = listing([repr(member) for member in self.members.tolist()])
+        classes = listing([repr(label) for label in self.classes.tolist()])
         return (
             "Ballots({} members, {} samples, {} classes)\n".format(*self.shape)
             + f"  members: {members}\n  classes: {classes}\n"
@@ -486,7 +496,7 @@ class Ballots(Stored):
 
 
 def plain_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ballots:
-    """Return the ballots in a tensor of skvote's own, which needs no reading."""
+    """Return ballots from a tensor that skvote made itself, without checking it."""
     classes = np.arange(scores.shape[2]) if classes is None else classes
     return Ballots(
         new_parts(DenseStorage(np.array(scores, np.float64)), classes, names)
@@ -494,7 +504,7 @@ def plain_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ball
 
 
 def without_nan(parts: BallotParts) -> BallotParts:
-    """Refuse NaN from a member who is present, and blank it for one who is not."""
+    """Refuse NaN from a member who is present, and put 0 for an absent one's NaN."""
     storage: Any = parts.storage
     if not np.isnan(storage.score_range[0]):
         return parts
@@ -509,7 +519,8 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
     if features is None:
         return parts
     matrix = check_array(features, "csr", ensure_all_finite="allow-nan", copy=True)
-    if matrix.shape[0] != (n_samples := parts.storage.shape[1]):
+    n_samples = parts.storage.shape[1]
+    if matrix.shape[0] != n_samples:
         raise ValueError(f"features must have one row per sample: {n_samples}.")
     return parts._replace(features=lambda: matrix)
 
@@ -524,7 +535,8 @@ def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
         checked = checked * parts.storage.scores.any(axis=2)
     if parts.score_facts.are_rankings and shape[2] > 1:
         ranked = (np.ptp(parts.storage.scores, axis=2) * checked).any(axis=0)
-        checked = checked if ranked.all() else checked * ranked
+        if not ranked.all():  # a sample that nobody ranks gets no weight
+            checked = checked * ranked
     return parts._replace(weights=checked)
 
 
@@ -535,8 +547,10 @@ def take_features(features: Callable[[], Any], rows: Index) -> Any:
 
 
 def _refuse(parts: BallotParts, faults: Array, what: str, advice: str) -> None:
-    if len(found := np.argwhere(faults & (parts.weights > 0)[:, :, None])):
-        member, row, column = found[0]
+    """Raise for the first score that `faults` marks, if its member is present."""
+    faulty_cells = np.argwhere(faults & (parts.weights > 0)[:, :, None])
+    if len(faulty_cells):
+        member, row, column = faulty_cells[0]
         where = f"for the class {parts.classes.tolist()[column]!r}"
         if parts.ids is not None:
             where += f" and the id {parts.ids.keys()[row]!r}"

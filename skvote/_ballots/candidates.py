@@ -37,6 +37,7 @@ def contests_of(
     voter, n_voters = _number_within(lists.sample, lists.member)
     # Absent voters change nothing, so samples with about as many share a batch.
     n_seats = 2 ** np.ceil(np.log2(n_voters.clip(1))).astype(int)
+    # One number stands for each pair of n_candidates and n_seats.
     kind = (n_candidates * (n_seats.max() + 1) + n_seats)[lists.sample]
     by_kind = np.argsort(kind, kind="stable")
     for alike in np.split(by_kind, np.flatnonzero(np.diff(kind[by_kind])) + 1):
@@ -53,7 +54,8 @@ def contests_of(
             entries = np.empty((len(batch), width), dtype=np.intp)
             entries[cells[1:]] = rows
             parts = _ballots(lists, rows, cells, (height, *entries.shape), scores)
-            facts = ScoreFacts(unscaled=fault and dict.fromkeys(range(height), fault))
+            unscaled = dict.fromkeys(range(height), fault) if fault else None
+            facts = ScoreFacts(unscaled=unscaled)
             yield Contest(entries, Ballots(parts._replace(score_facts=facts)))
 
 
@@ -70,10 +72,13 @@ def _ballots(
     rows: Array,
     cells: tuple[Array, ...],
     shape: tuple[int, ...],
-    given: Array | None,
+    entry_scores: Array | None,
 ) -> BallotParts:
-    order, weights = np.full(shape, -np.inf), np.zeros(shape[:2])
-    order[cells], weights[cells[:2]] = lists.merit[rows], lists.weight[rows]
+    """Return the ballots of one batch: the entries `rows`, placed at `cells`."""
+    order = np.full(shape, -np.inf)
+    order[cells] = lists.merit[rows]
+    weights = np.zeros(shape[:2])
+    weights[cells[:2]] = lists.weight[rows]
     listed = order > -np.inf
     if np.count_nonzero(listed) < len(rows):
         flat = np.ravel_multi_index(cells, shape)
@@ -83,9 +88,9 @@ def _ballots(
             "or, if they are separate runs, make each run a member."
         )
     places = ascending_places(order)
-    if given is not None:
+    if entry_scores is not None:
         scores = np.zeros(shape)
-        scores[cells] = given[rows]
+        scores[cells] = entry_scores[rows]
     else:  # 1 point for the last on a member's list, 2 for the one before, and so on
         n_unlisted = shape[2] - listed.sum(axis=2, keepdims=True)
         scores = shares(listed * ((places + 1.0) / 2 - n_unlisted))

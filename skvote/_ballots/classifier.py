@@ -47,12 +47,18 @@ class ClassifierReader:
         self.name, self.estimator, self.classes = name, estimator, classes
         self.reject_label = reject_label
         self.method = self._choose_method(response_method)
-        own: Any = getattr(estimator, "classes_", None)
-        if own is None and self.method != "predict":
+        member_classes: Any = getattr(estimator, "classes_", None)
+        if member_classes is None and self.method != "predict":
             raise ValueError(f"The {name} has no classes_ to label its scores with.")
-        same = own is None or same_labels(own, classes)
-        self.columns = None if same else columns_of(own, classes, f"The {name}")
-        self.n_known = len(classes if own is None else own)
+        has_same_classes = member_classes is None or same_labels(
+            member_classes, classes
+        )
+        self.columns = (
+            None
+            if has_same_classes
+            else columns_of(member_classes, classes, f"The {name}")
+        )
+        self.n_known = len(classes if member_classes is None else member_classes)
         if self.method == "decision_function" and self.n_known > 2:
             self._refuse_one_versus_one()
 
@@ -65,7 +71,8 @@ class ClassifierReader:
         """Return the classifier's scores on X, which it may overwrite."""
         with naming_member(self.name, "polling"):
             output = np.asarray(getattr(self.estimator, self.method)(X))
-        n_samples, order = n_rows(X), None
+        n_samples = n_rows(X)
+        order = None
         if self.method == "predict":
             scores = self._from_labels(self._shaped(output, (n_samples,)))
         elif self.method == "predict_proba":
@@ -78,18 +85,23 @@ class ClassifierReader:
         return Output(self.columns, scores, order)
 
     def _from_labels(self, labels: Array) -> Array:
+        """Return predicted labels as one-hot scores; a rejection is all zeros."""
         known = self.classes if self.columns is None else self.classes[self.columns]
         # A rejection gets a column of its own, which is then left off the ballot.
         parts = deciding_parts(self.estimator)
-        given = [getattr(part, "reject_label", "auto") for part in parts]
-        given.append(self.reject_label)
-        marks = {auto_reject_label(known) if is_auto(m) else m for m in given}
+        reject_labels = [getattr(part, "reject_label", "auto") for part in parts]
+        reject_labels.append(self.reject_label)
+        marks = {
+            auto_reject_label(known) if is_auto(label) else label
+            for label in reject_labels
+        }
         marks = (marks & set(labels.tolist())) - set(self.classes.tolist())
         allowed = np.array([*known.tolist(), *marks], dtype=object) if marks else known
         columns = columns_of(labels, allowed, f"A prediction of the {self.name}")
         return one_hot(columns, self.n_known)
 
     def _shaped(self, output: Array, shape: tuple[int, ...]) -> Array:
+        """Return an output in this shape; only a last axis of length 1 may differ."""
         if output.shape not in (shape, (*shape, 1)):
             raise ValueError(
                 f"The {self.name}'s {self.method} returned shape {output.shape}, "

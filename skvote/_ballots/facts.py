@@ -17,7 +17,7 @@ class MemberFacts(NamedTuple):
 class RowFacts(NamedTuple):
     """What is known about the samples."""
 
-    # Then the rows have ids, and a class that nobody chose is left out.
+    # In a table the rows have ids, and a class that nobody chose is left out.
     are_from_a_table: bool = False
     are_joined: bool = False  # by ids, so their order is not the user's
     are_checked: bool = False  # for repeats that would void a promise

@@ -42,7 +42,7 @@ def count_true(mask: Array, axis: int) -> Array:
 
 
 def ascending_places(order: Array) -> Array:
-    """Return `2 * (n_classes - mid-rank) + 1`: whole, small and above zero."""
+    """Rank each ballot as small positive integers: `2 * (n_classes - mid-rank) + 1`."""
     n_classes = order.shape[2]
     if n_classes >= _SORT_FROM:
         dtype = np.min_scalar_type(2 * n_classes)
@@ -70,13 +70,13 @@ def shares(values: Array) -> Array:
     return np.divide(values, total, out=uniform, where=total > 0)
 
 
-def with_learnt_factors(given: Array, factors: Array) -> Array:
+def with_learnt_factors(weights: Array, factors: Array) -> Array:
     """Multiply members' weights by factors, except where that would leave no vote.
 
-    `given` has shape (n_members,) or (n_members, n_samples).
+    `weights` has shape (n_members,) or (n_members, n_samples).
     """
-    weights = (given.T * factors).T
-    return np.where(weights.any(axis=0), weights, given)
+    scaled = (weights.T * factors).T
+    return np.where(scaled.any(axis=0), scaled, weights)
 
 
 def raise_winner(probabilities: Array, winner: Array) -> Array:
@@ -95,7 +95,7 @@ def one_hot(columns: Array, n_classes: int) -> Array:
 
 
 def all_equal(weights: Array) -> bool:
-    """Return True if one number stands for all weights, as `Ballots` arranges."""
+    """Return True if weights are one broadcast number, as equal ones are stored."""
     return not any(weights.strides)
 
 
@@ -117,17 +117,25 @@ def duel_margins(
     keys: Array, weights: Array, champion: Array, rivals: Index = ALL
 ) -> Array:
     """Return by how much weight each sample's champion beats each rival."""
-    own = np.ascontiguousarray(keys[:, np.arange(len(champion)), champion])[:, :, None]
-    others = keys[:, :, rivals]
-    return weighted_sum(own > others, weights) - weighted_sum(own < others, weights)
+    samples = np.arange(len(champion))
+    champion_keys = np.ascontiguousarray(keys[:, samples, champion])[:, :, None]
+    rival_keys = keys[:, :, rivals]
+    weight_for = weighted_sum(champion_keys > rival_keys, weights)
+    weight_against = weighted_sum(champion_keys < rival_keys, weights)
+    return weight_for - weight_against
 
 
 def duel_table(keys: Array, weights: Array) -> Array:
-    """Return the weight for class a over b; if all equal, the number of members."""
+    """Return, at ``[i, a, b]``, the weight that prefers class a to b for sample i.
+
+    If all weights are equal, the table counts members instead.
+    """
     check_pairwise_fits(keys.shape[2])
-    prefers = (keys[:, :, a, None] > keys for a in range(keys.shape[2]))
-    equal = all_equal(weights)
-    rows = [count_true(p, 0) if equal else weighted_sum(p, weights) for p in prefers]
+    preferences = (keys[:, :, column, None] > keys for column in range(keys.shape[2]))
+    if all_equal(weights):
+        rows = [count_true(prefers, axis=0) for prefers in preferences]
+    else:
+        rows = [weighted_sum(prefers, weights) for prefers in preferences]
     return np.stack([row.T for row in rows]).transpose(2, 0, 1)
 
 

@@ -54,7 +54,7 @@ def as_ballots(
 
 
 def without_absent(ballots: Ballots) -> Ballots:
-    """Return ballots of labels in fewer seats, without names or weights."""
+    """Pack ballots of labels into fewer members, which lose names and weights."""
     parts = ballots._parts
     if not isinstance(parts.storage, LabelStorage) or not parts.weights.all():
         return ballots
@@ -66,8 +66,9 @@ def without_absent(ballots: Ballots) -> Ballots:
 
 def join_members(groups: Sequence[Ballots]) -> Ballots:
     """Join the ballots that several groups of members cast on the same samples."""
-    first, *others = parts = [group._parts for group in groups]
-    storage = first.storage.join([part.storage for part in others], 0)
+    parts = [group._parts for group in groups]
+    first, *others = parts
+    storage = first.storage.join([part.storage for part in others], axis=0)
     members = np.concatenate([part.members for part in parts])
     width = max(part.weights.shape[1] for part in parts)
     weights = np.vstack([group.weights[:, :width] for group in groups])
@@ -81,7 +82,9 @@ def join_samples(
     parts = batches[0]._parts._replace(features=lambda: features, ids=ids)
     if len(batches) == 1:
         return Ballots(parts)
-    storage = parts.storage.join([batch._parts.storage for batch in batches[1:]], 1)
+    storage = parts.storage.join(
+        [batch._parts.storage for batch in batches[1:]], axis=1
+    )
     weights = np.hstack([batch.weights for batch in batches])
     return Ballots(parts._replace(storage=storage, weights=weights))
 
@@ -101,33 +104,31 @@ def join_folds(
     n_members = folds[0].shape[0]
     aligned = AlignedOutputs(n_members, n_samples, classes)
     weights, n_votes = np.zeros((2, n_members, n_samples))
-    for fold, own in zip(folds, rows, strict=True):
-        weights[:, own] += fold.weights
-        n_votes[:, own] += fold.weights > 0
+    for fold, fold_rows in zip(folds, rows, strict=True):
+        weights[:, fold_rows] += fold.weights
+        n_votes[:, fold_rows] += fold.weights > 0
     repeated = n_votes.max() > 1
-    for fold, own in zip(folds, rows, strict=True):
+    for fold, fold_rows in zip(folds, rows, strict=True):
         columns = columns_of(fold.classes, classes, "y")
         order = getattr(fold._parts.storage, "order", None)
-        for i, scores in enumerate(fold.scores):
-            output = Output(columns, scores, None if order is None else order[i])
+        for member, scores in enumerate(fold.scores):
+            output = Output(columns, scores, None if order is None else order[member])
             if repeated:
-                share = (fold.weights[i] > 0) / n_votes[i, own].clip(1)
-                aligned.add_share(i, output, own, share)
+                share = (fold.weights[member] > 0) / n_votes[member, fold_rows].clip(1)
+                aligned.add_share(member, output, fold_rows, share)
             else:
-                aligned.add(i, output, own)
-    storage, weights = (
-        DenseStorage(aligned.scores, aligned.order),
-        weights / n_votes.clip(1),
-    )
+                aligned.add(member, output, fold_rows)
+    storage = DenseStorage(aligned.scores, aligned.order)
+    weights = weights / n_votes.clip(1)
     parts = folds[0]._parts._replace(features=type(None), ids=None)
     return Ballots(parts._replace(storage=storage, classes=classes, weights=weights))
 
 
 def on_all_rows(ballots: Ballots, rows: Array, n_samples: int) -> Ballots:
-    """Place ballots at these rows among more, from which every member is absent."""
-    return (
-        ballots if len(rows) == n_samples else join_folds([ballots], [rows], n_samples)
-    )
+    """Spread ballots over `n_samples` rows. Nobody votes outside of `rows`."""
+    if len(rows) == n_samples:
+        return ballots
+    return join_folds([ballots], [rows], n_samples)
 
 
 def with_samples(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
@@ -143,13 +144,17 @@ def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
             f"have {ballots.shape[0]}."
         )
     ballots = as_trained(ballots, members[positions], ballots.classes, "The combiner")
-    parts, (_, n_samples, n_classes) = ballots._parts, ballots.shape
+    parts = ballots._parts
+    _, n_samples, n_classes = ballots.shape
     scores = np.full((len(members), n_samples, n_classes), 1 / n_classes)
-    weights, order = np.zeros(scores.shape[:2]), None
-    scores[positions], weights[positions] = ballots.scores, ballots.weights
-    if (own := getattr(parts.storage, "order", None)) is not None:
+    scores[positions] = ballots.scores
+    weights = np.zeros(scores.shape[:2])
+    weights[positions] = ballots.weights
+    order = None
+    present_order = getattr(parts.storage, "order", None)
+    if present_order is not None:
         order = scores.copy()
-        order[positions] = own
+        order[positions] = present_order
     storage = DenseStorage(scores, order)
     return Ballots(parts._replace(storage=storage, members=members, weights=weights))
 
@@ -235,7 +240,7 @@ def as_trained(
     owner: str,
     may_lack_members: bool = False,
 ) -> Ballots:
-    """Put named members, and the classes, into the order of training.
+    """Reorder members and classes to match those that a combiner was trained on.
 
     Ballots of labels gain the classes that nobody chose, and those of a long table
     the members who have no row in it.
@@ -243,14 +248,13 @@ def as_trained(
     parts: Any = ballots._parts
     if names is None or names_of(ballots) is None:
         names = parts.members
-    given, wanted = parts.members.tolist(), names.tolist()
-    if given == wanted and same_labels(parts.classes, classes):
+    present, wanted = parts.members.tolist(), names.tolist()
+    if present == wanted and same_labels(parts.classes, classes):
         return ballots
-    silent = (
-        wanted if may_lack_members or parts.member_facts.silent_ones_are_omitted else []
-    )
+    may_be_silent = may_lack_members or parts.member_facts.silent_ones_are_omitted
+    silent = wanted if may_be_silent else []
     rule = f"{owner} needs the members that it was trained on"
-    check_same_names([*given, *silent], wanted, rule)
+    check_same_names([*present, *silent], wanted, rule)
     places = columns_of(parts.members, names, "The ballots")
     if not holds_labels(ballots):
         ballots = ballots.take_members(places.argsort())
@@ -291,9 +295,11 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
 
     Both are sparse, with shape (n_samples, n_members * n_classes).
     """
-    storage, (n_members, n_samples, n_classes) = ballots._parts.storage, ballots.shape
+    storage = ballots._parts.storage
+    n_members, n_samples, n_classes = ballots.shape
     if isinstance(storage, LabelStorage):
-        (member, sample, label), share = storage.positions(), storage.votes.data
+        member, sample, label = storage.positions()
+        share = storage.votes.data
         weighted = storage.weighted_shares(ballots._parts.weights)
     else:
         member, sample, label = np.nonzero(ballots.first_choices)
@@ -307,11 +313,11 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
 
 def choices_of(ballots: Ballots) -> Array:
     """Return each member's first class, or -1 if absent: (n_members, n_samples)."""
-    small = np.min_scalar_type(-ballots.shape[2])
+    dtype = np.min_scalar_type(-ballots.shape[2])
     parts = []
     for chunk in in_chunks(ballots):
         first = chunk.sort_keys.argmax(axis=2)
-        parts.append(np.where(chunk.weights > 0, first, -1).astype(small))
+        parts.append(np.where(chunk.weights > 0, first, -1).astype(dtype))
     return np.hstack(parts)
 
 

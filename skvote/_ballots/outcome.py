@@ -102,8 +102,10 @@ def winning_labels(
     if not rejected.any():
         return classes[winner]
     label = resolve_reject_label(reject_label, classes)
-    every = [*classes.tolist(), label]
+    all_labels = [*classes.tolist(), label]
     labels = (
-        np.fromiter(every, object) if classes.dtype == object else exact_array(every)
+        np.fromiter(all_labels, object)
+        if classes.dtype == object
+        else exact_array(all_labels)
     )
     return labels[np.where(rejected, len(classes), winner)]

@@ -26,12 +26,16 @@ class Ids(NamedTuple):
         first = values[0] if len(values) else None
         if getattr(first, "tzinfo", None):  # polars gives such times in plain UTC
             utc = (
-                v.astimezone(UTC).replace(tzinfo=None) if v and v == v else None
-                for v in values
+                moment.astimezone(UTC).replace(tzinfo=None)
+                if moment and moment == moment
+                else None
+                for moment in values
             )
             values = np.fromiter(utc, dtype=object)
         if isinstance(first, date):
-            values = np.array([str(v) if v else "NaT" for v in values], "datetime64")
+            values = np.array(
+                [str(moment) if moment else "NaT" for moment in values], "datetime64"
+            )
         if values.dtype.kind != "M":
             return values.tolist()
         coarse = values.astype("datetime64[us]")

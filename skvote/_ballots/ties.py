@@ -25,9 +25,9 @@ def levels(totals: Array) -> Array:
     order = np.argsort(-totals, axis=1)
     falling = np.take_along_axis(totals, order, axis=1)
     drops = falling[:, 1:] < _lowest_tied_with(falling[:, :-1])
-    found = np.zeros(totals.shape, dtype=np.intp)
-    np.put_along_axis(found, order[:, 1:], drops.cumsum(axis=1), axis=1)
-    return found
+    level = np.zeros(totals.shape, dtype=np.intp)
+    np.put_along_axis(level, order[:, 1:], drops.cumsum(axis=1), axis=1)
+    return level
 
 
 def _lowest_tied_with(totals: Array) -> Array:
@@ -86,6 +86,7 @@ class TieBreak:
         return np.lexsort([levels(self._priority(ballots)), places])
 
     def _narrow(self, candidates: Array, ballots: Ballots, sign: int) -> Array:
+        """Keep the candidates of highest priority; with `sign` -1, of lowest."""
         if self.method == "first":
             return candidates
         rows = np.flatnonzero(several(candidates))
@@ -97,6 +98,7 @@ class TieBreak:
         return narrowed
 
     def _priority(self, ballots: Ballots) -> Array:
+        """Return a number per sample and class; the higher one wins a tie."""
         if self.method == "random":
             return _draw_lots(without_absent(ballots), self.seed)
         if holds_labels(ballots):
@@ -116,7 +118,7 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     salts = mix(salts)
     hashes = mix(np.einsum("mnc,c->mn", ballots.places, salts))
     hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
-    hashes[1:] *= hashes[1:] != hashes[:-1]
+    hashes[1:] *= hashes[1:] != hashes[:-1]  # equal rankings count once
     drawn = hashes.sum(axis=0)
     if row_facts(ballots).are_from_a_table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())

@@ -18,14 +18,17 @@ def entropy_terms(ballots: Ballots) -> Array:
 
 def disagreement_of(ballots: Ballots) -> Array:
     """Return the entropy of the mean ballot, less the mean of the entropies."""
-    found = np.full(ballots.shape[1], np.nan)
+    disagreement = np.full(ballots.shape[1], np.nan)
     if len(rows := np.flatnonzero(ballots.total_weight)):
         chunks = in_chunks(ballots.take(rows))
-        found[rows] = np.concatenate([_terms(own).sum(axis=1) for own in chunks])
-    return found.clip(0)  # rounding may leave a little less
+        disagreement[rows] = np.concatenate(
+            [_terms(chunk).sum(axis=1) for chunk in chunks]
+        )
+    return disagreement.clip(0)  # rounding may leave a little less
 
 
 def _terms(ballots: Ballots) -> Array:
+    """Return each class's part in the disagreement: shape (n_samples, n_classes)."""
     if holds_labels(ballots):
         return entr(shares(ballots.votes))
     return entr(ballots.mean_of(probabilities)) - ballots.mean_of(entropy_terms)

@@ -109,6 +109,7 @@ class Election(Stored):
         return np.concatenate([disagreement_of(ballots) for ballots in batches])
 
     def _batches(self) -> Iterator[slice]:
+        """Split the samples into batches whose ballots fit in memory."""
         n_members = self._ballots_of(slice(0, 1)).shape[0]
         size = rows_within(_BATCH_BYTES, 8 * n_members * len(self.classes))
         return gen_batches(len(self.winner), size)
@@ -153,15 +154,17 @@ class Election(Stored):
             reject label.
         """
         check_integer(k, "k", 1)
-        if k > (n_classes := len(self.classes)):
+        n_classes = len(self.classes)
+        if k > n_classes:
             raise ValueError(f"k={k} is more than the {n_classes} classes.")
         labels = np.repeat(self.winner[:, None], k, axis=1)
         for batch in self._batches():
             if len(rows := np.flatnonzero(~self.rejected[batch])):
-                ballots, own = self._ballots_of(batch).take(rows), labels[batch]
-                winner = columns_of(own[rows, 0], self.classes, "The winners")
+                ballots = self._ballots_of(batch).take(rows)
+                batch_labels = labels[batch]  # a view, so writing to it fills `labels`
+                winner = columns_of(batch_labels[rows, 0], self.classes, "The winners")
                 order = rank_classes(ballots, self._combiner, self._ties, winner)
-                own[rows] = self.classes[order[:, :k]]
+                batch_labels[rows] = self.classes[order[:, :k]]
         return labels
 
     def explain(self, i: int | None = None, *, sample: Any = None) -> str:
@@ -181,14 +184,18 @@ class Election(Stored):
         """
         if (i is None) == (sample is None):
             raise TypeError("explain takes either a position, or an id as sample=.")
-        n_samples, i = len(self.winner), self._position_of(sample) if i is None else i
+        n_samples = len(self.winner)
+        if i is None:
+            i = self._position_of(sample)
         if not -n_samples <= operator.index(i) < n_samples:
             raise IndexError(f"There is no sample {i} among {n_samples}.")
         i %= n_samples
         ballots = self._ballots_of(slice(i, i + 1))
-        n_present, weight = np.count_nonzero(ballots.weights), ballots.weights.sum()
+        n_present = np.count_nonzero(ballots.weights)
+        weight = ballots.weights.sum()
         title = f"Sample {i}"
-        if (key := self.samples[i : i + 1].tolist()[0]) != i:
+        [key] = self.samples[i : i + 1].tolist()
+        if key != i:
             title += f" ({key!r})"
         if not n_present:
             return f"{title}: rejected, because no member was present"
@@ -240,8 +247,9 @@ class Election(Stored):
 
 
 def _why_rejected(rule: Combiner, ballots: Ballots, ties: TieBreak) -> str:
+    """Return the note of the rule, or of its fallback, that rejected a sample."""
     if not is_undecided(rule, ballots, ties):
-        return Combiner.reject_note  # it was a rule inside this one
+        return Combiner.reject_note  # an inner rule rejected the sample
     fallback = rule.rule_for_undecided()
     return _why_rejected(fallback, ballots, ties) if fallback else rule.reject_note
 

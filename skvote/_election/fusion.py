@@ -103,18 +103,21 @@ def fuse(
     if not len(lists.row):
         return lists.frame(lists.row, lists.row, lists.merit)
     scores, fault = (None, None) if score is None else scaled(lists, scale)
-    counted = [_count(c, rule, top) for c in contests_of(lists, scores, fault)]
+    counted = [
+        _count(contest, rule, top) for contest in contests_of(lists, scores, fault)
+    ]
     entries, places, support = map(np.concatenate, zip(*counted, strict=True))
     return lists.frame(entries, places, support)
 
 
 def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:
     """Return the entry, the place and the support of each candidate that is kept."""
-    ballots, ties = contest.ballots, TieBreak()
+    ballots = contest.ballots
+    ties = TieBreak()
     check_rule(rule, ballots.classes, "auto")
     outcome = count_ballots(ballots, rule, ties)
     rows = np.flatnonzero(~outcome.rejected)[:, None]
     best = rank_classes(ballots, rule, ties, outcome.winner)[rows[:, 0], :top]
     places = np.arange(1, best.shape[1] + 1)
-    found = contest.entries[rows, best], places, outcome.support[rows, best]
-    return [own.ravel() for own in np.broadcast_arrays(*found)]
+    columns = contest.entries[rows, best], places, outcome.support[rows, best]
+    return [column.ravel() for column in np.broadcast_arrays(*columns)]

@@ -17,9 +17,11 @@ def rank_classes(
     """Return each sample's columns: its winner, then the others in the rule's order."""
     if ballots.shape[2] == 1:
         return winner[:, None]
-    orders, start = [], 0
+    orders = []
+    start = 0
     for chunk in in_chunks(ballots, may_hold_duels(combiner)):
-        chunk, rows = on_entry(combiner, chunk), np.arange(chunk.shape[1])
+        chunk = on_entry(combiner, chunk)
+        rows = np.arange(chunk.shape[1])
         places = levels(merits_under(combiner, chunk, ties))
         places[rows, winner[start + rows]] = -1
         orders.append(ties.sort(places, chunk))

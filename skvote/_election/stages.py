@@ -46,11 +46,12 @@ class Stages:
         stages = cls(ends, rules, np.full(len(ends) - 1, np.inf), weights, ties)
         if rule.early_stop is None:
             return stages
-        needed = np.maximum(1 - stages.heard, rule.early_stop.quota) / stages.heard
+        voted = stages.share_voted
+        needed = np.maximum(1 - voted, rule.early_stop.quota) / voted
         return replace(stages, thresholds=needed + SLACK)
 
     @property
-    def heard(self) -> Array:
+    def share_voted(self) -> Array:
         """The share of the weight that has voted, after all stages but the last."""
         return self.weights.cumsum()[self.ends[:-1] - 1] / self.weights.sum()
 
@@ -76,20 +77,23 @@ class Stages:
         """Return stages whose thresholds are as low as the rehearsal allows."""
         if not len(leads):
             return self
-        each = risk / len(leads)
-        if not alike and leads.shape[1] >= rows_for_risk(each, group_size):
-            found: Any = [
-                conformal_threshold(s, each, group_size) for s in leads * wrong
+        risk_per_stage = risk / len(leads)
+        if not alike and leads.shape[1] >= rows_for_risk(risk_per_stage, group_size):
+            thresholds: Any = [
+                conformal_threshold(wrong_leads, risk_per_stage, group_size)
+                for wrong_leads in leads * wrong
             ]
         else:
-            # Among members that are alike, a lead varies by chance in line with this.
-            spread = np.sqrt((1 - self.heard).clip(SLACK) / self.heard)
-            z = leads / spread[:, None]
-            # A sample can stop only at a stage where z is higher than ever before.
-            harmful = wrong & (z >= np.maximum.accumulate(z) - SLACK)
-            worst = (z * harmful).max(axis=0)
-            found = conformal_threshold(worst, risk, group_size) * spread
-        return replace(self, thresholds=np.minimum(self.thresholds, found))
+            # If members are alike, a lead's chance variation is in line with `spread`.
+            spread = np.sqrt((1 - self.share_voted).clip(SLACK) / self.share_voted)
+            scaled_leads = leads / spread[:, None]
+            # A sample can stop only at a stage where its scaled lead is a new high.
+            harmful = wrong & (
+                scaled_leads >= np.maximum.accumulate(scaled_leads) - SLACK
+            )
+            worst = (scaled_leads * harmful).max(axis=0)
+            thresholds = conformal_threshold(worst, risk, group_size) * spread
+        return replace(self, thresholds=np.minimum(self.thresholds, thresholds))
 
     def without_idle(self) -> Self:
         """Leave out the stages that no lead can pass."""
@@ -101,8 +105,9 @@ class Stages:
     def winners(self, ask: Ask, n_samples: int) -> tuple[Array, Array, Array]:
         """Return the winning columns, the rejections, and the members asked."""
         winner, n_asked = np.zeros((2, n_samples), dtype=np.intp)
-        rejected, promise = np.zeros(n_samples, dtype=bool), self.rules[-1].early_stop
-        # Under such a promise the leader wins, so an early stop needs no count.
+        rejected = np.zeros(n_samples, dtype=bool)
+        promise = self.rules[-1].early_stop
+        # Without a quota the leader wins, so an early stop needs no count.
         leader_wins = promise and not promise.quota
         for stage, look in self._stops(ask, n_samples):
             rows = look.settled
@@ -130,17 +135,20 @@ class Stages:
         return count_ballots(ballots, self.rules[stage], self.ties)
 
     def _points(self, ballots: Ballots, members: slice) -> Array:
+        """Return the total points that one block of members gives each class."""
         if (promise := self.rules[-1].early_stop) is not None:
             return ballots.total_of(promise.points)
         return ballots.with_weights(self.weights[members]).total_of(probabilities)
 
     def _lead(self, points: Array, n_asked: int) -> tuple[Array, Array]:
+        """Return each leader, and its lead as a share of the weight that has voted."""
         leader, lead = leader_and_lead(points)
         return leader, np.minimum(lead / self.weights[:n_asked].sum(), 1)
 
 
 def _for_first(rule: Combiner, names: Array, n_members: int) -> Combiner:
+    """Return the rule for just the first `n_members`, or else the sum rule."""
     try:
         return for_members(rule, names, np.arange(n_members))
-    except ValueError:  # it cannot count without the others
+    except ValueError:  # the rule cannot count without the later members
         return SumRule()

@@ -31,7 +31,10 @@ class Look(NamedTuple):
 
     def ballots_on(self, rows: Array) -> Ballots:
         """Join the ballots so far on rows about which every block was asked."""
-        parts = [cast.take(np.searchsorted(own, rows)) for own, cast in self.asked]
+        parts = [
+            ballots.take(np.searchsorted(block_rows, rows))
+            for block_rows, ballots in self.asked
+        ]
         return join_members(parts)
 
 
@@ -48,7 +51,9 @@ def poll(
     block's ballots. From the points so far and the block's number, `judge` returns
     each open row's leader, and whether that row is settled.
     """
-    rows, asked, start = np.arange(n_samples), [], 0
+    rows = np.arange(n_samples)
+    asked = []
+    start = 0
     points: Any = 0.0
     for number, end in enumerate(ends):
         ballots = ask(slice(start, end), rows)
@@ -58,7 +63,9 @@ def poll(
         yield Look(rows[settled], leader[settled], rows[~settled], asked)
         if settled.all():
             return
-        rows, points, start = rows[~settled], points.compress(~settled, axis=0), end
+        rows = rows[~settled]
+        points = points.compress(~settled, axis=0)
+        start = end
 
 
 class _UnboundedScores(Exception):
@@ -73,7 +80,8 @@ def find_winners(
     The combiner must have an `early_stop`. A sample is settled once the members
     still to come cannot overturn its leader; the others get a full count.
     """
-    promise, total = combiner.early_stop, weights.sum()
+    promise = combiner.early_stop
+    total = weights.sum()
     ends = _block_ends(weights, promise.quota)
 
     def points_of(ballots: Ballots, _: slice) -> Array:
@@ -106,7 +114,9 @@ def find_winners(
 
 
 def _block_ends(weights: Array, quota: float) -> list[int]:
+    """Return how many members have been asked after each block."""
     # Nothing is certain before more than half of the weight has voted.
     too_few = weights.cumsum() <= max(quota, 0.5) * weights.sum()
-    n_members, first = len(weights), int(too_few.sum()) + 1
+    n_members = len(weights)
+    first = int(too_few.sum()) + 1
     return [*range(first, n_members, ceil(n_members / _N_BLOCKS)), n_members]

@@ -79,19 +79,23 @@ def draw_seed(random_state: Seed) -> int:
 
 def check_classifier(estimator: Any, name: str) -> None:
     """Refuse what cannot be cloned, fitted and asked for classes."""
-    usable = not isinstance(estimator, type) and all(
-        hasattr(estimator, method) for method in ("fit", "get_params")
-    )
-    if (
-        not usable
-        or not any(
-            hasattr(e, m)
-            for e in (estimator, type(estimator))
-            for m in RESPONSE_METHODS
-        )
-        or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator))
-    ):
+    if not _is_classifier_instance(estimator):
         raise ValueError(f"{name} must be a classifier instance; got {estimator!r}.")
+
+
+def _is_classifier_instance(estimator: Any) -> bool:
+    if isinstance(estimator, type):
+        return False
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        return False
+    can_answer = any(
+        hasattr(holder, method)
+        for holder in (estimator, type(estimator))
+        for method in RESPONSE_METHODS
+    )
+    if not can_answer:
+        return False
+    return not (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator))
 
 
 @contextmanager
@@ -121,21 +125,21 @@ def positions(members: Any, names: Sequence[Any]) -> Array:
             f"members must be a list. For the first {members}, pass range({members}); "
             f"to have them chosen, fit with EnsembleSelection(max_members={members})."
         )
-    found = []
+    chosen = []
     listed: Any = [members] if isinstance(members, str) else members
     for member in listed:
         if is_integer(member) and -len(names) <= member < len(names):
-            found.append(member % len(names))
+            chosen.append(member % len(names))
         elif isinstance(member, str) and member in names:
-            found.append(names.index(member))
+            chosen.append(names.index(member))
         else:
             raise ValueError(
                 f"members must be names, or positions below {len(names)}; "
                 f"got {member!r}."
             )
-    if len(set(found)) < len(found):
+    if len(set(chosen)) < len(chosen):
         raise ValueError("members must not list a member twice.")
-    return np.array(sorted(found), dtype=np.intp)
+    return np.array(sorted(chosen), dtype=np.intp)
 
 
 def require(module: str, extra: str) -> Any:

@@ -90,10 +90,10 @@ def take_columns(X: Data, columns: Array) -> Data:
     if len(set(names)) == len(names):
         return frame[:, columns.tolist()].to_native()
     # Frames cannot hold a name twice, so a column drawn again gets a suffix.
-    repeats = [names[:k].count(name) for k, name in enumerate(names)]
+    repeats = [names[:i].count(name) for i, name in enumerate(names)]
     renamed = [
-        frame.get_column(name).alias(f"{name}__{k}" if k else str(name))
-        for name, k in zip(names, repeats, strict=True)
+        frame.get_column(name).alias(f"{name}__{repeat}" if repeat else str(name))
+        for name, repeat in zip(names, repeats, strict=True)
     ]
     return frame.select(renamed).to_native()
 
@@ -107,14 +107,18 @@ def copy_X_for_member(X: Data, columns: Array | None) -> Data:
     return X.copy() if hasattr(X, "copy") else X
 
 
-def take_params(params: Mapping[str, Any], rows: Array, n: int) -> dict[str, Any]:
-    """Slice those fit parameters that have one value for each of n samples."""
+def take_params(
+    params: Mapping[str, Any], rows: Array, n_samples: int
+) -> dict[str, Any]:
+    """Slice those fit parameters that have one value for each sample."""
 
     def per_sample(name: str, value: Any) -> bool:
         if _NEVER_PER_SAMPLE.search(name.split("__")[-1]):
             return False
         shape = getattr(value, "shape", ())
-        return (isinstance(value, list | tuple) or shape != ()) and n_rows(value) == n
+        return (isinstance(value, list | tuple) or shape != ()) and n_rows(
+            value
+        ) == n_samples
 
     return {
         name: take_rows(as_sliceable(value), rows) if per_sample(name, value) else value
@@ -167,7 +171,7 @@ def columns_of_frame(frame: Data) -> list[Any]:
     """Return a frame's columns, each as a series of its own library."""
     if hasattr(frame, "iloc"):  # narwhals refuses names that repeat
         return [column for _, column in frame.items()]
-    return [own.to_native() for own in nw.from_native(frame).iter_columns()]
+    return [column.to_native() for column in nw.from_native(frame).iter_columns()]
 
 
 def column_as_array(series: Any) -> Array:
@@ -185,7 +189,9 @@ def rows_within(budget: float, bytes_per_row: float) -> int:
 
 def take_block(X: Data, rows: Array, train: Array, pairwise: bool) -> Data:
     """Return some rows, as a model that is trained on the rows `train` needs them."""
-    return take_rows(X, rows) if not pairwise else X[rows][:, train]
+    if pairwise:  # X is a kernel or distances, with a column for each sample
+        return X[rows][:, train]
+    return take_rows(X, rows)
 
 
 def as_index(index: Any, length: int) -> Index:

@@ -114,9 +114,12 @@ def _values_of(value: Any) -> Any:
     if issparse(value):
         value = value.tocsr()
         value = value if value.has_sorted_indices else value.sorted_indices()
-        small = np.int32 if max(value.nnz, *value.shape) < 2**31 else np.int64
-        where = (a.astype(small, copy=False) for a in (value.indices, value.indptr))
-        return value.shape, value.data, *where
+        index_dtype = np.int32 if max(value.nnz, *value.shape) < 2**31 else np.int64
+        positions = (
+            array.astype(index_dtype, copy=False)
+            for array in (value.indices, value.indptr)
+        )
+        return value.shape, value.data, *positions
     if isinstance(value, np.ma.MaskedArray):
         return _values_of((value.data, np.ma.getmaskarray(value)))
     if isinstance(value, np.ndarray):
@@ -127,7 +130,8 @@ def _values_of(value: Any) -> Any:
         return _values_of((str(value.schema), value.to_pydict()))
     if hasattr(value, "columns") and hasattr(value, "dtypes"):
         columns = columns_of_frame(value)
-        names, index = _hash_list(list(value.columns)), getattr(value, "index", None)
+        names = _hash_list(list(value.columns))
+        index = getattr(value, "index", None)
         return _values_of((names, index, *columns))
     if hasattr(value, "dtype") and hasattr(value, "to_list"):
         return _values_of(_parts_of_series(value))
@@ -135,10 +139,14 @@ def _values_of(value: Any) -> Any:
 
 
 def _parts_of_series(series: Any) -> tuple[Any, ...]:
+    """Return what identifies a series: its dtype, categories and values."""
     # A polars Categorical has no list of its own: all its columns share one.
-    own: Any = getattr(series.dtype, "categories", None)
-    categories = own.to_list() if hasattr(own, "to_list") else []
-    array, ordered = column_as_array(series), getattr(series.dtype, "ordered", False)
+    dtype_categories: Any = getattr(series.dtype, "categories", None)
+    categories = (
+        dtype_categories.to_list() if hasattr(dtype_categories, "to_list") else []
+    )
+    array = column_as_array(series)
+    ordered = getattr(series.dtype, "ordered", False)
     parts = str(series.dtype), _hash_list(categories), array
     # Gaps turn a column into floats, which loses large integers and kinds of gap.
     converted = array.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)
@@ -148,7 +156,8 @@ def _parts_of_series(series: Any) -> tuple[Any, ...]:
 
 
 def _hash_list(items: Any) -> str:
-    pickler = pickle.Pickler(pickled := io.BytesIO())
+    pickled = io.BytesIO()
+    pickler = pickle.Pickler(pickled)
     pickler.fast = True  # so that equal items give equal bytes, shared or not
     pickler.dump(items)
     return hashlib.sha256(pickled.getbuffer()).hexdigest()

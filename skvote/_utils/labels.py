@@ -24,10 +24,10 @@ def as_labels(values: Any, name: str) -> Array:
         if all(issubclass(kind, str) for kind in kinds):
             return labels.astype(object if typed else str)
         if not all(issubclass(kind, Real | np.bool_) for kind in kinds):
-            found = ", ".join(sorted(kind.__name__ for kind in kinds))
+            type_names = ", ".join(sorted(kind.__name__ for kind in kinds))
             raise ValueError(
                 f"Unknown label type: {name} must be all strings or all numbers, "
-                f"with none missing; found {found}."
+                f"with none missing; found {type_names}."
             )
         labels = exact_array(items).reshape(labels.shape)
     if labels.dtype.kind == "f" and np.isnan(labels).any():
@@ -39,7 +39,10 @@ def exact_array(items: list[Any]) -> Array:
     """Return the items in a native dtype if one holds them all exactly."""
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
     array = np.array(items)
-    exact = all(a == b or b != b for a, b in zip(array.tolist(), items, strict=True))
+    exact = all(
+        stored == item or item != item  # NaN differs from itself
+        for stored, item in zip(array.tolist(), items, strict=True)
+    )
     return array if exact else np.array(items, dtype=object)
 
 
@@ -76,7 +79,9 @@ def union_of(label_sets: Iterable[Any], name: str) -> Array:
     """Return every label of the sets once, sorted."""
     arrays = [as_labels(labels, name) for labels in label_sets]
     if len({array.dtype for array in arrays}) > 1:
-        arrays = [as_labels([x for array in arrays for x in array.tolist()], name)]
+        arrays = [
+            as_labels([label for array in arrays for label in array.tolist()], name)
+        ]
     return np.unique(np.concatenate(arrays))
 
 
@@ -101,7 +106,7 @@ def is_auto(value: Any) -> bool:
 
 def printable(text: str) -> str:
     """Escape line breaks and control characters, so that a label stays on its line."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def same_labels(a: Any, b: Any) -> bool:
@@ -109,14 +114,17 @@ def same_labels(a: Any, b: Any) -> bool:
     return a is b or np.asarray(a).tolist() == np.asarray(b).tolist()
 
 
-def check_same_names(given: list[Any], expected: list[Any], rule: str) -> None:
+def check_same_names(actual: list[Any], expected: list[Any], rule: str) -> None:
     """Refuse names that are missing or new, and say which."""
-    found, wanted = set(given), set(expected)
+    actual_set, expected_set = set(actual), set(expected)
     faults = {
-        "missing": [name for name in expected if name not in found],
-        "new": [name for name in given if name not in wanted],
+        "missing": [name for name in expected if name not in actual_set],
+        "new": [name for name in actual if name not in expected_set],
     }
-    if listed := [f"{what}: {names[:12]}" for what, names in faults.items() if names]:
+    listed = [
+        f"{what}: {names[:_MOST_LISTED]}" for what, names in faults.items() if names
+    ]
+    if listed:
         raise ValueError(f"{rule}, but some are {'; '.join(listed)}.")
 
 

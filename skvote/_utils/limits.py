@@ -26,14 +26,15 @@ def check_steps(n_steps: int, what: str) -> None:
 
 def check_fits(shape: Sequence[int], what: str, advice: str) -> None:
     """Refuse a temporary array of floats that would exceed `working_memory`."""
-    limit, name = get_config()["working_memory"], "scikit-learn's working_memory"
-    _refuse_above(limit, name, 8 * prod(shape), what, advice)
+    limit = get_config()["working_memory"]
+    _refuse_above(limit, "scikit-learn's working_memory", 8 * prod(shape), what, advice)
 
 
 def _refuse_above(
     limit: float, name: str, n_bytes: float, what: str, advice: str
 ) -> None:
-    if (needed := n_bytes / _MIB) > limit:
+    needed = n_bytes / _MIB
+    if needed > limit:
         raise ValueError(
             f"{what} takes {needed:,.0f} MiB, more than {name} of {limit} MiB. "
             f"{advice}, or lift the limit with "

@@ -42,7 +42,7 @@ def run_each(
         parallel = Parallel(n_available, prefer=prefer, return_as="generator")
         yield from parallel(map(delayed(work), items))
         return
-    # Elsewhere each task carries its data, so every worker gets just one.
+    # On other backends each task carries its data, so every worker gets just one.
     runs = gen_even_slices(len(items), n_workers)
     tasks = (delayed(partial(_run_in_turn, work, items[run]))() for run in runs)
     yield from chain.from_iterable(Parallel(n_jobs, batch_size=1)(tasks))

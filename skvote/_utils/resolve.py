@@ -10,7 +10,7 @@ from .types import Array, Estimator
 
 
 class Resolved(NamedTuple):
-    """What a member comes down to."""
+    """The model inside a member's wrappers, and what those wrappers change."""
 
     model: Estimator  # gives the member's scores
     columns: Array | None  # of X, which that model gets; None: all
@@ -74,9 +74,13 @@ def parts_of(value: Any) -> Iterator[Estimator]:
 
 def frozen_classifiers(model: Any) -> set[int]:
     """Return the ids of the classifiers in a model that were fitted before."""
-    frozen = (p.estimator for p in parts_of(model) if isinstance(p, FrozenEstimator))
+    frozen = (
+        part.estimator for part in parts_of(model) if isinstance(part, FrozenEstimator)
+    )
     return {
-        id(m) for m in frozen if hasattr(m, "predict") and not hasattr(m, "fit_predict")
+        id(inner)
+        for inner in frozen
+        if hasattr(inner, "predict") and not hasattr(inner, "fit_predict")
     }
 
 

@@ -27,7 +27,9 @@ def same_settings(a: Any, b: Any) -> bool:
     if hasattr(a, "get_params") and not isinstance(a, type | FrozenEstimator):
         return same_settings(a.get_params(deep=False), b.get_params(deep=False))
     if isinstance(a, dict):
-        return a.keys() == b.keys() and all(_same_param(k, a[k], b[k]) for k in a)
+        return a.keys() == b.keys() and all(
+            _same_param(key, a[key], b[key]) for key in a
+        )
     if isinstance(a, FrozenEstimator) and a.estimator is b.estimator:
         return True
     if isinstance(a, list | tuple):
@@ -40,6 +42,7 @@ def same_settings(a: Any, b: Any) -> bool:
 
 
 def _same_param(name: Any, a: Any, b: Any) -> bool:
+    """Return True if two values of the parameter `name` mean the same."""
     # For an amount such as max_features, 1 is a count and 1.0 a share.
     is_amount = re.search(r"^(max|min|n)_|_(size|fraction)$|subsample", str(name))
     return same_settings(a, b) and not (is_amount and is_integer(a) != is_integer(b))
@@ -58,13 +61,22 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
     estimator = clone(estimator)
     params = estimator.get_params()
     names: list[str] = []
-    parts = {f"{k}__": v for k, v in params.items() if hasattr(v, "get_params")}
+    parts = {
+        f"{name}__": value
+        for name, value in params.items()
+        if hasattr(value, "get_params")
+    }
     for prefix, part in ({"": estimator} | parts).items():
-        own = {k: v for k, v in params.items() if _is_seed(prefix, k, v)}
-        if not own and comes_from(part, "catboost"):  # it lists only what was set
-            own = {f"{prefix}random_state": None}
-        if overwrite or all(value is None for value in own.values()):
-            names += own
+        seed_params = {
+            name: value
+            for name, value in params.items()
+            if _is_seed(prefix, name, value)
+        }
+        # CatBoost lists only the parameters that were set.
+        if not seed_params and comes_from(part, "catboost"):
+            seed_params = {f"{prefix}random_state": None}
+        if overwrite or all(value is None for value in seed_params.values()):
+            names += seed_params
     if names:
         seeds = np.random.RandomState(seed).randint(MAX_SEED, size=len(names))
         estimator.set_params(**dict(zip(sorted(names), seeds.tolist(), strict=True)))
@@ -73,12 +85,16 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
 
 def _is_seed(prefix: str, name: str, value: Any) -> bool:
     """Return True if a parameter seeds the part of an estimator under `prefix`."""
-    own = name.removeprefix(prefix)
-    if not name.startswith(prefix) or "__" in own:
+    short_name = name.removeprefix(prefix)
+    if not name.startswith(prefix) or "__" in short_name:
         return False
-    return own == "random_state" or (own.split("_")[-1] == "seed" and is_integer(value))
+    return short_name == "random_state" or (
+        short_name.split("_")[-1] == "seed" and is_integer(value)
+    )
 
 
 def comes_from(estimator: Estimator, library: str) -> bool:
     """Return True if a model's class or a parent is a library's; import nothing."""
-    return any(c.__module__.split(".")[0] == library for c in type(estimator).__mro__)
+    return any(
+        cls.__module__.split(".")[0] == library for cls in type(estimator).__mro__
+    )

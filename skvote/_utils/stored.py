@@ -7,7 +7,7 @@ State = dict[str, Any]
 
 # Raise this when the attributes of a stored object change, and add an upgrade.
 FORMAT = 5
-# By format and class: what turns such state into the next format. See `_compat`.
+# By format and class: what turns stored state into the next format. See `_compat`.
 UPGRADES: dict[int, dict[type, Callable[[State], State]]] = {}
 
 

@@ -1,4 +1,4 @@
-"""Read what users have saved: right, or refused."""
+"""Read the outputs that users have saved, and refuse any that could be misread."""
 
 from .frames import cells_of, is_gap
 from .labels import foreign_labels, spelling

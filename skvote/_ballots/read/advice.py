@@ -1,4 +1,4 @@
-"""Word the refusals of saved scores. They name arguments, and guess at no call."""
+"""Advice for the errors about saved scores: which arguments would help."""
 
 STATE_COLUMNS = (
     "Say what the columns are. sample= names the ids. For one column of scores, "

@@ -34,6 +34,7 @@ class Saved(NamedTuple):
     ids: Ids | None
 
     def where(self, row: int, column: int | None = None) -> str:
+        """Describe a row, or one cell of it, for an error message."""
         sample = int(row) if self.ids is None else self.ids.take([row]).keys()[0]
         place = f"The member {self.member!r}, for sample {sample!r}"
         if column is None:
@@ -54,23 +55,28 @@ def pick_columns(
                 f"(n_samples,) for two classes; got {values.shape}."
             )
         return Saved(member, values.reshape(len(values), -1), None, True, {}, ids)
-    picked = every = list(table.columns)
+    picked = all_names = list(table.columns)
     if stated.score is not None and not is_bare:
         picked = table.names(stated.score)
-    elif stated.classes is not None and len(every) > 1:
-        known = class_positions(every, stated.classes, stated.match) >= 0
-        picked = [name for name, is_class in zip(every, known, strict=True) if is_class]
+    elif stated.classes is not None and len(all_names) > 1:
+        known = class_positions(all_names, stated.classes, stated.match) >= 0
+        picked = [
+            name for name, is_class in zip(all_names, known, strict=True) if is_class
+        ]
         if len(picked) == 1:  # it could as well hold the true labels
             picked = []
     if not picked or (stated.classes is not None and len(stated.classes) == 1):
         raise ValueError(
-            f"The member {member!r} has the columns {every[:12]}, but needs one for "
-            "each of two or more classes, or a single one that score= names. "
+            f"The member {member!r} has the columns {all_names[:12]}, but needs one "
+            "for each of two or more classes, or a single one that score= names. "
             + STATE_COLUMNS
         )
-    spare = {name: own for name, own in table.columns.items() if name not in picked}
+    spare = {
+        name: column for name, column in table.columns.items() if name not in picked
+    }
     saved = Saved(member, np.empty(0), picked, is_bare, spare, ids)
-    marks, numbers = [str(mark) for mark in marks_of(stated.missing)], []
+    marks = [str(mark) for mark in marks_of(stated.missing)]
+    numbers = []
     for i, name in enumerate(picked):
         try:
             column = table.column(name, "score")
@@ -78,8 +84,8 @@ def pick_columns(
                 as_numbers(column, marks, lambda row, i=i: saved.where(row, i))
             )
         except NotANumber as error:
-            others = STATE_COLUMNS if len(every) > 1 else ""
-            raise ValueError(f"{error} {STATE_TEXT} {others}".strip()) from None
+            advice = STATE_COLUMNS if len(all_names) > 1 else ""
+            raise ValueError(f"{error} {STATE_TEXT} {advice}".strip()) from None
     is_in_order = stated.score is not None and len(picked) > 1
     if is_in_order:  # unless they are named after the classes, in any order
         classes = np.arange(len(picked)) if stated.classes is None else stated.classes
@@ -108,48 +114,43 @@ def column_of_labels(table: Any, stated: Stated) -> Any:
 
 
 def as_scores(member: Any, labels: Any, stated: Stated, ids: Any) -> Saved:
-    """Return a member's labels as 1 for its class and 0 for the others, or all 0."""
+    """Return a member's labels as one-hot scores; a row without a vote is all 0."""
     saved = Saved(member, np.empty(0), stated.classes.tolist(), False, {}, ids)
     votes = votes_of(without_marks(coded(labels), stated.missing), stated, saved.where)
-    return saved._replace(
-        values=1.0 * (votes.codes[:, None] == np.arange(len(votes.values)))
-    )
+    is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
+    return saved._replace(values=is_chosen.astype(np.float64))
 
 
 def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
-    """Return the stated classes; or else the frames' columns, if they plainly are."""
+    """Return the stated classes, or else infer them from the members' columns."""
     if stated.classes is not None:
         return stated.classes
-    headed = [own for own in saved if own.headers and len(own.headers) > 1]
+    headed = [output for output in saved if output.headers and len(output.headers) > 1]
     if not headed:
-        width = max(2, *(own.values.shape[1] for own in saved))
+        width = max(2, *(output.values.shape[1] for output in saved))
         if expected is not None and len(expected) != width:
             raise ValueError(
                 f"The labels are {expected.tolist()[:20]}, but the scores are for "
                 f"{width} classes, without names. Give their order: Ballots(outputs, "
                 "classes=[...])."
             )
-        said = stated.positive
-        about = set(said.values() if isinstance(said, Mapping) else [said]) - {None}
-        usual = np.arange(width).astype(bool if bool in map(type, about) else int)
-        if len(about) == width:  # the members are about both classes
-            usual = as_labels(sorted(about), "positive")
-        return usual if expected is None else expected
-    for own in headed:
-        _check_sums(own)
-    each = [as_written(own.headers or []) for own in headed]
-    owner = [own.member for own in headed for _ in own.headers or ()]
-    found = without_twins(
-        coded([name for names in each for name in names]),
+        default_classes = _default_classes(width, stated.positive)
+        return default_classes if expected is None else expected
+    for output in headed:
+        _check_sums(output)
+    headers = [as_written(output.headers or []) for output in headed]
+    owner = [output.member for output in headed for _ in output.headers or ()]
+    distinct = without_twins(
+        coded([name for names in headers for name in names]),
         stated.match,
         lambda i: f"The header of member {owner[i]!r}",
     )
-    classes = as_labels(found.values.tolist(), "The columns")
-    for own, names in zip(headed, each, strict=True):
+    classes = as_labels(distinct.values.tolist(), "The columns")
+    for output, names in zip(headed, headers, strict=True):
         is_unsorted = len(headed) < len(saved) and names != classes.tolist()
         if len(names) < len(classes) or is_unsorted:
             raise ValueError(
-                f"The member {own.member!r} has the columns {names[:12]}, and all "
+                f"The member {output.member!r} has the columns {names[:12]}, and all "
                 f"together have {classes.tolist()[:12]}. Rename them to their classes; "
                 "or list the classes in classes=, in the order of any columns without "
                 "names."
@@ -157,16 +158,27 @@ def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
     return classes
 
 
-def _check_sums(own: Saved) -> None:
+def _default_classes(n_classes: int, positive: Any) -> Array:
+    """Return the classes of columns without names: 0, 1, ... or as `positive` hints."""
+    stated_labels = positive.values() if isinstance(positive, Mapping) else [positive]
+    positives = set(stated_labels) - {None}
+    if len(positives) == n_classes:  # between them, the members name every class
+        return as_labels(sorted(positives), "positive")
+    return np.arange(n_classes).astype(bool if bool in map(type, positives) else int)
+
+
+def _check_sums(saved: Saved) -> None:
     """Refuse columns that are not plainly all of a member's probabilities."""
-    rows = np.flatnonzero(np.nan_to_num(own.values).any(axis=1))
-    faults = rows[whole_of(own.values[rows])[1]]
+    rows = np.flatnonzero(np.nan_to_num(saved.values).any(axis=1))
+    faults = rows[whole_of(saved.values[rows])[1]]
     if len(faults):
         cells = dict(
-            zip(own.headers or (), own.values[faults[0]].tolist()[:12], strict=False)
+            zip(
+                saved.headers or (), saved.values[faults[0]].tolist()[:12], strict=False
+            )
         )
         raise ValueError(
-            f"{own.where(faults[0])} has {cells}, which does not sum to 1 or 100. So "
+            f"{saved.where(faults[0])} has {cells}, which does not sum to 1 or 100. So "
             f"these may not be its classes. {STATE_COLUMNS} {SEPARATE_VOTES}"
         )
 

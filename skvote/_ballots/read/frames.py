@@ -32,8 +32,9 @@ class Table(NamedTuple):
             for name in getattr(index, "names", ())
             if name is not None
         }
-        columns = {own.name: own for own in series}
-        if len(columns) > 1 and (first := next(iter(columns))) in SAVED_INDEX:
+        columns = {column.name: column for column in series}
+        first = next(iter(columns), None)
+        if len(columns) > 1 and first in SAVED_INDEX:
             levels[first] = columns.pop(first)
         return cls(columns, levels, owner)
 
@@ -44,18 +45,21 @@ class Table(NamedTuple):
 
     def column(self, name: Any, role: str) -> Any:
         """Return the column that the argument `role` names."""
-        if name not in (found := self.every):
+        available = self.every
+        if name not in available:
             raise ValueError(
-                f"{role}={name!r} is not among the columns {list(found)[:12]} of "
+                f"{role}={name!r} is not among the columns {list(available)[:12]} of "
                 f"{self.owner}."
             )
-        return found[name]
+        return available[name]
 
-    def names(self, given: Any) -> list[Any]:
+    def names(self, argument: Any) -> list[Any]:
         """Return an argument that names one column or several, as a list."""
-        is_one = isinstance(given, tuple) and given in self.columns
-        several = np.iterable(given) and not isinstance(given, str) and not is_one
-        return list(given) if several else [given]
+        is_one_name = isinstance(argument, tuple) and argument in self.columns
+        are_several = (
+            np.iterable(argument) and not isinstance(argument, str) and not is_one_name
+        )
+        return list(argument) if are_several else [argument]
 
 
 def cells_of(X: Data) -> Array:
@@ -69,7 +73,10 @@ def cells_of(X: Data) -> Array:
             table = table.astype(f"{table.dtype.kind}8[us]")
         return (table if table.dtype.kind in "iuf" else table.astype(object)).T
     if hasattr(X, "iloc"):  # far quicker than narwhals, which matters for one row
-        kinds = {isinstance(d, np.dtype) and d.kind for d in set(X.dtypes.tolist())}
+        kinds = {
+            dtype.kind if isinstance(dtype, np.dtype) else None
+            for dtype in set(X.dtypes.tolist())
+        }
         return X.to_numpy(dtype=None if kinds in ({"i"}, {"f"}) else object).T
     columns = nw.from_native(X, eager_only=True).to_dict(as_series=False)
     return np.stack([as_objects(cells) for cells in columns.values()])
@@ -97,27 +104,30 @@ class Coded(NamedTuple):
         """Keep the values that a mask marks. The others become gaps."""
         if kept.all():
             return self
-        new = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
-        return Coded(new[self.codes], self.values[kept])
+        new_codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return Coded(new_codes[self.codes], self.values[kept])
 
 
 def coded(column: Any) -> Coded:
-    """Code a series of any library, an array or a list."""
+    """Return a series of any library, an array or a list as a `Coded` column."""
     column = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(column, nw.Series):
         if np.ma.isMaskedArray(column) or not isinstance(column, np.ndarray):
             return _coded_cells(column.tolist() if hasattr(column, "mask") else column)
         if column.dtype.kind in "OUT":
             return _coded_cells(column.tolist())
-        return _coded_array(column[column == column], column == column)
+        is_present = column == column  # NaN and NaT differ from themselves
+        return _coded_array(column[is_present], is_present)
     dtype = column.dtype
     if dtype.is_integer() or dtype.is_float() or dtype == nw.Datetime:
-        found = _coded_array(
+        coded_column = _coded_array(
             column.drop_nulls().to_numpy(), ~column.is_null().to_numpy()
         )
         if getattr(dtype, "time_zone", None):  # which numpy drops
-            return found._replace(values=as_objects(column[found.rows()].to_list()))
-        return found
+            return coded_column._replace(
+                values=as_objects(column[coded_column.rows()].to_list())
+            )
+        return coded_column
     native = column.to_native()
     # pandas numbers text three times as fast as narwhals can. Its objects may be mixed.
     if dtype == nw.String and hasattr(native, "factorize") and native.dtype != object:
@@ -127,23 +137,24 @@ def coded(column: Any) -> Coded:
     return _coded_cells(column.to_list())
 
 
-def _coded_array(cells: Array, given: Array) -> Coded:
-    """Code the native `cells` of the rows that `given` marks."""
+def _coded_array(cells: Array, is_present: Array) -> Coded:
+    """Code a column, given the `cells` of just the rows that `is_present` marks."""
     values, inverse = np.unique(cells, return_inverse=True)
-    codes = np.full(len(given), -1)
-    codes[given] = inverse
+    codes = np.full(len(is_present), -1)
+    codes[is_present] = inverse
     return Coded(codes, values).only(values == values)
 
 
 def _coded_cells(cells: Any) -> Coded:
+    """Code a column of Python objects. Numbers sort before text."""
     try:
-        found = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
-        found.sort(key=lambda cell: (isinstance(cell, str), cell))
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+        distinct.sort(key=lambda cell: (isinstance(cell, str), cell))
     except TypeError as error:
         raise ValueError(f"Each cell must hold one label or id: {error}.") from error
-    code = dict(zip(found, range(len(found)), strict=True))
-    codes = np.fromiter(map(code.get, cells, repeat(-1)), np.intp)
-    plain = (cell.item() if isinstance(cell, np.generic) else cell for cell in found)
+    code_of = dict(zip(distinct, range(len(distinct)), strict=True))
+    codes = np.fromiter(map(code_of.get, cells, repeat(-1)), np.intp)
+    plain = (cell.item() if isinstance(cell, np.generic) else cell for cell in distinct)
     return Coded(codes, as_objects(plain))
 
 
@@ -172,7 +183,8 @@ def without_float_damage(column: Coded, what: str) -> Coded:
         column = column._replace(values=values)
     if values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any():
         return column
-    if (large := abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+    large = abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
+    if large.any():
         raise ValueError(
             f"{what} holds floats such as {values[large][0]:.0f}, which are too large "
             "to be exact. Read that column as text, or with dtype='Int64'."
@@ -181,18 +193,18 @@ def without_float_damage(column: Coded, what: str) -> Coded:
 
 
 def joined(columns: list[Coded], with_values: bool = True) -> Coded:
-    """Return the column of tuples that several form. A gap in any is a gap."""
+    """Join several columns into one of tuples, which has a gap where any has one."""
     if len(columns) == 1:
         return columns[0]
     codes = np.zeros(len(columns[0].codes), np.intp)
     for column in columns:
         pairs = codes * len(column.values) + column.codes
-        given = (codes >= 0) & (column.codes >= 0)
-        codes, _ = _coded_array(pairs[given], given)
+        is_present = (codes >= 0) & (column.codes >= 0)
+        codes, _ = _coded_array(pairs[is_present], is_present)
     if not with_values:
         return Coded(codes, np.empty(0))
     rows = Coded(codes, np.empty(codes.max() + 1)).rows()
-    parts = [Ids(own.values[own.codes[rows]]).keys() for own in columns]
+    parts = [Ids(column.values[column.codes[rows]]).keys() for column in columns]
     return Coded(codes, as_objects(zip(*parts, strict=True)))
 
 

@@ -24,7 +24,8 @@ _OPENED_BY = dict(
 )
 _ENDS_DECORATED = re.compile(f"[.{re.escape(''.join(_OPENED_BY))}]$", re.MULTILINE)
 _LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?|-?inf")
-_MOST_STRAYS = 200
+_MOST_STRAYS = 200  # the most answers outside the classes that an error lists
+_N_FIRST_CELLS = 20  # checked before a whole column is read
 _ABOUT_TWINS = (
     "They differ only by case, outer spaces, Unicode form, type or punctuation around "
     "them. Pass match='loose' to join such twins, or match='exact' to keep them apart."
@@ -56,6 +57,7 @@ def answers_in(values: list[Any]) -> list[str]:
 
 
 def _undecorated(text: str) -> str:
+    """Strip a final full stop, and matching quotes or brackets, layer by layer."""
     start, end = 0, len(text)
     while end - start > 1:
         if text[end - 1] == "." and text[end - 2] != ".":
@@ -77,7 +79,9 @@ def as_written(texts: list[Any]) -> list[Any]:
     if set(spelt) <= {"true", "false"}:
         return [text == "true" for text in spelt]
     # "007" is a code, not a number.
-    if all(t.removeprefix("-").isdecimal() and str(int(t)) == t for t in spelt):
+    if all(
+        word.removeprefix("-").isdecimal() and str(int(word)) == word for word in spelt
+    ):
         return list(map(int, spelt))
     return texts
 
@@ -97,22 +101,22 @@ def without_marks(column: Coded, missing: Any) -> Coded:
 
     if not (marks := set(map(text, marks_of(missing)))):
         return column
-    found = (text(value) not in marks for value in column.values.tolist())
-    return column.only(np.fromiter(found, bool))
+    is_kept = (text(value) not in marks for value in column.values.tolist())
+    return column.only(np.fromiter(is_kept, bool))
 
 
 def hold_labels(columns: list[Any], missing: Any) -> bool:
-    """Return True for words, and for numbers that are all -1 and 1."""
-    found: set[str] = set()
+    """Return True if columns hold words, or just -1 and 1, rather than scores."""
+    texts: set[str] = set()
     for column in columns:
         # The first cells show most scores for what they are, without reading the rest.
-        for cells in (column[:20], column):
+        for cells in (column[:_N_FIRST_CELLS], column):
             values = without_marks(coded(cells), missing).values.tolist()
-            found |= set(map(spelling, values))
-            if any(map(_is_fraction, found)):
+            texts |= set(map(spelling, values))
+            if any(map(_is_fraction, texts)):
                 return False
-    words = {text for text in found if not _LIKE_A_NUMBER.fullmatch(text)}
-    return found == {"-1", "1"} or bool(words - _LIKE_GAPS - {"true", "false"})
+    words = {text for text in texts if not _LIKE_A_NUMBER.fullmatch(text)}
+    return texts == {"-1", "1"} or bool(words - _LIKE_GAPS - {"true", "false"})
 
 
 def _is_fraction(text: str) -> bool:
@@ -120,17 +124,22 @@ def _is_fraction(text: str) -> bool:
 
 
 def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
-    """Return labels without twins. Refuse marks of no vote and twins, all at once."""
-    faults, missing, values = [], stated.missing, column.values.tolist()
+    """Return labels with one code for each answer, or refuse the doubtful ones.
+
+    Doubtful are labels that may mean no vote, such as "N/A", and twins: labels that
+    are spelt alike. One error reports both.
+    """
+    faults = []
+    missing = stated.missing
+    values = column.values.tolist()
     spelt = answers_in(values)
     if stated.match == "loose" and (listed := set(answers_in(marks_of(missing)))):
         column = column.only(np.array([text not in listed for text in spelt], bool))
-        spelt = answers_in(values := column.values.tolist())
-    are_labels = (missing is not None and not marks_of(missing)) or set(spelt) == {
-        "-1",
-        "1",
-    }
-    if not are_labels and not _LIKE_GAPS.isdisjoint(spelt):
+        values = column.values.tolist()
+        spelt = answers_in(values)
+    is_missing_empty = missing is not None and not marks_of(missing)
+    all_are_labels = is_missing_empty or set(spelt) == {"-1", "1"}
+    if not all_are_labels and not _LIKE_GAPS.isdisjoint(spelt):
         is_mark = np.array([text in _LIKE_GAPS for text in spelt])
         marks = [value for value, is_one in zip(values, is_mark, strict=True) if is_one]
         faults.append(
@@ -167,21 +176,29 @@ def without_twins(
     spelt = spell(values)
     if spelt == values or len(set(spelt)) == len(spelt):
         return column
-    kind = {text: i for i, text in enumerate(spelt)}
+    kind_of = {text: i for i, text in enumerate(spelt)}
     rows = np.flatnonzero(column.codes >= 0)
-    own, kinds = column.codes[rows], np.array([kind[text] for text in spelt])
+    old_codes = column.codes[rows]
+    kinds = np.array([kind_of[text] for text in spelt])
     group = (within * len(values) + kinds[column.codes])[rows]
     # A number is preferred, then text with the least around it, then the commonest.
-    extra = [
-        len(v) - len(text) + 1 if isinstance(v, str) else 0
-        for v, text in zip(values, spelt, strict=True)
+    padding = [
+        len(value) - len(text) + 1 if isinstance(value, str) else 0
+        for value, text in zip(values, spelt, strict=True)
     ]
-    order = np.lexsort([own, -np.bincount(own)[own], np.array(extra)[own], group])
+    order = np.lexsort(
+        [
+            old_codes,
+            -np.bincount(old_codes)[old_codes],
+            np.array(padding)[old_codes],
+            group,
+        ]
+    )
     _, first, place = np.unique(group[order], return_index=True, return_inverse=True)
     codes = column.codes.copy()
-    codes[rows[order]] = own[order[first]][place]
-    if match is None and (changed := np.flatnonzero(codes != column.codes)).size:
-        row = changed[0]
+    codes[rows[order]] = old_codes[order[first]][place]
+    if match is None and (codes != column.codes).any():
+        row = np.flatnonzero(codes != column.codes)[0]
         raise ValueError(
             f"{where(row)} has {values[column.codes[row]]!a}, and another has "
             f"{values[codes[row]]!a}. {_ABOUT_TWINS}"
@@ -199,17 +216,22 @@ def class_positions(values: list[Any], classes: Array, match: str | None) -> Arr
         return value if is_kept else spelling(as_written([value])[0])
 
     labels = classes.tolist()
-    exact, spelt = {label: i for i, label in enumerate(labels)}, dict[str, int]()
+    exact = {label: i for i, label in enumerate(labels)}
+    spelt: dict[str, int] = {}  # -1 for a spelling that several classes share
     for i, label in enumerate(labels):
         spelt[key(label)] = -1 if key(label) in spelt else i
-    return np.array([exact.get(v, spelt.get(key(v), -1)) for v in values], np.intp)
+    positions = [exact.get(value, spelt.get(key(value), -1)) for value in values]
+    return np.array(positions, np.intp)
 
 
 def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
-    """Code labels by the stated classes. Refuse all strays at once, or ignore them."""
-    classes, values = check_classes(stated.classes), column.values.tolist()
-    positions, faults = class_positions(values, classes, stated.match), []
-    is_stray, rows = positions < 0, column.rows()
+    """Code labels by the stated classes. Refuse other labels, or make them gaps."""
+    classes = check_classes(stated.classes)
+    values = column.values.tolist()
+    positions = class_positions(values, classes, stated.match)
+    is_stray = positions < 0
+    rows = column.rows()
+    faults = []
     if is_stray.any() and stated.match is None:
         loosely = class_positions(values, classes, "loose")
         if (twins := np.flatnonzero(is_stray & (loosely >= 0))).size:
@@ -234,7 +256,7 @@ def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
 
 
 def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
-    """Return a column of labels, whose marks are gaps already, coded by the classes."""
+    """Code a column of labels by the classes. Apply `without_marks` to it first."""
     if stated.handle_unknown is not None:
         check_option(stated.handle_unknown, "handle_unknown", ("error", "ignore"))
     if stated.classes is not None:
@@ -244,7 +266,8 @@ def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
     if not len(column.values):
         raise ValueError("There is no vote at all: every label is missing.")
     column = settled(column, stated, where)
-    for row, value in zip(column.rows(), values := column.values.tolist(), strict=True):
+    values = column.values.tolist()
+    for row, value in zip(column.rows(), values, strict=True):
         if isinstance(value, str) != isinstance(values[0], str):
             raise ValueError(
                 f"{where(row)} has the text {value!r}, and another the number "
@@ -263,11 +286,14 @@ def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
 def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     """Refuse true labels that are no class, if they may be gaps or another coding.
 
-    Classes that `are_votes` may well lack a true label, and have others.
+    `are_votes` says that the classes are just the labels that members voted for. A true
+    label may then well be absent from the classes, and a class absent from y.
     """
-    labels, known = np.unique(y).tolist(), classes.tolist()
+    labels = np.unique(y).tolist()
+    known = classes.tolist()
     class_set = set(known)
-    if not (foreign := [label for label in labels if label not in class_set]):
+    foreign = [label for label in labels if label not in class_set]
+    if not foreign:
         return
     spelt = _LIKE_GAPS | set(map(spelling, known))
     doubtful = [label for label in foreign if spelling(label) in spelt]
@@ -275,7 +301,9 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     if are_votes:
         are_numbers = isinstance(known[0], Real) and isinstance(labels[0], Real)
         steps = (-1, 1) if are_numbers else ()
-        may_be_shifted &= any({own + k for own in labels} <= class_set for k in steps)
+        may_be_shifted &= any(
+            {label + step for label in labels} <= class_set for step in steps
+        )
     if doubtful or may_be_shifted or len(foreign) == len(labels):
         raise ValueError(
             f"y has the label {[*doubtful, *foreign][0]!r}, which is not among the "

@@ -18,7 +18,7 @@ from .table import LongTable
 class Lists(NamedTuple):
     """Who listed what: one entry for each vote, sorted by sample and member."""
 
-    sample: Array  # this and the next two number the values in sorted order
+    sample: Array  # sample, member and label are positions among the sorted values
     member: Array
     label: Array
     merit: Array  # higher is better
@@ -30,7 +30,9 @@ class Lists(NamedTuple):
     def describe(self, entry: int) -> str:
         """Say where an entry is, in the user's terms."""
         row = self.row[entry]
-        label = [own.values[own.codes[[row]]].tolist()[0] for own in self.long.label]
+        label = [
+            column.values[column.codes[[row]]].tolist()[0] for column in self.long.label
+        ]
         return (
             f"{self.long.where(row)} lists {label[0] if len(label) == 1 else label!r}"
         )
@@ -40,40 +42,48 @@ class Lists(NamedTuple):
 
         A sample without any gets one row, which has no label and no support.
         """
-        long, samples = self.long, _codes(self.long.sample)
+        long = self.long
+        samples = _codes(long.sample)
         is_unanswered = np.ones(samples.max() + 1, dtype=bool)
         is_unanswered[self.sample[entries]] = False
         blanks = Coded(samples, is_unanswered).rows()[is_unanswered]
         rows = np.r_[self.row[entries], blanks]
         order = np.argsort(samples[rows], kind="stable")
-        rows, is_blank = rows[order], order >= len(entries)
-        more = {
+        rows = rows[order]
+        is_blank = order >= len(entries)
+        new_columns = {
             "place": np.r_[place, np.ones(len(blanks), int)][order],
             "support": np.r_[support, np.zeros(len(blanks))][order],
         }
         names = [*long.names["sample"], *long.names["label"]]
-        if taken := more.keys() & set(names):
+        if taken := new_columns.keys() & set(names):
             raise ValueError(
                 f"The result has its own column {taken.pop()!r}; rename yours."
             )
         columns = []
-        for name, own in zip(names, [*long.sample, *long.label], strict=True):
-            first_rows = np.append(own.rows(), 0)  # a blank row takes any cell for now
-            column = long.table.column(name, "")[first_rows[own.codes[rows]]]
-            if column.dtype.is_float() and own.values.dtype.kind == "i":
+        for name, coded_column in zip(names, [*long.sample, *long.label], strict=True):
+            first_rows = np.append(
+                coded_column.rows(), 0
+            )  # a blank row takes any cell for now
+            column = long.table.column(name, "")[first_rows[coded_column.codes[rows]]]
+            if column.dtype.is_float() and coded_column.values.dtype.kind == "i":
                 column = column.cast(nw.Int64)  # a gap had made floats of them
             column = nw.maybe_reset_index(column)
             if name in long.names["label"] and len(blanks):
                 column = _with_nulls(column, is_blank)
             columns.append(column)
         backend = column.implementation
-        columns += [nw.new_series(k, v, backend=backend) for k, v in more.items()]
+        columns += [
+            nw.new_series(name, values, backend=backend)
+            for name, values in new_columns.items()
+        ]
         # Unlike `from_dict`, this keeps time zones.
         frames = [column.to_frame() for column in columns]
         return nw.concat(frames, how="horizontal").to_native()
 
 
 def _with_nulls(column: Any, is_null: Array) -> Any:
+    """Put nulls into a series, without turning its integers into floats."""
     native = column.to_native()
     if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
         column = nw.from_native(native.convert_dtypes(), series_only=True)  # no floats
@@ -86,12 +96,13 @@ def read_lists(
     """Sort a long table's votes; the arguments are those of `fuse`."""
     if rank is not None and score is not None:
         raise ValueError("Give rank or score, not both: they could disagree.")
-    if any(name in own for own in long.names.values() for name in (rank, score)):
+    if any(rank in names or score in names for names in long.names.values()):
         raise ValueError("rank and score must not name the column of another role.")
-    sample, members = _codes(long.sample), joined(long.member)
+    sample = _codes(long.sample)
+    members = joined(long.member)
     stated = Stated(missing=missing, match=match)
     long = long._replace(
-        label=[settled(own, stated, long.where, sample) for own in long.label]
+        label=[settled(column, stated, long.where, sample) for column in long.label]
     )
     label = _codes(long.label)
     rows = np.flatnonzero(label >= 0)
@@ -115,15 +126,15 @@ def read_lists(
 
 
 def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
-    """Return the scores as confidences; or as they are, and why they are none."""
+    """Return the entries' scores, and why they cannot be confidences, or None."""
     if scale is not None:
         check_option(scale, "scale", ("minmax", "raw"))
     if scale == "minmax":
         begins = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
-        starts, own = np.flatnonzero(begins), begins.cumsum() - 1
-        low, high = (
-            f.reduceat(lists.merit, starts)[own] for f in (np.minimum, np.maximum)
-        )
+        starts = np.flatnonzero(begins)
+        list_of_entry = begins.cumsum() - 1
+        low = np.minimum.reduceat(lists.merit, starts)[list_of_entry]
+        high = np.maximum.reduceat(lists.merit, starts)[list_of_entry]
         spread = np.where(high > low, high - low, 1)
         return np.where(high > low, (lists.merit - low) / spread, 1.0), None
     advice = (
@@ -141,10 +152,13 @@ def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
 
 
 def _codes(columns: list[Coded]) -> Array:
+    """Return one code for each distinct row of the columns; -1 if it has a gap."""
     return joined(columns, with_values=False).codes
 
 
 def _finite(long: LongTable, column: Any, rows: Array) -> Array:
+    """Return some rows of a column as floats, and refuse any that is not finite."""
+
     def where(entry: int) -> str:
         return f"{long.where(rows[entry])} in column {column.name!r},"
 
@@ -158,11 +172,12 @@ def _finite(long: LongTable, column: Any, rows: Array) -> Array:
 
 
 def _weights(weights: Any, names: list[Any]) -> Array:
+    """Return each named member's weight, from a mapping; 1 if there is none."""
     if weights is not None:
         if not isinstance(weights, Mapping) and not hasattr(weights, "iloc"):
             raise ValueError(
                 f"weights must be a dict by name, for the members {names[:12]}."
             )
         # A member may have skipped all of these samples.
-        weights = {name: own for name, own in weights.items() if name in names}
+        weights = {name: weight for name, weight in weights.items() if name in names}
     return member_weights(weights, names, (len(names),))[:, 0]

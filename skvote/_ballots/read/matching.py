@@ -29,9 +29,8 @@ def by_label(
         column = _lone_column(table, keys.names if keys else ())
         if keys is not None and len(table.columns) > 1:
             ids, rows = stated_ids(table, list(keys.names))
-            return _looked_up(
-                coded(table.columns[column][rows]).cells(), ids, keys, name
-            )
+            cells = coded(table.columns[column][rows]).cells()
+            return _looked_up(cells, ids, keys, name)
         values = table.columns[column].to_native()
     if keys is None:
         return values
@@ -39,12 +38,13 @@ def by_label(
         return _looked_up(
             as_objects(values.values()), Ids(as_objects(values)), keys, name
         )
-    own = index_of(values) if getattr(values, "ndim", 0) == 1 else None
+    index = index_of(values) if getattr(values, "ndim", 0) == 1 else None
     if needs_ids and values is not None:
         assert isinstance(keys, Ids)
         # An unnamed index that merely counts the rows may equal the ids by chance.
-        if own is None or not (
-            own.names == keys.names or (real_ids(own) and own.keys() == keys.keys())
+        if index is None or not (
+            index.names == keys.names
+            or (real_ids(index) and index.keys() == keys.keys())
         ):
             names = list(keys.names)
             raise ValueError(
@@ -53,13 +53,15 @@ def by_label(
                 "and one other column, as a Series whose index has that name, or as a "
                 "dict."
             )
-    if own is None or not _is_labelled(own, keys, name):
+    if index is None or not _is_labelled(index, keys, name):
         return values
-    return _looked_up(as_objects(values.tolist()), own, keys, name)
+    return _looked_up(as_objects(values.tolist()), index, keys, name)
 
 
 def _lone_column(table: Table, ids: Any) -> Any:
-    if len(rest := [name for name in table.columns if name not in ids]) != 1:
+    """Return the name of a table's only column besides those in `ids`."""
+    rest = [name for name in table.columns if name not in ids]
+    if len(rest) != 1:
         raise ValueError(
             f"{table.owner} must have one column besides any ids, but has {rest[:12]}. "
             "To match it by ids, read the outputs with sample=, and name its ids as "
@@ -70,18 +72,21 @@ def _lone_column(table: Table, ids: Any) -> Any:
 
 def _is_labelled(index: Ids, keys: Ids | list[Any], name: str) -> bool:
     """Return True if a Series goes by its index. Refuse one that could go both ways."""
-    given, counts_rows = index.keys(), real_ids(index) is None
+    index_keys = index.keys()
+    counts_rows = real_ids(index) is None
     if isinstance(keys, list):
-        wanted, is_named = keys, not counts_rows
+        wanted = keys
+        is_named = not counts_rows
     else:
-        wanted, is_named = keys.keys(), index.names == keys.names
-        # Without names, that says something only if positions cannot serve.
+        wanted = keys.keys()
+        is_named = index.names == keys.names
+        # An unnamed index is trusted only if the lengths rule out positions.
         if None in index.names:
-            is_named &= len(given) != len(wanted) and not counts_rows
-    if given == wanted or is_named:
-        return given != wanted
-    shared = set(spellings(given)) & set(spellings(wanted))
-    if len(shared) == len(given) or (shared and not counts_rows):
+            is_named &= len(index_keys) != len(wanted) and not counts_rows
+    if index_keys == wanted or is_named:
+        return index_keys != wanted
+    shared = set(spellings(index_keys)) & set(spellings(wanted))
+    if len(shared) == len(index_keys) or (shared and not counts_rows):
         names = getattr(keys, "names", ("name",))
         rename = "a dict" if None in names else f"{name}.rename_axis({list(names)})"
         raise ValueError(
@@ -91,16 +96,18 @@ def _is_labelled(index: Ids, keys: Ids | list[Any], name: str) -> bool:
     return False
 
 
-def _looked_up(values: Array, own: Ids, keys: Ids | list[Any], name: str) -> Any:
-    given, wanted = own.keys(), keys if isinstance(keys, list) else keys.keys()
-    if not set(given) & set(wanted):  # a file turns headers into text
-        given = as_written(given)
-    row_of = {key: row for row, key in enumerate(given)}
-    if len(row_of) < len(given):
+def _looked_up(values: Array, index: Ids, keys: Ids | list[Any], name: str) -> Any:
+    """Return values, which are labelled by `index`, in the order of `keys`."""
+    index_keys = index.keys()
+    wanted = keys if isinstance(keys, list) else keys.keys()
+    if not set(index_keys) & set(wanted):  # a file turns headers into text
+        index_keys = as_written(index_keys)
+    row_of = {key: row for row, key in enumerate(index_keys)}
+    if len(row_of) < len(index_keys):
         raise ValueError(f"{name} must have each label or id at most once.")
     if isinstance(keys, list):
         check_same_names(
-            given, keys, f"{name} must have one value for each of {keys[:12]}"
+            index_keys, keys, f"{name} must have one value for each of {keys[:12]}"
         )
         return [values[row_of[key]] for key in keys]
     rows = np.array([row_of.get(key, -1) for key in wanted])
@@ -115,33 +122,39 @@ def member_weights(
     """Return weights of shape (n_members, 1) or (n_members, n_samples)."""
     if is_frame(weights):
         raise ValueError("weights must be a list, an array, a dict or a Series.")
-    given = np.ones(shape[0]) if weights is None else weights
-    if not isinstance(given, np.ndarray):
-        given = by_label(given, list(members), "weights")
-    if joined_by is not None and np.iterable(given) and any(map(np.iterable, given)):
-        given = [
+    if weights is None:
+        weights = np.ones(shape[0])
+    if not isinstance(weights, np.ndarray):
+        weights = by_label(weights, list(members), "weights")
+    if (
+        joined_by is not None
+        and np.iterable(weights)
+        and any(map(np.iterable, weights))
+    ):
+        weights = [
             by_label(row, joined_by, "Each member's weights", needs_ids=True)
-            for row in given
+            for row in weights
         ]
-    return check_weights(given, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
+    return check_weights(weights, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
 
 
 def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
     """Return a table with a row and a column for each label, in their order."""
     if is_frame(table):
         columns = Table.of(table, name).columns
-        if real_ids(index_of(table)) is None and as_written(
-            list(columns)
-        ) != as_written(labels):
+        has_row_labels = real_ids(index_of(table)) is not None
+        if not has_row_labels and as_written(list(columns)) != as_written(labels):
             raise ValueError(
                 f"The rows of {name} have no labels, so its columns must be "
                 f"{labels[:12]}, in that order; got {list(columns)[:12]}. Or give it "
                 "an index of labels."
             )
         by_column = by_label(
-            {n: own.to_native() for n, own in columns.items()}, labels, name
+            {header: column.to_native() for header, column in columns.items()},
+            labels,
+            name,
         )
-        return np.transpose([by_label(own, labels, name) for own in by_column])
+        return np.transpose([by_label(column, labels, name) for column in by_column])
     rows = by_label(table, labels, name)
     if not isinstance(table, Mapping):
         return rows

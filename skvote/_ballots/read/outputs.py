@@ -32,23 +32,23 @@ def read_outputs(
         table = Table.of(outputs, "the table")
         if _is_from_to_frame(table, stated):
             ids = [name for name in table.levels if name != MEMBER]
-            outputs, stated = (
-                _split_by_member(table),
-                _filled(stated, Stated(sample=ids or None)),
-            )
+            outputs = _split_by_member(table)
+            stated = _filled(stated, Stated(sample=ids or None))
         elif style is not None and style.of_labels:
             stated = _filled(stated, _roles_in(table, style.stated))
             return _read_as_labels(outputs, stated, weights)
-    names, each = split_names(outputs)
+    names, member_outputs = split_names(outputs)
     if style is not None:
-        by_member = (
-            dict(zip(names or range(len(each)), each, strict=True))
-            if isinstance(each, list | tuple)
-            else {}
-        )
+        by_member = {}
+        if isinstance(member_outputs, list | tuple):
+            by_member = dict(
+                zip(names or range(len(member_outputs)), member_outputs, strict=True)
+            )
         stated = _filled(stated, _still_applying(style.stated, by_member))
-    were_labels = style is not None and style.of_labels and _columns_of(each, stated)
-    if were_labels or _are_labels(each, stated):
+    were_labels = (
+        style is not None and style.of_labels and _columns_of(member_outputs, stated)
+    )
+    if were_labels or _are_labels(member_outputs, stated):
         return _read_as_labels(outputs, stated, weights)
     if stated.member is not None or stated.label is not None:
         raise ValueError(
@@ -58,47 +58,49 @@ def read_outputs(
 
 
 def _read_as_labels(outputs: Any, stated: Stated, weights: Any) -> BallotParts:
-    parts = (read_table if is_frame(outputs) else read_labels)(outputs, stated)
+    read = read_table if is_frame(outputs) else read_labels
+    parts = read(outputs, stated)
     shape = parts.storage.shape
     return parts._replace(
         weights=member_weights(weights, parts.members, shape, parts.joined_by)
     )
 
 
-def _filled(stated: Stated, usual: Any) -> Stated:
-    """Take each argument that is not stated from the usual ones."""
-    pairs = zip(stated, usual or Stated(), strict=True)
-    return Stated(*(other if given is None else given for given, other in pairs))
+def _filled(stated: Stated, defaults: Any) -> Stated:
+    """Return `stated`, with each argument that is None taken from `defaults`."""
+    pairs = zip(stated, defaults or Stated(), strict=True)
+    return Stated(*(default if value is None else value for value, default in pairs))
 
 
-def _still_applying(then: Stated | None, outputs: Mapping[Any, Any]) -> Stated:
-    """Return the statements of a training, without those on what these outputs lack."""
-    then, members = then or Stated(), list(outputs)
-    said: Any = {
+def _still_applying(in_training: Stated | None, outputs: Mapping[Any, Any]) -> Stated:
+    """Return the arguments stated in training that still apply to these outputs."""
+    in_training = in_training or Stated()
+    members = list(outputs)
+    for_these_members: Any = {
         name: {member: value[member] for member in members if member in value}
-        for name, value in then._asdict().items()
+        for name, value in in_training._asdict().items()
         if isinstance(value, Mapping)
     }
-    then = then._replace(**said)
+    in_training = in_training._replace(**for_these_members)
     if not outputs or not all(map(is_frame, outputs.values())):
-        return then._replace(sample=None, score=None)
-    each = then.by_member(members)
+        return in_training._replace(sample=None, score=None)
+    stated_for = in_training.by_member(members)
     for member, frame in outputs.items():
         table = Table.of(frame, "")
-        if table.every.keys() & set(table.names(each[member].sample)):
-            return then
-    return then._replace(sample=None)
+        if table.every.keys() & set(table.names(stated_for[member].sample)):
+            return in_training
+    return in_training._replace(sample=None)
 
 
-def _roles_in(table: Table, then: Stated) -> Stated:
-    """Return the statements of a training, without the columns that a table lacks."""
-    roles = {role: getattr(then, role) for role in ("sample", "member", "label")}
+def _roles_in(table: Table, in_training: Stated) -> Stated:
+    """Return the arguments stated in training, less columns that the table lacks."""
+    roles = {role: getattr(in_training, role) for role in ("sample", "member", "label")}
     lacking: Any = {
         role: None
-        for role, given in roles.items()
-        if not table.every.keys() & set(table.names(given))
+        for role, column_names in roles.items()
+        if not table.every.keys() & set(table.names(column_names))
     }
-    return then._replace(**lacking)
+    return in_training._replace(**lacking)
 
 
 def _is_from_to_frame(table: Table, stated: Stated) -> bool:
@@ -124,7 +126,7 @@ def _split_by_member(table: Table) -> dict[Any, Any]:
 
 
 def _columns_of(outputs: Any, stated: Stated) -> list[Any]:
-    """Return the one column of each member; none if some member has several."""
+    """Return each member's single column; an empty list if any has several."""
     if is_frame(outputs):
         table = Table.of(outputs, "the table")
         ids = table.names(stated.sample)
@@ -158,16 +160,17 @@ def _columns_of(outputs: Any, stated: Stated) -> list[Any]:
 
 
 def _are_labels(outputs: Any, stated: Stated) -> bool:
-    """Return True for words, and for numbers that are all -1 and 1."""
+    """Return True if the outputs are to be read as labels rather than scores."""
     if stated.label is not None:
         return is_frame(outputs)
     about_scores = stated.score, stated.positive, stated.scale
-    if any(said is not None for said in about_scores):
+    if any(argument is not None for argument in about_scores):
         return False
     columns = _columns_of(outputs, stated)
     if columns and stated.handle_unknown == "ignore":  # a stray may well be a fraction
         return all(
-            hold_labels([c], stated.missing) or _has_a_class(c, stated) for c in columns
+            hold_labels([column], stated.missing) or _has_a_class(column, stated)
+            for column in columns
         )
     return hold_labels(columns, stated.missing)
 

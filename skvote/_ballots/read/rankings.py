@@ -18,7 +18,7 @@ from .stated import Stated
 
 
 def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
-    """Give each class its share of a ballot's Borda points as its score."""
+    """Read lists of classes, best first. A score is a share of the Borda points."""
     classes, missing = stated.classes, stated.missing
     names, rankings = split_names(rankings)
     if any(is_frame(part) for part in (rankings, *rankings)):
@@ -34,7 +34,8 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
         raise ValueError("rankings must have the same number of samples per member.")
     ballots = [ranking for member in rankings for ranking in member]
     _refuse_unordered(ballots, classes)
-    n_samples, lengths = len(ballots) // len(rankings), list(map(len, ballots))
+    n_samples = len(ballots) // len(rankings)
+    lengths = list(map(len, ballots))
     owner = np.repeat(np.arange(len(ballots)), lengths)
 
     def where(cell: int) -> str:
@@ -43,16 +44,21 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
             f"The member {names[member] if names else member!r}, for sample {sample},"
         )
 
-    listed = without_marks(coded([label for own in ballots for label in own]), missing)
+    listed = without_marks(
+        coded([label for ballot in ballots for label in ballot]), missing
+    )
     listed = without_float_damage(listed, "rankings")
     columns, classes = votes_of(listed, stated, where)
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
     # At its peak, ranking holds about six arrays as large as the result.
     check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")
     order: Array = np.full((len(ballots), len(classes)), -np.inf)
-    cells, merit = np.flatnonzero(columns >= 0), np.arange(len(owner), 0, -1)
+    cells = np.flatnonzero(columns >= 0)
+    merit = np.arange(len(owner), 0, -1)
     order[owner[cells], columns[cells]] = merit[cells]
-    if (twice := cells[order[owner[cells], columns[cells]] != merit[cells]]).size:
+    # A class that is listed twice overwrites its own merit.
+    twice = cells[order[owner[cells], columns[cells]] != merit[cells]]
+    if twice.size:
         label = classes.tolist()[columns[twice[0]]]
         raise ValueError(f"{where(twice[0])} lists the class {label!r} twice.")
     order = order.reshape(len(rankings), -1, len(classes))
@@ -63,6 +69,7 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
 
 
 def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:
+    """Refuse a ranking that is a mapping, a set, or text that is not all classes."""
     for ranking in rankings:
         if isinstance(ranking, str) and (
             classes is None or set(ranking) - set(classes)

@@ -1,4 +1,4 @@
-"""Match the members' rows: by stated ids, or by position if nothing speaks against."""
+"""Match the members' rows: by stated ids, or else by position where that is safe."""
 
 from collections.abc import Mapping
 from itertools import permutations
@@ -21,17 +21,22 @@ def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
         raise ValueError("sample must name at least one column.")
     ids = joined(
         [
-            without_float_damage(coded(table.column(n, "sample")), f"sample={n!r}")
-            for n in names
+            without_float_damage(
+                coded(table.column(name, "sample")), f"sample={name!r}"
+            )
+            for name in names
         ]
     )
-    rows, lacking = np.flatnonzero(ids.codes >= 0), np.flatnonzero(ids.codes < 0)
-    for column in table.columns.values() if len(lacking) else ():
-        if (filled := lacking[coded(column[lacking]).codes >= 0]).size:
-            raise ValueError(
-                f"Row {filled[0]} of {table.owner} has no id in {sample!r}. Fill it "
-                "in, or drop the row."
-            )
+    rows = np.flatnonzero(ids.codes >= 0)
+    lacking = np.flatnonzero(ids.codes < 0)
+    if len(lacking):
+        for column in table.columns.values():
+            filled = lacking[coded(column[lacking]).codes >= 0]
+            if filled.size:
+                raise ValueError(
+                    f"Row {filled[0]} of {table.owner} has no id in {sample!r}. Fill "
+                    "it in, or drop the row."
+                )
     if len(rows) > len(ids.values):
         [twice] = Ids(ids.values[[np.bincount(ids.codes[rows]).argmax()]]).keys()
         raise ValueError(
@@ -50,7 +55,8 @@ def tables_of(
     If `sample` names each member's ids, the tables lose those columns, and get the
     first member's order.
     """
-    tables, has_ids = {}, any(names is not None for names in sample.values())
+    tables = {}
+    has_ids = any(names is not None for names in sample.values())
     for member, output in outputs.items():
         is_table = is_frame(output) or is_into_series(output)
         if has_ids and not is_table:
@@ -58,16 +64,18 @@ def tables_of(
         tables[member] = Table.of(output, f"member {member!r}") if is_table else output
     if not has_ids:
         return tables, _common_index(
-            {m: _index_of(outputs[m], tables[m]) for m in outputs}
+            {member: _index_of(outputs[member], tables[member]) for member in outputs}
         )
-    found = {member: stated_ids(tables[member], sample[member]) for member in tables}
+    ids_and_rows = {
+        member: stated_ids(tables[member], sample[member]) for member in tables
+    }
     row_of = {
         member: dict(zip(ids.keys(), rows.tolist(), strict=True))
-        for member, (ids, rows) in found.items()
+        for member, (ids, rows) in ids_and_rows.items()
     }
-    leader = next(iter(tables))
+    first_member = next(iter(tables))
     for member, table in tables.items():
-        for has, lacks in permutations([leader, member]):
+        for has, lacks in permutations([first_member, member]):
             if absent := row_of[has].keys() - row_of[lacks].keys():
                 raise ValueError(
                     f"The member {lacks!r} lacks {len(absent)} of the ids of member "
@@ -75,29 +83,33 @@ def tables_of(
                     "ids, of the same type; for no vote, leave the rest of the row "
                     "empty."
                 )
-        rows = np.fromiter(map(row_of[member].get, row_of[leader]), np.intp)
+        rows = np.fromiter(map(row_of[member].get, row_of[first_member]), np.intp)
         rest = table.columns.keys() - set(table.names(sample[member]))
-        columns = {n: own[rows] for n, own in table.columns.items() if n in rest}
+        columns = {
+            name: column[rows] for name, column in table.columns.items() if name in rest
+        }
         tables[member] = Table(columns, {}, table.owner)
-    return tables, found[leader][0]
+    return tables, ids_and_rows[first_member][0]
 
 
 def _index_of(output: Any, table: Any) -> Ids | None:
     """Return an index that pandas has saved as a column, or else the output's own."""
-    for name in SAVED_INDEX if isinstance(table, Table) else ():
-        if name in table.levels:
-            return Ids(coded(table.levels[name]).cells())
+    if isinstance(table, Table):
+        for name in SAVED_INDEX:
+            if name in table.levels:
+                return Ids(coded(table.levels[name]).cells())
     return index_of(output)
 
 
-def _common_index(found: Mapping[Any, Ids | None]) -> Ids | None:
-    indexes = {member: index for member, index in found.items() if index}
+def _common_index(index_by_member: Mapping[Any, Ids | None]) -> Ids | None:
+    """Return the index that the members share, if any. Refuse indexes that differ."""
+    indexes = {member: index for member, index in index_by_member.items() if index}
     first = next(iter(indexes.values()), None)
-    for member, own in indexes.items():
+    for member, index in indexes.items():
         if (
             first
-            and len(own.values) == len(first.values)
-            and own.keys() != first.keys()
+            and len(index.values) == len(first.values)
+            and index.keys() != first.keys()
         ):
             _refuse_rows(member, "have another index than an earlier member's")
     return real_ids(first)
@@ -121,13 +133,13 @@ def check_spare_columns(spare: Mapping[Any, Any]) -> None:
         for member, columns in spare.items()
     }
     (first, expected), *others = cells.items()
-    for member, found in others:
-        if differing := [
-            name for name in expected | found if expected.get(name) != found.get(name)
-        ]:
-            names = [
-                n for m in (first, member) for n in spare[m] if spelling(n) in differing
-            ]
+    for member, actual in others:
+        differing = [
+            name for name in expected | actual if expected.get(name) != actual.get(name)
+        ]
+        if differing:
+            spare_names = [*spare[first], *spare[member]]
+            names = [name for name in spare_names if spelling(name) in differing]
             _refuse_rows(
                 member,
                 f"differ from those of {first!r} in the left-over columns "

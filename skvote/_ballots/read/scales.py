@@ -10,7 +10,10 @@ from ..._utils.checks import check_option
 from ..._utils.types import Array
 
 SCALES = ("logits", "counts", "percent", "raw")
-_ENOUGH_TO_TELL, _MOST_ROUNDED_AWAY = 20, 0.4
+# With fewer rows, a single column of logits may lie in [0, 1] by chance.
+_ENOUGH_TO_TELL = 20
+# The largest share of a row's sum that may have been lost by rounding.
+_MOST_ROUNDED_AWAY = 0.4
 STATE_SCALE = (
     "Say what they are: scale='logits' takes their softmax, 'counts' divides them by "
     "the row's sum, and 'raw' counts them as they are."
@@ -28,11 +31,15 @@ def totals_of(values: Array) -> Array:
 
 def whole_of(values: Array) -> tuple[float, Array]:
     """Return what most rows sum to, 1 or 100, and the rows that do not."""
-    totals, n_columns = totals_of(values), values.shape[1]
+    totals = totals_of(values)
+    n_columns = values.shape[1]
     tolerance = min(max(0.005 * n_columns, 0.011), 0.05)  # enough for two decimals
-    whole = 100.0 if 2 * np.count_nonzero(totals > 10) > len(totals) else 1.0
+    mostly_percent = 2 * np.count_nonzero(totals > 10) > len(totals)
+    whole = 100.0 if mostly_percent else 1.0
     faults = np.flatnonzero(~(abs(totals / whole - 1) <= tolerance))
-    for step in (whole / 10, whole / 100) if len(faults) else ():
+    if not len(faults):
+        return whole, faults
+    for step in (whole / 10, whole / 100):  # the values may be rounded to such steps
         if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-4):
             # Rounding moves each value by up to half a step, but never a 0 upwards.
             excess = (totals[faults] - whole) / step
@@ -50,9 +57,10 @@ def are_probabilities(values: Array) -> bool:
 
 
 def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, Any]:
-    """Return scores, their order if that is finer, and a row that is no confidence.
+    """Put several columns on their scale, and check the rows that `votes` marks.
 
-    Only the rows that `votes` marks are looked at.
+    Return the scores; values that rank the classes more finely, or None; and the first
+    row that cannot serve as confidences, or None.
     """
     if scale is not None:
         check_option(scale, "The scale of several columns", SCALES)
@@ -70,7 +78,9 @@ def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, A
         faults = rows[faults]
     if len(faults):
         return values, None, faults[0]
-    return values if scale is None and whole == 1 else values / whole, None, None
+    if scale is None and whole == 1:
+        return values, None, None
+    return values / whole, None, None
 
 
 def from_one_column(values: Array, scale: Any, votes: Array) -> Array:
@@ -80,7 +90,8 @@ def from_one_column(values: Array, scale: Any, votes: Array) -> Array:
             scale, "The scale of a single column", ("logits", "percent", "ranks")
         )
     if scale == "ranks":
-        ranks, n_votes = np.full_like(values, 0.5), votes.sum()
+        ranks = np.full_like(values, 0.5)
+        n_votes = votes.sum()
         if n_votes > 1:
             ranks[votes] = (rankdata(values[votes], axis=0) - 1) / (n_votes - 1)
         return ranks

@@ -23,17 +23,19 @@ class Stated(NamedTuple):
     label: Any = None
 
     def by_member(self, members: list[Any]) -> dict[Any, Self]:
-        """Return what holds for each member, where some arguments are mappings."""
+        """Return each member's arguments, with its value picked from any mapping."""
         mappings = {
-            name: given
+            name: getattr(self, name)
             for name in _BY_MEMBER
-            if isinstance(given := getattr(self, name), Mapping)
+            if isinstance(getattr(self, name), Mapping)
         }
-        for name, given in mappings.items():
+        for name, mapping in mappings.items():
             # Rows can be joined only if all members have ids.
-            named = list(given) if name == "sample" else [*given, *members]
+            named = list(mapping) if name == "sample" else [*mapping, *members]
             check_same_names(named, members, f"{name} must name members")
         return {
-            member: self._replace(**{k: v.get(member) for k, v in mappings.items()})
+            member: self._replace(
+                **{name: mapping.get(member) for name, mapping in mappings.items()}
+            )
             for member in members
         }

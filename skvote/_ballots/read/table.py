@@ -39,35 +39,36 @@ def read_labels(labels: Any, stated: Stated) -> BallotParts:
     by_member = dict(
         enumerate(rows) if names is None else zip(names, rows, strict=True)
     )
-    if names is not None and all(np.isscalar(own) or own is None for own in rows):
-        by_member = {name: [own] for name, own in by_member.items()}  # one sample
-    each = stated.by_member(list(by_member))
-    tables, ids = tables_of(by_member, {m: said.sample for m, said in each.items()})
+    if names is not None and all(np.isscalar(row) or row is None for row in rows):
+        by_member = {name: [label] for name, label in by_member.items()}  # one sample
+    stated_for = stated.by_member(list(by_member))
+    id_columns = {member: stated_for[member].sample for member in stated_for}
+    tables, ids = tables_of(by_member, id_columns)
     columns = {}
-    for member, own in tables.items():
-        if isinstance(own, Table):
-            if len(own.columns) != 1:
+    for member, output in tables.items():
+        if isinstance(output, Table):
+            if len(output.columns) != 1:
                 raise ValueError(
                     f"The member {member!r} must have one column of labels, but has "
-                    f"{list(own.columns)[:12]}. Name a column of ids, as with "
-                    f"sample={next(iter(own.columns), 'id')!r}, and drop any others."
+                    f"{list(output.columns)[:12]}. Name a column of ids, as with "
+                    f"sample={next(iter(output.columns), 'id')!r}, and drop any others."
                 )
-            [own] = own.columns.values()
+            [output] = output.columns.values()
         elif (
-            isinstance(own, str | Mapping | Set)
-            or not np.iterable(own)
-            or getattr(own, "ndim", 1) != 1
+            isinstance(output, str | Mapping | Set)
+            or not np.iterable(output)
+            or getattr(output, "ndim", 1) != 1
         ):
             raise ValueError(
                 "labels must have shape (n_members, n_samples). For dicts by sample, "
                 "use Ballots.from_table(pandas.DataFrame(labels))."
             )
-        columns[member] = _cells(own, stated.missing, f"The member {member!r}")
+        columns[member] = _cells(output, stated.missing, f"The member {member!r}")
     if not columns:
         raise ValueError(
             "labels must have shape (n_members, n_samples), with a member."
         )
-    check_lengths({member: len(own.codes) for member, own in columns.items()})
+    check_lengths({member: len(column.codes) for member, column in columns.items()})
     is_joined = stated.sample is not None
     facts = RowFacts(are_from_a_table=is_joined, are_joined=is_joined)
     return _from_columns(columns, ids, facts, stated, are_named=names is not None)
@@ -79,25 +80,33 @@ def read_table(native: Any, stated: Stated) -> BallotParts:
     if label is None:
         return _read_wide(native, sample, member, stated)
     long = read_long(native, sample, member, label, stated.missing, stated.match)
-    cells = [_as_before_marks(own, long.had_gaps) for own in long.label]
+    cells = [_as_before_marks(column, long.had_gaps) for column in long.label]
     if len(cells) == 1:
         votes = votes_of(cells[0], stated, long.where)
     else:
         votes = joined(
-            [votes_of(own, stated._replace(classes=None), long.where) for own in cells]
+            [
+                votes_of(column, stated._replace(classes=None), long.where)
+                for column in cells
+            ]
         )
     samples, members = joined(long.sample), joined(long.member)
     order = samples.rows().argsort()  # samples keep their first order
     ids = Ids(samples.values[order], tuple(long.names["sample"]))
     cast = votes.codes >= 0
-    where = members.codes[cast], order.argsort()[samples.codes[cast]], votes.codes[cast]
+    positions = (
+        members.codes[cast],
+        order.argsort()[samples.codes[cast]],
+        votes.codes[cast],
+    )
     shape = len(members.values), len(order), len(votes.values)
     facts = {
         "member_facts": MemberFacts(are_named=True, silent_ones_are_omitted=True),
         "row_facts": RowFacts(are_from_a_table=True, are_joined=True),
         "score_facts": ScoreFacts(style=_style_of(stated)),
     }
-    storage, names = LabelStorage.of_votes(*where, shape), members.values.tolist()
+    storage = LabelStorage.of_votes(*positions, shape)
+    names = members.values.tolist()
     return new_parts(storage, votes.values, names, ids=ids, **facts)
 
 
@@ -115,7 +124,9 @@ class LongTable(NamedTuple):
         """Describe a row in the user's terms."""
 
         def value(columns: list[Coded]) -> Any:
-            cells = [Ids(own.values[own.codes[[row]]]).keys()[0] for own in columns]
+            cells = [
+                Ids(column.values[column.codes[[row]]]).keys()[0] for column in columns
+            ]
             return cells[0] if len(cells) == 1 else tuple(cells)
 
         return f"The member {value(self.member)!r}, for sample {value(self.sample)!r},"
@@ -129,8 +140,8 @@ def read_long(
     if sample is None:
         sample = [name for name in table.levels if name not in (member, label)]
     roles = {"sample": sample, "member": member, "label": label}
-    names = {role: table.names(given) for role, given in roles.items()}
-    used = [name for own in names.values() for name in own]
+    names = {role: table.names(argument) for role, argument in roles.items()}
+    used = [name for role_names in names.values() for name in role_names]
     if member is None or not all(names.values()) or len(set(used)) < len(used):
         raise ValueError(
             "A long table needs sample=, member= and label=, which name different "
@@ -138,22 +149,26 @@ def read_long(
         )
     columns = {
         role: [
-            without_float_damage(coded(table.column(n, role)), f"The column {n!r}")
-            for n in own
+            without_float_damage(
+                coded(table.column(name, role)), f"The column {name!r}"
+            )
+            for name in role_names
         ]
-        for role, own in names.items()
+        for role, role_names in names.items()
     }
-    labels = [without_marks(own, missing) for own in columns["label"]]
-    is_vote = np.all([own.codes >= 0 for own in labels], axis=0)
+    labels = [without_marks(column, missing) for column in columns["label"]]
+    is_vote = np.all([column.codes >= 0 for column in labels], axis=0)
     for role in ("sample", "member"):
-        for i, (name, own) in enumerate(zip(names[role], columns[role], strict=True)):
-            if (lacking := np.flatnonzero(is_vote & (own.codes < 0))).size:
+        for i, (name, column) in enumerate(
+            zip(names[role], columns[role], strict=True)
+        ):
+            if (lacking := np.flatnonzero(is_vote & (column.codes < 0))).size:
                 raise ValueError(
                     f"Row {lacking[0]} has a label, but no {role} in the column "
                     f"{name!r}. Fill it in, or drop the row."
                 )
             columns[role][i] = without_twins(
-                own, match, partial("Row {1} of the column {0!r}".format, name)
+                column, match, partial("Row {1} of the column {0!r}".format, name)
             )
     return LongTable(
         table, names, columns["sample"], columns["member"], labels, not is_vote.all()
@@ -161,6 +176,7 @@ def read_long(
 
 
 def _table(native: Any) -> Table:
+    """Return a frame as a `Table`. Refuse an empty frame, and anything else."""
     if not is_frame(native):
         raise TypeError(
             "table must be a pandas, polars or pyarrow frame; got "
@@ -172,7 +188,9 @@ def _table(native: Any) -> Table:
 
 
 def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotParts:
-    table, rows = _table(native), None
+    """Read a table with a row for each sample and a column for each member."""
+    table = _table(native)
+    rows = None
     ids = real_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
     if sample is not None:
         ids, rows = stated_ids(table, sample)
@@ -184,9 +202,11 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
     rest = [name for name in table.columns if sample is None or name not in ids.names]
     columns = {}
     for name in rest if member is None else table.names(member):
-        own = table.column(name, "member")
+        column = table.column(name, "member")
         columns[name] = _cells(
-            own if rows is None else own[rows], stated.missing, f"The column {name!r}"
+            column if rows is None else column[rows],
+            stated.missing,
+            f"The column {name!r}",
         )
     if not columns:
         raise ValueError("table must have at least one row, and one column of labels.")
@@ -199,16 +219,19 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
 
 def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
     """Refuse a column whose cells are mostly labels that no other column has."""
-    spelt = {name: answers_in(own.values.tolist()) for name, own in columns.items()}
+    spelt = {
+        name: answers_in(column.values.tolist()) for name, column in columns.items()
+    }
     n_columns = Counter(text for texts in spelt.values() for text in set(texts))
     strangers = []
-    for name, own in columns.items():
+    for name, column in columns.items():
         is_shared = np.array([n_columns[text] > 1 for text in spelt[name]], dtype=bool)
-        given = own.codes[own.codes >= 0]
-        if len(given) >= _ENOUGH_TO_TELL and 2 * is_shared[given].sum() < len(given):
+        votes = column.codes[column.codes >= 0]
+        if len(votes) >= _ENOUGH_TO_TELL and 2 * is_shared[votes].sum() < len(votes):
             strangers.append(name)
     if strangers:
-        name, others = strangers[0], [n for n in columns if n not in strangers]
+        name = strangers[0]
+        others = [other for other in columns if other not in strangers]
         example = columns[name].values[:3].tolist()
         as_ids = (
             f"If it names the samples, pass sample={name!r}. " if sample is None else ""
@@ -247,15 +270,23 @@ def _from_columns(
     are_named: bool,
 ) -> BallotParts:
     """Store a column of labels for each member."""
-    members, each = list(columns), list(columns.values())
-    sizes = [len(own.values) for own in each]
-    same_type = len({own.values.dtype for own in each}) == 1
-    values = [own.values if same_type else own.values.astype(object) for own in each]
+    members = list(columns)
+    coded_columns = list(columns.values())
+    sizes = [len(column.values) for column in coded_columns]
+    same_type = len({column.values.dtype for column in coded_columns}) == 1
+    values = [
+        column.values if same_type else column.values.astype(object)
+        for column in coded_columns
+    ]
     distinct = coded(np.concatenate(values))
-    rows = [np.flatnonzero(own.codes >= 0) for own in each]
-    member = np.repeat(np.arange(len(each), dtype=np.int32), list(map(len, rows)))
+    rows = [np.flatnonzero(column.codes >= 0) for column in coded_columns]
+    member = np.repeat(
+        np.arange(len(coded_columns), dtype=np.int32), list(map(len, rows))
+    )
     sample = np.concatenate(rows, dtype=np.int32)
-    codes = np.concatenate([own.codes[own.codes >= 0] for own in each])
+    codes = np.concatenate(
+        [column.codes[column.codes >= 0] for column in coded_columns]
+    )
     codes = distinct.codes[codes + (np.cumsum(sizes) - sizes)[member]]
 
     def where(vote: int) -> str:
@@ -264,7 +295,7 @@ def _from_columns(
         return f"The member {members[member[vote]]!r}, for sample {key!r},"
 
     votes = votes_of(Coded(codes, distinct.values), stated, where)
-    shape = len(each), len(each[0].codes), len(votes.values)
+    shape = len(coded_columns), len(coded_columns[0].codes), len(votes.values)
     cast = ALL if (votes.codes >= 0).all() else votes.codes >= 0  # strays are no votes
     storage = LabelStorage.of_votes(
         member[cast], sample[cast], votes.codes[cast], shape
@@ -275,8 +306,8 @@ def _from_columns(
 
 
 def _style_of(stated: Stated) -> ReadingStyle:
-    """Later tables may have new labels, unless those are to be ignored."""
-    keeps_classes = stated.handle_unknown == "ignore"
-    return ReadingStyle(
-        False, stated if keeps_classes else stated._replace(classes=None), True
-    )
+    """Return the style in which later tables of labels are to be read."""
+    # Later tables may have new labels, unless such labels are to be ignored.
+    if stated.handle_unknown != "ignore":
+        stated = stated._replace(classes=None)
+    return ReadingStyle(has_headers=False, stated=stated, of_labels=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..._utils.data import rows_within
 from ..._utils.types import Array, Index
-from ..kernels import (
-    weighted_sum,
-)
+from ..kernels import weighted_sum
 
 T = TypeVar("T")
+# The most memory for one chunk's tables of all pairs of classes.
+_DUEL_BYTES = 16 * 2**20
 
 
 def frozen(value: T) -> T:
@@ -30,7 +30,8 @@ class view(Generic[T]):
     """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
+        self.compute = compute
+        self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
@@ -64,7 +65,7 @@ class Storage(ABC):
         return 8 * self.shape[0] * self.shape[2]
 
     def weights_present(self, weights: Array) -> Array:
-        """Return weights, which have one column or all, with 0 for any gap."""
+        """Return the weights, with 0 wherever a member cast no vote on a sample."""
         return weights
 
     def total_weight(self, weights: Array) -> Array:
@@ -92,5 +93,5 @@ class Storage(ABC):
         n_members, n_samples, n_classes = self.shape
         size = rows_within(self.chunk_bytes, 8 * n_members * n_classes)
         if duels:  # then each sample needs a table of all pairs of classes
-            size = min(size, rows_within(16 * 2**20, 8 * n_classes**2))
+            size = min(size, rows_within(_DUEL_BYTES, 8 * n_classes**2))
         return [slice(start, start + size) for start in range(0, n_samples, size)]

@@ -44,7 +44,8 @@ class CompactStorage(Storage):
     chunk_bytes = 16 * 2**20  # most rules never write these scores out
 
     def __init__(self, table: BallotTable, entries: Array) -> None:
-        self.table, self.entries = table, frozen(entries)
+        self.table = table
+        self.entries = frozen(entries)
         self.shape = (*entries.shape, table.ballots.shape[2])
         self.score_range = table.ballots.score_range
 
@@ -69,13 +70,17 @@ class CompactStorage(Storage):
         return type(self)(self.table, entries)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
-        parts, table = (self, *others), self.table
+        parts = (self, *others)
+        table = self.table
         entries = [part.entries for part in parts]
         if any(part.table is not table for part in others):
-            each = [part.table.ballots.scores[0] for part in parts]
-            starts = np.cumsum([0, *map(len, each[:-1])]).tolist()
-            entries = [own + start for own, start in zip(entries, starts, strict=True)]
-            table = BallotTable(np.concatenate(each), table.ballots.classes)
+            table_scores = [part.table.ballots.scores[0] for part in parts]
+            starts = np.cumsum([0, *map(len, table_scores[:-1])]).tolist()
+            entries = [
+                part_entries + start
+                for part_entries, start in zip(entries, starts, strict=True)
+            ]
+            table = BallotTable(np.concatenate(table_scores), table.ballots.classes)
         return type(self)(table, np.concatenate(entries, axis))
 
     def total_of(self, points: Points, ballots: Ballots) -> Array:
@@ -95,6 +100,7 @@ class CompactStorage(Storage):
         return self.shape[0] * self.entries.itemsize
 
     def _written_out(self, points: Points) -> Array:
+        """Return every ballot's points: shape (n_members, n_samples, n_classes)."""
         table = self.table.lookup(points)
         what = "Writing out {} members' ballots on {} samples and {} classes"
         n_bytes = table.itemsize * prod(self.shape)

@@ -54,7 +54,7 @@ class DenseStorage(Storage):
     def take(self, index: Index, axis: int) -> Self:
         select = take_samples if axis else np.ndarray.__getitem__
         held = self.scores, self.order, vars(self).get("places")
-        taken: Any = [a if a is None else select(a, index) for a in held]
+        taken: Any = [None if array is None else select(array, index) for array in held]
         return type(self)(*taken)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
@@ -62,7 +62,7 @@ class DenseStorage(Storage):
         scores = np.concatenate([part.scores for part in parts], axis)
         if all(part.order is None for part in parts):
             return type(self)(scores)
-        return type(self)(scores, np.concatenate([p._order for p in parts], axis))
+        return type(self)(scores, np.concatenate([part._order for part in parts], axis))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.scores, self.order)

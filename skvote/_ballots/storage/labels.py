@@ -24,7 +24,8 @@ class LabelStorage(Storage):
     chunk_bytes = 8 * 2**20
 
     def __init__(self, votes: csr_array, n_classes: int) -> None:
-        self.votes, self.score_range = votes, (0.0, 1.0)
+        self.votes = votes
+        self.score_range = (0.0, 1.0)
         self.shape = (votes.shape[1] // n_classes, votes.shape[0], n_classes)
 
     @classmethod
@@ -50,7 +51,7 @@ class LabelStorage(Storage):
         return member, sample, label
 
     def weighted_shares(self, weights: Array) -> Array:
-        """Return the stored shares times `weights`, which has one column or all."""
+        """Return the stored shares times the weights of the members who cast them."""
         member, sample, _ = self.positions()
         weights = np.broadcast_to(weights, self.shape[:2])
         return self.votes.data * weights[member, sample]
@@ -112,12 +113,13 @@ class LabelStorage(Storage):
         return type(self)(votes, self.shape[2])
 
     def packed(self) -> Self:
-        """Return the same ballots in as few seats as the busiest sample needs."""
+        """Return the same ballots with only as many members as any one sample has."""
         member, sample, label = self.positions()
         ballot = np.unique(sample * self.shape[0] + member, return_inverse=True)[1]
         first = np.full(self.shape[1], len(ballot))
         np.minimum.at(first, sample, ballot)
-        seat, n_classes = ballot - first[sample], self.shape[2]
+        seat = ballot - first[sample]  # the voter's number within its sample
+        n_classes = self.shape[2]
         entries = self.votes.data, (sample, seat * n_classes + label)
         shape = self.shape[1], (seat.max(initial=0) + 1) * n_classes
         return type(self)(csr_array(entries, shape), n_classes)

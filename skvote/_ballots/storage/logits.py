@@ -26,10 +26,12 @@ class LogitStorage(DenseStorage):
     """Logits of moderate size, which rank the classes as their softmax does."""
 
     chunk_bytes = 2 * 2**20
-    order, score_range = None, (0.0, 1.0)
+    order = None
+    score_range = (0.0, 1.0)
 
     def __init__(self, logits: Array) -> None:
-        self.logits, self.shape = frozen(logits), logits.shape
+        self.logits = frozen(logits)
+        self.shape = logits.shape
 
     @property
     def _order(self) -> Array:
