@@ -30,6 +30,7 @@ def _names(descriptions: Any) -> Any:
 
 
 def _ballots_from_1(old: State) -> State:
+    """Move the scores into a storage object, and store the members by name."""
     storage: Storage
     if "_table" in old:
         table = BallotTable(old["_table"].ballots.scores[0], old["classes"])
@@ -37,13 +38,14 @@ def _ballots_from_1(old: State) -> State:
     else:
         order = old.get("_order")
         storage = DenseStorage(old["scores"], None if order is old["scores"] else order)
-    kept = {name: old[name] for name in ("classes", "features")}
+    state = {name: old[name] for name in ("classes", "features")}
     members = _names(old["_members"])
-    kept["origin"] = "committee" if isinstance(members[0], str) else "positions"
-    return kept | {"storage": storage, "members": members, "weights": old["_weights"]}
+    state["origin"] = "committee" if isinstance(members[0], str) else "positions"
+    return state | {"storage": storage, "members": members, "weights": old["_weights"]}
 
 
 def _election_from_1(old: State) -> State:
+    """Replace the function by which an election gets its ballots to explain."""
     if polling := getattr(old["_ballots_of"], "__self__", None):
         fields = dict(vars(polling.panel.members))
         fields |= {"names": _names(fields["names"]), "columns": fields.pop("features")}
@@ -54,21 +56,23 @@ def _election_from_1(old: State) -> State:
 
 
 def _estimator_from_1(old: State) -> State:
+    """Gather the fitted weights and the trained combiner in `_learnt_`."""
     if "_weights_" not in old:  # not fitted
         return old
     # Format 1 knew that a parameter was set after the fit by its being another object.
-    given = {name: old.pop(f"_{name}_given_") for name in ("combiner", "weights")}
+    at_fit = {name: old.pop(f"_{name}_given_") for name in ("combiner", "weights")}
     learnt = SimpleNamespace(
         weights=old.pop("_weights_"),
-        weights_are_learnt=is_oob(given["weights"]),
+        weights_are_learnt=is_oob(at_fit["weights"]),
         combiner=old.pop("_trained_", None),
         trained_for=old.pop("_trained_for_"),
-        set_since=frozenset(name for name in given if old[name] is not given[name]),
+        set_since=frozenset(name for name in at_fit if old[name] is not at_fit[name]),
     )
     return old | {"_learnt_": learnt, "_as_fitted_": list(old["estimators_"])}
 
 
 def _dynamic_from_1(old: State) -> State:
+    """Tabulate the stored votes, and split `_presence_` into a mask and counts."""
     if "_presence_" not in old:  # not fitted
         return old
     presence = old.pop("_presence_")

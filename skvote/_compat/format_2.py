@@ -29,10 +29,12 @@ _ORIGINS = {
 
 
 def _ballots_from_2(old: State) -> State:
+    """Turn the origin from a string into an `Origin` record."""
     return old | {"origin": _ORIGINS[old["origin"]]}
 
 
 def _abstain_from_2(old: State) -> State:
+    """Add the attributes that say how the members were asked in training."""
     if "threshold_" not in old:  # not fitted
         return old
     # How its members were asked was not stored, so no way of asking is refused.
@@ -40,13 +42,15 @@ def _abstain_from_2(old: State) -> State:
 
 
 def _bag_from_2(old: State) -> State:
+    """Gather a bag's members, draws and learnt state in `_record_`."""
     if "_learnt_" not in old:  # not fitted
         return old
     fields = dict(vars(old.pop("_bags_")))
     draws = Draws(n_columns_drawn=fields.pop("features_per_bag"), **fields)
     weighs_rows, digest = old.pop("_weighs_rows_"), old.pop("_digest_")
     recipe = OldRecipe(old["estimator_"], draws, weighs_rows, digest)
-    n_members, pruned_to = len(old["_as_fitted_"]), old.pop("_pruned_to_", None)
+    n_members = len(old["_as_fitted_"])
+    pruned_to = old.pop("_pruned_to_", None)
     has_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
     columns = old["estimators_features_"] if has_subsets else [None] * n_members
     record = _pop_record(old, pruned_to or range(n_members), columns)
@@ -55,27 +59,30 @@ def _bag_from_2(old: State) -> State:
 
 
 def _committee_from_2(old: State) -> State:
+    """Add `refit` and `warm_start`, and gather the fitted state in `_record_`."""
     old = {"refit": True, "warm_start": False} | old
     if "_learnt_" not in old:  # not fitted
         return old
-    names = [n for n, m in old["named_estimators_"].items() if not isinstance(m, str)]
+    named = old["named_estimators_"]
+    names = [name for name, member in named.items() if not isinstance(member, str)]
     trained_on = old.pop("_trained_on_", None)
-    usual = trained_on if old["_pairwise_"] else None
+    kernel_columns = trained_on if old["_pairwise_"] else None
     columns = [
-        columns_by_name(m, old["_column_names_"])
-        if isinstance(m, FrozenEstimator)
-        else usual
-        for m in old["_as_fitted_"]
+        columns_by_name(estimator, old["_column_names_"])
+        if isinstance(estimator, FrozenEstimator)
+        else kernel_columns
+        for estimator in old["_as_fitted_"]
     ]
     record = _pop_record(old, names, columns)
     return old | {"_record_": record}
 
 
 def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Any:
+    """Remove the fitted state from `old`, and return it as a record of format 3."""
     learnt, parameter = old.pop("_learnt_"), old["combiner"]
     untrained, method, _ = learnt.trained_for or (None, old["response_method"], None)
     if isinstance(parameter, Abstain) and hasattr(parameter, "threshold_"):
-        # The user trained it, and the ensemble knows how its members were asked.
+        # The user trained this combiner, but the ensemble knows how members were asked.
         parameter.__dict__["_had_graded_scores_"] = old["response_method"] != "predict"
     members = Members(
         tuple(old.pop("_as_fitted_")),

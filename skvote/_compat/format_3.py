@@ -44,13 +44,16 @@ class _DrawsThatMayLoseAClass(Draws):
 
 
 def _ballots_from_3(old: State) -> State:
-    origin, is_ever_absent = old["origin"], (old["weights"] == 0).any(axis=1)
-    # That was inferred from the gaps; ballots of format 2 do not say who cast them.
+    """Record in the origin whether the members are interchangeable, as in a bag."""
+    origin = old["origin"]
+    is_ever_absent = (old["weights"] == 0).any(axis=1)
+    # Format 3 told a bag by its absent votes, as format 2 did not say who cast ballots.
     is_bag = not origin.named and (not origin.saved or bool(is_ever_absent.all()))
     return old | {"origin": origin._replace(interchangeable=is_bag, grouped=False)}
 
 
 def _estimator_from_3(old: State) -> State:
+    """Make a `FitRecord`, and set `combiner` and `weights` to what was in force."""
     if "_record_" not in old:  # not fitted
         return old
     record, combiner, weights = old["_record_"], old["combiner"], old["weights"]
@@ -60,8 +63,8 @@ def _estimator_from_3(old: State) -> State:
         members = replace(members, estimators=tuple(old["estimators_"]))
     # The record stood in for these two parameters, until the user set them again.
     if isinstance(combiner, Combiner) and learns(combiner) and is_ready(combiner):
-        is_users_own = record.trained is None or "combiner" in record.replaced
-        combiner = FrozenEstimator(combiner) if is_users_own else combiner
+        user_trained_it = record.trained is None or "combiner" in record.replaced
+        combiner = FrozenEstimator(combiner) if user_trained_it else combiner
     if not (weights is None or is_oob(weights) or "weights" in record.replaced):
         weights = _weights_of_the_fit(old, members)
 
@@ -78,20 +81,26 @@ def _estimator_from_3(old: State) -> State:
 def _weights_of_the_fit(old: State, members: Any) -> Any:
     """Return the parameter `weights` without any edits that were made in place."""
     fitted = dict(zip(members.names, members.weights.tolist(), strict=True))
-    names, given = list(old.get("named_estimators_", fitted)), old["weights"]
-    if hasattr(given, "items") and dict(given.items()).keys() >= fitted.keys():
-        now = dict(given.items())
+    names = list(old.get("named_estimators_", fitted))
+    parameter = old["weights"]
+    if hasattr(parameter, "items") and dict(parameter.items()).keys() >= fitted.keys():
+        current = dict(parameter.items())
     else:
-        now = dict(zip(names, given, strict=False))
-    unchanged = all(now.get(name) == weight for name, weight in fitted.items())
-    return given if unchanged else [fitted.get(name, 0.0) for name in names]
+        current = dict(zip(names, parameter, strict=False))
+    unchanged = all(current.get(name) == weight for name, weight in fitted.items())
+    return parameter if unchanged else [fitted.get(name, 0.0) for name in names]
 
 
 def _trained_from_3(old: State) -> State:
+    """Store a copy of a trained combiner's parameters as `_settings_`."""
     old.pop("_uses_own_tally_", None)
     if "n_members_" not in old:  # not trained
         return old
-    settings = {k: v for k, v in old.items() if "_" not in (k[0], k[-1])}
+    settings = {
+        name: value
+        for name, value in old.items()
+        if not name.startswith("_") and not name.endswith("_")
+    }
     return {"_settings_": clone(settings, safe=False)} | old
 
 

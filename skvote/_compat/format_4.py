@@ -47,6 +47,7 @@ class _DrawsThatSkipCopies(Draws):
 
 
 def _estimator_from_4(old: State) -> State:
+    """Drop the lists of members that are now properties, and a warm start's work."""
     if "_record_" not in old:  # not fitted
         return old
     del old["estimators_"]
@@ -81,13 +82,16 @@ class Column(NamedTuple):
 
 
 def _encoder_from_4(old: State) -> State:
+    """Turn the encoder's columns into readings, and its arrays into features."""
     if "columns_" not in old:  # not fitted
         return old
     encoder = TableEncoder()
-    encoder.keeps_sparse_, encoder.words_ = old["keeps_sparse_"], []
+    encoder.keeps_sparse_ = old["keeps_sparse_"]
+    encoder.words_ = []
     encoder.names_ = [column.name for column in old["columns_"]]
     encoder.has_text_ = [
-        c.role == "category" and c.is_text is not False for c in old["columns_"]
+        column.role == "category" and column.is_text is not False
+        for column in old["columns_"]
     ]
     used, positions = np.unique(old["sources_"], return_inverse=True)
     encoder.readings_ = [old["columns_"][i].reading(i) for i in used.tolist()]
@@ -97,6 +101,7 @@ def _encoder_from_4(old: State) -> State:
 
 
 def _forest_from_4(old: State) -> State:
+    """Turn the members into today's kinds, each with a layout and importances."""
     if "encoder_" not in old:  # not fitted
         return old
     encoder, members = old["encoder_"], old["_record_"].members
@@ -105,7 +110,8 @@ def _forest_from_4(old: State) -> State:
     for member, stored in zip(renewed, members.estimators, strict=True):
         importances = shares(stored.feature_importances_)
         member.importances_ = np.bincount(encoder.sources_, importances)
-        member.classes_, member.n_features_in_ = stored.classes_, layout.n_values
+        member.classes_ = stored.classes_
+        member.n_features_in_ = layout.n_values
         member.layout = member.layout_ = layout
     record = replace(old["_record_"], members=replace(members, estimators=renewed))
     had_frame = encoder.names_ != list(range(len(encoder.names_)))
@@ -127,7 +133,8 @@ def _member_from_4(stored: Any) -> Any:
         X = np.zeros((1, stored.n_features_in_), np.float32)
         member = GreedyTree().fit(X, stored.classes_)
     else:  # a logistic regression
-        coef, member = np.vstack([stored.coef_, stored.intercept_]), WideMember()
+        member = WideMember()
+        coef = np.vstack([stored.coef_, stored.intercept_])
         member.coef_ = np.diff(coef) if len(stored.classes_) == 2 else coef
         member.kind = "linear"
     return member
@@ -163,6 +170,7 @@ class Origin(NamedTuple):
 
 
 def _ballots_from_4(old: State) -> State:
+    """Split the origin into facts about the members, the rows and the scores."""
     origin = old.pop("origin")
     member_facts = MemberFacts(
         are_named=origin.named,
@@ -187,12 +195,14 @@ def _ballots_from_4(old: State) -> State:
 
 
 def _trained_from_4(old: State) -> State:
+    """Turn a trained combiner's `_habit_` into `_reading_style_`."""
     if "_habit_" in old:
         old["_reading_style_"] = old.pop("_habit_").as_style()
     return old
 
 
 def _blend_from_4(old: State) -> State:
+    """Turn a blend's `_kinds_` into a `KindPool`."""
     if (kinds := old.pop("_kinds_", None)) is not None:
         old["_pool_"] = KindPool(kinds, len(old["_factors_"]))
     return old

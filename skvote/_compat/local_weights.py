@@ -1,4 +1,4 @@
-"""A part of the corrected blends in format 2."""
+"""A combiner that is kept only because blends stored in format 2 may hold one."""
 
 import numpy as np
 

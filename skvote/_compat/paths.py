@@ -109,5 +109,5 @@ def restore_old_paths() -> None:
         module = sys.modules.setdefault(path, ModuleType(path))
         for name, target in names.items():
             home, _, new_name = target.partition(":")
-            found = getattr(import_module(f".{home}", package), new_name or name)
-            setattr(module, name, found)
+            replacement = getattr(import_module(f".{home}", package), new_name or name)
+            setattr(module, name, replacement)

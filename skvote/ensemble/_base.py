@@ -232,10 +232,10 @@ class BaseVotingClassifier(
         """
         rule, ties = self._rule(), self._ties()
         batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
-        outcome, label = batches.count(rule, ties), self.reject_label
+        outcome = batches.count(rule, ties)
         ids = real_ids(index_of(X))
         ask = partial(batches.ballots, ids=ids)
-        return Election(outcome, self.classes_, label, rule, ties, ask, ids)
+        return Election(outcome, self.classes_, self.reject_label, rule, ties, ask, ids)
 
     def prune(self, members: Sequence[int | str] | None = None) -> Self:
         """Return a fitted ensemble with only some of the members, which are shared.
@@ -253,12 +253,14 @@ class BaseVotingClassifier(
             A new ensemble of the same kind.
         """
         self._check_fitted()
-        record, rule = self._record_, self.combiner_
-        names, counted = record.members.names.tolist(), self._weights_under(rule)
-        kept = np.flatnonzero(counted) if members is None else positions(members, names)
-        if not counted[kept].any():
+        record = self._record_
+        rule = self.combiner_
+        names = record.members.names.tolist()
+        weights = self._weights_under(rule)
+        kept = np.flatnonzero(weights) if members is None else positions(members, names)
+        if not weights[kept].any():
             raise ValueError("members must list at least one member that has weight.")
-        loses_weight = np.count_nonzero(counted[kept]) < np.count_nonzero(counted)
+        loses_weight = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
         is_weighed = rule.member_weights is not None
         if loses_weight and is_weighed and not record.members.are_interchangeable:
             raise ValueError(
@@ -301,9 +303,8 @@ class BaseVotingClassifier(
             The estimator.
         """
         combiner = params.get("combiner", self.combiner)
-        if isinstance(combiner, str) and any(
-            k.startswith("combiner__") for k in params
-        ):
+        sets_its_params = any(key.startswith("combiner__") for key in params)
+        if isinstance(combiner, str) and sets_its_params:
             params["combiner"] = get_combiner(combiner)
         return super().set_params(**params)
 
@@ -363,14 +364,20 @@ class BaseVotingClassifier(
         tags = super().__sklearn_tags__()
         # A frozen member would make a slow copy of the same tags.
         models = [unfrozen(member) for member in self._templates()]
-        known = [get_tags(m) for m in models if hasattr(m, "__sklearn_tags__")]
-        if known:
-            inputs = [member.input_tags for member in known]
+        member_tags = [
+            get_tags(model) for model in models if hasattr(model, "__sklearn_tags__")
+        ]
+        if member_tags:
+            inputs = [member.input_tags for member in member_tags]
             for name in ("sparse", "allow_nan", "string", "pairwise", "three_d_array"):
-                setattr(tags.input_tags, name, all(getattr(i, name) for i in inputs))
-            tags.input_tags.positive_only = any(i.positive_only for i in inputs)
+                all_have_it = all(getattr(input_tags, name) for input_tags in inputs)
+                setattr(tags.input_tags, name, all_have_it)
+            tags.input_tags.positive_only = any(
+                input_tags.positive_only for input_tags in inputs
+            )
             tags.classifier_tags.multi_class = all(
-                getattr(member.classifier_tags, "multi_class", True) for member in known
+                getattr(member.classifier_tags, "multi_class", True)
+                for member in member_tags
             )
         return tags
 
@@ -401,8 +408,8 @@ class BaseVotingClassifier(
     def _fixed_weights(self, n_members: int) -> Array:
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
-        given = by_label(self.weights, list(range(n_members)), "weights")
-        return check_weights(given, "weights", (n_members,))
+        weights = by_label(self.weights, list(range(n_members)), "weights")
+        return check_weights(weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
         TieBreak(self.tie_break)
@@ -420,7 +427,7 @@ class BaseVotingClassifier(
             check_integer(self.verbose, "verbose", 0)
 
     def _slices_columns(self) -> bool:
-        return any(own is not None for own in self._record_.members.columns)
+        return any(columns is not None for columns in self._record_.members.columns)
 
     def _check_fit(
         self,
@@ -431,21 +438,31 @@ class BaseVotingClassifier(
         groups: Any = None,
         **params: Any,
     ) -> FitInput:
+        """Check the parameters and the arguments of `fit`, and note X's columns."""
         seed = draw_seed(self.random_state)
         self._check_parameters()
-        y, given = check_target(y), as_sliceable(X)
-        X = self._check_X(given, reset=True)
+        y = check_target(y)
+        raw_X = as_sliceable(X)
+        X = self._check_X(raw_X, reset=True)
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
         labels, truth = np.unique(y, return_inverse=True)
         n_copies = getattr(self, "n_estimators", 1)
         refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
-        per_row = truth, sample_weight, groups, groups
         data = FitInput(
-            X, y, labels, *per_row, dict(sorted(params.items())), self._pairwise_, seed
+            X=X,
+            y=y,
+            labels=labels,
+            truth=truth,
+            sample_weight=sample_weight,
+            groups=groups,
+            units=groups,
+            params=dict(sorted(params.items())),
+            pairwise=self._pairwise_,
+            seed=seed,
         )
-        return self._under_rules_for_equal_rows(data, given)
+        return self._under_rules_for_equal_rows(data, raw_X)
 
     def _under_rules_for_equal_rows(self, data: FitInput, X: Data) -> FitInput:
         """Refuse repeats that may be copies, and join the rows of a table of counts.
@@ -467,7 +484,8 @@ class BaseVotingClassifier(
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Refuse bad settings for voting, before any member is fitted."""
         self._fixed_weights(len(names))
-        check_rule(combiner := get_combiner(self.combiner), classes, self.reject_label)
+        combiner = get_combiner(self.combiner)
+        check_rule(combiner, classes, self.reject_label)
         if self._learner() is None:  # a frozen combiner must know these members
             check_members_are_known(combiner, names, classes)
 
@@ -491,6 +509,7 @@ class BaseVotingClassifier(
         return FitRecord(members, seed)
 
     def _needs_evidence(self) -> bool:
+        """Return True if the combiner or the weights learn from held-out ballots."""
         return self._learner() is not None or is_oob(self.weights)
 
     def _learner(self) -> Combiner | None:
@@ -501,9 +520,8 @@ class BaseVotingClassifier(
     def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
         """Return all these rows, or if the combiner allows as many as fit in memory."""
         if get_combiner(self.combiner).learns_from_a_sample:
-            return rows[
-                fixed_sample(len(rows), affordable_rows(source.bytes_per_sample))
-            ]
+            n_affordable = affordable_rows(source.bytes_per_sample)
+            return rows[fixed_sample(len(rows), n_affordable)]
         what = f"Learning from all members' ballots on {len(rows):,} rows"
         advice = "Use 'blend', 'auto' or 'selection', which learn from a sample"
         check_size(len(rows) * source.bytes_per_sample, what, advice)
@@ -532,7 +550,7 @@ class BaseVotingClassifier(
         return replace(record, trained=trained, untrained=clone(learner))
 
     def _members(self, weights: Array) -> Members:
-        """Return the recorded members, under today's settings."""
+        """Return the fitted members, with these weights and the current parameters."""
         check_response_method(self.response_method)
         return replace(
             self._record_.members,
@@ -553,31 +571,36 @@ class BaseVotingClassifier(
     def _batches(self, X: Data, rule: Combiner | None = None) -> Batches:
         """Get ready to ask the members that count under a rule; or all, for None."""
         self._check_fitted()
-        X, members = self._check_X(X, reset=False), self._members_under(rule)
+        X = self._check_X(X, reset=False)
+        members = self._members_under(rule)
         return Batches(members, X, self.n_jobs, self._pairwise_)
 
     def _members_under(self, rule: Combiner | None) -> Members:
+        """Return the members, with weight 0 for any that the rule does not need."""
         members = self._members(self.weights_)
+        if rule is None:
+            return members
         # A user's rule may read every score, unless it says whose it needs.
-        if rule is None or (
-            rule.member_weights is None
-            and (self.weights is None or not is_built_in(rule))
+        if rule.member_weights is None and (
+            self.weights is None or not is_built_in(rule)
         ):
             return members
-        if (counted := self._weights_under(rule) > 0).all():
+        counted = self._weights_under(rule) > 0
+        if counted.all():
             return members
         weights = members.weights * counted
         return replace(members, weights=weights, skips_weightless=True)
 
     def _weights_under(self, rule: Combiner) -> Array:
         """Return the weights that a combiner has learnt, or else those given."""
-        given, learnt = self.weights_, rule.member_weights
-        if learnt is None or len(learnt) != len(given):
-            return given
+        stated, learnt = self.weights_, rule.member_weights
+        if learnt is None or len(learnt) != len(stated):
+            return stated
         learnt = learnt[known_positions(rule, self._record_.members.names)]
-        return learnt * (given > 0) if learnt @ given else given
+        return learnt * (stated > 0) if learnt @ stated else stated
 
     def _rule(self) -> Combiner:
+        """Return the combiner in force, checked against classes and reject label."""
         combiner = self.combiner_
         check_rule(combiner, self.classes_, self.reject_label)
         return combiner

@@ -130,16 +130,18 @@ class CascadeClassifier(
         X = draft._check_X(X, reset=True)
         y = np.zeros(n_rows(X)) if y is None else check_target(y)
         check_consistent_length(X, y)
-        groups, draft._columns_ = group_codes(groups, len(y)), None
+        groups = group_codes(groups, len(y))
+        draft._columns_ = None
         if groups is None:
             refuse_repeats_under_a_promise(X, y)
         if isinstance(self.estimator, FrozenEstimator):
-            whole, aside = self.estimator.estimator, np.ones(len(y), dtype=bool)
+            whole = self.estimator.estimator
+            aside = np.ones(len(y), dtype=bool)
         else:
             whole, aside = draft._fit_ensemble(X, y, groups, fit_params)
         draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
-        size = 1 if groups is None else int(np.bincount(groups).max())
-        draft._calibrate(X, np.flatnonzero(aside), size)
+        largest_group = 1 if groups is None else int(np.bincount(groups).max())
+        draft._calibrate(X, np.flatnonzero(aside), largest_group)
         self.__dict__ = draft.__dict__
         return self
 
@@ -200,15 +202,17 @@ class CascadeClassifier(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(unfrozen(self.estimator), BaseVotingClassifier):
-            own = get_tags(unfrozen(self.estimator))
-            tags.input_tags, tags.classifier_tags = own.input_tags, own.classifier_tags
+            ensemble_tags = get_tags(unfrozen(self.estimator))
+            tags.input_tags = ensemble_tags.input_tags
+            tags.classifier_tags = ensemble_tags.classifier_tags
         tags.target_tags.required = not isinstance(self.estimator, FrozenEstimator)
         return tags
 
     def _check_parameters(self, y: Any, fit_params: dict[str, Any]) -> None:
         check_range(self.risk, "risk", 0, 1, ends=False)
         check_range(self.calibration_size, "calibration_size", 0, 1, ends=False)
-        if not isinstance(ensemble := unfrozen(self.estimator), BaseVotingClassifier):
+        ensemble = unfrozen(self.estimator)
+        if not isinstance(ensemble, BaseVotingClassifier):
             raise TypeError(
                 "estimator must be a VotingEnsembleClassifier or a "
                 f"VotingCommitteeClassifier; got {type(ensemble).__name__}. Put the "
@@ -235,30 +239,41 @@ class CascadeClassifier(
         seed = draw_seed(self.random_state)
         truth = np.unique(y, return_inverse=True)[1]
         aside = set_aside(truth, groups, self.calibration_size, seed)
-        rows, ensemble = np.flatnonzero(~aside), clone(self.estimator)
+        rows = np.flatnonzero(~aside)
+        ensemble = clone(self.estimator)
         if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
             ensemble.set_params(assume_unseen=True)
         if self.random_state is not None:
             ensemble = seeded_copy(ensemble, seed)
         params = take_params(params | {"groups": groups}, rows, len(y))
         if self._pairwise_:
-            self._columns_, params = rows, narrow_validation_sets(params, rows)
+            self._columns_ = rows
+            params = narrow_validation_sets(params, rows)
         ensemble.fit(take_block(X, rows, rows, self._pairwise_), y[rows], **params)
         return ensemble, aside
 
-    def _calibrate(self, X: Data, rows: Array, size: int) -> None:
-        """Find the thresholds, on rows whose groups have at most `size` of them."""
-        whole, rule = self.estimator_, self.estimator_._rule()
+    def _calibrate(self, X: Data, rows: Array, largest_group: int) -> None:
+        """Find the stages, and the lead that a sample needs to stop at each."""
+        whole = self.estimator_
+        rule = whole._rule()
         names = whole._record_.members.names
         weights = whole.weights_ if rule.early_stop else whole._weights_under(rule)
         stages = Stages.certain(rule, names, weights, whole._ties())
         if len(rows):
-            found = self._batches(take_rows(X, rows)).map(stages.rehearse)
-            leads, wrong = map(np.hstack, zip(*found, strict=True))
-            kinds = {type([*deciding_parts(m)][-1]) for m in whole.estimators_}
-            stages = stages.calibrated(leads, wrong, self.risk, size, len(kinds) == 1)
-        if len(rows) < (needed := rows_for_risk(self.risk, size)):
-            grouped = f", in groups of up to {size:,}" if size > 1 else ""
+            rehearsals = self._batches(take_rows(X, rows)).map(stages.rehearse)
+            leads, wrong = map(np.hstack, zip(*rehearsals, strict=True))
+            kinds = {
+                type([*deciding_parts(member)][-1]) for member in whole.estimators_
+            }
+            are_alike = len(kinds) == 1
+            stages = stages.calibrated(
+                leads, wrong, self.risk, largest_group, are_alike
+            )
+        needed = rows_for_risk(self.risk, largest_group)
+        if len(rows) < needed:
+            grouped = (
+                f", in groups of up to {largest_group:,}" if largest_group > 1 else ""
+            )
             part = "" if len(rows) == n_rows(X) else " that are not fitted on"
             instead = (
                 "stop only where the result is certain"
@@ -274,17 +289,21 @@ class CascadeClassifier(
         self.stages_, self.thresholds_ = stages.ends, stages.thresholds
 
     def _for_ensemble(self, X: Data) -> Data:
+        """Return X as the ensemble takes it."""
         self._check_fitted()
         if self._columns_ is None:
             return X
-        # Of a kernel, it takes the columns for the rows that it saw.
+        # Of a kernel, the ensemble takes only the columns for its training rows.
         return self._check_X(X, reset=False)[:, self._columns_]
 
     def _batches(self, X: Data) -> Batches:
-        X, whole = self._for_ensemble(X), self.estimator_
-        X, members = whole._check_X(X, reset=False), whole._members(whole.weights_)
+        X = self._for_ensemble(X)
+        whole = self.estimator_
+        X = whole._check_X(X, reset=False)
+        members = whole._members(whole.weights_)
         return Batches(members, X, whole.n_jobs, self._pairwise_)
 
     def _winners(self, X: Data) -> list[Array]:
-        found = self._batches(X).map(self._stages_.winners)
-        return list(map(np.concatenate, zip(*found, strict=True)))
+        """Return each sample's winner, whether it is rejected, and how many voted."""
+        by_batch = self._batches(X).map(self._stages_.winners)
+        return list(map(np.concatenate, zip(*by_batch, strict=True)))

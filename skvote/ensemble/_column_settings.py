@@ -29,8 +29,8 @@ _KEEP_COLUMNS = (
 def refuse_column_settings(estimator: Estimator, fit_params: Mapping[str, Any]) -> None:
     """Refuse settings that would hit other columns in every member."""
     for name, value in [*_settings_on_X(estimator), *fit_params.items()]:
-        own_name = name.split("__")[-1]
-        if _NAMES_COLUMNS.fullmatch(own_name) and _picks_columns(own_name, value):
+        bare_name = name.split("__")[-1]
+        if _NAMES_COLUMNS.fullmatch(bare_name) and _picks_columns(bare_name, value):
             raise ValueError(
                 f"{name} refers to columns of X, but with max_features or "
                 "bootstrap_features each member gets other columns. Leave those two "
@@ -72,9 +72,10 @@ def _settings_on_X(estimator: Any) -> Iterator[tuple[str, Any]]:
     yield from params.items()
     grids = params.get("param_grid") or params.get("param_distributions") or []
     for grid in [grids] if isinstance(grids, Mapping) else grids:
-        yield from (
-            (k, v) for k, tried in grid.items() if np.iterable(tried) for v in tried
-        )
+        for name, candidates in grid.items():
+            if np.iterable(candidates):
+                for value in candidates:
+                    yield name, value
     for _, step in params.get("steps", ()):
         yield from _settings_on_X(step)
         if not _keeps_columns(step):
@@ -85,16 +86,20 @@ def _settings_on_X(estimator: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _keeps_columns(step: Any) -> bool:
+    """Return True if a pipeline's step is taken to leave each column in place."""
     if hasattr(step, "steps"):
         return all(_keeps_columns(inner) for _, inner in step.steps)
     return isinstance(step, _KEEP_COLUMNS)
 
 
 def _picks_columns(name: str, value: Any) -> bool:
+    """Return True if a setting's value treats some columns unlike others."""
     if name == "transformers":
-        every = slice(None), slice(0, None)
+        all_columns = slice(None), slice(0, None)
         picks = [columns for *_, columns in value if not callable(columns)]
-        return not all(isinstance(pick, slice) and pick in every for pick in picks)
+        return not all(
+            isinstance(pick, slice) and pick in all_columns for pick in picks
+        )
     if name.startswith("monoton") and np.ndim(value) == 1:
         return len(set(value)) > 1
     if isinstance(value, str):

@@ -85,17 +85,19 @@ def fit_under_each(
     params: dict[str, Any],
 ) -> Iterator[BaseVotingClassifier]:
     """Yield a fitted copy of the ensemble under each combiner. No job is done twice."""
-    work, first = Work(), None
+    work = Work()
+    first = None
     for combiner in combiners:
         draft = clone(ensemble).set_params(
             combiner=combiner, warm_start=False, verbose=0
         )
-        given = dict(params)
-        # A sampler before the ensemble parts the rows from their groups.
-        if not draft._needs_evidence() and len(given.get("groups", y)) != len(y):
-            del given["groups"]
-        data = draft._check_fit(X, y, **given)
-        first = first or data  # all fits share one seed, even without a random_state
+        fit_params = dict(params)
+        # After a sampler in a pipeline, the groups no longer match the rows.
+        if not draft._needs_evidence() and len(fit_params.get("groups", y)) != len(y):
+            del fit_params["groups"]
+        data = draft._check_fit(X, y, **fit_params)
+        if first is None:  # all fits share one seed, even without a random_state
+            first = data
         fitter = Fitter(first, work, draft.memory, draft.n_jobs, draft.verbose)
         draft._fit(fitter)
         work.update(fitter.work)
@@ -114,6 +116,6 @@ def trained_in_fit(ensemble: BaseVotingClassifier, combiner: Combiner) -> Any:
 
 
 def members_and_rule(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:
-    """Return what `predict` goes by. A member that it would not ask has weight 0."""
+    """Return the members and rule of `predict`; unasked members have weight 0."""
     rule = ensemble._rule()
     return ensemble._members_under(rule), rule

@@ -23,6 +23,8 @@ from .._utils.data import (
 from .._utils.limits import check_size
 from .._utils.types import Data, Estimator
 
+_ROWS_SEARCHED_FOR_TEXT = 100
+
 
 class ChecksX:
     """Mixin for estimators that take any X that their members take."""
@@ -44,7 +46,8 @@ class ChecksX:
         names = column_names(X)
         if reset:
             self._pairwise_ = get_tags(self).input_tags.pairwise
-            self._column_names_, self._was_sparse_ = names, issparse(X)
+            self._column_names_ = names
+            self._was_sparse_ = issparse(X)
         # Older scikit-learn does not see the names in newer polars frames.
         elif names and self._column_names_ and names != self._column_names_:
             raise ValueError(
@@ -79,7 +82,8 @@ def refuse_ids_as_labels(
     """Refuse so many tiny classes that a table of scores for them is huge."""
     if 2 * n_classes < n_samples:
         return
-    n_leaves = sum(_most_leaves(m, n_samples) for m in templates if type(m) in TREES)
+    trees = [template for template in templates if type(template) in TREES]
+    n_leaves = sum(_most_leaves(tree, n_samples) for tree in trees)
     # A tree keeps a score for each class at each node, and has two nodes to a leaf.
     n_bytes = 16 * n_classes * max(n_classes, n_leaves * n_copies)
     what = f"Fitting {n_classes:,} classes on {n_samples:,} rows"
@@ -87,13 +91,16 @@ def refuse_ids_as_labels(
 
 
 def _most_leaves(tree: Estimator, n_samples: int) -> int:
+    """Return the most leaves that a tree's settings allow on this many rows."""
     bounds = [n_samples]
     if is_integer(tree.max_leaf_nodes):
         bounds.append(tree.max_leaf_nodes)
     if is_integer(tree.max_depth):
         bounds.append(2 ** min(int(tree.max_depth), 62))
-    if isinstance(size := tree.min_samples_leaf, Real) and float(size) > 0:
-        bounds.append(int((n_samples if is_integer(size) else 1) / float(size)))
+    leaf_size = tree.min_samples_leaf
+    if isinstance(leaf_size, Real) and float(leaf_size) > 0:
+        total = n_samples if is_integer(leaf_size) else 1  # a float is a share
+        bounds.append(int(total / float(leaf_size)))
     return min(bounds)
 
 
@@ -101,8 +108,10 @@ def text_column_behind(error: Exception, X: Data) -> Any:
     """Return the name of a column of text that a member's error is about, or None."""
     if issparse(X) or len(getattr(X, "shape", ())) != 2:
         return None
-    names, message = column_names(X) or range(X.shape[1]), str(error)
-    for name, cells in zip(names, cells_of(take_rows(X, slice(100))), strict=True):
+    names = column_names(X) or range(X.shape[1])
+    message = str(error)
+    columns = cells_of(take_rows(X, slice(_ROWS_SEARCHED_FOR_TEXT)))
+    for name, cells in zip(names, columns, strict=True):
         if texts := [cell for cell in cells.tolist() if isinstance(cell, str)]:
             # scikit-learn quotes a cell, and boosters list the columns and their types.
             quoted = "float" in message and any(repr(text) in message for text in texts)

@@ -27,7 +27,8 @@ def fit_up_to_last_step(
     if not isinstance(model, Pipeline):
         return model, FitArguments(X, y, params)
     model = clone(model)
-    recorder = _FitRecorder(last := last_step(model))
+    last = last_step(model)
+    recorder = _FitRecorder(last)
     with_last_step(model, recorder).fit(X, y, **params)
     return with_last_step(model, last), recorder.arguments_
 

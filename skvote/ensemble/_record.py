@@ -29,8 +29,8 @@ class FitRecord:
         self, combiner: Combiner, response_method: str, weights: Array
     ) -> Combiner | None:
         """Return the trained combiner if it was made for these settings, else None."""
-        then = [self.untrained, self.members.response_method, self.members.weights]
-        applies = same_settings(then, [combiner, response_method, weights])
+        at_fit = [self.untrained, self.members.response_method, self.members.weights]
+        applies = same_settings(at_fit, [combiner, response_method, weights])
         return self.trained if applies else None
 
     def take(self, kept: Array) -> Self:

@@ -35,7 +35,8 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
         odds = (hits + 1) * max(n_classes - 1, 1) / np.maximum(misses, 1)
         return np.maximum(np.log(odds), _TOKEN_WEIGHT)
 
-    hits, tries = right.sum(axis=1, keepdims=True), tried.sum(axis=1, keepdims=True)
+    hits = right.sum(axis=1, keepdims=True)
+    tries = tried.sum(axis=1, keepdims=True)
     per_row = log_odds(hits - right, tries - tried) * (ballots.weights > 0)
     weighted = replace(evidence, ballots=ballots.with_weights(per_row))
     return log_odds(hits, tries)[:, 0], weighted

@@ -20,7 +20,12 @@ from ...combiners._training.folds import (
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
 
-N_FOLDS, _MOST_ATTEMPTS = 5, 30
+N_FOLDS = 5
+_MOST_ATTEMPTS = 30  # to make a draw that misses some rows
+# Each use of the seed has its own random stream. Other modules use streams 2 and 3.
+_MEMBER_STREAM = 0
+_HOLD_OUT_STREAM = 1
+_FOLD_STREAM = 4
 
 
 class _Stratum(NamedTuple):
@@ -58,11 +63,11 @@ class Draws:
 
     def draw(self, member: int) -> Draw:
         """Return a member's draw; it does not depend on how many members there are."""
-        rng = RandomState([self.seed, 0, member])
+        rng = RandomState([self.seed, _MEMBER_STREAM, member])
         seed = int(rng.randint(MAX_SEED))
         cycle, turn = divmod(member, len(self.folds))
         if (fold := self.folds[turn]) is not None:
-            rows = self._all_but(fold, RandomState([self.seed, 4, cycle]))
+            rows = self._all_but(fold, RandomState([self.seed, _FOLD_STREAM, cycle]))
             return Draw(rows, None, seed, self._weights_of(rows))
         for _ in range(_MOST_ATTEMPTS):  # with few groups, a draw may hold them all
             rows = self._rows(rng)
@@ -70,8 +75,10 @@ class Draws:
                 break
         if self.n_columns_drawn is None:
             return Draw(rows, None, seed)
-        every = np.arange(self.n_features or 0)
-        columns = rng.choice(every, self.n_columns_drawn, self.bootstrap_features)
+        all_columns = np.arange(self.n_features or 0)
+        columns = rng.choice(
+            all_columns, self.n_columns_drawn, replace=self.bootstrap_features
+        )
         return Draw(rows, np.sort(columns), seed)
 
     def _all_but(self, fold: int, rng: RandomState) -> Array:
@@ -83,13 +90,15 @@ class Draws:
         return pool[np.isin(unit[pool], unit[np.r_[inside, added]])]
 
     def _rows(self, rng: RandomState) -> Array:
+        """Draw rows, with repeats, and add some for any class that has too few."""
         drawn = [
             rng.choice(units, quota, replace=self.bootstrap, p=chances)
             for units, chances, quota in self._strata
         ]
         times = np.bincount(np.concatenate(drawn), minlength=len(self.truth))
         pool, unit = self.pool, self._unit
-        if not np.bincount(self.truth[pool], times[unit[pool]]).all():
+        class_sizes = np.bincount(self.truth[pool], times[unit[pool]])
+        if not class_sizes.all():
             inside = pool[times[unit[pool]] > 0]
             added = rows_of_missing_classes(inside, self.truth, rng.permutation(pool))
             times[unit[added]] = 1
@@ -99,11 +108,14 @@ class Draws:
 
     def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
         """Return other rows for each class that has fewer than `least_per_class`."""
-        inside, others = pool[drawn[pool]], rng.permutation(pool[~drawn[pool]])
+        inside = pool[drawn[pool]]
+        others = rng.permutation(pool[~drawn[pool]])
         sizes = np.bincount(self.truth[inside], minlength=self.truth.max() + 1)
         short = np.flatnonzero(sizes < self.least_per_class)
         needed = self.least_per_class - sizes
-        added = [others[self.truth[others] == c][: needed[c]] for c in short]
+        added = [
+            others[self.truth[others] == label][: needed[label]] for label in short
+        ]
         return np.concatenate([pool[:0], *added])
 
     def out_of_bag(self, n_members: int) -> Array:
@@ -126,11 +138,12 @@ class Draws:
             weight = of_unit[self._unit[rows]]
         if isinstance(self.stratify, str):  # the draws have equal classes
             truth = self.truth[rows]
-            each = weight.sum() / max(1, len(np.unique(truth)))
-            weight = weight * each / np.bincount(truth, weight)[truth]
+            per_class = weight.sum() / max(1, len(np.unique(truth)))
+            weight = weight * per_class / np.bincount(truth, weight)[truth]
         return weight
 
     def _missed_by(self, rows: Array) -> Array:
+        """Mark the rows that have weight, and whose unit has none of these rows."""
         unit = self._held_together
         seen = np.bincount(unit[rows], minlength=len(unit))
         return (seen[unit] == 0) & (self.truth >= 0)
@@ -141,13 +154,16 @@ class Draws:
         active = np.flatnonzero(self.truth >= 0)
         if not self.hold_out:
             return active[:0]
-        rng, unit = RandomState([self.seed, 1]), self._held_together
+        rng = RandomState([self.seed, _HOLD_OUT_STREAM])
+        unit = self._held_together
         if self.hold_out == "random":
             share = 1 / HOLD_OUT_ONE_IN
             return active[set_aside(self.truth[active], unit[active], share, self.seed)]
         shuffled = rng.permutation(active)
         # Groups go to folds in order of their numbers, so those are shuffled too.
-        _, first, inverse = np.unique(unit[shuffled], True, True)
+        _, first, inverse = np.unique(
+            unit[shuffled], return_index=True, return_inverse=True
+        )
         fold = assign_folds(self.truth[shuffled], first[inverse], HOLD_OUT_ONE_IN)
         held = shuffled[fold == 0]
         wanted = np.r_[held, rows_of_missing_classes(held, self.truth, shuffled)]
@@ -160,8 +176,11 @@ class Draws:
         """Return the expected share that a draw leaves out, of each sizeable class."""
         left_out = np.zeros(len(self.truth))
         for drawable, chances, quota in self._strata:
-            p = 1 / len(drawable) if chances is None else chances
-            left_out[drawable] = (1 - p) ** quota if self.bootstrap else 1 - quota * p
+            chance = 1 / len(drawable) if chances is None else chances
+            if self.bootstrap:
+                left_out[drawable] = (1 - chance) ** quota
+            else:
+                left_out[drawable] = 1 - quota * chance
         left_out = left_out.clip(1e-300)[self._unit[self.pool]]
         if self.units is not None:  # a row is out of bag only if its whole unit is
             _, first = np.unique(self._unit[self.pool], return_index=True)
@@ -185,29 +204,41 @@ class Draws:
         """
         if weight is None:
             return None
-        by_class = self.truth.clip(0) * isinstance(self.stratify, str)
-        alike, pool = self._unit if self.bootstrap else by_class, self.pool
+        # Rows with the same number in `alike` have the same chance.
+        if self.bootstrap:
+            alike = self._unit
+        elif isinstance(self.stratify, str):
+            alike = self.truth.clip(0)
+        else:
+            alike = np.zeros_like(self.truth)
+        pool = self.pool
         left = np.ones(len(weight))
         left[pool] = weight[pool] / _mean_by(alike[pool], weight[pool])[alike[pool]]
         return None if np.allclose(left, 1) else left
 
     @cached_property
     def _unit(self) -> Array:
+        """The number of what is drawn as one with each row: its group, or itself."""
         return np.arange(len(self.truth)) if self.groups is None else self.groups
 
     @property
     def _held_together(self) -> Array:
+        """For each row, a number shared by the rows that are held out with it."""
         return self._unit if self.units is None else self.units
 
     @cached_property
     def pool(self) -> Array:
         """The rows that may be drawn."""
-        return np.setdiff1d(np.flatnonzero(self.truth >= 0), self.held_out, True)
+        active = np.flatnonzero(self.truth >= 0)
+        return np.setdiff1d(active, self.held_out, assume_unique=True)
 
     @cached_property
     def _strata(self) -> list[_Stratum]:
+        """What each draw takes from: one stratum for each class, or one in all."""
         pool = self.pool
-        units, first, inverse = np.unique(self._unit[pool], True, True)
+        units, first, inverse = np.unique(
+            self._unit[pool], return_index=True, return_inverse=True
+        )
         weight = np.ones(len(units))
         if self.sample_weight is not None:
             weight = _mean_by(inverse, self.sample_weight[pool])
@@ -221,19 +252,21 @@ class Draws:
         truth = np.unique(truth, return_inverse=True)[1]  # a class may be held out
         sizes = np.bincount(truth)
         if self.stratify == "balanced":
-            each = size // len(sizes)
-            quotas = np.full(len(sizes), each if self.bootstrap else min(each, *sizes))
+            per_class = size // len(sizes)
+            if not self.bootstrap:
+                per_class = min(per_class, *sizes)
+            quotas = np.full(len(sizes), per_class)
         elif self.stratify == "undersample":
             share = 1 if is_integer(self.max_samples) else self.max_samples
-            each = min(size // len(sizes), int(share * sizes.min()))
-            quotas = np.full(len(sizes), each)
+            per_class = min(size // len(sizes), int(share * sizes.min()))
+            quotas = np.full(len(sizes), per_class)
         else:
             quotas = _apportion(size, np.bincount(truth, weight))
             if not self.bootstrap and size == len(units):
                 quotas = sizes
         return [
-            self._stratum(units[truth == c], weight[truth == c], max(1, quota))
-            for c, quota in enumerate(quotas)
+            self._stratum(units[truth == label], weight[truth == label], max(1, quota))
+            for label, quota in enumerate(quotas)
         ]
 
     def _stratum(self, units: Array, weight: Array, quota: int) -> _Stratum:
@@ -276,6 +309,7 @@ def relative_weights(sample_weight: Array | None) -> Array | None:
 
 
 def _mean_by(keys: Array, values: Array) -> Array:
+    """Return the mean of the values for each integer key; 0 for an unused key."""
     return np.bincount(keys, values) / np.bincount(keys).clip(1)
 
 
@@ -290,7 +324,8 @@ def _apportion(total: int, weights: Array) -> Array:
 def check_amount(value: Any, name: str) -> None:
     """Refuse anything but a count from 1, or a share in (0, 1]."""
     is_share = isinstance(value, Real) and not isinstance(value, int | np.integer)
-    if not (0 < value <= 1 if is_share else is_integer(value) and value >= 1):
+    is_count = is_integer(value) and value >= 1
+    if not (is_count or (is_share and 0 < value <= 1)):
         raise ValueError(
             f"{name} must be an integer of at least 1 or a float in (0, 1]; "
             f"got {value!r}."

@@ -220,7 +220,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def estimators_samples_(self) -> list[Array]:
         """Each member's rows, with repeats. They are drawn again on every use."""
         check_is_fitted(self)
-        draws, numbers = self._record_.recipe.draws, self._record_.members.names
+        draws = self._record_.recipe.draws
+        numbers = self._record_.members.names
         return [draws.draw(number).rows for number in numbers]
 
     def __len__(self) -> int:
@@ -252,11 +253,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
     def _adopt(self, record: FitRecord) -> None:
         super()._adopt(record)
-        self.n_classes_, self.estimator_ = len(self.classes_), record.recipe.template
+        self.n_classes_ = len(self.classes_)
+        self.estimator_ = record.recipe.template
         n_features = record.recipe.draws.n_features
-        every = None if n_features is None else np.arange(n_features)
+        all_columns = None if n_features is None else np.arange(n_features)
         self.estimators_features_ = [
-            every if own is None else own for own in record.members.columns
+            all_columns if columns is None else columns
+            for columns in record.members.columns
         ]
 
     def _check_parameters(self) -> None:
@@ -310,7 +313,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 f"n_estimators={self.n_estimators} is fewer than the {len(numbers)} "
                 "members that warm_start would keep."
             )
-        earlier.recipe.check_continued_by(self._plan(data, self._learner())[1])
+        _, recipe = self._plan(data, self._learner())
+        earlier.recipe.check_continued_by(recipe)
 
     def _fit(self, fitter: Fitter) -> None:
         record = self._fit_members(fitter, self._learner())
@@ -347,12 +351,15 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _model(self, fitter: Fitter, recipe: Recipe) -> Model:
         """Return what to fit on each draw, with any weights that draws cannot carry."""
         data, template, draws = fitter.data, recipe.template, recipe.draws
-        params, splits = self._member_params(data), self._n_own_parts(data) > 0
+        params = self._member_params(data)
+        splits_rows = self._n_own_parts(data) > 0
         # Under routing, the user may send a member other weights, by an alias.
         is_exact = weights_equal_repeats(template) and "sample_weight" not in params
         left_over = draws.weights_left_over(relative_weights(data.sample_weight))
-        is_tilted = draws.sample_weight is not None or self.stratify == "balanced"
-        if left_over is not None or (splits and is_tilted):
+        has_unequal_chances = (
+            draws.sample_weight is not None or self.stratify == "balanced"
+        )
+        if left_over is not None or (splits_rows and has_unequal_chances):
             if (name := weight_parameter(template)) is None:
                 cause = "pasting or groups leave draws no way to weigh single rows"
                 if left_over is None:
@@ -364,10 +371,11 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 )
             if left_over is not None:
                 params = params | {name: left_over * params.get(name, 1)}
-        counts = splits or (self.duplicates == "auto" and is_exact)
-        return fitter.model(template, params, counts)
+        takes_counts = splits_rows or (self.duplicates == "auto" and is_exact)
+        return fitter.model(template, params, takes_counts)
 
     def _n_own_parts(self, data: FitInput) -> int:
+        """Return into how many parts a member splits each class; 0 if it does not."""
         return n_own_parts(
             as_on_all_rows(self._templates()[0], len(data.y)), data.params
         )
@@ -391,11 +399,10 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return classes, Recipe(template, draws, Recipe.digest_of(data))
 
     def _draws(self, data: FitInput, truth: Array) -> Draws:
+        weight = relative_weights(data.sample_weight) if self.bootstrap else None
         return Draws(
             truth=truth,
-            sample_weight=relative_weights(data.sample_weight)
-            if self.bootstrap
-            else None,
+            sample_weight=weight,
             groups=data.groups,
             max_samples=1.0 if self.max_samples is None else self.max_samples,
             bootstrap=self.bootstrap,
@@ -419,15 +426,19 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _gather_evidence(
         self, record: FitRecord, fitter: Fitter, unseen: Unseen
     ) -> tuple[Evidence, Array]:
+        """Return the out-of-bag evidence to learn from, and its rows in X."""
         data, members = fitter.data, record.members
-        rows = self._rows_to_learn_from(unseen.rows, source_for(members, data.X, True))
-        weight, truth = relative_weights(data.sample_weight), record.recipe.draws.truth
+        source = source_for(members, data.X, has_gaps=True)
+        rows = self._rows_to_learn_from(unseen.rows, source)
+        weight = relative_weights(data.sample_weight)
+        truth = record.recipe.draws.truth
         ballots = unseen.batches(members, fitter, rows).ballots()
         return Evidence.of_rows(ballots, rows, truth, weight, data.units), rows
 
     def _score_out_of_bag(
         self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None
     ) -> None:
+        """Set the ``oob_`` attributes, and warn if a score would mislead."""
         record, draws = self._record_, self._record_.recipe.draws
         combiner = seeded_combiner(get_combiner(self.combiner), record.seed)
         data, rows = fitter.data, unseen.rows
@@ -460,17 +471,19 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         self.oob_score_ = np.nan if cause else scorer.score(outcome)
 
     def _n_columns_drawn(self) -> int | None:
-        n_features, wanted = getattr(self, "n_features_in_", 0), self.max_features
-        counted = is_integer(wanted)
-        if wanted == (n_features if counted else 1) and not self.bootstrap_features:
+        """Return how many columns each member draws; None if each gets all, once."""
+        n_features = getattr(self, "n_features_in_", 0)
+        wanted = self.max_features
+        is_count = is_integer(wanted)
+        if wanted == (n_features if is_count else 1) and not self.bootstrap_features:
             return None
         if self._pairwise_ or not n_features:
             raise ValueError(
                 "max_features and bootstrap_features draw columns, but this X has no "
                 "feature columns: it is one-dimensional, ragged or precomputed."
             )
-        if wanted > n_features and counted:
+        if wanted > n_features and is_count:
             raise ValueError(
                 f"max_features={wanted}, but X has {n_features} feature(s)."
             )
-        return int(wanted) if counted else max(1, int(wanted * n_features))
+        return int(wanted) if is_count else max(1, int(wanted * n_features))

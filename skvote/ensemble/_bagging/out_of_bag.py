@@ -25,6 +25,13 @@ _PROBE_ROWS = 500
 _HARMFUL_LEAK = 0.06
 # A class whose rows are out of bag less often than this teaches a combiner too little.
 _ENOUGH_OUT_OF_BAG = 0.15
+# To cure the leak, each member keeps about this quantile of the members' vote counts.
+_KEPT_QUANTILE = 0.02
+# Limits for an honest score, as shares: of the rows in classes that are mostly missed,
+# of the expected sample weight that is scored, and of the rows with no weighted vote.
+_NEGLIGIBLE_SHARE = 0.02
+_LEAST_WEIGHT_SCORED = 0.7
+_MOST_WITHOUT_VOTES = 0.2
 REMEDY = "Use cross-validation, more members or a smaller max_samples."
 
 
@@ -44,8 +51,9 @@ class Unseen(NamedTuple):
 
     def batches(self, members: Members, fitter: Fitter, rows: Array) -> Batches:
         """Get ready to ask the members about some of these rows."""
-        X, pairwise = take_rows(fitter.data.X, rows), fitter.data.pairwise
-        return Batches(members, X, fitter.n_jobs, pairwise, self.present[:, rows])
+        data = fitter.data
+        X = take_rows(data.X, rows)
+        return Batches(members, X, fitter.n_jobs, data.pairwise, self.present[:, rows])
 
 
 def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
@@ -83,10 +91,10 @@ def _without_class_leak(
         return present
     thinned = present.copy()
     for label in np.unique(truth[voted]):
-        own = present[:, truth == label]
-        n_rows = own.sum(axis=1, keepdims=True)
-        share_kept = max(1.0, np.quantile(n_rows, 0.02)) / n_rows.clip(1)
-        thinned[:, truth == label] = own & (rng.rand(*own.shape) < share_kept)
+        on_class = present[:, truth == label]
+        n_rows = on_class.sum(axis=1, keepdims=True)
+        share_kept = max(1.0, np.quantile(n_rows, _KEPT_QUANTILE)) / n_rows.clip(1)
+        thinned[:, truth == label] = on_class & (rng.rand(*on_class.shape) < share_kept)
     return thinned
 
 
@@ -95,7 +103,8 @@ def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
     attended = ballots.take(ballots.total_weight[:, 0] > 0)
     if attended.shape[1] < 2 or attended.score_range[1] == np.inf:
         return 0.0
-    weights, mean = attended.weights, attended.mean_of(lambda ballots: ballots.scores)
+    weights = attended.weights
+    mean = attended.mean_of(lambda ballots: ballots.scores)
     above_mean = np.einsum("mn,mnc->mc", weights, attended.scores) - weights @ mean
     leaning = above_mean / weights.sum(axis=1, keepdims=True).clip(1e-300)
     towards_truth = (leaning[:, truth] * present).sum(axis=0) / present.sum(axis=0)
@@ -113,21 +122,32 @@ def missed_rows(
     # A class can move a mean over rows by no more than its share of the rows.
     averages_rows = str(scoring).endswith(("_micro", "_weighted"))
     by_row = averages_rows or scoring in (None, "accuracy")
-    if missed.any() and not (by_row and sizes[missed].sum() < 0.02 * sizes.sum()):
+    is_negligible = by_row and sizes[missed].sum() < _NEGLIGIBLE_SHARE * sizes.sum()
+    if missed.any() and not is_negligible:
         labels = classes[missed].tolist()
         counts = zip(labels, scored[missed], sizes[missed], strict=True)
-        found = [f"{n} of {size} for class {label!r}" for label, n, size in counts]
-        return f"Too few rows of some classes are ever out of bag: {listing(found)}."
-    if weight is not None and weight[rows].sum() < 0.7 * coverage * weight.sum():
+        shortfalls = [
+            f"{n_scored} of {size} for class {label!r}"
+            for label, n_scored, size in counts
+        ]
+        return (
+            f"Too few rows of some classes are ever out of bag: {listing(shortfalls)}."
+        )
+    if (
+        weight is not None
+        and weight[rows].sum() < _LEAST_WEIGHT_SCORED * coverage * weight.sum()
+    ):
         return "Too few rows with a high sample_weight are ever out of bag."
     return ""
 
 
 def too_few_were_picked(evidence: Evidence, weights: Array) -> str:
     """Say why there is no score, if the members with weight are in bag on many rows."""
-    unheard = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
-    cause = f"On {unheard:.0%} of the rows, no member that got weight is out of bag."
-    return cause if unheard > 0.2 else ""
+    without_votes = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
+    cause = (
+        f"On {without_votes:.0%} of the rows, no member that got weight is out of bag."
+    )
+    return cause if without_votes > _MOST_WITHOUT_VOTES else ""
 
 
 def oob_scorer(oob_score: Any) -> Any:

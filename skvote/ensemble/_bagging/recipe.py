@@ -13,7 +13,7 @@ from .draws import Draws
 
 
 class Recipe(NamedTuple):
-    """What a warm start must leave as it is."""
+    """What decides a bag's members. A warm start needs it to stay the same."""
 
     template: Estimator
     draws: Draws
@@ -42,8 +42,9 @@ class Recipe(NamedTuple):
                 "warm_start needs the same X, y, sample_weight, groups and fit "
                 "parameters as the last fit."
             )
-        then, now = ([own.template, own.draws.__getstate__()] for own in (self, new))
-        if not same_settings(then, now):
+        old_settings = [self.template, self.draws.__getstate__()]
+        new_settings = [new.template, new.draws.__getstate__()]
+        if not same_settings(old_settings, new_settings):
             raise ValueError(
                 "warm_start cannot keep the members: estimator, random_state or the "
                 "way rows are drawn has changed (some combiners hold rows out)."

@@ -220,24 +220,30 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         >>> VotingCommitteeClassifier.from_ensemble(forest, "stv").predict(X[::50])
         array([0, 1, 2])
         """
-        is_own = isinstance(fitted, VotingEnsembleClassifier)
+        is_skvote_bag = isinstance(fitted, VotingEnsembleClassifier)
         if isinstance(fitted, VotingForestClassifier):
             raise TypeError(
                 "The members of a VotingForestClassifier need its encoder. Recount it "
                 "with set_params(combiner=...), or freeze it whole as one member."
             )
-        members, weights = _bag_members(fitted) if is_own else borrow_members(fitted)
-        if is_own:
+        weights: Array | None
+        if is_skvote_bag:
+            members, weights = _bag_members(fitted)
             params = {name: getattr(fitted, name) for name in _VOTING_SETTINGS} | params
-        pairs = [(f"member_{i}", FrozenEstimator(m)) for i, m in enumerate(members)]
+        else:
+            members, weights = borrow_members(fitted)
+        pairs = [
+            (f"member_{i}", FrozenEstimator(member)) for i, member in enumerate(members)
+        ]
         committee = cls(pairs, combiner=combiner, **{"weights": weights, **params})
         committee._check_parameters()
         committee._pairwise_ = False
-        committee._column_names_ = fitted._column_names_ if is_own else []
+        committee._column_names_ = fitted._column_names_ if is_skvote_bag else []
         seed = draw_seed(committee.random_state)
-        if is_own and "random_state" not in params:
+        if is_skvote_bag and "random_state" not in params:
             seed = fitted._record_.seed  # for the same random tie-breaks
-        classes, columns = fitted.classes_, [None] * len(pairs)
+        classes = fitted.classes_
+        columns = [None] * len(pairs)
         committee._check_voting(classes, list(dict(pairs)))
         committee._adopt(committee._new_record(dict(pairs), columns, classes, seed))
         copy_input_description(fitted, committee)
@@ -335,10 +341,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         check_is_fitted(self)
         if input_features is not None and hasattr(self, "n_features_in_"):
             OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        ends = [""] if self.response_method == "predict" else range(len(self.classes_))
+        suffixes: Sequence[Any] = range(len(self.classes_))
+        if self.response_method == "predict":
+            suffixes = [""]
         prefix = type(self).__name__.lower()
         members = self._record_.members.names
-        names = [f"{prefix}_{name}{end}" for name in members for end in ends]
+        names = [f"{prefix}_{name}{suffix}" for name in members for suffix in suffixes]
         return np.array(names, dtype=object)
 
     def _sk_visual_block_(self) -> Any:
@@ -351,19 +359,24 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return tags
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters; if `deep`, also each member and its own."""
+        """Return the parameters; if `deep`, also each member and its parameters."""
         params = super().get_params(deep=deep)
-        for name, member in self._named().items() if deep else ():
+        if not deep:
+            return params
+        for name, member in self._named().items():
             params[name] = member
             if hasattr(member, "get_params") and not isinstance(member, type):
-                params |= {f"{name}__{k}": v for k, v in member.get_params().items()}
+                for key, value in member.get_params().items():
+                    params[f"{name}__{key}"] = value
         return params
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A member's name replaces it, or drops it with "drop"."""
         self.estimators = params.pop("estimators", self.estimators)
         if params.keys() & self._named().keys():
-            self.estimators = [(n, params.pop(n, old)) for n, old in self.estimators]
+            self.estimators = [
+                (name, params.pop(name, member)) for name, member in self.estimators
+            ]
         return super().set_params(**params)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -373,26 +386,37 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return router.add(method_mapping=fit_to_fit, **self._to_fit())
 
     def _named(self) -> dict[str, Estimator]:
+        """Return `estimators` as a dict; an empty one if it is malformed."""
         try:
             return dict(self.estimators)
         except (AttributeError, TypeError, ValueError):  # `fit` reports it
             return {}
 
     def _voting(self) -> dict[str, Estimator]:
-        return {name: m for name, m in self._named().items() if not _is_dropped(m)}
+        """Return the members that are not dropped, by name."""
+        return {
+            name: member
+            for name, member in self._named().items()
+            if not _is_dropped(member)
+        }
 
     def _templates(self) -> list[Estimator]:
         return list(self._voting().values())
 
     def _to_fit(self) -> dict[str, Estimator]:
+        """Return the members that are neither dropped nor frozen, by name."""
         voting = self._voting().items()
-        return {name: m for name, m in voting if not isinstance(m, FrozenEstimator)}
+        return {
+            name: member
+            for name, member in voting
+            if not isinstance(member, FrozenEstimator)
+        }
 
     def _narrow_parameters(self, names: Array) -> None:
-        given = self._voting()
-        if lost := [name for name in names if name not in given]:
+        voting = self._voting()
+        if lost := [name for name in names if name not in voting]:
             raise ValueError(f"estimators has lost {lost} since the fit: fit again.")
-        self.estimators = [(name, clone(given[name])) for name in names]
+        self.estimators = [(name, clone(voting[name])) for name in names]
 
     def _adopt(self, record: FitRecord) -> None:
         super()._adopt(record)
@@ -404,10 +428,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         listed = getattr(self, "named_estimators_", None) or self._named()
         kept = [not _is_dropped(member) for member in listed.values()]
         dropped = {name: 0 for name, member in listed.items() if _is_dropped(member)}
-        given: Any = self.weights
-        if dropped and (isinstance(given, Mapping) or real_ids(index_of(given))):
-            given = dropped | dict(given)  # by name, a dropped member needs none
-        weights = by_label(given, list(listed), "weights")
+        stated: Any = self.weights
+        if dropped and (isinstance(stated, Mapping) or real_ids(index_of(stated))):
+            stated = dropped | dict(stated)  # by name, a dropped member needs none
+        weights = by_label(stated, list(listed), "weights")
         weights = check_weights(weights, "weights", (len(kept),))[kept]
         return check_weights(weights, "weights", (n_members,))
 
@@ -438,7 +462,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             if not _is_dropped(member):
                 check_classifier(member, f"The member {name!r} of estimators")
         if not hasattr(self.cv, "__iter__") and not hasattr(self.cv, "split"):
-            check_integer(n_folds := 5 if self.cv is None else self.cv, "cv", 2)
+            n_folds = 5 if self.cv is None else self.cv
+            check_integer(n_folds, "cv", 2)
             if self._needs_evidence() or not self.refit:
                 check_steps(n_folds, f"Making cv={n_folds:,} folds")
         elif isinstance(self.cv, str):
@@ -448,15 +473,23 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        work = earlier.work if earlier else Work() if self.warm_start else None
+        work = None
+        if earlier:
+            work = earlier.work
+        elif self.warm_start:
+            work = Work()
         return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
 
     def _stops_early(self, data: FitInput) -> bool:
-        params = params_by_member(self, members := self._to_fit(), data)
-        return any(stops_on_held_out_rows(members[n], params[n]) for n in members)
+        members = self._to_fit()
+        params = params_by_member(self, members, data)
+        return any(
+            stops_on_held_out_rows(members[name], params[name]) for name in members
+        )
 
     def _fit(self, fitter: Fitter) -> None:
-        data, learns = fitter.data, self._needs_evidence()
+        data = fitter.data
+        learns = self._needs_evidence()
         if learns:
             check_unseen(self)
         classes = self._find_classes(data)
@@ -468,17 +501,17 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             self.warm_start and fitter.earlier and fitter.earlier.has_ballots()
         )
         polls_folds = (learns or keeps_folds or not self.refit) and not held_out
-        as_means = [
+        as_fold_means = [
             name
             for name, model in jobs.models.items()
             if model.stops_early or not (self.refit or held_out)
         ]
         folds = []
-        if as_means or (polls_folds and jobs.models):
+        if as_fold_means or (polls_folds and jobs.models):
             folds = committee_folds(self.cv, data, held_out.test if held_out else None)
-        whole = [name for name in jobs.models if name not in as_means]
-        fitted = jobs.members(whole, held_out.train if held_out else None)
-        fitted |= jobs.fold_means(as_means, folds)
+        fitted_once = [name for name in jobs.models if name not in as_fold_means]
+        fitted = jobs.members(fitted_once, held_out.train if held_out else None)
+        fitted |= jobs.fold_means(as_fold_means, folds)
         record = self._record_members(fitted, data, classes)
 
         if folds and not held_out and (learns or self.warm_start):
@@ -495,6 +528,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _learn_by_folds(
         self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
     ) -> FitRecord:
+        """Return the record with what is learnt from cross-validated ballots."""
         source = ClassifierSource(record.members)
         tested = np.unique(np.concatenate([fold.test for fold in folds]))
         rows = self._rows_to_ask_about(tested, source)
@@ -506,8 +540,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return self._learn_from(ballots, rows, source, record, jobs.fitter.data)
 
     def _find_classes(self, data: FitInput) -> Array:
+        """Return the labels of y, together with any that frozen members know."""
         frozen = [
-            m.estimator for m in self._templates() if isinstance(m, FrozenEstimator)
+            template.estimator
+            for template in self._templates()
+            if isinstance(template, FrozenEstimator)
         ]
         for member in frozen:
             if isinstance(member, BorrowedMember):  # its fast path checks no columns
@@ -527,17 +564,21 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 templates[name] = seeded_copy(template, seed)
         params = params_by_member(self, templates, fitter.data)
         return {
-            name: fitter.model(own, params[name]) for name, own in templates.items()
+            name: fitter.model(template, params[name])
+            for name, template in templates.items()
         }
 
     def _record_members(
         self, fitted: dict[str, Fitted], data: FitInput, classes: Array
     ) -> FitRecord:
         """Return the record of the members that were fitted, and the frozen ones."""
-        members = {
-            name: fitted.get(name) or Fitted(m, columns_by_name(m, self._column_names_))
-            for name, m in self._voting().items()
-        }
+        members = {}
+        for name, member in self._voting().items():
+            if name in fitted:
+                members[name] = fitted[name]
+            else:
+                frozen_on = columns_by_name(member, self._column_names_)
+                members[name] = Fitted(member, frozen_on)
         estimators, columns = zip(*members.values(), strict=True)
         named = dict(zip(members, estimators, strict=True))
         record = self._new_record(named, columns, classes, data.seed)
@@ -545,13 +586,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         for i, member in enumerate(estimators):
             needed = frozen_columns(member, self._column_names_)
             if set(needed) - set(self._column_names_):
-                # X lacks columns that it knows: let it say now whether it needs them.
+                # X lacks some of this member's columns: fail now if it needs them.
                 source.ballots(take_rows(data.X, slice(1)), slice(i, i + 1))
         check_fitted_members(record.members, data.X)
         return record
 
     def _held_out(self, data: FitInput) -> Fold | None:
-        """Split the rows between members and combiner, if that needs its own."""
+        """Split the rows, if the combiner needs some that no member is fitted on."""
         learner = self._learner()
         if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
@@ -564,9 +605,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
 
     def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
+        """Return the rows to poll: all for a warm start, or else perhaps a sample."""
         if not self.warm_start:
             return self._rows_to_learn_from(rows, source)
-        # Keep all rows: with one more member, a sample of them would be another one.
+        # The sample depends on the number of members, which a later fit may change.
         what = f"Keeping all members' ballots on {len(rows):,} rows"
         check_size(len(rows) * source.bytes_per_sample, what, "Set warm_start=False")
         return rows
@@ -579,6 +621,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         record: FitRecord,
         data: FitInput,
     ) -> FitRecord:
+        """Return the record with what these ballots teach; a warm start keeps them."""
         members = record.members
         if self.warm_start:
             kept = on_all_rows(ballots, rows, len(data.y))
@@ -591,13 +634,14 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if not self._needs_evidence():
             return record
         truth = columns_of(data.y, members.classes, "y")
-        per_row = truth, as_counts(data.sample_weight), data.units
-        evidence = Evidence.of_rows(ballots, rows, *per_row)
+        counts = as_counts(data.sample_weight)
+        evidence = Evidence.of_rows(ballots, rows, truth, counts, data.units)
         record, evidence = self._weigh(record, evidence)
         return self._train(record, data, evidence, rows)
 
 
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:
+    """Return a fitted bag's members, wrapped to take all of X, and their weights."""
     members = bag._members(bag.weights_)
     lent: list[BorrowedMember] = []
     for model, columns in zip(members.estimators, members.columns, strict=True):

@@ -26,13 +26,16 @@ def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
     folds = make_folds(cv, data.X, truth, data.groups)
     folds = without_twins(folds, units)
     if aside is not None:
-        folds = [Fold(*(side[~np.isin(side, aside)] for side in f)) for f in folds]
+        folds = [
+            Fold(train[~np.isin(train, aside)], test[~np.isin(test, aside)])
+            for train, test in folds
+        ]
     # Few classifiers can be fitted on a single class.
-    needed = min(2, len(np.unique(truth)))
+    fewest_classes = min(2, len(np.unique(truth)))
     folds = [
         Fold(train, test)
         for train, test in folds
-        if len(test) and len(np.unique(truth[train])) >= needed
+        if len(test) and len(np.unique(truth[train])) >= fewest_classes
     ]
     if not folds:
         raise ValueError(
@@ -45,7 +48,7 @@ def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
 def _with_every_class(
     train: Array, test: Array, truth: Array, groups: Array | None
 ) -> tuple[Array, Array]:
-    """Move a row, or its group, of each class that training lacks."""
+    """Move a test row, or its group, to training for each class that is missing."""
     unit = np.arange(len(truth)) if groups is None else groups
     moved = np.isin(unit[test], unit[rows_of_missing_classes(train, truth, test)])
     return np.concatenate([train, test[moved]]), test[~moved]

@@ -15,23 +15,25 @@ def frozen_columns(member: Estimator, names: list[str]) -> list[str]:
     if not is_frozen or isinstance(member.estimator, BorrowedMember):
         return []
     # LightGBM stores a name with underscores for its spaces.
-    spelt = {name.replace(" ", "_"): name for name in names} | {n: n for n in names}
-    own = getattr(member.estimator, "feature_names_in_", ()) if names else ()
-    return [spelt.get(name, name) for name in own]
+    spelt = {name.replace(" ", "_"): name for name in names}
+    spelt |= {name: name for name in names}
+    fitted_on = getattr(member.estimator, "feature_names_in_", ()) if names else ()
+    return [spelt.get(name, name) for name in fitted_on]
 
 
 def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
     """Return where a member's own columns are in X; None if it takes X as it is."""
-    own = frozen_columns(member, names)
-    if not own or own == names or not set(own) <= set(names):
+    fitted_on = frozen_columns(member, names)
+    if not fitted_on or fitted_on == names or not set(fitted_on) <= set(names):
         return None
-    return columns_of(own, np.array(names), "A frozen member")
+    return columns_of(fitted_on, np.array(names), "A frozen member")
 
 
 def refuse_encoded_labels(known: Array, labels: Array) -> None:
     """Refuse a frozen member that seems to know the labels of y by their numbers."""
-    own, given = set(known.tolist()), set(labels.tolist())
-    if same_labels(known, np.arange(len(known))) and own - given and given - own:
+    of_member, of_y = set(known.tolist()), set(labels.tolist())
+    looks_encoded = same_labels(known, np.arange(len(known)))
+    if looks_encoded and of_member - of_y and of_y - of_member:
         raise ValueError(
             f"A frozen member knows the classes {known}, but y has {labels}. Classes "
             "are matched by label, so if it saw encoded labels, encode y too. If "
@@ -41,7 +43,7 @@ def refuse_encoded_labels(known: Array, labels: Array) -> None:
 
 def check_unseen(ensemble: Estimator) -> None:
     """Refuse to learn from frozen members, unless the rows are said to be new."""
-    vouching = [p for p in parts_of(ensemble) if vars(p).get("assume_unseen")]
+    vouching = [part for part in parts_of(ensemble) if vars(part).get("assume_unseen")]
     if frozen_classifiers(ensemble) - frozen_classifiers(vouching):
         raise ValueError(
             "This would learn from a frozen model's votes, which mislead on any rows "

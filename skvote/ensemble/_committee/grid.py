@@ -29,11 +29,13 @@ def grid_members(
         candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
     size = len(candidates) if n_iter is None else n_iter
     check_steps(size, f"Making {size:,} members")
-    members, n_alike = [], Counter[str]()
+    members = []
+    n_alike = Counter[str]()
     for settings in candidates:
         name = _name_for(settings) or "default"
         n_alike[name] += 1
-        name += f" ({n_alike[name]})" if n_alike[name] > 1 else ""
+        if n_alike[name] > 1:
+            name += f" ({n_alike[name]})"
         member = clone(estimator).set_params(**clone(settings, safe=False))
         members.append((name, member))
     if not members:
@@ -42,6 +44,8 @@ def grid_members(
 
 
 def _name_for(settings: dict[str, Any]) -> str:
+    """Return a member's name for its settings, such as "C=0.1, kernel=rbf"."""
+
     def written(value: Any) -> str:
         if isinstance(value, float | np.floating):
             return str(float(f"{value:.4g}"))

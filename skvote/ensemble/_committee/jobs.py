@@ -42,13 +42,13 @@ class CommitteeJobs:
     def fold_means(self, names: list[str], folds: list[Fold]) -> dict[str, Fitted]:
         """Return these members, each as the mean of a model for each fold."""
         fitted = iter(list(self.fitter.run(self._jobs(names, folds))))
-        means, labels = {}, self.fitter.data.labels
+        labels = self.fitter.data.labels
+        means = {}
         for name in names:
             estimators, columns = zip(*islice(fitted, len(folds)), strict=True)
             template = self.models[name].template
-            means[name] = Fitted(
-                FoldMean.of(template, estimators, columns, labels), None
-            )
+            mean = FoldMean.of(template, estimators, columns, labels)
+            means[name] = Fitted(mean, columns=None)
         return means
 
     def polls(self, members: Members, folds: list[Fold], rows: Array) -> list[Job]:
@@ -58,9 +58,10 @@ class CommitteeJobs:
         named = dict(zip(members.names, members.estimators, strict=True))
         jobs = []
         for i, job in enumerate(self._jobs(self.models, folds)):
-            mean, fold = named[job.name], i % len(folds)
-            if isinstance(mean, FoldMean):
-                fitted = Fitted(mean.estimators_[fold], mean.columns_[fold])
+            member = named[job.name]
+            fold = i % len(folds)
+            if isinstance(member, FoldMean):
+                fitted = Fitted(member.estimators_[fold], member.columns_[fold])
                 job = job._replace(fitted=fitted)
             if len(polls[fold].rows):
                 jobs.append(job._replace(poll=polls[fold]))
@@ -70,12 +71,15 @@ class CommitteeJobs:
         self, source: ClassifierSource, polls: list[Job], rows: Array
     ) -> Ballots:
         """Return all ballots on `rows`: from these polls, and from frozen members."""
-        members, data, by_folds = source.members, self.fitter.data, {}
+        members, data = source.members, self.fitter.data
+        by_folds = {}
         done = zip(polls, self.fitter.run(polls, "Cross-validating"), strict=True)
-        for name, own in groupby(done, lambda pair: pair[0].name):
-            jobs, cast = zip(*own, strict=True)
+        for name, member_results in groupby(done, lambda pair: pair[0].name):
+            jobs, fold_ballots = zip(*member_results, strict=True)
             places = [np.searchsorted(rows, job.poll.rows) for job in jobs]
-            by_folds[name] = join_folds(cast, places, len(rows), members.classes)
+            by_folds[name] = join_folds(
+                fold_ballots, places, len(rows), members.classes
+            )
         X = take_rows(data.X, rows)
         ballots = join_members(
             [
@@ -85,9 +89,8 @@ class CommitteeJobs:
         )
         ballots = ballots.with_weights((ballots.weights > 0) * members.weights[:, None])
         ballots = with_member_facts(ballots, response_method=source.response_method)
-        return with_samples(
-            ballots, None if data.pairwise else numeric_or_none(X), None
-        )
+        features = None if data.pairwise else numeric_or_none(X)
+        return with_samples(ballots, features, None)
 
     def _jobs(self, names: Collection[str], folds: Sequence[Any]) -> list[Job]:
         """Return a job for each of these members and folds, member by member."""
@@ -95,12 +98,15 @@ class CommitteeJobs:
         jobs = []
         n_alike = Counter[Any]()  # equal members without seeds are still different fits
         for name, model in self.models.items():
-            n_alike[kind := model.identity and model.identity.digest] += 1
+            model_digest = model.identity.digest if model.identity else None
+            n_alike[model_digest] += 1
             if name not in names:
                 continue
             for (train, test), (of_train, of_test) in zip(folds, digests, strict=True):
-                digest, held_out = f"{of_train} {n_alike[kind]}", None
+                digest = f"{of_train} {n_alike[model_digest]}"
+                held_out = None
                 if model.stops_early:
-                    digest, held_out = f"{digest} {of_test}", partial(HeldOut, test)
+                    digest = f"{digest} {of_test}"
+                    held_out = partial(HeldOut, test)
                 jobs.append(Job(name, model, partial(Draw, train), digest, held_out))
         return jobs

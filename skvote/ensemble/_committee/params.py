@@ -15,30 +15,38 @@ def params_by_member(
 ) -> dict[str, dict[str, Any]]:
     """Return the parameters for each member's ``fit``."""
     shared = dict(data.params)
-    own: dict[str, dict[str, Any]] = {name: {} for name in members}
+    by_member: dict[str, dict[str, Any]] = {name: {} for name in members}
     if data.sample_weight is not None:
         shared["sample_weight"] = data.sample_weight
     for key in data.params:
         name, _, rest = key.partition("__")
-        is_step = all(name in getattr(m, "named_steps", ()) for m in members.values())
-        names_a_step = is_step and "__" not in rest
+        all_have_step = all(
+            name in getattr(estimator, "named_steps", ())
+            for estimator in members.values()
+        )
+        names_a_step = all_have_step and "__" not in rest
         if rest and name in committee.named_estimators and not names_a_step:
-            own.setdefault(name, {})[rest] = shared.pop(key)  # a dropped member's too
+            # A dropped or frozen member has no entry yet.
+            by_member.setdefault(name, {})[rest] = shared.pop(key)
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(committee, "fit", **shared, **data.routable_groups)
-        return {name: dict(routed[name]["fit"]) | own[name] for name in members}
+        return {name: dict(routed[name]["fit"]) | by_member[name] for name in members}
     if "sample_weight" in shared:
         for name, member in members.items():
             _check_takes_weights(name, member)
-    return {name: shared | own[name] for name in members}
+    return {name: shared | by_member[name] for name in members}
 
 
 def _check_takes_weights(name: str, member: Estimator) -> None:
-    takes = inspect.signature(member.fit).parameters
-    takes_anything = any(p.kind is p.VAR_KEYWORD for p in takes.values())
-    if hasattr(member, "steps") or not ("sample_weight" in takes or takes_anything):
-        kind = ValueError if hasattr(member, "steps") else TypeError
-        raise kind(
+    parameters = inspect.signature(member.fit).parameters
+    takes_anything = any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+    takes_weights = "sample_weight" in parameters or takes_anything
+    is_pipeline = hasattr(member, "steps")
+    if is_pipeline or not takes_weights:
+        error_type = ValueError if is_pipeline else TypeError
+        raise error_type(
             f"The member {name!r} ({type(member).__name__}) takes no sample_weight. "
             "Give the weights only to those that do, as fit(X, y, name__sample_weight"
             "=w), or name__step__sample_weight for a pipeline; or use metadata routing."

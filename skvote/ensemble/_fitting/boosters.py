@@ -18,7 +18,7 @@ Params = dict[str, Any]
 
 
 class Library(NamedTuple):
-    """Names stand for a booster's settings, or for parameters of its `fit`."""
+    """How one boosting library stops early, by the names of its parameters."""
 
     asks_to_stop: tuple[str, ...]
     has_validation: tuple[str, ...]
@@ -27,6 +27,7 @@ class Library(NamedTuple):
 
 
 def _xgboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    """Return the fit parameters that make XGBoost validate on `test`."""
     params: Params = {"eval_set": [(test.X, test.y)], "verbose": False}
     params["sample_weight_eval_set"] = [_weights(booster, train, test)]
     if "base_margin" in test.params:
@@ -35,25 +36,34 @@ def _xgboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Par
 
 
 def _lightgbm(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    """Return the fit parameters that make LightGBM validate on `test`."""
     params: Params = {"eval_sample_weight": [_weights(booster, train, test)]}
     if "init_score" in test.params:
         params["eval_init_score"] = [test.params["init_score"]]
-    X = test.X  # it converts a list or a sparse array only for training
-    if isinstance(X, list) or issparse(X):
-        X = csr_matrix(X) if issparse(X) else np.array(X)
+    X = test.X  # LightGBM converts a list or a sparse array only for training
+    if issparse(X):
+        X = csr_matrix(X)
+    elif isinstance(X, list):
+        X = np.array(X)
     if not has_fit_parameter(booster, "eval_X"):  # before version 4.7
         return params | {"eval_set": [(X, test.y)]}
-    # It numbers the classes of y, but not those of eval_y.
+    # LightGBM numbers the classes of y, but not those of eval_y.
     numbers = np.searchsorted(np.unique(train.y), test.y)
     return params | {"eval_X": X, "eval_y": numbers}
 
 
 def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
+    """Return the fit parameters that make CatBoost validate on `test`."""
     from catboost import Pool
 
-    given = settings_of(booster, train.params)
-    columns = {n: list(given[n]) for n in CATBOOST_COLUMNS if given.get(n) is not None}
-    weight, baseline = map(test.params.get, ("sample_weight", "baseline"))
+    settings = settings_of(booster, train.params)
+    columns = {
+        name: list(settings[name])
+        for name in CATBOOST_COLUMNS
+        if settings.get(name) is not None
+    }
+    weight = test.params.get("sample_weight")
+    baseline = test.params.get("baseline")
     pool = Pool(test.X, test.y, weight=weight, baseline=baseline, **columns)
     return {"eval_set": pool}
 
@@ -77,7 +87,10 @@ _LIBRARIES = {
 
 def _library_of(model: Estimator) -> Library | None:
     """Return what is known of a booster's library; None for any other model."""
-    return next((v for name, v in _LIBRARIES.items() if comes_from(model, name)), None)
+    for name, library in _LIBRARIES.items():
+        if comes_from(model, name):
+            return library
+    return None
 
 
 def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
@@ -87,12 +100,16 @@ def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> 
         return True
     if (library := _library_of(booster)) is None:
         return False
-    given = settings_of(booster, fit_params)
-    if any(_is_set(given.get(name)) for name in library.has_validation):
+    settings = settings_of(booster, fit_params)
+    if any(_is_set(settings.get(name)) for name in library.has_validation):
         return False
-    callbacks = [type(callback).__name__ for callback in given.get("callbacks") or ()]
+    callbacks = [
+        type(callback).__name__ for callback in settings.get("callbacks") or ()
+    ]
     by_callback = any("EarlyStopping" in name for name in callbacks)
-    return by_callback or any(_is_set(given.get(name)) for name in library.asks_to_stop)
+    return by_callback or any(
+        _is_set(settings.get(name)) for name in library.asks_to_stop
+    )
 
 
 def validation_params(
@@ -124,16 +141,16 @@ def _weights(booster: Estimator, train: FitArguments, test: FitArguments) -> Arr
     XGBoost and LightGBM weigh the classes only in training. Judged without that, they
     would seem to get worse from the first round.
     """
-    given = booster.get_params()
+    settings = booster.get_params()
     classes, first, sizes = np.unique(train.y, return_index=True, return_counts=True)
-    each = compute_sample_weight(given.get("class_weight"), train.y)[first]
+    class_weights = compute_sample_weight(settings.get("class_weight"), train.y)[first]
     if len(classes) == 2:
-        each[1] *= given.get("scale_pos_weight") or 1
-        if any(map(given.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
-            each *= sizes.max() / sizes
-        if given.get("bagging_freq") or given.get("subsample_freq"):
-            each *= [
-                given.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos")
+        class_weights[1] *= settings.get("scale_pos_weight") or 1
+        if any(map(settings.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
+            class_weights *= sizes.max() / sizes
+        if settings.get("bagging_freq") or settings.get("subsample_freq"):
+            class_weights *= [
+                settings.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos")
             ]
     weight = np.asarray(test.params.get("sample_weight", 1.0))
-    return weight * each[np.searchsorted(classes, test.y)]
+    return weight * class_weights[np.searchsorted(classes, test.y)]

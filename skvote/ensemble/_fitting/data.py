@@ -20,14 +20,14 @@ class FitInput:
     X: Data
     y: Array
     labels: Array  # the distinct values of y, sorted
-    truth: Array  # each row's position among those
+    truth: Array  # each row's position in `labels`
     sample_weight: Array | None
     groups: Array | None  # as stated, and numbered from 0
     units: Array | None  # rows with the same number are held out together
     params: dict[str, Any]
     pairwise: bool
     seed: int  # drawn from `random_state`
-    call: str = field(default_factory=lambda: uuid4().hex)  # no other call has it
+    call: str = field(default_factory=lambda: uuid4().hex)  # unique to this fit
 
     def __post_init__(self) -> None:
         if n_rows(self.X) != len(self.y):

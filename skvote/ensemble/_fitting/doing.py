@@ -36,23 +36,34 @@ from .own_splits import balances_classes, scale_row_settings, weight_parameter
 
 def fit_job(data: FitInput, job: Job) -> Fitted:
     """Fit a copy of the job's model on its draw."""
-    template, params, takes_counts, *_ = job.model
+    template = job.model.template
+    params = job.model.params
+    takes_counts = job.model.takes_counts
     rows, columns, seed, weight = job.draw()
-    member = clone(template) if seed is None else seeded_copy(template, seed, True)
+    if seed is None:
+        member = clone(template)
+    else:
+        member = seeded_copy(template, seed, overwrite=True)
     if isinstance(member, CategoricalNB):
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
     weights: dict[str, Array] = {}
     if takes_counts:
         drawn = rows
         rows, weights = _as_counts(job.model, drawn, weight, data.truth)
-        if not (type(member) in TREES or isinstance(member, ForestMember)):  # quicker
+        # These have no settings to scale, and looking for some takes time.
+        if not (type(member) in TREES or isinstance(member, ForestMember)):
             scale_row_settings(member, len(rows), len(drawn))
-    columns = rows if data.pairwise else columns
-    X = copy_X_for_member(data.X, None) if rows is None else take_rows(data.X, rows)
-    rows = np.arange(len(data.y)) if rows is None else rows
-    params = _with_own_callbacks(take_params(params, rows, len(data.y))) | weights
+    if data.pairwise:
+        columns = rows
+    if rows is None:
+        X = copy_X_for_member(data.X, None)
+        rows = np.arange(len(data.y))
+    else:
+        X = take_rows(data.X, rows)
+    params = _with_copied_callbacks(take_params(params, rows, len(data.y))) | weights
     if columns is not None:
-        X, params = take_columns(X, columns), narrow_validation_sets(params, columns)
+        X = take_columns(X, columns)
+        params = narrow_validation_sets(params, columns)
     how = " on its distinct rows" if takes_counts else ""
     with naming_member(f"member {job.name!r}{how}", "fitting"):
         if job.held_out is None:
@@ -66,11 +77,16 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
 
 def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> Ballots:
     """Return one model's ballots, with weight 1 and the classes of y."""
-    names, asking = np.array([name], object), (poll.response_method, poll.reject_label)
-    alone = [fitted.estimator], names, [fitted.columns], np.ones(1), data.labels
-    return ClassifierSource(Members(*alone, *asking)).ballots(
-        take_rows(data.X, poll.rows)
+    alone = Members(
+        (fitted.estimator,),
+        np.array([name], object),
+        (fitted.columns,),
+        np.ones(1),
+        data.labels,
+        poll.response_method,
+        poll.reject_label,
     )
+    return ClassifierSource(alone).ballots(take_rows(data.X, poll.rows))
 
 
 def _validation_rows(
@@ -89,8 +105,10 @@ def _validation_rows(
             "other folds. Or give it a validation set, or turn its early stopping off."
         )
     rows = rows[is_known]
-    X, y = take_rows(data.X, rows), _native(data.labels)[data.truth[rows]]
-    X = X if columns is None else take_columns(X, columns)
+    X = take_rows(data.X, rows)
+    y = _native(data.labels)[data.truth[rows]]
+    if columns is not None:
+        X = take_columns(X, columns)
     params = take_params(job.model.params, rows, len(data.y))
     return FitArguments(X, y, params), None if weight is None else weight[is_known]
 
@@ -102,17 +120,19 @@ def _fit_and_stop(
     member, seen = fit_up_to_last_step(member, *train)
     # A Pipeline hands on the very same objects under other names.
     outer_name = {id(value): name for name, value in train.params.items()}
-    params = {
-        name: value
-        for name, trained_with in seen.params.items()
-        if (value := test.params.get(outer_name.get(id(trained_with), ""))) is not None
-    }
+    params = {}
+    for name, trained_with in seen.params.items():
+        for_test = test.params.get(outer_name.get(id(trained_with), ""))
+        if for_test is not None:
+            params[name] = for_test
     if weight is not None:
         params["sample_weight"] = weight * np.asarray(params.get("sample_weight", 1))
     test = FitArguments(as_last_step_sees(member, test.X), test.y, params)
     booster = last_step(member)
-    given = {name: value for name, value in seen.params.items() if value is not None}
-    params = validation_params(booster, seen, test) | given
+    train_params = {
+        name: value for name, value in seen.params.items() if value is not None
+    }
+    params = validation_params(booster, seen, test) | train_params
     return with_last_step(member, fit_on_labels(booster, seen.X, seen.y, params))
 
 
@@ -133,7 +153,7 @@ def _as_counts(
     return rows, {name: counts}
 
 
-def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:
+def _with_copied_callbacks(params: dict[str, Any]) -> dict[str, Any]:
     """Copy the callbacks, in which a booster keeps the state of one fit."""
     return {
         name: list(map(copy, value)) if name.endswith("callbacks") and value else value
@@ -144,8 +164,8 @@ def _with_own_callbacks(params: dict[str, Any]) -> dict[str, Any]:
 def _teach_all_categories(member: CategoricalNB, X: Data) -> None:
     """Keep a member from failing on a category that its rows happen to miss."""
     n_categories = check_array(X, dtype="int").max(axis=0) + 1
-    given = 1 if member.min_categories is None else member.min_categories
-    member.set_params(min_categories=np.maximum(n_categories, given))
+    minimum = 1 if member.min_categories is None else member.min_categories
+    member.set_params(min_categories=np.maximum(n_categories, minimum))
 
 
 def _fit(
@@ -163,13 +183,15 @@ def _fit(
     if not (is_tree or is_logistic) or member.class_weight is not None:
         return fit_on_labels(member, X, _native(labels)[truth], params)
     if is_tree and _suits_a_tree(X):
-        X, params = X.astype(np.float32), {"check_input": False} | params
+        X = X.astype(np.float32)
+        params = {"check_input": False} | params
     known = member.fit(X, truth, **params).classes_
     member.classes_ = labels if len(known) == len(labels) else labels[known]
     return member
 
 
 def _native(labels: Array) -> Array:
+    """Return labels of dtype object in a native dtype, which sorts faster."""
     return as_labels(labels.tolist(), "y") if labels.dtype == object else labels
 
 

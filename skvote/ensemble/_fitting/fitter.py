@@ -37,9 +37,13 @@ class Fitter:
         verbose: int,
         kept: Mapping[Any, Fitted] | None = None,
     ) -> None:
-        self.data, self.earlier, self.work = data, earlier, Work()
+        self.data = data
+        self.earlier = earlier
+        self.work = Work()
         self.disk = None if memory is None else Disk(memory)
-        self.n_jobs, self.verbose, self.kept = n_jobs, verbose, kept or {}
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.kept = kept or {}
 
     def model(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
@@ -50,22 +54,28 @@ class Fitter:
             routes = get_config()["enable_metadata_routing"]
             if not routes and (name := groups_parameter(template)):
                 params = {name: self.data.groups} | params
-            template = settled if takes_counts else template
+            if takes_counts:
+                template = settled
         identity = self._identify(template, params, takes_counts)
         stops = stops_on_held_out_rows(template, params)
         return Model(template, params, takes_counts, stops, identity)
 
     def _identify(self, *settings: Any) -> Identity | None:
+        """Return what identifies a model on this data; None if nothing is stored."""
         if (self.earlier is None and self.disk is None) or self.data.digest is None:
             return None
-        config = {k: v for k, v in get_config().items() if k not in _HARMLESS_CONFIG}
+        config = {
+            name: value
+            for name, value in get_config().items()
+            if name not in _HARMLESS_CONFIG
+        }
         identity = identify(self.data.digest, config, *settings)
         if identity is None or identity.lasts:
             return identity
         return identity._replace(digest=f"{identity.digest} {self.data.call}")
 
     def recall(self, jobs: Sequence[Job]) -> list[Any]:
-        """Return each job's result from the earlier work, or None; and keep those."""
+        """Return each job's earlier result, or None; and keep the results in `work`."""
         if self.earlier is None:
             return [self.kept.get(job.name) for job in jobs]
         return [self._keep(job, self.earlier.get(key_of(job) or "")) for job in jobs]
@@ -81,12 +91,16 @@ class Fitter:
         next(fresh, None)  # lets joblib and the bar finish
 
     def _keep(self, job: Job, result: Any) -> Any:
+        """Add a job's result to `work` if results are kept, and return the result."""
         if self.earlier is not None and result is not None and (key := key_of(job)):
             self.work[key] = result
         return result
 
 
 def _do(data: FitInput, disk: Disk | None, job: Job) -> Any:
-    fit = partial(fit_job, data, job)
-    fitted = job.fitted or (disk.fitted(job, fit) if disk else fit())
+    """Fit the job's model unless it is at hand, and poll it if the job asks."""
+    fitted = job.fitted
+    if fitted is None:
+        fit = partial(fit_job, data, job)
+        fitted = disk.fitted(job, fit) if disk else fit()
     return vote_in_job(data, job.name, fitted, job.poll) if job.poll else fitted

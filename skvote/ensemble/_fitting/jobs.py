@@ -12,7 +12,7 @@ class Model(NamedTuple):
 
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
-    takes_counts: bool  # it gets each drawn row once, weighted by how often it was
+    takes_counts: bool  # gets each drawn row once, weighted by its number of draws
     stops_early: bool  # on rows that the job holds out
     identity: Identity | None  # None: its results are not stored
 

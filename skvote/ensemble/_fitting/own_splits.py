@@ -19,13 +19,15 @@ from .boosters import CATBOOST_COLUMNS, settings_of, stops_on_held_out_rows
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
 _AUTO_STOPS_FROM = 10_000
-_AUTO_BATCH = 200
+_AUTO_BATCH = 200  # what batch_size="auto" means in scikit-learn's networks
 
 
 def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
     """Return a copy that stops early, or not, as it would if it got all the rows."""
     member = clone(member)
-    for part in parts_of(member) if n_rows > _AUTO_STOPS_FROM else ():
+    if n_rows <= _AUTO_STOPS_FROM:
+        return member
+    for part in parts_of(member):
         if getattr(part, "early_stopping", None) == "auto":
             part.set_params(early_stopping=True)
     return member
@@ -52,9 +54,12 @@ def n_own_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
 
 
 def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
+    """Return `n_own_parts` for one estimator, apart from any that are inside it."""
     settings = part.get_params(deep=False)
-    if hasattr(part, "_needs_evidence"):  # skvote's own, which allow for rare classes
-        stops = any(stops_on_held_out_rows(m, {}) for m in part._templates())
+    if hasattr(part, "_needs_evidence"):  # skvote's ensembles allow for rare classes
+        stops = any(
+            stops_on_held_out_rows(template, {}) for template in part._templates()
+        )
         return int(stops or part._holds_rows_out())
     if _is_cascade(part):
         return 1
@@ -67,11 +72,11 @@ def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
     if hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit):
         return int(getattr(cv, "n_splits", 2))
     if comes_from(part, "catboost"):
-        given = settings_of(part, fit_params)
-        if given.get("eval_fraction"):
+        all_settings = settings_of(part, fit_params)
+        if all_settings.get("eval_fraction"):
             return 2
-        # It encodes a row's categories, words and embeddings from the other rows.
-        return int(any(given.get(name) is not None for name in CATBOOST_COLUMNS))
+        # CatBoost encodes a row's categories, words and embeddings from the other rows.
+        return int(any(all_settings.get(name) is not None for name in CATBOOST_COLUMNS))
     stops = settings.get("early_stopping", settings.get("n_iter_no_change"))
     validates = "validation_fraction" in settings and stops and stops != "auto"
     return 2 if validates or settings.get("probability") is True else 0
@@ -83,13 +88,18 @@ def weight_parameter(member: Estimator) -> str | None:
         routing = get_routing_for_object(member)
         if isinstance(routing, MetadataRouter):
             return "sample_weight" if _routes_weights(routing) else None
-    inner = [p for p in parts_of(member) if p is not member and hasattr(p, "predict")]
+    inner = [
+        part
+        for part in parts_of(member)
+        if part is not member and hasattr(part, "predict")
+    ]
     names = {weight_parameter(part) for part in inner}
     if hasattr(member, "steps"):
         if any(hasattr(step, "fit_resample") for _, step in member.steps):
             return None  # a sampler would part the rows from their weights
         step, last = member.steps[-1]
-        return (name := weight_parameter(last)) and f"{step}__{name}"
+        name = weight_parameter(last)
+        return f"{step}__{name}" if name else None
     if hasattr(member, "error_score"):  # a search, which also weighs its scores
         is_plain = None not in names and not callable(member.scoring)
         return weight_parameter(member.estimator) if is_plain else None
@@ -108,18 +118,20 @@ def _routes_weights(router: MetadataRouter) -> bool:
 
 def balances_classes(member: Estimator) -> bool:
     """Return True if a member weighs its classes by how many rows they have."""
-    return any(isinstance(vars(p).get("class_weight"), str) for p in parts_of(member))
+    return any(
+        isinstance(vars(part).get("class_weight"), str) for part in parts_of(member)
+    )
 
 
 def groups_parameter(member: Estimator) -> str | None:
     """Return the fit parameter that takes groups to an ensemble in a member, if any."""
     if hasattr(member, "steps"):
         step, last = member.steps[-1]
-        resamples = any(hasattr(own, "fit_resample") for _, own in member.steps)
+        resamples = any(hasattr(part, "fit_resample") for _, part in member.steps)
         name = None if resamples else groups_parameter(last)
-        return name and f"{step}__{name}"
-    is_own = hasattr(member, "_needs_evidence") or _is_cascade(member)
-    return "groups" if is_own else None
+        return f"{step}__{name}" if name else None
+    is_skvote_ensemble = hasattr(member, "_needs_evidence") or _is_cascade(member)
+    return "groups" if is_skvote_ensemble else None
 
 
 def _is_cascade(model: Estimator) -> bool:

@@ -32,7 +32,12 @@ class Work(dict[str, Any]):
     def of_members(self, names: Sequence[Any]) -> "Work":
         """Return only these members' results."""
         wanted = set(map(str, names))
-        return Work({k: v for k, v in self.items() if k.split("|", 3)[3] in wanted})
+        kept = Work()
+        for key, result in self.items():
+            *_, name = key.split("|", maxsplit=3)  # as joined by `key_of`
+            if name in wanted:
+                kept[key] = result
+        return kept
 
 
 class Disk:
@@ -47,7 +52,7 @@ class Disk:
         self._cached(None, bytes)
 
     def fitted(self, job: Job, fit: Callable[[], Fitted]) -> Fitted:
-        """Return the job's model from the cache, or fit it, and store it if it may."""
+        """Return the job's cached model, or else fit it, and cache it if safe."""
         identity = job.model.identity
         if identity is None or not identity.lasts:
             return fit()
@@ -55,4 +60,5 @@ class Disk:
 
 
 def _result_for(key: Any, compute: Callable[[], Any]) -> Any:
+    """Return `compute()`. joblib caches this function by `key` alone."""
     return compute()

@@ -23,9 +23,11 @@ _BATCH_BYTES = 2**24
 _CYCLES = DAY, 7 * DAY, 365.2425 * DAY
 # Of a column with many categories, only those with this share of the rows get a mark.
 _COMMON = 0.02
-_MOST_WITHOUT_CODE = 4
-# Scaled values beyond the first grow only by their logarithm, and up to the second.
-FAR, LARGEST = 100.0, 1e300
+_MOST_WITHOUT_CODE = 4  # with more categories, a column also gets a CODE feature
+# Scaled values beyond FAR grow only by their logarithm, and stop growing at LARGEST.
+FAR = 100.0
+LARGEST = 1e300
+_WIDEST_SPREAD = 10  # a scale is at most this many times the usual deviation
 # What a feature is of its reading: the value, or its place in a cycle; a mark of one
 # category, or of gaps; or a category's code, which is neither centred nor scaled.
 VALUE, CYCLE, MARK, GAP, CODE = range(5)
@@ -55,7 +57,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     words_: list[Words]
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        self.keeps_sparse_, self.readings_, self.words_ = issparse(X), [], []
+        self.keeps_sparse_ = issparse(X)
+        self.readings_ = []
+        self.words_ = []
         self.names_ = list(
             nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
         )
@@ -67,9 +71,12 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
                 Feature(i, VALUE, scale=size or 1) for i, size in enumerate(largest)
             ]
         else:
-            features = [f for i in range(len(self.names_)) for f in self._learn(X, i)]
+            features = []
+            for column in range(len(self.names_)):
+                features.extend(self._learn(X, column))
         if not features:  # members need one, even if no column varies
-            self.readings_, features = [Category(0, {})], [Feature(0, CODE)]
+            self.readings_ = [Category(0, {})]
+            features = [Feature(0, CODE)]
         self.set_features(features)
         return self
 
@@ -86,14 +93,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             may_be_prose = isinstance(first, Category) and not (
                 is_categorical or isinstance(first.quantity, Time)
             )
-            if (
-                may_be_prose
-                and len(cells) > FEW_VALUES
-                and (words := Words.of(column, cells))
-            ):
-                self.words_.append(words)
+            if may_be_prose and len(cells) > FEW_VALUES:
+                words = Words.of(column, cells)
+                if words is not None:
+                    self.words_.append(words)
             for reading in readings:
-                numbers, position = reading.numbers(cells), len(self.readings_)
+                numbers = reading.numbers(cells)
+                position = len(self.readings_)
                 if features := _features_of(reading, position, numbers):
                     self.readings_.append(reading)
                     yield from features
@@ -102,7 +108,10 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         """Keep the features as arrays, so that all are computed at once."""
         fields: Any = map(np.array, zip(*features, strict=True))
         self.features_ = Feature(*fields)
-        is_plain = [r == Number(r.column, is_typed=True) for r in self.readings_]
+        is_plain = [
+            reading == Number(reading.column, is_typed=True)
+            for reading in self.readings_
+        ]
         self._is_plain_ = np.array(is_plain)
         self._columns_ = np.array([reading.column for reading in self.readings_])
 
@@ -127,7 +136,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             X = _checked_sparse(X)
             X.data = _drawn_in(X.data / self.features_.scale[X.indices])
             return X.astype(np.float32)
-        n_samples, width = n_rows(X), len(self.features_.form)
+        n_samples = n_rows(X)
+        width = len(self.features_.form)
         step = rows_within(_BATCH_BYTES, 8 * width + 40 * len(self.names_))
         if n_samples <= step:
             return self._encoded(X)
@@ -137,6 +147,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         return vstack(batches, "csr") if self.words_ else np.concatenate(batches)
 
     def _encoded(self, X: Data) -> Data:
+        """Encode one batch of rows: the features, and then any words."""
         cells = cells_of(X.toarray() if issparse(X) else X)
         values = self._values(cells)
         if not self.words_:
@@ -148,6 +159,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         return hstack(blocks, "csr")
 
     def _values(self, cells: Array) -> Array:
+        """Return the centred and scaled features, with a row for each sample."""
         readings, forms, arguments, centres, scales = self.features_
         values = self._numbers(cells)[readings]
         for form in (CYCLE, MARK, GAP):
@@ -174,6 +186,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     @contextmanager
     def _naming(self, column: int) -> Iterator[None]:
+        """Add the column's name to any error in reading its cells."""
         try:
             yield
         except (TypeError, ValueError, OverflowError) as error:
@@ -202,17 +215,16 @@ def _features_of(reading: Reading, position: int, numbers: Array) -> list[Featur
     """Return those features of a reading that vary over its training `numbers`."""
     if isinstance(reading, Category):
         sizes = np.bincount(numbers.astype(np.intp))
+        # Of two categories, one mark tells both apart.
         marked = np.arange(1 if len(sizes) == 2 else reading.unknown)
         if len(sizes) > FEW_VALUES:
             marked = marked[sizes[marked] >= _COMMON * len(numbers)]
         forms = [(MARK, float(code)) for code in marked]
     else:
         # Within a single turn of a cycle, the place in it only repeats the value.
-        span = (
-            np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
-            if isinstance(reading, Time)
-            else 0
-        )
+        span = 0
+        if isinstance(reading, Time):
+            span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
         cycles = [length for length in _CYCLES if span > length]
         forms = [(VALUE, 0.0), *((CYCLE, length) for length in cycles), (GAP, 0.0)]
     features = []
@@ -226,11 +238,14 @@ def _features_of(reading: Reading, position: int, numbers: Array) -> list[Featur
 
 
 def _formed(numbers: Array, form: int, argument: Any) -> Array:
+    """Turn a reading's numbers into a feature of this form, before scaling."""
     if form == CYCLE:
         return numbers - np.floor(numbers / argument) * argument
     if form == VALUE:
         return numbers
-    return (numbers == argument if form == MARK else np.isnan(numbers)).astype(float)
+    if form == MARK:
+        return (numbers == argument).astype(float)
+    return np.isnan(numbers).astype(float)
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:
@@ -247,5 +262,6 @@ def _centre_and_scale(values: Array) -> tuple[float, float]:
     centre = np.median(finite)
     if abs(centre - middle) > FAR * usual:
         centre = middle
+    # The standard deviation in units of `usual`, clipped so that it cannot overflow.
     spread = ((finite - centre) / usual).clip(-1e9, 1e9).std()
-    return float(centre), float(usual * min(10, spread))
+    return float(centre), float(usual * min(_WIDEST_SPREAD, spread))

@@ -35,10 +35,12 @@ from .._record import FitRecord
 from .encoder import TableEncoder
 from .tables import as_table, by_name, with_names_of_one_type
 
-# The kinds whose five members come first, in turn, and the trees that fill the rest.
+# The kinds that get five members in a hundred, and the trees that fill the rest.
 _FEW = BoostedMember, WideMember, NetworkMember, QuadraticMember
 _TREES = GreedyTree, ObliqueTree, RandomTree
+# The kind of each of a hundred members: five rounds of all kinds, and then only trees.
 _TURNS = [*(*_TREES, *_FEW) * N_FOLDS, *_TREES * 22][:100]
+_DISTINCT_SHARE = 0.63  # of the rows in a bootstrap draw: about 1 - 1/e
 # A draw from more rows than this grows only with their square root.
 _ALL_DRAWN_UP_TO = 20_000
 # On fewer rows, held-out votes mislead more than they teach.
@@ -149,8 +151,8 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     def feature_importances_(self) -> Array:
         """Each column's share of what shuffling it costs on held-out rows."""
         members = self._members_by_importance()
-        each = [member.importances_ for member in members.estimators]
-        mean = np.average(each, axis=0, weights=members.weights).clip(0)
+        importances = [member.importances_ for member in members.estimators]
+        mean = np.average(importances, axis=0, weights=members.weights).clip(0)
         if not mean.any():  # no column is shown to matter more than another
             mean[self.encoder_.sources_] = 1
         return np.pad(mean / mean.sum(), (0, self.n_features_in_ - len(mean)))
@@ -176,12 +178,12 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return self.encoder_.transform(X)
 
     def _fit(self, fitter: Fitter) -> None:
-        learner, combiner = self._learner(), self.combiner
-        if len(fitter.data.y) >= _ENOUGH_TO_BLEND or type(learner) not in (
-            Blend,
-            BestOf,
-        ):
+        learner = self._learner()
+        blends = type(learner) in (Blend, BestOf)
+        if not blends or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
             return super()._fit(fitter)
+        # Too few rows to learn from: the sum rule stands in for the trained combiner.
+        combiner = self.combiner
         self.combiner = "sum"
         super()._fit(fitter)
         self.combiner = combiner
@@ -194,11 +196,13 @@ class VotingForestClassifier(VotingEnsembleClassifier):
             for kind in islice(cycle(_TURNS), self.n_estimators)
         )
         # A tree may have a leaf for each distinct row, and two nodes for each leaf.
-        n_nodes, n_classes = 2 * 0.63 * share * len(truth) * n_trees, len(data.labels)
+        n_nodes = 2 * _DISTINCT_SHARE * share * len(truth) * n_trees
+        n_classes = len(data.labels)
         what = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
         check_size(
             8 * n_classes * n_nodes, what, "Use fewer classes, rows or n_estimators"
         )
+        # The nth member of a kind that takes folds leaves out the nth fold.
         folds = tuple(
             _TURNS[:turn].count(kind) if kind.takes_folds else None
             for turn, kind in enumerate(_TURNS)

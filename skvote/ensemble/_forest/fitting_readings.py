@@ -35,7 +35,8 @@ def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading
         counts[plain(cell)] += count
     values = [value for value in counts if value is not None]
     kinds = set(map(type, values))
-    for typed in (Number(column, True), Seconds(column, True), Time(column, True)):
+    for quantity in (Number, Seconds, Time):
+        typed = quantity(column, is_typed=True)
         if all(issubclass(kind, typed.types) for kind in kinds):
             reading = _with_zone(typed, values)
             if is_categorical:
@@ -49,15 +50,19 @@ def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading
     tried.sort(key=lambda value: (-counts[value], text_of(value)))
     tried = tried[:: 1 + len(tried) // _MOST_TRIED]
     weights = np.array([counts[value] for value in tried])
-    found = [
+    quantities = [
         _with_zone(reading, values)
         for kind in (Time, Seconds, Number)
         for reading in _best_fitting(kind(column), tried, weights)
     ]
-    return [_category(column, counts, found[0] if found else None), *found]
+    return [
+        _category(column, counts, quantities[0] if quantities else None),
+        *quantities,
+    ]
 
 
 def _category(column: int, counts: Counter[Any], quantity: Quantity | None) -> Category:
+    """Return the reading of a column as categories, the commonest first."""
     by_text = Counter[str]()
     for value, count in counts.items():
         by_text[text_of(value)] += count
@@ -75,7 +80,9 @@ def _best_fitting(
     """
     if not values:
         return []
-    parsed = [[reading.value_in(style, v) for v in values] for style in reading.styles]
+    parsed = [
+        [reading.value_in(style, cell) for cell in values] for style in reading.styles
+    ]
     is_read = np.array([[value is not None for value in row] for row in parsed])
     n_read = is_read.sum(axis=1)
     best = is_read[n_read.argmax()]
@@ -94,7 +101,9 @@ def _with_zone(reading: Quantity, values: list[Any]) -> Quantity:
         return reading
     times = [time for time in map(reading.value_of, values) if time is not None]
     had_zone = tuple(sorted(set(map(has_time_zone, times))))
-    zones = {str(v.tzinfo): v.tzinfo for v in values if has_time_zone(v)}
+    zones = {
+        str(value.tzinfo): value.tzinfo for value in values if has_time_zone(value)
+    }
     if len(zones) != 1:
         return replace(reading, had_zone=had_zone)
     [(name, zone)] = zones.items()

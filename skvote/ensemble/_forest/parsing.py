@@ -51,12 +51,12 @@ _ISO_DURATION = re.compile(
 
 def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | None:
     """Read a number with any sign, separators and, unless `bare`, currency or unit."""
-    if not (found := _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))):
+    if not (match := _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))):
         return None
-    before, digits, exponent, after = found.groups("")
-    if not _DIGITS[decimal_mark].fullmatch(digits) or (
-        bare and before.strip("+-") + after
-    ):
+    before, digits, exponent, after = match.groups("")
+    if not _DIGITS[decimal_mark].fullmatch(digits):
+        return None
+    if bare and (before.strip("+-") or after):
         return None
     # A currency may be one letter, but so may the start of a code, such as "B3".
     if _CODE.search(before) or (_LONE_LETTER.fullmatch(before) and digits.isdigit()):
@@ -88,22 +88,25 @@ def parse_seconds(text: str) -> float | None:
     """Read a time of day or a duration."""
     text = text.lower()
     try:
-        if found := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
-            parts = {unit: float(n) for unit, n in found.groupdict("0").items()}
+        if match := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
+            parts = {
+                unit: float(amount) for unit, amount in match.groupdict("0").items()
+            }
             return timedelta(**parts).total_seconds()
-        found = _CLOCK.fullmatch(text)
-        return seconds_since_midnight(_time_of(found)) if found else None
+        match = _CLOCK.fullmatch(text)
+        return seconds_since_midnight(_time_of(match)) if match else None
     except (ValueError, OverflowError):
         return None
 
 
 def seconds_since_midnight(moment: time | datetime) -> float:
-    """Go by the clock, whatever the time zone."""
+    """Return the time of day in seconds, as the clock shows it in any time zone."""
     minutes = 60 * moment.hour + moment.minute
     return 60 * minutes + moment.second + moment.microsecond / 1e6
 
 
 def _parse_day(text: str, order: str) -> datetime | None:
+    """Read a day, month or quarter from lower-case text without a time of day."""
     if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
         return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
     text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)  # a span, as pandas writes a week
@@ -117,22 +120,25 @@ def _parse_day(text: str, order: str) -> datetime | None:
     if names:
         if not re.search(rf"\b{names[0]}", _MONTHS):
             return None
-        month, days, form = names[0][:3], numbers, "%b"
+        month = names[0][:3]
+        month_form = "%b"
     elif len(parts) == 2 and (len(year) != 4 or not re.search("[-/]", text)):
         return None  # a fraction, or a pair of numbers
     else:
         month = numbers.pop(-1 if order == "dmy" and not has_year_first else 0)
-        days, form = numbers, "%m"
-    form = f"{'%Y' if len(year) == 4 else '%y'} {form} %d"
-    return datetime.strptime(f"{year} {month} {days[0] if days else 1}", form)
+        month_form = "%m"
+    day = numbers[0] if numbers else 1
+    year_form = "%Y" if len(year) == 4 else "%y"
+    return datetime.strptime(f"{year} {month} {day}", f"{year_form} {month_form} %d")
 
 
-def _time_of(found: re.Match[str]) -> time:
-    hour, _, rest = found["clock"].partition(":")
+def _time_of(match: re.Match[str]) -> time:
+    """Return the time of day in a match of `_CLOCK`."""
+    hour, _, rest = match["clock"].partition(":")
     if not rest:
         hour, _, rest = hour.replace(".", ":").partition(":")
-    if found["half"]:
-        hour = str(int(hour) % 12 + (12 if found["half"] == "p" else 0))
+    if match["half"]:
+        hour = str(int(hour) % 12 + (12 if match["half"] == "p" else 0))
     # Other names of zones, such as "CST", are ambiguous, so the time counts as local.
-    zone = found["offset"] or ("Z" if found["zone"] in ("z", "utc", "gmt") else "")
+    zone = match["offset"] or ("Z" if match["zone"] in ("z", "utc", "gmt") else "")
     return time.fromisoformat(f"{hour:0>2}:{rest or '00'}{zone}")

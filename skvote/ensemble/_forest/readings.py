@@ -33,8 +33,8 @@ class Reading:
     def numbers(self, cells: Array) -> Array:
         """Return a number for each cell; NaN is a gap."""
         values = cells.tolist()
-        found = {cell: self.read(plain(cell)) for cell in set(values)}
-        return np.fromiter(map(found.get, values), np.float64, len(values))
+        number_of = {cell: self.read(plain(cell)) for cell in set(values)}
+        return np.fromiter(map(number_of.get, values), np.float64, len(values))
 
     def read(self, cell: Any) -> float:
         """Read one cell, as `plain` gives it."""
@@ -48,7 +48,7 @@ class Quantity(Reading):
     types: ClassVar[Any]
     noun: ClassVar[str]
     styles: ClassVar[tuple[str, ...]] = ("",)  # in which text may be written
-    # Then the column had only such types in `fit`, and any other but text is refused.
+    # True if the column had only `types` in `fit`. Other types but text are refused.
     is_typed: bool = False
     style: str | None = None  # that of the column's text in `fit`
 
@@ -85,14 +85,16 @@ class Quantity(Reading):
 class Number(Quantity):
     """A number, or a boolean as 0 or 1. Its style is its decimal mark."""
 
-    types, noun, styles = Real, "numbers", (".", ",")
+    types = Real
+    noun = "numbers"
+    styles = (".", ",")
 
     def numbers(self, cells: Array) -> Array:
         """Convert a column of native numbers in one step."""
         return super().numbers(cells) if cells.dtype == object else cells.astype(float)
 
     def parse(self, text: str, style: str) -> float | None:
-        """Take whatever `float` takes, so that it may stand in for this reading."""
+        """Read a number. Agree with `float`, which the encoder uses as a shortcut."""
         if style == ".":
             with suppress(ValueError):
                 return float(text)
@@ -103,14 +105,15 @@ class Number(Quantity):
 class Seconds(Quantity):
     """A duration, or a time of day, in seconds."""
 
-    types, noun = timedelta | time, "durations or times of day"
+    types = timedelta | time
+    noun = "durations or times of day"
 
     def parse(self, text: str, style: str) -> float | None:
         """Read such as "2:30 PM" or "3 days 01:00:00"."""
         return parse_seconds(text)
 
     def measure(self, value: Any) -> float:
-        """Return seconds, which text has been turned into already."""
+        """Return a value in seconds; parsed text is in seconds already."""
         if isinstance(value, time):
             return seconds_since_midnight(value)
         return float(value.total_seconds() if isinstance(value, timedelta) else value)
@@ -120,7 +123,9 @@ class Seconds(Quantity):
 class Time(Quantity):
     """A date and time, in seconds since 1970 by the clocks of the column's zone."""
 
-    types, noun, styles = date, "dates", ("mdy", "dmy", "ymd")
+    types = date
+    noun = "dates"
+    styles = ("mdy", "dmy", "ymd")
     zone: str | tzinfo = "UTC"
     had_zone: tuple[bool, ...] = (False, True)  # whether times had one in `fit`
 
@@ -147,7 +152,7 @@ class Time(Quantity):
         return parse_date(text, style)
 
     def measure(self, value: date) -> float:
-        """Refuse a time with a zone if those of `fit` had none, and the reverse."""
+        """Return seconds since 1970; refuse to mix times with and without zones."""
         if (has_zone := has_time_zone(value)) not in self.had_zone:
             then, now = ("no", "one") if has_zone else ("a", "none")
             raise ValueError(
@@ -178,11 +183,11 @@ class Category(Reading):
 
     def _codes_by(self, key_of: Callable[[str], Any]) -> dict[Any, int]:
         """Return the codes under other keys. One that two values share is unknown."""
-        found: dict[Any, int] = {}
+        by_key: dict[Any, int] = {}
         for text, code in self.codes.items():
             if (key := key_of(text)) is not None:
-                found[key] = self.unknown if key in found else code
-        return found
+                by_key[key] = self.unknown if key in by_key else code
+        return by_key
 
     @property
     def unknown(self) -> int:
@@ -201,12 +206,13 @@ class Category(Reading):
         return self.unknown if code is None else code
 
     def _amount_of(self, cell: Any) -> Any:
+        """Return a cell's rounded number under `quantity`; None if it has none."""
         amount = self.quantity.read(cell) if self.quantity else nan
         return None if amount != amount else _rounded(amount)
 
 
 def key_of(cell: Any) -> Any:
-    """Return what stays of a value, however it is typed or spelt."""
+    """Return a key that is the same for a value however it is typed or spelt."""
     text = spelling(text_of(cell))
     number = BOOLEANS.get(text)
     if number is None and len(text) <= _LONGEST_VALUE:
@@ -252,4 +258,5 @@ def has_time_zone(value: date) -> bool:
 
 
 def _first(values: Iterable[Any]) -> Any:
+    """Return the first value that is not None, or else None."""
     return next((value for value in values if value is not None), None)

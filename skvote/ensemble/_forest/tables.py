@@ -23,23 +23,22 @@ def as_table(X: Data) -> Data:
 
 def with_names_of_one_type(X: Data) -> Data:
     """Turn all of a frame's names into text if some are, as scikit-learn demands."""
-    if not hasattr(X, "iloc") or len({isinstance(n, str) for n in X.columns}) < 2:
+    if not hasattr(X, "iloc") or len({isinstance(name, str) for name in X.columns}) < 2:
         return X
     return X.set_axis(list(map(str, X.columns)), axis=1)
 
 
 def by_name(frame: Data, names: list[Any]) -> Data:
     """Return a frame with these columns, in this order; "2023" stands for 2023."""
-    given = (
-        frame.columns.tolist()
-        if hasattr(frame, "iloc")
-        else nw.from_native(frame).columns
-    )
-    if given == names:
+    if hasattr(frame, "iloc"):
+        frame_names = frame.columns.tolist()
+    else:
+        frame_names = nw.from_native(frame).columns
+    if frame_names == names:
         return frame
-    given, names = list(map(str, given)), list(map(str, names))
-    check_same_names(given, names, "X must have the columns that it had in fit")
-    if len(given) > len(names):
+    frame_names, names = list(map(str, frame_names)), list(map(str, names))
+    check_same_names(frame_names, names, "X must have the columns that it had in fit")
+    if len(frame_names) > len(names):
         raise ValueError("X must not have two columns of the same name.")
-    position = {name: i for i, name in enumerate(given)}
+    position = {name: i for i, name in enumerate(frame_names)}
     return take_columns(frame, np.array([position[name] for name in names]))
