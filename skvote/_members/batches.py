@@ -72,7 +72,9 @@ class Batches:
     def ballots(self, rows: slice = ALL, ids: Ids | None = None) -> Ballots:
         """Return the ballots on a run of rows, from the batches that hold them."""
         start, stop, _ = rows.indices(n_rows(self.X))
-        first, end = start - start % self.size, stop + -stop % self.size
+        # Widen the run to whole batches.
+        first = start - start % self.size
+        end = stop + -stop % self.size
         n_bytes = (stop - start) * self.source.bytes_per_sample
         what = f"Holding all members' ballots on {stop - start:,} samples"
         check_size(n_bytes, what, "Use fewer samples or members")
@@ -88,8 +90,8 @@ class Batches:
 
     def winners(self, combiner: Combiner, ties: TieBreak) -> tuple[Array, Array]:
         """Return the winning columns and the rejections, stopping early if possible."""
-        promise = None if self.is_small else combiner.early_stop
-        if promise is None or (promise.slow and self.source.is_cheap):
+        early_stop = None if self.is_small else combiner.early_stop
+        if early_stop is None or (early_stop.slow and self.source.is_cheap):
             work = partial(_winners_by_full_count, combiner, ties)
         else:
             weights = self.source.members.weights
@@ -98,7 +100,7 @@ class Batches:
         return winner, rejected
 
     def map(self, work: Callable[[Ask, int], T]) -> list[T]:
-        """Call `work(ask, n_rows)` for each batch; it may ask whom it likes."""
+        """Call `work(ask, n_rows)` for each batch; `ask` gets any members' ballots."""
         return self._each(lambda batch: work(batch.ask, batch.n_rows))
 
     def _each(
@@ -112,11 +114,14 @@ class Batches:
         n_workers = min(len(starts), n_available)
         member_jobs = n_available // n_workers
         runs = [starts[run] for run in gen_even_slices(len(starts), n_workers)]
-        shares = [_part(self.X, self.present, r[0], r[-1] + self.size) for r in runs]
-        make = partial(_Batch, self.source, self.pairwise, member_jobs)
-        work_through = partial(_work_through, work, make, self.size)
-        done = run_each(work_through, shares, self.n_jobs, prefer="threads")
-        return list(chain.from_iterable(done))
+        shares = [
+            _part(self.X, self.present, starts_of_run[0], starts_of_run[-1] + self.size)
+            for starts_of_run in runs
+        ]
+        make_batch = partial(_Batch, self.source, self.pairwise, member_jobs)
+        work_through = partial(_work_through, work, make_batch, self.size)
+        results = run_each(work_through, shares, self.n_jobs, prefer="threads")
+        return list(chain.from_iterable(results))
 
 
 class _Features:
@@ -153,11 +158,17 @@ class _Batch:
 
 
 def _work_through(
-    work: Callable[[_Batch], T], make: Callable[..., _Batch], size: int, share: Any
+    work: Callable[[_Batch], T],
+    make_batch: Callable[..., _Batch],
+    size: int,
+    share: Any,
 ) -> list[T]:
+    """Cut one worker's share of the rows into batches, and apply `work` to each."""
     X, present = share
     starts = range(0, n_rows(X), size)
-    return [work(make(*_part(X, present, start, start + size))) for start in starts]
+    return [
+        work(make_batch(*_part(X, present, start, start + size))) for start in starts
+    ]
 
 
 def _part(X: Data, present: Array | None, start: int, stop: int) -> tuple[Data, Any]:

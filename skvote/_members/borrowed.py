@@ -61,13 +61,16 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         probabilities = self.estimator.predict_proba(X)
         if not self.decisive:
             return probabilities
-        probabilities, choice = probabilities.astype(np.float64), self._choice(X)
+        probabilities = probabilities.astype(np.float64)
+        choice = self._choice(X)
         probabilities[np.arange(len(choice)), choice] *= 1 + 1e-12
         return raise_winner(probabilities, choice)
 
     def unwrap(self, columns: Array | None) -> Resolved:
-        model, own, _, adjusts, may_bypass = resolve(self.estimator, self.features)
-        return Resolved(model, own, self.labels, self.decisive or adjusts, may_bypass)
+        model, features, _, adjusts, may_bypass = resolve(self.estimator, self.features)
+        return Resolved(
+            model, features, self.labels, self.decisive or adjusts, may_bypass
+        )
 
     def select(self, X: Data) -> Data:
         """Check X as the ensemble would, and return the columns of this member."""
@@ -82,6 +85,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         return X if self.features is None else X[:, self.features]
 
     def _choice(self, X: Data) -> Array:
+        """Return the position of each prediction among the member's classes."""
         predicted = np.ravel(self.estimator.predict(X))
         return columns_of(predicted, self.estimator.classes_, "A prediction")
 
@@ -125,15 +129,20 @@ def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | N
     members = []
     for estimator, subset in zip(ensemble.estimators_, subsets, strict=True):
         # Only AdaBoost trains on labels; the others train on column numbers.
-        own = estimator.classes_
-        labels = own if boosted else ensemble.classes_[own.astype(int)]
+        member_classes = estimator.classes_
+        labels = (
+            member_classes if boosted else ensemble.classes_[member_classes.astype(int)]
+        )
         if same_labels(labels, ensemble.classes_):
             labels = ensemble.classes_  # one shared array is quicker to recognise
-        whole = np.array_equal(subset, every_column)
-        member = BorrowedMember(estimator, labels, None if whole else subset, boosted)
+        takes_all = np.array_equal(subset, every_column)
+        member = BorrowedMember(
+            estimator, labels, None if takes_all else subset, boosted
+        )
         copy_input_description(ensemble, member)
         members.append(member)
-    return members, ensemble.estimator_weights_[:n_members].copy() if boosted else None
+    weights = ensemble.estimator_weights_[:n_members].copy() if boosted else None
+    return members, weights
 
 
 def copy_input_description(source: Estimator, target: Estimator) -> None:

@@ -16,7 +16,10 @@ from .._utils.types import Array, Data, Estimator
 
 
 def _all_have(method: str) -> Any:
-    return available_if(lambda self: all(hasattr(m, method) for m in self.estimators_))
+    """Make a method available only if every fold's model has `method`."""
+    return available_if(
+        lambda self: all(hasattr(model, method) for model in self.estimators_)
+    )
 
 
 class FoldMean(Stored, ClassifierMixin, BaseEstimator):
@@ -51,11 +54,18 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
     def predict(self, X: Data) -> Array:
         """Return the label that most folds predict; of tied ones, the earliest's."""
         pairs = zip(self.estimators_, self.columns_, strict=True)
-        said = np.array(
-            [np.ravel(m.predict(copy_X_for_member(X, c))) for m, c in pairs]
+        predictions = np.array(
+            [
+                np.ravel(model.predict(copy_X_for_member(X, columns)))
+                for model, columns in pairs
+            ]
         )
-        n_agreeing = sum((said == own) * 1 for own in said)
-        return said[np.argmax(n_agreeing, axis=0), np.arange(said.shape[1])]
+        n_agreeing = sum(
+            (predictions == of_fold).astype(int) for of_fold in predictions
+        )
+        return predictions[
+            np.argmax(n_agreeing, axis=0), np.arange(predictions.shape[1])
+        ]
 
     @_all_have("predict_proba")
     def predict_proba(self, X: Data) -> Array:

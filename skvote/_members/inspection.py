@@ -20,8 +20,11 @@ from .members import Members
 from .sources.classifiers import ClassifierSource
 
 _WITH_THRESHOLD = FixedThresholdClassifier | TunedThresholdClassifierCV
-# Otherwise, the classifiers of these libraries predict the class that scores highest.
+# Any other classifier of these libraries predicts the class that scores highest.
 _LIBRARIES = ("sklearn", "skvote", "lightgbm", "xgboost", "catboost", "imblearn")
+# A user's own predict is tried on about so many rows. It has a threshold if it passes
+# over the highest score on more than this share of them.
+_ROWS_TRIED, _MOST_OVERRULED = 200, 0.02
 
 
 def check_fitted_members(members: Members, X: Data) -> None:
@@ -31,7 +34,10 @@ def check_fitted_members(members: Members, X: Data) -> None:
         return
     tried = readers if members.are_named else readers[:1]  # a bag's are all alike
     asked = zip(tried, members.columns, strict=False)
-    if named := [r.name for r, columns in asked if _has_threshold(r, columns, X)]:
+    named = [
+        reader.name for reader, columns in asked if _has_threshold(reader, columns, X)
+    ]
+    if named:
         raise ValueError(
             f"The {listing(named)} has a decision threshold of its own, which ballots "
             "made of scores ignore. Set response_method='predict' to vote by its "
@@ -50,7 +56,9 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
             return getattr(part, "threshold", None) not in ("auto", usual)
         if comes_from(part, "skvote") and hasattr(part, "combiner"):
             rules = with_wrapped(get_combiner(part.combiner))
-            aims = [(r.costs, r.scoring) for r in rules if isinstance(r, Decide)]
+            aims = [
+                (rule.costs, rule.scoring) for rule in rules if isinstance(rule, Decide)
+            ]
             return any(aim is not None for pair in aims for aim in pair)
         predict = getattr(type(part), "predict", None)
         if predict and not predict.__module__.startswith(_LIBRARIES):
@@ -58,29 +66,31 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
     else:
         return False
     # A predict that the user wrote may decide in any way, so it is tried.
-    sample = take_rows(X, np.arange(0, n_rows(X), 1 + n_rows(X) // 200))
+    sample = take_rows(X, np.arange(0, n_rows(X), 1 + n_rows(X) // _ROWS_TRIED))
     scores = reader.read(copy_X_for_member(sample, columns)).scores
     predicted = np.ravel(reader.estimator.predict(copy_X_for_member(sample, columns)))
     chosen = predicted[:, None].astype(object) == reader.estimator.classes_
     beaten = chosen & (scores < scores.max(axis=1, keepdims=True))
-    return bool(beaten.any(axis=1).mean() > 0.02)
+    return bool(beaten.any(axis=1).mean() > _MOST_OVERRULED)
 
 
 def mean_importances(members: Members, n_features: int) -> Array:
     """Return the weighted mean of `feature_importances_`, in the columns of X."""
-    each, kinds = np.zeros((len(members.names), n_features)), set()
+    importances = np.zeros((len(members.names), n_features))
+    kinds = set()
     resolved = map(resolve, members.estimators, members.columns)
-    for own, (model, columns, *_) in zip(each, resolved, strict=True):
+    for of_member, (model, columns, *_) in zip(importances, resolved, strict=True):
         columns = np.arange(n_features) if columns is None else columns
-        np.add.at(own, columns, model.feature_importances_)
+        np.add.at(of_member, columns, model.feature_importances_)
         kinds.add(type(model))
     if len(kinds) > 1:  # libraries differ in scale: LightGBM counts splits
-        each /= each.sum(axis=1, keepdims=True).clip(1e-300)
-    return np.average(each, axis=0, weights=members.weights)
+        importances /= importances.sum(axis=1, keepdims=True).clip(1e-300)
+    return np.average(importances, axis=0, weights=members.weights)
 
 
 def check_members_are_known(combiner: Combiner, names: Any, classes: Array) -> None:
     """Refuse a trained combiner that knows other members or classes than these."""
     if isinstance(combiner, TrainedCombiner):
-        blank, named = np.ones((len(names), 1, len(classes))), isinstance(names[0], str)
+        blank = np.ones((len(names), 1, len(classes)))
+        named = isinstance(names[0], str)
         on_entry(combiner, plain_ballots(blank, classes, names if named else None))

@@ -25,7 +25,10 @@ class Prepared:
 
 @dataclass(frozen=True, eq=False)
 class Members:
-    """The first four fields have one entry for each member."""
+    """An ensemble's fitted members, and the settings that turn them into ballots.
+
+    The first four fields have one entry for each member.
+    """
 
     estimators: Sequence[Estimator]
     names: Array  # strings in a committee; in a bag, the numbers of the draws
@@ -35,7 +38,7 @@ class Members:
     response_method: str
     reject_label: Any = "auto"
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
-    kinds: tuple[str, ...] = ()  # which a forest's members take in turn
+    kinds: tuple[str, ...] = ()  # a forest's members take these kinds in turn
     # Copies with other weights or voting settings share it.
     prepared: Prepared = field(default_factory=Prepared)
 
@@ -46,11 +49,14 @@ class Members:
 
     @property
     def are_interchangeable(self) -> bool:
-        """Whether they differ only by chance: a bag's, also if they are borrowed."""
+        """Whether members differ only by chance, as a bag's do, even if borrowed."""
         if "alike" not in self.prepared.found:
             models = map(unfrozen, self.estimators)
-            lent = (isinstance(m, BorrowedMember) and not m.decisive for m in models)
-            self.prepared.found["alike"] = not self.are_named or all(lent)
+            are_borrowed = (
+                isinstance(model, BorrowedMember) and not model.decisive
+                for model in models
+            )
+            self.prepared.found["alike"] = not self.are_named or all(are_borrowed)
         return bool(self.prepared.found["alike"])
 
     def take(self, kept: Array) -> Self:
@@ -78,22 +84,24 @@ class Members:
         None means that the members must be asked in the usual way: `read` gave None
         for one, or its ballot is not that model's probabilities for all the classes.
         """
-        found, classes = [], self.classes.tolist()
+        pairs = []
+        classes = self.classes.tolist()
         for model, columns in zip(self.estimators, self.columns, strict=True):
-            labels, own = None, read(model)
-            if own is None:  # it may be wrapped
+            labels = None
+            converted = read(model)
+            if converted is None:  # the model may be wrapped
                 model, columns, labels, adjusts, may_bypass = resolve(model, columns)
-                own = read(model) if may_bypass and not adjusts else None
-            if own is None:
+                converted = read(model) if may_bypass and not adjusts else None
+            if converted is None:
                 return None
             labels = model.classes_ if labels is None else labels
             if labels is not self.classes and labels.tolist() != classes:
                 return None
-            found.append((own, columns))
-        return found
+            pairs.append((converted, columns))
+        return pairs
 
     def asked(self, which: slice) -> Sequence[int]:
-        """Return whom to ask among the members `which`, by position among those."""
+        """Return the members to ask, by their positions within the slice `which`."""
         weights = self.weights[which]
         if self.skips_weightless:
             return np.flatnonzero(weights).tolist()

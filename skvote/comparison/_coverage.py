@@ -104,7 +104,8 @@ class ErrorCoverageDisplay(Stored):
         # Equal leads are accepted together.
         _, lead = leader_and_lead(outcome.support)
         rank = np.unique(-lead.round(9), return_inverse=True)[1]
-        n_accepted, n_wrong = (np.bincount(rank, w).cumsum() for w in (None, wrong))
+        n_accepted = np.bincount(rank).cumsum()
+        n_wrong = np.bincount(rank, weights=wrong).cumsum()
         chosen = None
         if accepted.any() and not accepted.all():
             chosen = float(accepted.mean()), float(wrong[accepted].mean())

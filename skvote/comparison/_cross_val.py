@@ -94,8 +94,8 @@ def cross_val_ballots(
     if isinstance(cv, str):
         if cv != "oob":
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
-        bag, seen = bag_and_input(estimator, X, y, params)
-        ballots = _out_of_bag_ballots(bag, *seen)
+        bag, fit_arguments = bag_and_input(estimator, X, y, params)
+        ballots = _out_of_bag_ballots(bag, *fit_arguments)
         return with_samples(ballots, ballots.features, ids)
 
     if groups is None:
@@ -108,8 +108,10 @@ def cross_val_ballots(
     tests = [test for _, test in folds]
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.
-    plain = ensemble is estimator and not get_tags(estimator).input_tags.pairwise
-    features = numeric_or_none(X) if plain else None
+    has_fixed_features = (
+        ensemble is estimator and not get_tags(estimator).input_tags.pairwise
+    )
+    features = numeric_or_none(X) if has_fixed_features else None
     return with_samples(join_folds(list(parts), tests, len(y)), features, ids)
 
 

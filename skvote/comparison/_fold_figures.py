@@ -48,51 +48,63 @@ class FoldFigures:
         A combiner that is neither `counted` nor ready is cross-validated on the
         ballots. Blocks of rows stand in for folds where a trial is the only one.
         """
-        scorer, ballots, known = (
-            trial.scorer,
-            trial.context.ballots,
-            dict(counted or {}),
-        )
-        ready = {n: c for n, c in combiners.items() if n not in known and is_ready(c)}
+        scorer = trial.scorer
+        ballots = trial.context.ballots
+        known = dict(counted or {})
+        ready = {
+            name: combiner
+            for name, combiner in combiners.items()
+            if name not in known and is_ready(combiner)
+        }
         known |= trial.context.count(ready)
         outcomes = {
             name: known[name] if name in known else trial.cross_validate(combiner)
             for name, combiner in combiners.items()
         }
-        alone, choices = member_scores(ballots, scorer), choices_of(ballots)
+        alone = member_scores(ballots, scorer)
+        choices = choices_of(ballots)
         n_votes = np.count_nonzero(choices >= 0, axis=1)
         blocks = None
         if in_blocks:
             blocks = {
-                n: scorer.block_scores(o, trial.groups) for n, o in outcomes.items()
+                name: scorer.block_scores(outcome, trial.groups)
+                for name, outcome in outcomes.items()
             }
         return cls(
-            {name: score_or_nan(scorer, name, o) for name, o in outcomes.items()},
-            {name: rates_of(scorer, outcome) for name, outcome in outcomes.items()},
-            alone,
-            _weighted_mean(
+            scores={
+                name: score_or_nan(scorer, name, outcome)
+                for name, outcome in outcomes.items()
+            },
+            rates={
+                name: rates_of(scorer, outcome) for name, outcome in outcomes.items()
+            },
+            member_scores=alone,
+            member_score=_weighted_mean(
                 [alone.get(name, np.nan) for name in ballots.members], n_votes
             ),
-            ballots.members,
-            set(ballots.members[n_votes == np.count_nonzero(ballots.total_weight)]),
-            {
+            members=ballots.members,
+            complete=set(
+                ballots.members[n_votes == np.count_nonzero(ballots.total_weight)]
+            ),
+            duels={
                 name: _duels(choices, scorer, outcome)
                 for name, outcome in outcomes.items()
             },
-            _one_hot_share(ballots),
-            blocks,
+            one_hot=_one_hot_share(ballots),
+            blocks=blocks,
         )
 
 
 def _weighted_mean(scores: Any, weights: Array) -> float:
-    possible = ~np.isnan(scores := np.array(scores))
+    scores = np.array(scores)
+    possible = ~np.isnan(scores)
     if not possible.any():
         return np.nan
     return float(np.average(scores[possible], weights=weights[possible]))
 
 
 def _duels(choices: Array, scorer: OutcomeScorer, outcome: Outcome) -> Array:
-    """Count where only a member is right, where only the rule is, and its answers."""
+    """Count, by member: samples only it gets right, only the rule does, and answers."""
     answered, hits = choices >= 0, scorer.hits(outcome)
     right = answered & (choices == scorer.truth)
     masks = right & ~hits, answered & ~right & hits, answered
@@ -122,10 +134,8 @@ def rates_of(scorer: OutcomeScorer, outcome: Outcome) -> Array:
 
 def member_scores(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
     """Score each member alone, on the rows on which it voted."""
-    scores, ballots = (
-        {},
-        with_score_facts(ballots, unscaled=None),
-    )  # alone, any scale will do
+    scores = {}
+    ballots = with_score_facts(ballots, unscaled=None)  # alone, any scale will do
     for member in np.flatnonzero(ballots.weights.any(axis=1)):
         alone = ballots.take_members(slice(member, member + 1))
         outcome = count_ballots(alone, SumRule(), TieBreak())

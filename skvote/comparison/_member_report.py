@@ -140,7 +140,7 @@ class MemberReport(Stored):
         rows = [
             [
                 str(member),
-                *(format(v[i], formats[name]) for name, v in columns.items()),
+                *(format(values[i], formats[name]) for name, values in columns.items()),
                 "",
             ]
             for i, member in enumerate(self.members[:_MOST_PRINTED])
@@ -214,7 +214,8 @@ def member_report(
     """
     resolve_scorer(scoring)
     if are_outputs(estimator_or_ballots, X):
-        rule, y = get_combiner(combiner or "sum"), labels_for_outputs(X, y)
+        rule = get_combiner(combiner or "sum")
+        y = labels_for_outputs(X, y)
         return _of_outputs(estimator_or_ballots, y, scoring, rule)
     if combiner is not None:
         raise ValueError("An ensemble counts under its own combiner: use set_params.")
@@ -224,10 +225,12 @@ def member_report(
             "member_report needs a fitted ensemble, and rows that are new to it. Or "
             "pass cross_val_ballots(estimator, X, y) in its place, with y=y."
         )
-    rule, scorer = ensemble.combiner_, None
+    rule = ensemble.combiner_
+    scorer = None
     context = context_of(ensemble, as_last_step_sees(estimator_or_ballots, X))
     if y is not None:
-        check_consistent_length(X, y := check_target(y))
+        y = check_target(y)
+        check_consistent_length(X, y)
         scorer = context.scorer(scoring, y, X)
     # Members that were given no weight have voted all the same.
     weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
@@ -237,7 +240,8 @@ def member_report(
 
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
     if y is None:
-        ballots, scorer = on_entry(rule, read_for(rule, outputs, {})), None
+        ballots = on_entry(rule, read_for(rule, outputs, {}))
+        scorer = None
     else:
         trial = Trial.of(outputs, None, y, scoring, [rule])
         ballots, scorer = trial.context.ballots, trial.scorer
@@ -254,10 +258,12 @@ def _report(
     scorer: OutcomeScorer | None,
     scoring: Any,
 ) -> MemberReport:
+    """Report on each member, and in a forest also on each kind."""
     report_on = partial(_report_on, context, rule, scorer, scoring)
-    each = list(np.arange(len(weights))[:, None])
-    report = report_on(alone, weights, each)
-    if (pooled := pooled_by_kind(alone, weights)) is None:
+    one_by_one = list(np.arange(len(weights))[:, None])
+    report = report_on(alone, weights, one_by_one)
+    pooled = pooled_by_kind(alone, weights)
+    if pooled is None:
         return report
     kind = kind_names(alone)
     of_kind = [np.flatnonzero(kind == name) for name in pooled[0].members]
@@ -286,14 +292,15 @@ def _report_on(
         for members, weight in zip(positions, weights, strict=True)
     ]
     n_samples = on_own_samples = None
-    if not (answered := choices >= 0).all():
+    answered = choices >= 0
+    if not answered.all():
         n_samples = answered.sum(axis=1)
         on_own_samples = np.array(
             [
-                scorer.score_if_possible(together, np.flatnonzero(own))
-                if own.any()
+                scorer.score_if_possible(together, np.flatnonzero(by_voter))
+                if by_voter.any()
                 else np.nan
-                for own in answered
+                for by_voter in answered
             ]
         )
     return MemberReport(

@@ -54,7 +54,8 @@ def ensemble_in(model: Estimator) -> BaseVotingClassifier:
 
 def unfitted_ensemble_in(model: Estimator) -> BaseVotingClassifier:
     """Return a copy of a model's ensemble, whose jobs a comparison will share."""
-    if type(ensemble := ensemble_in(model)).fit is not BaseVotingClassifier.fit:
+    ensemble = ensemble_in(model)
+    if type(ensemble).fit is not BaseVotingClassifier.fit:
         raise TypeError(
             f"A comparison would not call the fit of {type(ensemble).__name__}. Put "
             "its own steps in a Pipeline, or use cross_val_score."
@@ -87,9 +88,12 @@ def share_groups(
     model: Estimator, groups: Any, params: Any
 ) -> tuple[Any, dict[str, Any]]:
     """Return groups and fit parameters. Folds and ensemble get the same groups."""
-    params, name = dict(params or {}), path_to_ensemble(model) + "groups"
+    params = dict(params or {})
+    name = path_to_ensemble(model) + "groups"
     groups = params.get(name) if groups is None else groups
-    return groups, params if groups is None else {name: np.asarray(groups)} | params
+    if groups is not None:
+        params = {name: np.asarray(groups)} | params
+    return groups, params
 
 
 def bag_and_input(
@@ -131,5 +135,9 @@ def route_params(
     router = MetadataRouter("compare_combiners")
     router.add(method_mapping=mapping, scorer=scorer)
     routed = process_routing(router, "fit", **{name: params[name] for name in wanted})
-    kept = {k: v for k, v in params.items() if k in for_fit or k not in wanted}
+    kept = {
+        key: value
+        for key, value in params.items()
+        if key in for_fit or key not in wanted
+    }
     return kept, dict(routed["scorer"]["score"])

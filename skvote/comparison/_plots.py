@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import cycle
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#
 _MARKERS = "osv^DPX<>*ph"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _MOST_LABELS = 30
+_MOST_ANNOTATED = 12  # in a grid of more members, the numbers would not fit
 _BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
@@ -103,7 +105,8 @@ def draw_size_curve(ax: Any, curve: Any, spread: bool) -> tuple[Any, list[Any]]:
     """Draw an `EnsembleSizeCurve`; return the axes and the lines."""
     ax = _axes(ax, (8.5, 5))
     order = np.argsort(curve.sizes)
-    sizes, step = curve.sizes[order], max(1, round(len(order) / 6))
+    sizes = curve.sizes[order]
+    step = max(1, round(len(order) / 6))  # about six markers on a curve
     styles = zip(cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
     lines = []
     for i, (name, scores) in enumerate(curve.scores.items()):
@@ -145,7 +148,8 @@ def draw_scores(
     }
     errorbars = []
     for verdict, (marker, face) in styles.items():
-        if group := [name for name in names if verdicts[name] == verdict]:
+        group = [name for name in names if verdicts[name] == verdict]
+        if group:
             bars = ax.errorbar(
                 [result.scores[name].mean() for name in group],
                 [names.index(name) for name in group],
@@ -174,7 +178,7 @@ def draw_scores(
 
 def _name_ticks(set_ticks: Any, names: Array, **style: Any) -> None:
     """Label every member, or evenly spaced ones if there are too many to read."""
-    shown = range(0, len(names), -(-len(names) // _MOST_LABELS))
+    shown = range(0, len(names), ceil(len(names) / _MOST_LABELS))
     set_ticks(shown, [_literal(names[i]) for i in shown], **style)
 
 
@@ -199,11 +203,18 @@ def draw_pairs(ax: Any, names: Array, values: Array, title: str) -> Any:
     values = np.ma.masked_invalid(np.where(np.eye(len(names)), np.nan, values))
     image = ax.imshow(values, cmap="Blues")
     ax.figure.colorbar(image, ax=ax, label=title)
-    for (i, j), value in np.ma.ndenumerate(values) if len(names) <= 12 else ():
-        colour = "white" if image.norm(value) > 0.6 else "black"
-        ax.text(
-            j, i, f"{value:.2f}", ha="center", va="center", color=colour, size="small"
-        )
+    if len(names) <= _MOST_ANNOTATED:
+        for (i, j), value in np.ma.ndenumerate(values):
+            colour = "white" if image.norm(value) > 0.6 else "black"
+            ax.text(
+                j,
+                i,
+                f"{value:.2f}",
+                ha="center",
+                va="center",
+                color=colour,
+                size="small",
+            )
     _name_ticks(ax.set_yticks, names)
     _name_ticks(ax.set_xticks, names, rotation=45, ha="right", rotation_mode="anchor")
     return ax

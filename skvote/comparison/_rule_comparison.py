@@ -40,6 +40,8 @@ from ._tables import html_table, text_table
 from ._trial import are_outputs, labels_for_outputs, read_saved
 
 _LEVEL = 0.05
+_ROUNDING = 1e-11  # a lead no larger than this is no lead
+_MOSTLY_ONE_HOT = 0.95  # from this share of one-hot ballots, the table has a note
 _FOR_OUTPUTS = (*PAPERS_RULES, "selection", "blend")
 
 
@@ -85,12 +87,19 @@ class CombinerComparison(Stored):
         self, folds: Sequence[FoldFigures], scoring: Any, source: str, overlap: float
     ) -> None:
         names, blocks = list(folds[0].scores), folds[0].blocks
-        self.scores = {n: np.array([t.scores[n] for t in folds]) for n in names}
+        self.scores = {
+            name: np.array([fold.scores[name] for fold in folds]) for name in names
+        }
         self.member_score = float(np.mean([fold.member_score for fold in folds]))
-        self._rates = {n: np.mean([t.rates[n] for t in folds], axis=0) for n in names}
-        self._means = {name: float(each.mean()) for name, each in self.scores.items()}
+        self._rates = {
+            name: np.mean([fold.rates[name] for fold in folds], axis=0)
+            for name in names
+        }
+        self._means = {
+            name: float(scores.mean()) for name, scores in self.scores.items()
+        }
         self._ranking = sorted(
-            names, key=lambda n: np.nan_to_num(-self._means[n], nan=np.inf)
+            names, key=lambda name: np.nan_to_num(-self._means[name], nan=np.inf)
         )
         self._score_name, self._source = scoring_name(scoring), source
         self.best = self._ranking[0]
@@ -105,16 +114,18 @@ class CombinerComparison(Stored):
         # The best is known only afterwards, so every pair counts as tested.
         pairs = [frozenset(pair) for pair in combinations(names, 2)]
         gaps = {pair: np.subtract(*(units[name] for name in pair)) for pair in pairs}
-        adjusted = holm({pair: paired_p_value(g, overlap) for pair, g in gaps.items()})
+        adjusted = holm(
+            {pair: paired_p_value(gap, overlap) for pair, gap in gaps.items()}
+        )
         self.p_values = {
-            n: adjusted.get(frozenset([self.best, n]), np.nan) for n in names
+            name: adjusted.get(frozenset([self.best, name]), np.nan) for name in names
         }
         self.notes = _notes(float(np.mean([fold.one_hot for fold in folds])))
         self.notes += _notes_on_partial_members(folds, self.best)
         self.best_member = _best_named_member(folds)
         self._member_verdict = "baseline"
         lead = self.best_member[1] - self._means[self.best] if self.best_member else 0
-        if self.best_member and lead > 1e-11:
+        if self.best_member and lead > _ROUNDING:
             # The best of many members would lead by chance alone.
             z = norm.isf(_LEVEL / len(folds[0].member_scores))
             clear = lead > z * self.spread[self.best] * (2 / len(folds)) ** 0.5
@@ -152,19 +163,29 @@ class CombinerComparison(Stored):
         return ["combiner", score, "spread", *RATES, "p_value", "verdict"]
 
     def _rows(self) -> list[list[Any]]:
-        def figures(n: str) -> list[float]:
-            return [self._means[n], self.spread[n], *self._rates[n], self.p_values[n]]
+        def figures(name: str) -> list[float]:
+            return [
+                self._means[name],
+                self.spread[name],
+                *self._rates[name],
+                self.p_values[name],
+            ]
 
         rows = [[name, *figures(name), self._verdict(name)] for name in self._ranking]
         if self.best_member:
-            (name, score), verdict = self.best_member, self._member_verdict
+            name, score = self.best_member
+            verdict = self._member_verdict
             rows.append([f"best member ({name})", score, *[np.nan] * 5, verdict])
         return [*rows, ["single member", self.member_score, *[np.nan] * 5, "baseline"]]
 
     def _cells(self) -> list[list[str]]:
         formats = ("", ".4f", ".4f", ".1%", ".1%", ".1%", ".3f", "")
+        # NaN, which alone is unequal to itself, prints as a blank.
         body = [
-            [format(v, f) if v == v else "" for v, f in zip(row, formats, strict=True)]
+            [
+                format(value, spec) if value == value else ""
+                for value, spec in zip(row, formats, strict=True)
+            ]
             for row in self._rows()
         ]
         return [self._header(self._score_name), *body]
@@ -211,7 +232,8 @@ def _notes_on_partial_members(folds: Sequence[FoldFigures], best: str) -> list[s
 
 
 def _notes(one_hot_share: float) -> list[str]:
-    if one_hot_share < 0.95:
+    """Return advice if nearly all ballots are one-hot."""
+    if one_hot_share < _MOSTLY_ONE_HOT:
         return []
     return [
         f"{one_hot_share:.0%} of the ballots are one-hot: they name one class and rank "
@@ -312,7 +334,8 @@ def _compare(
     verbose: int,
 ) -> CombinerComparison:
     if are_outputs(estimator, X):
-        weight = (others := dict(params or {})).pop("sample_weight", None)
+        others = dict(params or {})
+        weight = others.pop("sample_weight", None)
         if others:
             raise ValueError(
                 f"Saved outputs take no params but sample_weight; got {list(others)}."
@@ -343,11 +366,9 @@ def _compare(
         if cv == "oob":
             figures, source = study.out_of_bag(verbose)
         else:
-            figures, source = (
-                study.prefit(groups),
-                f"prefit model, {len(y)} samples",
-            )
-        return CombinerComparison([figures], scoring, source, 0.0)
+            figures = study.prefit(groups)
+            source = f"prefit model, {len(y)} samples"
+        return CombinerComparison([figures], scoring, source, overlap=0.0)
 
     if groups is None:
         refuse_oversampled(X, y)
@@ -357,6 +378,7 @@ def _compare(
 def _check_promises(
     rules: Mapping[str, Combiner], X: Data, y: Array, groups: Any
 ) -> None:
+    """Refuse repeated rows if a rule that needs new rows is yet to be trained."""
     promises = any(
         rule.needs_new_rows and not is_ready(rule) for rule in rules.values()
     )
@@ -375,7 +397,7 @@ def _compare_saved(
         )
     n_voted = np.count_nonzero(study.labelled.ballots.total_weight)
     source = f"saved outputs, {n_voted} samples"
-    return CombinerComparison([study.prefit()], study.scoring, source, 0.0)
+    return CombinerComparison([study.prefit()], study.scoring, source, overlap=0.0)
 
 
 def _by_folds(

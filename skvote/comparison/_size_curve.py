@@ -167,12 +167,15 @@ def ensemble_size_curve(
     )
 
 
-def _subsets(n: int, size: int, n_draws: int, rng: np.random.RandomState) -> Array:
-    if comb(n, size) <= n_draws:
-        return np.array(list(combinations(range(n), size)))
+def _subsets(
+    n_members: int, size: int, n_draws: int, rng: np.random.RandomState
+) -> Array:
+    """Return `n_draws` distinct subsets of this size, or all if there are no more."""
+    if comb(n_members, size) <= n_draws:
+        return np.array(list(combinations(range(n_members), size)))
     drawn: set[tuple[int, ...]] = set()
     while len(drawn) < n_draws:
-        drawn.add(tuple(sorted(rng.choice(n, size, replace=False))))
+        drawn.add(tuple(sorted(rng.choice(n_members, size, replace=False))))
     return np.array(sorted(drawn))
 
 
@@ -190,7 +193,10 @@ def _score_subsets(
         outcomes = count_each(ballots, list(rules.values()), context.ties)
         named = zip(rules, outcomes, strict=True)
         results.append(
-            [(score_or_nan(scorer, n, o), o.rejected.mean()) for n, o in named]
+            [
+                (score_or_nan(scorer, name, outcome), outcome.rejected.mean())
+                for name, outcome in named
+            ]
         )
     return np.array(results)
 

@@ -49,14 +49,18 @@ class Study:
     def fold(self, fold: Fold) -> FoldFigures:
         """Fit on one fold's training rows, and score on its test rows."""
         prepared = prepare_fold(self.estimator, self.X, self.y, self.params, fold)
-        learners = {name: c for name, c in self.combiners.items() if learns(c)}
+        learners = {
+            name: combiner
+            for name, combiner in self.combiners.items()
+            if learns(combiner)
+        }
         rules: list[Any] = ["sum", *learners.values()]
         fitted = fit_under_each(prepared.ensemble, rules, *prepared.arguments)
         context = context_of(next(fitted), prepared.seen)
         counted: dict[str, Outcome] = {}
         for name, ensemble in zip(learners, fitted, strict=True):  # members may differ
-            own = context_of(ensemble, prepared.seen)
-            counted |= own.count({name: ensemble.combiner_})
+            learner_context = context_of(ensemble, prepared.seen)
+            counted |= learner_context.count({name: ensemble.combiner_})
         params = take_params(self.score_params, fold.test, len(self.y))
         scorer = context.scorer(
             self.scoring, self.y[fold.test], prepared.X_test, params
@@ -89,17 +93,17 @@ class Study:
             raise ValueError(f"{cause} The scores would mislead. {REMEDY}")
         for name, combiner in self.combiners.items():
             picks = any(
-                isinstance(r, EnsembleSelection) for r in with_wrapped(combiner)
+                isinstance(rule, EnsembleSelection) for rule in with_wrapped(combiner)
             )
             weights = evidence.train(combiner).member_weights if picks else None
-            if weights is not None and (
-                cause := too_few_were_picked(evidence, weights)
-            ):
+            if weights is None:
+                continue
+            if cause := too_few_were_picked(evidence, weights):
                 raise ValueError(f"cv='oob' cannot score {name!r}. {cause} Use folds.")
         per_row = evidence.y, evidence.sample_weight, evidence.groups
         labelled = Labelled(evidence.ballots, *per_row)
         trial = Trial.of_labelled(labelled, self.scoring, context)
-        untrained = {name: clone(c) for name, c in self.combiners.items()}
+        untrained = {name: clone(original) for name, original in self.combiners.items()}
         kind = "held-out rows" if draws.hold_out else "out-of-bag votes"
         figures = FoldFigures.of(trial, untrained, in_blocks=True)
         return figures, f"{kind}, {len(rows)} samples"
@@ -117,29 +121,34 @@ class SavedStudy:
 
     @cached_property
     def _self_taught(self) -> dict[str, Combiner]:
-        """Those that need no labels, fitted on all samples as `vote` would fit them."""
+        """The combiners that need no labels, fitted on all samples as in `vote`."""
         named = self.combiners.items()
         return {
-            n: clone(c).fit(self.ballots) for n, c in named if learns_without_labels(c)
+            name: clone(combiner).fit(self.ballots)
+            for name, combiner in named
+            if learns_without_labels(combiner)
         }
 
     def folds(self, cv: Any) -> list[Fold]:
         """Split the labelled samples, and leave out those on which nobody voted."""
-        labelled, _ = self.labelled, self._self_taught  # once, before any worker starts
+        _ = self._self_taught  # fit these once, before any worker starts
+        labelled = self.labelled
         position = np.arange(len(self.rows))
         codes = np.unique(labelled.y, return_inverse=True)[1]
-        if isinstance(cv, PredefinedSplit) or np.iterable(cv):  # it numbers all samples
+        if isinstance(cv, PredefinedSplit) or np.iterable(cv):
+            # Such folds number all samples, and not only the labelled ones.
             everything = np.zeros(self.ballots.shape[1])
-            given = make_folds(cv, everything, everything, None)
+            raw_folds = make_folds(cv, everything, everything, None)
             position = np.full(len(everything), -1)
             position[self.rows] = np.arange(len(self.rows))
         else:
-            given = make_folds(cv, codes, codes, labelled.groups)
+            raw_folds = make_folds(cv, codes, codes, labelled.groups)
         usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
         folds = [
-            Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in given
+            Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in raw_folds
         ]
-        if not (folds := [fold for fold in folds if all(map(len, fold))]):
+        folds = [fold for fold in folds if all(map(len, fold))]
+        if not folds:
             raise ValueError("No fold of cv has votes both to train on and to test.")
         # Folds given by position have not been checked against the groups yet.
         return make_folds(folds, codes, codes, labelled.groups)
@@ -147,7 +156,8 @@ class SavedStudy:
     def fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""
         known, tested = map(self.labelled.take, fold)
-        evidence, taught = known.teachable(), self._self_taught
+        evidence = known.teachable()
+        taught = self._self_taught
         trained = {
             name: taught[name] if name in taught else evidence.train(combiner)
             for name, combiner in self.combiners.items()

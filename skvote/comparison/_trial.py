@@ -35,7 +35,8 @@ class Trial:
         """Ask a fitted ensemble, or a pipeline that ends in one, about X."""
         if y is None:
             raise ValueError("Scoring an ensemble needs the true labels: pass y=.")
-        check_consistent_length(X, y := check_target(y))
+        y = check_target(y)
+        check_consistent_length(X, y)
         context = context_of(ensemble_in(model), as_last_step_sees(model, X))
         return cls(context, context.scorer(scoring, y, X, params))
 
@@ -71,11 +72,10 @@ class Trial:
         ballots, ties = self.context.ballots, self.context.ties
         weight = self.scorer.params.get("sample_weight")
         labelled = Labelled(ballots, self.scorer.y, weight, self.groups)
-        evidence, combiner = labelled.teachable(), seeded_combiner(combiner, ties.seed)
-        tested, taught = (
-            evidence.cross_validate(combiner, ties),
-            labelled.among_classes(),
-        )
+        evidence = labelled.teachable()
+        combiner = seeded_combiner(combiner, ties.seed)
+        tested = evidence.cross_validate(combiner, ties)
+        taught = labelled.among_classes()
         if taught.all():
             return tested
         # No copy learns from a row whose label is not a class.
@@ -83,11 +83,11 @@ class Trial:
         return outcome.overrule(taught, tested)
 
 
-def are_outputs(given: Any, X: Any) -> bool:
+def are_outputs(subject: Any, X: Any) -> bool:
     """Return True for saved outputs, and False for an estimator, which must have X."""
-    if hasattr(given, "fit") and X is None:
+    if hasattr(subject, "fit") and X is None:
         raise ValueError("An estimator needs X; only saved outputs go without.")
-    return not hasattr(given, "fit")
+    return not hasattr(subject, "fit")
 
 
 def labels_for_outputs(X: Any, y: Any) -> Any:

@@ -35,7 +35,9 @@ def elect(rule: Any, votes: Votes) -> Result:
 
 
 def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
-    support, (calibration, shift) = inner.support, adjustments(rule)
+    """Adjust the inner combiner's support, and pick the highest expected gain."""
+    support = inner.support
+    calibration, shift = adjustments(rule)
     if calibration is not None:
         terms = [graph.op("Log", graph.op("Add", support, SUPPORT_FLOOR)), support]
         logits = graph.weighted_sum(terms, calibration.slopes * [1, STRETCH])

@@ -64,7 +64,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     >>> [output.name for output in skvote.onnx.export(model, X).graph.output]
     ['label', 'probabilities']
     """
-    if not isinstance(ensemble := last_step(model), BaseVotingClassifier):
+    ensemble = last_step(model)
+    if not isinstance(ensemble, BaseVotingClassifier):
         raise TypeError(
             "export takes a bag or a committee, alone or at the end of a Pipeline; got "
             f"{type(ensemble).__name__}. Of a search or a cascade, export the "
@@ -72,16 +73,17 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         )
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
-    _refuse_sparse_xgboost(model, X, False)
-    for name in sorted(KnownColumns.of(model).text_with_gaps):
-        raise ValueError(_TEXT_WITH_GAPS.format(name))
+    _refuse_sparse_xgboost(model, X, is_sparse=False)
+    text_with_gaps = KnownColumns.of(model).text_with_gaps
+    if text_with_gaps:
+        raise ValueError(_TEXT_WITH_GAPS.format(min(text_with_gaps)))
     try:
-        exported, labels, found = convert_and_run(model, X, options)
+        exported, labels, onnx_support = convert_and_run(model, X, options)
     except Exception as error:
         if cause := _gaps_in_text(model, X):
             raise ValueError(f"The export failed ({error!r}). {cause}") from error
         raise
-    gaps = _gaps(found, support)
+    gaps = _gaps(onnx_support, support)
     columns = (labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
     turned = ensemble.classes_[columns] != predicted
     wrong = (gaps > _LARGEST_GAP) | (turned & ~_could_win(ensemble, support, columns))
@@ -108,8 +110,10 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
         members = members_and_rule(last)[0]
         for i in np.flatnonzero(members.weights).tolist():
             if comes_from([*deciding_parts(members.estimators[i])][-1], "xgboost"):
-                own = copy_X_for_member(take_rows(X, slice(1)), members.columns[i])
-                _refuse_sparse_xgboost(members.estimators[i], own, is_sparse)
+                member_row = copy_X_for_member(
+                    take_rows(X, slice(1)), members.columns[i]
+                )
+                _refuse_sparse_xgboost(members.estimators[i], member_row, is_sparse)
     elif is_sparse:
         raise ValueError(
             "XGBoost takes the zeros of sparse X for missing values, and ONNX does "
@@ -123,14 +127,14 @@ def _gaps_in_text(model: Estimator, X: Data) -> str:
         return ""
     for name, cells in zip(column_names(X), cells_of(X), strict=True):
         values = cells.tolist()
-        if any(isinstance(v, str) for v in values) and any(map(is_gap, values)):
+        if any(isinstance(value, str) for value in values) and any(map(is_gap, values)):
             return _TEXT_WITH_GAPS.format(name)
     return ""
 
 
-def _gaps(found: Array, support: Array) -> Array:
+def _gaps(onnx_support: Array, support: Array) -> Array:
     """Return each row's largest difference; NaN counts as the most possible."""
-    return np.nan_to_num(np.abs(found - support), nan=1).max(axis=1)
+    return np.nan_to_num(np.abs(onnx_support - support), nan=1).max(axis=1)
 
 
 def _could_win(ensemble: BaseVotingClassifier, support: Array, columns: Array) -> Array:

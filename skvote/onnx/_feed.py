@@ -55,30 +55,32 @@ def inputs(model: Estimator, X: Data) -> dict[str, Array]:
 
 def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
     """Rename the inputs as skl2onnx does: to distinct identifiers."""
-    found: dict[str, Array] = {}
+    renamed: dict[str, Array] = {}
     taken = {"label", "probabilities"}  # by the outputs
     for name, values in arrays.items():
         stem = re.sub(r"^(?=[0-9])", "_", re.sub(r"[^\w+]", "_", name))
         names = (f"{stem}{number or ''}" for number in count())
-        taken.add(free := next(name for name in names if name not in taken))
-        found[free] = values
-    return found
+        free = next(name for name in names if name not in taken)
+        taken.add(free)
+        renamed[free] = values
+    return renamed
 
 
 def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
     """Return each named column of a frame, or else all of X under the name "X"."""
-    first, known = steps_of(model)[0], KnownColumns.of(model)
+    first = steps_of(model)[0]
+    known = KnownColumns.of(model)
     if not column_names(X):
-        return {
-            "X": _to_feed(X.toarray() if issparse(X) else np.asarray(X), "X", known)
-        }
+        matrix = X.toarray() if issparse(X) else np.asarray(X)
+        return {"X": _to_feed(matrix, "X", known)}
     X = _with_columns_of_fit(first, X)
     schema = nw.from_native(X, eager_only=True).schema
     # skl2onnx would cut floats to the type of an integer column that comes before them.
     is_single = all(dtype == nw.Float32 for dtype in schema.values())
     arrays = {}
     for i, (name, dtype) in enumerate(schema.items()):
-        [cells] = cells_of(column := take_columns(X, np.array([i])))
+        column = take_columns(X, np.array([i]))
+        [cells] = cells_of(column)
         if isinstance(first, VotingForestClassifier):
             fed = _for_the_forest(first.encoder_, i, cells)
         else:
@@ -91,14 +93,15 @@ def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
 
 def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
     """Put the columns in their order; a ColumnTransformer lets X have others too."""
-    if not (names := list(getattr(first_step, "feature_names_in_", ()))):
+    names = list(getattr(first_step, "feature_names_in_", ()))
+    if not names:
         return X
     wanted = [i for i, name in enumerate(column_names(X)) if name in names]
     return by_name(take_columns(X, np.array(wanted, np.intp)), names)
 
 
 def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
-    """Go by what the column was in `fit`, since a few cells may not show that."""
+    """Convert a column by what it was in `fit`, which a few cells may not show."""
     readings = [reading for reading in encoder.readings_ if reading.column == column]
     if not readings:  # the graph does not look at it
         blank = np.array("", object) if encoder.has_text_[column] else 0.0
@@ -115,11 +118,12 @@ def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
 
 
 def _has_text_dtype(column: Data, dtype: Any) -> bool:
-    """Go by the type of a frame's one column, since its cells may all be gaps."""
+    """Tell whether a one-column frame is text by its dtype; all cells may be gaps."""
     if not hasattr(column, "iloc"):
         return dtype in (nw.String, nw.Categorical, nw.Enum)
     pandas_dtype = column.dtypes.iloc[0]
-    if (categories := getattr(pandas_dtype, "categories", None)) is not None:
+    categories = getattr(pandas_dtype, "categories", None)
+    if categories is not None:
         return categories.empty or categories.dtype.kind not in "biufMm"
     return bool(dtype == nw.String and pandas_dtype != np.dtype(object))
 
@@ -132,7 +136,10 @@ def _to_feed(
     numbers = None if is_text else _as_numbers(cells)
     if numbers is None:
         values = cells.ravel().tolist()
-        texts = [v if isinstance(v, str) else text_of(plain(v)) for v in values]
+        texts = [
+            value if isinstance(value, str) else text_of(plain(value))
+            for value in values
+        ]
         _refuse_other_spellings(texts, name, known)
         return np.array(texts, dtype=object).reshape(cells.shape)
     # In an array, such categories may stand beside columns of fractions.
@@ -165,7 +172,9 @@ def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) ->
 
     It cannot be respelt, since the other members get the same input.
     """
-    for category in (found for of, found in known.forests_categories if of == name):
+    for column_name, category in known.forests_categories:
+        if column_name != name:
+            continue
         codes = codes_by_spelling(category)
         for text in set(texts) - codes.keys():
             if category.read(plain(text)) != category.unknown:

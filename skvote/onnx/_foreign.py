@@ -23,7 +23,10 @@ _BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
 def converted(
     graph: Graph, model: Estimator, inputs: Inputs, **wanted: Any
 ) -> list[str]:
-    """Return a model's outputs, under the user's options by class and those wanted."""
+    """Add a model to the graph through skl2onnx, and return its outputs.
+
+    The options `wanted` override those that the user gave for the model's class.
+    """
     from skl2onnx import convert_sklearn
 
     parts = list(deciding_parts(model))
@@ -38,10 +41,8 @@ def converted(
         # Its converter knows only numbered, numeric columns.
         model = deepcopy(model)
         booster = model.get_booster()
-        if "c" in (booster.feature_types or ()) or model.booster in (
-            "dart",
-            "gblinear",
-        ):
+        has_categories = "c" in (booster.feature_types or ())
+        if has_categories or model.booster in ("dart", "gblinear"):
             raise ValueError(
                 "XGBoost cannot be exported with category columns, or with "
                 "booster='dart' or 'gblinear'."
@@ -54,8 +55,10 @@ def converted(
         if model.objective == "multi:softmax":  # it has the very same probabilities
             model.set_params(objective="multi:softprob")
         booster.feature_names = booster.feature_types = None
-    given = graph.container.options or {}
-    options: Any = {key: own for key, own in given.items() if isinstance(key, type)}
+    user_options = graph.container.options or {}
+    options: Any = {
+        key: of_class for key, of_class in user_options.items() if isinstance(key, type)
+    }
     if wanted:
         options[id(model)] = options.get(type(model), {}) | wanted
     # skl2onnx refuses the newer versions of this domain, which onnxmltools would claim.

@@ -21,7 +21,8 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     """Do what `encoder.transform` would do."""
     from skl2onnx.common.data_types import FloatTensorType
 
-    if prose := [encoder.names_[words.column] for words in encoder.words_]:
+    prose = [encoder.names_[words.column] for words in encoder.words_]
+    if prose:
         raise ValueError(
             f"The forest reads the words in {prose}, which ONNX cannot do. Before fit, "
             "drop those columns, or give them a categorical dtype."
@@ -32,13 +33,15 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     cycles = np.where(forms == CYCLE, arguments, 1.0)
     whole = graph.op("Floor", graph.op("Div", numbers, cycles))
     features = numbers
-    for form, formed in {
+    by_form = {
         CYCLE: graph.op("Sub", numbers, graph.op("Mul", whole, cycles)),
         MARK: graph.op("Equal", numbers, arguments),
         GAP: graph.is_nan(numbers),
-    }.items():
-        if (own := forms == form).any():
-            features = graph.op("Where", own, graph.to_double(formed), features)
+    }
+    for form, formed in by_form.items():
+        has_form = forms == form
+        if has_form.any():
+            features = graph.op("Where", has_form, graph.to_double(formed), features)
     features = graph.op("Sub", features, centres.astype(np.float64))
     features = graph.op("Div", features, scales.astype(np.float64))
     features = graph.op("Where", graph.is_nan(features), 0.0, features)
@@ -56,24 +59,30 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
 
 def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
     """Return a column of numbers for each reading."""
-    given, readings = list(inputs.values()), encoder.readings_
-    if len(given) != len(encoder.names_):
-        if any(map(is_text, given)) or not all(type(r) is Number for r in readings):
+    columns = list(inputs.values())
+    readings = encoder.readings_
+    if len(columns) != len(encoder.names_):
+        if any(map(is_text, columns)) or not all(type(r) is Number for r in readings):
             raise ValueError(
                 "A forest with categories or times needs a DataFrame to be exported."
             )
-        matrix = graph.op("Concat", *(graph.to_double(n) for n, _ in given), axis=1)
+        matrix = graph.op(
+            "Concat", *(graph.to_double(tensor) for tensor, _ in columns), axis=1
+        )
         return graph.columns(matrix, [reading.column for reading in readings])
-    _refuse_columns(encoder, given)
-    each = [numbers_of(graph, reading, given[reading.column]) for reading in readings]
-    return graph.op("Concat", *each, axis=1)
+    _refuse_columns(encoder, columns)
+    numbers = [
+        numbers_of(graph, reading, columns[reading.column]) for reading in readings
+    ]
+    return graph.op("Concat", *numbers, axis=1)
 
 
-def _refuse_columns(encoder: TableEncoder, given: list[Input]) -> None:
+def _refuse_columns(encoder: TableEncoder, columns: list[Input]) -> None:
     """Name the columns that the graph could not read as Python does."""
     parsed, merged, seen = {}, {}, set()
     for reading in encoder.readings_:
-        name, has_text = encoder.names_[reading.column], is_text(given[reading.column])
+        name = encoder.names_[reading.column]
+        has_text = is_text(columns[reading.column])
         if not isinstance(reading, Category):
             # One input cannot serve two styles, as of day-first and month-first.
             if has_text or reading.column in seen:

@@ -116,4 +116,6 @@ class Graph:
     def weighted_sum(self, tensors: Sequence[str], weights: Any) -> str:
         """Add up float64 tensors, each times its weight."""
         pairs = zip(tensors, weights, strict=True)
-        return self.op("Sum", *(self.op("Mul", t, float(w)) for t, w in pairs))
+        return self.op(
+            "Sum", *(self.op("Mul", tensor, float(weight)) for tensor, weight in pairs)
+        )

@@ -11,9 +11,10 @@ Input = tuple[str, Any]
 Inputs = dict[str, Input]  # by the names that a model knows
 
 
-def is_text(given: Input) -> bool:
+def is_text(typed_tensor: Input) -> bool:
     """Return True for an input of strings."""
-    return "String" in type(given[1]).__name__
+    _, kind = typed_tensor
+    return "String" in type(kind).__name__
 
 
 def as_matrix(graph: Graph, inputs: Sequence[Input]) -> Input:
@@ -28,15 +29,19 @@ def as_matrix(graph: Graph, inputs: Sequence[Input]) -> Input:
 def inputs_for(
     graph: Graph, inputs: Inputs, model: Estimator, columns: Array | None
 ) -> Inputs:
-    """Give texts, and a frame that the model picks columns from, as they came."""
+    """Return a model's columns of the inputs, as one float32 matrix where possible.
+
+    Text, and a frame that the model picks columns from, stay as they came.
+    """
     named = list(inputs.items())
     if len(named) > 1 and columns is not None:
         named, columns = [named[i] for i in columns], None
-    has_text = any(is_text(own) for _, own in named)
-    picks = any(key.endswith("__transformers") for key in model.get_params())
-    if has_text or (picks and columns is None):
+    has_text = any(is_text(typed_tensor) for _, typed_tensor in named)
+    picks_columns = any(key.endswith("__transformers") for key in model.get_params())
+    if has_text or (picks_columns and columns is None):
         return dict(named)
-    matrix, kind = as_matrix(graph, [own for _, own in named])
+    matrix, kind = as_matrix(graph, [typed_tensor for _, typed_tensor in named])
     if columns is not None:
-        matrix, kind = graph.columns(matrix, columns), type(kind)([None, len(columns)])
+        matrix = graph.columns(matrix, columns)
+        kind = type(kind)([None, len(columns)])
     return {"X": (matrix, kind)}

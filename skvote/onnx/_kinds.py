@@ -30,7 +30,8 @@ def probabilities_of(graph: Graph, member: ForestMember, X: str) -> str:
         return _tree(graph, member, X)
     logits = _LOGITS[type(member)](graph, member, X)
     if len(member.classes_) == 2 and type(member) in (BoostedMember, WideMember):
-        logits = graph.op("Mul", logits, np.array([0.0, 1.0]))  # they have the second's
+        # These kinds give only the second class's logit; the first's is 0.
+        logits = graph.op("Mul", logits, np.array([0.0, 1.0]))
     return graph.op("Softmax", logits, axis=1)
 
 
@@ -47,9 +48,11 @@ def _tree(graph: Graph, member: TreeMember, X: str) -> str:
 
 
 def _quadratic(graph: Graph, member: QuadraticMember, X: str) -> str:
-    white = _affine(graph, _bounded(graph, member, X, member.columns_), member.coef_.T)
+    whitened = _affine(
+        graph, _bounded(graph, member, X, member.columns_), member.coef_.T
+    )
     shape = np.array([-1, len(member.classes_), len(member.columns_)], np.int64)
-    squares = graph.op("Reshape", graph.op("Mul", white, white), shape)
+    squares = graph.op("Reshape", graph.op("Mul", whitened, whitened), shape)
     return graph.op(
         "Add", graph.op("Mul", _sum(graph, squares, 2), -0.5), member.intercept_
     )
@@ -83,7 +86,8 @@ def _boosted(graph: Graph, member: BoostedMember, X: str) -> str:
 
 def _wide(graph: Graph, member: WideMember, X: str) -> str:
     design, coef = member.layout_.wide, member.coef_
-    n_plain, terms = len(design.uncoded), []
+    n_plain = len(design.uncoded)
+    terms = []
     if n_plain:
         values = _bounded(graph, member, X, design.uncoded)
         terms.append(graph.op("MatMul", values, design.scale * coef[:n_plain]))

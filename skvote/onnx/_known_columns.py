@@ -38,7 +38,8 @@ class KnownColumns:
         encoder = forest.encoder_
         for reading in encoder.readings_:
             if isinstance(reading, Category) and encoder.has_text_[reading.column]:
-                self.text.add(name := encoder.names_[reading.column])
+                name = encoder.names_[reading.column]
+                self.text.add(name)
                 self.forests_categories.append((name, reading))
 
     def _add_encoder(self, encoder: Estimator) -> None:
@@ -51,7 +52,8 @@ class KnownColumns:
             elif isinstance(categories[0], str):
                 self.text.add(name)
                 # scikit-learn puts None and NaN last.
-                if not isinstance(last := categories[-1], str) and plain(last) is None:
+                last = categories[-1]
+                if not isinstance(last, str) and plain(last) is None:
                     self.text_with_gaps.add(name)
 
 

@@ -29,10 +29,13 @@ def lightgbm_features(
     graph: Graph, model: Estimator, inputs: Inputs, columns: Array | None
 ) -> str:
     """Return X as LightGBM converts it: in float64, with codes for categories."""
-    row, known = graph.row, model.booster_.pandas_categorical
-    if not known:
+    row = graph.row
+    category_lists = model.booster_.pandas_categorical
+    if not category_lists:
         X = graph.op(
-            "Concat", *(graph.to_double(n) for n, _ in inputs.values()), axis=1
+            "Concat",
+            *(graph.to_double(tensor) for tensor, _ in inputs.values()),
+            axis=1,
         )
         if (
             row is not None
@@ -41,25 +44,27 @@ def lightgbm_features(
         ):
             X = graph.to_double(graph.to_float(X))  # as it does to an array of integers
         return X if columns is None else graph.columns(X, columns)
-    given = list(inputs.values())
-    if not hasattr(row, "iloc") or row.shape[1] != len(given):
+    frame_columns = list(inputs.values())
+    if not hasattr(row, "iloc") or row.shape[1] != len(frame_columns):
         raise ValueError(
             "LightGBM's category columns must come straight from the DataFrame that is "
             "given to skvote.onnx.export, with no step or inner ensemble in between."
         )
-    each, lists = [], iter(known)
-    for i in range(len(given)) if columns is None else columns:
+    features = []
+    remaining_categories = iter(category_lists)
+    for i in range(len(frame_columns)) if columns is None else columns:
         if row.dtypes.iloc[i] == "category":
-            each.append(_codes(graph, given[i], next(lists)))
+            features.append(_codes(graph, frame_columns[i], next(remaining_categories)))
         else:
-            each.append(graph.to_double(given[i][0]))
-    return graph.op("Concat", *each, axis=1)
+            features.append(graph.to_double(frame_columns[i][0]))
+    return graph.op("Concat", *features, axis=1)
 
 
-def _codes(graph: Graph, given: Input, categories: list[Any]) -> str:
+def _codes(graph: Graph, column: Input, categories: list[Any]) -> str:
     """Return each value's position among the categories, or NaN."""
-    tensor, keys = given[0], list[Any](categories)
-    if is_text(given):
+    tensor, _ = column
+    keys = list[Any](categories)
+    if is_text(column):
         field, keys = "keys_strings", [text_of(plain(key)) for key in keys]
     elif all(float(key).is_integer() for key in keys):  # float32 would merge large ones
         field, keys = "keys_int64s", list(map(int, keys))
@@ -67,12 +72,11 @@ def _codes(graph: Graph, given: Input, categories: list[Any]) -> str:
         no_key = np.int64(min(keys, default=0) - 1)
         tensor = graph.op("Where", is_whole, graph.to_integer(tensor), no_key)
     else:
-        field, keys, tensor = (
-            "keys_floats",
-            list(map(float, keys)),
-            graph.to_float(tensor),
-        )
-    codes = graph.look_up(tensor, field, {key: i for i, key in enumerate(keys)}, -1)
+        field, keys = "keys_floats", list(map(float, keys))
+        tensor = graph.to_float(tensor)
+    codes = graph.look_up(
+        tensor, field, {key: i for i, key in enumerate(keys)}, unknown=-1
+    )
     return graph.op("Where", graph.op("Less", codes, 0.0), np.nan, codes)
 
 
@@ -87,8 +91,9 @@ def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
             f"LightGBM with the objective {objective!r} cannot be exported."
         )
     n_targets, trees = dump["num_tree_per_iteration"], dump["tree_info"]
-    factor = float(dict(own.split(":") for own in settings).get("sigmoid", 1))
-    factor /= len(trees) / n_targets if dump["average_output"] else 1
+    factor = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
+    if dump["average_output"]:
+        factor /= len(trees) / n_targets
     fields: dict[str, Any] = defaultdict(list)
     for number, tree in enumerate(trees):
         _add_tree(fields, tree["tree_structure"], number, number % n_targets)
@@ -127,19 +132,19 @@ def _add_tree(fields: dict[str, Any], root: Any, tree: int, target: int) -> None
             add(_LEAF_FIELDS, tree, i, target, float(node["leaf_value"]))
             continue
         left = node.get("left_id", len(nodes))
-        nodes += [] if "left_id" in node else [node["left_child"]]
+        if "left_id" not in node:
+            nodes.append(node["left_child"])
         right, threshold = node["right_child"], node["threshold"]
         if node["decision_type"] == "<=":
             # Where fitting met no NaN, LightGBM takes it for 0.
             met_nan = node["missing_type"] == "NaN"
-            mode, nan_goes_left = (
-                "BRANCH_LEQ",
-                node["default_left"] if met_nan else threshold >= 0,
-            )
+            mode = "BRANCH_LEQ"
+            nan_goes_left = node["default_left"] if met_nan else threshold >= 0
         else:  # a set of categories becomes a chain of nodes with one left child
             threshold, _, others = str(threshold).partition("||")
             mode, nan_goes_left = "BRANCH_EQ", False
-            right = node | {"threshold": others, "left_id": left} if others else right
+            if others:
+                right = node | {"threshold": others, "left_id": left}
         split = mode, node["split_feature"], float(threshold)
         add(_NODE_FIELDS, tree, i, *split, left, len(nodes), int(nan_goes_left))
         nodes.append(right)

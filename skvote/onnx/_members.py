@@ -44,8 +44,8 @@ def cast_ballot(
 ) -> Ballot:
     """Do what `reader` would do, on these columns of the inputs."""
     with naming_member(reader.name, "exporting"):
-        own = _ballot_of(graph, reader.estimator, reader.method, inputs, columns)
-    return _under_all_classes(graph, own, reader)
+        ballot = _ballot_of(graph, reader.estimator, reader.method, inputs, columns)
+    return _under_all_classes(graph, ballot, reader)
 
 
 def _ballot_of(
@@ -57,7 +57,10 @@ def _ballot_of(
         raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
     if isinstance(model, FoldMean):
         pairs = zip(model.readers(method), model.columns_, strict=True)
-        folds = [cast_ballot(graph, reader, inputs, own) for reader, own in pairs]
+        folds = [
+            cast_ballot(graph, reader, inputs, fold_columns)
+            for reader, fold_columns in pairs
+        ]
         return _mean_of_folds(graph, folds, method)
     if comes_from(model, "lightgbm") and method != "decision_function":
         X = lightgbm_features(graph, model, inputs, columns)
@@ -69,8 +72,11 @@ def _ballot_of(
         inputs, model = _through_transformers(graph, model, inputs)
         return _ballot_of(graph, model, method, inputs, None)
     if trees := trees_of(model):  # skl2onnx would misroute missing values
-        each, n_classes = [(tree, None, 1.0) for tree in trees], len(model.classes_)
-        total = total_of_trees(graph, inputs["X"][0], each, confidences, n_classes)
+        weighted_trees = [(tree, None, 1.0) for tree in trees]
+        n_classes = len(model.classes_)
+        total = total_of_trees(
+            graph, inputs["X"][0], weighted_trees, confidences, n_classes
+        )
         return _by_method(graph, graph.shares(total), model, method)
     return _converted_ballot(graph, model, method, inputs)
 
@@ -100,7 +106,10 @@ def _mean_of_folds(graph: Graph, folds: list[Ballot], method: str) -> Ballot:
     """Do what `FoldMean` would do."""
     if method == "decision_function":
         margins = [graph.to_double(fold.order) for fold in folds]
-        known = [graph.to_double(graph.op("Greater", m, _LAST / 2)) for m in margins]
+        known = [
+            graph.to_double(graph.op("Greater", margin, _LAST / 2))
+            for margin in margins
+        ]
         pairs = zip(margins, known, strict=True)
         total = graph.op("Sum", *(graph.op("Mul", *pair) for pair in pairs))
         return _from_margins(graph, graph.op("Div", total, graph.op("Sum", *known)))
@@ -123,6 +132,7 @@ def _from_margins(graph: Graph, margins: str) -> Ballot:
 def _converted_ballot(
     graph: Graph, model: Estimator, method: str, inputs: Inputs
 ) -> Ballot:
+    """Return the ballot of a model that is left to skl2onnx's own converters."""
     by_margin = method == "decision_function"
     has_probabilities = getattr(model, "probability", False) is True
     if by_margin and (has_probabilities or isinstance(model, _WITHOUT_MARGINS)):
@@ -132,7 +142,9 @@ def _converted_ballot(
         )
     # skl2onnx gets this model's margins right, but not its binary probabilities.
     by_margin |= type(model) is LinearDiscriminantAnalysis and method != "predict"
-    wanted = {"zipmap": False} | ({"raw_scores": True} if by_margin else {})
+    wanted = {"zipmap": False}
+    if by_margin:
+        wanted["raw_scores"] = True
     if type(model) is LinearSVC:  # it gives margins anyway, and takes no such options
         wanted = {}
     label, scores = converted(graph, model, inputs, **wanted)[:2]
@@ -146,16 +158,20 @@ def _converted_ballot(
     return _from_margins(graph, scores)
 
 
-def _under_all_classes(graph: Graph, own: Ballot, reader: ClassifierReader) -> Ballot:
+def _under_all_classes(
+    graph: Graph, ballot: Ballot, reader: ClassifierReader
+) -> Ballot:
     """Reorder the columns, and put the classes that the member lacks last."""
     if reader.columns is None:
-        return own
+        return ballot
     known = np.isin(np.arange(len(reader.classes)), reader.columns)
     source = np.zeros(len(known), dtype=int)
     source[reader.columns] = range(reader.n_known)
     return Ballot(
-        graph.op("Where", known, graph.columns(own.scores, source), 0.0),
-        graph.op("Where", known, graph.columns(own.order, source), np.float32(_LAST)),
+        graph.op("Where", known, graph.columns(ballot.scores, source), 0.0),
+        graph.op(
+            "Where", known, graph.columns(ballot.order, source), np.float32(_LAST)
+        ),
     )
 
 

@@ -19,14 +19,15 @@ from ._inputs import Input, is_text
 
 # The graph knows a zone's changes of offset from 1900 to 2100.
 _FIRST_DAY, _LAST_DAY = -25_567, 47_482
+_MOST_SPACES = 64  # the longest blank text that the graph knows
 
 
-def numbers_of(graph: Graph, reading: Reading, given: Input) -> str:
+def numbers_of(graph: Graph, reading: Reading, column: Input) -> str:
     """Do what `reading.numbers` would do."""
-    if is_text(given):
+    if is_text(column):
         assert isinstance(reading, Category)
-        return _codes_of_text(graph, reading, given[0])
-    tensor = graph.to_double(given[0])
+        return _codes_of_text(graph, reading, column[0])
+    tensor = graph.to_double(column[0])
     quantity = reading.quantity if isinstance(reading, Category) else reading
     if isinstance(quantity, Time) and True in quantity.had_zone:
         tensor = _by_the_clocks_of(graph, quantity.clocks, tensor)
@@ -46,7 +47,11 @@ def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
 
 def codes_by_spelling(category: Category) -> dict[str, float]:
     """Return the code of each spelling that the graph knows."""
-    spellings = {" " * length for length in range(65)} | {"\t", "True", "False"}
+    spellings = {" " * length for length in range(_MOST_SPACES + 1)} | {
+        "\t",
+        "True",
+        "False",
+    }
     for known in category.codes:
         bare = known.strip()
         for text in (bare, bare.lower(), bare.upper(), bare.title(), bare.capitalize()):
@@ -62,6 +67,7 @@ def unreachable_by_number(category: Category) -> list[str]:
 
 
 def _numbers_known_to(category: Category) -> dict[float, int]:
+    """Return the code of each number that stands for a known category."""
     if category.quantity and not isinstance(category.quantity, Number):
         return category.codes_by_amount  # it is fed seconds
     keys = [*category.codes_by_amount, *category.codes_by_key]
@@ -90,20 +96,22 @@ def _by_the_clocks_of(graph: Graph, zone: tzinfo, seconds: str) -> str:
     """Turn seconds since 1970 in UTC into those that a zone's clocks show."""
 
     def offset(moment: float) -> float:
-        local = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(0, moment)).astimezone(
-            zone
-        )
+        in_utc = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)
+        local = in_utc.astimezone(zone)
         return (local.utcoffset() or timedelta()).total_seconds()
 
     def first_change(day: float) -> float:
         return day + bisect_left(
-            range(int(DAY)), True, key=lambda s: offset(day + s) != offset(day)
+            range(int(DAY)),
+            True,
+            key=lambda second: offset(day + second) != offset(day),
         )
 
     days = DAY * np.arange(_FIRST_DAY, _LAST_DAY)
     offsets = np.array([offset(day) for day in days.tolist()])
     shifted = graph.op("Add", seconds, offsets[0])
-    if not len(changes := np.flatnonzero(np.diff(offsets))):
+    changes = np.flatnonzero(np.diff(offsets))
+    if not len(changes):
         return shifted
     moments = [first_change(day) for day in days[changes].tolist()]
     is_before = graph.to_double(graph.op("Less", seconds, np.array(moments)))

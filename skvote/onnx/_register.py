@@ -50,17 +50,16 @@ def register() -> None:
 def _declare_outputs(operator: Any) -> None:
     from skl2onnx.common import data_types as types
 
-    labels, n_rows = (
-        onnx_labels(operator.raw_operator),
-        operator.inputs[0].type.shape[0],
-    )
+    labels = onnx_labels(operator.raw_operator)
+    n_rows = operator.inputs[0].type.shape[0]
     kind = types.StringTensorType if labels.dtype == object else types.Int64TensorType
     operator.outputs[0].type = kind([n_rows])
     operator.outputs[1].type = types.FloatTensorType([n_rows, len(labels)])
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    ensemble, graph = operator.raw_operator, Graph(scope, container)
+    ensemble = operator.raw_operator
+    graph = Graph(scope, container)
     if ensemble.tie_break != "first":
         raise ValueError(
             f"tie_break={ensemble.tie_break!r} cannot be exported to ONNX. Set "
@@ -81,9 +80,8 @@ def onnx_labels(ensemble: Any) -> Array:
     """Return the classes as text or as integers, which is all that ONNX has."""
     is_text = isinstance(ensemble.classes_[0], str)
     labels = ensemble.classes_.astype(object if is_text else np.int64)
-    if ensemble.classes_.dtype.kind in "Mm" or not same_labels(
-        labels, ensemble.classes_
-    ):
+    is_time = ensemble.classes_.dtype.kind in "Mm"
+    if is_time or not same_labels(labels, ensemble.classes_):
         raise ValueError(
             f"ONNX labels are text or int64, and cannot be {ensemble.classes_}."
         )
@@ -93,7 +91,10 @@ def onnx_labels(ensemble: Any) -> Array:
 def _checked_inputs(operator: Any) -> Inputs:
     """Return the inputs by name, with a frame's columns in the order of `fit`."""
     ensemble = operator.raw_operator
-    inputs = {own.raw_name: (own.full_name, own.type) for own in operator.inputs}
+    inputs = {
+        variable.raw_name: (variable.full_name, variable.type)
+        for variable in operator.inputs
+    }
     names = list(getattr(ensemble, "feature_names_in_", ()))
     if len(inputs) > 1 and inputs.keys() & set(names):
         check_same_names(list(inputs), names, "The export needs the columns of fit")

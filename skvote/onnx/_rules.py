@@ -54,7 +54,9 @@ def tally(rule: Any, votes: Votes, weights: Array) -> str:
     totals = _TALLIES[type(rule)](rule, votes, weights)
     if not isinstance(rule, ClassLearner) or not unlearnt_classes(rule).any():
         return totals
-    graph, mean = votes.graph, votes.mean_of(confidences, weights)
+    # Where the sum rule elects a class that the combiner never learnt, it stands.
+    graph = votes.graph
+    mean = votes.mean_of(confidences, weights)
     winner = graph.argmax(level_ties(graph, mean))
     by_sum_rule = graph.op("Gather", unlearnt_classes(rule)[:, None], winner)
     return graph.op("Where", by_sum_rule, mean, totals)
@@ -80,14 +82,18 @@ def _selection(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
 
 
 def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
-    graph, positions = votes.graph, votes.positions_for(rule)
+    graph = votes.graph
+    positions = votes.positions_for(rule)
     formula = blend_formula(rule, weights[positions])
     if formula.kinds is None:
         mixture = votes.mean_of(probabilities, formula.weights[positions.argsort()])
     else:
-        by_kind = [weights * (formula.kinds == k) for k in range(len(formula.weights))]
+        by_kind = [
+            weights * (formula.kinds == kind) for kind in range(len(formula.weights))
+        ]
         means = [
-            votes.mean_of(probabilities, w if w.any() else weights) for w in by_kind
+            votes.mean_of(probabilities, of_kind if of_kind.any() else weights)
+            for of_kind in by_kind
         ]
         mixture = graph.weighted_sum(means, formula.weights / formula.weights.sum())
     terms = [graph.op("Log", graph.op("Add", mixture, formula.floor)), mixture]
@@ -97,12 +103,11 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
         slopes.append(formula.exponents[0])
     else:
         for i in np.flatnonzero(formula.exponents):
-            own = (
-                votes.of(positions[i], probabilities)
-                if formula.kinds is None
-                else means[i]
-            )
-            terms.append(graph.op("Log", graph.op("Add", own, MEMBER_FLOOR)))
+            if formula.kinds is None:
+                voter_support = votes.of(positions[i], probabilities)
+            else:
+                voter_support = means[i]
+            terms.append(graph.op("Log", graph.op("Add", voter_support, MEMBER_FLOOR)))
             slopes.append(formula.exponents[i])
     logits = graph.op("Add", graph.weighted_sum(terms, slopes), formula.offsets)
     return graph.op("Softmax", logits, axis=1)
@@ -111,7 +116,9 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
 def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
     from skl2onnx.common.data_types import DoubleTensorType
 
-    graph, classes, formula = votes.graph, rule.classes_, stacking_formula(rule)
+    graph = votes.graph
+    classes = rule.classes_
+    formula = stacking_formula(rule)
     if rule.pooled_:
         parts = [votes.mean_of(points, weights) for points in formula.pooled]
     else:
@@ -124,7 +131,9 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
     profile = graph.op("Sub", graph.op("Concat", *parts, axis=1), formula.mean)
     profile = graph.op("Div", profile, formula.scale)
     inputs = [(profile, DoubleTensorType([None, len(parts) * len(classes)]))]
-    matrix = as_matrix(graph, inputs + ([votes.matrix] if rule.passthrough else []))
+    if rule.passthrough:
+        inputs.append(votes.matrix)
+    matrix = as_matrix(graph, inputs)
     reader = ClassifierReader("stacked classifier", rule.estimator_, classes)
     return cast_ballot(graph, reader, {"X": matrix}).scores
 
@@ -156,7 +165,10 @@ def _corrected(rule: CorrectedBlend, votes: Votes, weights: Array) -> str:
             "cannot be exported to ONNX. Fit it again."
         )
     graph = votes.graph
-    blend, part = (graph.shares(tally(p, votes, weights)) for p in rule.parts_.values())
+    blend, part = (
+        graph.shares(tally(part_rule, votes, weights))
+        for part_rule in rule.parts_.values()
+    )
     terms = [
         graph.op("Log", graph.op("Add", blend, BLEND_FLOOR)),
         graph.op("Log", graph.op("Add", part, PART_FLOOR)),

@@ -20,10 +20,10 @@ def convert_and_run(
 
     arrays = arrays_for(model, X)
     types = options.get("initial_types") or [
-        (n, _type_of(a)) for n, a in arrays.items()
+        (name, _type_of(values)) for name, values in arrays.items()
     ]
-    seen = as_last_step_sees(model, take_rows(X, slice(1)))
-    by_part = _with_own_options(options.get("options") or {}, last_step(model), seen)
+    row = as_last_step_sees(model, take_rows(X, slice(1)))
+    by_part = _with_own_options(options.get("options") or {}, last_step(model), row)
     exported = to_onnx(model, **options | {"initial_types": types, "options": by_part})
     feed = (
         _as_declared(arrays, types, exported)
@@ -70,9 +70,9 @@ def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Ar
     names = [name for name, _ in types]
     if set(names) <= arrays.keys():
         return [arrays[name] for name in names]
-    return (
-        [np.hstack(list(arrays.values()))] if len(names) == 1 else list(arrays.values())
-    )
+    if len(names) == 1:
+        return [np.hstack(list(arrays.values()))]
+    return list(arrays.values())
 
 
 def _with_own_options(
@@ -85,5 +85,5 @@ def _with_own_options(
     plain = {"zipmap": False, "row": [row]}
     if options and all(isinstance(key, str) for key in options):
         return options | plain
-    own = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
-    return options | {id(ensemble): own | plain}
+    for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
+    return options | {id(ensemble): for_ensemble | plain}

@@ -40,15 +40,15 @@ def total_of_trees(
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
         ballots = plain_ballots(values_at(tree, leaves)[None].clip(0))
-        own = np.asarray(points(ballots), np.float64)[0]
-        lowest = own.min(axis=1, keepdims=True)
-        own = weight * np.hstack([own - lowest, lowest])
-        leaf, column = own.nonzero()
+        leaf_points = np.asarray(points(ballots), np.float64)[0]
+        lowest = leaf_points.min(axis=1, keepdims=True)
+        leaf_points = weight * np.hstack([leaf_points - lowest, lowest])
+        leaf, column = leaf_points.nonzero()
         targets = {
             "target_treeids": np.full(len(leaf), number),
             "target_nodeids": leaves[leaf],
             "target_ids": column,
-            "target_weights": own[leaf, column],
+            "target_weights": leaf_points[leaf, column],
         }
         for name, values in (_nodes(tree, columns, number) | targets).items():
             fields[name] += values.tolist()
@@ -66,6 +66,7 @@ def total_of_trees(
 
 
 def _nodes(tree: Any, columns: Array | None, number: int) -> dict[str, Array]:
+    """Return one tree's nodes as the attributes of a TreeEnsembleRegressor."""
     features = tree.feature.clip(0)
     return {
         "nodes_treeids": np.full(tree.node_count, number),

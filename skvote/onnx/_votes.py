@@ -43,7 +43,7 @@ class Votes:
         return known_positions(rule, self.members.names).argsort()
 
     def among_absent(self, names: Array, kept: Array) -> "Votes":
-        """Place the members at these positions among more, who have weight 0."""
+        """Return votes of all `names`, in which those not at `kept` have weight 0."""
         source = np.zeros(len(names), dtype=int)  # any member stands in for the absent
         source[kept] = range(len(kept))
         if set(names[kept]) == set(self.members.names):  # a frozen order may differ
@@ -55,21 +55,27 @@ class Votes:
 
     def mean_of(self, points: Points, weights: Array) -> str:
         """Return the weighted mean of the points that the members' ballots give."""
-        asked, graph = np.flatnonzero(weights), self.graph
+        graph = self.graph
+        asked = np.flatnonzero(weights)
         shares = weights[asked] / weights.sum()
-        if (trees := self.members.take(asked).each_as(as_plain_tree)) is None:
+        trees = self.members.take(asked).each_as(as_plain_tree)
+        if trees is None:
             return graph.weighted_sum(
                 [self.of(i, points) for i in asked.tolist()], shares
             )
         # Equal weights become 1, so that float32 adds up whole votes exactly.
-        unit, n_classes = shares.max(), len(self.members.classes)
-        weighted = [(*tree, s / unit) for tree, s in zip(trees, shares, strict=True)]
+        unit = shares.max()
+        n_classes = len(self.members.classes)
+        weighted = [
+            (*tree, share / unit) for tree, share in zip(trees, shares, strict=True)
+        ]
         total = total_of_trees(graph, self.matrix[0], weighted, points, n_classes)
         return graph.op("Mul", total, unit)
 
     def of(self, member: int, points: Points) -> str:
         """Return the points that one member's ballot gives."""
-        graph, (scores, order) = self.graph, self._ballot(member)
+        graph = self.graph
+        scores, order = self._ballot(member)
         if points is confidences:
             return scores
         if points is probabilities:
@@ -81,10 +87,10 @@ class Votes:
         if points is first_choices:
             return graph.shares(graph.leaders(order))
         assert points is scaled_ranks
-        own, rivals = (
+        candidates, rivals = (
             graph.op("Unsqueeze", order, np.array([axis], np.int64)) for axis in (1, 2)
         )
-        duels = graph.op("Sign", graph.op("Sub", own, rivals))
+        duels = graph.op("Sign", graph.op("Sub", candidates, rivals))
         net_wins = graph.op("ReduceSum", duels, np.array([1], np.int64), keepdims=0)
         step = 1 / max(1, 2 * (len(self.members.classes) - 1))
         return graph.op("Add", graph.op("Mul", graph.to_double(net_wins), step), 0.5)

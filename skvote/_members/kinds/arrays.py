@@ -14,7 +14,7 @@ _ROUNDS_OF_CAPPING = 4
 
 
 def softmax(logits: Array) -> Array:
-    """Return a row for each sample. `logits` has a column for each, for speed."""
+    """Turn (n_classes, n_samples) logits, in place, into a row for each sample."""
     logits -= logits.max(axis=0)
     odds = np.exp(np.maximum(logits, -300), out=logits)  # underflows would be slow
     odds /= odds.sum(axis=0)
@@ -43,11 +43,11 @@ def by_class(X: Array, truth: Array, weight: Array) -> tuple[Array, Array, Array
 def promising_columns(
     X: Data, truth: Array, weight: Array, most: int, rng: RandomState
 ) -> Array:
-    """Draw at most so many columns, each by how far the classes' means differ in it."""
+    """Draw up to `most` columns, favouring those in which the classes' means differ."""
     if X.shape[1] <= most:
         return np.arange(X.shape[1])
-    between = between_classes(*class_means(X, truth, weight))
-    chances = shares(between + between.mean() / 10 + 1e-12)
+    separation = between_classes(*class_means(X, truth, weight))
+    chances = shares(separation + separation.mean() / 10 + 1e-12)
     return np.sort(rng.choice(X.shape[1], most, replace=False, p=chances))
 
 

@@ -23,7 +23,7 @@ class Sample(NamedTuple):
     groups: Array | None = None
 
     def log_loss(self, probabilities: Array) -> float:
-        """Return the weighted mean; 0 if there are no rows."""
+        """Return the weighted mean log loss; 0 if there are no rows."""
         likelihood = probabilities[np.arange(len(self.truth)), self.truth]
         return float(
             -self.weight @ np.log(likelihood + 1e-9) / (self.weight.sum() or 1)
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
 
 class ForestMember(ClassifierMixin, BaseEstimator):
-    """A subclass is one kind. It writes `learn` and `probabilities`."""
+    """A member of the forest. Each kind writes `learn` and `probabilities`."""
 
     kind: ClassVar[str]
     # Whether its members share out the rows by folds, and not by random draws.
@@ -53,7 +53,8 @@ class ForestMember(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Learn, and find each column's importance on the held-out X, y and weights."""
         self.classes_, truth = np.unique(y, return_inverse=True)
-        self.n_features_in_, rng = X.shape[1], RandomState(self.random_state)
+        self.n_features_in_ = X.shape[1]
+        rng = RandomState(self.random_state)
         self.layout_ = layout = self.layout or Layout.plain(X.shape[1])
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
         X_test, y_test, test_weight = held_out or (X[:0], y[:0], weight[:0])
@@ -76,10 +77,10 @@ class ForestMember(ClassifierMixin, BaseEstimator):
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         """Fit on `train`. At most one number, such as when to stop, may use `test`.
 
-        That may have no rows. A kind then takes a middling value for the number.
+        If `test` has no rows, a kind takes a middling value for that number.
         """
         raise NotImplementedError
 
     def probabilities(self, rows: Rows) -> Array:
-        """Return a row for each sample."""
+        """Return the classes' probabilities, with a row for each sample."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ from .base import ForestMember, Sample
 from .boosting import Trees, grow_trees
 from .layout import Rows, dense_columns
 
-# These bound its work, however wide X is and however many classes there are.
+# These bound a member's work, however wide X is and however many classes there are.
 _MOST_TREES, _PATIENCE, _MOST_COLUMNS, _MOST_MEANS = 400, 20, 128, 8
 _MOST_LEAF_VALUES = 2500  # trees times logits
 _UNTESTED_TREES = 40
@@ -27,7 +27,8 @@ class BoostedMember(ForestMember):
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         rows, truth, weight, _ = train
-        targets, uncoded = targets_of(truth, len(self.classes_)), rows.layout.uncoded
+        targets = targets_of(truth, len(self.classes_))
+        uncoded = rows.layout.uncoded
         chosen = promising_columns(
             rows.values[:, uncoded], truth, weight, _MOST_COLUMNS, rng
         )
@@ -37,16 +38,18 @@ class BoostedMember(ForestMember):
         shares = (targets @ weight + 1e-3) / (weight.sum() + 2e-3)
         self.intercept_ = np.log(shares / (1 - shares) if len(shares) == 1 else shares)
 
-        tested = self._inputs(test.rows)
+        test_inputs = self._inputs(test.rows)
         logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
-        most = min(_MOST_TREES, max(_PATIENCE, _MOST_LEAF_VALUES // len(targets)))
+        most_trees = min(_MOST_TREES, max(_PATIENCE, _MOST_LEAF_VALUES // len(targets)))
         growing = grow_trees(columns, targets, weight, self.intercept_, rng)
-        trees, best, n_kept = [], np.inf, 0
-        for tree in islice(growing, most if len(test.truth) else _UNTESTED_TREES):
-            logits += tree.logits(tested)
+        trees = []
+        best_loss, n_kept = np.inf, 0
+        for tree in islice(growing, most_trees if len(test.truth) else _UNTESTED_TREES):
+            logits += tree.logits(test_inputs)
             trees.append(tree)
-            if (loss := test.log_loss(probabilities_of(logits.copy()))) <= best:
-                best, n_kept = loss, len(trees)
+            loss = test.log_loss(probabilities_of(logits.copy()))
+            if loss <= best_loss:
+                best_loss, n_kept = loss, len(trees)
             elif len(trees) - n_kept >= _PATIENCE:
                 break
         features, thresholds, leaves = zip(*trees[:n_kept], strict=True)
@@ -78,7 +81,8 @@ class BoostedMember(ForestMember):
         rows, _, weight, groups = train
         n_rows, n_columns = rows.codes.shape
         ends = np.r_[0, rows.layout.n_codes.cumsum()]
-        self.starts_, places = ends[:-1], rows.codes + ends[:-1]
+        self.starts_ = ends[:-1]
+        places = rows.codes + self.starts_
         targets = targets[np.argsort(-targets @ weight, kind="stable")[:_MOST_MEANS]]
         prior = targets @ weight / weight.sum()
         cells = np.ones(places.size), places.ravel(), n_columns * np.arange(n_rows + 1)
@@ -94,7 +98,7 @@ class BoostedMember(ForestMember):
         unit = np.arange(n_rows) if groups is None else groups
         fold = rng.permutation(unit.max() + 1)[unit] % _INNER_FOLDS
         for number in range(_INNER_FOLDS):
-            described[fold == number] = table_of(weight * (fold != number))[
-                places[fold == number]
-            ]
+            in_fold = fold == number
+            from_other_folds = table_of(weight * ~in_fold)
+            described[in_fold] = from_other_folds[places[in_fold]]
         return described.reshape(n_rows, -1).T

@@ -28,8 +28,9 @@ _CACHE_BYTES = 2**21
 class Trees(NamedTuple):
     """Symmetric trees. The answers on the levels are the binary digits of a leaf."""
 
-    features: Array  # shape (DEPTH, n_trees); the question is whether this one
-    thresholds: Array  # is above this
+    # Each level asks whether its feature is above its threshold.
+    features: Array  # shape (DEPTH, n_trees)
+    thresholds: Array  # the same shape
     leaves: Array  # shape (n_trees, 2**DEPTH, n_logits)
 
     def logits(self, columns: Array) -> Array:
@@ -65,7 +66,8 @@ def grow_trees(
     logits = np.repeat(start[:, None], n_rows, axis=1)
     while True:
         support = probabilities_of(logits.copy()).T[-len(targets) :]
-        slopes, bends = (targets - support) * weight, support * (1 - support) * weight
+        slopes = (targets - support) * weight  # the log loss's negative gradient
+        bends = support * (1 - support) * weight  # its second derivative
         tried = rng.permutation(n_features)[:n_tried]
         rows = (
             slice(None)
@@ -122,15 +124,14 @@ def _questions(bins: Array, sums: Array, n_bins: int) -> tuple[Array, Array]:
     starts = n_features * np.arange(n_rows + 1, dtype=np.int32)
     marks = np.ones(cells.size, np.float32), cells.ravel(), starts
     adding = csc_array(marks, (width << (DEPTH - 1), n_rows))
-    cells = adding.indices.reshape(cells.shape)  # so that it moves with them
+    cells = adding.indices.reshape(cells.shape)  # a view: changes move the marks
     up_to = np.tri(n_bins, dtype=np.float32).T
     features, cuts = np.zeros((2, DEPTH), np.intp)
     for level in range(DEPTH):
         totals = (adding @ sums)[: width << level].T.reshape(-1, n_bins)
         sides = np.empty((2, *totals.shape), np.float32)
-        np.subtract(
-            np.matmul(totals, up_to, out=sides[0])[:, -1:], sides[0], out=sides[1]
-        )
+        left = np.matmul(totals, up_to, out=sides[0])
+        np.subtract(left[:, -1:], left, out=sides[1])
         sides = sides.reshape(2, sums.shape[1], 2**level, width)
         gains = (sides[:, :-1] ** 2).sum(axis=1) / (sides[:, -1] + _RIDGE)
         features[level], cuts[level] = divmod(gains.sum(axis=(0, 1)).argmax(), n_bins)

@@ -15,8 +15,8 @@ from ..._utils.types import Array, Data
 class CompactTree:
     """Stands in for a scikit-learn tree on finite float32, under the same names.
 
-    That keeps 64 bytes for each node, and a number for each class. This keeps about
-    six bytes, and for each leaf only the classes that it has. The nodes are in
+    scikit-learn keeps 64 bytes for each node, and a number for each class. This keeps
+    about six bytes, and for each leaf only the classes that it has. The nodes are in
     depth-first order, so a left child follows its parent.
     """
 
@@ -29,7 +29,8 @@ class CompactTree:
         self.split_right = _small(tree.children_right[splits] - splits)
         values = tree.value[leaves, 0]
         leaf, label = np.nonzero(values)
-        self.n_classes, self.labels = values.shape[1], _small(label)
+        self.n_classes = values.shape[1]
+        self.labels = _small(label)
         self.n_labels = _small(np.bincount(leaf))  # in each leaf
         # A leaf with one class gives it 1, so only the others' shares are kept.
         self.shares = values[leaf, label][self.n_labels[leaf] > 1]
@@ -65,10 +66,11 @@ class CompactTree:
     def values_at(self, leaves: Array) -> Array:
         """Return each class's share of these leaves."""
         entry, table = self.ballots
-        mixed = np.flatnonzero((found := entry[leaves]) >= self.n_classes)
+        entries = entry[leaves]
+        mixed = np.flatnonzero(entries >= self.n_classes)
         values = np.zeros((len(leaves), self.n_classes))
-        values[np.arange(len(leaves)), found.clip(max=self.n_classes - 1)] = 1
-        values[mixed] = table[found[mixed] - self.n_classes].toarray()
+        values[np.arange(len(leaves)), entries.clip(max=self.n_classes - 1)] = 1
+        values[mixed] = table[entries[mixed] - self.n_classes].toarray()
         return values
 
     @view
@@ -90,10 +92,8 @@ class CompactTree:
         """A scikit-learn tree with these nodes and no classes, for its quick walk."""
         make, (_, *shape), state = _smallest_tree().__reduce__()
         nodes = np.zeros(self.node_count, state["nodes"].dtype)
-        nodes["left_child"], nodes["right_child"] = (
-            self.children_left,
-            self.children_right,
-        )
+        nodes["left_child"] = self.children_left
+        nodes["right_child"] = self.children_right
         nodes["feature"], nodes["threshold"] = self.feature, self.threshold
         sizes = {"max_depth": self.max_depth, "node_count": self.node_count}
         tree = make(self.n_features, *shape)
@@ -103,6 +103,7 @@ class CompactTree:
         return tree
 
     def _by_node(self, of_splits: Array, dtype: type) -> Array:
+        """Spread one value for each split over all nodes, with -1 at the leaves."""
         values: Array = np.full(self.node_count, -1, dtype)
         values[self.is_split] = of_splits
         return values
@@ -116,21 +117,20 @@ class CompactTree:
 
 def values_at(tree: Any, leaves: Array) -> Array:
     """Return each class's share of some leaves, in either sort of tree."""
-    return (
-        tree.values_at(leaves)
-        if isinstance(tree, CompactTree)
-        else tree.value.take(leaves, 0)[:, 0]
-    )
+    if isinstance(tree, CompactTree):
+        return tree.values_at(leaves)
+    return tree.value.take(leaves, axis=0)[:, 0]
 
 
 def rounded_down(thresholds: Array) -> Array:
-    """Return float32. Rounding up would send a value that equals the result left."""
+    """Round thresholds down to float32, so that every float32 keeps its side."""
     rounded = thresholds.astype(np.float32)
     lower = np.nextafter(rounded, np.float32(-np.inf))
     return np.where(rounded > thresholds, lower, rounded)
 
 
 def _small(numbers: Array) -> Array:
+    """Convert non-negative integers to the smallest type that holds them."""
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
 
 

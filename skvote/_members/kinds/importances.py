@@ -42,21 +42,22 @@ def permutation_importances(
     # A group's columns share its rise, by how far the classes' means differ in them.
     contrast: Array = np.ones(len(columns))
     if len(columns) > n_groups:
-        sizes, means = class_means(
-            X, np.unique(truth, return_inverse=True)[1], weight + 1e-12
-        )
+        _, class_codes = np.unique(truth, return_inverse=True)
+        sizes, means = class_means(X, class_codes, weight + 1e-12)
         contrast = np.bincount(column_of, between_classes(sizes, means)) + 1e-12
     share = contrast / np.bincount(group, contrast)[group]
     importances[columns] = (losses[:-1] - losses[-1])[group] * share
     return importances
 
 
-def _mixed(own: Data, other: Data, from_other: Array) -> Data:
-    """Stack a copy of the rows for each mask, which takes some features from others."""
-    if not issparse(own):
-        return np.vstack(np.where(from_other[:, None], other, own))
+def _mixed(rows: Data, other_rows: Data, from_other: Array) -> Data:
+    """Stack a copy of `rows` for each mask, with the masked features replaced."""
+    if not issparse(rows):
+        return np.vstack(np.where(from_other[:, None], other_rows, rows))
 
     def only(X: Data, is_kept: Array) -> Data:
         return csr_array((X.data * is_kept[X.indices], X.indices, X.indptr), X.shape)
 
-    return vstack([only(own, ~mask) + only(other, mask) for mask in from_other], "csr")
+    return vstack(
+        [only(rows, ~mask) + only(other_rows, mask) for mask in from_other], "csr"
+    )

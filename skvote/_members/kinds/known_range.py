@@ -47,7 +47,8 @@ class KnownRange(NamedTuple):
     @classmethod
     def between(cls, low: Array, high: Array) -> Self:
         """Return a range without partners."""
-        none, zeros = np.zeros((len(low), 0), np.intp), np.zeros(len(low))
+        none = np.zeros((len(low), 0), np.intp)
+        zeros = np.zeros(len(low))
         return cls(low, high, none, none, zeros, zeros)
 
     @property
@@ -76,7 +77,8 @@ class KnownRange(NamedTuple):
         estimates = terms.sum(axis=1) + self.intercepts[features]
         values = X[rows, features]
         lowest, highest = (ends[features] for ends in self.limits(ABSURD_MARGIN))
-        leeway = self.leeway[features] * ((lowest <= values) & (values <= highest))
+        is_credible = (lowest <= values) & (values <= highest)
+        leeway = self.leeway[features] * is_credible  # an absurd value gets none
         nearest = values.clip(estimates - leeway, estimates + leeway)
         inside[rows, features] = nearest.clip(self.low[features], self.high[features])
         return inside

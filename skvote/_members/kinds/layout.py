@@ -23,7 +23,7 @@ class Layout:
     n_values: int  # how many features come before the words
     codes: Array  # the features that are categories' codes
     n_codes: Array  # how many codes each of those has
-    uncoded: Array  # the values that are neither codes, nor marks of what those say
+    uncoded: Array  # the values that are neither codes, nor marks that repeat a code
     known_range: KnownRange
     wide: WideDesign
 
@@ -38,10 +38,8 @@ class Layout:
     ) -> Self:
         """Learn the ranges and knots of encoded rows."""
         values = _values_of(X, n_values)
-        codes, sizes = (
-            np.array(list(n_codes), int),
-            np.array(list(n_codes.values()), int),
-        )
+        codes = np.array(list(n_codes), int)
+        sizes = np.array(list(n_codes.values()), int)
         known_range = KnownRange.of(values, np.isin(np.arange(n_values), codes))
         wide = WideDesign.of(values, uncoded, sizes)
         return cls(sources, n_values, codes, sizes, uncoded, known_range, wide)
@@ -49,7 +47,8 @@ class Layout:
     @classmethod
     def plain(cls, n_features: int) -> Self:
         """Return the layout in which each feature is a value, and is taken as it is."""
-        every, none = np.arange(n_features), np.zeros(0, int)
+        every = np.arange(n_features)
+        none = np.zeros(0, int)
         highest = np.full(n_features, np.inf, np.float32)
         wide = WideDesign(every, 1.0, none, np.zeros((0, N_KNOTS)), none, n_features)
         known_range = KnownRange.between(-highest, highest)
@@ -96,4 +95,5 @@ def dense_columns(X: Data, columns: Array) -> Array:
 
 
 def _values_of(X: Data, n_values: int) -> Data:
+    """Drop the features of any words; what is left of such an X is made dense."""
     return X if X.shape[1] == n_values else X[:, :n_values].toarray()

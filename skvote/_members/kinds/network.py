@@ -11,11 +11,11 @@ from .base import ForestMember, Sample
 from .layout import Rows, dense_columns
 
 _HIDDEN, _BATCH, _RATE, _DECAY = (96, 48), 128, 0.006, 0.03
-# It is tested on its fold after each round of steps, and these bound its work.
+# A network is tested on its fold after each round of steps. These bound its work.
 _STEPS_IN_ROUND, _MOST_ROUNDS, _PATIENCE = 25, 40, 4
 _UNTESTED_ROUNDS = 3
 _MOST_COLUMNS, _MOST_TESTED = 256, 3000
-# The weights that it keeps follow those of the steps, which jitter, at this rate.
+# The weights jitter from step to step, so a moving average is kept, at this rate.
 _AVERAGING = 0.08
 SQUASH = 3.0  # no input lies further from 0 than this
 
@@ -33,15 +33,15 @@ class NetworkMember(ForestMember):
         X_test = self._inputs(test.rows)[tested].astype(np.float32)
         test = Sample(test.rows, test.truth[tested], test.weight[tested])
         trainer = _Trainer([X.shape[1], *_HIDDEN, len(self.classes_)], rng)
-        best, best_round = np.inf, 0
+        best_loss, best_round = np.inf, 0
         chances = weight / weight.sum()
         for number in range(_MOST_ROUNDS if len(tested) else _UNTESTED_ROUNDS):
             for rows in rng.choice(len(X), (_STEPS_IN_ROUND, _BATCH), p=chances):
                 trainer.step(X[rows], truth[rows])
             layers = trainer.averaged_layers()
             loss = test.log_loss(softmax(_outputs(layers, X_test)[-1].T))
-            if loss <= best:
-                self.layers_, best, best_round = layers, loss, number
+            if loss <= best_loss:
+                self.layers_, best_loss, best_round = layers, loss, number
             elif number - best_round >= _PATIENCE:
                 break
 
@@ -58,11 +58,11 @@ def _outputs(layers: list[Array], X: Array) -> list[Array]:
     """Return X and the output of each layer. A layer's last row has its biases."""
     outputs = [X]
     for layer in layers:
-        found = outputs[-1] @ layer[:-1]
-        found += layer[-1]
-        outputs.append(
-            found if layer is layers[-1] else np.maximum(found, 0, out=found)
-        )
+        output = outputs[-1] @ layer[:-1]
+        output += layer[-1]
+        if layer is not layers[-1]:
+            np.maximum(output, 0, out=output)
+        outputs.append(output)
     return outputs
 
 
@@ -78,10 +78,10 @@ class _Trainer:
         self.gradient, self.momentum, self.power = np.zeros(
             (3, len(self.weights)), np.float32
         )
-        self.averaged, self.n_steps = self.weights.copy(), 0
-        self.layers, self.gradients = map(
-            self._as_layers, (self.weights, self.gradient)
-        )
+        self.averaged = self.weights.copy()
+        self.n_steps = 0
+        self.layers = self._as_layers(self.weights)
+        self.gradients = self._as_layers(self.gradient)
 
     def averaged_layers(self) -> list[Array]:
         return self._as_layers(self.averaged.copy())
@@ -99,12 +99,14 @@ class _Trainer:
         # Adding a little keeps dead units from underflowing, which is slow.
         self.momentum += 0.1 * (self.gradient - self.momentum) + 1e-12
         self.power += 0.01 * (self.gradient**2 - self.power) + 1e-12
+        # Adam's correction for averages that start at 0 and decay by 0.99 and 0.9.
         rate = _RATE * (1 - 0.99**self.n_steps) ** 0.5 / (1 - 0.9**self.n_steps)
         self.weights *= 1 - _RATE * _DECAY
         self.weights -= rate * self.momentum / np.sqrt(self.power)
         self.averaged += _AVERAGING * (self.weights - self.averaged)
 
     def _as_layers(self, flat: Array) -> list[Array]:
+        """Return a view of the flat array for each layer."""
         ends = np.cumsum([rows * columns for rows, columns in self.shapes])
         return [
             part.reshape(shape)

@@ -22,32 +22,38 @@ class QuadraticMember(ForestMember):
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         X, truth, weight = train.rows.bounded, train.truth, train.weight
         self.columns_ = promising_columns(X, truth, weight, _QUADRATIC_COLUMNS, rng)
-        own, width = dense_columns(X, self.columns_), len(self.columns_)
-        sizes, means, residuals = by_class(own, truth, weight)
+        values = dense_columns(X, self.columns_)
+        width = len(self.columns_)
+        sizes, means, residuals = by_class(values, truth, weight)
         ends = np.bincount(truth).cumsum()[:-1]
         scatter = np.array(
-            [r.T @ r for r in np.split(residuals[truth.argsort()], ends)]
+            [
+                of_class.T @ of_class
+                for of_class in np.split(residuals[truth.argsort()], ends)
+            ]
         )
         borrowed = width / 2  # rows' worth of the shape that all classes share
         scatter += borrowed * scatter.sum(axis=0) / sizes.sum()
         spread = scatter / (sizes + borrowed)[:, None, None]
         spread += _QUADRATIC_RIDGE * np.eye(width)
         whiten = np.linalg.inv(np.linalg.cholesky(spread))
-        # Times a row and a 1, this gives its whitened difference from each class's
-        # mean.
+        # `coef_` times a row with a 1 appended gives the row's whitened difference
+        # from each class's mean.
         centres = np.einsum("cij,cj->ci", whiten, means)
         self.coef_ = np.c_[whiten.reshape(-1, width), -centres.ravel()]
-        self.intercept_ = np.log(sizes) + np.log(np.einsum("cii->ci", whiten)).sum(1)
+        self.intercept_ = np.log(sizes) + np.log(np.einsum("cii->ci", whiten)).sum(
+            axis=1
+        )
 
     def probabilities(self, rows: Rows) -> Array:
         X = rows.bounded
-        own = np.ones((X.shape[0], len(self.columns_) + 1))
-        own[:, :-1] = dense_columns(X, self.columns_)
-        distances = np.empty((len(self.classes_), len(own)))
+        inputs = np.ones((X.shape[0], len(self.columns_) + 1))
+        inputs[:, :-1] = dense_columns(X, self.columns_)
+        distances = np.empty((len(self.classes_), len(inputs)))
         step = max(64, _CACHE_BYTES // (8 * len(self.coef_)))
-        for start in range(0, len(own), step):
+        for start in range(0, len(inputs), step):
             run = slice(start, start + step)
-            white = self.coef_ @ own[run].T
-            white = white.reshape(len(distances), len(self.columns_), -1)
-            np.einsum("ckn,ckn->cn", white, white, out=distances[:, run])
+            whitened = self.coef_ @ inputs[run].T
+            whitened = whitened.reshape(len(distances), len(self.columns_), -1)
+            np.einsum("ckn,ckn->cn", whitened, whitened, out=distances[:, run])
         return softmax(self.intercept_[:, None] - distances / 2)

@@ -26,9 +26,9 @@ class Projection(NamedTuple):
     directions: Array  # shape (len(columns), n_sums)
 
     def __call__(self, X: Data) -> Array:
-        own = dense_columns(X, self.columns)
+        values = dense_columns(X, self.columns)
         # Summed in float64, the float32 result is the same in any batch, and in ONNX.
-        return (own.astype(np.float64) @ self.directions).astype(np.float32)
+        return (values.astype(np.float64) @ self.directions).astype(np.float32)
 
 
 class TreeMember(ForestMember):
@@ -83,7 +83,9 @@ class ObliqueTree(RandomTree):
         lengths = np.exp(rng.uniform(np.log(min(2, width)), np.log(width), n_sums))
         used = rng.rand(n_sums, width).argsort(axis=1) < lengths.round()[:, None]
         # Each sum gets two random classes, with chances by the roots of their sizes.
-        drawn = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(1)
+        drawn = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(
+            axis=1
+        )
         gaps = means[drawn[:, 0]] - means[drawn[:, min(1, len(sizes) - 1)]]
         spread = residuals.T @ residuals / sizes.sum() * used[:, None] * used[..., None]
         spread += _OBLIQUE_RIDGE * np.eye(width)

@@ -12,7 +12,7 @@ from .layout import Rows
 # Ridge penalties, tried from the strongest until the held-out loss rises.
 _PENALTIES = 30, 10, 3, 1, 0.3, 0.1, 0.03
 _UNTESTED_PENALTY, _STEPS_EACH = 1.0, 20
-# This bounds its work, as non-zero cells times logits. Beyond it, it takes fewer rows.
+# The most work, as non-zero cells times logits. A member takes fewer rows to meet it.
 _MOST_WORK, _FEWEST_ROWS = 6e6, 500
 
 
@@ -22,19 +22,21 @@ class WideMember(ForestMember):
     kind, takes_folds = "wide", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        X, targets = train.rows.wide, targets_of(train.truth, len(self.classes_))
+        X = train.rows.wide
+        targets = targets_of(train.truth, len(self.classes_))
         n_rows = max(
             _FEWEST_ROWS, int(_MOST_WORK * X.shape[0] / (1 + X.nnz * len(targets)))
         )
         rows = np.sort(rng.permutation(X.shape[0])[:n_rows])
         X, targets, weight = X[rows], targets[:, rows], train.weight[rows]
-        solution, best = np.zeros((X.shape[1] + 1, len(targets))), np.inf
+        solution = np.zeros((X.shape[1] + 1, len(targets)))
+        best_loss = np.inf
         for penalty in _PENALTIES if len(test.truth) else [_UNTESTED_PENALTY]:
             solution = _improved(solution, X, targets, weight, penalty)
             loss = test.log_loss(_probabilities(solution, test.rows.wide))
-            if loss > best:
+            if loss > best_loss:
                 break
-            self.coef_, best = solution, loss
+            self.coef_, best_loss = solution, loss
 
     def probabilities(self, rows: Rows) -> Array:
         return _probabilities(self.coef_, rows.wide)
@@ -49,34 +51,36 @@ def _improved(
     coef: Array, X: Data, targets: Array, weight: Array, penalty: float
 ) -> Array:
     """Take some steps towards the lowest penalised log loss."""
-    transposed, total = X.T, weight.sum()
+    transposed = X.T
+    total = weight.sum()
     # Centred, and in these units, the loss bends about equally in every direction.
     means = transposed @ weight / total
     variances = (transposed.power(2) @ weight - total * means**2).clip(0)
     unit = (0.15 * np.r_[variances, total] + penalty)[:, None] ** -0.5
 
     def as_coef(point: Array) -> Array:
-        found = point.reshape(coef.shape) * unit
-        found[-1] -= means @ found[:-1]
-        return found
+        candidate = point.reshape(coef.shape) * unit
+        candidate[-1] -= means @ candidate[:-1]
+        return candidate
 
     def loss(point: Array) -> tuple[float, Array]:
-        found = as_coef(point)
-        support = _probabilities(found, X).T
+        candidate = as_coef(point)
+        support = _probabilities(candidate, X).T
         likelihood = (support[-len(targets) :] * targets).sum(axis=0)
         if len(targets) == 1:
             likelihood += support[0] * (1 - targets[0])
         residuals = ((support[-len(targets) :] - targets) * weight).T
         totals = residuals.sum(axis=0)
-        slopes = transposed @ residuals - means[:, None] * totals + penalty * found[:-1]
-        value = penalty / 2 * (found[:-1] ** 2).sum() - weight @ np.log(likelihood)
+        slopes = (
+            transposed @ residuals - means[:, None] * totals + penalty * candidate[:-1]
+        )
+        value = penalty / 2 * (candidate[:-1] ** 2).sum() - weight @ np.log(likelihood)
         return value, (np.vstack([slopes, totals]) * unit).ravel()
 
     start = coef.copy()
     start[-1] += means @ coef[:-1]
     options = {"maxiter": _STEPS_EACH, "maxcor": 5, "ftol": 1e-5}
-    return as_coef(
-        minimize(
-            loss, (start / unit).ravel(), method="L-BFGS-B", jac=True, options=options
-        ).x
+    result = minimize(
+        loss, (start / unit).ravel(), method="L-BFGS-B", jac=True, options=options
     )
+    return as_coef(result.x)

@@ -25,7 +25,7 @@ class WideDesign(NamedTuple):
     """
 
     uncoded: Array  # the features that are taken as they are
-    scale: float  # of those
+    scale: float  # the factor for the uncoded features
     splined: Array
     knots: Array  # shape (len(splined), N_KNOTS); infinite beyond a feature's last
     starts: Array  # the column of each category's first mark
@@ -39,10 +39,12 @@ class WideDesign(NamedTuple):
             sample = values[fixed_sample(len(values), _MOST_ROWS)]
             levels = np.linspace(0, 1, N_KNOTS)
             for feature in uncoded.tolist():
-                found = spread_out(sample[:, feature], levels)
-                if len(found) > 2:
+                quantiles = spread_out(sample[:, feature], levels)
+                if len(quantiles) > 2:
                     splined.append(feature)
-                    knots.append(np.r_[found, np.full(N_KNOTS - len(found), np.inf)])
+                    knots.append(
+                        np.r_[quantiles, np.full(N_KNOTS - len(quantiles), np.inf)]
+                    )
         starts = len(uncoded) + N_KNOTS * len(splined) + np.r_[0, n_codes.cumsum()]
         table = np.reshape(knots, (-1, N_KNOTS))
         return cls(

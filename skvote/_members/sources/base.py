@@ -75,7 +75,8 @@ class BallotSource(ABC):
         storage, present = self.read(X, which, present, n_jobs)
         members = self.members
         weights = members.weights[which, None] * (1 if present is None else present)
-        classes, names = members.classes.view(), members.names[which]
+        classes = members.classes.view()
+        names = members.names[which]
         facts = MemberFacts(
             are_named=members.are_named,
             are_in_an_ensemble=True,

@@ -26,12 +26,12 @@ def as_plain_tree(model: Estimator) -> Estimator:
 
 def forest_of(members: Members) -> "Forest | None":
     """Return the members as a forest, if they are all trees."""
-    found = members.each_as(as_plain_tree)
-    if found is None:
+    models = members.each_as(as_plain_tree)
+    if models is None:
         return None
-    kinds = {(type(model), model.splitter): model for model, _ in found}.values()
+    kinds = {(type(model), model.splitter): model for model, _ in models}.values()
     allows_nan = all(get_tags(model).input_tags.allow_nan for model in kinds)
-    return Forest(found, members.classes, allows_nan)
+    return Forest(models, members.classes, allows_nan)
 
 
 class Leaves(NamedTuple):
@@ -59,7 +59,8 @@ class PackedTrees(NamedTuple):
 
     def probabilities(self, row: Array) -> Array:
         """Return each tree's ballot on a row without NaN: (n_trees, n_classes)."""
-        node, row = self.roots, row.astype(np.float64)
+        node = self.roots
+        row = row.astype(np.float64)
         if self.sums is not None:
             sums = self.sums @ row[: self.sums.shape[1]]
             row = np.concatenate([sums.astype(np.float32), row])
@@ -67,6 +68,7 @@ class PackedTrees(NamedTuple):
         for level in range(self.depth):
             goes_right = row[feature[node]] > threshold[node]
             node, parent = children[node + node + goes_right], node
+            # On every fourth level, stop if all trees have reached a leaf.
             if level % 4 == 3 and node.tobytes() == parent.tobytes():
                 break
         return self.ballots[self.entry[node]]
@@ -84,13 +86,16 @@ class Forest:
         self.trees = [(model.tree_, columns) for model, columns in models]
         self.classes, self.allows_nan = classes, allows_nan
         self.n_nodes = sum(tree.node_count for tree, _ in self.trees)
-        self.widths = {tree.n_features for tree, own in self.trees if own is None}
+        self.widths = {
+            tree.n_features for tree, columns in self.trees if columns is None
+        }
 
     @view
     def leaves(self) -> Leaves | None:
         """The leaves' ballots; None if they would take too much memory."""
         n_classes = n_ballots = len(self.classes)
-        ballots, entry_of_node = [np.eye(n_classes)], []
+        ballots = [np.eye(n_classes)]
+        entry_of_node = []
         for tree, _ in self.trees:
             entry, mixed = _ballots_of(tree, n_classes)
             entry = np.where(entry < n_classes, entry, entry + (n_ballots - n_classes))
@@ -130,11 +135,12 @@ class Forest:
 
 
 def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
-    """Return what `CompactTree.ballots` has, for either sort of tree."""
+    """Return each leaf's entry and the mixed leaves' shares, as `CompactTree` does."""
     if isinstance(tree, CompactTree):
         return tree.ballots
     leaves = np.flatnonzero(tree.children_left < 0)
-    values, entry = tree.value[leaves, 0], np.zeros(tree.node_count, dtype=np.int32)
+    values = tree.value[leaves, 0]
+    entry = np.zeros(tree.node_count, dtype=np.int32)
     entry[leaves] = values.argmax(axis=1)
     mixed = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
     entry[leaves[mixed]] = n_classes + np.arange(len(mixed))
@@ -142,17 +148,24 @@ def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
 
 
 def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
-    """Return what gives all trees' sums, and each tree's columns among those and X."""
-    projections = [own for _, own in trees if isinstance(own, Projection)]
-    n_sums = sum(own.directions.shape[1] for own in projections)
-    width = max((own.columns.max() + 1 for own in projections), default=0)
-    blocks, inputs, start = [], [], 0
-    for tree, own in trees:
-        if not isinstance(own, Projection):
-            inputs.append(n_sums + (np.arange(tree.n_features) if own is None else own))
+    """Return one matrix for all oblique trees' sums, and each tree's input columns.
+
+    The columns are positions in a row that has those sums first, and then X.
+    """
+    projections = [
+        selection for _, selection in trees if isinstance(selection, Projection)
+    ]
+    n_sums = sum(projection.directions.shape[1] for projection in projections)
+    width = max((projection.columns.max() + 1 for projection in projections), default=0)
+    blocks, inputs = [], []
+    start = 0
+    for tree, selection in trees:
+        if not isinstance(selection, Projection):
+            columns = np.arange(tree.n_features) if selection is None else selection
+            inputs.append(n_sums + columns)
             continue
-        block = csr_array(own.directions.T)
-        placed = block.data, own.columns[block.indices], block.indptr
+        block = csr_array(selection.directions.T)
+        placed = block.data, selection.columns[block.indices], block.indptr
         blocks.append(csr_array(placed, shape=(block.shape[0], width)))
         inputs.append(start + np.arange(block.shape[0]))
         start += block.shape[0]

@@ -26,27 +26,30 @@ class _Split(NamedTuple):
 
 def _split(members: Members) -> _Split | None:
     """Find the trees. They get the values, and to their right the bounded values."""
-    is_tree = np.array([isinstance(m, TreeMember) for m in members.estimators])
+    is_tree = np.array(
+        [isinstance(estimator, TreeMember) for estimator in members.estimators]
+    )
     if not is_tree.any():
         return None
-    trees, found = members.take(np.flatnonzero(is_tree)), []
+    trees = members.take(np.flatnonzero(is_tree))
+    models = []
     for member in trees.estimators:
         shifted = None
         if isinstance(member, ObliqueTree):
             columns, directions = member.projection_
             shifted = Projection(columns + member.layout_.n_values, directions)
-        found.append((member, shifted))
-    return _Split(is_tree, trees, Forest(found, members.classes))
+        models.append((member, shifted))
+    return _Split(is_tree, trees, Forest(models, members.classes))
 
 
 def mixed_source(members: Members, X: Data) -> "MixedSource | None":
     """Return a source for a forest's members, unless the user's X is sparse."""
-    if not members.kinds or (
-        issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values
-    ):
+    if not members.kinds:
         return None
-    found = members.shortcut(_split)
-    return None if found is None else MixedSource(members, found, X.shape[0])
+    if issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values:
+        return None
+    split = members.shortcut(_split)
+    return None if split is None else MixedSource(members, split, X.shape[0])
 
 
 class MixedSource(BallotSource):
@@ -54,9 +57,11 @@ class MixedSource(BallotSource):
 
     def __init__(self, members: Members, split: _Split, n_samples: int) -> None:
         super().__init__(members)
-        self._is_tree, skips = split.is_tree, members.skips_weightless
+        self._is_tree = split.is_tree
         trees = replace(
-            split.trees, weights=members.weights[split.is_tree], skips_weightless=skips
+            split.trees,
+            weights=members.weights[split.is_tree],
+            skips_weightless=members.skips_weightless,
         )
         self._trees = TreeSource(trees, split.forest, n_samples)
 
@@ -76,19 +81,19 @@ class MixedSource(BallotSource):
     ) -> tuple[Storage, Array | None]:
         rows = Rows(X, self.members.estimators[0].layout_)
         X = np.concatenate([rows.values, rows.bounded], axis=1)
-        is_tree, n_classes = self._is_tree[which], len(self.members.classes)
+        is_tree = self._is_tree[which]
+        n_classes = len(self.members.classes)
         among_trees = which
         if which is not ALL:
             start, stop, _ = which.indices(len(self._is_tree))
             among_trees = slice(*(self._is_tree[:end].sum() for end in (start, stop)))
-        others, asked = np.flatnonzero(~is_tree), self.members.asked(which)
-        scores, estimators = (
-            np.zeros((len(others), len(X), n_classes)),
-            self.members.estimators[which],
-        )
-        for own, i in zip(scores, others.tolist(), strict=True):
+        others = np.flatnonzero(~is_tree)
+        asked = self.members.asked(which)
+        estimators = self.members.estimators[which]
+        scores = np.zeros((len(others), len(X), n_classes))
+        for member_scores, i in zip(scores, others.tolist(), strict=True):
             if i in asked:
-                own[:] = estimators[i].probabilities(rows)
+                member_scores[:] = estimators[i].probabilities(rows)
         trees, _ = self._trees.read(X, among_trees, None, n_jobs)
         if not isinstance(trees, CompactStorage):
             joined = np.empty((len(is_tree), len(X), n_classes))
@@ -99,6 +104,5 @@ class MixedSource(BallotSource):
         entries = np.empty((len(is_tree), len(X)), np.int32)
         entries[is_tree] = trees.entries
         entries[others] = np.arange(len(leaves), len(table)).reshape(-1, len(X))
-        return CompactStorage(
-            BallotTable(table, self.members.classes), entries
-        ), present
+        storage = CompactStorage(BallotTable(table, self.members.classes), entries)
+        return storage, present

@@ -70,10 +70,10 @@ def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
 
 def network_source(members: Members, X: Data) -> "NetworkSource | None":
     """Return a source that computes the members' ballots on a dense X, if it can."""
-    found = members.shortcut(_networks_of)
-    if found is None or not _take_just_these_columns(found, X):
+    networks = members.shortcut(_networks_of)
+    if networks is None or not _take_just_these_columns(networks, X):
         return None
-    return NetworkSource(members, found)
+    return NetworkSource(members, networks)
 
 
 def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
@@ -87,8 +87,8 @@ def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bo
         if len(network.weights[0]) != (width if columns is None else len(columns)):
             return False
         if names and network.feature_names is not None:
-            given = names if columns is None else [names[i] for i in columns]
-            if given != network.feature_names.tolist():
+            member_names = names if columns is None else [names[i] for i in columns]
+            if member_names != network.feature_names.tolist():
                 return False
     return True
 
@@ -118,17 +118,18 @@ class NetworkSource(BallotSource):
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
-        networks, n_classes = self._networks[which], len(self.members.classes)
-        own_dtypes = {network.weights[0].dtype for network, _ in networks}
-        dtype = np.result_type(X, *own_dtypes)
+        networks = self._networks[which]
+        n_classes = len(self.members.classes)
+        weight_dtypes = {network.weights[0].dtype for network, _ in networks}
+        dtype = np.result_type(X, *weight_dtypes)
         # With samples along the last axis, all later steps have long inner loops.
         logits = np.zeros((n_classes, len(networks), len(X)), dtype)
         outputs = logits[1:] if n_classes == 2 else logits
         transposed = X.T.astype(dtype, "C")
         for i in self.members.asked(which):
             network, columns = networks[i]
-            own = transposed if columns is None else transposed[columns]
-            network.write_logits(own, outputs[:, i])
+            inputs = transposed if columns is None else transposed[columns]
+            network.write_logits(inputs, outputs[:, i])
         if n_classes > 2:
             return store_softmax(logits.transpose(1, 2, 0)), present
         logits[0] = 1 - expit(logits[1], out=logits[1])

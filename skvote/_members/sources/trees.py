@@ -19,8 +19,8 @@ _WORTH_SORTING = 2000  # rows times trees
 
 def tree_source(members: Members, n_samples: int) -> "TreeSource | None":
     """Return a source that reads the members as trees, on dense X, if they all are."""
-    found = members.shortcut(forest_of)
-    return None if found is None else TreeSource(members, found, n_samples)
+    forest = members.shortcut(forest_of)
+    return None if forest is None else TreeSource(members, forest, n_samples)
 
 
 class TreeSource(BallotSource):
@@ -54,7 +54,9 @@ class TreeSource(BallotSource):
         if not self._forest.allows_nan:
             assert_all_finite(X, input_name="X")
         # The compiled code would read past the end of a row that is too short.
-        for width in self._forest.widths - {X.shape[1]}:
+        other_widths = self._forest.widths - {X.shape[1]}
+        if other_widths:
+            width = next(iter(other_widths))
             raise ValueError(f"X has {X.shape[1]} features, not {width}.")
         return X
 
@@ -90,6 +92,7 @@ class TreeSource(BallotSource):
 
 
 def _inputs(X: Array, columns: Array | Projection | None) -> Array:
+    """Return what one tree splits on: X, some of its columns, or sums of them."""
     if columns is None:
         return X
-    return columns(X) if callable(columns) else X.take(columns, 1)
+    return columns(X) if callable(columns) else X.take(columns, axis=1)
