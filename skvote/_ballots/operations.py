@@ -143,7 +143,9 @@ def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
             f"This combiner was pruned to {len(positions)} members, but these ballots "
             f"have {ballots.shape[0]}."
         )
-    ballots = as_trained(ballots, members[positions], ballots.classes, "The combiner")
+    ballots = in_training_order(
+        ballots, members[positions], ballots.classes, "The combiner"
+    )
     parts = ballots._parts
     _, n_samples, n_classes = ballots.shape
     scores = np.full((len(members), n_samples, n_classes), 1 / n_classes)
@@ -233,7 +235,7 @@ def names_of(ballots: Ballots) -> Array | None:
     return ballots.members if member_facts(ballots).are_named else None
 
 
-def as_trained(
+def in_training_order(
     ballots: Ballots,
     names: Array | None,
     classes: Array,

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._ballots.kernels import raise_winner
 from .._utils.data import take_columns
 from .._utils.labels import columns_of, same_labels
-from .._utils.resolve import Resolved, Unwrappable, resolve
+from .._utils.resolve import Resolved, Unwrappable, unwrap_member
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 
@@ -67,7 +67,9 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         return raise_winner(probabilities, choice)
 
     def unwrap(self, columns: Array | None) -> Resolved:
-        model, features, _, adjusts, may_bypass = resolve(self.estimator, self.features)
+        model, features, _, adjusts, may_bypass = unwrap_member(
+            self.estimator, self.features
+        )
         return Resolved(
             model, features, self.labels, self.decisive or adjusts, may_bypass
         )

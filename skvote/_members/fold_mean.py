@@ -10,7 +10,7 @@ from .._ballots.aligning import AlignedOutputs
 from .._ballots.classifier import ClassifierReader
 from .._utils.data import copy_X_for_member, n_rows
 from .._utils.labels import union_of
-from .._utils.resolve import resolve
+from .._utils.resolve import unwrap_member
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 
@@ -82,7 +82,7 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
     @property
     def feature_importances_(self) -> Array:
         """The mean over the folds."""
-        models = [resolve(model).model for model in self.estimators_]
+        models = [unwrap_member(model).model for model in self.estimators_]
         return np.mean([model.feature_importances_ for model in models], axis=0)
 
     def readers(self, method: str) -> list[ClassifierReader]:

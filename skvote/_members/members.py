@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.resolve import resolve, unfrozen
+from .._utils.resolve import unfrozen, unwrap_member
 from .._utils.types import Array, Estimator
 from .borrowed import BorrowedMember
 
@@ -78,7 +78,9 @@ class Members:
             self.prepared.found[prepare] = prepare(self)
         return self.prepared.found[prepare]
 
-    def each_as(self, read: Callable[[Estimator], Any]) -> list[tuple[Any, Any]] | None:
+    def convert_each(
+        self, read: Callable[[Estimator], Any]
+    ) -> list[tuple[Any, Any]] | None:
         """Return what `read` makes of each member's model, and the member's columns.
 
         None means that the members must be asked in the usual way: `read` gave None
@@ -90,7 +92,9 @@ class Members:
             labels = None
             converted = read(model)
             if converted is None:  # the model may be wrapped
-                model, columns, labels, adjusts, may_bypass = resolve(model, columns)
+                model, columns, labels, adjusts, may_bypass = unwrap_member(
+                    model, columns
+                )
                 converted = read(model) if may_bypass and not adjusts else None
             if converted is None:
                 return None

@@ -40,14 +40,14 @@ def check_integer(value: Any, name: str, minimum: int) -> None:
 
 
 def check_range(
-    value: Any, name: str, low: float, high: float, *, ends: bool = True
+    value: Any, name: str, low: float, high: float, *, inclusive: bool = True
 ) -> None:
-    """Refuse anything but a number in the range, with or without its ends."""
+    """Refuse anything but a number in the range, with or without its inclusive."""
     if isinstance(value, Real) and (
-        low < float(value) < high or (ends and value in (low, high))
+        low < float(value) < high or (inclusive and value in (low, high))
     ):
         return
-    interval = f"[{low}, {high}]" if ends else f"({low}, {high})"
+    interval = f"[{low}, {high}]" if inclusive else f"({low}, {high})"
     raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")
 
 

@@ -21,7 +21,7 @@ class Resolved(NamedTuple):
     may_bypass: bool = True
 
 
-def resolve(member: Estimator, columns: Array | None = None) -> Resolved:
+def unwrap_member(member: Estimator, columns: Array | None = None) -> Resolved:
     """Take off every wrapper that hands its X to one model, and returns its scores.
 
     Those are `FrozenEstimator`, a fitted search, and any that is `Unwrappable`.
@@ -31,9 +31,9 @@ def resolve(member: Estimator, columns: Array | None = None) -> Resolved:
     if isinstance(member, FrozenEstimator):
         if isinstance(member.estimator, Unwrappable):
             return member.estimator.unwrap(columns)
-        return resolve(member.estimator, columns)._replace(may_bypass=False)
+        return unwrap_member(member.estimator, columns)._replace(may_bypass=False)
     if "best_estimator_" in getattr(member, "__dict__", ()):
-        return resolve(member.best_estimator_, columns)._replace(may_bypass=False)
+        return unwrap_member(member.best_estimator_, columns)._replace(may_bypass=False)
     return Resolved(member, columns)
 
 
@@ -41,13 +41,13 @@ class Unwrappable:
     """Mixin for skvote's own wrappers around one model."""
 
     def unwrap(self, columns: Array | None) -> Resolved:
-        """Return what `resolve` gives for this wrapper, which gets these columns."""
+        """Return what `unwrap_member` gives for this wrapper, which gets these columns."""
         raise NotImplementedError
 
 
 def deciding_parts(member: Estimator) -> Iterator[Estimator]:
     """Yield a member, and in turn each model that it builds its answers from."""
-    while hasattr(model := resolve(member).model, "get_params"):
+    while hasattr(model := unwrap_member(member).model, "get_params"):
         if unfrozen(member) is not model:  # a search's subclass may decide for itself
             yield unfrozen(member)
         yield model

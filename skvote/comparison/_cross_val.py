@@ -17,11 +17,11 @@ from .._utils.types import Array, Data, Estimator
 from ..combiners._training.folds import (
     Fold,
     group_codes,
-    joins_rows,
+    has_multirow_group,
     make_folds,
-    without_twins,
+    without_copies_of_test_rows,
 )
-from ..combiners._training.repeats import refuse_oversampled, rows_of_a_count_table
+from ..combiners._training.repeats import count_table_row_ids, refuse_oversampled
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (
@@ -103,8 +103,8 @@ def cross_val_ballots(
     groups = group_codes(groups, len(y))
     folds = make_folds(cv, X, y, groups)
     is_weighted = params.get(path_to_ensemble(estimator) + "sample_weight") is not None
-    if is_weighted and not joins_rows(groups):
-        folds = without_twins(folds, rows_of_a_count_table(X, y))
+    if is_weighted and not has_multirow_group(groups):
+        folds = without_copies_of_test_rows(folds, count_table_row_ids(X, y))
     tests = [test for _, test in folds]
     parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
     # A pipeline makes other features in each fold.

@@ -52,11 +52,11 @@ from ..combiners._base import (
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import known_positions
 from ..combiners._training.evidence import Evidence, affordable_rows
-from ..combiners._training.folds import group_codes, joins_rows
+from ..combiners._training.folds import group_codes, has_multirow_group
 from ..combiners._training.repeats import (
+    count_table_row_ids,
     refuse_oversampled,
     refuse_repeats_under_a_promise,
-    rows_of_a_count_table,
 )
 from ..combiners._wrappers.pruned import for_members
 from ._fitting.data import FitInput
@@ -283,7 +283,7 @@ class BaseVotingClassifier(
             pruned.combiner = FrozenEstimator(smaller)
         else:
             pruned.combiner = clone(self.combiner, safe=False)
-        pruned._adopt(record)
+        pruned._set_fitted_state(record)
         return pruned
 
     def set_params(self, **params: Any) -> Self:
@@ -401,7 +401,7 @@ class BaseVotingClassifier(
         """Make the parameters of a pruned copy describe only these members."""
         raise NotImplementedError
 
-    def _adopt(self, record: FitRecord) -> None:
+    def _set_fitted_state(self, record: FitRecord) -> None:
         """Keep a record, and show its parts as the public fitted attributes."""
         self._record_, self.classes_ = record, record.members.classes
 
@@ -471,11 +471,11 @@ class BaseVotingClassifier(
         """
         if data.groups is None and (self._holds_rows_out() or self._stops_early(data)):
             refuse_oversampled(X, data.y)
-            if (learner := self._learner()) and learner.needs_new_rows:
+            if (learner := self._combiner_to_train()) and learner.needs_new_rows:
                 refuse_repeats_under_a_promise(X, data.truth)
-        if data.sample_weight is None or joins_rows(data.groups):
+        if data.sample_weight is None or has_multirow_group(data.groups):
             return data
-        return replace(data, units=rows_of_a_count_table(X, data.truth))
+        return replace(data, units=count_table_row_ids(X, data.truth))
 
     def _holds_rows_out(self) -> bool:
         """Return True if something learns from held-out rows, or scores them."""
@@ -486,7 +486,9 @@ class BaseVotingClassifier(
         self._fixed_weights(len(names))
         combiner = get_combiner(self.combiner)
         check_rule(combiner, classes, self.reject_label)
-        if self._learner() is None:  # a frozen combiner must know these members
+        if (
+            self._combiner_to_train() is None
+        ):  # a frozen combiner must know these members
             check_members_are_known(combiner, names, classes)
 
     def _new_record(
@@ -510,9 +512,9 @@ class BaseVotingClassifier(
 
     def _needs_evidence(self) -> bool:
         """Return True if the combiner or the weights learn from held-out ballots."""
-        return self._learner() is not None or is_oob(self.weights)
+        return self._combiner_to_train() is not None or is_oob(self.weights)
 
-    def _learner(self) -> Combiner | None:
+    def _combiner_to_train(self) -> Combiner | None:
         """Return the combiner if `fit` has to train it, else None."""
         combiner = get_combiner(self.combiner)
         return combiner if needs_training(combiner) else None
@@ -541,7 +543,7 @@ class BaseVotingClassifier(
         self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
     ) -> FitRecord:
         """Return the record with the trained combiner, if that has to learn."""
-        if (learner := self._learner()) is None:
+        if (learner := self._combiner_to_train()) is None:
             return record
         if learner.needs_new_rows:
             sample = evidence.take(data.independent_among(rows))

@@ -209,8 +209,8 @@ class CascadeClassifier(
         return tags
 
     def _check_parameters(self, y: Any, fit_params: dict[str, Any]) -> None:
-        check_range(self.risk, "risk", 0, 1, ends=False)
-        check_range(self.calibration_size, "calibration_size", 0, 1, ends=False)
+        check_range(self.risk, "risk", 0, 1, inclusive=False)
+        check_range(self.calibration_size, "calibration_size", 0, 1, inclusive=False)
         ensemble = unfrozen(self.estimator)
         if not isinstance(ensemble, BaseVotingClassifier):
             raise TypeError(

@@ -69,7 +69,7 @@ def fit_out_of_bag(
     bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
     data = bag._check_fit(X, y, **params)
     fitter = bag._fitter(data, None)
-    record = bag._fit_members(fitter, bag._learner())
+    record = bag._fit_members(fitter, bag._combiner_to_train())
     unseen = bag._find_unseen(record, fitter)
     evidence, rows = bag._gather_evidence(record, fitter, unseen)
     bag._record_, evidence = bag._weigh(record, evidence)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._ballots.read import cells_of, is_gap
 from .._members.fold_mean import FoldMean
 from .._utils.data import column_names, copy_X_for_member, take_rows
-from .._utils.resolve import deciding_parts, last_step, resolve, steps_of
+from .._utils.resolve import deciding_parts, last_step, steps_of, unwrap_member
 from .._utils.settings import comes_from
 from .._utils.types import Array, Data, Estimator
 from ..combiners._wrappers.decide import Decide
@@ -101,7 +101,7 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
     """Follow X to each XGBoost model, which takes the zeros of sparse X for gaps."""
     if isinstance(model, FoldMean):
         model = model.estimators_[0]
-    *before, last = steps_of(resolve(model).model)
+    *before, last = steps_of(unwrap_member(model).model)
     for step in before:
         X = step.transform(X)
     is_sparse = issparse(X) or (is_sparse and not before)

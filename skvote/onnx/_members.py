@@ -15,7 +15,7 @@ from .._ballots.classifier import ClassifierReader, naming_member
 from .._ballots.points import confidences
 from .._members.fold_mean import FoldMean
 from .._members.kinds import ForestMember
-from .._utils.resolve import resolve, steps_of, unfrozen
+from .._utils.resolve import steps_of, unfrozen, unwrap_member
 from .._utils.settings import comes_from
 from .._utils.types import Array, Estimator
 from ._foreign import converted
@@ -52,7 +52,7 @@ def _ballot_of(
     graph: Graph, member: Estimator, method: str, inputs: Inputs, columns: Array | None
 ) -> Ballot:
     """Take a member apart, down to the models that score the classes."""
-    model, columns, _, adjusts_scores, _ = resolve(member, columns)
+    model, columns, _, adjusts_scores, _ = unwrap_member(member, columns)
     if adjusts_scores:
         raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
     if isinstance(model, FoldMean):

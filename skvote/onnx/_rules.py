@@ -104,7 +104,7 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
     else:
         for i in np.flatnonzero(formula.exponents):
             if formula.kinds is None:
-                voter_support = votes.of(positions[i], probabilities)
+                voter_support = votes.points_of(positions[i], probabilities)
             else:
                 voter_support = means[i]
             terms.append(graph.op("Log", graph.op("Add", voter_support, MEMBER_FLOOR)))
@@ -128,7 +128,9 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
                 "Unpooled Stacking needs the members that it was trained on."
             )
         parts = [
-            _centred_margins(votes, i) if has_margins else votes.of(i, confidences)
+            _centred_margins(votes, i)
+            if has_margins
+            else votes.points_of(i, confidences)
             for i, has_margins in zip(
                 voters, formula.has_margins[formula.voters], strict=True
             )
@@ -146,7 +148,7 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
 def _centred_margins(votes: Votes, member: int) -> str:
     n_classes = len(votes.members.classes)
     centring = np.eye(n_classes) - 1 / n_classes
-    return votes.graph.op("MatMul", votes.of(member, LOG_OF_SOFTMAX), centring)
+    return votes.graph.op("MatMul", votes.points_of(member, LOG_OF_SOFTMAX), centring)
 
 
 def _kernel(rule: KernelStacker, votes: Votes, weights: Array) -> str:
@@ -157,7 +159,9 @@ def _kernel(rule: KernelStacker, votes: Votes, weights: Array) -> str:
     else:
         mean = cache(lambda: votes.mean_of(probabilities, weights))  # for the absent
         parts = [
-            graph.op("Sqrt", votes.of(i, probabilities) if weights[i] else mean())
+            graph.op(
+                "Sqrt", votes.points_of(i, probabilities) if weights[i] else mean()
+            )
             for i in votes.positions_for(rule)[voters]
         ]
     points = graph.op("Sub", graph.op("Concat", *parts, axis=1), centre)

@@ -58,10 +58,10 @@ class Votes:
         graph = self.graph
         asked = np.flatnonzero(weights)
         shares = weights[asked] / weights.sum()
-        trees = self.members.take(asked).each_as(as_plain_tree)
+        trees = self.members.take(asked).convert_each(as_plain_tree)
         if trees is None:
             return graph.weighted_sum(
-                [self.of(i, points) for i in asked.tolist()], shares
+                [self.points_of(i, points) for i in asked.tolist()], shares
             )
         # Equal weights become 1, so that float32 adds up whole votes exactly.
         unit = shares.max()
@@ -72,7 +72,7 @@ class Votes:
         total = total_of_trees(graph, self.matrix[0], weighted, points, n_classes)
         return graph.op("Mul", total, unit)
 
-    def of(self, member: int, points: Points) -> str:
+    def points_of(self, member: int, points: Points) -> str:
         """Return the points that one member's ballot gives."""
         graph = self.graph
         scores, order = self._ballot(member)

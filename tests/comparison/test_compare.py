@@ -128,7 +128,8 @@ def test_a_scorer_that_cannot_take_rejections_spoils_only_majority(iris):
     X, y = iris[0][50:], iris[1][50:] - 1
     model = bag(KNeighborsClassifier(1), 2, max_features=1)
     with pytest.warns(UndefinedMetricWarning, match="'majority' rejects"):
-        result = compare_combiners(model, X, y, scoring="f1")
+        compare_combiners(model, X, y, combiners=["majority", "sum"], scoring="f1")
+    result = compare_combiners(model, X, y, scoring="f1")  # unasked for: no warning
     assert np.isnan(result.scores["majority"]).any()
     assert_array_equal(
         result.scores["sum"], cross_validate(model, X, y, scoring="f1")["test_score"]

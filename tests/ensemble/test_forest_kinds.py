@@ -343,6 +343,20 @@ def test_the_network_learns_a_curved_boundary():
     assert held_out_loss(NetworkMember(random_state=0), X, y) < 0.05
 
 
+def test_boosting_gives_up_once_its_fold_stops_improving(monkeypatch):
+    n_grown = []
+
+    def counted(*arguments):
+        for tree in grow_trees(*arguments):
+            n_grown.append(1)
+            yield tree
+
+    monkeypatch.setattr("skvote._members.kinds.boosted.grow_trees", counted)
+    rng = np.random.RandomState(0)
+    held_out_loss(BoostedMember(random_state=0), rng.randn(900, 3), rng.rand(900) < 0.5)
+    assert 0 < len(n_grown) < 100
+
+
 def test_an_oblique_tree_splits_along_the_discriminant():
     rng = np.random.RandomState(0)
     y = rng.randint(2, size=900)

@@ -16,8 +16,8 @@ from .labels import (
     hold_labels,
     marks_of,
     votes_of,
+    with_one_spelling,
     without_marks,
-    without_twins,
 )
 from .scales import whole_of
 from .stated import Stated
@@ -140,7 +140,7 @@ def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
         _check_sums(output)
     headers = [as_written(output.headers or []) for output in headed]
     owner = [output.member for output in headed for _ in output.headers or ()]
-    distinct = without_twins(
+    distinct = with_one_spelling(
         coded([name for names in headers for name in names]),
         stated.match,
         lambda i: f"The header of member {owner[i]!r}",

@@ -39,13 +39,13 @@ class Table(NamedTuple):
         return cls(columns, levels, owner)
 
     @property
-    def every(self) -> dict[Any, Any]:
+    def levels_and_columns(self) -> dict[Any, Any]:
         """The levels and the columns."""
         return self.levels | self.columns
 
     def column(self, name: Any, role: str) -> Any:
         """Return the column that the argument `role` names."""
-        available = self.every
+        available = self.levels_and_columns
         if name not in available:
             raise ValueError(
                 f"{role}={name!r} is not among the columns {list(available)[:12]} of "

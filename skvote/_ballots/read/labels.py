@@ -149,7 +149,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
         )
         column = column.only(~is_mark)
     try:
-        column = without_twins(column, stated.match, where, within, answers_in)
+        column = with_one_spelling(column, stated.match, where, within, answers_in)
     except ValueError as error:
         faults.append(str(error))
     if faults:
@@ -157,7 +157,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
     return column
 
 
-def without_twins(
+def with_one_spelling(
     column: Coded,
     match: str | None,
     where: Where,

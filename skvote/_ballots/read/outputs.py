@@ -35,7 +35,7 @@ def read_outputs(
             outputs = _split_by_member(table)
             stated = _filled(stated, Stated(sample=ids or None))
         elif style is not None and style.of_labels:
-            stated = _filled(stated, _roles_in(table, style.stated))
+            stated = _filled(stated, _without_absent_columns(table, style.stated))
             return _read_as_labels(outputs, stated, weights)
     names, member_outputs = split_names(outputs)
     if style is not None:
@@ -87,25 +87,27 @@ def _still_applying(in_training: Stated | None, outputs: Mapping[Any, Any]) -> S
     stated_for = in_training.by_member(members)
     for member, frame in outputs.items():
         table = Table.of(frame, "")
-        if table.every.keys() & set(table.names(stated_for[member].sample)):
+        if table.levels_and_columns.keys() & set(
+            table.names(stated_for[member].sample)
+        ):
             return in_training
     return in_training._replace(sample=None)
 
 
-def _roles_in(table: Table, in_training: Stated) -> Stated:
+def _without_absent_columns(table: Table, in_training: Stated) -> Stated:
     """Return the arguments stated in training, less columns that the table lacks."""
     roles = {role: getattr(in_training, role) for role in ("sample", "member", "label")}
     lacking: Any = {
         role: None
         for role, column_names in roles.items()
-        if not table.every.keys() & set(table.names(column_names))
+        if not table.levels_and_columns.keys() & set(table.names(column_names))
     }
     return in_training._replace(**lacking)
 
 
 def _is_from_to_frame(table: Table, stated: Stated) -> bool:
     """Return True for a column or level of members, beside ids and probabilities."""
-    if MEMBER not in table.every or stated.label is not None:
+    if MEMBER not in table.levels_and_columns or stated.label is not None:
         return False
     others = table.columns.keys() - {MEMBER, *table.names(stated.sample)}
     return all(table.columns[name].dtype.is_float() for name in others)
@@ -114,7 +116,11 @@ def _is_from_to_frame(table: Table, stated: Stated) -> bool:
 def _split_by_member(table: Table) -> dict[Any, Any]:
     """Return each member's rows of a frame that `Ballots.to_frame` made."""
     members = coded(table.column(MEMBER, MEMBER))
-    columns = {name: column for name, column in table.every.items() if name != MEMBER}
+    columns = {
+        name: column
+        for name, column in table.levels_and_columns.items()
+        if name != MEMBER
+    }
     frames = [nw.maybe_reset_index(column).to_frame() for column in columns.values()]
     frame = nw.concat(frames, how="horizontal")
     return {

@@ -20,7 +20,7 @@ from ..parts import (
 )
 from ..storage.labels import LabelStorage
 from .frames import Coded, Table, coded, joined, without_float_damage
-from .labels import answers_in, as_written, votes_of, without_marks, without_twins
+from .labels import answers_in, as_written, votes_of, with_one_spelling, without_marks
 from .rows import check_lengths, stated_ids, tables_of
 from .stated import Stated
 
@@ -167,7 +167,7 @@ def read_long(
                     f"Row {lacking[0]} has a label, but no {role} in the column "
                     f"{name!r}. Fill it in, or drop the row."
                 )
-            columns[role][i] = without_twins(
+            columns[role][i] = with_one_spelling(
                 column, match, partial("Row {1} of the column {0!r}".format, name)
             )
     return LongTable(

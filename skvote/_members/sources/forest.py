@@ -26,7 +26,7 @@ def as_plain_tree(model: Estimator) -> Estimator:
 
 def forest_of(members: Members) -> "Forest | None":
     """Return the members as a forest, if they are all trees."""
-    models = members.each_as(as_plain_tree)
+    models = members.convert_each(as_plain_tree)
     if models is None:
         return None
     kinds = {(type(model), model.splitter): model for model, _ in models}.values()

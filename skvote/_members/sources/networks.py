@@ -65,7 +65,7 @@ def as_network(model: Estimator) -> Network | None:
 
 
 def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
-    return members.each_as(as_network)
+    return members.convert_each(as_network)
 
 
 def network_source(members: Members, X: Data) -> "NetworkSource | None":

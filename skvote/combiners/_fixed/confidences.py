@@ -89,7 +89,7 @@ class ProductRule(Combiner, name="product", built_in=True):
         return np.exp(ballots.mean_of(LogConfidence(self.floor)))
 
     def check_settings(self, classes: Array) -> None:
-        check_range(self.floor, "floor", 0, 1, ends=False)
+        check_range(self.floor, "floor", 0, 1, inclusive=False)
 
 
 class _OrderStatistic(Combiner):

@@ -13,7 +13,7 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.facts import ReadingStyle
 from ..._ballots.operations import (
     as_ballots,
-    as_trained,
+    in_training_order,
     member_facts,
     names_of,
     row_facts,
@@ -109,7 +109,7 @@ class TrainedCombiner(Combiner):
             return ballots
         kind = type(self).__name__
         names = getattr(self, "members_", None)
-        ballots = as_trained(ballots, names, self.classes_, kind)
+        ballots = in_training_order(ballots, names, self.classes_, kind)
         same_classes = same_labels(ballots.classes, self.classes_)
         if ballots.shape[0] != self.n_members_ or not same_classes:
             raise ValueError(

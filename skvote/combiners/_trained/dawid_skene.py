@@ -7,7 +7,12 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import one_hot, shares
-from ..._ballots.operations import as_trained, member_facts, row_facts, vote_matrices
+from ..._ballots.operations import (
+    in_training_order,
+    member_facts,
+    row_facts,
+    vote_matrices,
+)
 from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_fits
@@ -138,7 +143,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             labelled, rows = read_labelled(ballots, y)
             evidence = labelled.evidence()
             truth = np.full(ballots.shape[1], -1)
-            ballots = as_trained(ballots, None, evidence.ballots.classes, "y")
+            ballots = in_training_order(ballots, None, evidence.ballots.classes, "y")
             truth[rows] = evidence.truth
         n_members, n_samples, n_classes = ballots.shape
         self.check_settings(ballots.classes)
@@ -254,7 +259,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         if known is None or not has_named_raters:
             return super().match_ballots(ballots)
         names = np.fromiter(dict.fromkeys([*known, *ballots.members]), dtype=object)
-        return as_trained(
+        return in_training_order(
             ballots, names, self.classes_, "DawidSkene", may_lack_members=True
         )
 
@@ -277,7 +282,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         return support
 
     def check_settings(self, classes: Array) -> None:
-        check_range(self.alpha, "alpha", 0, np.inf, ends=False)
+        check_range(self.alpha, "alpha", 0, np.inf, inclusive=False)
         check_integer(self.max_iter, "max_iter", 1)
         check_range(self.shrinkage, "shrinkage", 0, 1e12)
         check_range(self.tol, "tol", 0, np.inf)

@@ -67,4 +67,4 @@ class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
         return softmax(np.log(self.prior_) + ballots.total(likelihood), axis=1)
 
     def check_settings(self, classes: Array) -> None:
-        check_range(self.alpha, "alpha", 0, np.inf, ends=False)
+        check_range(self.alpha, "alpha", 0, np.inf, inclusive=False)

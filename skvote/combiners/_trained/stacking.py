@@ -91,7 +91,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         self._voters_ = ballots.weights.sum(axis=1) > 0
         with_margins = member_facts(ballots).with_margins
         self._has_margins_ = np.array([m in with_margins for m in ballots.members])
-        profile = self._profile(ballots)
+        profile = self._ballot_features(ballots)
         self._scaler_ = StandardScaler(with_mean=self.pooled_, with_std=self.pooled_)
         self._scaler_.fit(profile, sample_weight=weight)
 
@@ -110,7 +110,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the classifier's confidence in each class."""
-        inputs = self._inputs(self._profile(ballots), ballots)
+        inputs = self._inputs(self._ballot_features(ballots), ballots)
         aligned = AlignedOutputs(1, ballots.shape[1], ballots.classes)
         stacker = ClassifierReader(
             "stacked classifier", self.estimator_, ballots.classes
@@ -129,7 +129,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
             )
         return hstack([profile, X], "csr") if issparse(X) else np.hstack([profile, X])
 
-    def _profile(self, ballots: Ballots) -> Array:
+    def _ballot_features(self, ballots: Ballots) -> Array:
         if self.pooled_:
             return np.hstack([ballots.mean_of(points) for points in _POOLED])
         if ((ballots.weights > 0) != self._voters_[:, None]).any():

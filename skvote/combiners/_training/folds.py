@@ -38,7 +38,7 @@ def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
     raise ValueError("groups must be values of one kind, with none missing.")
 
 
-def joins_rows(groups: Array | None) -> bool:
+def has_multirow_group(groups: Array | None) -> bool:
     """Return True if some group, numbered from 0, has more than one row."""
     return groups is not None and groups.max() + 1 < len(groups)
 
@@ -83,7 +83,9 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     """
     rows = np.arange(len(y))
     if cv is None or is_integer(cv):
-        stratified = StratifiedGroupKFold if joins_rows(groups) else StratifiedKFold
+        stratified = (
+            StratifiedGroupKFold if has_multirow_group(groups) else StratifiedKFold
+        )
         cv = stratified(5 if cv is None else cv)
         y = np.unique(y, return_inverse=True)[1]
     with warnings.catch_warnings():  # a splitter that ignores groups is refused below
@@ -100,7 +102,7 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     return [fold for fold in folds if len(fold.test)]
 
 
-def without_twins(folds: list[Fold], units: Array | None) -> list[Fold]:
+def without_copies_of_test_rows(folds: list[Fold], units: Array | None) -> list[Fold]:
     """Drop each fold's training rows that share a unit with one of its test rows."""
     if units is None:
         return folds

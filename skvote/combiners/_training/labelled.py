@@ -9,9 +9,9 @@ import numpy as np
 from ..._ballots import Ballots
 from ..._ballots.operations import (
     as_ballots,
-    as_trained,
     holds_labels,
     ids_of,
+    in_training_order,
     row_facts,
     with_row_facts,
 )
@@ -51,7 +51,7 @@ class Labelled:
         ballots = self.ballots
         if holds_labels(ballots) and not self.among_classes().all():
             classes = union_of([ballots.classes, self.y], "y")
-            ballots = as_trained(ballots, None, classes, "y")
+            ballots = in_training_order(ballots, None, classes, "y")
         truth = columns_of(self.y, ballots.classes, "y")
         return Evidence(ballots, truth, self.sample_weight, self.groups)
 

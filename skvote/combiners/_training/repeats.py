@@ -67,7 +67,7 @@ def refuse_oversampled(X: Data, y: Array) -> None:
         )
 
 
-def rows_of_a_count_table(X: Data, y: Array) -> Array | None:
+def count_table_row_ids(X: Data, y: Array) -> Array | None:
     """Return a number for each distinct X, if X repeats only with different labels.
 
     With weights, that is a table of counts. A member that saw a row would vote against

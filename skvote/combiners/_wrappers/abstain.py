@@ -219,8 +219,8 @@ class Abstain(Delegate, built_in=True):
                 "Abstain counts every error the same, and goes by the likeliest class, "
                 "so it cannot hold Decide. Use one or the other."
             )
-        check_range(self.max_error, "max_error", 0, 1, ends=False)
-        check_range(self.confidence, "confidence", 0, 1, ends=False)
+        check_range(self.max_error, "max_error", 0, 1, inclusive=False)
+        check_range(self.confidence, "confidence", 0, 1, inclusive=False)
         check_option(self.per_class, "per_class", (True, False))
 
 

@@ -32,7 +32,7 @@ from ..._utils.types import Array, Estimator, Seed
 from ...combiners._base import Combiner, seeded_combiner
 from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
-from ...combiners._training.folds import joins_rows
+from ...combiners._training.folds import has_multirow_group
 from ...combiners._training.scoring import OutcomeScorer
 from .._base import BaseVotingClassifier
 from .._column_settings import refuse_column_settings
@@ -251,8 +251,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         for name in ("oob_score_", "oob_coverage_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
 
-    def _adopt(self, record: FitRecord) -> None:
-        super()._adopt(record)
+    def _set_fitted_state(self, record: FitRecord) -> None:
+        super()._set_fitted_state(record)
         self.n_classes_ = len(self.classes_)
         self.estimator_ = record.recipe.template
         n_features = record.recipe.draws.n_features
@@ -313,13 +313,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 f"n_estimators={self.n_estimators} is fewer than the {len(numbers)} "
                 "members that warm_start would keep."
             )
-        _, recipe = self._plan(data, self._learner())
+        _, recipe = self._plan(data, self._combiner_to_train())
         earlier.recipe.check_continued_by(recipe)
 
     def _fit(self, fitter: Fitter) -> None:
-        record = self._fit_members(fitter, self._learner())
+        record = self._fit_members(fitter, self._combiner_to_train())
         if not self._holds_rows_out():
-            return self._adopt(record)
+            return self._set_fitted_state(record)
         unseen = self._find_unseen(record, fitter)
         learnt_from = None
         if self._needs_evidence():
@@ -327,7 +327,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             record, evidence = self._weigh(record, evidence)
             record = self._train(record, fitter.data, evidence, rows)
             learnt_from = evidence, rows
-        self._adopt(record)
+        self._set_fitted_state(record)
         if self.oob_score:
             self._score_out_of_bag(fitter, unseen, learnt_from)
 
@@ -413,7 +413,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             hold_out=False,
             seed=data.seed,
             least_per_class=max(1, self._n_own_parts(data)),
-            units=None if joins_rows(data.groups) else data.units,
+            units=None if has_multirow_group(data.groups) else data.units,
             must_miss_rows=self._stops_early(data),
         )
 

@@ -245,7 +245,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         classes = fitted.classes_
         columns = [None] * len(pairs)
         committee._check_voting(classes, list(dict(pairs)))
-        committee._adopt(committee._new_record(dict(pairs), columns, classes, seed))
+        committee._set_fitted_state(
+            committee._new_record(dict(pairs), columns, classes, seed)
+        )
         copy_input_description(fitted, committee)
         return committee
 
@@ -418,8 +420,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             raise ValueError(f"estimators has lost {lost} since the fit: fit again.")
         self.estimators = [(name, clone(voting[name])) for name in names]
 
-    def _adopt(self, record: FitRecord) -> None:
-        super()._adopt(record)
+    def _set_fitted_state(self, record: FitRecord) -> None:
+        super()._set_fitted_state(record)
         self._listed_ = list(self._named())
 
     def _fixed_weights(self, n_members: int) -> Array:
@@ -523,7 +525,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
             ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
             record = self._learn_from(ballots, rows, source, record, data)
-        self._adopt(replace(record, work=fitter.work) if self.warm_start else record)
+        self._set_fitted_state(
+            replace(record, work=fitter.work) if self.warm_start else record
+        )
 
     def _learn_by_folds(
         self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
@@ -593,7 +597,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _held_out(self, data: FitInput) -> Fold | None:
         """Split the rows, if the combiner needs some that no member is fitted on."""
-        learner = self._learner()
+        learner = self._combiner_to_train()
         if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
         aside = set_aside(data.truth, data.units, 1 / HOLD_OUT_ONE_IN, data.seed)

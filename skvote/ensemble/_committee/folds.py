@@ -11,7 +11,7 @@ from ...combiners._training.folds import (
     even_folds,
     make_folds,
     rows_of_missing_classes,
-    without_twins,
+    without_copies_of_test_rows,
 )
 from .._fitting.data import FitInput
 
@@ -24,7 +24,7 @@ def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
         even = even_folds(truth, units, cv or 5)
         cv = [_with_every_class(*fold, truth, units) for fold in even]
     folds = make_folds(cv, data.X, truth, data.groups)
-    folds = without_twins(folds, units)
+    folds = without_copies_of_test_rows(folds, units)
     if aside is not None:
         folds = [
             Fold(train[~np.isin(train, aside)], test[~np.isin(test, aside)])

@@ -178,7 +178,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return self.encoder_.transform(X)
 
     def _fit(self, fitter: Fitter) -> None:
-        learner = self._learner()
+        learner = self._combiner_to_train()
         blends = type(learner) in (Blend, BestOf)
         if not blends or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
             return super()._fit(fitter)
@@ -187,7 +187,9 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         self.combiner = "sum"
         super()._fit(fitter)
         self.combiner = combiner
-        self._adopt(replace(self._record_, trained=SumRule(), untrained=clone(learner)))
+        self._set_fitted_state(
+            replace(self._record_, trained=SumRule(), untrained=clone(learner))
+        )
 
     def _draws(self, data: FitInput, truth: Array) -> Draws:
         share = min(1.0, (_ALL_DRAWN_UP_TO / len(truth)) ** 0.5)
@@ -241,7 +243,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         kinds = tuple(member.kind for member in estimators.values())
         return replace(record, members=replace(record.members, kinds=kinds))
 
-    def _adopt(self, record: FitRecord) -> None:
-        super()._adopt(record)
+    def _set_fitted_state(self, record: FitRecord) -> None:
+        super()._set_fitted_state(record)
         self.kinds_ = np.array([member.kind for member in self.estimators_])
         del self.estimator_, self.estimators_features_  # they would mislead

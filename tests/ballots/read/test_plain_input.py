@@ -335,3 +335,20 @@ def test_the_default_rules_do_not_warn_of_rejections():
     X = np.c_[P, RNG.rand(200)]
     scores = compare_combiners(bag(None, 4), X, Y, scoring="f1", cv=2).scores
     assert np.isnan(scores["majority"]).all() and scores["sum"].min() > 0.5
+
+
+def test_rows_of_many_classes_may_be_further_from_one():
+    def rows(n_classes):
+        return np.full((1, 4, n_classes), 0.97123 / n_classes)
+
+    assert_allclose(vote(rows(10), "sum").support, 0.1)
+    with pytest.raises(ValueError, match="scale="):
+        vote(rows(2), "sum")
+
+
+def test_a_true_label_that_nobody_gave_is_told_from_a_misspelt_one():
+    answers = Ballots.from_labels([["cat", "dog", "dog"], ["cat", "cat", "dog"]])
+    report = member_report(answers, y=["cat", "dog", "fox"])
+    assert_allclose(report.to_frame()["score"], [2 / 3, 1 / 3])
+    with pytest.raises(ValueError, match="'Dog'"):
+        member_report(answers, y=["cat", "dog", "Dog"])

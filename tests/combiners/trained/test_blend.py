@@ -48,6 +48,13 @@ def test_the_mixture_finds_the_members_true_shares():
     assert_allclose(Blend().fit(scores, y).weights_, [0.7, 0.3, 0], atol=0.04)
 
 
+def test_a_member_that_counts_only_by_its_logarithm_has_weight():
+    # A timid member adds nothing to a mixture, though its evidence is as good.
+    logits, y = observers([1, 1])
+    scores = softmax(logits * np.array([1, 0.3])[:, None, None], axis=2)
+    assert Blend().fit(scores, y).weights_[1] > 0.3
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("gaps", [False, True])
 def test_more_support_for_a_class_never_counts_against_it(seed, gaps):

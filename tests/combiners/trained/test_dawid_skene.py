@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.naive_bayes import GaussianNB
 
 from skvote import Ballots, vote
 from skvote.combiners import DawidSkene
+from skvote.combiners._training.panel import Panel
 from skvote.testing import check_combiner
 from tests.helpers import both_estimators
 
@@ -221,6 +223,14 @@ def test_reruns_of_one_model_share_a_vote(n_copies, same, n_others):
     assert accuracy(labels, DawidSkene(shrinkage=0)) < 0.55
     one_run = accuracy(labels[n_copies - 1 :], "plurality")
     assert accuracy(labels, "dawid_skene") > one_run - 0.02
+
+
+@pytest.mark.parametrize(("independence", "clear_rows"), [(1, [0]), (1 / 9, [])])
+def test_nine_copies_make_no_clearer_a_lead_than_one_vote(independence, clear_rows):
+    panel = Panel(np.full(9, independence), say=np.ones(9))
+    unanimous = csr_array(np.tile([[1.0, 0.0]], 9))
+    _, clear = panel.clear_leads(panel.discounted(unanimous, 2), 2)
+    assert clear.tolist() == clear_rows
 
 
 def test_a_clear_lead_stays_where_members_err_together():
