@@ -37,13 +37,16 @@ _MANY_ROWS = 64
 
 
 def source_for(members: Members, X: Data, has_gaps: bool = False) -> BallotSource:
-    """Return the quickest source that is sure to give these members' own ballots."""
-    quick: BallotSource | None = mixed_source(members, X)
-    if quick is None and not issparse(X):
-        quick = tree_source(members, n_rows(X))
-        if quick is None and not has_gaps:
-            quick = network_source(members, X)
-    return quick or ClassifierSource(members)
+    """Return the fastest ballot source that is exact for these members and X.
+
+    `has_gaps` is True if some members do not vote on some rows.
+    """
+    fast_source: BallotSource | None = mixed_source(members, X)
+    if fast_source is None and not issparse(X):
+        fast_source = tree_source(members, n_rows(X))
+        if fast_source is None and not has_gaps:
+            fast_source = network_source(members, X)
+    return fast_source or ClassifierSource(members)
 
 
 class Batches:
@@ -70,16 +73,16 @@ class Batches:
         self.is_small = n_batches == 1 and self.size < _MANY_ROWS
 
     def ballots(self, rows: slice = ALL, ids: Ids | None = None) -> Ballots:
-        """Return the ballots on a run of rows, from the batches that hold them."""
+        """Return the ballots on a slice of rows, computed in whole batches."""
         start, stop, _ = rows.indices(n_rows(self.X))
-        # Widen the run to whole batches.
+        # Widen the slice to batch boundaries, since members may round by batch.
         first = start - start % self.size
         end = stop + -stop % self.size
         n_bytes = (stop - start) * self.source.bytes_per_sample
         what = f"Holding all members' ballots on {stop - start:,} samples"
         check_size(n_bytes, what, "Use fewer samples or members")
         parts = self._each(_Batch.ask, first, end)
-        X, _ = _part(self.X, None, first, end)
+        X, _ = _slice_rows(self.X, None, first, end)
         ids = ids and ids.take(slice(first, end))
         ballots = join_samples(parts, _Features(X, self.pairwise)(), ids)
         return ballots.take(slice(start - first, stop - first))
@@ -106,26 +109,32 @@ class Batches:
     def _each(
         self, work: Callable[["_Batch"], T], first: int = 0, end: int | None = None
     ) -> list[T]:
-        """Apply `work` to each batch. Workers left over share out the members."""
+        """Apply `work` to each batch from row `first` to row `end`, in parallel.
+
+        If there are more workers than batches, each batch also runs its members in
+        parallel.
+        """
         if self.is_small:
             return [work(_Batch(self.source, self.pairwise, 1, self.X, self.present))]
         starts = range(first, end or n_rows(self.X), self.size)
         n_available = effective_n_jobs(self.n_jobs)
         n_workers = min(len(starts), n_available)
         member_jobs = n_available // n_workers
-        runs = [starts[run] for run in gen_even_slices(len(starts), n_workers)]
-        shares = [
-            _part(self.X, self.present, starts_of_run[0], starts_of_run[-1] + self.size)
-            for starts_of_run in runs
+        starts_by_worker = [
+            starts[run] for run in gen_even_slices(len(starts), n_workers)
+        ]
+        data_by_worker = [
+            _slice_rows(self.X, self.present, own_starts[0], own_starts[-1] + self.size)
+            for own_starts in starts_by_worker
         ]
         make_batch = partial(_Batch, self.source, self.pairwise, member_jobs)
         work_through = partial(_work_through, work, make_batch, self.size)
-        results = run_each(work_through, shares, self.n_jobs, prefer="threads")
+        results = run_each(work_through, data_by_worker, self.n_jobs, prefer="threads")
         return list(chain.from_iterable(results))
 
 
 class _Features:
-    """Returns X as numbers, which are made only if a rule asks, and only once."""
+    """A callable that converts X to a numeric matrix on first use, and caches it."""
 
     def __init__(self, X: Data, pairwise: bool) -> None:
         self.X, self.pairwise = X, pairwise
@@ -149,6 +158,7 @@ class _Batch:
         self.features = _Features(X, pairwise)
 
     def ask(self, members: slice = ALL, rows: Array | None = None) -> Ballots:
+        """Return a slice of the members' ballots on `rows` (default: all rows)."""
         X = self.prepared
         features: Callable[[], Any] = self.features
         if rows is not None and len(rows) < self.n_rows:
@@ -167,12 +177,15 @@ def _work_through(
     X, present = share
     starts = range(0, n_rows(X), size)
     return [
-        work(make_batch(*_part(X, present, start, start + size))) for start in starts
+        work(make_batch(*_slice_rows(X, present, start, start + size)))
+        for start in starts
     ]
 
 
-def _part(X: Data, present: Array | None, start: int, stop: int) -> tuple[Data, Any]:
-    """Return a run of rows, and who is present for them."""
+def _slice_rows(
+    X: Data, present: Array | None, start: int, stop: int
+) -> tuple[Data, Any]:
+    """Return rows `start:stop` of X, and the same samples of the `present` mask."""
     if start == 0 and stop >= n_rows(X):
         return X, present
     rows = slice(start, min(stop, n_rows(X)))

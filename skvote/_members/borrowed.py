@@ -20,10 +20,10 @@ from .._utils.types import Array, Data, Estimator
 
 
 class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
-    """A member of a fitted ensemble that takes its X, and returns its labels.
+    """A fitted ensemble's member, wrapped to use the ensemble's X and labels.
 
     `labels` are the user's labels for the member's own classes. A `decisive` member
-    always puts its predicted class first, as AdaBoost counts it.
+    always ranks its predicted class first, as AdaBoost requires.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
-        """Return the member's probabilities."""
+        """Return probabilities; if `decisive`, the predicted class ranks first."""
         X = self.select(X)
         probabilities = self.estimator.predict_proba(X)
         if not self.decisive:
@@ -67,6 +67,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         return raise_winner(probabilities, choice)
 
     def unwrap(self, columns: Array | None) -> Resolved:
+        """Return the innermost model with its feature columns and labels."""
         model, features, _, adjusts, may_bypass = unwrap_member(
             self.estimator, self.features
         )
@@ -108,13 +109,13 @@ class BagMember(BorrowedMember):
 
 def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | None]:
     """Return the members of a forest, a bag or AdaBoost, and their weights."""
-    kinds = (
+    supported_types = (
         RandomForestClassifier
         | ExtraTreesClassifier
         | BaggingClassifier
         | AdaBoostClassifier
     )
-    if not isinstance(ensemble, kinds):
+    if not isinstance(ensemble, supported_types):
         raise TypeError(
             "from_ensemble takes a bag, or a random forest, extra trees or AdaBoost "
             f"classifier; got {type(ensemble).__name__}. Any other model, gradient "
@@ -123,27 +124,31 @@ def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | N
     check_is_fitted(ensemble)
     if getattr(ensemble, "n_outputs_", 1) != 1:
         raise ValueError("from_ensemble cannot recount a multi-output forest.")
-    boosted = isinstance(ensemble, AdaBoostClassifier)
+    is_adaboost = isinstance(ensemble, AdaBoostClassifier)
     n_members = len(ensemble.estimators_)
     every_column = np.arange(ensemble.n_features_in_)
-    subsets = getattr(ensemble, "estimators_features_", [every_column] * n_members)
+    feature_subsets = getattr(
+        ensemble, "estimators_features_", [every_column] * n_members
+    )
 
     members = []
-    for estimator, subset in zip(ensemble.estimators_, subsets, strict=True):
+    for estimator, subset in zip(ensemble.estimators_, feature_subsets, strict=True):
         # Only AdaBoost trains on labels; the others train on column numbers.
         member_classes = estimator.classes_
         labels = (
-            member_classes if boosted else ensemble.classes_[member_classes.astype(int)]
+            member_classes
+            if is_adaboost
+            else ensemble.classes_[member_classes.astype(int)]
         )
         if same_labels(labels, ensemble.classes_):
             labels = ensemble.classes_  # one shared array is quicker to recognise
-        takes_all = np.array_equal(subset, every_column)
+        uses_all_features = np.array_equal(subset, every_column)
         member = BorrowedMember(
-            estimator, labels, None if takes_all else subset, boosted
+            estimator, labels, None if uses_all_features else subset, is_adaboost
         )
         copy_input_description(ensemble, member)
         members.append(member)
-    weights = ensemble.estimator_weights_[:n_members].copy() if boosted else None
+    weights = ensemble.estimator_weights_[:n_members].copy() if is_adaboost else None
     return members, weights
 
 

@@ -23,10 +23,10 @@ def _all_have(method: str) -> Any:
 
 
 class FoldMean(Stored, ClassifierMixin, BaseEstimator):
-    """Answers with the mean of the outputs of `estimators_`, one for each fold.
+    """A classifier that averages the outputs of `estimators_`, one model per fold.
 
-    They are fitted copies of `estimator`. `columns_` has the columns of X that each
-    takes, which differ only for a precomputed kernel.
+    The models are fitted copies of `estimator`. `columns_` lists each model's columns
+    of X, which differ only for a precomputed kernel.
     """
 
     estimators_: list[Estimator]
@@ -40,19 +40,22 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
     def of(
         cls, template: Estimator, models: Any, columns: Any, labels: Array
     ) -> "FoldMean":
-        """Join fitted models. `labels` stands in for any that has no `classes_`."""
+        """Build a FoldMean from fitted copies of `template`.
+
+        `labels` gives the classes of any model that has no `classes_`.
+        """
         mean = cls(template)
         mean.estimators_, mean.columns_ = list(models), list(columns)
-        known = [getattr(model, "classes_", labels) for model in models]
-        mean.classes_ = union_of(known, "The folds' classes")
+        classes_by_fold = [getattr(model, "classes_", labels) for model in models]
+        mean.classes_ = union_of(classes_by_fold, "The folds' classes")
         return mean
 
     def fit(self, X: Data, y: Any) -> Self:
-        """Refuse: the committee makes the folds."""
+        """Raise TypeError: only the committee can create the folds."""
         raise TypeError("To fit a member again, fit its committee, or its estimator.")
 
     def predict(self, X: Data) -> Array:
-        """Return the label that most folds predict; of tied ones, the earliest's."""
+        """Return the label that most folds predict; ties go to the earliest fold."""
         pairs = zip(self.estimators_, self.columns_, strict=True)
         predictions = np.array(
             [
@@ -61,7 +64,7 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
             ]
         )
         n_agreeing = sum(
-            (predictions == of_fold).astype(int) for of_fold in predictions
+            (predictions == fold_labels).astype(int) for fold_labels in predictions
         )
         return predictions[
             np.argmax(n_agreeing, axis=0), np.arange(predictions.shape[1])
@@ -93,6 +96,7 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
         ]
 
     def _outputs(self, X: Data, method: str) -> AlignedOutputs:
+        """Call `method` on each fold's model and align the outputs to `classes_`."""
         aligned = AlignedOutputs(len(self.estimators_), n_rows(X), self.classes_)
         for i, reader in enumerate(self.readers(method)):
             aligned.add(i, reader.read(copy_X_for_member(X, self.columns_[i])))

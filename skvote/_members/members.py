@@ -13,7 +13,7 @@ from .borrowed import BorrowedMember
 
 
 class Prepared:
-    """What has been derived from some members. It is not stored, but derived again."""
+    """A cache of values derived from the members. Pickling empties the cache."""
 
     @cached_property
     def found(self) -> dict[Any, Any]:
@@ -38,8 +38,8 @@ class Members:
     response_method: str
     reject_label: Any = "auto"
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
-    kinds: tuple[str, ...] = ()  # a forest's members take these kinds in turn
-    # Copies with other weights or voting settings share it.
+    kinds: tuple[str, ...] = ()  # a forest's members cycle through these model kinds
+    # This cache is shared by copies with other weights or voting settings.
     prepared: Prepared = field(default_factory=Prepared)
 
     @property
@@ -71,7 +71,10 @@ class Members:
         )
 
     def shortcut(self, prepare: Callable[[Self], Any]) -> Any:
-        """Return `prepare(self)`, made once; None unless ballots are probabilities."""
+        """Return the cached `prepare(self)`, the data for a fast prediction path.
+
+        Return None if `response_method` does not ask for probabilities.
+        """
         if self.response_method not in ("auto", "predict_proba"):
             return None
         if prepare not in self.prepared.found:
@@ -81,10 +84,10 @@ class Members:
     def convert_each(
         self, read: Callable[[Estimator], Any]
     ) -> list[tuple[Any, Any]] | None:
-        """Return what `read` makes of each member's model, and the member's columns.
+        """Return `(read(model), columns)` for each member, unwrapping as needed.
 
-        None means that the members must be asked in the usual way: `read` gave None
-        for one, or its ballot is not that model's probabilities for all the classes.
+        Return None if any member rules out the fast path: `read` returns None for its
+        model, or its ballot is not that model's probabilities for all classes.
         """
         pairs = []
         classes = self.classes.tolist()
@@ -105,7 +108,7 @@ class Members:
         return pairs
 
     def asked(self, which: slice) -> Sequence[int]:
-        """Return the members to ask, by their positions within the slice `which`."""
+        """Return the positions, within `which`, of the members to predict with."""
         weights = self.weights[which]
         if self.skips_weightless:
             return np.flatnonzero(weights).tolist()

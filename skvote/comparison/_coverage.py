@@ -94,22 +94,24 @@ class ErrorCoverageDisplay(Stored):
             With the figure and its artists.
         """
         if combiner is None:
-            saved = are_outputs(estimator, X)
-            combiner = "sum" if saved else ensemble_in(estimator).combiner_
+            is_saved_outputs = are_outputs(estimator, X)
+            combiner = "sum" if is_saved_outputs else ensemble_in(estimator).combiner_
         rule = get_combiner(combiner)
         trial = Trial.of(estimator, X, y, None, [rule])
         name = name_of(rule) if name is None else name
         outcome = trial.context.count({name: rule})[name]
-        wrong, accepted = outcome.winner != trial.scorer.truth, ~outcome.rejected
-        # Equal leads are accepted together.
+        is_wrong, is_accepted = outcome.winner != trial.scorer.truth, ~outcome.rejected
+        # The lead is the top support minus the second. Equal leads form one point.
         _, lead = leader_and_lead(outcome.support)
         rank = np.unique(-lead.round(9), return_inverse=True)[1]
         n_accepted = np.bincount(rank).cumsum()
-        n_wrong = np.bincount(rank, weights=wrong).cumsum()
+        n_wrong = np.bincount(rank, weights=is_wrong).cumsum()
         chosen = None
-        if accepted.any() and not accepted.all():
-            chosen = float(accepted.mean()), float(wrong[accepted].mean())
-        return cls(n_accepted / len(wrong), n_wrong / n_accepted, name, chosen).plot(ax)
+        if is_accepted.any() and not is_accepted.all():
+            chosen = float(is_accepted.mean()), float(is_wrong[is_accepted].mean())
+        return cls(n_accepted / len(is_wrong), n_wrong / n_accepted, name, chosen).plot(
+            ax
+        )
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curve, with a dot where the combiner stands if it rejects.

@@ -103,27 +103,35 @@ def cross_val_ballots(
     groups = group_codes(groups, len(y))
     folds = make_folds(cv, X, y, groups)
     is_weighted = params.get(path_to_ensemble(estimator) + "sample_weight") is not None
+    # In a table of counts, equal rows of X have different labels. Never train on a copy
+    # of a test row.
     if is_weighted and not has_multirow_group(groups):
         folds = without_copies_of_test_rows(folds, count_table_row_ids(X, y))
-    tests = [test for _, test in folds]
-    parts = run_each(partial(_fold_ballots, estimator, X, y, params), folds, n_jobs)
+    test_rows = [test for _, test in folds]
+    fold_ballots = run_each(
+        partial(_fold_ballots, estimator, X, y, params), folds, n_jobs
+    )
     # A pipeline makes other features in each fold.
     has_fixed_features = (
         ensemble is estimator and not get_tags(estimator).input_tags.pairwise
     )
     features = numeric_or_none(X) if has_fixed_features else None
-    return with_samples(join_folds(list(parts), tests, len(y)), features, ids)
+    return with_samples(
+        join_folds(list(fold_ballots), test_rows, len(y)), features, ids
+    )
 
 
 def _fold_ballots(
     estimator: Estimator, X: Data, y: Array, params: Any, fold: Fold
 ) -> Ballots:
+    """Fit on a fold's training rows, and return the ballots on its test rows."""
     prepared = prepare_fold(estimator, X, y, params, fold)
     [fitted] = fit_under_each(prepared.ensemble, ["sum"], *prepared.arguments)
     return fitted.ballots(prepared.seen)
 
 
 def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
+    """Fit the bag once, and return its out-of-bag ballots on all rows of X."""
     context, _, rows, *_ = fit_out_of_bag(bag, X, y, params)
     features = None if context.ballots.features is None else numeric_or_none(X)
     return with_samples(on_all_rows(context.ballots, rows, len(y)), features, None)

@@ -43,25 +43,28 @@ class FoldFigures:
         counted: Mapping[str, Outcome] | None = None,
         in_blocks: bool = False,
     ) -> "FoldFigures":
-        """Score each combiner, and each member alone.
+        """Score each combiner, and each member alone, on the ballots of `trial`.
 
-        A combiner that is neither `counted` nor ready is cross-validated on the
-        ballots. Blocks of rows stand in for folds where a trial is the only one.
+        `counted` has outcomes that are already computed. Other combiners are cross-
+        validated on the ballots if they still need training. `in_blocks` also scores
+        blocks of rows, to estimate the spread when there are no folds.
         """
         scorer = trial.scorer
         ballots = trial.context.ballots
-        known = dict(counted or {})
+        known_outcomes = dict(counted or {})
         ready = {
             name: combiner
             for name, combiner in combiners.items()
-            if name not in known and is_ready(combiner)
+            if name not in known_outcomes and is_ready(combiner)
         }
-        known |= trial.context.count(ready)
+        known_outcomes |= trial.context.count(ready)
         outcomes = {
-            name: known[name] if name in known else trial.cross_validate(combiner)
+            name: known_outcomes[name]
+            if name in known_outcomes
+            else trial.cross_validate(combiner)
             for name, combiner in combiners.items()
         }
-        alone = member_scores(ballots, scorer)
+        solo_scores = member_scores(ballots, scorer)
         choices = choices_of(ballots)
         n_votes = np.count_nonzero(choices >= 0, axis=1)
         blocks = None
@@ -78,9 +81,9 @@ class FoldFigures:
             rates={
                 name: rates_of(scorer, outcome) for name, outcome in outcomes.items()
             },
-            member_scores=alone,
+            member_scores=solo_scores,
             member_score=_weighted_mean(
-                [alone.get(name, np.nan) for name in ballots.members], n_votes
+                [solo_scores.get(name, np.nan) for name in ballots.members], n_votes
             ),
             members=ballots.members,
             complete=set(
@@ -96,23 +99,32 @@ class FoldFigures:
 
 
 def _weighted_mean(scores: Any, weights: Array) -> float:
+    """Return the weighted mean of the scores that are not NaN; NaN if all are."""
     scores = np.array(scores)
-    possible = ~np.isnan(scores)
-    if not possible.any():
+    is_valid = ~np.isnan(scores)
+    if not is_valid.any():
         return np.nan
-    return float(np.average(scores[possible], weights=weights[possible]))
+    return float(np.average(scores[is_valid], weights=weights[is_valid]))
 
 
 def _duels(choices: Array, scorer: OutcomeScorer, outcome: Outcome) -> Array:
-    """Count, by member: samples only it gets right, only the rule does, and answers."""
-    answered, hits = choices >= 0, scorer.hits(outcome)
-    right = answered & (choices == scorer.truth)
-    masks = right & ~hits, answered & ~right & hits, answered
+    """Compare each member with the combined outcome; return shape (3, n_members).
+
+    Among the samples that a member answered, the rows count those that only the member
+    got right, those that only the combiner got right, and all.
+    """
+    answered, rule_is_right = choices >= 0, scorer.hits(outcome)
+    member_is_right = answered & (choices == scorer.truth)
+    masks = (
+        member_is_right & ~rule_is_right,
+        answered & ~member_is_right & rule_is_right,
+        answered,
+    )
     return np.array([mask.sum(axis=1) for mask in masks])
 
 
 def score_or_nan(scorer: OutcomeScorer, name: str, outcome: Outcome) -> float:
-    """Score an outcome. A scorer that cannot take rejections spoils only that rule."""
+    """Score an outcome; warn and return NaN if the scorer fails on rejections."""
     try:
         return scorer.score(outcome)
     except ValueError as error:
@@ -145,12 +157,15 @@ def member_scores(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
 
 
 def _one_hot_share(ballots: Ballots) -> float:
-    if holds_labels(ballots):  # raters have no graded ballots to offer
+    """Return the share of ballots that score one class and tie all the others last."""
+    if holds_labels(ballots):  # labels are one-hot by nature, so are not counted
         return 0.0
-    one_hot = 0
+    n_one_hot = 0
     for chunk in in_chunks(ballots):
-        last = chunk.sort_keys == chunk.sort_keys.min(axis=2, keepdims=True)
-        certain = count_true(chunk.scores > 0, axis=2) == 1
-        unranked = count_true(last, axis=2) == chunk.shape[2] - 1
-        one_hot += int((certain & unranked & (chunk.weights > 0)).sum())
-    return one_hot / int(np.count_nonzero(ballots.weights))
+        is_last = chunk.sort_keys == chunk.sort_keys.min(axis=2, keepdims=True)
+        scores_one_class = count_true(chunk.scores > 0, axis=2) == 1
+        others_tie_last = count_true(is_last, axis=2) == chunk.shape[2] - 1
+        n_one_hot += int(
+            (scores_one_class & others_tie_last & (chunk.weights > 0)).sum()
+        )
+    return n_one_hot / int(np.count_nonzero(ballots.weights))

@@ -53,7 +53,7 @@ class MemberReport(Stored):
         Where members skip samples: how many each one answered, and the score of all
         members together on just those. Compare `score` with that.
     drop_one : ndarray of shape (n_members,) or None
-        The ensemble's score without that member, less its score with it. Below 0,
+        The ensemble's score without that member, minus its score with it. Below 0,
         the member helps. Samples on which only it voted are left out, and a trained
         combiner is not trained again.
     ensemble_score : float or None
@@ -96,8 +96,8 @@ class MemberReport(Stored):
     def pairwise(self, measure: str) -> Array:
         """Return a measure of diversity for each pair of members.
 
-        As in Kuncheva and Whitaker (2003), it goes by whether each member is right.
-        Without true labels, "disagreement" and "kappa" go by the predicted classes.
+        As in Kuncheva and Whitaker (2003), it uses whether each member is right.
+        Without true labels, "disagreement" and "kappa" use the predicted classes.
 
         Parameters
         ----------
@@ -128,11 +128,13 @@ class MemberReport(Stored):
         return MemberReportDisplay(self).plot(ax, **options)
 
     def _columns(self) -> dict[str, Array]:
+        """Return the available per-member columns of the report, by name."""
         names = "n_samples", "score", "together", "weight", "drop_one"
         named = {name: getattr(self, name) for name in names}
         return {name: values for name, values in named.items() if values is not None}
 
     def _cells(self) -> list[list[str]]:
+        """Return the printed table as rows of strings, header first."""
         columns = self._columns()
         formats = {"score": ".4f", "weight": ".3f", "drop_one": "+.4f"}
         formats |= {"n_samples": "d", "together": ".4f"}
@@ -148,6 +150,7 @@ class MemberReport(Stored):
         return [["member", *titles, ""], *rows]
 
     def _captions(self) -> list[str]:
+        """Return the paragraphs that are printed below the table."""
         text = f"Kendall's W is {self.kendall_w:.3f}."
         if self.score is not None:
             text = (
@@ -162,8 +165,12 @@ class MemberReport(Stored):
                 text += (
                     " drop_one is NaN where the combiner cannot do without a member."
                 )
-        more = len(self.members) - _MOST_PRINTED
-        return [f"{more} more members are in to_frame().", text] if more > 0 else [text]
+        n_hidden = len(self.members) - _MOST_PRINTED
+        return (
+            [f"{n_hidden} more members are in to_frame().", text]
+            if n_hidden > 0
+            else [text]
+        )
 
     def __repr__(self) -> str:
         shown = self.by_kind or self
@@ -232,13 +239,16 @@ def member_report(
         y = check_target(y)
         check_consistent_length(X, y)
         scorer = context.scorer(scoring, y, X)
-    # Members that were given no weight have voted all the same.
+    # Give members of weight 0 a weight, so that they too can be scored alone.
     weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
-    alone = context.ballots.with_weights(weights)
-    return _report(context, alone, rule, weights_in_force(ensemble), scorer, scoring)
+    solo_ballots = context.ballots.with_weights(weights)
+    return _report(
+        context, solo_ballots, rule, weights_in_force(ensemble), scorer, scoring
+    )
 
 
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
+    """Return the member report for saved outputs; `y` may be None."""
     if y is None:
         ballots = on_entry(rule, read_for(rule, outputs, {}))
         scorer = None
@@ -252,22 +262,25 @@ def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberRep
 
 def _report(
     context: CountingContext,
-    alone: Ballots,
+    solo_ballots: Ballots,
     rule: Combiner,
     weights: Array,
     scorer: OutcomeScorer | None,
     scoring: Any,
 ) -> MemberReport:
-    """Report on each member, and in a forest also on each kind."""
+    """Report on each member, and for a forest also on each kind of model.
+
+    `solo_ballots` are used to score each member alone.
+    """
     report_on = partial(_report_on, context, rule, scorer, scoring)
-    one_by_one = list(np.arange(len(weights))[:, None])
-    report = report_on(alone, weights, one_by_one)
-    pooled = pooled_by_kind(alone, weights)
+    single_positions = list(np.arange(len(weights))[:, None])
+    report = report_on(solo_ballots, weights, single_positions)
+    pooled = pooled_by_kind(solo_ballots, weights)
     if pooled is None:
         return report
-    kind = kind_names(alone)
-    of_kind = [np.flatnonzero(kind == name) for name in pooled[0].members]
-    return replace(report, kind=kind, by_kind=report_on(*pooled, of_kind))
+    kind = kind_names(solo_ballots)
+    positions_by_kind = [np.flatnonzero(kind == name) for name in pooled[0].members]
+    return replace(report, kind=kind, by_kind=report_on(*pooled, positions_by_kind))
 
 
 def _report_on(
@@ -275,20 +288,24 @@ def _report_on(
     rule: Combiner,
     scorer: OutcomeScorer | None,
     scoring: Any,
-    alone: Ballots,
+    solo_ballots: Ballots,
     weights: Array,
     positions: list[Array],
 ) -> MemberReport:
-    """Report on voters, each of which stands for the members at some positions."""
-    choices = choices_of(alone)
-    basics = alone.members, shares(weights), kendall_w(alone)
+    """Build a MemberReport with one row per voter in `solo_ballots`.
+
+    A voter is a member or a pooled kind of member. `positions[i]` gives the indices of
+    voter i's members in `context.ballots`.
+    """
+    choices = choices_of(solo_ballots)
+    common_fields = solo_ballots.members, shares(weights), kendall_w(solo_ballots)
     if scorer is None:
-        return MemberReport(*basics, choices)
-    right = (choices == scorer.truth) & (choices >= 0)
-    scores = member_scores(alone, scorer)
-    together = context.count({"": rule})[""]
+        return MemberReport(*common_fields, choices)
+    is_right = (choices == scorer.truth) & (choices >= 0)
+    scores = member_scores(solo_ballots, scorer)
+    full_outcome = context.count({"": rule})[""]
     drop_one = [
-        _change_without(members, context, rule, together, scorer) if weight else 0.0
+        _change_without(members, context, rule, full_outcome, scorer) if weight else 0.0
         for members, weight in zip(positions, weights, strict=True)
     ]
     n_samples = on_own_samples = None
@@ -297,19 +314,19 @@ def _report_on(
         n_samples = answered.sum(axis=1)
         on_own_samples = np.array(
             [
-                scorer.score_if_possible(together, np.flatnonzero(by_voter))
-                if by_voter.any()
+                scorer.score_if_possible(full_outcome, np.flatnonzero(has_voted))
+                if has_voted.any()
                 else np.nan
-                for by_voter in answered
+                for has_voted in answered
             ]
         )
     return MemberReport(
-        *basics,
-        np.where(choices >= 0, right, -1).astype(np.int8),
-        score=np.array([scores.get(name, np.nan) for name in alone.members]),
+        *common_fields,
+        np.where(choices >= 0, is_right, -1).astype(np.int8),
+        score=np.array([scores.get(name, np.nan) for name in solo_ballots.members]),
         drop_one=np.array(drop_one),
-        ensemble_score=scorer.score(together),
-        oracle=float(right.any(axis=0).mean()),
+        ensemble_score=scorer.score(full_outcome),
+        oracle=float(is_right.any(axis=0).mean()),
         _score_name=scoring_name(scoring),
         _rule_name=name_of(rule),
         n_samples=n_samples,
@@ -321,10 +338,14 @@ def _change_without(
     members: Array,
     context: CountingContext,
     rule: Combiner,
-    together: Outcome,
+    full_outcome: Outcome,
     scorer: OutcomeScorer,
 ) -> float:
-    """Score what `prune` would leave against all together; NaN if it would refuse."""
+    """Return the change in score when `members` are removed from the ensemble.
+
+    Only rows on which another member voted are scored. Return NaN if there are none, or
+    if the combiner cannot work without `members`.
+    """
     ballots = context.ballots
     others = np.delete(np.arange(ballots.shape[0]), members)
     rows = np.flatnonzero(ballots.weights[others].any(axis=0))
@@ -334,9 +355,9 @@ def _change_without(
         rule = for_members(rule, ballots.members, others)
     except ValueError:
         return np.nan
-    rest = replace(context, ballots=ballots.take_members(others))
-    without = scorer.score_if_possible(rest.count({"": rule})[""], rows)
-    return without - scorer.score_if_possible(together, rows)
+    pruned_context = replace(context, ballots=ballots.take_members(others))
+    pruned_score = scorer.score_if_possible(pruned_context.count({"": rule})[""], rows)
+    return pruned_score - scorer.score_if_possible(full_outcome, rows)
 
 
 class MemberReportDisplay(Display):
@@ -384,8 +405,10 @@ class MemberReportDisplay(Display):
             With the figure.
         """
         report, columns = self.report, self.report._columns()
-        whole = [name for name, values in columns.items() if np.isfinite(values).all()]
-        preferred = [name for name in ("drop_one", "score") if name in whole]
+        finite_columns = [
+            name for name, values in columns.items() if np.isfinite(values).all()
+        ]
+        preferred = [name for name in ("drop_one", "score") if name in finite_columns]
         show = show or [*preferred, "disagreement"][0]
         check_option(show, "show", (*columns, *MEASURES))
         titles = {

@@ -53,7 +53,7 @@ def ensemble_in(model: Estimator) -> BaseVotingClassifier:
 
 
 def unfitted_ensemble_in(model: Estimator) -> BaseVotingClassifier:
-    """Return a copy of a model's ensemble, whose jobs a comparison will share."""
+    """Return a clone of the model's ensemble; raise if its class overrides `fit`."""
     ensemble = ensemble_in(model)
     if type(ensemble).fit is not BaseVotingClassifier.fit:
         raise TypeError(
@@ -87,7 +87,7 @@ def prepare_fold(
 def share_groups(
     model: Estimator, groups: Any, params: Any
 ) -> tuple[Any, dict[str, Any]]:
-    """Return groups and fit parameters. Folds and ensemble get the same groups."""
+    """Return `groups` and the fit parameters, filling in either from the other."""
     params = dict(params or {})
     name = path_to_ensemble(model) + "groups"
     groups = params.get(name) if groups is None else groups
@@ -109,7 +109,7 @@ def bag_and_input(
     try:
         X, _, params = fit_up_to_last_step(model, X, None, params)[1]
     except Exception as error:
-        fit_up_to_last_step(model, X, y, params)  # raises if the fault is another
+        fit_up_to_last_step(model, X, y, params)  # raises if y was not the cause
         raise ValueError(
             "cv='oob' cannot score a Pipeline whose earlier steps need y, since they "
             "would see every row's label. Use folds, or put those steps in the members."
@@ -129,15 +129,17 @@ def route_params(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Split metadata between `fit` and the scorer, by what each has requested."""
     scorer = ensemble_in(model) if scoring is None else get_scorer(scoring)
-    wanted = get_routing_for_object(scorer).consumes("score", params)
+    for_scorer = get_routing_for_object(scorer).consumes("score", params)
     for_fit = get_routing_for_object(model).consumes("fit", params)
     mapping = MethodMapping().add(caller="fit", callee="score")
     router = MetadataRouter("compare_combiners")
     router.add(method_mapping=mapping, scorer=scorer)
-    routed = process_routing(router, "fit", **{name: params[name] for name in wanted})
-    kept = {
+    routed = process_routing(
+        router, "fit", **{name: params[name] for name in for_scorer}
+    )
+    fit_params = {
         key: value
         for key, value in params.items()
-        if key in for_fit or key not in wanted
+        if key in for_fit or key not in for_scorer
     }
-    return kept, dict(routed["scorer"]["score"])
+    return fit_params, dict(routed["scorer"]["score"])

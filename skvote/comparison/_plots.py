@@ -37,10 +37,13 @@ class Display(Stored):
     ) -> Self:
         """Compute the result and draw it.
 
+        Depending on the display, the result comes from `compare_combiners`,
+        `member_report` or `ensemble_size_curve`.
+
         Parameters
         ----------
         estimator : estimator
-            An ensemble or saved outputs, as the function takes them.
+            An ensemble or saved outputs, as those functions take them.
         X : array-like, sparse matrix, DataFrame or list, default=None
             The samples, for an ensemble.
         y : array-like of shape (n_samples,)
@@ -60,12 +63,13 @@ class Display(Stored):
 
 
 def _axes(ax: Any, size: tuple[float, float]) -> Any:
+    """Return `ax`, or the axes of a new figure of this size if `ax` is None."""
     pyplot = require("matplotlib.pyplot", "plot")
     return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
 def _literal(text: Any) -> str:
-    """Keep matplotlib from reading a user's text as mathematics."""
+    """Escape dollar signs, so that matplotlib does not parse text as mathtext."""
     return str(text).replace("$", r"\$")
 
 
@@ -77,16 +81,16 @@ def _legend(ax: Any, lines: list[Any], **style: Any) -> None:
 
 
 def draw_coverage(ax: Any, curve: Any) -> tuple[Any, Any]:
-    """Add an `ErrorCoverageDisplay` to any that the axes have; return axes and line."""
+    """Draw an error-coverage curve beside earlier ones; return the axes and line."""
     ax = _axes(ax, (7, 4.5))
-    earlier = [line for line in ax.lines if line.get_gid() == "coverage"]
-    colour = _COLOURS[(len(earlier) + 2) % len(_COLOURS)]
+    earlier_lines = [line for line in ax.lines if line.get_gid() == "coverage"]
+    colour = _COLOURS[(len(earlier_lines) + 2) % len(_COLOURS)]
     [line] = ax.plot(
         100 * curve.coverage,
         100 * curve.error,
         label=_literal("" if curve.name is None else curve.name) or " ",
         color=colour,
-        linestyle=_DASHES[len(earlier) % len(_DASHES)],
+        linestyle=_DASHES[len(earlier_lines) % len(_DASHES)],
         marker="." if len(curve.error) <= _MOST_LABELS else None,
         drawstyle="steps-pre",  # equal leads come in together
         gid="coverage",
@@ -97,7 +101,7 @@ def draw_coverage(ax: Any, curve: Any) -> tuple[Any, Any]:
         ax.annotate("in use", point, (8, -10), textcoords="offset points", color=colour)
     ax.set(xlabel="Samples accepted, %", ylabel="Wrong among them, %", xlim=(0, 102))
     ax.grid(alpha=0.25)
-    _legend(ax, [*earlier, line], loc="upper left", frameon=False)
+    _legend(ax, [*earlier_lines, line], loc="upper left", frameon=False)
     return ax, line
 
 

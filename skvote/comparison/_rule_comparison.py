@@ -106,19 +106,28 @@ class CombinerComparison(Stored):
         if np.isnan(self._means[self.best]):
             raise ValueError(f"{self._score_name} is NaN for every combiner.")
 
-        units = blocks or self.scores
+        # Tests pair the scores by fold, or by block of rows if there are no folds.
+        paired_scores = blocks or self.scores
         self.spread = {
-            name: standard_error(units[name]) if blocks else float(units[name].std())
+            name: standard_error(paired_scores[name])
+            if blocks
+            else float(paired_scores[name].std())
             for name in names
         }
         # The best is known only afterwards, so every pair counts as tested.
         pairs = [frozenset(pair) for pair in combinations(names, 2)]
-        gaps = {pair: np.subtract(*(units[name] for name in pair)) for pair in pairs}
-        adjusted = holm(
-            {pair: paired_p_value(gap, overlap) for pair, gap in gaps.items()}
+        differences = {
+            pair: np.subtract(*(paired_scores[name] for name in pair)) for pair in pairs
+        }
+        adjusted_p_values = holm(
+            {
+                pair: paired_p_value(difference, overlap)
+                for pair, difference in differences.items()
+            }
         )
         self.p_values = {
-            name: adjusted.get(frozenset([self.best, name]), np.nan) for name in names
+            name: adjusted_p_values.get(frozenset([self.best, name]), np.nan)
+            for name in names
         }
         self.notes = _notes(float(np.mean([fold.one_hot for fold in folds])))
         self.notes += _notes_on_partial_members(folds, self.best)
@@ -128,12 +137,13 @@ class CombinerComparison(Stored):
         if self.best_member and lead > _ROUNDING:
             # The best of many members would lead by chance alone.
             z = norm.isf(_LEVEL / len(folds[0].member_scores))
-            clear = lead > z * self.spread[self.best] * (2 / len(folds)) ** 0.5
-            self._member_verdict = "wins" if clear else "wins, within noise"
+            is_clear = lead > z * self.spread[self.best] * (2 / len(folds)) ** 0.5
+            self._member_verdict = "wins" if is_clear else "wins, within noise"
             advice = "Try a trained combiner, or use that member."
             self.notes.append(
                 f"The member {self.best_member[0]!r} alone scores higher than every "
-                f"combiner here. {advice if clear else 'That lead could be chance.'}"
+                "combiner here. "
+                f"{advice if is_clear else 'That lead could be chance.'}"
             )
 
     def to_frame(self) -> Any:
@@ -153,6 +163,7 @@ class CombinerComparison(Stored):
         return CombinerComparisonDisplay(self).plot(ax)
 
     def _verdict(self, name: str) -> str:
+        """Return the table's verdict on a combiner, relative to the best one."""
         if name == self.best:
             return "best"
         if np.isnan(self.p_values[name]):
@@ -163,6 +174,8 @@ class CombinerComparison(Stored):
         return ["combiner", score, "spread", *RATES, "p_value", "verdict"]
 
     def _rows(self) -> list[list[Any]]:
+        """Return the table's rows: combiners best first, then member baselines."""
+
         def figures(name: str) -> list[float]:
             return [
                 self._means[name],
@@ -179,6 +192,7 @@ class CombinerComparison(Stored):
         return [*rows, ["single member", self.member_score, *[np.nan] * 5, "baseline"]]
 
     def _cells(self) -> list[list[str]]:
+        """Return the printed table as rows of strings, header first."""
         formats = ("", ".4f", ".4f", ".1%", ".1%", ".1%", ".3f", "")
         # NaN, which alone is unequal to itself, prints as a blank.
         body = [
@@ -191,6 +205,7 @@ class CombinerComparison(Stored):
         return [self._header(self._score_name), *body]
 
     def _captions(self) -> list[str]:
+        """Return the paragraphs that are printed below the table."""
         method = (
             f"From {self._source}. 'worse' means p < {_LEVEL} in a paired test against "
             "the best, corrected for the number of combiners."
@@ -205,7 +220,10 @@ class CombinerComparison(Stored):
 
 
 def _best_named_member(folds: Sequence[FoldFigures]) -> tuple[str, float] | None:
-    """Find the best of members that have names; a bag's differ only by chance."""
+    """Return the name and mean score of the best member that answered every sample.
+
+    Return None for a bag, whose unnamed members differ only by chance.
+    """
     means = {
         name: float(np.mean([fold.member_scores.get(name, np.nan) for fold in folds]))
         for name in folds[0].member_scores
@@ -216,18 +234,21 @@ def _best_named_member(folds: Sequence[FoldFigures]) -> tuple[str, float] | None
 
 
 def _notes_on_partial_members(folds: Sequence[FoldFigures], best: str) -> list[str]:
-    """Name a member with gaps that clearly beats the best rule on its own samples."""
-    won, lost, answered = sum(fold.duels[best] for fold in folds)  # type: ignore[misc]
-    p_values = binom.sf(won - 1, won + lost, 0.5)
+    """Return a note if a member with skipped samples beats `best` where it voted.
+
+    The test is a one-sided sign test, Bonferroni-corrected over the members.
+    """
+    n_won, n_lost, n_answered = sum(fold.duels[best] for fold in folds)  # type: ignore[misc]
+    p_values = binom.sf(n_won - 1, n_won + n_lost, 0.5)
     member = int(p_values.argmin())
     name = folds[0].members[member]
     is_complete = all(name in fold.complete for fold in folds)
     if is_complete or p_values[member] >= _LEVEL / len(p_values):
         return []
     return [
-        f"The member {name!r} answered only {answered[member]} samples, but on those "
-        f"it is clearly right more often than {best}: on {won[member] - lost[member]} "
-        "more."
+        f"The member {name!r} answered only {n_answered[member]} samples, but on those "
+        f"it is clearly right more often than {best}: on "
+        f"{n_won[member] - n_lost[member]} more."
     ]
 
 
@@ -333,20 +354,21 @@ def _compare(
     params: Any,
     verbose: int,
 ) -> CombinerComparison:
+    """Run `compare_combiners`, dispatching on the type of input and on `cv`."""
     if are_outputs(estimator, X):
-        others = dict(params or {})
-        weight = others.pop("sample_weight", None)
-        if others:
+        extra = dict(params or {})
+        weight = extra.pop("sample_weight", None)
+        if extra:
             raise ValueError(
-                f"Saved outputs take no params but sample_weight; got {list(others)}."
+                f"Saved outputs take no params but sample_weight; got {list(extra)}."
             )
         rules = rules_to_compare(_FOR_OUTPUTS if combiners is None else combiners)
         y = labels_for_outputs(X, y)
         ballots = read_saved(estimator, y, list(rules.values()))
         labelled, rows = read_labelled(ballots, y, weight, groups)
         _check_promises(rules, labelled.ballots.features, labelled.y, groups)
-        saved = SavedStudy(ballots, labelled, rows, rules, scoring)
-        return _compare_saved(saved, cv, n_jobs, verbose)
+        saved_study = SavedStudy(ballots, labelled, rows, rules, scoring)
+        return _compare_saved(saved_study, cv, n_jobs, verbose)
     verbose = verbose or ensemble_in(estimator).verbose
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
@@ -378,17 +400,18 @@ def _compare(
 def _check_promises(
     rules: Mapping[str, Combiner], X: Data, y: Array, groups: Any
 ) -> None:
-    """Refuse repeated rows if a rule that needs new rows is yet to be trained."""
-    promises = any(
+    """Raise on duplicate rows if an untrained rule needs unseen rows."""
+    needs_unseen_rows = any(
         rule.needs_new_rows and not is_ready(rule) for rule in rules.values()
     )
-    if promises and groups is None and X is not None:
+    if needs_unseen_rows and groups is None and X is not None:
         refuse_repeats_under_a_promise(X, y)
 
 
 def _compare_saved(
     study: SavedStudy, cv: Any, n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
+    """Compare combiners on saved outputs, by folds or with cv="prefit"."""
     if not isinstance(cv, str):
         return _by_folds(study, study.folds(cv), n_jobs, verbose)
     if cv != "prefit":
@@ -403,7 +426,9 @@ def _compare_saved(
 def _by_folds(
     study: Study | SavedStudy, folds: list[Any], n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
+    """Score each fold in parallel, and return the comparison of the results."""
     by_fold = list(run_with_bar(study.fold, folds, n_jobs, "Folds", verbose))
+    # Nadeau and Bengio's correction uses the ratio of test to training rows.
     overlap = float(np.mean([len(test) / len(train) for train, test in folds]))
     return CombinerComparison(by_fold, study.scoring, f"{len(folds)} folds", overlap)
 

@@ -84,7 +84,7 @@ def ensemble_size_curve(
 ) -> EnsembleSizeCurve:
     """Score random sub-ensembles of each size, the same ones under every rule.
 
-    Each member is polled once.
+    Each member predicts only once.
 
     Parameters
     ----------
@@ -138,31 +138,32 @@ def ensemble_size_curve(
     context = trial.context
     for rule in rules.values():
         check_rule(rule, context.ballots.classes, context.reject_label)
-    present = np.flatnonzero(context.ballots.weights.any(axis=1))
-    sizes = range(1, len(present) + 1) if sizes is None else sizes
+    voters = np.flatnonzero(context.ballots.weights.any(axis=1))
+    sizes = range(1, len(voters) + 1) if sizes is None else sizes
     if (
         not np.ndim(sizes)
         or not len(sizes)
-        or not all(is_integer(s) and 1 <= s <= len(present) for s in sizes)
+        or not all(is_integer(s) and 1 <= s <= len(voters) for s in sizes)
     ):
         raise ValueError(
-            f"sizes must be integers from 1 to {len(present)}; got {sizes!r}."
+            f"sizes must be integers from 1 to {len(voters)}; got {sizes!r}."
         )
 
-    n_counts = len(rules) * sum(min(comb(len(present), s), n_draws) for s in sizes)
+    n_counts = len(rules) * sum(min(comb(len(voters), s), n_draws) for s in sizes)
     check_steps(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
     rng = np.random.RandomState(draw_seed(random_state))
-    draws = [present[_subsets(len(present), size, n_draws, rng)] for size in sizes]
+    draws = [voters[_subsets(len(voters), size, n_draws, rng)] for size in sizes]
     score = partial(_score_subsets, context, rules, trial.scorer)
     results = list(run_with_bar(score, draws, n_jobs, "Sizes", verbose))
-    means = np.array([result.mean(axis=0) for result in results]).T
-    spreads = np.array([result.std(axis=0) for result in results]).T
+    # Each of these has shape (n_rules, n_sizes).
+    mean_scores, reject_rates = np.array([result.mean(axis=0) for result in results]).T
+    score_spreads, _ = np.array([result.std(axis=0) for result in results]).T
     return EnsembleSizeCurve(
         sizes=np.array(sizes),
         n_draws=np.array([len(subsets) for subsets in draws]),
-        scores=dict(zip(rules, means[0], strict=True)),
-        spread=dict(zip(rules, spreads[0], strict=True)),
-        reject_rates=dict(zip(rules, means[1], strict=True)),
+        scores=dict(zip(rules, mean_scores, strict=True)),
+        spread=dict(zip(rules, score_spreads, strict=True)),
+        reject_rates=dict(zip(rules, reject_rates, strict=True)),
         score_name=scoring_name(scoring),
     )
 
@@ -185,7 +186,10 @@ def _score_subsets(
     scorer: OutcomeScorer,
     subsets: Array,
 ) -> Array:
-    """Return score and reject rate: shape (n_subsets, n_rules, 2)."""
+    """Return each rule's score and reject rate on each subset of members.
+
+    The result has shape (n_subsets, n_rules, 2).
+    """
     rank_in_advance(context.ballots)
     results = []
     for members in subsets:

@@ -68,7 +68,7 @@ class Study:
         return FoldFigures.of(Trial(context, scorer), self.combiners, counted)
 
     def prefit(self, groups: Array | None) -> FoldFigures:
-        """Score the fitted estimator's ballots on X."""
+        """Score the combiners on the already fitted estimator's ballots on X."""
         params = dict(self.score_params)
         if "sample_weight" in self.params:  # nothing is fitted, so they are for scoring
             params.setdefault("sample_weight", np.asarray(self.params["sample_weight"]))
@@ -81,7 +81,10 @@ class Study:
         return FoldFigures.of(replace(trial, groups=groups), combiners, in_blocks=True)
 
     def out_of_bag(self, verbose: int) -> tuple[FoldFigures, str]:
-        """Fit the bag once; score it on rows left out, and say which and how many."""
+        """Fit the bag once, and score the combiners on the rows left out of training.
+
+        Return the figures, and a description of those rows for the table's caption.
+        """
         bag, arguments = bag_and_input(self.estimator, self.X, self.y, self.params)
         bag.set_params(verbose=verbose)
         for name, combiner in self.combiners.items():
@@ -92,10 +95,12 @@ class Study:
         if cause := missed_rows(draws.truth, weight, rows, classes, self.scoring):
             raise ValueError(f"{cause} The scores would mislead. {REMEDY}")
         for name, combiner in self.combiners.items():
-            picks = any(
+            selects_members = any(
                 isinstance(rule, EnsembleSelection) for rule in with_wrapped(combiner)
             )
-            weights = evidence.train(combiner).member_weights if picks else None
+            weights = (
+                evidence.train(combiner).member_weights if selects_members else None
+            )
             if weights is None:
                 continue
             if cause := too_few_were_picked(evidence, weights):
@@ -104,9 +109,9 @@ class Study:
         labelled = Labelled(evidence.ballots, *per_row)
         trial = Trial.of_labelled(labelled, self.scoring, context)
         untrained = {name: clone(original) for name, original in self.combiners.items()}
-        kind = "held-out rows" if draws.hold_out else "out-of-bag votes"
+        row_source = "held-out rows" if draws.hold_out else "out-of-bag votes"
         figures = FoldFigures.of(trial, untrained, in_blocks=True)
-        return figures, f"{kind}, {len(rows)} samples"
+        return figures, f"{row_source}, {len(rows)} samples"
 
 
 @dataclass(frozen=True)
@@ -130,39 +135,42 @@ class SavedStudy:
         }
 
     def folds(self, cv: Any) -> list[Fold]:
-        """Split the labelled samples, and leave out those on which nobody voted."""
+        """Return folds over the labelled samples, omitting those with no votes."""
         _ = self._self_taught  # fit these once, before any worker starts
         labelled = self.labelled
         position = np.arange(len(self.rows))
-        codes = np.unique(labelled.y, return_inverse=True)[1]
+        label_codes = np.unique(labelled.y, return_inverse=True)[1]
         if isinstance(cv, PredefinedSplit) or np.iterable(cv):
-            # Such folds number all samples, and not only the labelled ones.
-            everything = np.zeros(self.ballots.shape[1])
-            raw_folds = make_folds(cv, everything, everything, None)
-            position = np.full(len(everything), -1)
+            # Explicit folds index all samples, so map them to the labelled samples.
+            placeholder = np.zeros(self.ballots.shape[1])
+            raw_folds = make_folds(cv, placeholder, placeholder, None)
+            position = np.full(len(placeholder), -1)
             position[self.rows] = np.arange(len(self.rows))
         else:
-            raw_folds = make_folds(cv, codes, codes, labelled.groups)
-        usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
+            raw_folds = make_folds(cv, label_codes, label_codes, labelled.groups)
+        is_usable = (position >= 0) & (labelled.ballots.total_weight[position, 0] > 0)
         folds = [
-            Fold(*(position[rows[usable[rows]]] for rows in fold)) for fold in raw_folds
+            Fold(*(position[rows[is_usable[rows]]] for rows in fold))
+            for fold in raw_folds
         ]
         folds = [fold for fold in folds if all(map(len, fold))]
         if not folds:
             raise ValueError("No fold of cv has votes both to train on and to test.")
         # Folds given by position have not been checked against the groups yet.
-        return make_folds(folds, codes, codes, labelled.groups)
+        return make_folds(folds, label_codes, label_codes, labelled.groups)
 
     def fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""
-        known, tested = map(self.labelled.take, fold)
-        evidence = known.teachable()
-        taught = self._self_taught
+        train, test = map(self.labelled.take, fold)
+        evidence = train.teachable()
+        unsupervised = self._self_taught
         trained = {
-            name: taught[name] if name in taught else evidence.train(combiner)
+            name: unsupervised[name]
+            if name in unsupervised
+            else evidence.train(combiner)
             for name, combiner in self.combiners.items()
         }
-        return FoldFigures.of(Trial.of_labelled(tested, self.scoring), trained)
+        return FoldFigures.of(Trial.of_labelled(test, self.scoring), trained)
 
     def prefit(self) -> FoldFigures:
         """Score on all rows, and cross-validate only the combiners that need it."""

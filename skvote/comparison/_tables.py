@@ -7,7 +7,10 @@ from .._utils.labels import printable
 
 
 def text_table(cells: list[list[str]], captions: list[str]) -> str:
-    """Align the columns; the first and the last hold words, the others numbers."""
+    """Return a plain-text table, followed by its captions.
+
+    The first and last columns are left-aligned, and the others right-aligned.
+    """
     cells = [list(map(printable, row)) for row in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
@@ -23,7 +26,7 @@ def text_table(cells: list[list[str]], captions: list[str]) -> str:
 
 
 def html_table(cells: list[list[str]], captions: list[str]) -> str:
-    """Return HTML in which every cell stays text."""
+    """Return an HTML table followed by its captions, with all text escaped."""
 
     def row(cells: list[str], tag: str) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(c)}</{tag}>' for c in cells)}</tr>"

@@ -22,7 +22,7 @@ from ._models import ensemble_in
 
 @dataclass(frozen=True)
 class Trial:
-    """Ballots on rows that are new to their members, and how to score a count."""
+    """Ballots on rows that the members were not trained on, with their scorer."""
 
     context: CountingContext
     scorer: OutcomeScorer
@@ -32,7 +32,7 @@ class Trial:
     def of_model(
         cls, model: Estimator, X: Data, y: Any, scoring: Any, params: Any = None
     ) -> Self:
-        """Ask a fitted ensemble, or a pipeline that ends in one, about X."""
+        """Build a Trial from a fitted ensemble's (or pipeline's) ballots on X."""
         if y is None:
             raise ValueError("Scoring an ensemble needs the true labels: pass y=.")
         y = check_target(y)
@@ -44,10 +44,13 @@ class Trial:
     def of_labelled(
         cls, labelled: Labelled, scoring: Any, context: CountingContext | None = None
     ) -> Self:
-        """Use the rows on which somebody voted; by default, count as `vote` does."""
-        voted = labelled.ballots.total_weight[:, 0] > 0
-        if context is None and not voted.all():
-            labelled = labelled.take(np.flatnonzero(voted))
+        """Build a Trial from labelled ballots.
+
+        Without a `context`, drop the rows with no votes and count as `vote` does.
+        """
+        has_votes = labelled.ballots.total_weight[:, 0] > 0
+        if context is None and not has_votes.all():
+            labelled = labelled.take(np.flatnonzero(has_votes))
         context = context or CountingContext(labelled.ballots)
         weight = labelled.sample_weight
         params = {} if weight is None else {"sample_weight": weight}
@@ -58,7 +61,7 @@ class Trial:
     def of(
         cls, subject: Any, X: Data, y: Any, scoring: Any, rules: Sequence[Combiner]
     ) -> Self:
-        """Take a fitted model with X, or saved outputs to be counted by `rules`."""
+        """Build a Trial from a fitted model and X, or from saved outputs."""
         if not are_outputs(subject, X):
             return cls.of_model(subject, X, y, scoring)
         y = labels_for_outputs(X, y)
@@ -68,19 +71,20 @@ class Trial:
         return cls.of_labelled(read_labelled(ballots, y)[0], scoring)
 
     def cross_validate(self, combiner: Combiner) -> Outcome:
-        """Count every row with a copy of the combiner that has not learnt from it."""
+        """Return the combiner's cross-validated outcome for every row."""
         ballots, ties = self.context.ballots, self.context.ties
         weight = self.scorer.params.get("sample_weight")
         labelled = Labelled(ballots, self.scorer.y, weight, self.groups)
         evidence = labelled.teachable()
         combiner = seeded_combiner(combiner, ties.seed)
-        tested = evidence.cross_validate(combiner, ties)
-        taught = labelled.among_classes()
-        if taught.all():
-            return tested
-        # No copy learns from a row whose label is not a class.
+        cv_outcome = evidence.cross_validate(combiner, ties)
+        has_known_label = labelled.among_classes()
+        if has_known_label.all():
+            return cv_outcome
+        # Rows whose label is not a class are never trained on, so a combiner trained on
+        # all the other rows can count them.
         outcome = count_ballots(ballots, evidence.train(combiner), ties)
-        return outcome.overrule(taught, tested)
+        return outcome.overrule(has_known_label, cv_outcome)
 
 
 def are_outputs(subject: Any, X: Any) -> bool:
@@ -91,7 +95,7 @@ def are_outputs(subject: Any, X: Any) -> bool:
 
 
 def labels_for_outputs(X: Any, y: Any) -> Any:
-    """Return the labels that came with saved outputs, in the place of y or of X."""
+    """Return the labels for saved outputs, which may have been passed as y or as X."""
     if X is not None and (y is not None or len(getattr(X, "shape", [1])) != 1):
         raise ValueError("Saved outputs take no X: pass the true labels as y=.")
     return X if y is None else y

@@ -22,7 +22,10 @@ class Result(NamedTuple):
 
 
 def elect(rule: Any, votes: Votes) -> Result:
-    """Do what `rule.hold_elections` would do, with ties going to the first class."""
+    """Add the nodes that compute the support and the winner under `rule`.
+
+    This mirrors `rule.hold_elections`, with ties going to the first class.
+    """
     graph = votes.graph
     if type(rule) is BestOf:
         return elect(rule.combiner_, votes)
@@ -46,7 +49,7 @@ def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
         )
     support = graph.op("Add", support, LEAST_SUPPORT)
     support = graph.shares(graph.op("Mul", support, shift))
-    top = graph.leaders(level_ties(graph, graph.op("MatMul", support, rule.gains_)))
+    is_best = graph.leaders(level_ties(graph, graph.op("MatMul", support, rule.gains_)))
     # Among equal gains, the inner combiner's winner comes first.
-    favour = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)
-    return Result(support, graph.argmax(graph.op("Mul", top, favour)))
+    tie_priority = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)
+    return Result(support, graph.argmax(graph.op("Mul", is_best, tie_priority)))

@@ -21,8 +21,8 @@ from ._known_columns import KnownColumns
 from ._register import onnx_labels
 from ._run import convert_and_run
 
-_LARGEST_GAP = 1e-3
-_TEXT_WITH_GAPS = (
+_TOLERANCE = 1e-3
+_MISSING_TEXT = (
     "The column {!r} is text with missing values, which ONNX cannot hold. Fill them "
     "with a word, such as 'missing', before fit."
 )
@@ -32,7 +32,7 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     """Convert a model to ONNX, and return the result only if it agrees on X.
 
     In ONNX Runtime, each probability must be within 0.001 of the model's. Each label
-    must be the model's, unless a change of that size could turn the election.
+    must be the model's, unless a change of that size could change the winner.
 
     Parameters
     ----------
@@ -76,29 +76,36 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     _refuse_sparse_xgboost(model, X, is_sparse=False)
     text_with_gaps = KnownColumns.of(model).text_with_gaps
     if text_with_gaps:
-        raise ValueError(_TEXT_WITH_GAPS.format(min(text_with_gaps)))
+        raise ValueError(_MISSING_TEXT.format(min(text_with_gaps)))
     try:
         exported, labels, onnx_support = convert_and_run(model, X, options)
     except Exception as error:
-        if cause := _gaps_in_text(model, X):
+        if cause := _missing_text_message(model, X):
             raise ValueError(f"The export failed ({error!r}). {cause}") from error
         raise
-    gaps = _gaps(onnx_support, support)
+    errors = _row_errors(onnx_support, support)
     columns = (labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
-    turned = ensemble.classes_[columns] != predicted
-    wrong = (gaps > _LARGEST_GAP) | (turned & ~_could_win(ensemble, support, columns))
-    if wrong.any():
+    label_differs = ensemble.classes_[columns] != predicted
+    is_wrong = (errors > _TOLERANCE) | (
+        label_differs & ~_could_win(ensemble, support, columns)
+    )
+    if is_wrong.any():
         raise ValueError(
-            f"The export differs from the model on {wrong.sum()} of {len(wrong)} rows. "
-            f"Probabilities differ by up to {gaps.max():.2g}, and labels on "
-            f"{turned.sum()} rows. "
-            + (_gaps_in_text(model, X) or _cause(model, X, options))
+            f"The export differs from the model on {is_wrong.sum()} of "
+            f"{len(is_wrong)} rows. "
+            f"Probabilities differ by up to {errors.max():.2g}, and labels on "
+            f"{label_differs.sum()} rows. "
+            + (_missing_text_message(model, X) or _explain_mismatch(model, X, options))
         )
     return exported
 
 
 def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
-    """Follow X to each XGBoost model, which takes the zeros of sparse X for gaps."""
+    """Raise if an XGBoost model inside `model` receives sparse input.
+
+    XGBoost treats the zeros of sparse input as missing values, and ONNX does not.
+    `is_sparse` tells whether the enclosing ensemble's input was sparse.
+    """
     if isinstance(model, FoldMean):
         model = model.estimators_[0]
     *before, last = steps_of(unwrap_member(model).model)
@@ -121,62 +128,73 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
         )
 
 
-def _gaps_in_text(model: Estimator, X: Data) -> str:
-    """Name a column of text with gaps, which only a forest can export."""
+def _missing_text_message(model: Estimator, X: Data) -> str:
+    """Return an error message for a text column with missing values, or "".
+
+    Only a forest can export such a column.
+    """
     if not column_names(X) or isinstance(steps_of(model)[0], VotingForestClassifier):
         return ""
     for name, cells in zip(column_names(X), cells_of(X), strict=True):
         values = cells.tolist()
         if any(isinstance(value, str) for value in values) and any(map(is_gap, values)):
-            return _TEXT_WITH_GAPS.format(name)
+            return _MISSING_TEXT.format(name)
     return ""
 
 
-def _gaps(onnx_support: Array, support: Array) -> Array:
-    """Return each row's largest difference; NaN counts as the most possible."""
+def _row_errors(onnx_support: Array, support: Array) -> Array:
+    """Return each row's largest absolute difference, counting NaN as 1."""
     return np.nan_to_num(np.abs(onnx_support - support), nan=1).max(axis=1)
 
 
 def _could_win(ensemble: BaseVotingClassifier, support: Array, columns: Array) -> Array:
-    """Mark the rows on which these columns are within the tolerance of winning."""
+    """Return, per row, whether class `columns[row]` wins within the tolerance."""
     rule = members_and_rule(ensemble)[1]
     gains = rule.gains_ if isinstance(rule, Decide) else np.eye(support.shape[1])
     expected, rows = support @ gains, np.arange(len(support))
     best = expected.argmax(axis=1)
-    leeway = _LARGEST_GAP * np.abs(gains.T[best] - gains.T[columns]).sum(axis=1)
+    leeway = _TOLERANCE * np.abs(gains.T[best] - gains.T[columns]).sum(axis=1)
     return expected[rows, best] - expected[rows, columns] <= leeway
 
 
-def _cause(model: Estimator, X: Data, options: dict[str, Any]) -> str:
-    """Export each member on its own, and say which differ."""
-    *before, ensemble = steps_of(model)
-    for step in before:
+def _explain_mismatch(model: Estimator, X: Data, options: dict[str, Any]) -> str:
+    """Return a message that says why the export differs from the model.
+
+    The ensemble, and then each member, is exported alone to locate the difference.
+    """
+    *transformers, ensemble = steps_of(model)
+    for step in transformers:
         X = step.transform(X)
-    if before:  # any types that the user gave are those of the first step's inputs
+    if (
+        transformers
+    ):  # any types that the user gave are those of the first step's inputs
         options = options | {"initial_types": None}
 
-    def gap(part: Estimator) -> float:
-        return _gaps(convert_and_run(part, X, options)[2], part.predict_proba(X)).max()
+    def max_error(part: Estimator) -> float:
+        return _row_errors(
+            convert_and_run(part, X, options)[2], part.predict_proba(X)
+        ).max()
 
-    if before and gap(ensemble) <= _LARGEST_GAP:
+    if transformers and max_error(ensemble) <= _TOLERANCE:
         return (
             "The ensemble alone agrees, so the cause is in the steps before it. If X "
             "is float32, try float64."
         )
     members = members_and_rule(ensemble)[0]
-    plain = copy(ensemble).set_params(combiner="sum")
-    gaps = {
-        members.names.tolist()[i]: gap(plain.prune([i]))
+    with_sum_rule = copy(ensemble).set_params(combiner="sum")
+    member_errors = {
+        members.names.tolist()[i]: max_error(with_sum_rule.prune([i]))
         for i in np.flatnonzero(members.weights).tolist()
     }
-    worst = max(gaps, key=gaps.__getitem__)
-    if gaps[worst] <= _LARGEST_GAP:
+    worst = max(member_errors, key=member_errors.__getitem__)
+    if member_errors[worst] <= _TOLERANCE:
         return (
             "The combiner magnifies the members' rounding to float32, which is largest "
             f"in member {worst!r}. Try another combiner, or leave that member out."
         )
     return (
-        f"On its own, member {worst!r} differs most, by up to {gaps[worst]:.2g}. "
+        f"On its own, member {worst!r} differs most, by up to "
+        f"{member_errors[worst]:.2g}. "
         "Members work in float32, so scale X before the ensemble and not inside them. "
         "If that does not help, its converter is not faithful: drop that member."
     )

@@ -54,45 +54,48 @@ def inputs(model: Estimator, X: Data) -> dict[str, Array]:
 
 
 def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
-    """Rename the inputs as skl2onnx does: to distinct identifiers."""
+    """Rename the keys as skl2onnx renames inputs: to unique, valid identifiers."""
     renamed: dict[str, Array] = {}
     taken = {"label", "probabilities"}  # by the outputs
     for name, values in arrays.items():
         stem = re.sub(r"^(?=[0-9])", "_", re.sub(r"[^\w+]", "_", name))
-        names = (f"{stem}{number or ''}" for number in count())
-        free = next(name for name in names if name not in taken)
-        taken.add(free)
-        renamed[free] = values
+        candidates = (f"{stem}{number or ''}" for number in count())
+        unique_name = next(name for name in candidates if name not in taken)
+        taken.add(unique_name)
+        renamed[unique_name] = values
     return renamed
 
 
 def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
-    """Return each named column of a frame, or else all of X under the name "X"."""
-    first = steps_of(model)[0]
+    """Return X as arrays for ONNX: one per DataFrame column, or else one named "X"."""
+    first_step = steps_of(model)[0]
     known = KnownColumns.of(model)
     if not column_names(X):
         matrix = X.toarray() if issparse(X) else np.asarray(X)
         return {"X": _to_feed(matrix, "X", known)}
-    X = _with_columns_of_fit(first, X)
+    X = _with_columns_of_fit(first_step, X)
     schema = nw.from_native(X, eager_only=True).schema
     # skl2onnx would cut floats to the type of an integer column that comes before them.
-    is_single = all(dtype == nw.Float32 for dtype in schema.values())
+    is_all_float32 = all(dtype == nw.Float32 for dtype in schema.values())
     arrays = {}
     for i, (name, dtype) in enumerate(schema.items()):
         column = take_columns(X, np.array([i]))
         [cells] = cells_of(column)
-        if isinstance(first, VotingForestClassifier):
-            fed = _for_the_forest(first.encoder_, i, cells)
+        if isinstance(first_step, VotingForestClassifier):
+            array = _for_the_forest(first_step.encoder_, i, cells)
         else:
-            fed = _to_feed(cells, name, known, _has_text_dtype(column, dtype))
-        if fed.dtype.kind == "f":
-            fed = fed.astype(np.float32 if is_single else np.float64)
-        arrays[name] = fed[:, None]
+            array = _to_feed(cells, name, known, _has_text_dtype(column, dtype))
+        if array.dtype.kind == "f":
+            array = array.astype(np.float32 if is_all_float32 else np.float64)
+        arrays[name] = array[:, None]
     return arrays
 
 
 def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
-    """Put the columns in their order; a ColumnTransformer lets X have others too."""
+    """Return the columns of X that were seen in `fit`, in that order.
+
+    Extra columns are dropped, because a ColumnTransformer accepts them.
+    """
     names = list(getattr(first_step, "feature_names_in_", ()))
     if not names:
         return X
@@ -101,7 +104,10 @@ def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
 
 
 def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
-    """Convert a column by what it was in `fit`, which a few cells may not show."""
+    """Convert one column of X to the text or numbers that a forest's graph takes.
+
+    The type comes from the fitted encoder, since a few cells may not reveal it.
+    """
     readings = [reading for reading in encoder.readings_ if reading.column == column]
     if not readings:  # the graph does not look at it
         blank = np.array("", object) if encoder.has_text_[column] else 0.0
@@ -118,7 +124,10 @@ def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
 
 
 def _has_text_dtype(column: Data, dtype: Any) -> bool:
-    """Tell whether a one-column frame is text by its dtype; all cells may be gaps."""
+    """Return True if a one-column frame has a string or text-categorical dtype.
+
+    The dtype is used because all the values may be missing.
+    """
     if not hasattr(column, "iloc"):
         return dtype in (nw.String, nw.Categorical, nw.Enum)
     pandas_dtype = column.dtypes.iloc[0]
@@ -131,7 +140,10 @@ def _has_text_dtype(column: Data, dtype: Any) -> bool:
 def _to_feed(
     cells: Array, name: str, known: KnownColumns, is_text: bool = False
 ) -> Array:
-    """Return what a user would feed: text with "" for a null, or numbers with NaN."""
+    """Convert cells to text ("" if missing) or numbers (NaN if missing) for ONNX.
+
+    Raise for values that the graph would treat differently from the model.
+    """
     is_text |= name != "X" and name in known.text
     numbers = None if is_text else _as_numbers(cells)
     if numbers is None:
@@ -142,11 +154,11 @@ def _to_feed(
         ]
         _refuse_other_spellings(texts, name, known)
         return np.array(texts, dtype=object).reshape(cells.shape)
-    # In an array, such categories may stand beside columns of fractions.
-    is_checked = name in known.fed_as_integers or (
+    # In a plain array, integer categories may share the input with float columns.
+    must_be_integers = name in known.fed_as_integers or (
         name != "X" and name in known.integer_categories
     )
-    if is_checked and (numbers != np.trunc(numbers)).any():
+    if must_be_integers and (numbers != np.trunc(numbers)).any():
         raise ValueError(
             f"The model knows {name!r} as integer categories, and ONNX would take a "
             "fraction or a gap there for one of them. Give whole numbers."
@@ -168,9 +180,9 @@ def _as_numbers(cells: Array) -> Array | None:
 
 
 def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) -> None:
-    """Refuse text that a member forest matches only in Python.
+    """Raise for a spelling variant that a member forest accepts but ONNX would not.
 
-    It cannot be respelt, since the other members get the same input.
+    The text cannot be normalised here, since other members share the same input.
     """
     for column_name, category in known.forests_categories:
         if column_name != name:

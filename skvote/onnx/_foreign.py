@@ -38,7 +38,7 @@ def converted(
             "the booster alone, and let combiner='blend' calibrate it."
         )
     if comes_from(model, "xgboost"):
-        # Its converter knows only numbered, numeric columns.
+        # XGBoost's converter supports only unnamed numeric columns, so edit a copy.
         model = deepcopy(model)
         booster = model.get_booster()
         has_categories = "c" in (booster.feature_types or ())
@@ -57,14 +57,16 @@ def converted(
         booster.feature_names = booster.feature_types = None
     user_options = graph.container.options or {}
     options: Any = {
-        key: of_class for key, of_class in user_options.items() if isinstance(key, type)
+        key: class_options
+        for key, class_options in user_options.items()
+        if isinstance(key, type)
     }
     if wanted:
         options[id(model)] = options.get(type(model), {}) | wanted
     # skl2onnx refuses the newer versions of this domain, which onnxmltools would claim.
     versions = dict(graph.container.target_opset_all)
     versions["ai.onnx.ml"] = min(versions.get("ai.onnx.ml", 3), 3)
-    types = [(name, kind) for name, (_, kind) in inputs.items()]
+    types = [(name, tensor_type) for name, (_, tensor_type) in inputs.items()]
     with naming_converter(model):
         onnx_model = convert_sklearn(
             model, initial_types=types, target_opset=versions, options=options
@@ -74,7 +76,7 @@ def converted(
 
 @contextmanager
 def naming_converter(model: Estimator) -> Iterator[None]:
-    """Turn a crash inside another library's converter into a refusal of that model."""
+    """Re-raise a third-party converter's crash as a ValueError naming `model`."""
     try:
         yield
     except (NameError, LookupError, TypeError, AttributeError) as error:
@@ -86,6 +88,7 @@ def naming_converter(model: Estimator) -> Iterator[None]:
 
 
 def _register_if_booster(model: Estimator) -> None:
+    """Register onnxmltools' converter for a LightGBM or XGBoost model, if needed."""
     from skl2onnx import get_model_alias, update_registered_converter
     from skl2onnx.common.shape_calculator import (
         calculate_linear_classifier_output_shapes,

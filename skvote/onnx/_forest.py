@@ -18,47 +18,50 @@ from ._readings import numbers_of, unreachable_by_number
 
 
 def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
-    """Do what `encoder.transform` would do."""
+    """Add the nodes for `encoder.transform`, and return the encoded matrix as "X"."""
     from skl2onnx.common.data_types import FloatTensorType
 
-    prose = [encoder.names_[words.column] for words in encoder.words_]
-    if prose:
+    free_text_columns = [encoder.names_[words.column] for words in encoder.words_]
+    if free_text_columns:
         raise ValueError(
-            f"The forest reads the words in {prose}, which ONNX cannot do. Before fit, "
-            "drop those columns, or give them a categorical dtype."
+            f"The forest reads the words in {free_text_columns}, which ONNX cannot "
+            "do. Before fit, drop those columns, or give them a categorical dtype."
         )
     readings, forms, arguments, centres, scales = encoder.features_
     numbers = graph.columns(_numbers(graph, encoder, inputs), readings)
     arguments = arguments.astype(np.float64)
     cycles = np.where(forms == CYCLE, arguments, 1.0)
-    whole = graph.op("Floor", graph.op("Div", numbers, cycles))
+    n_cycles = graph.op("Floor", graph.op("Div", numbers, cycles))
     features = numbers
     by_form = {
-        CYCLE: graph.op("Sub", numbers, graph.op("Mul", whole, cycles)),
+        CYCLE: graph.op("Sub", numbers, graph.op("Mul", n_cycles, cycles)),
         MARK: graph.op("Equal", numbers, arguments),
         GAP: graph.is_nan(numbers),
     }
-    for form, formed in by_form.items():
+    for form, values in by_form.items():
         has_form = forms == form
         if has_form.any():
-            features = graph.op("Where", has_form, graph.to_double(formed), features)
+            features = graph.op("Where", has_form, graph.to_double(values), features)
     features = graph.op("Sub", features, centres.astype(np.float64))
     features = graph.op("Div", features, scales.astype(np.float64))
     features = graph.op("Where", graph.is_nan(features), 0.0, features)
-    sizes = graph.op("Min", graph.op("Abs", features), LARGEST)
-    closer = graph.op("Add", graph.op("Log", graph.op("Div", sizes, FAR)), 1.0)
-    closer = graph.op("Mul", graph.op("Mul", closer, FAR), graph.op("Sign", features))
+    # Compress magnitudes beyond FAR logarithmically, except for category codes.
+    magnitudes = graph.op("Min", graph.op("Abs", features), LARGEST)
+    compressed = graph.op("Add", graph.op("Log", graph.op("Div", magnitudes, FAR)), 1.0)
+    compressed = graph.op(
+        "Mul", graph.op("Mul", compressed, FAR), graph.op("Sign", features)
+    )
     features = graph.op(
         "Where",
-        graph.op("Greater", sizes, np.where(forms == CODE, np.inf, FAR)),
-        closer,
+        graph.op("Greater", magnitudes, np.where(forms == CODE, np.inf, FAR)),
+        compressed,
         features,
     )
     return {"X": (graph.to_float(features), FloatTensorType([None, len(forms)]))}
 
 
 def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
-    """Return a column of numbers for each reading."""
+    """Return a matrix with one numeric column per reading (column parser)."""
     columns = list(inputs.values())
     readings = encoder.readings_
     if len(columns) != len(encoder.names_):
@@ -78,18 +81,20 @@ def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
 
 
 def _refuse_columns(encoder: TableEncoder, columns: list[Input]) -> None:
-    """Name the columns that the graph could not read as Python does."""
-    parsed, merged, seen = {}, {}, set()
+    """Raise for columns that the graph cannot parse as the encoder does."""
+    # `parsed`: columns whose text is parsed as numbers or times. `merged`: numeric
+    # columns that had text categories which no number distinguishes.
+    parsed, merged, seen_columns = {}, {}, set()
     for reading in encoder.readings_:
         name = encoder.names_[reading.column]
         has_text = is_text(columns[reading.column])
         if not isinstance(reading, Category):
-            # One input cannot serve two styles, as of day-first and month-first.
-            if has_text or reading.column in seen:
+            # One input cannot have two formats, such as day-first and month-first.
+            if has_text or reading.column in seen_columns:
                 parsed[name] = reading
-            seen.add(reading.column)
-        elif not has_text and (lost := unreachable_by_number(reading)):
-            merged[name] = lost[0]
+            seen_columns.add(reading.column)
+        elif not has_text and (unreachable := unreachable_by_number(reading)):
+            merged[name] = unreachable[0]
     if parsed:
         raise ValueError(
             f"The forest reads the text in {list(parsed)} as numbers or times, in a "

@@ -18,13 +18,17 @@ class Graph:
         if container.target_opset < _OLDEST_OPSET:
             raise ValueError(f"skvote needs target_opset={_OLDEST_OPSET} or later.")
         self.scope, self.container = scope, container
-        self.row: Any = None  # of X as the ensemble gets it, if that is known
+        self.row: Any = None  # one sample of the ensemble's input, if known
         self.shared: dict[Any, str] = {}  # tensors that several members use
 
     def op(
         self, kind: str, *inputs: Any, output: str | None = None, **fields: Any
     ) -> str:
-        """Add a node and return its output. Inputs that are not names are constants."""
+        """Add a node of operator type `kind`, and return its output's name.
+
+        String inputs are tensor names; other inputs become constants. `fields` are the
+        node's attributes.
+        """
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         output = output or self.scope.get_unique_variable_name(kind)
         name = self.scope.get_unique_operator_name(kind)
@@ -79,7 +83,10 @@ class Graph:
     def look_up(
         self, tensor: str, field: str, codes: dict[Any, Any], unknown: int
     ) -> str:
-        """Return each value's code, in float64. `field` gives the type of the keys."""
+        """Map each value to its float64 code in `codes`, or else to `unknown`.
+
+        `field` is the LabelEncoder attribute for the keys, such as "keys_strings".
+        """
         fields: Any = {
             field: list(codes),
             "values_int64s": list(map(int, codes.values())),
@@ -106,7 +113,7 @@ class Graph:
         return self.op("Div", matrix, self.row_sum(matrix))
 
     def argmax(self, matrix: str) -> str:
-        """Return the first of each row's highest columns."""
+        """Return each row's argmax; ties go to the first column."""
         return self.op("ArgMax", self.to_float(matrix), axis=1, keepdims=0)
 
     def leaders(self, matrix: str) -> str:

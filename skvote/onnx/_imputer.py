@@ -9,7 +9,7 @@ from ._graph import Graph
 
 
 def register_imputer() -> None:
-    """Replace skl2onnx's converter with one that differs only where that one fails."""
+    """Register a SimpleImputer converter that adds support for float64."""
     from skl2onnx import update_registered_converter
     from skl2onnx.shape_calculators.imputer import (
         calculate_sklearn_imputer_output_shapes as output_shapes,
@@ -21,14 +21,15 @@ def register_imputer() -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Convert a SimpleImputer on float64, and leave other types to skl2onnx."""
     from skl2onnx.common.data_types import DoubleTensorType
     from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
 
     imputer = operator.raw_operator
     if not isinstance(operator.inputs[0].type, DoubleTensorType):
         return convert_sklearn_imputer(scope, operator, container)
-    fillings = imputer.statistics_.astype(np.float64)
-    if imputer.add_indicator or np.isnan(fillings).any():
+    fill_values = imputer.statistics_.astype(np.float64)
+    if imputer.add_indicator or np.isnan(fill_values).any():
         raise ValueError(
             "A SimpleImputer that adds an indicator, or drops an empty column, cannot "
             "be exported. Set add_indicator=False and keep_empty_features=True."
@@ -39,4 +40,4 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         is_missing = graph.is_nan(X)
     else:
         is_missing = graph.op("Equal", X, np.float64(imputer.missing_values))
-    graph.op("Where", is_missing, fillings, X, output=operator.outputs[0].full_name)
+    graph.op("Where", is_missing, fill_values, X, output=operator.outputs[0].full_name)

@@ -29,19 +29,24 @@ def as_matrix(graph: Graph, inputs: Sequence[Input]) -> Input:
 def inputs_for(
     graph: Graph, inputs: Inputs, model: Estimator, columns: Array | None
 ) -> Inputs:
-    """Return a model's columns of the inputs, as one float32 matrix where possible.
+    """Return a model's columns of the inputs, as one float32 matrix if possible.
 
-    Text, and a frame that the model picks columns from, stay as they came.
+    Inputs stay separate if any is text, or if the model selects columns itself with a
+    ColumnTransformer.
     """
-    named = list(inputs.items())
-    if len(named) > 1 and columns is not None:
-        named, columns = [named[i] for i in columns], None
-    has_text = any(is_text(typed_tensor) for _, typed_tensor in named)
-    picks_columns = any(key.endswith("__transformers") for key in model.get_params())
-    if has_text or (picks_columns and columns is None):
-        return dict(named)
-    matrix, kind = as_matrix(graph, [typed_tensor for _, typed_tensor in named])
+    named_inputs = list(inputs.items())
+    if len(named_inputs) > 1 and columns is not None:
+        named_inputs, columns = [named_inputs[i] for i in columns], None
+    has_text = any(is_text(typed_tensor) for _, typed_tensor in named_inputs)
+    has_column_transformer = any(
+        key.endswith("__transformers") for key in model.get_params()
+    )
+    if has_text or (has_column_transformer and columns is None):
+        return dict(named_inputs)
+    matrix, tensor_type = as_matrix(
+        graph, [typed_tensor for _, typed_tensor in named_inputs]
+    )
     if columns is not None:
         matrix = graph.columns(matrix, columns)
-        kind = type(kind)([None, len(columns)])
-    return {"X": (matrix, kind)}
+        tensor_type = type(tensor_type)([None, len(columns)])
+    return {"X": (matrix, tensor_type)}

@@ -25,7 +25,7 @@ from ._trees import total_of_trees
 
 
 def probabilities_of(graph: Graph, member: ForestMember, X: str) -> str:
-    """Do what `member.predict_proba` would do."""
+    """Add the nodes for `member.predict_proba(X)`, and return the output tensor."""
     if isinstance(member, TreeMember):
         return _tree(graph, member, X)
     logits = _LOGITS[type(member)](graph, member, X)
@@ -36,6 +36,7 @@ def probabilities_of(graph: Graph, member: ForestMember, X: str) -> str:
 
 
 def _tree(graph: Graph, member: TreeMember, X: str) -> str:
+    """Return a tree member's probabilities; an oblique tree projects X first."""
     if isinstance(member, ObliqueTree):
         columns, directions = member.projection_
         X = graph.to_float(
@@ -48,6 +49,7 @@ def _tree(graph: Graph, member: TreeMember, X: str) -> str:
 
 
 def _quadratic(graph: Graph, member: QuadraticMember, X: str) -> str:
+    """Return a QuadraticMember's logits: intercept - squared whitened distance / 2."""
     whitened = _affine(
         graph, _bounded(graph, member, X, member.columns_), member.coef_.T
     )
@@ -59,6 +61,7 @@ def _quadratic(graph: Graph, member: QuadraticMember, X: str) -> str:
 
 
 def _network(graph: Graph, member: NetworkMember, X: str) -> str:
+    """Return a NetworkMember's logits: squash the inputs, then apply ReLU layers."""
     values = _bounded(graph, member, X, member.columns_)
     relative = graph.op("Div", graph.op("Mul", values, values), SQUASH**2)
     values = graph.op("Div", values, graph.op("Sqrt", graph.op("Add", relative, 1.0)))
@@ -68,15 +71,19 @@ def _network(graph: Graph, member: NetworkMember, X: str) -> str:
 
 
 def _boosted(graph: Graph, member: BoostedMember, X: str) -> str:
+    """Return a BoostedMember's logits: the intercept plus its trees' leaf values."""
     inputs = [graph.columns(X, member.columns_)] if len(member.columns_) else []
     if n_coded := len(member.starts_):
-        described = _by_code(graph, member, X, member.categories_, member.starts_)
+        category_features = _by_code(
+            graph, member, X, member.categories_, member.starts_
+        )
         shape = np.array([-1, n_coded * member.categories_.shape[1]], np.int64)
-        inputs.append(graph.op("Reshape", described, shape))
+        inputs.append(graph.op("Reshape", category_features, shape))
     features, thresholds, leaves = member.trees_
-    asked = graph.columns(graph.op("Concat", *inputs, axis=1), features.T)
-    answers = graph.to_float(graph.op("Greater", asked, thresholds.T))
-    leaf = graph.to_integer(graph.op("MatMul", answers, DIGITS.astype(np.float32)))
+    split_values = graph.columns(graph.op("Concat", *inputs, axis=1), features.T)
+    goes_right = graph.to_float(graph.op("Greater", split_values, thresholds.T))
+    # The results of a tree's comparisons are the binary digits of its leaf index.
+    leaf = graph.to_integer(graph.op("MatMul", goes_right, DIGITS.astype(np.float32)))
     leaf = graph.op(
         "Add", leaf, leaves.shape[1] * np.arange(len(leaves), dtype=np.int64)
     )
@@ -85,23 +92,27 @@ def _boosted(graph: Graph, member: BoostedMember, X: str) -> str:
 
 
 def _wide(graph: Graph, member: WideMember, X: str) -> str:
+    """Return a WideMember's logits: a sum of linear, spline and category terms."""
     design, coef = member.layout_.wide, member.coef_
-    n_plain = len(design.uncoded)
+    n_linear = len(design.uncoded)
     terms = []
-    if n_plain:
+    if n_linear:
         values = _bounded(graph, member, X, design.uncoded)
-        terms.append(graph.op("MatMul", values, design.scale * coef[:n_plain]))
-    heights = coef[n_plain : n_plain + design.knots.size].reshape(
+        terms.append(graph.op("MatMul", values, design.scale * coef[:n_linear]))
+    heights = coef[n_linear : n_linear + design.knots.size].reshape(
         -1, N_KNOTS, coef.shape[1]
     )
     if len(design.splined):
-        # A number climbs from its first knot's height, by a share of each later step.
+        # A linear spline is its first knot's height plus, for each segment, the rise
+        # times the fraction of the segment that lies below the value.
         feature, knot = np.nonzero(np.isfinite(design.knots[:, 1:]))
         low, high = design.knots[feature, knot], design.knots[feature, knot + 1]
         values = _bounded(graph, member, X, design.splined[feature])
-        share = graph.op("Div", graph.op("Sub", values, low), high - low)
-        share = graph.op("Min", graph.op("Max", share, 0.0), 1.0)
-        terms.append(graph.op("MatMul", share, np.diff(heights, axis=1)[feature, knot]))
+        fraction = graph.op("Div", graph.op("Sub", values, low), high - low)
+        fraction = graph.op("Min", graph.op("Max", fraction, 0.0), 1.0)
+        terms.append(
+            graph.op("MatMul", fraction, np.diff(heights, axis=1)[feature, knot])
+        )
     if len(design.starts):
         terms.append(_sum(graph, _by_code(graph, member, X, coef, design.starts), 1))
     return graph.op(
@@ -130,13 +141,16 @@ def _sum(graph: Graph, tensor: str, axis: int) -> str:
 def _by_code(
     graph: Graph, member: ForestMember, X: str, table: Array, starts: Array
 ) -> str:
-    """Return each category's row of a table: (n_samples, n_coded, n_columns)."""
+    """Look up each categorical feature's row of `table`, at `starts` + its code.
+
+    The result has shape (n_samples, n_categorical_features, table.shape[1]).
+    """
     codes = graph.to_integer(graph.columns(X, member.layout_.codes))
     return graph.op("Gather", table, graph.op("Add", codes, starts.astype(np.int64)))
 
 
 def _bounded(graph: Graph, member: ForestMember, X: str, columns: Array) -> str:
-    """Return some features within their known range, in float64."""
+    """Return `columns` of X in float64, limited to the range known from `fit`."""
     known = member.layout_.known_range
     if id(known) not in graph.shared:
         graph.shared[id(known)] = _within_range(graph, known, X)
@@ -144,7 +158,11 @@ def _bounded(graph: Graph, member: ForestMember, X: str, columns: Array) -> str:
 
 
 def _within_range(graph: Graph, known: KnownRange, X: str) -> str:
-    """Do what the known range would do."""
+    """Add the nodes that limit X to the training range, as `KnownRange` does.
+
+    Values are clipped. Unless `known.only_clips`, a far outlier is first pulled towards
+    a linear estimate from its partner features.
+    """
 
     def clipped(values: str) -> str:
         return graph.op("Min", graph.op("Max", values, known.low), known.high)

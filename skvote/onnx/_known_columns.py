@@ -18,14 +18,14 @@ class KnownColumns:
     """The names of columns, by how the model encodes them. An array is named "X"."""
 
     text: set[str] = field(default_factory=set)
-    text_with_gaps: set[str] = field(default_factory=set)  # a gap is a category there
+    text_with_gaps: set[str] = field(default_factory=set)  # missing is a category
     integer_categories: set[str] = field(default_factory=set)
     fed_as_integers: set[str] = field(default_factory=set)
     forests_categories: list[tuple[str, Category]] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Estimator) -> Self:
-        """Ask each forest and each encoder of categories, however deep it lies."""
+        """Collect column types from all forests and category encoders in `model`."""
         known = cls()
         for part in _fitted_parts(model):
             if isinstance(part, VotingForestClassifier):
@@ -35,6 +35,7 @@ class KnownColumns:
         return known
 
     def _add_forest(self, forest: VotingForestClassifier) -> None:
+        """Record the columns that a forest treats as text categories."""
         encoder = forest.encoder_
         for reading in encoder.readings_:
             if isinstance(reading, Category) and encoder.has_text_[reading.column]:
@@ -43,6 +44,7 @@ class KnownColumns:
                 self.forests_categories.append((name, reading))
 
     def _add_encoder(self, encoder: Estimator) -> None:
+        """Record which of an encoder's columns have integer or text categories."""
         names = getattr(encoder, "feature_names_in_", ["X"] * encoder.n_features_in_)
         for name, categories in zip(names, encoder.categories_, strict=True):
             if categories.dtype.kind in "iu":
@@ -58,6 +60,7 @@ class KnownColumns:
 
 
 def _fitted_parts(value: Any) -> Iterator[Estimator]:
+    """Yield the estimators nested in `value`, skipping unfitted voting ensembles."""
     if isinstance(value, BaseVotingClassifier):
         if value.__sklearn_is_fitted__():
             yield value

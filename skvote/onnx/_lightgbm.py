@@ -42,7 +42,7 @@ def lightgbm_features(
             and not (is_frame(row) or issparse(row))
             and np.asarray(row).dtype.kind in "iu"
         ):
-            X = graph.to_double(graph.to_float(X))  # as it does to an array of integers
+            X = graph.to_double(graph.to_float(X))  # LightGBM casts integers to float32
         return X if columns is None else graph.columns(X, columns)
     frame_columns = list(inputs.values())
     if not hasattr(row, "iloc") or row.shape[1] != len(frame_columns):
@@ -68,9 +68,9 @@ def _codes(graph: Graph, column: Input, categories: list[Any]) -> str:
         field, keys = "keys_strings", [text_of(plain(key)) for key in keys]
     elif all(float(key).is_integer() for key in keys):  # float32 would merge large ones
         field, keys = "keys_int64s", list(map(int, keys))
-        is_whole = graph.op("Equal", graph.op("Floor", tensor), tensor)
-        no_key = np.int64(min(keys, default=0) - 1)
-        tensor = graph.op("Where", is_whole, graph.to_integer(tensor), no_key)
+        is_integer = graph.op("Equal", graph.op("Floor", tensor), tensor)
+        unused_key = np.int64(min(keys, default=0) - 1)
+        tensor = graph.op("Where", is_integer, graph.to_integer(tensor), unused_key)
     else:
         field, keys = "keys_floats", list(map(float, keys))
         tensor = graph.to_float(tensor)
@@ -110,13 +110,20 @@ def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
     margins = graph.op("Mul", graph.to_double(margins), factor)
     if objective == "multiclass":
         return graph.op("Softmax", margins, axis=1)
-    chances = graph.op("Sigmoid", margins)
+    probabilities = graph.op("Sigmoid", margins)
     if objective == "multiclassova":
-        return chances
-    return graph.op("Concat", graph.op("Sub", 1.0, chances), chances, axis=1)
+        return probabilities
+    return graph.op(
+        "Concat", graph.op("Sub", 1.0, probabilities), probabilities, axis=1
+    )
 
 
 def _add_tree(fields: dict[str, Any], root: Any, tree: int, target: int) -> None:
+    """Append one dumped LightGBM tree to the TreeEnsembleRegressor `fields`.
+
+    `tree` is the tree's number, and `target` the output that it adds to.
+    """
+
     def add(names: tuple[str, ...], *values: Any) -> None:
         for name, value in zip(names, values, strict=True):
             fields[name].append(value)
@@ -136,15 +143,15 @@ def _add_tree(fields: dict[str, Any], root: Any, tree: int, target: int) -> None
             nodes.append(node["left_child"])
         right, threshold = node["right_child"], node["threshold"]
         if node["decision_type"] == "<=":
-            # Where fitting met no NaN, LightGBM takes it for 0.
-            met_nan = node["missing_type"] == "NaN"
+            # If the feature had no NaN in training, LightGBM treats NaN as 0.
+            saw_nan_in_fit = node["missing_type"] == "NaN"
             mode = "BRANCH_LEQ"
-            nan_goes_left = node["default_left"] if met_nan else threshold >= 0
+            nan_goes_left = node["default_left"] if saw_nan_in_fit else threshold >= 0
         else:  # a set of categories becomes a chain of nodes with one left child
-            threshold, _, others = str(threshold).partition("||")
+            threshold, _, other_categories = str(threshold).partition("||")
             mode, nan_goes_left = "BRANCH_EQ", False
-            if others:
-                right = node | {"threshold": others, "left_id": left}
+            if other_categories:
+                right = node | {"threshold": other_categories, "left_id": left}
         split = mode, node["split_feature"], float(threshold)
         add(_NODE_FIELDS, tree, i, *split, left, len(nodes), int(nan_goes_left))
         nodes.append(right)

@@ -42,7 +42,7 @@ class Ballot(NamedTuple):
 def cast_ballot(
     graph: Graph, reader: ClassifierReader, inputs: Inputs, columns: Array | None = None
 ) -> Ballot:
-    """Do what `reader` would do, on these columns of the inputs."""
+    """Add the nodes for one member's ballot on `columns`, as `reader` computes it."""
     with naming_member(reader.name, "exporting"):
         ballot = _ballot_of(graph, reader.estimator, reader.method, inputs, columns)
     return _under_all_classes(graph, ballot, reader)
@@ -51,7 +51,7 @@ def cast_ballot(
 def _ballot_of(
     graph: Graph, member: Estimator, method: str, inputs: Inputs, columns: Array | None
 ) -> Ballot:
-    """Take a member apart, down to the models that score the classes."""
+    """Return a member's ballot tensors, recursing into wrappers and pipelines."""
     model, columns, _, adjusts_scores, _ = unwrap_member(member, columns)
     if adjusts_scores:
         raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
@@ -82,7 +82,7 @@ def _ballot_of(
 
 
 def _by_method(graph: Graph, scores: str, model: Estimator, method: str) -> Ballot:
-    """Return the ballot of a model that predicts the class with the highest score."""
+    """Return `scores` as a ballot, one-hot encoded if `method` is "predict"."""
     if method == "predict":
         scores = graph.op("Gather", np.eye(len(model.classes_)), graph.argmax(scores))
     return _from_scores(graph, scores)
@@ -91,7 +91,7 @@ def _by_method(graph: Graph, scores: str, model: Estimator, method: str) -> Ball
 def _through_transformers(
     graph: Graph, pipeline: Pipeline, inputs: Inputs
 ) -> tuple[Inputs, Estimator]:
-    """Return what reaches a pipeline's last step, and that step."""
+    """Convert a pipeline's transformers; return their output and the last step."""
     from skl2onnx.common.data_types import FloatTensorType
 
     *before, last = steps_of(pipeline)
@@ -103,20 +103,22 @@ def _through_transformers(
 
 
 def _mean_of_folds(graph: Graph, folds: list[Ballot], method: str) -> Ballot:
-    """Do what `FoldMean` would do."""
+    """Average the fold models' ballots, as `FoldMean` does for `method`."""
     if method == "decision_function":
         margins = [graph.to_double(fold.order) for fold in folds]
-        known = [
+        knows_class = [
             graph.to_double(graph.op("Greater", margin, _LAST / 2))
             for margin in margins
         ]
-        pairs = zip(margins, known, strict=True)
+        pairs = zip(margins, knows_class, strict=True)
         total = graph.op("Sum", *(graph.op("Mul", *pair) for pair in pairs))
-        return _from_margins(graph, graph.op("Div", total, graph.op("Sum", *known)))
+        return _from_margins(
+            graph, graph.op("Div", total, graph.op("Sum", *knows_class))
+        )
     total = graph.op("Sum", *(fold.scores for fold in folds))
-    if method == "predict":  # a part of a vote breaks ties for the earliest fold
-        extras = [graph.op("Div", f.scores, i + 2.0) for i, f in enumerate(folds)]
-        total = graph.leaders(graph.op("Add", total, graph.op("Max", *extras)))
+    if method == "predict":  # a fractional bonus gives ties to the earliest fold
+        tie_bonuses = [graph.op("Div", f.scores, i + 2.0) for i, f in enumerate(folds)]
+        total = graph.leaders(graph.op("Add", total, graph.op("Max", *tie_bonuses)))
     return _from_scores(graph, graph.shares(total))
 
 
@@ -142,40 +144,45 @@ def _converted_ballot(
         )
     # skl2onnx gets this model's margins right, but not its binary probabilities.
     by_margin |= type(model) is LinearDiscriminantAnalysis and method != "predict"
-    wanted = {"zipmap": False}
+    options = {"zipmap": False}
     if by_margin:
-        wanted["raw_scores"] = True
+        options["raw_scores"] = True
     if type(model) is LinearSVC:  # it gives margins anyway, and takes no such options
-        wanted = {}
-    label, scores = converted(graph, model, inputs, **wanted)[:2]
+        options = {}
+    label, scores = converted(graph, model, inputs, **options)[:2]
     if method == "predict":
         return _from_scores(graph, _one_hot(graph, label, np.asarray(model.classes_)))
     if not by_margin:
         return _from_scores(graph, scores)
     if len(model.classes_) == 2:
-        second = graph.columns(graph.to_float(scores), [-1, -1])
-        scores = graph.op("Mul", second, np.array([0, 1], np.float32))
+        # Binary margins become two columns: 0, and the positive class's margin.
+        positive_margin = graph.columns(graph.to_float(scores), [-1, -1])
+        scores = graph.op("Mul", positive_margin, np.array([0, 1], np.float32))
     return _from_margins(graph, scores)
 
 
 def _under_all_classes(
     graph: Graph, ballot: Ballot, reader: ClassifierReader
 ) -> Ballot:
-    """Reorder the columns, and put the classes that the member lacks last."""
+    """Align a ballot to the ensemble's classes, ranking unknown classes last."""
     if reader.columns is None:
         return ballot
-    known = np.isin(np.arange(len(reader.classes)), reader.columns)
-    source = np.zeros(len(known), dtype=int)
-    source[reader.columns] = range(reader.n_known)
+    is_known = np.isin(np.arange(len(reader.classes)), reader.columns)
+    source_columns = np.zeros(len(is_known), dtype=int)
+    source_columns[reader.columns] = range(reader.n_known)
     return Ballot(
-        graph.op("Where", known, graph.columns(ballot.scores, source), 0.0),
+        graph.op("Where", is_known, graph.columns(ballot.scores, source_columns), 0.0),
         graph.op(
-            "Where", known, graph.columns(ballot.order, source), np.float32(_LAST)
+            "Where",
+            is_known,
+            graph.columns(ballot.order, source_columns),
+            np.float32(_LAST),
         ),
     )
 
 
 def _one_hot(graph: Graph, label: str, classes: Array) -> str:
+    """Return the one-hot encoding of the predicted `label` tensor over `classes`."""
     is_text = isinstance(classes[0], str)
     keys = (
         {"keys_strings": classes.tolist()}

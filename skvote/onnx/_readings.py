@@ -23,45 +23,54 @@ _MOST_SPACES = 64  # the longest blank text that the graph knows
 
 
 def numbers_of(graph: Graph, reading: Reading, column: Input) -> str:
-    """Do what `reading.numbers` would do."""
+    """Add the nodes that convert a column to numbers, as `reading.numbers` does."""
     if is_text(column):
         assert isinstance(reading, Category)
         return _codes_of_text(graph, reading, column[0])
     tensor = graph.to_double(column[0])
     quantity = reading.quantity if isinstance(reading, Category) else reading
     if isinstance(quantity, Time) and True in quantity.had_zone:
-        tensor = _by_the_clocks_of(graph, quantity.clocks, tensor)
+        tensor = _to_local_time(graph, quantity.clocks, tensor)
     if not isinstance(reading, Category):
         return tensor
-    gap = float(reading.read(None))
+    missing_code = float(reading.read(None))
     return graph.op(
-        "Where", graph.is_nan(tensor), gap, _codes_of_numbers(graph, reading, tensor)
+        "Where",
+        graph.is_nan(tensor),
+        missing_code,
+        _codes_of_numbers(graph, reading, tensor),
     )
 
 
 def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
-    """Look text up in a list of spellings, since ONNX cannot trim or fold it."""
+    """Map text to category codes by lookup, as ONNX cannot strip or case-fold."""
     codes = codes_by_spelling(category) or {"": category.unknown}
     return graph.look_up(tensor, "keys_strings", codes, category.unknown)
 
 
 def codes_by_spelling(category: Category) -> dict[str, float]:
-    """Return the code of each spelling that the graph knows."""
+    """Return the category code of each case and whitespace variant to export."""
     spellings = {" " * length for length in range(_MOST_SPACES + 1)} | {
         "\t",
         "True",
         "False",
     }
-    for known in category.codes:
-        bare = known.strip()
-        for text in (bare, bare.lower(), bare.upper(), bare.title(), bare.capitalize()):
-            spellings |= {known, text, f" {text}", f"{text} ", f" {text} "}
+    for category_text in category.codes:
+        stripped = category_text.strip()
+        for text in (
+            stripped,
+            stripped.lower(),
+            stripped.upper(),
+            stripped.title(),
+            stripped.capitalize(),
+        ):
+            spellings |= {category_text, text, f" {text}", f"{text} ", f" {text} "}
     codes = {text: category.read(plain(text)) for text in sorted(spellings)}
     return {text: code for text, code in codes.items() if code != category.unknown}
 
 
 def unreachable_by_number(category: Category) -> list[str]:
-    """Return the known values that no number stands for, or no number of their own."""
+    """Return the categories that no numeric input would be mapped to."""
     reached = {*_numbers_known_to(category).values(), category.codes.get("")}
     return [text for text, code in category.codes.items() if code not in reached]
 
@@ -75,25 +84,35 @@ def _numbers_known_to(category: Category) -> dict[float, int]:
 
 
 def _codes_of_numbers(graph: Graph, category: Category, tensor: str) -> str:
-    """Look small numbers up as float32, as `Category` does, and others exactly."""
+    """Map a numeric tensor to category codes.
+
+    Small numbers are matched in float32, as in `Category`. Large numbers are matched as
+    integer thousandths.
+    """
     unknown = category.unknown
-    small, whole = {float(ROUNDED_BELOW): unknown}, {0: unknown}  # neither may be empty
+    small_codes, large_codes = (
+        {float(ROUNDED_BELOW): unknown},
+        {0: unknown},
+    )  # ONNX needs a key
     for number, code in _numbers_known_to(category).items():
         if abs(number) < ROUNDED_BELOW:
-            small[float(number)] = code
+            small_codes[float(number)] = code
         elif abs(number) < 2**53:
-            whole[round(1000.0 * number)] = code
+            large_codes[round(1000.0 * number)] = code
     thousandths = graph.to_integer(graph.op("Round", graph.op("Mul", tensor, 1000.0)))
     return graph.op(
         "Where",
         graph.op("Less", graph.op("Abs", tensor), ROUNDED_BELOW),
-        graph.look_up(graph.to_float(tensor), "keys_floats", small, unknown),
-        graph.look_up(thousandths, "keys_int64s", whole, unknown),
+        graph.look_up(graph.to_float(tensor), "keys_floats", small_codes, unknown),
+        graph.look_up(thousandths, "keys_int64s", large_codes, unknown),
     )
 
 
-def _by_the_clocks_of(graph: Graph, zone: tzinfo, seconds: str) -> str:
-    """Turn seconds since 1970 in UTC into those that a zone's clocks show."""
+def _to_local_time(graph: Graph, zone: tzinfo, seconds: str) -> str:
+    """Convert UTC seconds since 1970 to local wall-clock seconds in `zone`.
+
+    ONNX has no time zones, so the graph lists every change of the zone's UTC offset.
+    """
 
     def offset(moment: float) -> float:
         in_utc = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)

@@ -27,15 +27,19 @@ def register() -> None:
         "output_class_labels": [False, True],
     }
     options["nocl"] = [False]  # skl2onnx asks for it; True would drop the labels
-    options["row"] = None  # `export` gives one, in a list
+    options["row"] = None  # `export` passes a list with one sample row
     register_converter = require("skl2onnx", "onnx").update_registered_converter
-    for kind in (
+    for ensemble_type in (
         VotingEnsembleClassifier,
         VotingCommitteeClassifier,
         VotingForestClassifier,
     ):
         register_converter(
-            kind, f"Skvote{kind.__name__}", _declare_outputs, _convert, options=options
+            ensemble_type,
+            f"Skvote{ensemble_type.__name__}",
+            _declare_outputs,
+            _convert,
+            options=options,
         )
     register_converter(
         CascadeClassifier,
@@ -48,16 +52,20 @@ def register() -> None:
 
 
 def _declare_outputs(operator: Any) -> None:
+    """Set the types and shapes of the label and probability outputs for skl2onnx."""
     from skl2onnx.common import data_types as types
 
     labels = onnx_labels(operator.raw_operator)
     n_rows = operator.inputs[0].type.shape[0]
-    kind = types.StringTensorType if labels.dtype == object else types.Int64TensorType
-    operator.outputs[0].type = kind([n_rows])
+    label_type = (
+        types.StringTensorType if labels.dtype == object else types.Int64TensorType
+    )
+    operator.outputs[0].type = label_type([n_rows])
     operator.outputs[1].type = types.FloatTensorType([n_rows, len(labels)])
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Build the ONNX graph of a fitted ensemble; skl2onnx calls this converter."""
     ensemble = operator.raw_operator
     graph = Graph(scope, container)
     if ensemble.tie_break != "first":

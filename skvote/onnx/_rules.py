@@ -43,7 +43,7 @@ _TOLERANCE = 1e-6
 
 
 def tally(rule: Any, votes: Votes, weights: Array) -> str:
-    """Return totals to which the support is proportional."""
+    """Return a tensor of per-class totals under `rule`, proportional to the support."""
     # Exactly these types: a subclass may count in its own way.
     if type(rule) not in _TALLIES:
         raise ValueError(
@@ -54,7 +54,7 @@ def tally(rule: Any, votes: Votes, weights: Array) -> str:
     totals = _TALLIES[type(rule)](rule, votes, weights)
     if not isinstance(rule, ClassLearner) or not unlearnt_classes(rule).any():
         return totals
-    # Where the sum rule elects a class that the combiner never learnt, it stands.
+    # Use the sum rule on rows where it picks a class the combiner was not trained on.
     graph = votes.graph
     mean = votes.mean_of(confidences, weights)
     winner = graph.argmax(level_ties(graph, mean))
@@ -63,7 +63,7 @@ def tally(rule: Any, votes: Votes, weights: Array) -> str:
 
 
 def level_ties(graph: Graph, totals: str, tolerance: float = _TOLERANCE) -> str:
-    """Raise the totals that are tied with a row's highest to that very value."""
+    """Set totals within the relative `tolerance` of the row maximum to that maximum."""
     best = graph.row_max(totals)
     slack = graph.op("Mul", graph.op("Abs", best), tolerance)
     tied = graph.op("Greater", totals, graph.op("Sub", best, slack))
@@ -71,31 +71,38 @@ def level_ties(graph: Graph, totals: str, tolerance: float = _TOLERANCE) -> str:
 
 
 def _product(rule: ProductRule, votes: Votes, weights: Array) -> str:
+    """Build ProductRule's tally: the weighted geometric mean of the confidences."""
     mean = votes.graph.op("Exp", votes.mean_of(LogConfidence(rule.floor), weights))
     # The logarithms are large, and so is their rounding.
     return level_ties(votes.graph, mean, -np.log(rule.floor) * _TOLERANCE)
 
 
 def _selection(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
+    """Build EnsembleSelection's tally: the wrapped rule with the learnt weights."""
     factors = rule.weights_[votes.positions_for(rule).argsort()]
     return tally(rule.wrapped_rules()[0], votes, with_learnt_factors(weights, factors))
 
 
 def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
+    """Build Blend's tally: a softmax over the members' mixture and log terms."""
     graph = votes.graph
     positions = votes.positions_for(rule)
     formula = blend_formula(rule, weights[positions])
     if formula.kinds is None:
         mixture = votes.mean_of(probabilities, formula.weights[positions.argsort()])
     else:
-        by_kind = [
+        weights_by_kind = [
             weights * (formula.kinds == kind) for kind in range(len(formula.weights))
         ]
-        means = [
-            votes.mean_of(probabilities, of_kind if of_kind.any() else weights)
-            for of_kind in by_kind
+        kind_means = [
+            votes.mean_of(
+                probabilities, kind_weights if kind_weights.any() else weights
+            )
+            for kind_weights in weights_by_kind
         ]
-        mixture = graph.weighted_sum(means, formula.weights / formula.weights.sum())
+        mixture = graph.weighted_sum(
+            kind_means, formula.weights / formula.weights.sum()
+        )
     terms = [graph.op("Log", graph.op("Add", mixture, formula.floor)), mixture]
     slopes = [formula.slopes[0], formula.slopes[1] * STRETCH]
     if rule.pooled_:
@@ -106,7 +113,7 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
             if formula.kinds is None:
                 voter_support = votes.points_of(positions[i], probabilities)
             else:
-                voter_support = means[i]
+                voter_support = kind_means[i]
             terms.append(graph.op("Log", graph.op("Add", voter_support, MEMBER_FLOOR)))
             slopes.append(formula.exponents[i])
     logits = graph.op("Add", graph.weighted_sum(terms, slopes), formula.offsets)
@@ -114,20 +121,21 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
 
 
 def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
+    """Build Stacking's tally: its classifier's scores on standardised ballots."""
     from skl2onnx.common.data_types import DoubleTensorType
 
     graph = votes.graph
     classes = rule.classes_
     formula = stacking_formula(rule)
     if rule.pooled_:
-        parts = [votes.mean_of(points, weights) for points in formula.pooled]
+        feature_blocks = [votes.mean_of(points, weights) for points in formula.pooled]
     else:
         voters = votes.positions_for(rule)[formula.voters]
         if set(voters) != set(np.flatnonzero(weights)):
             raise ValueError(
                 "Unpooled Stacking needs the members that it was trained on."
             )
-        parts = [
+        feature_blocks = [
             _centred_margins(votes, i)
             if has_margins
             else votes.points_of(i, confidences)
@@ -135,9 +143,11 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
                 voters, formula.has_margins[formula.voters], strict=True
             )
         ]
-    profile = graph.op("Sub", graph.op("Concat", *parts, axis=1), formula.mean)
-    profile = graph.op("Div", profile, formula.scale)
-    inputs = [(profile, DoubleTensorType([None, len(parts) * len(classes)]))]
+    features = graph.op(
+        "Sub", graph.op("Concat", *feature_blocks, axis=1), formula.mean
+    )
+    features = graph.op("Div", features, formula.scale)
+    inputs = [(features, DoubleTensorType([None, len(feature_blocks) * len(classes)]))]
     if rule.passthrough:
         inputs.append(votes.matrix)
     matrix = as_matrix(graph, inputs)
@@ -146,34 +156,45 @@ def _stacking(rule: Stacking, votes: Votes, weights: Array) -> str:
 
 
 def _centred_margins(votes: Votes, member: int) -> str:
+    """Recover a member's margins, centred on 0, by undoing the softmax."""
     n_classes = len(votes.members.classes)
     centring = np.eye(n_classes) - 1 / n_classes
     return votes.graph.op("MatMul", votes.points_of(member, LOG_OF_SOFTMAX), centring)
 
 
 def _kernel(rule: KernelStacker, votes: Votes, weights: Array) -> str:
+    """Build KernelStacker's tally.
+
+    It is the Gaussian similarity to each landmark, times `coef`, plus `priors`, clipped
+    at 0.
+    """
     graph = votes.graph
     pooled, voters, centre, scale, landmarks, coef, priors = kernel_formula(rule)
     if rule.pooled_:
-        parts = [votes.mean_of(points, weights) for points in pooled]
+        feature_blocks = [votes.mean_of(points, weights) for points in pooled]
     else:
-        mean = cache(lambda: votes.mean_of(probabilities, weights))  # for the absent
-        parts = [
+        # The mean ballot replaces a member of weight 0.
+        mean = cache(lambda: votes.mean_of(probabilities, weights))
+        feature_blocks = [
             graph.op(
                 "Sqrt", votes.points_of(i, probabilities) if weights[i] else mean()
             )
             for i in votes.positions_for(rule)[voters]
         ]
-    points = graph.op("Sub", graph.op("Concat", *parts, axis=1), centre)
+    points = graph.op("Sub", graph.op("Concat", *feature_blocks, axis=1), centre)
     points = graph.op("Mul", points, scale)
-    lengths = graph.row_sum(graph.op("Mul", points, points))
-    lengths = graph.op("Add", lengths, (landmarks**2).sum(axis=1))
-    exponent = graph.op("Sub", graph.op("MatMul", points, 2 * landmarks.T), lengths)
+    # -|x - landmark|^2 = 2 x.landmark - |x|^2 - |landmark|^2
+    squared_norms = graph.row_sum(graph.op("Mul", points, points))
+    squared_norms = graph.op("Add", squared_norms, (landmarks**2).sum(axis=1))
+    exponent = graph.op(
+        "Sub", graph.op("MatMul", points, 2 * landmarks.T), squared_norms
+    )
     totals = graph.op("MatMul", graph.op("Exp", exponent), coef)
     return graph.op("Max", graph.op("Add", totals, priors), 0.0)
 
 
 def _corrected(rule: CorrectedBlend, votes: Votes, weights: Array) -> str:
+    """Build CorrectedBlend's tally: a softmax over the supports of its two parts."""
     if "local" in rule.parts_:
         raise ValueError(
             "This 'auto' was fitted by skvote 0.1 and searches stored rows, so it "

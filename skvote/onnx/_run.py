@@ -37,6 +37,7 @@ def convert_and_run(
 
 
 def _type_of(values: Array) -> Any:
+    """Return the skl2onnx tensor type of an array, for any number of rows."""
     from skl2onnx.common import data_types as types
 
     shape = [None, *values.shape[1:]]
@@ -44,8 +45,8 @@ def _type_of(values: Array) -> Any:
         return types.StringTensorType(shape)
     if values.dtype == np.int64:
         return types.Int64TensorType(shape)
-    is_single = values.dtype == np.float32
-    return (types.FloatTensorType if is_single else types.DoubleTensorType)(shape)
+    is_float32 = values.dtype == np.float32
+    return (types.FloatTensorType if is_float32 else types.DoubleTensorType)(shape)
 
 
 def _as_declared(
@@ -58,15 +59,15 @@ def _as_declared(
     for declared, values in zip(
         exported.graph.input, _in_order(arrays, types), strict=True
     ):
-        kind = declared.type.tensor_type
-        shape = [len(values), -1][: len(kind.shape.dim)]
-        dtype = tensor_dtype_to_np_dtype(kind.elem_type)
+        tensor_type = declared.type.tensor_type
+        shape = [len(values), -1][: len(tensor_type.shape.dim)]
+        dtype = tensor_dtype_to_np_dtype(tensor_type.elem_type)
         feed[declared.name] = np.asarray(values, dtype).reshape(shape)
     return feed
 
 
 def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Array]:
-    """Match the arrays to the inputs, which the user may have declared."""
+    """Return one array per declared input: by name, stacked, or else by position."""
     names = [name for name, _ in types]
     if set(names) <= arrays.keys():
         return [arrays[name] for name in names]
@@ -78,12 +79,12 @@ def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Ar
 def _with_own_options(
     options: dict[Any, Any], ensemble: Estimator, row: Data
 ) -> dict[Any, Any]:
-    """Ask for a plain matrix, and show the converter a row as the ensemble gets it.
+    """Add the ensemble's converter options: no ZipMap, and a sample input `row`.
 
-    skl2onnx takes options by model, or else as those of the last step.
+    skl2onnx accepts options keyed by model, or a flat dict for the last step.
     """
-    plain = {"zipmap": False, "row": [row]}
+    own_options = {"zipmap": False, "row": [row]}
     if options and all(isinstance(key, str) for key in options):
-        return options | plain
+        return options | own_options
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
-    return options | {id(ensemble): for_ensemble | plain}
+    return options | {id(ensemble): for_ensemble | own_options}

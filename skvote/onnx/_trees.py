@@ -16,7 +16,7 @@ from ._graph import Graph
 
 
 def trees_of(model: Estimator) -> list[Estimator]:
-    """Return the trees whose mean is a model's probabilities, if there are such."""
+    """Return the trees that a decision tree or forest averages; [] for other models."""
     # Exactly these types: a subclass may predict in its own way.
     if type(model) in (RandomForestClassifier, ExtraTreesClassifier):
         return model.estimators_
@@ -30,13 +30,14 @@ def total_of_trees(
     points: Points,
     n_classes: int,
 ) -> str:
-    """Return the weighted sum of `points`, given each tree, its columns and weight.
+    """Return the weighted sum, over trees, of the per-class scores at their leaves.
 
-    Each leaf holds its ballot's points. To keep most of them zero, the lowest is taken
-    off, and added up in a column of its own.
+    `trees` yields (model, columns, weight), and `points` maps a leaf's probabilities to
+    scores. To keep the leaves sparse, each leaf's minimum is subtracted and summed in
+    an extra column.
     """
     fields: dict[str, list[Any]] = defaultdict(list)
-    for number, (model, columns, weight) in enumerate(trees):
+    for tree_id, (model, columns, weight) in enumerate(trees):
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
         ballots = plain_ballots(values_at(tree, leaves)[None].clip(0))
@@ -45,12 +46,12 @@ def total_of_trees(
         leaf_points = weight * np.hstack([leaf_points - lowest, lowest])
         leaf, column = leaf_points.nonzero()
         targets = {
-            "target_treeids": np.full(len(leaf), number),
+            "target_treeids": np.full(len(leaf), tree_id),
             "target_nodeids": leaves[leaf],
             "target_ids": column,
             "target_weights": leaf_points[leaf, column],
         }
-        for name, values in (_nodes(tree, columns, number) | targets).items():
+        for name, values in (_nodes(tree, columns, tree_id) | targets).items():
             fields[name] += values.tolist()
     totals = graph.op(
         "TreeEnsembleRegressor",
@@ -61,8 +62,8 @@ def total_of_trees(
         **fields,  # type: ignore[arg-type]
     )
     totals = graph.to_double(totals)
-    above = graph.columns(totals, range(n_classes))
-    return graph.op("Add", above, graph.columns(totals, [n_classes]))
+    above_minimum = graph.columns(totals, range(n_classes))
+    return graph.op("Add", above_minimum, graph.columns(totals, [n_classes]))
 
 
 def _nodes(tree: Any, columns: Array | None, number: int) -> dict[str, Array]:

@@ -24,7 +24,7 @@ from ._trees import total_of_trees
 
 
 class Votes:
-    """Converts each member once, and only if a rule needs it."""
+    """The members' ballots as ONNX tensors, each converted once and on demand."""
 
     def __init__(self, graph: Graph, inputs: Inputs, members: Members) -> None:
         self.graph, self.members = graph, members
@@ -38,12 +38,12 @@ class Votes:
         return as_matrix(self.graph, list(self._inputs.values()))
 
     def positions_for(self, rule: Any) -> Array:
-        """Return the members in the order in which a trained combiner knows them."""
+        """Return the members' indices, in the order that `rule` was trained on."""
         check_members_are_known(rule, self.members.names, self.members.classes)
         return known_positions(rule, self.members.names).argsort()
 
     def among_absent(self, names: Array, kept: Array) -> "Votes":
-        """Return votes of all `names`, in which those not at `kept` have weight 0."""
+        """Return Votes over all `names`, with weight 0 for those not in `kept`."""
         source = np.zeros(len(names), dtype=int)  # any member stands in for the absent
         source[kept] = range(len(kept))
         if set(names[kept]) == set(self.members.names):  # a frozen order may differ
@@ -54,26 +54,30 @@ class Votes:
         return Votes(self.graph, self._inputs, members)
 
     def mean_of(self, points: Points, weights: Array) -> str:
-        """Return the weighted mean of the points that the members' ballots give."""
+        """Return the weighted mean over members of the per-class scores `points`.
+
+        If all voting members are plain trees, they share a single ONNX node.
+        """
         graph = self.graph
-        asked = np.flatnonzero(weights)
-        shares = weights[asked] / weights.sum()
-        trees = self.members.take(asked).convert_each(as_plain_tree)
+        voters = np.flatnonzero(weights)
+        shares = weights[voters] / weights.sum()
+        trees = self.members.take(voters).convert_each(as_plain_tree)
         if trees is None:
             return graph.weighted_sum(
-                [self.points_of(i, points) for i in asked.tolist()], shares
+                [self.points_of(i, points) for i in voters.tolist()], shares
             )
         # Equal weights become 1, so that float32 adds up whole votes exactly.
-        unit = shares.max()
+        largest_share = shares.max()
         n_classes = len(self.members.classes)
         weighted = [
-            (*tree, share / unit) for tree, share in zip(trees, shares, strict=True)
+            (*tree, share / largest_share)
+            for tree, share in zip(trees, shares, strict=True)
         ]
         total = total_of_trees(graph, self.matrix[0], weighted, points, n_classes)
-        return graph.op("Mul", total, unit)
+        return graph.op("Mul", total, largest_share)
 
     def points_of(self, member: int, points: Points) -> str:
-        """Return the points that one member's ballot gives."""
+        """Return the per-class scores that the function `points` gives one member."""
         graph = self.graph
         scores, order = self._ballot(member)
         if points is confidences:
@@ -87,11 +91,14 @@ class Votes:
         if points is first_choices:
             return graph.shares(graph.leaders(order))
         assert points is scaled_ranks
+        # Compute ranks, scaled to [0, 1], from pairwise wins minus losses.
         candidates, rivals = (
             graph.op("Unsqueeze", order, np.array([axis], np.int64)) for axis in (1, 2)
         )
-        duels = graph.op("Sign", graph.op("Sub", candidates, rivals))
-        net_wins = graph.op("ReduceSum", duels, np.array([1], np.int64), keepdims=0)
+        pairwise_signs = graph.op("Sign", graph.op("Sub", candidates, rivals))
+        net_wins = graph.op(
+            "ReduceSum", pairwise_signs, np.array([1], np.int64), keepdims=0
+        )
         step = 1 / max(1, 2 * (len(self.members.classes) - 1))
         return graph.op("Add", graph.op("Mul", graph.to_double(net_wins), step), 0.5)
 

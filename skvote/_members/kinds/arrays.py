@@ -1,4 +1,4 @@
-"""Small sums that several kinds of member need."""
+"""Small numerical helpers that several kinds of member share."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _ROUNDS_OF_CAPPING = 4
 
 
 def softmax(logits: Array) -> Array:
-    """Turn (n_classes, n_samples) logits, in place, into a row for each sample."""
+    """Map (n_classes, n_samples) logits in place to (n_samples, n_classes) softmax."""
     logits -= logits.max(axis=0)
     odds = np.exp(np.maximum(logits, -300), out=logits)  # underflows would be slow
     odds /= odds.sum(axis=0)
@@ -22,20 +22,21 @@ def softmax(logits: Array) -> Array:
 
 
 def class_means(X: Data, truth: Array, weight: Array) -> tuple[Array, Array]:
-    """Return each class's weight, and its mean row."""
+    """Return each class's total weight, and its weighted mean row of X."""
     sizes = np.bincount(truth, weight)
-    part = (weight / sizes[truth]).astype(X.dtype)
-    means: Any = csr_array((part, truth, np.arange(len(truth) + 1))).T @ X
+    share_of_class = (weight / sizes[truth]).astype(X.dtype)
+    # A sparse (n_classes, n_samples) matrix of weights averages all classes at once.
+    means: Any = csr_array((share_of_class, truth, np.arange(len(truth) + 1))).T @ X
     return sizes, (means.toarray() if issparse(means) else means).astype(np.float64)
 
 
 def between_classes(sizes: Array, means: Array) -> Array:
-    """Return how far the classes' means lie apart, in each column."""
+    """Return each column's between-class sum of squares, given `class_means`."""
     return sizes @ (means - sizes @ means / sizes.sum()) ** 2
 
 
 def by_class(X: Array, truth: Array, weight: Array) -> tuple[Array, Array, Array]:
-    """Return `class_means`, and the rows less their means, times their root weight."""
+    """Return class weights, class means, and residuals times `sqrt(weight)`."""
     sizes, means = class_means(X, truth, weight)
     return sizes, means, (X - means[truth]) * np.sqrt(weight)[:, None]
 
@@ -47,18 +48,18 @@ def promising_columns(
     if X.shape[1] <= most:
         return np.arange(X.shape[1])
     separation = between_classes(*class_means(X, truth, weight))
-    chances = shares(separation + separation.mean() / 10 + 1e-12)
-    return np.sort(rng.choice(X.shape[1], most, replace=False, p=chances))
+    probabilities = shares(separation + separation.mean() / 10 + 1e-12)
+    return np.sort(rng.choice(X.shape[1], most, replace=False, p=probabilities))
 
 
 def targets_of(truth: Array, n_classes: int) -> Array:
-    """Return a row of 0 and 1 for each class; of two classes, only for the second."""
-    marks = (truth == np.arange(n_classes)[:, None]).astype(np.float64)
-    return marks[1:] if n_classes == 2 else marks
+    """Return one-hot targets, one row per class; if binary, only the second row."""
+    one_hot = (truth == np.arange(n_classes)[:, None]).astype(np.float64)
+    return one_hot[1:] if n_classes == 2 else one_hot
 
 
 def probabilities_of(logits: Array) -> Array:
-    """Do `softmax`, but take a single row of logits for the second of two classes."""
+    """Apply `softmax`, or the sigmoid if there is one row of (binary) logits."""
     if len(logits) > 1:
         return softmax(logits)
     second = expit(logits[0].clip(-30, 30))
@@ -66,13 +67,13 @@ def probabilities_of(logits: Array) -> Array:
 
 
 def spread_out(values: Array, levels: Array) -> Array:
-    """Return the distinct quantiles at these levels, and give no value many of them.
+    """Return the distinct quantiles at `levels`, capping frequent values' counts.
 
-    Plain quantiles of a column that is mostly 0 would say little about the rest.
+    Without the cap, nearly all quantiles of a mostly zero column would be 0.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    sizes = counts
+    capped_counts = counts
     for _ in range(_ROUNDS_OF_CAPPING):
-        sizes = counts.clip(max=max(1, sizes.sum() / len(levels)))
-    ends = sizes.cumsum()
-    return distinct[np.unique(np.searchsorted(ends, levels * ends[-1]))]
+        capped_counts = counts.clip(max=max(1, capped_counts.sum() / len(levels)))
+    cumulative = capped_counts.cumsum()
+    return distinct[np.unique(np.searchsorted(cumulative, levels * cumulative[-1]))]

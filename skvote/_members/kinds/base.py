@@ -10,7 +10,7 @@ from ..._utils.types import Array, Data
 from .importances import permutation_importances
 from .layout import Layout, Rows
 
-# A choice that is made on fewer held-out rows would flatter the votes on them.
+# Tuning on fewer held-out rows than this would overfit those rows.
 _FEWEST_TO_CHOOSE_ON = 30
 
 
@@ -34,7 +34,7 @@ class ForestMember(ClassifierMixin, BaseEstimator):
     """A member of the forest. Each kind writes `learn` and `probabilities`."""
 
     kind: ClassVar[str]
-    # Whether its members share out the rows by folds, and not by random draws.
+    # Whether members of this kind train on cross-validation folds, not random draws.
     takes_folds: ClassVar[bool] = False
 
     def __init__(
@@ -51,7 +51,10 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         held_out: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Learn, and find each column's importance on the held-out X, y and weights."""
+        """Fit the member, and compute permutation importances on held-out rows.
+
+        `held_out` is a tuple (X, y, sample_weight), or None.
+        """
         self.classes_, truth = np.unique(y, return_inverse=True)
         self.n_features_in_ = X.shape[1]
         rng = RandomState(self.random_state)
@@ -75,9 +78,9 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         return self.probabilities(Rows(X, self.layout_))
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
-        """Fit on `train`. At most one number, such as when to stop, may use `test`.
+        """Fit on `train`, using `test` to tune at most one hyperparameter.
 
-        If `test` has no rows, a kind takes a middling value for that number.
+        If `test` has no rows, that hyperparameter gets a moderate default.
         """
         raise NotImplementedError
 

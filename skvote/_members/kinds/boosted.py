@@ -16,16 +16,17 @@ from .layout import Rows, dense_columns
 _MOST_TREES, _PATIENCE, _MOST_COLUMNS, _MOST_MEANS = 400, 20, 128, 8
 _MOST_LEAF_VALUES = 2500  # trees times logits
 _UNTESTED_TREES = 40
-# A category's mean is drawn towards the mean of all, as by this many rows.
+# Category means are smoothed towards the overall mean with this many pseudo-rows.
 _PRIOR_ROWS, _INNER_FOLDS = 10.0, 5
 
 
 class BoostedMember(ForestMember):
-    """Boosted trees, stopped on its own fold. A category is its count and its means."""
+    """Gradient-boosted trees with early stopping and target-encoded categories."""
 
     kind, takes_folds = "boosted", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Grow trees on `train`; keep as many as give the lowest loss on `test`."""
         rows, truth, weight, _ = train
         targets = targets_of(truth, len(self.classes_))
         uncoded = rows.layout.uncoded
@@ -33,18 +34,22 @@ class BoostedMember(ForestMember):
             rows.values[:, uncoded], truth, weight, _MOST_COLUMNS, rng
         )
         self.columns_ = uncoded[chosen]
-        learnt = self._learn_categories(train, targets, rng)
-        columns = np.vstack([dense_columns(rows.values, self.columns_).T, learnt])
-        shares = (targets @ weight + 1e-3) / (weight.sum() + 2e-3)
-        self.intercept_ = np.log(shares / (1 - shares) if len(shares) == 1 else shares)
+        category_features = self._learn_categories(train, targets, rng)
+        columns = np.vstack(
+            [dense_columns(rows.values, self.columns_).T, category_features]
+        )
+        priors = (targets @ weight + 1e-3) / (weight.sum() + 2e-3)
+        self.intercept_ = np.log(priors / (1 - priors) if len(priors) == 1 else priors)
 
         test_inputs = self._inputs(test.rows)
         logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
         most_trees = min(_MOST_TREES, max(_PATIENCE, _MOST_LEAF_VALUES // len(targets)))
-        growing = grow_trees(columns, targets, weight, self.intercept_, rng)
+        tree_stream = grow_trees(columns, targets, weight, self.intercept_, rng)
         trees = []
         best_loss, n_kept = np.inf, 0
-        for tree in islice(growing, most_trees if len(test.truth) else _UNTESTED_TREES):
+        for tree in islice(
+            tree_stream, most_trees if len(test.truth) else _UNTESTED_TREES
+        ):
             logits += tree.logits(test_inputs)
             trees.append(tree)
             loss = test.log_loss(probabilities_of(logits.copy()))
@@ -63,42 +68,48 @@ class BoostedMember(ForestMember):
         )
 
     def _inputs(self, rows: Rows) -> Array:
-        """Return a row for each feature that the trees split on."""
-        described = self.categories_[rows.codes + self.starts_].reshape(
+        """Return the numeric and encoded category features, (n_features, n_rows)."""
+        category_features = self.categories_[rows.codes + self.starts_].reshape(
             len(rows.codes), self.categories_.shape[1] * len(self.starts_)
         )
         return np.concatenate(
-            [dense_columns(rows.values, self.columns_), described], axis=1
+            [dense_columns(rows.values, self.columns_), category_features], axis=1
         ).T.copy()
 
     def _learn_categories(
         self, train: Sample, targets: Array, rng: RandomState
     ) -> Array:
-        """Keep each category's count and means. Return those of the training rows.
+        """Fit the target encoding, and return the encoded training rows.
 
-        A training row gets them from other groups of rows, or its label would show.
+        `categories_` stores each category's count and smoothed target means. Training
+        rows get their means from other inner folds, so that their labels do not leak.
         """
         rows, _, weight, groups = train
         n_rows, n_columns = rows.codes.shape
         ends = np.r_[0, rows.layout.n_codes.cumsum()]
         self.starts_ = ends[:-1]
-        places = rows.codes + self.starts_
+        category_ids = rows.codes + self.starts_
+        # Encode only the most frequent classes.
         targets = targets[np.argsort(-targets @ weight, kind="stable")[:_MOST_MEANS]]
         prior = targets @ weight / weight.sum()
-        cells = np.ones(places.size), places.ravel(), n_columns * np.arange(n_rows + 1)
-        marks = csr_array(cells, (n_rows, ends[-1])).T
+        csr_parts = (
+            np.ones(category_ids.size),
+            category_ids.ravel(),
+            n_columns * np.arange(n_rows + 1),
+        )
+        one_hot = csr_array(csr_parts, (n_rows, ends[-1])).T
 
         def table_of(weight: Array) -> Array:
-            counts, sums = marks @ weight, marks @ (targets * weight).T
+            counts, sums = one_hot @ weight, one_hot @ (targets * weight).T
             means = (sums + _PRIOR_ROWS * prior) / (counts + _PRIOR_ROWS)[:, None]
-            return np.column_stack([marks @ train.weight, means]).astype(np.float32)
+            return np.column_stack([one_hot @ train.weight, means]).astype(np.float32)
 
         self.categories_ = table_of(weight)
-        described = np.empty((*places.shape, self.categories_.shape[1]), np.float32)
-        unit = np.arange(n_rows) if groups is None else groups
-        fold = rng.permutation(unit.max() + 1)[unit] % _INNER_FOLDS
-        for number in range(_INNER_FOLDS):
-            in_fold = fold == number
+        encoded = np.empty((*category_ids.shape, self.categories_.shape[1]), np.float32)
+        row_or_group = np.arange(n_rows) if groups is None else groups
+        fold = rng.permutation(row_or_group.max() + 1)[row_or_group] % _INNER_FOLDS
+        for fold_id in range(_INNER_FOLDS):
+            in_fold = fold == fold_id
             from_other_folds = table_of(weight * ~in_fold)
-            described[in_fold] = from_other_folds[places[in_fold]]
-        return described.reshape(n_rows, -1).T
+            encoded[in_fold] = from_other_folds[category_ids[in_fold]]
+        return encoded.reshape(n_rows, -1).T

@@ -32,7 +32,7 @@ class CompactTree:
         self.n_classes = values.shape[1]
         self.labels = _small(label)
         self.n_labels = _small(np.bincount(leaf))  # in each leaf
-        # A leaf with one class gives it 1, so only the others' shares are kept.
+        # A pure leaf's probability is 1, so only those of impure leaves are stored.
         self.shares = values[leaf, label][self.n_labels[leaf] > 1]
 
     @property
@@ -64,39 +64,46 @@ class CompactTree:
         return self._compiled.apply(check_array(X, "csr") if issparse(X) else X)
 
     def values_at(self, leaves: Array) -> Array:
-        """Return each class's share of these leaves."""
+        """Return the class probabilities at `leaves`, (n_leaves, n_classes)."""
         entry, table = self.ballots
         entries = entry[leaves]
-        mixed = np.flatnonzero(entries >= self.n_classes)
+        impure = np.flatnonzero(entries >= self.n_classes)
         values = np.zeros((len(leaves), self.n_classes))
         values[np.arange(len(leaves)), entries.clip(max=self.n_classes - 1)] = 1
-        values[mixed] = table[entries[mixed] - self.n_classes].toarray()
+        values[impure] = table[entries[impure] - self.n_classes].toarray()
         return values
 
     @view
     def ballots(self) -> tuple[Array, Any]:
-        """Each leaf's one class; or `n_classes` plus its row in a table of shares."""
-        is_mixed = self.n_labels > 1
+        """An entry per node, and a sparse table of impure leaves' probabilities.
+
+        A pure leaf's entry is its class. An impure leaf's entry is `n_classes` plus its
+        row in the table.
+        """
+        is_impure = self.n_labels > 1
         ends = self.n_labels.cumsum(dtype=np.intp)
         entry = np.zeros(self.node_count, np.int32)
-        numbered = self.n_classes - 1 + is_mixed.cumsum()
-        entry[~self.is_split] = np.where(is_mixed, numbered, self.labels[ends - 1])
-        labels = self.labels[np.repeat(is_mixed, self.n_labels)]
-        starts = np.r_[0, self.n_labels[is_mixed].cumsum(dtype=np.intp)]
+        impure_entries = self.n_classes - 1 + is_impure.cumsum()
+        entry[~self.is_split] = np.where(
+            is_impure, impure_entries, self.labels[ends - 1]
+        )
+        labels = self.labels[np.repeat(is_impure, self.n_labels)]
+        starts = np.r_[0, self.n_labels[is_impure].cumsum(dtype=np.intp)]
         return entry, csr_array(
             (self.shares, labels, starts), (len(starts) - 1, self.n_classes)
         )
 
     @view
     def _compiled(self) -> Any:
-        """A scikit-learn tree with these nodes and no classes, for its quick walk."""
-        make, (_, *shape), state = _smallest_tree().__reduce__()
+        """A scikit-learn tree with these nodes but no values, for its fast `apply`."""
+        # The Tree class is private, so build one through its pickle protocol.
+        tree_class, (_, *shape), state = _smallest_tree().__reduce__()
         nodes = np.zeros(self.node_count, state["nodes"].dtype)
         nodes["left_child"] = self.children_left
         nodes["right_child"] = self.children_right
         nodes["feature"], nodes["threshold"] = self.feature, self.threshold
         sizes = {"max_depth": self.max_depth, "node_count": self.node_count}
-        tree = make(self.n_features, *shape)
+        tree = tree_class(self.n_features, *shape)
         tree.__setstate__(
             sizes | {"nodes": nodes, "values": np.zeros((len(nodes), 1, 1))}
         )
@@ -116,14 +123,14 @@ class CompactTree:
 
 
 def values_at(tree: Any, leaves: Array) -> Array:
-    """Return each class's share of some leaves, in either sort of tree."""
+    """Return the class probabilities at `leaves` of a compact or scikit-learn tree."""
     if isinstance(tree, CompactTree):
         return tree.values_at(leaves)
     return tree.value.take(leaves, axis=0)[:, 0]
 
 
 def rounded_down(thresholds: Array) -> Array:
-    """Round thresholds down to float32, so that every float32 keeps its side."""
+    """Round thresholds down to float32, which preserves splits on float32 inputs."""
     rounded = thresholds.astype(np.float32)
     lower = np.nextafter(rounded, np.float32(-np.inf))
     return np.where(rounded > thresholds, lower, rounded)

@@ -21,10 +21,10 @@ def permutation_importances(
     sources: Array,
     rng: RandomState,
 ) -> Array:
-    """Return the rise in the Brier score when a column is shuffled, for each column.
+    """Return the increase in the Brier score when each input column is shuffled.
 
-    Unlike a tree's own importances, that is about 0 for noise, however many values it
-    has. `sources` gives the column of each feature of X.
+    Unlike impurity-based importances, this is about 0 for noise of any cardinality.
+    `sources` maps each encoded feature of X to its input column.
     """
     columns, column_of = np.unique(sources, return_inverse=True)
     importances = np.zeros(columns[-1] + 1, np.float32)
@@ -33,13 +33,13 @@ def permutation_importances(
     n_groups = min(len(columns), _MOST_GROUPS)
     group = rng.permutation(len(columns)) % n_groups
     rows = rng.permutation(len(truth))[: min(_MOST_ROWS, _MOST_TRIALS // n_groups)]
-    # The last trial shuffles nothing.
+    # One copy of the rows per group of columns, and a last, unshuffled baseline.
     is_shuffled = group[column_of] == np.arange(n_groups + 1)[:, None]
-    trials = _mixed(X[rows], X[np.roll(rows, 1)], is_shuffled)
-    support = predict_proba(trials).reshape(n_groups + 1, len(rows), -1)
+    shuffled_copies = _mixed(X[rows], X[np.roll(rows, 1)], is_shuffled)
+    support = predict_proba(shuffled_copies).reshape(n_groups + 1, len(rows), -1)
     brier = (support**2).sum(axis=2) - 2 * support[:, np.arange(len(rows)), truth[rows]]
     losses = np.average(brier, axis=1, weights=weight[rows] + 1e-12)
-    # A group's columns share its rise, by how far the classes' means differ in them.
+    # Divide a group's increase among its columns by their between-class variance.
     contrast: Array = np.ones(len(columns))
     if len(columns) > n_groups:
         _, class_codes = np.unique(truth, return_inverse=True)
@@ -51,7 +51,7 @@ def permutation_importances(
 
 
 def _mixed(rows: Data, other_rows: Data, from_other: Array) -> Data:
-    """Stack a copy of `rows` for each mask, with the masked features replaced."""
+    """Stack one copy of `rows` per mask, with masked features from `other_rows`."""
     if not issparse(rows):
         return np.vstack(np.where(from_other[:, None], other_rows, rows))
 

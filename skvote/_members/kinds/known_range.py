@@ -8,7 +8,8 @@ from scipy.sparse import issparse
 from ..._utils.data import fixed_sample
 from ..._utils.types import Array, Data
 
-# A value this many widths outside its range is far; or absurd, and so counts as a gap.
+# A value this many range widths outside the range is "far", or "absurd". An absurd
+# value is treated as missing.
 FAR_MARGIN, ABSURD_MARGIN = 0.25, 20.0
 # A far value is brought within this many standard errors of its estimate; or more, if
 # the partners explain little of it.
@@ -35,7 +36,7 @@ class KnownRange(NamedTuple):
 
     @classmethod
     def of(cls, X: Data, is_ignored: Array) -> Self:
-        """Learn from encoded rows. The ignored features will always be 0."""
+        """Learn ranges and regressions from X; ignored features are fixed at 0."""
         low, high = (
             _as_row(end) * ~is_ignored for end in (X.min(axis=0), X.max(axis=0))
         )
@@ -46,10 +47,17 @@ class KnownRange(NamedTuple):
 
     @classmethod
     def between(cls, low: Array, high: Array) -> Self:
-        """Return a range without partners."""
-        none = np.zeros((len(low), 0), np.intp)
+        """Return a range that only clips to [low, high], with no regressions."""
+        no_partners = np.zeros((len(low), 0), np.intp)
         zeros = np.zeros(len(low))
-        return cls(low, high, none, none, zeros, zeros)
+        return cls(
+            low,
+            high,
+            partners=no_partners,
+            slopes=no_partners,
+            intercepts=zeros,
+            leeway=zeros,
+        )
 
     @property
     def only_clips(self) -> bool:
@@ -62,7 +70,11 @@ class KnownRange(NamedTuple):
         return self.low - extra, self.high + extra
 
     def __call__(self, X: Data) -> Data:
-        """Return X within the known range, with a plausible value for each far one."""
+        """Return X clipped to the training range, with far outliers re-estimated.
+
+        A far outlier is moved to within `leeway` of a linear estimate from its
+        partners, the features most correlated with it. Sparse X is only clipped.
+        """
         if issparse(X):
             X = X.tocsr(copy=True)
             X.data = X.data.clip(self.low[X.indices], self.high[X.indices])
@@ -72,7 +84,7 @@ class KnownRange(NamedTuple):
             return inside
         lowest, highest = self.limits(FAR_MARGIN)
         rows, features = np.nonzero(((lowest > X) | (highest < X)) & (lowest < highest))
-        inside[rows, features] = 0
+        inside[rows, features] = 0  # so that outliers do not affect the estimates
         terms = inside[rows[:, None], self.partners[features]] * self.slopes[features]
         estimates = terms.sum(axis=1) + self.intercepts[features]
         values = X[rows, features]
@@ -89,21 +101,26 @@ def _as_row(values: Data) -> Array:
 
 
 def _regressions(sample: Array) -> tuple[Array, Array, Array, Array]:
-    """Regress each feature on its partners, for the last fields of `KnownRange`."""
-    means, spreads = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
-    standard = (sample - means) / spreads
+    """Ridge-regress each feature on its partners, the most correlated features.
+
+    Return the `partners`, `slopes`, `intercepts` and `leeway` of a `KnownRange`.
+    """
+    means, stds = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
+    standardised = (sample - means) / stds
     features = np.arange(sample.shape[1])
     candidates = features[fixed_sample(len(features), _MOST_CANDIDATES)]
-    correlations = standard.T @ standard[:, candidates] / len(sample)
+    correlations = standardised.T @ standardised[:, candidates] / len(sample)
     strengths = np.where(features[:, None] == candidates, -1, abs(correlations))
     n_partners = min(_N_PARTNERS, len(candidates) - 1)
     chosen = np.argsort(-strengths, axis=1, kind="stable")[:, :n_partners]
     partners = candidates[chosen]
-    among = correlations[partners[:, :, None], chosen[:, None, :]]
-    towards = np.take_along_axis(correlations, chosen, axis=1)[..., None]
-    slopes = np.linalg.solve(among + _RIDGE * np.eye(n_partners), towards)[..., 0]
-    explained = (slopes * towards[..., 0]).sum(axis=1).clip(1e-9, 1)
-    slopes *= spreads[:, None] / spreads[partners]
-    errors = spreads * np.sqrt(1 - explained)
+    partner_correlations = correlations[partners[:, :, None], chosen[:, None, :]]
+    target_correlations = np.take_along_axis(correlations, chosen, axis=1)[..., None]
+    slopes = np.linalg.solve(
+        partner_correlations + _RIDGE * np.eye(n_partners), target_correlations
+    )[..., 0]
+    r_squared = (slopes * target_correlations[..., 0]).sum(axis=1).clip(1e-9, 1)
+    slopes *= stds[:, None] / stds[partners]
+    errors = stds * np.sqrt(1 - r_squared)
     intercepts = means - (slopes * means[partners]).sum(axis=1)
-    return partners, slopes, intercepts, _LEEWAY * errors / np.sqrt(explained)
+    return partners, slopes, intercepts, _LEEWAY * errors / np.sqrt(r_squared)

@@ -36,7 +36,7 @@ class Layout:
         n_codes: dict[int, int],
         uncoded: Array,
     ) -> Self:
-        """Learn the ranges and knots of encoded rows."""
+        """Build the layout of encoded X, learning its ranges and spline knots."""
         values = _values_of(X, n_values)
         codes = np.array(list(n_codes), int)
         sizes = np.array(list(n_codes.values()), int)
@@ -46,20 +46,35 @@ class Layout:
 
     @classmethod
     def plain(cls, n_features: int) -> Self:
-        """Return the layout in which each feature is a value, and is taken as it is."""
-        every = np.arange(n_features)
-        none = np.zeros(0, int)
+        """Return a layout in which every feature is numeric and used unchanged."""
+        all_features = np.arange(n_features)
+        empty = np.zeros(0, int)
         highest = np.full(n_features, np.inf, np.float32)
-        wide = WideDesign(every, 1.0, none, np.zeros((0, N_KNOTS)), none, n_features)
+        wide = WideDesign(
+            uncoded=all_features,
+            scale=1.0,
+            splined=empty,
+            knots=np.zeros((0, N_KNOTS)),
+            starts=empty,
+            width=n_features,
+        )
         known_range = KnownRange.between(-highest, highest)
-        return cls(every, n_features, none, none, every, known_range, wide)
+        return cls(
+            sources=all_features,
+            n_values=n_features,
+            codes=empty,
+            n_codes=empty,
+            uncoded=all_features,
+            known_range=known_range,
+            wide=wide,
+        )
 
     def __sklearn_clone__(self) -> Self:
         return self
 
 
 class Rows:
-    """Encoded rows, in each form that some kind takes. A form is made only once."""
+    """Encoded rows, with a cached view for each input format that members use."""
 
     def __init__(self, X: Data, layout: Any) -> None:
         self.X, self.layout = X, layout
@@ -88,12 +103,12 @@ class Rows:
 
 
 def dense_columns(X: Data, columns: Array) -> Array:
-    """Return some columns, given in order, as an array."""
+    """Return the `columns` of X, which must be sorted, as a dense array."""
     if issparse(X):
         return X[:, columns].toarray()
     return X if len(columns) == X.shape[1] else X.take(columns, axis=1)
 
 
 def _values_of(X: Data, n_values: int) -> Data:
-    """Drop the features of any words; what is left of such an X is made dense."""
+    """Return X without its trailing word features; dense if any were dropped."""
     return X if X.shape[1] == n_values else X[:, :n_values].toarray()

@@ -26,23 +26,26 @@ class NetworkMember(ForestMember):
     kind, takes_folds = "network", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Train in rounds, and keep the weights with the lowest loss on `test`."""
         values, truth, weight = train.rows.bounded, train.truth, train.weight
         self.columns_ = promising_columns(values, truth, weight, _MOST_COLUMNS, rng)
         X = self._inputs(train.rows).astype(np.float32)
-        tested = rng.permutation(len(test.truth))[:_MOST_TESTED]
-        X_test = self._inputs(test.rows)[tested].astype(np.float32)
-        test = Sample(test.rows, test.truth[tested], test.weight[tested])
+        test_rows = rng.permutation(len(test.truth))[:_MOST_TESTED]
+        X_test = self._inputs(test.rows)[test_rows].astype(np.float32)
+        test = Sample(test.rows, test.truth[test_rows], test.weight[test_rows])
         trainer = _Trainer([X.shape[1], *_HIDDEN, len(self.classes_)], rng)
         best_loss, best_round = np.inf, 0
-        chances = weight / weight.sum()
-        for number in range(_MOST_ROUNDS if len(tested) else _UNTESTED_ROUNDS):
-            for rows in rng.choice(len(X), (_STEPS_IN_ROUND, _BATCH), p=chances):
+        row_probabilities = weight / weight.sum()
+        for round_id in range(_MOST_ROUNDS if len(test_rows) else _UNTESTED_ROUNDS):
+            for rows in rng.choice(
+                len(X), (_STEPS_IN_ROUND, _BATCH), p=row_probabilities
+            ):
                 trainer.step(X[rows], truth[rows])
             layers = trainer.averaged_layers()
             loss = test.log_loss(softmax(_outputs(layers, X_test)[-1].T))
             if loss <= best_loss:
-                self.layers_, best_loss, best_round = layers, loss, number
-            elif number - best_round >= _PATIENCE:
+                self.layers_, best_loss, best_round = layers, loss, round_id
+            elif round_id - best_round >= _PATIENCE:
                 break
 
     def probabilities(self, rows: Rows) -> Array:
@@ -50,6 +53,7 @@ class NetworkMember(ForestMember):
         return softmax(_outputs(self.layers_, self._inputs(rows))[-1].T)
 
     def _inputs(self, rows: Rows) -> Array:
+        """Return the selected features, squashed smoothly into (-SQUASH, SQUASH)."""
         values = dense_columns(rows.bounded, self.columns_).astype(np.float64)
         return values / np.sqrt(1 + (values / SQUASH) ** 2)
 
@@ -71,10 +75,10 @@ class _Trainer:
 
     def __init__(self, sizes: list[int], rng: RandomState) -> None:
         self.shapes = [(n_in + 1, n_out) for n_in, n_out in pairwise(sizes)]
-        start = [
+        initial_weights = [
             rng.uniform(-1, 1, shape).ravel() / shape[0] ** 0.5 for shape in self.shapes
         ]
-        self.weights = np.concatenate(start).astype(np.float32)
+        self.weights = np.concatenate(initial_weights).astype(np.float32)
         self.gradient, self.momentum, self.power = np.zeros(
             (3, len(self.weights)), np.float32
         )
@@ -87,6 +91,7 @@ class _Trainer:
         return self._as_layers(self.averaged.copy())
 
     def step(self, X: Array, truth: Array) -> None:
+        """Backpropagate the log loss of one minibatch, and take one Adam step."""
         *inputs, logits = _outputs(self.layers, X)
         errors = softmax(logits.T)
         errors[np.arange(len(truth)), truth] -= 1

@@ -69,27 +69,44 @@ class RandomTree(TreeMember):
 class ObliqueTree(RandomTree):
     """A tree with random splits, on linear discriminants of the columns.
 
-    Each discriminant parts two random classes, and uses a random set of the columns.
+    Each discriminant separates two random classes, using a random set of columns.
     """
 
     kind = "oblique"
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Draw random Fisher discriminants, and fit the tree on the projections."""
         X, truth, weight = train.rows.bounded, train.truth, train.weight
         columns = promising_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
         sizes, means, residuals = by_class(dense_columns(X, columns), truth, weight)
-        width = len(columns)
-        n_sums = min(max(width, 6), _DIRECTIONS)
-        lengths = np.exp(rng.uniform(np.log(min(2, width)), np.log(width), n_sums))
-        used = rng.rand(n_sums, width).argsort(axis=1) < lengths.round()[:, None]
-        # Each sum gets two random classes, with chances by the roots of their sizes.
-        drawn = (rng.exponential(size=(n_sums, len(sizes))) / sizes**0.5).argsort(
-            axis=1
+        n_features = len(columns)
+        n_directions = min(max(n_features, 6), _DIRECTIONS)
+        subset_sizes = np.exp(
+            rng.uniform(np.log(min(2, n_features)), np.log(n_features), n_directions)
         )
-        gaps = means[drawn[:, 0]] - means[drawn[:, min(1, len(sizes) - 1)]]
-        spread = residuals.T @ residuals / sizes.sum() * used[:, None] * used[..., None]
-        spread += _OBLIQUE_RIDGE * np.eye(width)
-        directions = np.linalg.solve(spread, (gaps * used)[..., None])[..., 0].T
+        is_used = (
+            rng.rand(n_directions, n_features).argsort(axis=1)
+            < subset_sizes.round()[:, None]
+        )
+        # Draw two classes per direction, in proportion to the square root of their
+        # size.
+        class_order = (
+            rng.exponential(size=(n_directions, len(sizes))) / sizes**0.5
+        ).argsort(axis=1)
+        mean_differences = (
+            means[class_order[:, 0]] - means[class_order[:, min(1, len(sizes) - 1)]]
+        )
+        covariances = (
+            residuals.T
+            @ residuals
+            / sizes.sum()
+            * is_used[:, None]
+            * is_used[..., None]
+        )
+        covariances += _OBLIQUE_RIDGE * np.eye(n_features)
+        directions = np.linalg.solve(
+            covariances, (mean_differences * is_used)[..., None]
+        )[..., 0].T
         directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
 
         self.projection_ = Projection(columns, directions)

@@ -22,6 +22,7 @@ class WideMember(ForestMember):
     kind, takes_folds = "wide", True
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Fit with decreasing ridge penalties, until the loss on `test` rises."""
         X = train.rows.wide
         targets = targets_of(train.truth, len(self.classes_))
         n_rows = max(
@@ -50,16 +51,19 @@ def _probabilities(coef: Array, X: Data) -> Array:
 def _improved(
     coef: Array, X: Data, targets: Array, weight: Array, penalty: float
 ) -> Array:
-    """Take some steps towards the lowest penalised log loss."""
+    """Return `coef` after a few L-BFGS steps on the ridge-penalised log loss.
+
+    The last row of `coef` holds the intercepts.
+    """
     transposed = X.T
-    total = weight.sum()
-    # Centred, and in these units, the loss bends about equally in every direction.
-    means = transposed @ weight / total
-    variances = (transposed.power(2) @ weight - total * means**2).clip(0)
-    unit = (0.15 * np.r_[variances, total] + penalty)[:, None] ** -0.5
+    total_weight = weight.sum()
+    # Precondition by centring and scaling, to even out the loss's curvature.
+    means = transposed @ weight / total_weight
+    variances = (transposed.power(2) @ weight - total_weight * means**2).clip(0)
+    scale = (0.15 * np.r_[variances, total_weight] + penalty)[:, None] ** -0.5
 
     def as_coef(point: Array) -> Array:
-        candidate = point.reshape(coef.shape) * unit
+        candidate = point.reshape(coef.shape) * scale
         candidate[-1] -= means @ candidate[:-1]
         return candidate
 
@@ -70,17 +74,19 @@ def _improved(
         if len(targets) == 1:
             likelihood += support[0] * (1 - targets[0])
         residuals = ((support[-len(targets) :] - targets) * weight).T
-        totals = residuals.sum(axis=0)
-        slopes = (
-            transposed @ residuals - means[:, None] * totals + penalty * candidate[:-1]
+        intercept_gradient = residuals.sum(axis=0)
+        coef_gradient = (
+            transposed @ residuals
+            - means[:, None] * intercept_gradient
+            + penalty * candidate[:-1]
         )
         value = penalty / 2 * (candidate[:-1] ** 2).sum() - weight @ np.log(likelihood)
-        return value, (np.vstack([slopes, totals]) * unit).ravel()
+        return value, (np.vstack([coef_gradient, intercept_gradient]) * scale).ravel()
 
     start = coef.copy()
     start[-1] += means @ coef[:-1]
     options = {"maxiter": _STEPS_EACH, "maxcor": 5, "ftol": 1e-5}
     result = minimize(
-        loss, (start / unit).ravel(), method="L-BFGS-B", jac=True, options=options
+        loss, (start / scale).ravel(), method="L-BFGS-B", jac=True, options=options
     )
     return as_coef(result.x)

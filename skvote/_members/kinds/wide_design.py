@@ -1,4 +1,4 @@
-"""Spread a table over many sparse features, so that a linear model can bend."""
+"""Expand a table into sparse features, so that a linear model can fit curves."""
 
 from typing import NamedTuple, Self
 
@@ -18,10 +18,10 @@ _VALUE_SCALE = 0.3
 
 
 class WideDesign(NamedTuple):
-    """Gives each value, linear splines of it, a mark for each category, and the words.
+    """A sparse design matrix: values, linear splines, one-hot categories and words.
 
-    A number's splines are hats that peak at its quantiles, the knots. It has a share in
-    the two hats on either side of it.
+    The splines are hat functions that peak at a feature's quantiles, the knots. A value
+    activates the two hats on either side of it.
     """
 
     uncoded: Array  # the features that are taken as they are
@@ -33,7 +33,7 @@ class WideDesign(NamedTuple):
 
     @classmethod
     def of(cls, values: Data, uncoded: Array, n_codes: Array) -> Self:
-        """Find the knots. The user's own sparse X gets none."""
+        """Choose spline knots at each feature's quantiles; sparse X gets none."""
         splined, knots = [], []
         if not issparse(values) and len(uncoded) <= _MOST_SPLINED:
             sample = values[fixed_sample(len(values), _MOST_ROWS)]
@@ -57,20 +57,29 @@ class WideDesign(NamedTuple):
         )
 
     def __call__(self, values: Data, codes: Array, words: Data) -> Data:
-        """Return the features of some rows, in float64."""
+        """Return the sparse float64 design matrix of these rows."""
         if issparse(values):
             return csr_array(values, dtype=np.float64)
-        n_rows, n_plain, n_splined = len(values), len(self.uncoded), len(self.splined)
+        n_rows, n_linear, n_splined = len(values), len(self.uncoded), len(self.splined)
         numbers = values.take(self.splined, axis=1).astype(np.float64)
         is_above = numbers > self.knots.T[1:-1, None]
-        below = is_above.sum(axis=0, dtype=np.uint8) + N_KNOTS * np.arange(n_splined)
-        low, high = self.knots.take(below), self.knots.take(below + 1)
-        share = np.minimum(np.maximum((numbers - low) / (high - low), 0), 1)
-        plain = self.scale * values.take(self.uncoded, axis=1).astype(np.float64)
-        cells = np.concatenate([plain, 1 - share, share, np.ones(codes.shape)], axis=1)
-        first = np.repeat(np.arange(n_plain)[None], n_rows, axis=0)
-        places = [first, n_plain + below, n_plain + below + 1, self.starts + codes]
-        columns = np.concatenate(places, axis=1, dtype=np.int32).ravel()
-        ends = cells.shape[1] * np.arange(n_rows + 1, dtype=np.int32)
-        table = csr_array((cells.ravel(), columns, ends), (n_rows, self.width))
+        lower_knot = is_above.sum(axis=0, dtype=np.uint8) + N_KNOTS * np.arange(
+            n_splined
+        )
+        low, high = self.knots.take(lower_knot), self.knots.take(lower_knot + 1)
+        fraction = np.minimum(np.maximum((numbers - low) / (high - low), 0), 1)
+        linear = self.scale * values.take(self.uncoded, axis=1).astype(np.float64)
+        cells = np.concatenate(
+            [linear, 1 - fraction, fraction, np.ones(codes.shape)], axis=1
+        )
+        linear_columns = np.repeat(np.arange(n_linear)[None], n_rows, axis=0)
+        column_blocks = [
+            linear_columns,
+            n_linear + lower_knot,
+            n_linear + lower_knot + 1,
+            self.starts + codes,
+        ]
+        columns = np.concatenate(column_blocks, axis=1, dtype=np.int32).ravel()
+        indptr = cells.shape[1] * np.arange(n_rows + 1, dtype=np.int32)
+        table = csr_array((cells.ravel(), columns, indptr), (n_rows, self.width))
         return table if words is None else hstack([table, words], "csr")

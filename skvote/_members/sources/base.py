@@ -40,29 +40,30 @@ class BallotSource(ABC):
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
-        """Return what the members `which` say about prepared rows, and who voted.
+        """Return the outputs of the members `which` on prepared X, and who voted.
 
-        `present` (n_members, n_samples) marks whom to ask about which row; None is
-        everyone. It comes back without the members that rejected a row.
+        The mask `present`, of shape (n_members, n_samples), marks which member votes on
+        which row; None means all. In the returned mask, a member is also absent from
+        the rows that it rejected.
         """
 
     def prepare(self, X: Data) -> Data:
-        """Do once to a batch whatever every member would otherwise do to it."""
+        """Convert and validate a batch once, on behalf of all members."""
         return X
 
     @property
     def bytes_per_sample(self) -> int:
-        """The memory that one sample's ballots and weights take, once they are cast."""
+        """The memory used by all members' ballots and weights for one sample."""
         n_floats = self.tensors_per_batch * len(self.members.classes) + 1
         return 8 * len(self.members.names) * n_floats
 
     def most_rows(self, X: Data) -> int:
         """Return how many rows of X fit in one batch."""
         n_arrays = len(self.members.names) * self.tensors_per_batch + _TALLIES
-        per_row = n_arrays * len(self.members.classes)
+        n_floats_per_row = n_arrays * len(self.members.classes)
         if len(getattr(X, "shape", ())) > 1 and not issparse(X):
-            per_row = max(per_row, prod(X.shape[1:]))
-        return min(_MOST_ROWS, rows_within(BATCH_BYTES, 8 * per_row))
+            n_floats_per_row = max(n_floats_per_row, prod(X.shape[1:]))
+        return min(_MOST_ROWS, rows_within(BATCH_BYTES, 8 * n_floats_per_row))
 
     def ballots(
         self,
@@ -72,7 +73,7 @@ class BallotSource(ABC):
         n_jobs: int = 1,
         features: Callable[[], Any] = lambda: None,
     ) -> Ballots:
-        """Return what `read` gives, with the members' names and weights."""
+        """Return the output of `read` as Ballots, with member names and weights."""
         storage, present = self.read(X, which, present, n_jobs)
         members = self.members
         weights = members.weights[which, None] * (1 if present is None else present)

@@ -16,7 +16,7 @@ from .base import BallotSource
 
 
 class ClassifierSource(BallotSource):
-    """Asks each member in turn. It refuses members whose output cannot be read."""
+    """Calls each member's own prediction method; raises if a member has none."""
 
     def __init__(self, members: Members) -> None:
         super().__init__(members)
@@ -32,31 +32,41 @@ class ClassifierSource(BallotSource):
         )
         if self.with_margins:
             self.tensors_per_batch = 2  # margins are stored next to their softmax
-        chosen = members.response_method != "auto"
-        if chosen and not all(reader.uses_first_method for reader in self.readers):
+        is_explicit = members.response_method != "auto"
+        if is_explicit and not all(reader.uses_first_method for reader in self.readers):
             self.response_method = members.response_method
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
+        """Return the members' outputs, aligned by class, and the mask of who voted."""
         readers, columns = self.readers[which], self.members.columns[which]
-        asked: dict[int, Index] = dict.fromkeys(self.members.asked(which), ALL)
+        rows_by_member: dict[int, Index] = dict.fromkeys(self.members.asked(which), ALL)
         if present is not None:
-            asked = {i: np.flatnonzero(present[i]) for i in asked if present[i].any()}
-        jobs = [(readers[i], rows, columns[i]) for i, rows in asked.items()]
+            rows_by_member = {
+                i: np.flatnonzero(present[i])
+                for i in rows_by_member
+                if present[i].any()
+            }
+        jobs = [(readers[i], rows, columns[i]) for i, rows in rows_by_member.items()]
         outputs = run_each(partial(_read, X), jobs, n_jobs, "threads")
         aligned = AlignedOutputs(len(readers), n_rows(X), self.members.classes)
-        for (i, rows), output in zip(asked.items(), outputs, strict=True):
+        for (i, rows), output in zip(rows_by_member.items(), outputs, strict=True):
             aligned.add(i, output, rows)
         if any(reader.method == "predict" for reader in readers):
-            by_label = np.array([[reader.method == "predict"] for reader in readers])
-            blank = by_label & ~aligned.scores.any(axis=2)  # rejected, or not asked
-            if blank.any():
-                present = ~blank if present is None else present & ~blank
+            votes_by_label = np.array(
+                [[reader.method == "predict"] for reader in readers]
+            )
+            is_blank = votes_by_label & ~aligned.scores.any(
+                axis=2
+            )  # rejected, or not asked
+            if is_blank.any():
+                present = ~is_blank if present is None else present & ~is_blank
         return DenseStorage(aligned.scores, aligned.order), present
 
 
 def _read(X: Data, job: tuple[ClassifierReader, Index, Array | None]) -> Output:
+    """Return one member's output on its rows and columns of X."""
     reader, rows, columns = job
     X = X if isinstance(rows, slice) else take_rows(X, rows)
     return reader.read(copy_X_for_member(X, columns))

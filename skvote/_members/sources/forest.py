@@ -29,8 +29,10 @@ def forest_of(members: Members) -> "Forest | None":
     models = members.convert_each(as_plain_tree)
     if models is None:
         return None
-    kinds = {(type(model), model.splitter): model for model, _ in models}.values()
-    allows_nan = all(get_tags(model).input_tags.allow_nan for model in kinds)
+    one_per_type = {
+        (type(model), model.splitter): model for model, _ in models
+    }.values()
+    allows_nan = all(get_tags(model).input_tags.allow_nan for model in one_per_type)
     return Forest(models, members.classes, allows_nan)
 
 
@@ -58,7 +60,10 @@ class PackedTrees(NamedTuple):
     sums: Any  # a sparse matrix that gives the oblique trees' sums, or None
 
     def probabilities(self, row: Array) -> Array:
-        """Return each tree's ballot on a row without NaN: (n_trees, n_classes)."""
+        """Return each tree's probabilities, (n_trees, n_classes), for one row.
+
+        The row must have no NaN. All trees descend together, one level per step.
+        """
         node = self.roots
         row = row.astype(np.float64)
         if self.sums is not None:
@@ -92,23 +97,27 @@ class Forest:
 
     @view
     def leaves(self) -> Leaves | None:
-        """The leaves' ballots; None if they would take too much memory."""
+        """A table of all leaves' probabilities; None if it would be too large."""
         n_classes = n_ballots = len(self.classes)
         ballots = [np.eye(n_classes)]
         entry_of_node = []
         for tree, _ in self.trees:
-            entry, mixed = _ballots_of(tree, n_classes)
+            entry, impure_values = _ballots_of(tree, n_classes)
+            # The first n_classes table rows serve all pure leaves. This tree's impure
+            # leaves go after those of the earlier trees.
             entry = np.where(entry < n_classes, entry, entry + (n_ballots - n_classes))
-            n_ballots += mixed.shape[0]
+            n_ballots += impure_values.shape[0]
             if 8 * n_classes * n_ballots > BATCH_BYTES / 2:
                 return None
-            ballots.append(mixed.toarray() if issparse(mixed) else mixed)
+            ballots.append(
+                impure_values.toarray() if issparse(impure_values) else impure_values
+            )
             entry_of_node.append(entry)
         return Leaves(BallotTable(np.vstack(ballots), self.classes), entry_of_node)
 
     @view
     def packed(self) -> PackedTrees | None:
-        """The packed trees; None if asking each in turn is quicker."""
+        """All trees in shared arrays; None if predicting tree by tree is faster."""
         depth = max(tree.max_depth for tree, _ in self.trees)
         # One level of the walk takes about as long as asking one tree.
         if depth > len(self.trees) or self.leaves is None:
@@ -117,40 +126,49 @@ class Forest:
         sums, inputs = _with_sums_first(self.trees)
         features, children = [], []
         for root, (tree, _), columns in zip(roots, self.trees, inputs, strict=True):
-            pairs = np.c_[tree.children_left, tree.children_right]
+            child_pairs = np.c_[tree.children_left, tree.children_right]
+            # A leaf (child index -1) becomes its own child.
             children.append(
-                root + np.where(pairs < 0, np.indices(pairs.shape)[0], pairs)
+                root
+                + np.where(
+                    child_pairs < 0, np.indices(child_pairs.shape)[0], child_pairs
+                )
             )
             features.append(columns[tree.feature.clip(0)])
         return PackedTrees(
-            roots,
-            np.concatenate(features),
-            np.concatenate([tree.threshold for tree, _ in self.trees]),
-            np.concatenate(children).ravel(),
-            np.concatenate(self.leaves.entry_of_node),
-            self.leaves.table.ballots.scores[0],
-            depth,
-            sums,
+            roots=roots,
+            feature=np.concatenate(features),
+            threshold=np.concatenate([tree.threshold for tree, _ in self.trees]),
+            children=np.concatenate(children).ravel(),
+            entry=np.concatenate(self.leaves.entry_of_node),
+            ballots=self.leaves.table.ballots.scores[0],
+            depth=depth,
+            sums=sums,
         )
 
 
 def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
-    """Return each leaf's entry and the mixed leaves' shares, as `CompactTree` does."""
+    """Return each leaf's table index, and the probabilities of the impure leaves.
+
+    As in `CompactTree`, a pure leaf's index is its class, and impure leaves are
+    numbered from `n_classes`.
+    """
     if isinstance(tree, CompactTree):
         return tree.ballots
     leaves = np.flatnonzero(tree.children_left < 0)
     values = tree.value[leaves, 0]
     entry = np.zeros(tree.node_count, dtype=np.int32)
     entry[leaves] = values.argmax(axis=1)
-    mixed = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
-    entry[leaves[mixed]] = n_classes + np.arange(len(mixed))
-    return entry, values[mixed]
+    impure = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
+    entry[leaves[impure]] = n_classes + np.arange(len(impure))
+    return entry, values[impure]
 
 
 def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
-    """Return one matrix for all oblique trees' sums, and each tree's input columns.
+    """Return the oblique trees' stacked projection matrix, and each tree's columns.
 
-    The columns are positions in a row that has those sums first, and then X.
+    The columns index a row that has all projected features first, followed by X. The
+    matrix is None if no tree is oblique.
     """
     projections = [
         selection for _, selection in trees if isinstance(selection, Projection)

@@ -25,7 +25,11 @@ class _Split(NamedTuple):
 
 
 def _split(members: Members) -> _Split | None:
-    """Find the trees. They get the values, and to their right the bounded values."""
+    """Separate a forest's trees from its other members; None if it has no trees.
+
+    The trees' input is the raw feature values followed by the range-limited values.
+    Oblique trees use the latter, so their columns are shifted.
+    """
     is_tree = np.array(
         [isinstance(estimator, TreeMember) for estimator in members.estimators]
     )
@@ -53,7 +57,7 @@ def mixed_source(members: Members, X: Data) -> "MixedSource | None":
 
 
 class MixedSource(BallotSource):
-    """Adds the ballots of the members that are no trees to the trees' storage."""
+    """Combines the ballots of a forest's trees with those of its other members."""
 
     def __init__(self, members: Members, split: _Split, n_samples: int) -> None:
         super().__init__(members)
@@ -72,37 +76,39 @@ class MixedSource(BallotSource):
 
     def most_rows(self, X: Data) -> int:
         by_ballots = rows_within(BATCH_BYTES, 2 * self.bytes_per_sample)
-        # The other kinds hold some hundred numbers for each row, beside its values.
+        # Non-tree members need a few hundred temporary floats per row, plus features.
         per_row = 2048 + 64 * self.members.estimators[0].layout_.n_values
         return min(by_ballots, rows_within(BATCH_BYTES, per_row))
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
+        """Predict with trees and other members separately, and merge their outputs."""
         rows = Rows(X, self.members.estimators[0].layout_)
         X = np.concatenate([rows.values, rows.bounded], axis=1)
         is_tree = self._is_tree[which]
         n_classes = len(self.members.classes)
-        among_trees = which
+        tree_slice = which
         if which is not ALL:
             start, stop, _ = which.indices(len(self._is_tree))
-            among_trees = slice(*(self._is_tree[:end].sum() for end in (start, stop)))
-        others = np.flatnonzero(~is_tree)
+            tree_slice = slice(*(self._is_tree[:end].sum() for end in (start, stop)))
+        non_trees = np.flatnonzero(~is_tree)
         asked = self.members.asked(which)
         estimators = self.members.estimators[which]
-        scores = np.zeros((len(others), len(X), n_classes))
-        for member_scores, i in zip(scores, others.tolist(), strict=True):
+        scores = np.zeros((len(non_trees), len(X), n_classes))
+        for member_scores, i in zip(scores, non_trees.tolist(), strict=True):
             if i in asked:
                 member_scores[:] = estimators[i].probabilities(rows)
-        trees, _ = self._trees.read(X, among_trees, None, n_jobs)
-        if not isinstance(trees, CompactStorage):
+        tree_storage, _ = self._trees.read(X, tree_slice, None, n_jobs)
+        if not isinstance(tree_storage, CompactStorage):
             joined = np.empty((len(is_tree), len(X), n_classes))
-            joined[is_tree], joined[others] = trees.scores, scores
+            joined[is_tree], joined[non_trees] = tree_storage.scores, scores
             return DenseStorage(joined), present
-        leaves = trees.table.ballots.scores[0]
+        # Keep the storage compact: append each non-tree ballot to the table of leaves.
+        leaves = tree_storage.table.ballots.scores[0]
         table = np.concatenate([leaves, scores.reshape(-1, n_classes)])
         entries = np.empty((len(is_tree), len(X)), np.int32)
-        entries[is_tree] = trees.entries
-        entries[others] = np.arange(len(leaves), len(table)).reshape(-1, len(X))
+        entries[is_tree] = tree_storage.entries
+        entries[non_trees] = np.arange(len(leaves), len(table)).reshape(-1, len(X))
         storage = CompactStorage(BallotTable(table, self.members.classes), entries)
         return storage, present

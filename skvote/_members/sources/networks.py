@@ -36,7 +36,10 @@ class Network(NamedTuple):
     activation: str = "identity"
 
     def write_logits(self, values: Array, out: Array) -> None:
-        """Go from shape (n_features, n_samples) to (n_outputs, n_samples)."""
+        """Run the forward pass, and write the logits to `out`.
+
+        `values` has shape (n_features, n_samples), and `out` (n_outputs, n_samples).
+        """
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
             values = weight.T.dot(values)
             values += bias[:, None]
@@ -50,18 +53,26 @@ def as_network(model: Estimator) -> Network | None:
     # Exactly these types: a subclass may predict in its own way.
     if type(model) is MLPClassifier and model.activation in _ACTIVATIONS:
         network = Network(model.coefs_, model.intercepts_, names, model.activation)
-        usual = model.out_activation_ == "softmax" or model.n_outputs_ == 1
+        has_standard_output = (
+            model.out_activation_ == "softmax" or model.n_outputs_ == 1
+        )
     elif type(model) is LogisticRegression:
         network = Network([model.coef_.T], [model.intercept_], names)
         # Older scikit-learn has other ways to fit and to normalise several classes.
         by_default = getattr(model, "multi_class", "auto") in ("auto", "deprecated")
-        usual = by_default and (model.solver != "liblinear" or len(model.classes_) == 2)
+        has_standard_output = by_default and (
+            model.solver != "liblinear" or len(model.classes_) == 2
+        )
     else:
         return None
     weight, bias = network.weights[-1], network.biases[-1]
-    dense = isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray)
+    is_dense = isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray)
     n_outputs = 1 if len(model.classes_) == 2 else max(2, len(model.classes_))
-    return network if usual and dense and weight.shape[1:] == (n_outputs,) else None
+    return (
+        network
+        if has_standard_output and is_dense and weight.shape[1:] == (n_outputs,)
+        else None
+    )
 
 
 def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
@@ -77,14 +88,18 @@ def network_source(members: Members, X: Data) -> "NetworkSource | None":
 
 
 def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
-    """Return True if checking all of X once equals each member's own checks."""
-    width = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
+    """Return True if validating X once can replace each member's own validation.
+
+    Every column must be used by some member, and each member's number and names of
+    features must match its columns.
+    """
+    n_features = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
     names, subsets = column_names(X), [columns for _, columns in networks]
-    all_partial = all(columns is not None for columns in subsets)
-    if all_partial and len(np.unique(np.concatenate(subsets))) < width:
+    all_use_subsets = all(columns is not None for columns in subsets)
+    if all_use_subsets and len(np.unique(np.concatenate(subsets))) < n_features:
         return False
     for network, columns in networks:
-        if len(network.weights[0]) != (width if columns is None else len(columns)):
+        if len(network.weights[0]) != (n_features if columns is None else len(columns)):
             return False
         if names and network.feature_names is not None:
             member_names = names if columns is None else [names[i] for i in columns]
@@ -109,7 +124,7 @@ class NetworkSource(BallotSource):
 
     def prepare(self, X: Data) -> Data:
         """Convert to floats, of the precision that X has."""
-        if not is_plain_matrix(X):  # this refuses text; `as_floats` looks for gaps
+        if not is_plain_matrix(X):  # this refuses text; `as_floats` checks for NaN
             X = check_array(
                 with_dense_columns(X), ensure_all_finite=False, input_name="X"
             )
@@ -118,6 +133,7 @@ class NetworkSource(BallotSource):
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
+        """Compute the members' logits from their weights, and store them as ballots."""
         networks = self._networks[which]
         n_classes = len(self.members.classes)
         weight_dtypes = {network.weights[0].dtype for network, _ in networks}
@@ -132,5 +148,6 @@ class NetworkSource(BallotSource):
             network.write_logits(inputs, outputs[:, i])
         if n_classes > 2:
             return store_softmax(logits.transpose(1, 2, 0)), present
+        # Binary models have one logit. Turn it into both probabilities, in place.
         logits[0] = 1 - expit(logits[1], out=logits[1])
         return DenseStorage(logits.astype(np.float64).transpose(1, 2, 0)), present

@@ -29,11 +29,11 @@ class TreeSource(BallotSource):
     def __init__(self, members: Members, forest: Forest, n_samples: int) -> None:
         super().__init__(members)
         self._forest, self._trees = forest, forest.trees
-        # For few rows, the table would be larger than their ballots.
-        is_worth_it = (
+        # For few rows, a table of all leaves would be larger than dense ballots.
+        use_leaf_table = (
             n_samples > 1 and 2 * n_samples * len(forest.trees) > forest.n_nodes
         )
-        self._leaves = forest.leaves if is_worth_it else None
+        self._leaves = forest.leaves if use_leaf_table else None
 
     @property
     def bytes_per_sample(self) -> int:
@@ -44,12 +44,14 @@ class TreeSource(BallotSource):
         """Allow longer batches in compact storage, which takes less memory."""
         if self._leaves is None:
             return super().most_rows(X)
-        width = X.shape[1] if hasattr(X, "shape") else len(X[0])
-        per_row = 16 * len(self._trees) + 32 * len(self.members.classes) + 8 * width
-        return rows_within(BATCH_BYTES, per_row)
+        n_features = X.shape[1] if hasattr(X, "shape") else len(X[0])
+        bytes_per_row = (
+            16 * len(self._trees) + 32 * len(self.members.classes) + 8 * n_features
+        )
+        return rows_within(BATCH_BYTES, bytes_per_row)
 
     def prepare(self, X: Data) -> Data:
-        """Convert to what the trees compare, and check it for them."""
+        """Convert X to float32, and validate it once for all trees."""
         X = as_floats(X, (np.float32,), allow_nan=True)
         if not self._forest.allows_nan:
             assert_all_finite(X, input_name="X")
@@ -63,6 +65,11 @@ class TreeSource(BallotSource):
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
+        """Return the probabilities at the leaves that the rows of X reach.
+
+        One row uses the packed trees if possible. Otherwise the storage holds indices
+        into the leaf table, or dense probabilities if there is no table.
+        """
         trees, asked = self._trees[which], self.members.asked(which)
         shape = (len(trees), len(X), len(self.members.classes))
         if len(X) == 1 and which is ALL and self._leaves is None:
@@ -85,8 +92,8 @@ class TreeSource(BallotSource):
             if order is ALL and len(X) * len(asked) > _WORTH_SORTING:
                 # Rows that share a leaf take like paths through the other trees. In
                 # that order the processor predicts the branches, and is much quicker.
-                small = np.min_scalar_type(tree.node_count)  # allows a radix sort
-                order = np.argsort(leaves.astype(small), kind="stable")
+                index_dtype = np.min_scalar_type(tree.node_count)  # allows a radix sort
+                order = np.argsort(leaves.astype(index_dtype), kind="stable")
                 X = X.take(order, axis=0)
         return CompactStorage(self._leaves.table, entries), present
 
