@@ -26,8 +26,9 @@ class AlignedOutputs:
     def add(self, member: int, output: Output, rows: Index = ALL) -> None:
         """Record a member's output for some rows."""
         columns, scores, order = output
-        knows_all = columns is None or len(columns) == len(self.classes)
-        if self.order is None and not (order is None and knows_all):
+        has_all_classes = columns is None or len(columns) == len(self.classes)
+        # Start storing `order` once the scores alone cannot rank a member's classes.
+        if self.order is None and not (order is None and has_all_classes):
             self.order = self.scores.copy()
         self.scores[member, rows] = self._widen(scores, columns, 0.0)
         if self.order is not None:
@@ -35,11 +36,12 @@ class AlignedOutputs:
             self.order[member, rows] = self._widen(order, columns, -np.inf)
 
     def add_share(self, member: int, output: Output, rows: Index, share: Array) -> None:
-        """Add each row's share of an output to a mean, which its scores rank."""
+        """Add `share` times a member's scores to `rows`, to build a weighted mean."""
         scores = self._widen(output.scores, output.columns, 0.0)
         self.scores[member, rows] += share[:, None] * scores
 
     def _widen(self, values: Array, columns: Array | None, unknown: float) -> Array:
+        """Place `values` at `columns` among all classes; others get `unknown`."""
         if columns is None:
             return values
         wide = np.full((len(values), len(self.classes)), unknown)

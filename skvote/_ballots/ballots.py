@@ -69,8 +69,8 @@ class Ballots(Stored):
     match : {"loose", "exact"}, default=None
         Whether to join or keep apart names that differ only by case, outer spaces or
         Unicode form; and labels that differ by a final full stop, or by quotes,
-        brackets or asterisks around them. By default such twins are refused, but
-        `classes` places those of the first sort.
+        brackets or asterisks around them. By default such variants are refused, but
+        `classes` resolves those of the first kind.
     handle_unknown : {"error", "ignore"}, default=None
         For labels, as in `from_table`.
 
@@ -186,7 +186,7 @@ class Ballots(Stored):
         match: str | None = None,
         handle_unknown: str | None = None,
     ) -> Self:
-        """Make ballots from a table of labels, which may have gaps.
+        """Make ballots from a table of labels, which may have missing values.
 
         Parameters
         ----------
@@ -285,22 +285,23 @@ class Ballots(Stored):
 
     @view
     def confidences(self) -> Array:
-        """`scores`, once they are known to be on one scale, finite and not negative."""
-        if unscaled := self._parts.score_facts.unscaled:
+        """`scores`, validated to be on one scale, finite and non-negative."""
+        if scale_errors := self._parts.score_facts.unscaled:
             for member in self.members[self.weights.any(axis=1)]:
-                if member in unscaled:
-                    raise ValueError(unscaled[member])
+                if member in scale_errors:
+                    raise ValueError(scale_errors[member])
         if self.score_range[0] >= 0 and self.score_range[1] < np.inf:
             return self.scores
-        unfit = (self.scores < 0) | (self.scores == np.inf)
+        is_invalid = (self.scores < 0) | (self.scores == np.inf)
         _refuse(
             self._parts,
-            unfit,
+            is_invalid,
             "a negative or infinite score",
             "That is not a confidence. Give probabilities, or scale='logits'; or use a "
             "rule that needs only order, such as 'borda'.",
         )
-        return np.where(unfit, 0.0, self.scores)
+        # Any remaining invalid scores belong to absent members.
+        return np.where(is_invalid, 0.0, self.scores)
 
     @view
     def probabilities(self) -> Array:
@@ -508,14 +509,15 @@ def without_nan(parts: BallotParts) -> BallotParts:
     storage: Any = parts.storage
     if not np.isnan(storage.score_range[0]):
         return parts
-    missing = np.isnan(storage.scores)
-    _refuse(parts, missing, "NaN scores", "A member that did not vote needs weight 0.")
-    order = None if storage.order is None else np.where(missing, 0.0, storage.order)
-    scores = np.where(missing, 0.0, storage.scores)
+    is_nan = np.isnan(storage.scores)
+    _refuse(parts, is_nan, "NaN scores", "A member that did not vote needs weight 0.")
+    order = None if storage.order is None else np.where(is_nan, 0.0, storage.order)
+    scores = np.where(is_nan, 0.0, storage.scores)
     return parts._replace(storage=DenseStorage(scores, order))
 
 
 def _with_features(parts: BallotParts, features: Any) -> BallotParts:
+    """Attach a validated copy of `features`, if given, to the ballot parts."""
     if features is None:
         return parts
     matrix = check_array(features, "csr", ensure_all_finite="allow-nan", copy=True)
@@ -526,29 +528,29 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
 
 
 def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
-    """Set weights, which may come by member's name, as one column or one per sample."""
+    """Return the ballot parts with new weights, set to 0 where no vote was cast."""
     shape = parts.storage.shape
-    # A rule gives an array, which it has worked out from the ballots in their order.
+    # Rules pass arrays that are already in the ballots' order, so these need no ids.
     ids = None if isinstance(weights, np.ndarray) else parts.joined_by
-    checked = member_weights(weights, parts.members, shape, ids)
+    new_weights = member_weights(weights, parts.members, shape, ids)
     if parts.score_facts.have_blanks:
-        checked = checked * parts.storage.scores.any(axis=2)
+        new_weights = new_weights * parts.storage.scores.any(axis=2)
     if parts.score_facts.are_rankings and shape[2] > 1:
-        ranked = (np.ptp(parts.storage.scores, axis=2) * checked).any(axis=0)
-        if not ranked.all():  # a sample that nobody ranks gets no weight
-            checked = checked * ranked
-    return parts._replace(weights=checked)
+        is_ranked = (np.ptp(parts.storage.scores, axis=2) * new_weights).any(axis=0)
+        if not is_ranked.all():  # a sample that nobody ranks gets no weight
+            new_weights = new_weights * is_ranked
+    return parts._replace(weights=new_weights)
 
 
 def take_features(features: Callable[[], Any], rows: Index) -> Any:
-    """Get the features, and select rows of them."""
+    """Call `features` and return the given rows of its matrix, or None."""
     matrix = features()
     return None if matrix is None else matrix[rows]
 
 
-def _refuse(parts: BallotParts, faults: Array, what: str, advice: str) -> None:
-    """Raise for the first score that `faults` marks, if its member is present."""
-    faulty_cells = np.argwhere(faults & (parts.weights > 0)[:, :, None])
+def _refuse(parts: BallotParts, is_invalid: Array, what: str, advice: str) -> None:
+    """Raise for the first score that `is_invalid` marks, if its member is present."""
+    faulty_cells = np.argwhere(is_invalid & (parts.weights > 0)[:, :, None])
     if len(faulty_cells):
         member, row, column = faulty_cells[0]
         where = f"for the class {parts.classes.tolist()[column]!r}"

@@ -25,7 +25,7 @@ def check_response_method(response_method: Any) -> None:
 
 @contextmanager
 def naming_member(name: str, activity: str) -> Iterator[None]:
-    """Say which member an error came from, and keep the error's type."""
+    """Add a note with the member's name and `activity` to any exception raised."""
     try:
         yield
     except Exception as error:
@@ -68,7 +68,11 @@ class ClassifierReader:
         return self.method == self._choose_method("auto")
 
     def read(self, X: Data) -> Output:
-        """Return the classifier's scores on X, which it may overwrite."""
+        """Return the classifier's scores on X. The classifier may overwrite X.
+
+        Labels become one-hot scores. Margins get a softmax, and are kept as the
+        `order`.
+        """
         with naming_member(self.name, "polling"):
             output = np.asarray(getattr(self.estimator, self.method)(X))
         n_samples = n_rows(X)
@@ -86,22 +90,30 @@ class ClassifierReader:
 
     def _from_labels(self, labels: Array) -> Array:
         """Return predicted labels as one-hot scores; a rejection is all zeros."""
-        known = self.classes if self.columns is None else self.classes[self.columns]
+        member_classes = (
+            self.classes if self.columns is None else self.classes[self.columns]
+        )
         # A rejection gets a column of its own, which is then left off the ballot.
         parts = deciding_parts(self.estimator)
         reject_labels = [getattr(part, "reject_label", "auto") for part in parts]
         reject_labels.append(self.reject_label)
-        marks = {
-            auto_reject_label(known) if is_auto(label) else label
+        seen_reject_labels = {
+            auto_reject_label(member_classes) if is_auto(label) else label
             for label in reject_labels
         }
-        marks = (marks & set(labels.tolist())) - set(self.classes.tolist())
-        allowed = np.array([*known.tolist(), *marks], dtype=object) if marks else known
+        seen_reject_labels = (seen_reject_labels & set(labels.tolist())) - set(
+            self.classes.tolist()
+        )
+        allowed = (
+            np.array([*member_classes.tolist(), *seen_reject_labels], dtype=object)
+            if seen_reject_labels
+            else member_classes
+        )
         columns = columns_of(labels, allowed, f"A prediction of the {self.name}")
         return one_hot(columns, self.n_known)
 
     def _shaped(self, output: Array, shape: tuple[int, ...]) -> Array:
-        """Return an output in this shape; only a last axis of length 1 may differ."""
+        """Reshape `output` to `shape`; raise if it differs by more than a last 1."""
         if output.shape not in (shape, (*shape, 1)):
             raise ValueError(
                 f"The {self.name}'s {self.method} returned shape {output.shape}, "
@@ -110,6 +122,7 @@ class ClassifierReader:
         return output.reshape(shape)
 
     def _choose_method(self, response_method: str) -> str:
+        """Return the name of the method to call; for "auto", the first available."""
         wanted = RESPONSE_METHODS if response_method == "auto" else (response_method,)
         for method in wanted:
             if hasattr(self.estimator, method):
@@ -120,6 +133,7 @@ class ClassifierReader:
         )
 
     def _refuse_one_versus_one(self) -> None:
+        """Raise if `decision_function` scores pairs of classes instead of classes."""
         # With three classes there are three pairs, so the shape gives no hint.
         if _scores_pairs(self.estimator):
             raise ValueError(

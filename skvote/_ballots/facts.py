@@ -11,7 +11,7 @@ class MemberFacts(NamedTuple):
     response_method: str | None = None  # how the ensemble asked them
     are_interchangeable: bool = False  # they differ only by chance, as in a bag
     silent_ones_are_omitted: bool = False  # as in a long table
-    kinds: tuple[str, ...] = ()  # the kinds that a forest's members take in turn
+    kinds: tuple[str, ...] = ()  # the model types that a forest cycles through
     with_margins: tuple[Any, ...] = ()  # the names of those that vote by margins
 
 
@@ -21,7 +21,7 @@ class RowFacts(NamedTuple):
     # In a table the rows have ids, and a class that nobody chose is left out.
     are_from_a_table: bool = False
     are_joined: bool = False  # by ids, so their order is not the user's
-    are_checked: bool = False  # for repeats that would void a promise
+    are_checked: bool = False  # for duplicate rows, which would void a guarantee
 
 
 class ReadingStyle(NamedTuple):

@@ -42,7 +42,10 @@ def count_true(mask: Array, axis: int) -> Array:
 
 
 def ascending_places(order: Array) -> Array:
-    """Rank each ballot as small positive integers: `2 * (n_classes - mid-rank) + 1`."""
+    """Rank each ballot's classes as `2 * (n_classes - mid-rank) + 1`.
+
+    Higher is better. Doubling keeps the mid-ranks of ties as small unsigned integers.
+    """
     n_classes = order.shape[2]
     if n_classes >= _SORT_FROM:
         dtype = np.min_scalar_type(2 * n_classes)
@@ -51,13 +54,14 @@ def ascending_places(order: Array) -> Array:
         return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
     by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
     places = np.full(by_class.shape, n_classes, dtype=np.uint8)
-    # All pairs of classes that lie equally far apart meet in one long inner loop.
-    for gap in range(1, n_classes):
-        later, earlier = by_class[gap:], by_class[:-gap]
+    # Each class gains 1 per class it beats, and loses 1 per class that beats it.
+    # Comparing all pairs at one offset together keeps numpy's inner loop long.
+    for offset in range(1, n_classes):
+        later, earlier = by_class[offset:], by_class[:-offset]
         gain = (later > earlier).view(np.uint8)
         gain -= (later < earlier).view(np.uint8)  # -1 wraps around, as the sums do
-        places[gap:] += gain
-        places[:-gap] -= gain
+        places[offset:] += gain
+        places[:-offset] -= gain
     return longer_axis_inside(places.transpose(1, 2, 0))
 
 
@@ -80,7 +84,7 @@ def with_learnt_factors(weights: Array, factors: Array) -> Array:
 
 
 def raise_winner(probabilities: Array, winner: Array) -> Array:
-    """Raise each row's winner just above the rest, where it is not the argmax."""
+    """Make `winner` the argmax of each row by raising its probability, in place."""
     [rows] = (probabilities.argmax(axis=1) != winner).nonzero()
     if not len(rows):
         return probabilities
@@ -95,7 +99,7 @@ def one_hot(columns: Array, n_classes: int) -> Array:
 
 
 def all_equal(weights: Array) -> bool:
-    """Return True if weights are one broadcast number, as equal ones are stored."""
+    """Return True if `weights` is a broadcast scalar, as equal weights are stored."""
     return not any(weights.strides)
 
 
@@ -109,14 +113,17 @@ def weighted_sum(values: Array, weights: Array) -> Array:
 def votes_among(places: Array, weights: Array, standing: Array) -> Array:
     """Count first choices among the classes that `standing` marks for each sample."""
     places = places * longer_axis_inside(standing[None])
-    top = places == places.max(axis=2, keepdims=True)
-    return np.einsum("mn,mnc->nc", weights / count_true(top, axis=2), top)
+    is_top = places == places.max(axis=2, keepdims=True)
+    return np.einsum("mn,mnc->nc", weights / count_true(is_top, axis=2), is_top)
 
 
 def duel_margins(
     keys: Array, weights: Array, champion: Array, rivals: Index = ALL
 ) -> Array:
-    """Return by how much weight each sample's champion beats each rival."""
+    """Return the weight preferring `champion` to each rival, minus the reverse.
+
+    `champion` holds one class index per sample.
+    """
     samples = np.arange(len(champion))
     champion_keys = np.ascontiguousarray(keys[:, samples, champion])[:, :, None]
     rival_keys = keys[:, :, rivals]
@@ -140,7 +147,7 @@ def duel_table(keys: Array, weights: Array) -> Array:
 
 
 def check_pairwise_fits(n_classes: int) -> None:
-    """Refuse a table of duels that is too large even for one sample."""
+    """Raise if even one sample's pairwise table exceeds `working_memory`."""
     what = f"One sample's pairwise table for {n_classes} classes"
     advice = "Use a rule that needs no such table, like 'borda' or 'sum'"
     check_fits((n_classes, n_classes), what, advice)

@@ -30,7 +30,11 @@ def as_ballots(
     expected: Any = None,
     style: ReadingStyle | None = None,
 ) -> Ballots:
-    """Read saved outputs by the arguments of `Ballots`, as `read_outputs` does."""
+    """Return `outputs` as `Ballots`, reading them unless they already are.
+
+    `stated` holds keyword arguments of `Ballots`; existing `Ballots` accept only new
+    weights. For `expected` and `style`, see `read_outputs`.
+    """
     stated = {name: value for name, value in stated.items() if value is not None}
     weights = stated.pop("weights", None)
     if unknown := stated.keys() - Stated._fields:
@@ -54,7 +58,11 @@ def as_ballots(
 
 
 def without_absent(ballots: Ballots) -> Ballots:
-    """Pack ballots of labels into fewer members, which lose names and weights."""
+    """Compact label ballots by dropping each sample's absent members.
+
+    Member identities and weights are lost. Ballots of scores, and ballots with any zero
+    weight, are returned unchanged.
+    """
     parts = ballots._parts
     if not isinstance(parts.storage, LabelStorage) or not parts.weights.all():
         return ballots
@@ -95,9 +103,10 @@ def join_folds(
     n_samples: int,
     classes: Array | None = None,
 ) -> Ballots:
-    """Put each fold's ballots on its rows; a row of several folds gets their mean.
+    """Merge the folds' ballots into one set on `n_samples` rows.
 
-    Folds may know different classes.
+    `rows[i]` gives the rows of fold i. A row in several folds gets their mean. Folds
+    may have different classes; `classes` defaults to their union.
     """
     if classes is None:
         classes = union_of([fold.classes for fold in folds], "The folds' classes")
@@ -107,13 +116,13 @@ def join_folds(
     for fold, fold_rows in zip(folds, rows, strict=True):
         weights[:, fold_rows] += fold.weights
         n_votes[:, fold_rows] += fold.weights > 0
-    repeated = n_votes.max() > 1
+    folds_overlap = n_votes.max() > 1
     for fold, fold_rows in zip(folds, rows, strict=True):
         columns = columns_of(fold.classes, classes, "y")
         order = getattr(fold._parts.storage, "order", None)
         for member, scores in enumerate(fold.scores):
             output = Output(columns, scores, None if order is None else order[member])
-            if repeated:
+            if folds_overlap:
                 share = (fold.weights[member] > 0) / n_votes[member, fold_rows].clip(1)
                 aligned.add_share(member, output, fold_rows, share)
             else:
@@ -137,7 +146,10 @@ def with_samples(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
 
 
 def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
-    """Place the ballots at these positions among more members, who are absent."""
+    """Expand pruned members' ballots to all `members`, giving the others weight 0.
+
+    `positions` gives the index in `members` of each member that has ballots.
+    """
     if ballots.shape[0] != len(positions):
         raise ValueError(
             f"This combiner was pruned to {len(positions)} members, but these ballots "
@@ -162,13 +174,13 @@ def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
 
 
 def are_listed(ballots: Ballots) -> Any:
-    """Mark the classes that each member knows, and has not left off its list."""
+    """Return a mask of the classes that each ballot ranks, or True if all are."""
     order = getattr(ballots._parts.storage, "order", None)
     return True if order is None else order > -np.inf
 
 
 def in_chunks(ballots: Ballots, duels: bool = False) -> Iterable[Ballots]:
-    """Split ballots by sample into pieces that are quick and small to count."""
+    """Split ballots by sample into chunks; `duels` allows for pairwise tables."""
     if ballots.shape[1] == 1:
         return [ballots]
     chunks = ballots._parts.storage.chunks(duels)
@@ -176,7 +188,10 @@ def in_chunks(ballots: Ballots, duels: bool = False) -> Iterable[Ballots]:
 
 
 def merge_equal(ballots: Ballots) -> Ballots:
-    """Return ballots that count the same; equal ones may be merged, and lose names."""
+    """Merge identical ballots by adding their weights, if the storage supports it.
+
+    Totals are unchanged, but merged ballots no longer correspond to member names.
+    """
     storage, weights = ballots._parts.storage.merge_equal(ballots.weights)
     if storage is ballots._parts.storage:
         return ballots
@@ -189,7 +204,7 @@ def rough_total_of(ballots: Ballots, points: Points) -> Array:
 
 
 def rank_in_advance(ballots: Ballots) -> None:
-    """Rank every ballot now, so that the pieces taken later need not."""
+    """Compute and cache the ranks, so that subsets taken later reuse them."""
     if isinstance(ballots._parts.storage, DenseStorage):
         _ = ballots.places
 
@@ -244,8 +259,8 @@ def in_training_order(
 ) -> Ballots:
     """Reorder members and classes to match those that a combiner was trained on.
 
-    Ballots of labels gain the classes that nobody chose, and those of a long table
-    the members who have no row in it.
+    Label ballots gain the classes that nobody chose. Missing members are added as
+    absent for a long table, or if `may_lack_members`. Errors call the combiner `owner`.
     """
     parts: Any = ballots._parts
     if names is None or names_of(ballots) is None:
@@ -254,21 +269,21 @@ def in_training_order(
     if present == wanted and same_labels(parts.classes, classes):
         return ballots
     may_be_silent = may_lack_members or parts.member_facts.silent_ones_are_omitted
-    silent = wanted if may_be_silent else []
-    rule = f"{owner} needs the members that it was trained on"
-    check_same_names([*present, *silent], wanted, rule)
-    places = columns_of(parts.members, names, "The ballots")
+    optional_members = wanted if may_be_silent else []
+    requirement = f"{owner} needs the members that it was trained on"
+    check_same_names([*present, *optional_members], wanted, requirement)
+    member_positions = columns_of(parts.members, names, "The ballots")
     if not holds_labels(ballots):
-        ballots = ballots.take_members(places.argsort())
+        ballots = ballots.take_members(member_positions.argsort())
         if same_labels(parts.classes, classes) or set(parts.classes) != set(classes):
             return ballots
         ordered = join_folds([ballots], [ALL], ballots.shape[1], classes)
         return with_samples(ordered, ballots.features, parts.ids)
     shape = len(names), ballots.shape[1], len(classes)
-    labels = columns_of(parts.classes, classes, "The table")
+    class_columns = columns_of(parts.classes, classes, "The table")
     weights = np.ones((len(names), parts.weights.shape[1]))
-    weights[places] = parts.weights
-    storage = parts.storage.spread_out(places, labels, shape)
+    weights[member_positions] = parts.weights
+    storage = parts.storage.spread_out(member_positions, class_columns, shape)
     return Ballots(
         parts._replace(storage=storage, classes=classes, members=names, weights=weights)
     )
@@ -314,7 +329,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
 
 
 def choices_of(ballots: Ballots) -> Array:
-    """Return each member's first class, or -1 if absent: (n_members, n_samples)."""
+    """Return each member's top class index, or -1 if absent: (n_members, n_samples)."""
     dtype = np.min_scalar_type(-ballots.shape[2])
     parts = []
     for chunk in in_chunks(ballots):
@@ -324,13 +339,13 @@ def choices_of(ballots: Ballots) -> Array:
 
 
 def with_classes(ballots: Ballots, classes: Array) -> Ballots:
-    """Return ballots of labels under other classes, among which every vote must be."""
+    """Re-index label ballots to `classes`, which must include every voted label."""
     parts: Any = ballots._parts
-    places = np.zeros(ballots.shape[2], np.intp)
-    kept = is_among(parts.classes, classes)
-    places[kept] = columns_of(parts.classes[kept], classes, "The table")
+    new_columns = np.zeros(ballots.shape[2], np.intp)
+    is_kept = is_among(parts.classes, classes)
+    new_columns[is_kept] = columns_of(parts.classes[is_kept], classes, "The table")
     shape = *ballots.shape[:2], len(classes)
-    storage = parts.storage.spread_out(np.arange(shape[0]), places, shape)
+    storage = parts.storage.spread_out(np.arange(shape[0]), new_columns, shape)
     return Ballots(parts._replace(storage=storage, classes=classes))
 
 

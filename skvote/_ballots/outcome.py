@@ -78,7 +78,10 @@ def auto_reject_label(classes: Array) -> Any:
 
 
 def resolve_reject_label(reject_label: Any, classes: Array) -> Any:
-    """Return the label that marks a rejected sample."""
+    """Resolve "auto", and check that the reject label has the classes' type.
+
+    Return the label. Raise if it is also a class.
+    """
     labels = classes.tolist()
     are_strings = isinstance(labels[0], str)
     if is_auto(reject_label):

@@ -21,7 +21,10 @@ class Ids(NamedTuple):
         return Ids(self.values[rows], self.names)
 
     def keys(self) -> list[Any]:
-        """Return the ids as plain values; a time is the same in any unit."""
+        """Return the ids as hashable Python values that compare across libraries.
+
+        Equal times give equal keys, whatever their unit or time zone.
+        """
         values = self.values
         first = values[0] if len(values) else None
         if getattr(first, "tzinfo", None):  # polars gives such times in plain UTC
@@ -38,10 +41,12 @@ class Ids(NamedTuple):
             )
         if values.dtype.kind != "M":
             return values.tolist()
-        coarse = values.astype("datetime64[us]")
-        keys = coarse.astype(object)
-        finer = np.flatnonzero(values > coarse)  # Python's times cannot hold these
-        keys[finer] = np.datetime_as_string(values[finer])
+        microseconds = values.astype("datetime64[us]")
+        keys = microseconds.astype(object)
+        submicrosecond_rows = np.flatnonzero(
+            values > microseconds
+        )  # Python's times cannot hold these
+        keys[submicrosecond_rows] = np.datetime_as_string(values[submicrosecond_rows])
         return keys.tolist()
 
 
@@ -60,7 +65,7 @@ class BallotParts(NamedTuple):
 
     @property
     def joined_by(self) -> Ids | None:
-        """The ids, if whatever comes for each sample must carry them."""
+        """The ids if rows were joined by id, as y and weights then must be; or None."""
         return self.ids if self.row_facts.are_joined else None
 
 
@@ -90,7 +95,7 @@ def index_of(table: Any) -> Ids | None:
 
 
 def real_ids(ids: Ids | None) -> Ids | None:
-    """Return the ids, unless they are an unnamed index that merely counts the rows."""
+    """Return the ids, or None if they are just an unnamed default index 0, 1, ..."""
     if ids is None or ids.names != (None,) or ids.values.dtype.kind not in "iu":
         return ids
     return None if (ids.values == np.arange(len(ids.values))).all() else ids

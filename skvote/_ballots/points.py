@@ -13,13 +13,13 @@ T = TypeVar("T")
 
 
 def stable(points: T) -> T:
-    """Mark points that depend on the ballot alone, so that they may be remembered."""
+    """Mark a points function as depending on the ballot alone, so it can be cached."""
     points.is_stable = True  # type: ignore[attr-defined]
     return points
 
 
 def is_stable(points: Points) -> bool:
-    """Return True for points that `stable` has marked. A user's may change."""
+    """Return True if `stable` has marked this points function as cacheable."""
     return getattr(points, "is_stable", False)
 
 

@@ -19,13 +19,13 @@ def mix(values: Array) -> Array:
 
 
 def row_hashes(X: Data) -> Array:
-    """Return 64 bits for each row, which only equal rows share."""
+    """Return a 64-bit hash of each row of X; equal rows get equal hashes."""
     hashes = np.zeros(n_rows(X), np.uint64)
     if issparse(X):
         X = X.tocoo()
-        cells = mix(_bits(X.data) + mix(X.col.astype(np.uint64)))
-        is_set = X.data != 0
-        np.add.at(hashes, X.row[is_set], cells[is_set])
+        cell_hashes = mix(_bits(X.data) + mix(X.col.astype(np.uint64)))
+        is_nonzero = X.data != 0
+        np.add.at(hashes, X.row[is_nonzero], cell_hashes[is_nonzero])
         return hashes
     for column in _columns_of(X):
         hashes = mix(hashes + _bits(column))
@@ -33,6 +33,7 @@ def row_hashes(X: Data) -> Array:
 
 
 def _columns_of(X: Data) -> Sequence[Any]:
+    """Return the columns of X; a list of texts or ragged rows is one column."""
     if is_frame(X):
         return list(map(column_as_array, columns_of_frame(X)))
     if isinstance(X, list) and (is_ragged(X) or isinstance(X[0], str)):
@@ -41,7 +42,7 @@ def _columns_of(X: Data) -> Sequence[Any]:
 
 
 def _bits(column: Any) -> Array:
-    """Return 64 bits for each cell, which only equal cells share."""
+    """Return a uint64 per cell: the bits of a number or time, else a text hash."""
     kind = column.dtype.kind if isinstance(column, np.ndarray) else "O"
     if kind in "biufmM":
         return column.astype(np.float64 if kind == "f" else np.int64).view(np.uint64)

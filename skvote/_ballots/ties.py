@@ -16,26 +16,27 @@ TOLERANCE = 1e-11
 
 
 def leaders(totals: Array) -> Array:
-    """Mark each row's highest totals, rounding aside."""
+    """Return a mask of each row's highest totals, within rounding tolerance."""
     return totals >= _lowest_tied_with(totals.max(axis=1, keepdims=True))
 
 
 def levels(totals: Array) -> Array:
-    """Give each row's highest totals 0, the next 1, and so on, rounding aside."""
+    """Return dense ranks per row, 0 for the highest total; near-equal totals tie."""
     order = np.argsort(-totals, axis=1)
-    falling = np.take_along_axis(totals, order, axis=1)
-    drops = falling[:, 1:] < _lowest_tied_with(falling[:, :-1])
+    descending = np.take_along_axis(totals, order, axis=1)
+    is_new_level = descending[:, 1:] < _lowest_tied_with(descending[:, :-1])
     level = np.zeros(totals.shape, dtype=np.intp)
-    np.put_along_axis(level, order[:, 1:], drops.cumsum(axis=1), axis=1)
+    np.put_along_axis(level, order[:, 1:], is_new_level.cumsum(axis=1), axis=1)
     return level
 
 
 def _lowest_tied_with(totals: Array) -> Array:
+    """Return the lowest value that still counts as tied with each total."""
     return totals * (1 - TOLERANCE * np.sign(totals))
 
 
 def exceeds(value: Array, bound: Array | float, scale: Array) -> Array:
-    """Mark where a sum of about `scale` passes the bound by more than rounding."""
+    """Return where `value > bound` by more than the rounding error at `scale`."""
     return value > bound + TOLERANCE * scale
 
 
@@ -71,16 +72,16 @@ class TieBreak:
         check_option(self.method, "tie_break", ("first", "confidence", "random"))
 
     def first(self, candidates: Array, ballots: Ballots) -> Array:
-        """Return the first of the columns that each sample's row of a mask marks."""
+        """Return each sample's tie-break winner among the `candidates` mask."""
         return self._narrow(candidates, ballots, sign=1).argmax(axis=1)
 
     def last(self, candidates: Array, ballots: Ballots) -> Array:
-        """Return the last of the columns that each sample's row of a mask marks."""
+        """Return each sample's tie-break loser among the `candidates` mask."""
         backwards = self._narrow(candidates, ballots, sign=-1)[:, ::-1]
         return candidates.shape[1] - 1 - backwards.argmax(axis=1)
 
     def sort(self, places: Array, ballots: Ballots) -> Array:
-        """Return each sample's columns by rising place, with equal places broken."""
+        """Return each sample's columns sorted by ascending `places`, breaking ties."""
         if self.method == "first":
             return places.argsort(axis=1, kind="stable")
         return np.lexsort([levels(self._priority(ballots)), places])
@@ -108,19 +109,19 @@ class TieBreak:
 
 
 def _draw_lots(ballots: Ballots, seed: int) -> Array:
-    """Return a number per sample and class that only the seed and rankings decide.
+    """Return a pseudo-random priority per sample and class, for breaking ties.
 
-    Hashing the *set* of rankings keeps the draw the same whatever the batch, the
-    order of the members, or whether copies are written out or given as weights.
-    A table's ballots add the sample's id.
+    It depends on the seed and the *set* of rankings, and for a table on the sample's
+    id. So it is the same for any batching or member order, and whether duplicate
+    ballots are repeated or given as weights.
     """
     salts = np.arange(ballots.shape[2], dtype=np.uint64) + np.uint64(seed << 32)
     salts = mix(salts)
     hashes = mix(np.einsum("mnc,c->mn", ballots.places, salts))
     hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
     hashes[1:] *= hashes[1:] != hashes[:-1]  # equal rankings count once
-    drawn = hashes.sum(axis=0)
+    sample_hashes = hashes.sum(axis=0)
     if row_facts(ballots).are_from_a_table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
-        drawn += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
-    return mix(drawn[:, None] + salts).astype(np.float64)
+        sample_hashes += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
+    return mix(sample_hashes[:, None] + salts).astype(np.float64)

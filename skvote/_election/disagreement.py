@@ -17,14 +17,17 @@ def entropy_terms(ballots: Ballots) -> Array:
 
 
 def disagreement_of(ballots: Ballots) -> Array:
-    """Return the entropy of the mean ballot, less the mean of the entropies."""
+    """Return the entropy of the mean ballot minus the mean entropy, per sample.
+
+    A sample without votes gets NaN.
+    """
     disagreement = np.full(ballots.shape[1], np.nan)
     if len(rows := np.flatnonzero(ballots.total_weight)):
         chunks = in_chunks(ballots.take(rows))
         disagreement[rows] = np.concatenate(
             [_terms(chunk).sum(axis=1) for chunk in chunks]
         )
-    return disagreement.clip(0)  # rounding may leave a little less
+    return disagreement.clip(0)  # rounding may give tiny negative values
 
 
 def _terms(ballots: Ballots) -> Array:

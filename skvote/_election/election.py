@@ -100,8 +100,8 @@ class Election(Stored):
     def disagreement(self) -> Array:
         """How far the members differ on each sample, in nats; NaN if none is present.
 
-        It is the entropy of their weighted mean ballot, less the weighted mean of their
-        entropies; for labels, the entropy of the vote. It is 0 where all say the same,
+        It is the entropy of their weighted mean ballot, minus their weighted mean
+        entropy; for labels, the entropy of the vote. It is 0 where all say the same,
         however unsure, and tends to be high on samples unlike the training data. An
         ensemble asks its members again, apart from those without weight.
         """
@@ -139,8 +139,8 @@ class Election(Stored):
     def top(self, k: int) -> Array:
         """Return each sample's best classes, in the rule's own order.
 
-        That goes by the tally or, under a rule with rounds, by how long a class stayed
-        in. The support is not always in that order. An ensemble asks its members again.
+        Classes are ordered by tally or, under a rule with rounds, by how long they
+        survived. The support may differ in order. An ensemble calls its members again.
 
         Parameters
         ----------
@@ -222,6 +222,7 @@ class Election(Stored):
         return "\n".join(map(printable, lines))
 
     def _position_of(self, sample: Any) -> int:
+        """Return the position of the sample with this id; raise unless it is unique."""
         dtype = sample.dtype if isinstance(sample, np.datetime64) else object
         [wanted] = Ids(np.fromiter([sample], dtype)).keys()
         keys = Ids(self.samples).keys()
@@ -239,7 +240,7 @@ class Election(Stored):
         )
 
     def _state_to_store(self) -> State:
-        # The ballots stand in for the members that would be asked again.
+        # Store the ballots, so that the pickle does not need the fitted members.
         ballots = self._ballots_of(ALL)
         if not reads_features(self._combiner):
             ballots = with_samples(ballots, None, ids_of(ballots))
@@ -247,7 +248,7 @@ class Election(Stored):
 
 
 def _why_rejected(rule: Combiner, ballots: Ballots, ties: TieBreak) -> str:
-    """Return the note of the rule, or of its fallback, that rejected a sample."""
+    """Return the reason for a rejection, from the rule or from its fallback rule."""
     if not is_undecided(rule, ballots, ties):
         return Combiner.reject_note  # an inner rule rejected the sample
     fallback = rule.rule_for_undecided()

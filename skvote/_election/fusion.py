@@ -69,7 +69,7 @@ def fuse(
     missing : list, default=None
         Labels that mean no vote, as in `Ballots.from_table`.
     match : {"loose", "exact"}, default=None
-        As in `Ballots`. Labels are twins only within a sample.
+        As in `Ballots`. Spelling variants are compared only within a sample.
 
     Returns
     -------
@@ -95,23 +95,27 @@ def fuse(
     rule = get_fixed_rule("sum" if trained else combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
-    long = read_long(table, sample, member, label, missing, match)
-    lists = read_lists(long, rank, score, weights, missing, match)
+    long_table = read_long(table, sample, member, label, missing, match)
+    lists = read_lists(long_table, rank, score, weights, missing, match)
     if trained:
         trust = trust_in(trained, lists.names)
         lists = lists._replace(weight=lists.weight * trust[lists.member])
     if not len(lists.row):
         return lists.frame(lists.row, lists.row, lists.merit)
-    scores, fault = (None, None) if score is None else scaled(lists, scale)
+    scores, scale_error = (None, None) if score is None else scaled(lists, scale)
     counted = [
-        _count(contest, rule, top) for contest in contests_of(lists, scores, fault)
+        _count(contest, rule, top)
+        for contest in contests_of(lists, scores, scale_error)
     ]
     entries, places, support = map(np.concatenate, zip(*counted, strict=True))
     return lists.frame(entries, places, support)
 
 
 def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:
-    """Return the entry, the place and the support of each candidate that is kept."""
+    """Count one batch, and return the best `top` candidates of each decided sample.
+
+    The result is three flat arrays: entry index, place (from 1) and support.
+    """
     ballots = contest.ballots
     ties = TieBreak()
     check_rule(rule, ballots.classes, "auto")

@@ -14,7 +14,7 @@ from ..combiners._trained.base import on_entry
 def rank_classes(
     ballots: Ballots, combiner: Combiner, ties: TieBreak, winner: Array
 ) -> Array:
-    """Return each sample's columns: its winner, then the others in the rule's order."""
+    """Return each sample's class indices: the winner, then the rest in rule order."""
     if ballots.shape[2] == 1:
         return winner[:, None]
     orders = []
@@ -23,6 +23,7 @@ def rank_classes(
         chunk = on_entry(combiner, chunk)
         rows = np.arange(chunk.shape[1])
         places = levels(merits_under(combiner, chunk, ties))
+        # Level -1 sorts the winner before every other class.
         places[rows, winner[start + rows]] = -1
         orders.append(ties.sort(places, chunk))
         start += len(rows)

@@ -39,16 +39,19 @@ class Stages:
     def certain(
         cls, rule: Combiner, names: Array, weights: Array, ties: TieBreak
     ) -> Self:
-        """Return stages that stop only where no later vote can change the result."""
+        """Return stages that stop only where no later vote can change the result.
+
+        Stage sizes grow geometrically. A rule without `early_stop` never stops early.
+        """
         steps = _GROWTH ** np.arange(np.log(len(names)) / np.log(_GROWTH))
         ends = np.unique(np.r_[steps.round(), len(names)].astype(int))
         rules = [_for_first(rule, names, end) for end in ends]
         stages = cls(ends, rules, np.full(len(ends) - 1, np.inf), weights, ties)
         if rule.early_stop is None:
             return stages
-        voted = stages.share_voted
-        needed = np.maximum(1 - voted, rule.early_stop.quota) / voted
-        return replace(stages, thresholds=needed + SLACK)
+        weight_share = stages.share_voted
+        safe_lead = np.maximum(1 - weight_share, rule.early_stop.quota) / weight_share
+        return replace(stages, thresholds=safe_lead + SLACK)
 
     @property
     def share_voted(self) -> Array:
@@ -56,9 +59,10 @@ class Stages:
         return self.weights.cumsum()[self.ends[:-1] - 1] / self.weights.sum()
 
     def rehearse(self, ask: Ask, n_samples: int) -> tuple[Array, Array]:
-        """Return the leads, and where stopping would change the result.
+        """Run all stages on all samples, to collect data for `calibrated`.
 
-        Both have shape (n_stages - 1, n_samples).
+        Return the lead after each stage, and a mask of where stopping there would
+        change the final result. Both have shape (n_stages - 1, n_samples).
         """
         ballots = ask(ALL, np.arange(n_samples))
         leads, results = np.empty((2, len(self.ends), n_samples))
@@ -74,7 +78,12 @@ class Stages:
     def calibrated(
         self, leads: Array, wrong: Array, risk: float, group_size: int, alike: bool
     ) -> Self:
-        """Return stages whose thresholds are as low as the rehearsal allows."""
+        """Lower the thresholds as far as a `risk` of changing the result allows.
+
+        `leads` and `wrong` come from `rehearse`. Each stage gets its own conformal
+        threshold if there are enough rows and the members are not `alike`
+        (interchangeable). Otherwise one threshold is shared, scaled to each stage.
+        """
         if not len(leads):
             return self
         risk_per_stage = risk / len(leads)
@@ -84,7 +93,7 @@ class Stages:
                 for wrong_leads in leads * wrong
             ]
         else:
-            # If members are alike, a lead's chance variation is in line with `spread`.
+            # For interchangeable members, a lead's sampling error scales with `spread`.
             spread = np.sqrt((1 - self.share_voted).clip(SLACK) / self.share_voted)
             scaled_leads = leads / spread[:, None]
             # A sample can stop only at a stage where its scaled lead is a new high.
@@ -96,19 +105,19 @@ class Stages:
         return replace(self, thresholds=np.minimum(self.thresholds, thresholds))
 
     def without_idle(self) -> Self:
-        """Leave out the stages that no lead can pass."""
+        """Drop the early stages whose threshold no lead can exceed."""
         kept = np.flatnonzero(np.r_[self.thresholds < 1, True])
         rules = [self.rules[i] for i in kept.tolist()]
         thresholds = self.thresholds[kept[:-1]]
         return replace(self, ends=self.ends[kept], rules=rules, thresholds=thresholds)
 
     def winners(self, ask: Ask, n_samples: int) -> tuple[Array, Array, Array]:
-        """Return the winning columns, the rejections, and the members asked."""
+        """Return each sample's winning column, rejection flag and members asked."""
         winner, n_asked = np.zeros((2, n_samples), dtype=np.intp)
         rejected = np.zeros(n_samples, dtype=bool)
-        promise = self.rules[-1].early_stop
+        early_stop = self.rules[-1].early_stop
         # Without a quota the leader wins, so an early stop needs no count.
-        leader_wins = promise and not promise.quota
+        leader_wins = early_stop and not early_stop.quota
         for stage, look in self._stops(ask, n_samples):
             rows = look.settled
             n_asked[rows] = self.ends[stage]
@@ -120,24 +129,26 @@ class Stages:
         return winner, rejected, n_asked
 
     def _stops(self, ask: Ask, n_samples: int) -> Iterator[tuple[int, Look]]:
-        """Yield each stage at which some rows stop, with the look that stopped them."""
-        needed = [*self.thresholds, -1]
+        """Yield the index and the `Look` of each stage that settles some rows."""
+        # Every lead exceeds -1, so the last stage settles all remaining rows.
+        required_leads = [*self.thresholds, -1]
 
         def judge(points: Array, stage: int) -> tuple[Array, Array]:
             leader, lead = self._lead(points, self.ends[stage])
-            return leader, lead > needed[stage]
+            return leader, lead > required_leads[stage]
 
         looks = poll(ask, n_samples, self.ends, self._points, judge)
         return ((stage, look) for stage, look in enumerate(looks) if len(look.settled))
 
     def _count(self, stage: int, look: Look) -> Outcome:
+        """Count the votes so far on the rows that this stage settled."""
         ballots = look.ballots_on(look.settled)
         return count_ballots(ballots, self.rules[stage], self.ties)
 
     def _points(self, ballots: Ballots, members: slice) -> Array:
         """Return the total points that one block of members gives each class."""
-        if (promise := self.rules[-1].early_stop) is not None:
-            return ballots.total_of(promise.points)
+        if (early_stop := self.rules[-1].early_stop) is not None:
+            return ballots.total_of(early_stop.points)
         return ballots.with_weights(self.weights[members]).total_of(probabilities)
 
     def _lead(self, points: Array, n_asked: int) -> tuple[Array, Array]:
@@ -147,7 +158,7 @@ class Stages:
 
 
 def _for_first(rule: Combiner, names: Array, n_members: int) -> Combiner:
-    """Return the rule for just the first `n_members`, or else the sum rule."""
+    """Restrict `rule` to the first `n_members`; use the sum rule if that fails."""
     try:
         return for_members(rule, names, np.arange(n_members))
     except ValueError:  # the rule cannot count without the later members

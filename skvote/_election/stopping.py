@@ -30,7 +30,7 @@ class Look(NamedTuple):
     asked: list[tuple[Array, Ballots]]  # for each block so far: its rows and ballots
 
     def ballots_on(self, rows: Array) -> Ballots:
-        """Join the ballots so far on rows about which every block was asked."""
+        """Join all blocks' ballots on `rows`, which every block must have voted on."""
         parts = [
             ballots.take(np.searchsorted(block_rows, rows))
             for block_rows, ballots in self.asked
@@ -45,26 +45,26 @@ def poll(
     points_of: Callable[[Ballots, slice], Array],
     judge: Callable[[Array, int], tuple[Array, Array]],
 ) -> Iterator[Look]:
-    """Yield a `Look` after each block, until no row is open or all members have voted.
+    """Query members block by block on the undecided rows, yielding a `Look` each time.
 
-    `ends` has the number of members asked after each block. `points_of` scores a
-    block's ballots. From the points so far and the block's number, `judge` returns
-    each open row's leader, and whether that row is settled.
+    `ends` is the cumulative number of members after each block. `points_of` totals one
+    block's ballots per class. `judge(points, block_index)` returns each undecided row's
+    leading class, and whether the row is now decided. Stops once all rows are decided.
     """
     rows = np.arange(n_samples)
     asked = []
     start = 0
     points: Any = 0.0
-    for number, end in enumerate(ends):
+    for block_index, end in enumerate(ends):
         ballots = ask(slice(start, end), rows)
         asked.append((rows, ballots.take(ALL)))  # a copy that caches nothing
         points = points + points_of(ballots, slice(start, end))
-        leader, settled = judge(points, number)
-        yield Look(rows[settled], leader[settled], rows[~settled], asked)
-        if settled.all():
+        leader, is_settled = judge(points, block_index)
+        yield Look(rows[is_settled], leader[is_settled], rows[~is_settled], asked)
+        if is_settled.all():
             return
-        rows = rows[~settled]
-        points = points.compress(~settled, axis=0)
+        rows = rows[~is_settled]
+        points = points.compress(~is_settled, axis=0)
         start = end
 
 
@@ -80,24 +80,24 @@ def find_winners(
     The combiner must have an `early_stop`. A sample is settled once the members
     still to come cannot overturn its leader; the others get a full count.
     """
-    promise = combiner.early_stop
-    total = weights.sum()
-    ends = _block_ends(weights, promise.quota)
+    early_stop = combiner.early_stop
+    total_weight = weights.sum()
+    ends = _block_ends(weights, early_stop.quota)
 
     def points_of(ballots: Ballots, _: slice) -> Array:
         if ballots.score_range[1] > 1:
             raise _UnboundedScores
-        return rough_total_of(ballots, promise.points)
+        return rough_total_of(ballots, early_stop.points)
 
     def judge(points: Array, block: int) -> tuple[Array, Array]:
         leader, lead = leader_and_lead(points)
-        settled = lead > weights[ends[block] :].sum() + _SLACK * total
-        if promise.quota:
+        is_settled = lead > weights[ends[block] :].sum() + _SLACK * total_weight
+        if early_stop.quota:
             best = points[np.arange(len(points)), leader]
-            settled &= best > (promise.quota + _SLACK) * total
+            is_settled &= best > (early_stop.quota + _SLACK) * total_weight
         # Every member sees one row, so that a broken one cannot go unnoticed.
-        settled[0] = False
-        return leader, settled
+        is_settled[0] = False
+        return leader, is_settled
 
     winner, rejected = np.zeros(n_samples, np.intp), np.zeros(n_samples, bool)
     try:
@@ -108,15 +108,15 @@ def find_winners(
     except _UnboundedScores:
         rows = np.arange(n_samples)
         ballots = ask(ALL, rows)
-    rest = count_ballots(ballots, combiner, ties)
-    winner[rows], rejected[rows] = rest.winner, rest.rejected
+    outcome = count_ballots(ballots, combiner, ties)
+    winner[rows], rejected[rows] = outcome.winner, outcome.rejected
     return winner, rejected
 
 
 def _block_ends(weights: Array, quota: float) -> list[int]:
-    """Return how many members have been asked after each block."""
+    """Return the cumulative number of members at the end of each block."""
     # Nothing is certain before more than half of the weight has voted.
-    too_few = weights.cumsum() <= max(quota, 0.5) * weights.sum()
+    is_too_early = weights.cumsum() <= max(quota, 0.5) * weights.sum()
     n_members = len(weights)
-    first = int(too_few.sum()) + 1
-    return [*range(first, n_members, ceil(n_members / _N_BLOCKS)), n_members]
+    first_end = int(is_too_early.sum()) + 1
+    return [*range(first_end, n_members, ceil(n_members / _N_BLOCKS)), n_members]

@@ -42,7 +42,7 @@ def check_integer(value: Any, name: str, minimum: int) -> None:
 def check_range(
     value: Any, name: str, low: float, high: float, *, inclusive: bool = True
 ) -> None:
-    """Refuse anything but a number in the range, with or without its inclusive."""
+    """Raise unless `value` lies between `low` and `high`, or on them if `inclusive`."""
     if isinstance(value, Real) and (
         low < float(value) < high or (inclusive and value in (low, high))
     ):
@@ -70,7 +70,7 @@ def check_weights(weights: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Ar
 
 
 def draw_seed(random_state: Seed) -> int:
-    """Return the one integer from which all later draws derive."""
+    """Draw one integer seed from `random_state`."""
     try:
         return int(check_random_state(random_state).randint(MAX_SEED))
     except ValueError as error:
@@ -84,16 +84,18 @@ def check_classifier(estimator: Any, name: str) -> None:
 
 
 def _is_classifier_instance(estimator: Any) -> bool:
+    """Return True for a non-regressor with fit, get_params and a response method."""
     if isinstance(estimator, type):
         return False
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         return False
-    can_answer = any(
+    # Check the class too: `available_if` may hide a method until the model is fitted.
+    has_response_method = any(
         hasattr(holder, method)
         for holder in (estimator, type(estimator))
         for method in RESPONSE_METHODS
     )
-    if not can_answer:
+    if not has_response_method:
         return False
     return not (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator))
 
@@ -111,7 +113,7 @@ def explaining_failed_clones() -> Iterator[None]:
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, and point at the user's line, however deep in the package this is."""
+    """Issue a warning attributed to the first caller outside skvote."""
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_globals["__name__"].startswith("skvote."):
         level, frame = level + 1, frame.f_back
@@ -143,7 +145,7 @@ def positions(members: Any, names: Sequence[Any]) -> Array:
 
 
 def require(module: str, extra: str) -> Any:
-    """Import a module, or say which extra brings it."""
+    """Import an optional module; if missing, name the skvote extra that installs it."""
     try:
         return import_module(module)
     except ImportError as error:

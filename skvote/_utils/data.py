@@ -21,7 +21,7 @@ _NEVER_PER_SAMPLE = re.compile(
 
 
 def as_sliceable(X: Data) -> Data:
-    """Return X itself if it can be sliced by row, else the nearest thing that can."""
+    """Return X in a form that supports row indexing, converting only if needed."""
     if issparse(X):
         return X.tocsr()
     if isinstance(X, tuple):
@@ -68,7 +68,7 @@ def holds_tokens(X: Data) -> bool:
 
 
 def take_rows(X: Data, rows: Index) -> Data:
-    """Select samples."""
+    """Select rows of an array, sparse matrix, frame or list, keeping its type."""
     by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
     if by_position and is_plain_matrix(X) and X.flags.c_contiguous:
         return X.take(rows, axis=0)  # for short rows, several times as quick as X[rows]
@@ -99,7 +99,7 @@ def take_columns(X: Data, columns: Array) -> Data:
 
 
 def copy_X_for_member(X: Data, columns: Array | None) -> Data:
-    """Return the columns that a member uses, as data that it is free to overwrite."""
+    """Return a copy of X, or of its `columns`, that a member may safely overwrite."""
     if columns is not None:
         return take_columns(X, columns)
     if isinstance(X, np.ndarray):
@@ -127,11 +127,11 @@ def take_params(
 
 
 def numeric_or_none(X: Data) -> Any:
-    """Return a copy of X as a matrix of floats, if it holds only numbers."""
+    """Return a float copy of X with infinities as NaN; None if X is not numeric."""
     try:
         matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False)
-        kinds = set(map(type, matrix.flat)) if matrix.dtype == object else set()
-        if matrix.dtype.kind not in "biufO" or str in kinds:
+        cell_types = set(map(type, matrix.flat)) if matrix.dtype == object else set()
+        if matrix.dtype.kind not in "biufO" or str in cell_types:
             return None
         matrix = matrix.astype(np.float64)
     except (TypeError, ValueError):
@@ -142,7 +142,7 @@ def numeric_or_none(X: Data) -> Any:
 
 
 def with_dense_columns(X: Data) -> Data:
-    """Write out a pandas frame of sparse columns; leave anything else alone."""
+    """Densify a pandas frame of sparse columns; return anything else unchanged."""
     return X.sparse.to_dense() if hasattr(X, "sparse") else X
 
 
@@ -152,7 +152,10 @@ def is_plain_matrix(X: Data) -> bool:
 
 
 def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
-    """Return a dense X as a checked matrix of these dtypes; by default the first."""
+    """Validate a dense X as a C-ordered matrix of one of `dtypes`.
+
+    Any other dtype is converted to `dtypes[0]`.
+    """
     values = X.to_numpy() if hasattr(X, "to_numpy") else X
     if is_plain_matrix(values):  # check_array would take longer than predicting a row
         with np.errstate(over="ignore"):
@@ -188,7 +191,7 @@ def rows_within(budget: float, bytes_per_row: float) -> int:
 
 
 def take_block(X: Data, rows: Array, train: Array, pairwise: bool) -> Data:
-    """Return some rows, as a model that is trained on the rows `train` needs them."""
+    """Select `rows` of X; if `pairwise`, keep only the columns of the `train` rows."""
     if pairwise:  # X is a kernel or distances, with a column for each sample
         return X[rows][:, train]
     return take_rows(X, rows)
@@ -205,7 +208,7 @@ def as_index(index: Any, length: int) -> Index:
 
 
 def fixed_sample(n_rows: int, most: int) -> Index:
-    """Return the same random choice of sorted positions each time; all if few."""
+    """Return a reproducible, sorted random subset of at most `most` row positions."""
     if n_rows <= most:
         return ALL
     return np.sort(np.random.RandomState(0).permutation(n_rows)[:most])

@@ -45,7 +45,7 @@ def fingerprint(*data: Any) -> str | None:
 
 
 def identify(*settings: Any) -> Identity | None:
-    """Return the identity of settings; None if they cannot be pickled."""
+    """Hash estimator settings into an `Identity`; None if they cannot be pickled."""
     hasher = _SettingsHasher()
     try:
         return Identity(hasher.hash(settings), hasher.lasts)
@@ -60,11 +60,15 @@ def installed_version(module: str) -> str | None:
     file = getattr(package, "__file__", None)
     if name == "skvote" or _INSTALL_FOLDERS.intersection(PurePath(file or "").parts):
         return getattr(package, "__version__", None)
-    # A user's own file may have the name of a module of Python's.
-    is_pythons = file is None or file.startswith(
+    # Check the path too: a user's file may shadow a standard library module.
+    is_in_python_install = file is None or file.startswith(
         (sys.base_prefix, sys.base_exec_prefix)
     )
-    return sys.version if name in sys.stdlib_module_names and is_pythons else None
+    return (
+        sys.version
+        if name in sys.stdlib_module_names and is_in_python_install
+        else None
+    )
 
 
 class _SettingsHasher(NumpyHasher):
@@ -75,6 +79,7 @@ class _SettingsHasher(NumpyHasher):
         self.lasts = True
 
     def save(self, obj: Any) -> None:
+        """Hash one object, respecting dict order and ignoring frozenset order."""
         if isinstance(obj, FunctionType | type):
             self.save_global(obj)
         elif type(obj) is dict and len(obj) > 1:  # joblib would ignore the order
@@ -85,7 +90,10 @@ class _SettingsHasher(NumpyHasher):
             super().save(obj)
 
     def save_global(self, obj: Any, name: str | None = None) -> None:
-        """Hash what a pickle would know only by its name."""
+        """Hash a function or class by its module, package version and name.
+
+        Unversioned code is hashed by `id` instead, and `lasts` is set to False.
+        """
         name = name or obj.__qualname__
         module = pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
         version = installed_version(module)
@@ -98,13 +106,16 @@ class _SettingsHasher(NumpyHasher):
 
 
 def _has_code_of_its_own(function: Any) -> bool:
-    """Return True for a user's decorator that has taken a library function's name."""
+    """Return True if a function's code is defined outside any versioned package.
+
+    This detects a user's wrapper that has copied a library function's name.
+    """
     written_in = getattr(function, "__globals__", {}).get("__name__")
     return written_in is not None and installed_version(written_in) is None
 
 
 def _values_of(value: Any) -> Any:
-    """Return data in one form, whatever its layout; and anything else as it is."""
+    """Convert data to a canonical form for hashing, independent of memory layout."""
     if isinstance(value, tuple):
         return [_values_of(item) for item in value]
     if isinstance(value, dict):
@@ -140,7 +151,7 @@ def _values_of(value: Any) -> Any:
 
 def _parts_of_series(series: Any) -> tuple[Any, ...]:
     """Return what identifies a series: its dtype, categories and values."""
-    # A polars Categorical has no list of its own: all its columns share one.
+    # polars shares categories between Categorical columns, so the dtype lists none.
     dtype_categories: Any = getattr(series.dtype, "categories", None)
     categories = (
         dtype_categories.to_list() if hasattr(dtype_categories, "to_list") else []
@@ -148,14 +159,18 @@ def _parts_of_series(series: Any) -> tuple[Any, ...]:
     array = column_as_array(series)
     ordered = getattr(series.dtype, "ordered", False)
     parts = str(series.dtype), _hash_list(categories), array
-    # Gaps turn a column into floats, which loses large integers and kinds of gap.
-    converted = array.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)
-    if ordered or (converted and np.isnan(array).any()):
+    # Missing values force a cast to float, which rounds large integers and merges null
+    # with NaN.
+    is_cast_to_float = array.dtype.kind == "f" and not isinstance(
+        series.dtype, np.dtype
+    )
+    if ordered or (is_cast_to_float and np.isnan(array).any()):
         return *parts, ordered, _hash_list(series.to_list())
     return parts
 
 
 def _hash_list(items: Any) -> str:
+    """Return the SHA-256 digest of the pickled items."""
     pickled = io.BytesIO()
     pickler = pickle.Pickler(pickled)
     pickler.fast = True  # so that equal items give equal bytes, shared or not

@@ -16,15 +16,19 @@ _MOST_LISTED = 12
 
 def as_labels(values: Any, name: str) -> Array:
     """Return labels as an array, without merging or re-typing any of them."""
-    typed = hasattr(values, "__array__")
-    labels = np.asarray(values, dtype=None if typed else object)
+    is_array_like = hasattr(values, "__array__")
+    labels = np.asarray(values, dtype=None if is_array_like else object)
     if labels.dtype.kind in "OT":
         items = labels.ravel().tolist()
-        kinds = set(map(type, items))
-        if all(issubclass(kind, str) for kind in kinds):
-            return labels.astype(object if typed else str)
-        if not all(issubclass(kind, Real | np.bool_) for kind in kinds):
-            type_names = ", ".join(sorted(kind.__name__ for kind in kinds))
+        label_types = set(map(type, items))
+        if all(issubclass(label_type, str) for label_type in label_types):
+            return labels.astype(object if is_array_like else str)
+        if not all(
+            issubclass(label_type, Real | np.bool_) for label_type in label_types
+        ):
+            type_names = ", ".join(
+                sorted(label_type.__name__ for label_type in label_types)
+            )
             raise ValueError(
                 f"Unknown label type: {name} must be all strings or all numbers, "
                 f"with none missing; found {type_names}."
@@ -110,19 +114,22 @@ def printable(text: str) -> str:
 
 
 def same_labels(a: Any, b: Any) -> bool:
-    """Compare two lists of labels; numpy 1.24 would warn at strings against numbers."""
+    """Return True if two sequences have the same labels in the same order."""
+    # Compare as lists: numpy 1.24 warns when comparing strings with numbers.
     return a is b or np.asarray(a).tolist() == np.asarray(b).tolist()
 
 
 def check_same_names(actual: list[Any], expected: list[Any], rule: str) -> None:
-    """Refuse names that are missing or new, and say which."""
+    """Raise if `actual` and `expected` differ as sets; `rule` starts the message."""
     actual_set, expected_set = set(actual), set(expected)
-    faults = {
+    differences = {
         "missing": [name for name in expected if name not in actual_set],
         "new": [name for name in actual if name not in expected_set],
     }
     listed = [
-        f"{what}: {names[:_MOST_LISTED]}" for what, names in faults.items() if names
+        f"{what}: {names[:_MOST_LISTED]}"
+        for what, names in differences.items()
+        if names
     ]
     if listed:
         raise ValueError(f"{rule}, but some are {'; '.join(listed)}.")
@@ -135,7 +142,7 @@ def listing(items: list[str]) -> str:
 
 
 def is_among(labels: Array, classes: Array) -> Array:
-    """Mark the labels that are classes; `np.isin` would take 1 for "1"."""
+    """Return a mask of the labels in `classes`. Unlike `np.isin`, 1 is not "1"."""
     distinct, codes = np.unique(labels, return_inverse=True)
     known = set(classes.tolist())
     return np.array([label in known for label in distinct.tolist()], dtype=bool)[codes]

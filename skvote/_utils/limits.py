@@ -13,7 +13,7 @@ _STEP_BYTES = 8192
 
 
 def check_size(n_bytes: float, what: str, advice: str) -> None:
-    """Refuse a task that would exceed the limit of size."""
+    """Raise if `n_bytes` exceeds both skvote's memory limit and `working_memory`."""
     limit = max(_LIMIT, get_config()["working_memory"])
     _refuse_above(limit, "skvote's limit", n_bytes, what, advice)
 
@@ -33,10 +33,11 @@ def check_fits(shape: Sequence[int], what: str, advice: str) -> None:
 def _refuse_above(
     limit: float, name: str, n_bytes: float, what: str, advice: str
 ) -> None:
-    needed = n_bytes / _MIB
-    if needed > limit:
+    """Raise if `n_bytes` exceeds `limit`, in MiB, which the message calls `name`."""
+    needed_mib = n_bytes / _MIB
+    if needed_mib > limit:
         raise ValueError(
-            f"{what} takes {needed:,.0f} MiB, more than {name} of {limit} MiB. "
+            f"{what} takes {needed_mib:,.0f} MiB, more than {name} of {limit} MiB. "
             f"{advice}, or lift the limit with "
-            f"sklearn.set_config(working_memory={ceil(needed)})."
+            f"sklearn.set_config(working_memory={ceil(needed_mib)})."
         )

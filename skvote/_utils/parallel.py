@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def check_n_jobs(n_jobs: Any) -> None:
-    """Refuse what joblib would refuse only once there is work to share."""
+    """Validate `n_jobs` now, since joblib does so only when it runs tasks."""
     if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
 
@@ -42,9 +42,9 @@ def run_each(
         parallel = Parallel(n_available, prefer=prefer, return_as="generator")
         yield from parallel(map(delayed(work), items))
         return
-    # On other backends each task carries its data, so every worker gets just one.
-    runs = gen_even_slices(len(items), n_workers)
-    tasks = (delayed(partial(_run_in_turn, work, items[run]))() for run in runs)
+    # Other backends send the data with every task, so give each worker one task.
+    batches = gen_even_slices(len(items), n_workers)
+    tasks = (delayed(partial(_run_in_turn, work, items[batch]))() for batch in batches)
     yield from chain.from_iterable(Parallel(n_jobs, batch_size=1)(tasks))
 
 

@@ -41,12 +41,15 @@ class Unwrappable:
     """Mixin for skvote's own wrappers around one model."""
 
     def unwrap(self, columns: Array | None) -> Resolved:
-        """Return what `unwrap_member` gives for this wrapper, which gets these columns."""
+        """Return the wrapped model, given the `columns` of X that the wrapper gets."""
         raise NotImplementedError
 
 
 def deciding_parts(member: Estimator) -> Iterator[Estimator]:
-    """Yield a member, and in turn each model that it builds its answers from."""
+    """Yield a member, then each nested estimator that its predictions come from.
+
+    This follows wrappers, a pipeline's last step and a meta-estimator's base estimator.
+    """
     while hasattr(model := unwrap_member(member).model, "get_params"):
         if unfrozen(member) is not model:  # a search's subclass may decide for itself
             yield unfrozen(member)
@@ -73,7 +76,7 @@ def parts_of(value: Any) -> Iterator[Estimator]:
 
 
 def frozen_classifiers(model: Any) -> set[int]:
-    """Return the ids of the classifiers in a model that were fitted before."""
+    """Return the `id` of each frozen predictor in a model, excluding clusterers."""
     frozen = (
         part.estimator for part in parts_of(model) if isinstance(part, FrozenEstimator)
     )
@@ -85,7 +88,7 @@ def frozen_classifiers(model: Any) -> set[int]:
 
 
 def last_step(model: Estimator) -> Estimator:
-    """Return what ends a pipeline, however nested; or any other model itself."""
+    """Return the final step of a possibly nested pipeline, or the model itself."""
     while hasattr(model, "steps") and not isinstance(model, FrozenEstimator):
         model = model.steps[-1][1]
     return model
@@ -97,7 +100,7 @@ def ends_frozen(model: Estimator) -> bool:
 
 
 def steps_of(model: Estimator) -> list[Estimator]:
-    """Return the steps that a Pipeline runs, however nested; or any other model."""
+    """Flatten a nested Pipeline into its active steps; other models give [model]."""
     if type(model) is not Pipeline:
         return [] if model in (None, "passthrough") else [model]
     return [step for _, part in model.steps for step in steps_of(part)]

@@ -14,7 +14,7 @@ from .types import Estimator
 
 
 def same_settings(a: Any, b: Any) -> bool:
-    """Return True if two estimators or values are set up alike, fitted or not."""
+    """Return True if two estimators or values have equal parameters, fitted or not."""
     if a is b:
         return True
     if np.isscalar(a) and np.isscalar(b):
@@ -34,7 +34,7 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same_settings, a, b))
-    if isinstance(a, np.random.RandomState):  # any use moves it on
+    if isinstance(a, np.random.RandomState):  # its state changes with every use
         return True
     if hasattr(a, "equals"):  # a frame or a series
         return bool(a.equals(b))
@@ -57,16 +57,19 @@ def unfitted_copy(estimator: Estimator) -> Estimator:
 
 
 def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Estimator:
-    """Clone an estimator, and seed each part of it that has no seed, or every part."""
+    """Clone an estimator, and seed it and its nested estimators from `seed`.
+
+    An estimator that already has a seed keeps it, unless `overwrite` is True.
+    """
     estimator = clone(estimator)
     params = estimator.get_params()
-    names: list[str] = []
-    parts = {
+    names_to_seed: list[str] = []
+    nested_by_prefix = {
         f"{name}__": value
         for name, value in params.items()
         if hasattr(value, "get_params")
     }
-    for prefix, part in ({"": estimator} | parts).items():
+    for prefix, part in ({"": estimator} | nested_by_prefix).items():
         seed_params = {
             name: value
             for name, value in params.items()
@@ -76,15 +79,17 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
         if not seed_params and comes_from(part, "catboost"):
             seed_params = {f"{prefix}random_state": None}
         if overwrite or all(value is None for value in seed_params.values()):
-            names += seed_params
-    if names:
-        seeds = np.random.RandomState(seed).randint(MAX_SEED, size=len(names))
-        estimator.set_params(**dict(zip(sorted(names), seeds.tolist(), strict=True)))
+            names_to_seed += seed_params
+    if names_to_seed:
+        seeds = np.random.RandomState(seed).randint(MAX_SEED, size=len(names_to_seed))
+        estimator.set_params(
+            **dict(zip(sorted(names_to_seed), seeds.tolist(), strict=True))
+        )
     return estimator
 
 
 def _is_seed(prefix: str, name: str, value: Any) -> bool:
-    """Return True if a parameter seeds the part of an estimator under `prefix`."""
+    """Return True if `name` is a seed parameter of the estimator at `prefix` itself."""
     short_name = name.removeprefix(prefix)
     if not name.startswith(prefix) or "__" in short_name:
         return False
@@ -94,7 +99,7 @@ def _is_seed(prefix: str, name: str, value: Any) -> bool:
 
 
 def comes_from(estimator: Estimator, library: str) -> bool:
-    """Return True if a model's class or a parent is a library's; import nothing."""
+    """Return True if the estimator's class or a base class is defined in `library`."""
     return any(
         cls.__module__.split(".")[0] == library for cls in type(estimator).__mro__
     )

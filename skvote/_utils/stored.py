@@ -18,17 +18,18 @@ class Stored:
         return self._state_to_store() | {"_skvote_format": FORMAT}
 
     def __setstate__(self, state: State) -> None:
+        """Restore pickled state, upgrading it from older formats one step at a time."""
         state = dict(state)
-        stored_in = state.pop("_skvote_format", 1)
-        if stored_in > FORMAT:
+        stored_format = state.pop("_skvote_format", 1)
+        if stored_format > FORMAT:
             raise ValueError(
                 f"This {type(self).__name__} was stored by a newer skvote, in format "
-                f"{stored_in}. This one reads up to format {FORMAT}: upgrade it."
+                f"{stored_format}. This one reads up to format {FORMAT}: upgrade it."
             )
-        for number in range(stored_in, FORMAT):
-            for kind in type(self).__mro__:
-                if kind in UPGRADES[number]:
-                    state = UPGRADES[number][kind](state)
+        for from_format in range(stored_format, FORMAT):
+            for base_class in type(self).__mro__:
+                if base_class in UPGRADES[from_format]:
+                    state = UPGRADES[from_format][base_class](state)
         self._restore_state(state)
 
     def _state_to_store(self) -> State:

@@ -46,7 +46,11 @@ class Saved(NamedTuple):
 def pick_columns(
     member: Any, table: Any, is_bare: bool, stated: Stated, ids: Any
 ) -> Saved:
-    """Return the columns that hold a member's scores."""
+    """Select a member's score columns from its table or array, as floats.
+
+    The columns are those that `stated.score` names, else those named after the classes,
+    else all. `is_bare` marks an array or an unnamed Series.
+    """
     if not isinstance(table, Table):
         values = as_floats(table, f"The member {member!r}")
         if values.ndim not in (1, 2) or not values.size:
@@ -54,16 +58,26 @@ def pick_columns(
                 f"The member {member!r} must have shape (n_samples, n_classes), or "
                 f"(n_samples,) for two classes; got {values.shape}."
             )
-        return Saved(member, values.reshape(len(values), -1), None, True, {}, ids)
+        return Saved(
+            member,
+            values.reshape(len(values), -1),
+            headers=None,
+            is_bare=True,
+            spare={},
+            ids=ids,
+        )
     picked = all_names = list(table.columns)
     if stated.score is not None and not is_bare:
         picked = table.names(stated.score)
     elif stated.classes is not None and len(all_names) > 1:
-        known = class_positions(all_names, stated.classes, stated.match) >= 0
+        is_class_column = class_positions(all_names, stated.classes, stated.match) >= 0
         picked = [
-            name for name, is_class in zip(all_names, known, strict=True) if is_class
+            name
+            for name, is_class in zip(all_names, is_class_column, strict=True)
+            if is_class
         ]
-        if len(picked) == 1:  # it could as well hold the true labels
+        # A single column named after a class could hold the true labels instead.
+        if len(picked) == 1:
             picked = []
     if not picked or (stated.classes is not None and len(stated.classes) == 1):
         raise ValueError(
@@ -71,32 +85,34 @@ def pick_columns(
             "for each of two or more classes, or a single one that score= names. "
             + STATE_COLUMNS
         )
-    spare = {
+    other_columns = {
         name: column for name, column in table.columns.items() if name not in picked
     }
-    saved = Saved(member, np.empty(0), picked, is_bare, spare, ids)
-    marks = [str(mark) for mark in marks_of(stated.missing)]
+    saved = Saved(member, np.empty(0), picked, is_bare, other_columns, ids)
+    missing_markers = [str(mark) for mark in marks_of(stated.missing)]
     numbers = []
     for i, name in enumerate(picked):
         try:
             column = table.column(name, "score")
             numbers.append(
-                as_numbers(column, marks, lambda row, i=i: saved.where(row, i))
+                as_numbers(
+                    column, missing_markers, lambda row, i=i: saved.where(row, i)
+                )
             )
         except NotANumber as error:
             advice = STATE_COLUMNS if len(all_names) > 1 else ""
             raise ValueError(f"{error} {STATE_TEXT} {advice}".strip()) from None
-    is_in_order = stated.score is not None and len(picked) > 1
-    if is_in_order:  # unless they are named after the classes, in any order
+    match_by_position = stated.score is not None and len(picked) > 1
+    if match_by_position:  # unless they are named after the classes, in any order
         classes = np.arange(len(picked)) if stated.classes is None else stated.classes
-        is_in_order = class_positions(picked, classes, stated.match).min() < 0
+        match_by_position = class_positions(picked, classes, stated.match).min() < 0
     return saved._replace(
-        values=np.column_stack(numbers), headers=None if is_in_order else picked
+        values=np.column_stack(numbers), headers=None if match_by_position else picked
     )
 
 
 def column_of_labels(table: Any, stated: Stated) -> Any:
-    """Return a member's one column if that holds labels, and otherwise None."""
+    """Return a member's only column if it contains labels, and otherwise None."""
     if isinstance(table, Table):
         names = (
             list(table.columns) if stated.score is None else table.names(stated.score)
@@ -115,39 +131,48 @@ def column_of_labels(table: Any, stated: Stated) -> Any:
 
 def as_scores(member: Any, labels: Any, stated: Stated, ids: Any) -> Saved:
     """Return a member's labels as one-hot scores; a row without a vote is all 0."""
-    saved = Saved(member, np.empty(0), stated.classes.tolist(), False, {}, ids)
+    saved = Saved(
+        member, np.empty(0), stated.classes.tolist(), is_bare=False, spare={}, ids=ids
+    )
     votes = votes_of(without_marks(coded(labels), stated.missing), stated, saved.where)
     is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
     return saved._replace(values=is_chosen.astype(np.float64))
 
 
 def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
-    """Return the stated classes, or else infer them from the members' columns."""
+    """Return the stated classes, or else infer them from the members' columns.
+
+    If no member has several named columns, use the `expected` classes, or defaults.
+    """
     if stated.classes is not None:
         return stated.classes
-    headed = [output for output in saved if output.headers and len(output.headers) > 1]
-    if not headed:
-        width = max(2, *(output.values.shape[1] for output in saved))
-        if expected is not None and len(expected) != width:
+    with_headers = [
+        output for output in saved if output.headers and len(output.headers) > 1
+    ]
+    if not with_headers:
+        n_classes = max(2, *(output.values.shape[1] for output in saved))
+        if expected is not None and len(expected) != n_classes:
             raise ValueError(
                 f"The labels are {expected.tolist()[:20]}, but the scores are for "
-                f"{width} classes, without names. Give their order: Ballots(outputs, "
-                "classes=[...])."
+                f"{n_classes} classes, without names. Give their order: "
+                "Ballots(outputs, classes=[...])."
             )
-        default_classes = _default_classes(width, stated.positive)
+        default_classes = _default_classes(n_classes, stated.positive)
         return default_classes if expected is None else expected
-    for output in headed:
+    for output in with_headers:
         _check_sums(output)
-    headers = [as_written(output.headers or []) for output in headed]
-    owner = [output.member for output in headed for _ in output.headers or ()]
+    headers = [as_written(output.headers or []) for output in with_headers]
+    member_of_header = [
+        output.member for output in with_headers for _ in output.headers or ()
+    ]
     distinct = with_one_spelling(
         coded([name for names in headers for name in names]),
         stated.match,
-        lambda i: f"The header of member {owner[i]!r}",
+        lambda i: f"The header of member {member_of_header[i]!r}",
     )
     classes = as_labels(distinct.values.tolist(), "The columns")
-    for output, names in zip(headed, headers, strict=True):
-        is_unsorted = len(headed) < len(saved) and names != classes.tolist()
+    for output, names in zip(with_headers, headers, strict=True):
+        is_unsorted = len(with_headers) < len(saved) and names != classes.tolist()
         if len(names) < len(classes) or is_unsorted:
             raise ValueError(
                 f"The member {output.member!r} has the columns {names[:12]}, and all "
@@ -159,7 +184,11 @@ def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
 
 
 def _default_classes(n_classes: int, positive: Any) -> Array:
-    """Return the classes of columns without names: 0, 1, ... or as `positive` hints."""
+    """Return the classes for unnamed columns.
+
+    These are the `positive` labels if there is one for every class. Otherwise they are
+    0, 1, ..., or False and True if a `positive` label is a boolean.
+    """
     stated_labels = positive.values() if isinstance(positive, Mapping) else [positive]
     positives = set(stated_labels) - {None}
     if len(positives) == n_classes:  # between them, the members name every class
@@ -168,23 +197,25 @@ def _default_classes(n_classes: int, positive: Any) -> Array:
 
 
 def _check_sums(saved: Saved) -> None:
-    """Refuse columns that are not plainly all of a member's probabilities."""
-    rows = np.flatnonzero(np.nan_to_num(saved.values).any(axis=1))
-    faults = rows[whole_of(saved.values[rows])[1]]
-    if len(faults):
+    """Raise if a non-empty row of a member's scores does not sum to 1 or 100."""
+    nonempty_rows = np.flatnonzero(np.nan_to_num(saved.values).any(axis=1))
+    bad_rows = nonempty_rows[whole_of(saved.values[nonempty_rows])[1]]
+    if len(bad_rows):
         cells = dict(
             zip(
-                saved.headers or (), saved.values[faults[0]].tolist()[:12], strict=False
+                saved.headers or (),
+                saved.values[bad_rows[0]].tolist()[:12],
+                strict=False,
             )
         )
         raise ValueError(
-            f"{saved.where(faults[0])} has {cells}, which does not sum to 1 or 100. So "
-            f"these may not be its classes. {STATE_COLUMNS} {SEPARATE_VOTES}"
+            f"{saved.where(bad_rows[0])} has {cells}, which does not sum to 1 or 100. "
+            f"So these may not be its classes. {STATE_COLUMNS} {SEPARATE_VOTES}"
         )
 
 
 def as_floats(values: Any, owner: str) -> Array:
-    """Return an array of floats, with NaN for what is masked."""
+    """Convert to a float array with NaN for masked values; errors name `owner`."""
     try:
         if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
             values = np.ma.stack(values)

@@ -24,6 +24,7 @@ class Table(NamedTuple):
 
     @classmethod
     def of(cls, native: Any, owner: str) -> Self:
+        """Wrap a frame or series; `owner` is its name in error messages."""
         frame = nw.from_native(native, eager_only=True, allow_series=True)
         series = [frame] if isinstance(frame, nw.Series) else frame.iter_columns()
         index: Any = nw.maybe_get_index(frame)
@@ -34,17 +35,18 @@ class Table(NamedTuple):
         }
         columns = {column.name: column for column in series}
         first = next(iter(columns), None)
+        # An index that pandas wrote to a CSV file is read back as the first column.
         if len(columns) > 1 and first in SAVED_INDEX:
             levels[first] = columns.pop(first)
         return cls(columns, levels, owner)
 
     @property
     def levels_and_columns(self) -> dict[Any, Any]:
-        """The levels and the columns."""
+        """The index levels and the columns, by name."""
         return self.levels | self.columns
 
     def column(self, name: Any, role: str) -> Any:
-        """Return the column that the argument `role` names."""
+        """Return a column or index level; errors blame the argument named `role`."""
         available = self.levels_and_columns
         if name not in available:
             raise ValueError(
@@ -63,9 +65,9 @@ class Table(NamedTuple):
 
 
 def cells_of(X: Data) -> Array:
-    """Return a frame or an array with one row for each column.
+    """Return a frame or array as a transposed array: (n_columns, n_rows).
 
-    Unless all cells are integers, or all are floats, each is its own Python object.
+    The dtype is object unless all cells are integers or all are floats.
     """
     if not is_frame(X):
         table = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
@@ -85,23 +87,24 @@ def cells_of(X: Data) -> Array:
 class Coded(NamedTuple):
     """A column as its distinct values, sorted, and each cell's position among them."""
 
-    codes: Array  # -1 for a gap: a null, NaN or blank text
+    codes: Array  # -1 for a missing value: a null, NaN or blank text
     values: Array
 
     def cells(self) -> Array:
-        """Return the column itself, with None in its gaps."""
+        """Decode the column, with None for missing values."""
         if (self.codes >= 0).all():
             return self.values[self.codes]
         return or_none(self.values, self.codes)
 
     def rows(self) -> Array:
-        """Return the first row of each value."""
+        """Return the row in which each distinct value first occurs."""
+        # The extra last slot takes code -1. Writing in reverse keeps the first row.
         first = np.zeros(len(self.values) + 1, np.intp)
         first[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
         return first[:-1]
 
     def only(self, kept: Array) -> "Coded":
-        """Keep the values that a mask marks. The others become gaps."""
+        """Keep the distinct values that `kept` marks; others become missing."""
         if kept.all():
             return self
         new_codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
@@ -109,7 +112,7 @@ class Coded(NamedTuple):
 
 
 def coded(column: Any) -> Coded:
-    """Return a series of any library, an array or a list as a `Coded` column."""
+    """Factorize a series of any library, an array or a list into a `Coded` column."""
     column = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(column, nw.Series):
         if np.ma.isMaskedArray(column) or not isinstance(column, np.ndarray):
@@ -129,24 +132,26 @@ def coded(column: Any) -> Coded:
             )
         return coded_column
     native = column.to_native()
-    # pandas numbers text three times as fast as narwhals can. Its objects may be mixed.
+    # pandas factorizes text three times as fast as narwhals. Object columns are
+    # excluded, since they may mix types.
     if dtype == nw.String and hasattr(native, "factorize") and native.dtype != object:
         codes, distinct = native.factorize(sort=True)
-        is_text = np.asarray(distinct.str.strip() != "", dtype=bool)
-        return Coded(codes, np.asarray(distinct, dtype=object)).only(is_text)
+        is_not_blank = np.asarray(distinct.str.strip() != "", dtype=bool)
+        return Coded(codes, np.asarray(distinct, dtype=object)).only(is_not_blank)
     return _coded_cells(column.to_list())
 
 
 def _coded_array(cells: Array, is_present: Array) -> Coded:
-    """Code a column, given the `cells` of just the rows that `is_present` marks."""
+    """Factorize a column, given the `cells` of the rows that `is_present` marks."""
     values, inverse = np.unique(cells, return_inverse=True)
     codes = np.full(len(is_present), -1)
     codes[is_present] = inverse
+    # `values == values` is False for NaN and NaT, which become missing.
     return Coded(codes, values).only(values == values)
 
 
 def _coded_cells(cells: Any) -> Coded:
-    """Code a column of Python objects. Numbers sort before text."""
+    """Factorize a column of Python objects. Numbers sort before text."""
     try:
         distinct = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
         distinct.sort(key=lambda cell: (isinstance(cell, str), cell))
@@ -169,59 +174,70 @@ def or_none(values: Array, positions: Array) -> Array:
 
 
 def is_gap(cell: Any) -> bool:
-    """Return True for None, NaN, pandas' NA and blank text."""
+    """Return True for a missing value: None, NaN, pandas' NA or blank text."""
     if isinstance(cell, str):
         return not cell.strip()
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
 def without_float_damage(column: Coded, what: str) -> Coded:
-    """Turn whole floats back into integers, since a gap makes a column floats."""
+    """Convert a column of whole-number floats back to integers.
+
+    A missing value makes pandas cast integers to floats. Raise, naming `what`, if the
+    floats are too large to be exact.
+    """
     values = column.values
     if values.dtype == object and set(map(type, values)) in ({int}, {float}):
         values = exact_array(values.tolist())
         column = column._replace(values=values)
     if values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any():
         return column
-    large = abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
-    if large.any():
+    is_inexact = abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
+    if is_inexact.any():
         raise ValueError(
-            f"{what} holds floats such as {values[large][0]:.0f}, which are too large "
-            "to be exact. Read that column as text, or with dtype='Int64'."
+            f"{what} holds floats such as {values[is_inexact][0]:.0f}, which are too "
+            "large to be exact. Read that column as text, or with dtype='Int64'."
         )
     return column._replace(values=values.astype(np.int64))
 
 
 def joined(columns: list[Coded], with_values: bool = True) -> Coded:
-    """Join several columns into one of tuples, which has a gap where any has one."""
+    """Combine columns into one column of tuples, missing where any part is missing.
+
+    If `with_values` is False, the tuples are not built and only the codes are usable.
+    """
     if len(columns) == 1:
         return columns[0]
     codes = np.zeros(len(columns[0].codes), np.intp)
     for column in columns:
-        pairs = codes * len(column.values) + column.codes
+        pair_codes = codes * len(column.values) + column.codes
         is_present = (codes >= 0) & (column.codes >= 0)
-        codes, _ = _coded_array(pairs[is_present], is_present)
+        codes, _ = _coded_array(pair_codes[is_present], is_present)
     if not with_values:
         return Coded(codes, np.empty(0))
-    rows = Coded(codes, np.empty(codes.max() + 1)).rows()
-    parts = [Ids(column.values[column.codes[rows]]).keys() for column in columns]
+    first_rows = Coded(codes, np.empty(codes.max() + 1)).rows()
+    parts = [Ids(column.values[column.codes[first_rows]]).keys() for column in columns]
     return Coded(codes, as_objects(zip(*parts, strict=True)))
 
 
 def as_numbers(column: Any, missing: list[Any], where: Any) -> Array:
-    """Return a series as floats, with NaN for gaps. `where(row)` describes a cell."""
+    """Convert a series to floats, with NaN for nulls and for text in `missing`.
+
+    Raise `NotANumber` for other non-numeric cells, located by `where(row)`.
+    """
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return np.array(column.cast(nw.Float64).to_numpy(), dtype=np.float64)
     cells = coded(column)
+    # The extra last slot is the NaN for code -1.
     numbers = np.full(len(cells.values) + 1, np.nan)
-    faults = []
+    bad_codes = []
     for i, cell in enumerate(cells.values.tolist()):
         try:
             numbers[i] = np.nan if str(cell).strip() in missing else float(cell)
         except (TypeError, ValueError):
-            faults.append(i)
-    if faults:
-        row = int(cells.rows()[faults].min())
+            bad_codes.append(i)
+    if bad_codes:
+        row = int(cells.rows()[bad_codes].min())
         raise NotANumber(
             f"{where(row)} has {cells.values[cells.codes[row]]!r}, which is not a "
             "number."

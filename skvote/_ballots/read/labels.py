@@ -14,19 +14,19 @@ from ..._utils.types import Array
 from .frames import Coded, coded
 from .stated import Stated
 
-# What often stands for no vote, as `spelling` gives it.
-_LIKE_GAPS = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_LIKE_GAPS |= {".", "na", "n/a", "n.a", "<na>", "nan", "none", "null", "missing"}
-_LIKE_GAPS |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
-# What a language model may put around its answer, by the last character.
+# Common markers of a missing value, normalised by `spelling`.
+_NULL_LIKE = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_NULL_LIKE |= {".", "na", "n/a", "n.a", "<na>", "nan", "none", "null", "missing"}
+_NULL_LIKE |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
+# Quotes and brackets that may surround an answer: closing -> opening character.
 _OPENED_BY = dict(
     zip(")]}>*`'\"\u201d\u2019\xbb", "([{<*`'\"\u201c\u2018\xab", strict=True)
 )
 _ENDS_DECORATED = re.compile(f"[.{re.escape(''.join(_OPENED_BY))}]$", re.MULTILINE)
 _LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?|-?inf")
-_MOST_STRAYS = 200  # the most answers outside the classes that an error lists
+_MAX_UNKNOWN_LISTED = 200  # the most answers outside the classes that an error lists
 _N_FIRST_CELLS = 20  # checked before a whole column is read
-_ABOUT_TWINS = (
+_VARIANTS_ADVICE = (
     "They differ only by case, outer spaces, Unicode form, type or punctuation around "
     "them. Pass match='loose' to join such twins, or match='exact' to keep them apart."
 )
@@ -35,7 +35,7 @@ Where = Callable[[int], str]
 
 
 def spelling(value: Any) -> str:
-    """Return a value without what a file or a typist may change: type, case, spaces."""
+    """Return a value as normalised text, ignoring type, case and outer spaces."""
     if isinstance(value, str):
         return normalize("NFKC", value).strip().casefold()
     is_whole = isinstance(value, float) and value.is_integer()
@@ -50,10 +50,10 @@ def spellings(values: list[Any]) -> list[str]:
 
 
 def answers_in(values: list[Any]) -> list[str]:
-    """Return `spellings` without a final full stop, or quotes and the like around."""
-    spelt = spellings(values)
-    is_decorated = _ENDS_DECORATED.search("\n".join(spelt))
-    return list(map(_undecorated, spelt)) if is_decorated else spelt
+    """Return `spellings`, without a final full stop or enclosing quotes or brackets."""
+    normalised = spellings(values)
+    is_decorated = _ENDS_DECORATED.search("\n".join(normalised))
+    return list(map(_undecorated, normalised)) if is_decorated else normalised
 
 
 def _undecorated(text: str) -> str:
@@ -74,15 +74,16 @@ def _undecorated(text: str) -> str:
 
 
 def as_written(texts: list[Any]) -> list[Any]:
-    """Return text as the integers or booleans that it spells, if all of it does."""
-    spelt = [spelling(text).removesuffix(".0") for text in texts]
-    if set(spelt) <= {"true", "false"}:
-        return [text == "true" for text in spelt]
+    """Parse texts as booleans or integers; return them unchanged unless all parse."""
+    normalised = [spelling(text).removesuffix(".0") for text in texts]
+    if set(normalised) <= {"true", "false"}:
+        return [text == "true" for text in normalised]
     # "007" is a code, not a number.
     if all(
-        word.removeprefix("-").isdecimal() and str(int(word)) == word for word in spelt
+        word.removeprefix("-").isdecimal() and str(int(word)) == word
+        for word in normalised
     ):
-        return list(map(int, spelt))
+        return list(map(int, normalised))
     return texts
 
 
@@ -94,66 +95,78 @@ def marks_of(missing: Any) -> list[Any]:
 
 
 def without_marks(column: Coded, missing: Any) -> Coded:
-    """Turn the cells that `missing` lists into gaps."""
+    """Mark as missing the cells whose value is listed in `missing`."""
 
-    def text(value: Any) -> str:  # case matters: "NA" may be a gap, and "Na" sodium
+    def text(value: Any) -> str:  # case matters: "NA" may be missing, "Na" sodium
         return value.strip() if isinstance(value, str) else spelling(value)
 
-    if not (marks := set(map(text, marks_of(missing)))):
+    if not (missing_markers := set(map(text, marks_of(missing)))):
         return column
-    is_kept = (text(value) not in marks for value in column.values.tolist())
+    is_kept = (text(value) not in missing_markers for value in column.values.tolist())
     return column.only(np.fromiter(is_kept, bool))
 
 
 def hold_labels(columns: list[Any], missing: Any) -> bool:
-    """Return True if columns hold words, or just -1 and 1, rather than scores."""
+    """Return True if the columns contain labels (words, or -1 and 1), not scores."""
     texts: set[str] = set()
     for column in columns:
-        # The first cells show most scores for what they are, without reading the rest.
+        # Check the first cells first: a fraction there saves reading the whole column.
         for cells in (column[:_N_FIRST_CELLS], column):
             values = without_marks(coded(cells), missing).values.tolist()
             texts |= set(map(spelling, values))
             if any(map(_is_fraction, texts)):
                 return False
     words = {text for text in texts if not _LIKE_A_NUMBER.fullmatch(text)}
-    return texts == {"-1", "1"} or bool(words - _LIKE_GAPS - {"true", "false"})
+    return texts == {"-1", "1"} or bool(words - _NULL_LIKE - {"true", "false"})
 
 
 def _is_fraction(text: str) -> bool:
+    """Return True if text looks like a number but is not a plain integer."""
     return bool(_LIKE_A_NUMBER.fullmatch(text)) and not text.lstrip("+-").isdigit()
 
 
 def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
-    """Return labels with one code for each answer, or refuse the doubtful ones.
+    """Merge spelling variants of labels as `stated.match` says; reject ambiguous ones.
 
-    Doubtful are labels that may mean no vote, such as "N/A", and twins: labels that
-    are spelt alike. One error reports both.
+    Ambiguous labels are those that may mean no vote, such as "N/A", and spelling
+    variants when `match` is None. One error reports both. Variants are compared only
+    among rows with the same group number in `within`.
     """
-    faults = []
+    errors = []
     missing = stated.missing
     values = column.values.tolist()
-    spelt = answers_in(values)
-    if stated.match == "loose" and (listed := set(answers_in(marks_of(missing)))):
-        column = column.only(np.array([text not in listed for text in spelt], bool))
+    normalised = answers_in(values)
+    if stated.match == "loose" and (
+        missing_markers := set(answers_in(marks_of(missing)))
+    ):
+        column = column.only(
+            np.array([text not in missing_markers for text in normalised], bool)
+        )
         values = column.values.tolist()
-        spelt = answers_in(values)
+        normalised = answers_in(values)
+    # With missing=[], or if the labels are just -1 and 1, no label means "no vote".
     is_missing_empty = missing is not None and not marks_of(missing)
-    all_are_labels = is_missing_empty or set(spelt) == {"-1", "1"}
-    if not all_are_labels and not _LIKE_GAPS.isdisjoint(spelt):
-        is_mark = np.array([text in _LIKE_GAPS for text in spelt])
-        marks = [value for value, is_one in zip(values, is_mark, strict=True) if is_one]
-        faults.append(
-            f"{where(column.rows()[is_mark.argmax()])} has {marks[0]!r}. If that means "
-            f"no vote, pass missing={marks_of(missing) + marks}. If it is a label, "
+    all_are_labels = is_missing_empty or set(normalised) == {"-1", "1"}
+    if not all_are_labels and not _NULL_LIKE.isdisjoint(normalised):
+        is_null_like = np.array([text in _NULL_LIKE for text in normalised])
+        null_like_values = [
+            value
+            for value, is_suspect in zip(values, is_null_like, strict=True)
+            if is_suspect
+        ]
+        errors.append(
+            f"{where(column.rows()[is_null_like.argmax()])} has "
+            f"{null_like_values[0]!r}. If that means no vote, pass "
+            f"missing={marks_of(missing) + null_like_values}. If it is a label, "
             "leave only nulls as gaps and pass missing=[]; or state classes=."
         )
-        column = column.only(~is_mark)
+        column = column.only(~is_null_like)
     try:
         column = with_one_spelling(column, stated.match, where, within, answers_in)
     except ValueError as error:
-        faults.append(str(error))
-    if faults:
-        raise ValueError("\n".join(faults))
+        errors.append(str(error))
+    if errors:
+        raise ValueError("\n".join(errors))
     return column
 
 
@@ -164,27 +177,29 @@ def with_one_spelling(
     within: Any = 0,
     spell: Callable[[list[Any]], list[str]] = spellings,
 ) -> Coded:
-    """Give values that are spelt alike one code, or refuse them, as `match` says.
+    """Merge, keep or reject spelling variants: values that `spell` makes equal.
 
-    Only rows with the same number in `within` are compared.
+    `match="loose"` gives variants one code, "exact" keeps them apart, and None raises.
+    Only rows with the same group number in `within` are compared.
     """
     if match is not None:
         check_option(match, "match", ("loose", "exact"))
     if match == "exact" or column.values.dtype != object:
         return column
     values = column.values.tolist()
-    spelt = spell(values)
-    if spelt == values or len(set(spelt)) == len(spelt):
+    normalised = spell(values)
+    if normalised == values or len(set(normalised)) == len(normalised):
         return column
-    kind_of = {text: i for i, text in enumerate(spelt)}
+    id_of_spelling = {text: i for i, text in enumerate(normalised)}
     rows = np.flatnonzero(column.codes >= 0)
     old_codes = column.codes[rows]
-    kinds = np.array([kind_of[text] for text in spelt])
-    group = (within * len(values) + kinds[column.codes])[rows]
-    # A number is preferred, then text with the least around it, then the commonest.
+    spelling_ids = np.array([id_of_spelling[text] for text in normalised])
+    group = (within * len(values) + spelling_ids[column.codes])[rows]
+    # Choose one variant per group: prefer a number, then the text with the fewest extra
+    # characters, then the most frequent.
     padding = [
         len(value) - len(text) + 1 if isinstance(value, str) else 0
-        for value, text in zip(values, spelt, strict=True)
+        for value, text in zip(values, normalised, strict=True)
     ]
     order = np.lexsort(
         [
@@ -194,69 +209,86 @@ def with_one_spelling(
             group,
         ]
     )
-    _, first, place = np.unique(group[order], return_index=True, return_inverse=True)
+    _, group_starts, group_of_row = np.unique(
+        group[order], return_index=True, return_inverse=True
+    )
     codes = column.codes.copy()
-    codes[rows[order]] = old_codes[order[first]][place]
+    codes[rows[order]] = old_codes[order[group_starts]][group_of_row]
     if match is None and (codes != column.codes).any():
         row = np.flatnonzero(codes != column.codes)[0]
         raise ValueError(
             f"{where(row)} has {values[column.codes[row]]!a}, and another has "
-            f"{values[codes[row]]!a}. {_ABOUT_TWINS}"
+            f"{values[codes[row]]!a}. {_VARIANTS_ADVICE}"
         )
     return Coded(codes, column.values).only(np.isin(np.arange(len(values)), codes))
 
 
 def class_positions(values: list[Any], classes: Array, match: str | None) -> Array:
-    """Return the class that each value is, or else the one that it spells, or -1."""
+    """Return each value's index in `classes`, or -1 if it matches no class.
+
+    An exact match comes first, then an unambiguous match by normalised spelling.
+    """
 
     def key(value: Any) -> str:
-        is_kept = match == "exact" and isinstance(value, str)
+        is_verbatim = match == "exact" and isinstance(value, str)
         if match == "loose":
             [value] = answers_in([value])
-        return value if is_kept else spelling(as_written([value])[0])
+        return value if is_verbatim else spelling(as_written([value])[0])
 
     labels = classes.tolist()
-    exact = {label: i for i, label in enumerate(labels)}
-    spelt: dict[str, int] = {}  # -1 for a spelling that several classes share
+    index_by_label = {label: i for i, label in enumerate(labels)}
+    index_by_key: dict[str, int] = {}  # -1 for a spelling that several classes share
     for i, label in enumerate(labels):
-        spelt[key(label)] = -1 if key(label) in spelt else i
-    positions = [exact.get(value, spelt.get(key(value), -1)) for value in values]
+        index_by_key[key(label)] = -1 if key(label) in index_by_key else i
+    positions = [
+        index_by_label.get(value, index_by_key.get(key(value), -1)) for value in values
+    ]
     return np.array(positions, np.intp)
 
 
 def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
-    """Code labels by the stated classes. Refuse other labels, or make them gaps."""
+    """Encode labels as indices into the stated classes.
+
+    Unknown labels raise, or become missing if `handle_unknown="ignore"`. If `match` is
+    None, a label that matches a class only loosely always raises.
+    """
     classes = check_classes(stated.classes)
     values = column.values.tolist()
     positions = class_positions(values, classes, stated.match)
-    is_stray = positions < 0
+    is_unknown = positions < 0
     rows = column.rows()
-    faults = []
-    if is_stray.any() and stated.match is None:
-        loosely = class_positions(values, classes, "loose")
-        if (twins := np.flatnonzero(is_stray & (loosely >= 0))).size:
-            faults.append(
-                f"{where(rows[twins[0]])} has {values[twins[0]]!r}, and the classes "
-                f"have {classes.tolist()[loosely[twins[0]]]!r}. {_ABOUT_TWINS}"
+    errors = []
+    if is_unknown.any() and stated.match is None:
+        loose_positions = class_positions(values, classes, "loose")
+        if (variants := np.flatnonzero(is_unknown & (loose_positions >= 0))).size:
+            errors.append(
+                f"{where(rows[variants[0]])} has {values[variants[0]]!r}, and the "
+                f"classes have {classes.tolist()[loose_positions[variants[0]]]!r}. "
+                f"{_VARIANTS_ADVICE}"
             )
-            is_stray[twins] = False
-    if is_stray.any() and stated.handle_unknown != "ignore":
+            is_unknown[variants] = False
+    if is_unknown.any() and stated.handle_unknown != "ignore":
         counts = np.bincount(column.codes[column.codes >= 0], minlength=len(values))
-        strays = sorted(np.flatnonzero(is_stray), key=lambda i: -counts[i])
-        listed = [f"{values[i]!r:.40} ({counts[i]})" for i in strays[:_MOST_STRAYS]]
-        faults.append(
-            f"{where(rows[strays[0]])} has {values[strays[0]]!r:.80}, which is not "
-            f"among the classes {classes.tolist()[:20]}. There are {len(strays)} such "
+        unknown = sorted(np.flatnonzero(is_unknown), key=lambda i: -counts[i])
+        listed = [
+            f"{values[i]!r:.40} ({counts[i]})" for i in unknown[:_MAX_UNKNOWN_LISTED]
+        ]
+        errors.append(
+            f"{where(rows[unknown[0]])} has {values[unknown[0]]!r:.80}, which is not "
+            f"among the classes {classes.tolist()[:20]}. There are {len(unknown)} such "
             f"answers, here with their counts: {', '.join(listed)}. To count them as "
             "no vote, pass handle_unknown='ignore', or list them in missing=."
         )
-    if faults:
-        raise ValueError("\n".join(faults))
+    if errors:
+        raise ValueError("\n".join(errors))
     return Coded(np.append(positions, -1)[column.codes], classes)
 
 
 def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
-    """Code a column of labels by the classes. Apply `without_marks` to it first."""
+    """Encode a column of labels as indices into the stated or inferred classes.
+
+    Apply `without_marks` to the column first. `where(row)` locates a cell in errors.
+    """
     if stated.handle_unknown is not None:
         check_option(stated.handle_unknown, "handle_unknown", ("error", "ignore"))
     if stated.classes is not None:
@@ -284,10 +316,10 @@ def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
 
 
 def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
-    """Refuse true labels that are no class, if they may be gaps or another coding.
+    """Raise if labels in `y` outside `classes` suggest missing values or miscoding.
 
-    `are_votes` says that the classes are just the labels that members voted for. A true
-    label may then well be absent from the classes, and a class absent from y.
+    `are_votes` means that `classes` are only the labels that members voted for. A true
+    label may then be absent from `classes`, and a class absent from `y`.
     """
     labels = np.unique(y).tolist()
     known = classes.tolist()
@@ -295,14 +327,15 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     foreign = [label for label in labels if label not in class_set]
     if not foreign:
         return
-    spelt = _LIKE_GAPS | set(map(spelling, known))
-    doubtful = [label for label in foreign if spelling(label) in spelt]
+    suspect_spellings = _NULL_LIKE | set(map(spelling, known))
+    doubtful = [label for label in foreign if spelling(label) in suspect_spellings]
+    # An unknown label together with an unused class suggests, e.g., 1-based labels.
     may_be_shifted = not class_set <= set(labels)
     if are_votes:
         are_numbers = isinstance(known[0], Real) and isinstance(labels[0], Real)
-        steps = (-1, 1) if are_numbers else ()
+        offsets = (-1, 1) if are_numbers else ()
         may_be_shifted &= any(
-            {label + step for label in labels} <= class_set for step in steps
+            {label + offset for label in labels} <= class_set for offset in offsets
         )
     if doubtful or may_be_shifted or len(foreign) == len(labels):
         raise ValueError(

@@ -28,7 +28,7 @@ class Lists(NamedTuple):
     names: Array  # of the members
 
     def describe(self, entry: int) -> str:
-        """Say where an entry is, in the user's terms."""
+        """Return an entry's member, sample and label as text for an error message."""
         row = self.row[entry]
         label = [
             column.values[column.codes[[row]]].tolist()[0] for column in self.long.label
@@ -38,38 +38,38 @@ class Lists(NamedTuple):
         )
 
     def frame(self, entries: Array, place: Array, support: Array) -> Any:
-        """Return the entries by sample, in the user's library.
+        """Build the result of `fuse` from entries, in the input's frame library.
 
-        A sample without any gets one row, which has no label and no support.
+        Rows are sorted by sample. A sample with no entry gets one row, with a null
+        label and support 0.
         """
         long = self.long
         samples = _codes(long.sample)
         is_unanswered = np.ones(samples.max() + 1, dtype=bool)
         is_unanswered[self.sample[entries]] = False
-        blanks = Coded(samples, is_unanswered).rows()[is_unanswered]
-        rows = np.r_[self.row[entries], blanks]
+        unanswered_rows = Coded(samples, is_unanswered).rows()[is_unanswered]
+        rows = np.r_[self.row[entries], unanswered_rows]
         order = np.argsort(samples[rows], kind="stable")
         rows = rows[order]
         is_blank = order >= len(entries)
         new_columns = {
-            "place": np.r_[place, np.ones(len(blanks), int)][order],
-            "support": np.r_[support, np.zeros(len(blanks))][order],
+            "place": np.r_[place, np.ones(len(unanswered_rows), int)][order],
+            "support": np.r_[support, np.zeros(len(unanswered_rows))][order],
         }
         names = [*long.names["sample"], *long.names["label"]]
-        if taken := new_columns.keys() & set(names):
+        if clashing_names := new_columns.keys() & set(names):
             raise ValueError(
-                f"The result has its own column {taken.pop()!r}; rename yours."
+                f"The result has its own column {clashing_names.pop()!r}; rename yours."
             )
         columns = []
         for name, coded_column in zip(names, [*long.sample, *long.label], strict=True):
-            first_rows = np.append(
-                coded_column.rows(), 0
-            )  # a blank row takes any cell for now
+            # A missing label (code -1) takes row 0 as a placeholder.
+            first_rows = np.append(coded_column.rows(), 0)
             column = long.table.column(name, "")[first_rows[coded_column.codes[rows]]]
             if column.dtype.is_float() and coded_column.values.dtype.kind == "i":
-                column = column.cast(nw.Int64)  # a gap had made floats of them
+                column = column.cast(nw.Int64)  # undo the cast that nulls caused
             column = nw.maybe_reset_index(column)
-            if name in long.names["label"] and len(blanks):
+            if name in long.names["label"] and len(unanswered_rows):
                 column = _with_nulls(column, is_blank)
             columns.append(column)
         backend = column.implementation
@@ -93,7 +93,10 @@ def _with_nulls(column: Any, is_null: Array) -> Any:
 def read_lists(
     long: LongTable, rank: Any, score: Any, weights: Any, missing: Any, match: Any
 ) -> Lists:
-    """Sort a long table's votes; the arguments are those of `fuse`."""
+    """Return a long table's weighted votes as `Lists`, sorted by sample and member.
+
+    Rows with no label or zero weight are dropped. The arguments are those of `fuse`.
+    """
     if rank is not None and score is not None:
         raise ValueError("Give rank or score, not both: they could disagree.")
     if any(rank in names or score in names for names in long.names.values()):
@@ -126,13 +129,18 @@ def read_lists(
 
 
 def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
-    """Return the entries' scores, and why they cannot be confidences, or None."""
+    """Return the entries' scores under `scale`, and a deferred error message or None.
+
+    The message is for rules that need confidences, if the scores cannot serve as such.
+    """
     if scale is not None:
         check_option(scale, "scale", ("minmax", "raw"))
     if scale == "minmax":
-        begins = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
-        starts = np.flatnonzero(begins)
-        list_of_entry = begins.cumsum() - 1
+        is_list_start = np.r_[
+            True, (np.diff(lists.sample) | np.diff(lists.member)) != 0
+        ]
+        starts = np.flatnonzero(is_list_start)
+        list_of_entry = is_list_start.cumsum() - 1
         low = np.minimum.reduceat(lists.merit, starts)[list_of_entry]
         high = np.maximum.reduceat(lists.merit, starts)[list_of_entry]
         spread = np.where(high > low, high - low, 1)
@@ -147,12 +155,12 @@ def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
             f"If they are on one, pass scale='raw'. {advice}"
         )
     lowest = int(lists.merit.argmin())
-    fault = f"{lists.describe(lowest)} with a negative score. {advice}"
-    return lists.merit, fault if lists.merit[lowest] < 0 else None
+    error_message = f"{lists.describe(lowest)} with a negative score. {advice}"
+    return lists.merit, error_message if lists.merit[lowest] < 0 else None
 
 
 def _codes(columns: list[Coded]) -> Array:
-    """Return one code for each distinct row of the columns; -1 if it has a gap."""
+    """Return one code per row, equal for equal rows; -1 if any value is missing."""
     return joined(columns, with_values=False).codes
 
 
@@ -163,16 +171,16 @@ def _finite(long: LongTable, column: Any, rows: Array) -> Array:
         return f"{long.where(rows[entry])} in column {column.name!r},"
 
     numbers = as_numbers(column[rows], [], where)
-    if (faults := np.flatnonzero(~np.isfinite(numbers))).size:
+    if (bad_entries := np.flatnonzero(~np.isfinite(numbers))).size:
         raise ValueError(
-            f"{where(faults[0])} has {numbers[faults[0]]}, where a finite number is "
-            "needed."
+            f"{where(bad_entries[0])} has {numbers[bad_entries[0]]}, where a finite "
+            "number is needed."
         )
     return numbers
 
 
 def _weights(weights: Any, names: list[Any]) -> Array:
-    """Return each named member's weight, from a mapping; 1 if there is none."""
+    """Return the weight of each member in `names`; all 1 if `weights` is None."""
     if weights is not None:
         if not isinstance(weights, Mapping) and not hasattr(weights, "iloc"):
             raise ValueError(

@@ -18,11 +18,11 @@ from .rows import stated_ids
 def by_label(
     values: Any, keys: Ids | list[Any] | None, name: str, needs_ids: bool = False
 ) -> Any:
-    """Return a labelled container's values in the order of `keys`; others as they are.
+    """Reorder a dict, Series or frame to follow `keys`; pass unlabelled values through.
 
-    A list of keys, such as members or classes, needs a value for each. `Ids` are those
-    of samples, and one without a value gets None. With None, nothing can have labels.
-    With `needs_ids`, values without labels are refused.
+    If `keys` is a list, such as members or classes, every key needs a value. If it is
+    the samples' `Ids`, an id without a value gets None. If it is None, nothing is
+    reordered. With `needs_ids`, unlabelled values raise. Errors call the values `name`.
     """
     if is_frame(values) and not isinstance(keys, list):
         table = Table.of(values, name)
@@ -71,27 +71,30 @@ def _lone_column(table: Table, ids: Any) -> Any:
 
 
 def _is_labelled(index: Ids, keys: Ids | list[Any], name: str) -> bool:
-    """Return True if a Series goes by its index. Refuse one that could go both ways."""
+    """Return True if a Series must be aligned by its index rather than by position.
+
+    Raise if both are plausible.
+    """
     index_keys = index.keys()
-    counts_rows = real_ids(index) is None
+    is_default_index = real_ids(index) is None
     if isinstance(keys, list):
         wanted = keys
-        is_named = not counts_rows
+        is_named = not is_default_index
     else:
         wanted = keys.keys()
         is_named = index.names == keys.names
         # An unnamed index is trusted only if the lengths rule out positions.
         if None in index.names:
-            is_named &= len(index_keys) != len(wanted) and not counts_rows
+            is_named &= len(index_keys) != len(wanted) and not is_default_index
     if index_keys == wanted or is_named:
         return index_keys != wanted
-    shared = set(spellings(index_keys)) & set(spellings(wanted))
-    if len(shared) == len(index_keys) or (shared and not counts_rows):
+    shared_keys = set(spellings(index_keys)) & set(spellings(wanted))
+    if len(shared_keys) == len(index_keys) or (shared_keys and not is_default_index):
         names = getattr(keys, "names", ("name",))
-        rename = "a dict" if None in names else f"{name}.rename_axis({list(names)})"
+        suggestion = "a dict" if None in names else f"{name}.rename_axis({list(names)})"
         raise ValueError(
             f"{name} could be matched by its index, or by position. For the index, "
-            f"pass {rename}; for positions, pass {name}.to_numpy()."
+            f"pass {suggestion}; for positions, pass {name}.to_numpy()."
         )
     return False
 
@@ -100,7 +103,8 @@ def _looked_up(values: Array, index: Ids, keys: Ids | list[Any], name: str) -> A
     """Return values, which are labelled by `index`, in the order of `keys`."""
     index_keys = index.keys()
     wanted = keys if isinstance(keys, list) else keys.keys()
-    if not set(index_keys) & set(wanted):  # a file turns headers into text
+    # Headers read from a file are text, so try parsing them as integers or booleans.
+    if not set(index_keys) & set(wanted):
         index_keys = as_written(index_keys)
     row_of = {key: row for row, key in enumerate(index_keys)}
     if len(row_of) < len(index_keys):
@@ -119,7 +123,10 @@ def _looked_up(values: Array, index: Ids, keys: Ids | list[Any], name: str) -> A
 def member_weights(
     weights: Any, members: Any, shape: tuple[int, ...], joined_by: Ids | None = None
 ) -> Array:
-    """Return weights of shape (n_members, 1) or (n_members, n_samples)."""
+    """Validate weights, and align them to `members` and to the ids `joined_by`.
+
+    The result has shape (n_members, 1) or (n_members, n_samples).
+    """
     if is_frame(weights):
         raise ValueError("weights must be a list, an array, a dict or a Series.")
     if weights is None:
@@ -139,7 +146,7 @@ def member_weights(
 
 
 def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
-    """Return a table with a row and a column for each label, in their order."""
+    """Reorder the rows and columns of a square table, such as costs, by `labels`."""
     if is_frame(table):
         columns = Table.of(table, name).columns
         has_row_labels = real_ids(index_of(table)) is not None
@@ -167,17 +174,22 @@ def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
 
 
 def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
-    """Return the true labels that are not gaps, and a mask of where they were."""
+    """Return the non-missing labels of `y`, and a mask of the rows that have one.
+
+    If `y` is a frame, `sample` names its id columns, which are ignored.
+    """
     if isinstance(y, Mapping):
         y = list(y.values())
     elif is_frame(y):
         table = Table.of(y, "y")
-        first = next(iter(sample.values())) if isinstance(sample, Mapping) else sample
-        y = table.columns[_lone_column(table, table.names(first))]
+        id_columns = (
+            next(iter(sample.values())) if isinstance(sample, Mapping) else sample
+        )
+        y = table.columns[_lone_column(table, table.names(id_columns))]
     if y is None or np.isscalar(y) or len(getattr(y, "shape", [1])) != 1:
         y = check_target(y)
     labels = without_float_damage(coded(y), "y")
-    known = labels.codes >= 0
-    if not known.any():
-        return labels.values, known
-    return check_target(labels.values.tolist())[labels.codes[known]], known
+    is_known = labels.codes >= 0
+    if not is_known.any():
+        return labels.values, is_known
+    return check_target(labels.values.tolist())[labels.codes[is_known]], is_known

@@ -27,7 +27,11 @@ def read_outputs(
     expected: Array | None = None,
     style: ReadingStyle | None = None,
 ) -> BallotParts:
-    """Return ballots. A trained combiner gives its classes and its `style`."""
+    """Read members' saved outputs as labels or as scores, whichever they contain.
+
+    A trained combiner passes its classes as `expected`, and as `style` how its training
+    outputs were read. `style` supplies defaults for the user's arguments, `stated`.
+    """
     if is_frame(outputs):
         table = Table.of(outputs, "the table")
         if _is_from_to_frame(table, stated):
@@ -58,6 +62,7 @@ def read_outputs(
 
 
 def _read_as_labels(outputs: Any, stated: Stated, weights: Any) -> BallotParts:
+    """Read a table of labels, or one label sequence per member, and set the weights."""
     read = read_table if is_frame(outputs) else read_labels
     parts = read(outputs, stated)
     shape = parts.storage.shape
@@ -73,7 +78,11 @@ def _filled(stated: Stated, defaults: Any) -> Stated:
 
 
 def _still_applying(in_training: Stated | None, outputs: Mapping[Any, Any]) -> Stated:
-    """Return the arguments stated in training that still apply to these outputs."""
+    """Return the reading arguments from training that apply to the new `outputs`.
+
+    Entries for absent members are dropped. `sample` and `score` are reset unless all
+    outputs are frames, and `sample` also if no frame has an id column.
+    """
     in_training = in_training or Stated()
     members = list(outputs)
     for_these_members: Any = {
@@ -95,7 +104,10 @@ def _still_applying(in_training: Stated | None, outputs: Mapping[Any, Any]) -> S
 
 
 def _without_absent_columns(table: Table, in_training: Stated) -> Stated:
-    """Return the arguments stated in training, less columns that the table lacks."""
+    """Return the training arguments, without those that name only absent columns.
+
+    `sample`, `member` or `label` is set to None if the table has none of its columns.
+    """
     roles = {role: getattr(in_training, role) for role in ("sample", "member", "label")}
     lacking: Any = {
         role: None
@@ -106,15 +118,18 @@ def _without_absent_columns(table: Table, in_training: Stated) -> Stated:
 
 
 def _is_from_to_frame(table: Table, stated: Stated) -> bool:
-    """Return True for a column or level of members, beside ids and probabilities."""
+    """Return True if a table looks like the output of `Ballots.to_frame`.
+
+    Such a table has a "member" column or index level, and only floats besides the ids.
+    """
     if MEMBER not in table.levels_and_columns or stated.label is not None:
         return False
-    others = table.columns.keys() - {MEMBER, *table.names(stated.sample)}
-    return all(table.columns[name].dtype.is_float() for name in others)
+    score_columns = table.columns.keys() - {MEMBER, *table.names(stated.sample)}
+    return all(table.columns[name].dtype.is_float() for name in score_columns)
 
 
 def _split_by_member(table: Table) -> dict[Any, Any]:
-    """Return each member's rows of a frame that `Ballots.to_frame` made."""
+    """Split a `Ballots.to_frame` table into one frame per member, keyed by member."""
     members = coded(table.column(MEMBER, MEMBER))
     columns = {
         name: column
@@ -132,7 +147,7 @@ def _split_by_member(table: Table) -> dict[Any, Any]:
 
 
 def _columns_of(outputs: Any, stated: Stated) -> list[Any]:
-    """Return each member's single column; an empty list if any has several."""
+    """Return one column per member, ignoring ids; [] unless each has exactly one."""
     if is_frame(outputs):
         table = Table.of(outputs, "the table")
         ids = table.names(stated.sample)
@@ -149,10 +164,12 @@ def _columns_of(outputs: Any, stated: Stated) -> list[Any]:
         if is_frame(output):
             table = Table.of(output, "")
             ids = [name for sample in samples for name in table.names(sample)]
-            rest = [column for name, column in table.columns.items() if name not in ids]
-            if len(rest) != 1:
+            value_columns = [
+                column for name, column in table.columns.items() if name not in ids
+            ]
+            if len(value_columns) != 1:
                 return []
-            [output] = rest
+            [output] = value_columns
         elif np.isscalar(output) or output is None:
             output = [output]
         elif (
@@ -169,11 +186,12 @@ def _are_labels(outputs: Any, stated: Stated) -> bool:
     """Return True if the outputs are to be read as labels rather than scores."""
     if stated.label is not None:
         return is_frame(outputs)
-    about_scores = stated.score, stated.positive, stated.scale
-    if any(argument is not None for argument in about_scores):
+    score_arguments = stated.score, stated.positive, stated.scale
+    if any(argument is not None for argument in score_arguments):
         return False
     columns = _columns_of(outputs, stated)
-    if columns and stated.handle_unknown == "ignore":  # a stray may well be a fraction
+    # An ignored answer may be a fraction, so also accept a column that names a class.
+    if columns and stated.handle_unknown == "ignore":
         return all(
             hold_labels([column], stated.missing) or _has_a_class(column, stated)
             for column in columns

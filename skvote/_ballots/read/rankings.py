@@ -16,9 +16,12 @@ from .frames import coded, without_float_damage
 from .labels import votes_of, without_marks
 from .stated import Stated
 
+# At its peak, ranking holds about six float64 arrays as large as the result.
+_PEAK_BYTES_PER_SCORE = 6 * 8
+
 
 def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
-    """Read lists of classes, best first. A score is a share of the Borda points."""
+    """Read lists of classes, best first; score each by its share of Borda points."""
     classes, missing = stated.classes, stated.missing
     names, rankings = split_names(rankings)
     if any(is_frame(part) for part in (rankings, *rankings)):
@@ -28,6 +31,7 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
             "to Ballots itself."
         )
     _refuse_unordered(rankings, classes)
+    # One flat list per member is a single election: add the sample axis.
     if all(np.isscalar(item) for member in rankings for item in member):
         rankings = [[ranking] for ranking in rankings]
     if len({len(member) for member in rankings}) != 1:
@@ -36,10 +40,10 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
     _refuse_unordered(ballots, classes)
     n_samples = len(ballots) // len(rankings)
     lengths = list(map(len, ballots))
-    owner = np.repeat(np.arange(len(ballots)), lengths)
+    ballot_of_cell = np.repeat(np.arange(len(ballots)), lengths)
 
     def where(cell: int) -> str:
-        member, sample = divmod(int(owner[cell]), n_samples)
+        member, sample = divmod(int(ballot_of_cell[cell]), n_samples)
         return (
             f"The member {names[member] if names else member!r}, for sample {sample},"
         )
@@ -50,17 +54,24 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
     listed = without_float_damage(listed, "rankings")
     columns, classes = votes_of(listed, stated, where)
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
-    # At its peak, ranking holds about six arrays as large as the result.
-    check_size(48 * len(ballots) * len(classes), what, "Take fewer samples at once")
+    check_size(
+        _PEAK_BYTES_PER_SCORE * len(ballots) * len(classes),
+        what,
+        "Take fewer samples at once",
+    )
     order: Array = np.full((len(ballots), len(classes)), -np.inf)
     cells = np.flatnonzero(columns >= 0)
-    merit = np.arange(len(owner), 0, -1)
-    order[owner[cells], columns[cells]] = merit[cells]
+    merit = np.arange(len(ballot_of_cell), 0, -1)
+    order[ballot_of_cell[cells], columns[cells]] = merit[cells]
     # A class that is listed twice overwrites its own merit.
-    twice = cells[order[owner[cells], columns[cells]] != merit[cells]]
-    if twice.size:
-        label = classes.tolist()[columns[twice[0]]]
-        raise ValueError(f"{where(twice[0])} lists the class {label!r} twice.")
+    duplicate_cells = cells[
+        order[ballot_of_cell[cells], columns[cells]] != merit[cells]
+    ]
+    if duplicate_cells.size:
+        label = classes.tolist()[columns[duplicate_cells[0]]]
+        raise ValueError(
+            f"{where(duplicate_cells[0])} lists the class {label!r} twice."
+        )
     order = order.reshape(len(rankings), -1, len(classes))
     places = ascending_places(order)
     scores = np.ascontiguousarray(shares(places - 1.0))
@@ -69,7 +80,7 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
 
 
 def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:
-    """Refuse a ranking that is a mapping, a set, or text that is not all classes."""
+    """Raise for a mapping, a set, or a string whose characters are not all classes."""
     for ranking in rankings:
         if isinstance(ranking, str) and (
             classes is None or set(ranking) - set(classes)

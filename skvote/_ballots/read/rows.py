@@ -15,7 +15,10 @@ from .labels import spelling
 
 
 def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
-    """Return the ids in the columns `sample`, and their rows. Skip empty rows."""
+    """Return the ids in the columns `sample`, and the positions of their rows.
+
+    Empty rows are skipped. A repeated id, or a non-empty row without an id, raises.
+    """
     names = table.names(sample)
     if not names:
         raise ValueError("sample must name at least one column.")
@@ -28,21 +31,21 @@ def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
         ]
     )
     rows = np.flatnonzero(ids.codes >= 0)
-    lacking = np.flatnonzero(ids.codes < 0)
-    if len(lacking):
+    rows_without_id = np.flatnonzero(ids.codes < 0)
+    if len(rows_without_id):
         for column in table.columns.values():
-            filled = lacking[coded(column[lacking]).codes >= 0]
-            if filled.size:
+            nonempty_rows = rows_without_id[coded(column[rows_without_id]).codes >= 0]
+            if nonempty_rows.size:
                 raise ValueError(
-                    f"Row {filled[0]} of {table.owner} has no id in {sample!r}. Fill "
-                    "it in, or drop the row."
+                    f"Row {nonempty_rows[0]} of {table.owner} has no id in {sample!r}. "
+                    "Fill it in, or drop the row."
                 )
     if len(rows) > len(ids.values):
-        [twice] = Ids(ids.values[[np.bincount(ids.codes[rows]).argmax()]]).keys()
+        [repeated_id] = Ids(ids.values[[np.bincount(ids.codes[rows]).argmax()]]).keys()
         raise ValueError(
-            f"The id {twice!r} is in several rows of {table.owner}, but each sample "
-            "has one. For a table with one vote to a row, use Ballots.from_table with "
-            "sample=, member= and label=."
+            f"The id {repeated_id!r} is in several rows of {table.owner}, but each "
+            "sample has one. For a table with one vote to a row, use "
+            "Ballots.from_table with sample=, member= and label=."
         )
     return Ids(ids.values[ids.codes[rows]], tuple(names)), rows
 
@@ -50,10 +53,10 @@ def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
 def tables_of(
     outputs: Mapping[Any, Any], sample: Mapping[Any, Any]
 ) -> tuple[dict[Any, Any], Any]:
-    """Return each member's output, as a `Table` if it is one, and the samples' ids.
+    """Return each member's output, with frames as `Table`s, and the samples' ids.
 
-    If `sample` names each member's ids, the tables lose those columns, and get the
-    first member's order.
+    If `sample` names each member's id columns, those columns are dropped and every
+    table's rows are put in the first member's order.
     """
     tables = {}
     has_ids = any(names is not None for names in sample.values())
@@ -84,9 +87,11 @@ def tables_of(
                     "empty."
                 )
         rows = np.fromiter(map(row_of[member].get, row_of[first_member]), np.intp)
-        rest = table.columns.keys() - set(table.names(sample[member]))
+        value_columns = table.columns.keys() - set(table.names(sample[member]))
         columns = {
-            name: column[rows] for name, column in table.columns.items() if name in rest
+            name: column[rows]
+            for name, column in table.columns.items()
+            if name in value_columns
         }
         tables[member] = Table(columns, {}, table.owner)
     return tables, ids_and_rows[first_member][0]
@@ -102,7 +107,7 @@ def _index_of(output: Any, table: Any) -> Ids | None:
 
 
 def _common_index(index_by_member: Mapping[Any, Ids | None]) -> Ids | None:
-    """Return the index that the members share, if any. Refuse indexes that differ."""
+    """Return the members' shared index, if any; raise if equal-length ones differ."""
     indexes = {member: index for member, index in index_by_member.items() if index}
     first = next(iter(indexes.values()), None)
     for member, index in indexes.items():
@@ -124,7 +129,10 @@ def check_lengths(lengths: Mapping[Any, int]) -> None:
 
 
 def check_spare_columns(spare: Mapping[Any, Any]) -> None:
-    """Refuse left-over columns, unless all members have the same ones and values."""
+    """Raise unless all members' non-score columns have the same names and values.
+
+    Such columns may be ids, so a difference suggests that the rows are misaligned.
+    """
     cells = {
         member: {
             spelling(name): Ids(coded(column).cells()).keys()
@@ -148,6 +156,7 @@ def check_spare_columns(spare: Mapping[Any, Any]) -> None:
 
 
 def _refuse_rows(member: Any, fault: str) -> None:
+    """Raise the error for a member whose rows do not match the other members'."""
     raise ValueError(
         f"The rows of member {member!r} {fault}. Every member needs the same samples, "
         "at least one, in the same order. Or join them by their ids: sample= names the "

@@ -11,7 +11,7 @@ from ..._utils.types import Array
 
 SCALES = ("logits", "counts", "percent", "raw")
 # With fewer rows, a single column of logits may lie in [0, 1] by chance.
-_ENOUGH_TO_TELL = 20
+_MIN_ROWS_TO_DETECT = 20
 # The largest share of a row's sum that may have been lost by rounding.
 _MOST_ROUNDED_AWAY = 0.4
 STATE_SCALE = (
@@ -30,37 +30,49 @@ def totals_of(values: Array) -> Array:
 
 
 def whole_of(values: Array) -> tuple[float, Array]:
-    """Return what most rows sum to, 1 or 100, and the rows that do not."""
+    """Return the expected row sum, 1 or 100, and the rows that do not sum to it.
+
+    Deviations that rounding of the values can explain are accepted.
+    """
     totals = totals_of(values)
     n_columns = values.shape[1]
     tolerance = min(max(0.005 * n_columns, 0.011), 0.05)  # enough for two decimals
     mostly_percent = 2 * np.count_nonzero(totals > 10) > len(totals)
-    whole = 100.0 if mostly_percent else 1.0
-    faults = np.flatnonzero(~(abs(totals / whole - 1) <= tolerance))
-    if not len(faults):
-        return whole, faults
-    for step in (whole / 10, whole / 100):  # the values may be rounded to such steps
+    row_total = 100.0 if mostly_percent else 1.0
+    bad_rows = np.flatnonzero(~(abs(totals / row_total - 1) <= tolerance))
+    if not len(bad_rows):
+        return row_total, bad_rows
+    for step in (
+        row_total / 10,
+        row_total / 100,
+    ):  # the values may be rounded to such steps
         if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-4):
             # Rounding moves each value by up to half a step, but never a 0 upwards.
-            excess = (totals[faults] - whole) / step
-            most_down = min(n_columns / 2, _MOST_ROUNDED_AWAY * whole / step)
-            most_up = np.count_nonzero(values[faults], axis=1) / 2 + 1e-3
-            return whole, faults[~((excess <= most_up) & (-excess <= most_down + 1e-3))]
-    return whole, faults
+            excess = (totals[bad_rows] - row_total) / step
+            max_shortfall = min(n_columns / 2, _MOST_ROUNDED_AWAY * row_total / step)
+            max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2 + 1e-3
+            return row_total, bad_rows[
+                ~((excess <= max_excess) & (-excess <= max_shortfall + 1e-3))
+            ]
+    return row_total, bad_rows
 
 
 def are_probabilities(values: Array) -> bool:
-    """Return True if there are rows, and logits would hardly look like them."""
+    """Return True if the values are clearly probabilities or percent, not logits."""
     if values.shape[1] == 1:
-        return len(values) >= _ENOUGH_TO_TELL and 0 <= values.min() <= values.max() <= 1
+        return (
+            len(values) >= _MIN_ROWS_TO_DETECT
+            and 0 <= values.min() <= values.max() <= 1
+        )
     return len(values) > 0 and not len(whole_of(values)[1])
 
 
 def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, Any]:
-    """Put several columns on their scale, and check the rows that `votes` marks.
+    """Convert one member's score columns from `scale` to confidences.
 
     Return the scores; values that rank the classes more finely, or None; and the first
-    row that cannot serve as confidences, or None.
+    row that is invalid on that scale, or None. Only rows that the mask `votes` marks
+    are checked. If one is invalid, the values are returned unconverted.
     """
     if scale is not None:
         check_option(scale, "The scale of several columns", SCALES)
@@ -68,23 +80,28 @@ def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, A
         return values, None, None
     if scale == "logits":
         return softmax(values.clip(-1e300, 1e300), axis=1), values, None
-    rows = np.flatnonzero(votes)
+    voting_rows = np.flatnonzero(votes)
     if scale == "counts":
         totals = totals_of(values)
-        whole: Any = np.where(totals > 0, totals, 1)[:, None]
-        faults = rows[~np.isfinite(totals[rows])]
+        row_total: Any = np.where(totals > 0, totals, 1)[:, None]
+        bad_rows = voting_rows[~np.isfinite(totals[voting_rows])]
     else:
-        whole, faults = whole_of(values if len(rows) == len(values) else values[rows])
-        faults = rows[faults]
-    if len(faults):
-        return values, None, faults[0]
-    if scale is None and whole == 1:
+        row_total, bad_rows = whole_of(
+            values if len(voting_rows) == len(values) else values[voting_rows]
+        )
+        bad_rows = voting_rows[bad_rows]
+    if len(bad_rows):
+        return values, None, bad_rows[0]
+    if scale is None and row_total == 1:
         return values, None, None
-    return values / whole, None, None
+    return values / row_total, None, None
 
 
 def from_one_column(values: Array, scale: Any, votes: Array) -> Array:
-    """Return the probability of the class that a single column is about."""
+    """Convert a single score column from `scale` to its class's probability.
+
+    For "ranks", only rows that the mask `votes` marks are ranked; the others get 0.5.
+    """
     if scale is not None:
         check_option(
             scale, "The scale of a single column", ("logits", "percent", "ranks")

@@ -40,10 +40,11 @@ def read_scores(
     expected: Array | None = None,
     style: ReadingStyle | None = None,
 ) -> BallotParts:
-    """Return a copy of the members' scores, under one list of classes.
+    """Read the members' scores into ballots, aligned to one list of classes.
 
-    Columns without names are the `expected` classes, unless others are stated. With
-    a trained combiner's `style`, the `expected` classes also pick a frame's columns.
+    The scores are copied. Unnamed columns are the `expected` classes, unless others are
+    stated. With a trained combiner's `style`, `expected` also selects a frame's
+    columns.
     """
     names, outputs = split_names(outputs)
     outputs = _each_output(outputs, names)
@@ -57,62 +58,67 @@ def read_scores(
     id_columns = {member: stated_for[member].sample for member in stated_for}
     tables, ids = tables_of(by_member, id_columns)
     # Beside members with scores, others may answer with labels.
-    labels = {
+    label_columns = {
         member: column_of_labels(tables[member], stated_for[member])
         for member in by_member
     }
-    read = {
+    saved_by_member = {
         member: pick_columns(
             member, tables[member], _is_bare(output), stated_for[member], ids
         )
         for member, output in by_member.items()
-        if labels[member] is None
+        if label_columns[member] is None
     }
     if style and style.has_headers and stated.classes is None:
-        _refuse_bare_columns(list(read.values()), expected)
-    if not read or (stated.handle_unknown == "ignore" and len(read) == len(labels)):
+        _refuse_bare_columns(list(saved_by_member.values()), expected)
+    if not saved_by_member or (
+        stated.handle_unknown == "ignore" and len(saved_by_member) == len(label_columns)
+    ):
         raise ValueError(
             "score, positive and scale are for scores, and handle_unknown for labels. "
             "If all members gave labels, use Ballots.from_labels."
         )
-    classes = find_classes(list(read.values()), stated, expected)
-    for member in [member for member in labels if member not in read]:
+    classes = find_classes(list(saved_by_member.values()), stated, expected)
+    for member in [member for member in label_columns if member not in saved_by_member]:
         stated_for[member] = stated_for[member]._replace(classes=classes, scale=None)
-        read[member] = as_scores(member, labels[member], stated_for[member], ids)
-    saved = [read[member] for member in by_member]
+        saved_by_member[member] = as_scores(
+            member, label_columns[member], stated_for[member], ids
+        )
+    saved = [saved_by_member[member] for member in by_member]
     check_lengths(
         {member_scores.member: len(member_scores.values) for member_scores in saved}
     )
 
+    # Convert each member's scores to confidences, and align them to the classes.
     shape = len(saved), len(saved[0].values)
     is_joined = stated.sample is not None
     checked_weights = member_weights(
         weights, list(by_member), shape, ids if is_joined else None
     )
     aligned = AlignedOutputs(*shape, classes)
-    unscaled = {}
-    votes = np.zeros(shape, dtype=bool)
+    scale_errors = {}
+    is_vote = np.zeros(shape, dtype=bool)
     for i, member_scores in enumerate(saved):
         has_weight = checked_weights[i] > 0
-        votes[i], values = _votes(member_scores, has_weight, stated.missing)
+        is_vote[i], values = _votes(member_scores, has_weight, stated.missing)
         member_scores = member_scores._replace(values=values)
-        output, fault = _output(
+        output, scale_error = _output(
             member_scores,
             classes,
             stated_for[member_scores.member],
-            votes[i] & has_weight,
+            is_vote[i] & has_weight,
         )
         aligned.add(i, output)
-        if fault:
-            unscaled[member_scores.member] = fault
+        if scale_error:
+            scale_errors[member_scores.member] = scale_error
     if not is_joined:
         check_spare_columns(
             {member_scores.member: member_scores.spare for member_scores in saved}
         )
-    if not votes.any():
+    if not is_vote.any():
         raise ValueError("There is no vote at all: every row is empty, NaN or zeros.")
-    aligned.scores[~votes] = 0
-    has_blanks = not votes.all()
+    aligned.scores[~is_vote] = 0
+    has_blanks = not is_vote.all()
     has_headers = any(
         not member_scores.is_bare and member_scores.values.shape[1] > 1
         for member_scores in saved
@@ -121,18 +127,18 @@ def read_scores(
     facts = {
         "row_facts": RowFacts(are_joined=is_joined),
         "score_facts": ScoreFacts(
-            have_blanks=has_blanks, unscaled=unscaled, style=style
+            have_blanks=has_blanks, unscaled=scale_errors, style=style
         ),
     }
     storage = DenseStorage(aligned.scores, aligned.order)
     parts = new_parts(storage, classes, names, ids=ids, **facts)
     return parts._replace(
-        weights=checked_weights * votes if has_blanks else checked_weights
+        weights=checked_weights * is_vote if has_blanks else checked_weights
     )
 
 
 def _each_output(outputs: Any, names: Any) -> Any:
-    """Return a sequence with one output for each member, or refuse the shape."""
+    """Return a sequence with one output per member; raise if the shape is ambiguous."""
     if is_frame(outputs):
         raise ValueError(
             "scores must hold one output per member, not a single frame. For a column "
@@ -142,17 +148,17 @@ def _each_output(outputs: Any, names: Any) -> Any:
         )
     is_list = isinstance(outputs, list | tuple)
     # Nested lists of numbers could as well be one member's samples and classes.
-    is_one_each = is_list and all(
+    is_vector_per_member = is_list and all(
         len(getattr(output, "shape", ())) == 1 for output in outputs
     )
     if (
-        is_one_each
+        is_vector_per_member
         and names is None
         and all(np.isclose(as_floats(output, "scores").sum(), 1) for output in outputs)
     ):
-        is_one_each = False  # each may be one sample's probabilities
+        is_vector_per_member = False  # each may be one sample's probabilities
     if names is not None or (
-        is_list and outputs and (is_one_each or any(map(is_frame, outputs)))
+        is_list and outputs and (is_vector_per_member or any(map(is_frame, outputs)))
     ):
         return outputs
     tensor = as_floats(outputs, "scores")
@@ -171,7 +177,7 @@ def _is_bare(output: Any) -> bool:
 
 
 def _refuse_bare_columns(saved: list[Saved], classes: Any) -> None:
-    """Refuse any member with several columns, since those have no names."""
+    """Raise if a member has several columns; the caller knows these are unnamed."""
     bare = [output.member for output in saved if output.values.shape[1] > 1]
     if bare:
         raise ValueError(
@@ -182,34 +188,46 @@ def _refuse_bare_columns(saved: list[Saved], classes: Any) -> None:
 
 
 def _votes(saved: Saved, has_weight: Array, missing: Any) -> tuple[Array, Array]:
-    """Return a mask of the rows that are votes, and the values with 0 in the others."""
+    """Return a mask of the rows that are votes, and the values with 0 in other rows.
+
+    A row with missing scores, or of several zeros, is no vote. A partly missing row
+    raises if `has_weight` marks it.
+    """
     values = saved.values
-    marks = [mark for mark in marks_of(missing) if not isinstance(mark, str)]
-    gaps = np.isnan(values)
-    if marks:
-        gaps |= np.isin(values, marks)
-    has_gap: Any = gaps.any(axis=1) if gaps.any() else np.zeros(len(values), dtype=bool)
-    if has_gap.any():
-        needs_all_scores = has_weight & ~gaps.all(axis=1)
-        faults = np.argwhere(gaps & needs_all_scores[:, None])
-        if faults.size:
+    numeric_markers = [mark for mark in marks_of(missing) if not isinstance(mark, str)]
+    is_missing = np.isnan(values)
+    if numeric_markers:
+        is_missing |= np.isin(values, numeric_markers)
+    has_missing: Any = (
+        is_missing.any(axis=1)
+        if is_missing.any()
+        else np.zeros(len(values), dtype=bool)
+    )
+    if has_missing.any():
+        needs_all_scores = has_weight & ~is_missing.all(axis=1)
+        bad_cells = np.argwhere(is_missing & needs_all_scores[:, None])
+        if bad_cells.size:
             raise ValueError(
-                f"{saved.where(*faults[0])} has no score (NaN), although other columns "
-                "do. Fill it in; or for no vote, leave the whole row empty."
+                f"{saved.where(*bad_cells[0])} has no score (NaN), although other "
+                "columns do. Fill it in; or for no vote, leave the whole row empty."
             )
-        values = np.where(has_gap[:, None], 0.0, values)
+        values = np.where(has_missing[:, None], 0.0, values)
     is_blank = (totals_of(values) == 0) & (values.shape[1] > 1)
-    return ~(has_gap | is_blank), values
+    return ~(has_missing | is_blank), values
 
 
 def _output(
-    saved: Saved, classes: Array, stated: Stated, votes: Array
+    saved: Saved, classes: Array, stated: Stated, is_vote: Array
 ) -> tuple[Output, str | None]:
-    """Return a member's ballots, and why they are no confidences, if they are not."""
+    """Convert one member's scores to an `Output`, with a deferred error or None.
+
+    The error message is for rules that need confidences, if the scores cannot serve as
+    such. `is_vote` marks the rows to check.
+    """
     n_columns = saved.values.shape[1]
     scale = stated.scale
     columns = None
-    if scale == "logits" and are_probabilities(saved.values[votes]):
+    if scale == "logits" and are_probabilities(saved.values[is_vote]):
         raise ValueError(
             f"The member {saved.member!r} has probabilities already, so they cannot be "
             "logits. Give scale as a dict of just the members that have those."
@@ -217,15 +235,15 @@ def _output(
     if saved.headers is not None:
         columns = class_positions(saved.headers, classes, stated.match)
     if n_columns == 1 and len(classes) == 2:
-        return _both_classes(saved, classes, columns, stated, votes), None
+        return _both_classes(saved, classes, columns, stated, is_vote), None
     if columns is None or (saved.is_bare and n_columns == 1):
         columns = None
-        fits = n_columns == len(classes)
+        matches_classes = n_columns == len(classes)
     else:
-        fits = columns.min() >= 0 and len(set(columns.tolist())) == n_columns
-    scores, order, bad_row = from_columns(saved.values, scale, votes)
+        matches_classes = columns.min() >= 0 and len(set(columns.tolist())) == n_columns
+    scores, order, bad_row = from_columns(saved.values, scale, is_vote)
     # A member may lack a class, unless a left-over column may hold that class.
-    if not fits or (
+    if not matches_classes or (
         n_columns < len(classes) and saved.spare and (scale or bad_row is not None)
     ):
         description = f"{n_columns} columns without names"
@@ -237,23 +255,27 @@ def _output(
         )
     if bad_row is None:
         return Output(columns, scores, order), None
-    are_chances = 0 <= saved.values.min() <= saved.values.max() <= 1
-    fault = (
+    in_unit_interval = 0 <= saved.values.min() <= saved.values.max() <= 1
+    scale_error = (
         f"{saved.where(bad_row)} has {saved.values[bad_row, :12].tolist()}, so its "
         f"scores are not {scale or 'probabilities or percent'}. "
-        + (f"{SEPARATE_VOTES} Otherwise: " if are_chances else "")
+        + (f"{SEPARATE_VOTES} Otherwise: " if in_unit_interval else "")
         + f"{STATE_SCALE} Or use a rule that needs only their order, such as 'borda'."
     )
-    return Output(columns, scores, order), fault
+    return Output(columns, scores, order), scale_error
 
 
 def _both_classes(
-    saved: Saved, classes: Array, columns: Any, stated: Stated, votes: Array
+    saved: Saved, classes: Array, columns: Any, stated: Stated, is_vote: Array
 ) -> Output:
-    """Return the ballots of a single column, which is about one of two classes."""
+    """Expand a single score column to the probabilities of both classes.
+
+    The column's class comes from `stated.positive` or from its name. For an unnamed
+    column and the classes 0 and 1, it is 1.
+    """
     labels = classes.tolist()
     name = saved.headers[0] if saved.headers else None
-    # pandas calls a column 0 if it has no name, and a Series may have the member's.
+    # The name "0" (pandas' default) or the member's own name identifies no class.
     is_named = columns is not None and columns[0] >= 0 and name != saved.member
     position = int(columns[0]) if is_named and str(name) != "0" else None
     if stated.positive is not None:
@@ -274,14 +296,19 @@ def _both_classes(
             f"which class they are for. The classes are {labels}; name others in "
             "classes=. If they are labels, use Ballots.from_labels."
         )
-    chance = from_one_column(saved.values, stated.scale, votes)
-    outside = np.flatnonzero(((chance < 0) | (chance > 1))[:, 0] & votes)
-    if outside.size:
+    probability = from_one_column(saved.values, stated.scale, is_vote)
+    bad_rows = np.flatnonzero(((probability < 0) | (probability > 1))[:, 0] & is_vote)
+    if bad_rows.size:
         raise ValueError(
-            f"{saved.where(outside[0], 0)} has {saved.values[outside[0], 0]:g}, which "
-            "is no probability. Say what it is with scale=: 'percent', 'logits', or "
-            "'ranks' for any other score. For labels, use Ballots.from_labels."
+            f"{saved.where(bad_rows[0], 0)} has {saved.values[bad_rows[0], 0]:g}, "
+            "which is no probability. Say what it is with scale=: 'percent', 'logits', "
+            "or 'ranks' for any other score. For labels, use Ballots.from_labels."
         )
     return Output(
-        None, np.hstack([1 - chance, chance] if position else [chance, 1 - chance])
+        None,
+        np.hstack(
+            [1 - probability, probability]
+            if position
+            else [probability, 1 - probability]
+        ),
     )

@@ -24,11 +24,11 @@ from .labels import answers_in, as_written, votes_of, with_one_spelling, without
 from .rows import check_lengths, stated_ids, tables_of
 from .stated import Stated
 
-_ENOUGH_TO_TELL = 2  # on a single sample, any member may stand alone
+_MIN_VOTES_TO_CHECK = 2  # a single vote may differ from all others by chance
 
 
 def read_labels(labels: Any, stated: Stated) -> BallotParts:
-    """Read one row of labels per member."""
+    """Read one sequence or single-column frame of labels per member into ballots."""
     names, rows = split_names(labels)
     if is_frame(rows):
         raise ValueError(
@@ -75,29 +75,29 @@ def read_labels(labels: Any, stated: Stated) -> BallotParts:
 
 
 def read_table(native: Any, stated: Stated) -> BallotParts:
-    """Read a wide or a long table."""
+    """Read a table of labels: long (a vote per row) if `label` is stated, else wide."""
     sample, member, label = stated.sample, stated.member, stated.label
     if label is None:
         return _read_wide(native, sample, member, stated)
     long = read_long(native, sample, member, label, stated.missing, stated.match)
-    cells = [_as_before_marks(column, long.had_gaps) for column in long.label]
-    if len(cells) == 1:
-        votes = votes_of(cells[0], stated, long.where)
+    label_columns = [_as_before_marks(column, long.had_gaps) for column in long.label]
+    if len(label_columns) == 1:
+        votes = votes_of(label_columns[0], stated, long.where)
     else:
         votes = joined(
             [
                 votes_of(column, stated._replace(classes=None), long.where)
-                for column in cells
+                for column in label_columns
             ]
         )
     samples, members = joined(long.sample), joined(long.member)
     order = samples.rows().argsort()  # samples keep their first order
     ids = Ids(samples.values[order], tuple(long.names["sample"]))
-    cast = votes.codes >= 0
+    is_vote = votes.codes >= 0
     positions = (
-        members.codes[cast],
-        order.argsort()[samples.codes[cast]],
-        votes.codes[cast],
+        members.codes[is_vote],
+        order.argsort()[samples.codes[is_vote]],
+        votes.codes[is_vote],
     )
     shape = len(members.values), len(order), len(votes.values)
     facts = {
@@ -117,11 +117,11 @@ class LongTable(NamedTuple):
     names: dict[str, list[Any]]  # of the columns, by role
     sample: list[Coded]
     member: list[Coded]
-    label: list[Coded]  # what `missing` lists is a gap
+    label: list[Coded]  # values listed in `missing` have code -1
     had_gaps: bool
 
     def where(self, row: int) -> str:
-        """Describe a row in the user's terms."""
+        """Return a row's member and sample as text for an error message."""
 
         def value(columns: list[Coded]) -> Any:
             cells = [
@@ -135,14 +135,18 @@ class LongTable(NamedTuple):
 def read_long(
     native: Any, sample: Any, member: Any, label: Any, missing: Any, match: Any
 ) -> LongTable:
-    """Code the columns of a long table, for `from_table` and `fuse`."""
+    """Validate and factorize a long table's sample, member and label columns."""
     table = _table(native)
     if sample is None:
         sample = [name for name in table.levels if name not in (member, label)]
     roles = {"sample": sample, "member": member, "label": label}
     names = {role: table.names(argument) for role, argument in roles.items()}
-    used = [name for role_names in names.values() for name in role_names]
-    if member is None or not all(names.values()) or len(set(used)) < len(used):
+    used_names = [name for role_names in names.values() for name in role_names]
+    if (
+        member is None
+        or not all(names.values())
+        or len(set(used_names)) < len(used_names)
+    ):
         raise ValueError(
             "A long table needs sample=, member= and label=, which name different "
             f"columns among {list(table.columns)[:12]}."
@@ -162,10 +166,10 @@ def read_long(
         for i, (name, column) in enumerate(
             zip(names[role], columns[role], strict=True)
         ):
-            if (lacking := np.flatnonzero(is_vote & (column.codes < 0))).size:
+            if (rows_without_id := np.flatnonzero(is_vote & (column.codes < 0))).size:
                 raise ValueError(
-                    f"Row {lacking[0]} has a label, but no {role} in the column "
-                    f"{name!r}. Fill it in, or drop the row."
+                    f"Row {rows_without_id[0]} has a label, but no {role} in the "
+                    f"column {name!r}. Fill it in, or drop the row."
                 )
             columns[role][i] = with_one_spelling(
                 column, match, partial("Row {1} of the column {0!r}".format, name)
@@ -199,9 +203,11 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
             "A long table needs label= as well as member=. For a wide one, list the "
             f"members' columns: member=[{member!r}, ...]."
         )
-    rest = [name for name in table.columns if sample is None or name not in ids.names]
+    non_id_columns = [
+        name for name in table.columns if sample is None or name not in ids.names
+    ]
     columns = {}
-    for name in rest if member is None else table.names(member):
+    for name in non_id_columns if member is None else table.names(member):
         column = table.column(name, "member")
         columns[name] = _cells(
             column if rows is None else column[rows],
@@ -218,20 +224,29 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
 
 
 def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
-    """Refuse a column whose cells are mostly labels that no other column has."""
-    spelt = {
+    """Raise if most of a column's labels occur in no other column.
+
+    Such a column probably contains ids or other data, not a member's votes.
+    """
+    normalised = {
         name: answers_in(column.values.tolist()) for name, column in columns.items()
     }
-    n_columns = Counter(text for texts in spelt.values() for text in set(texts))
-    strangers = []
+    n_columns_with = Counter(
+        text for texts in normalised.values() for text in set(texts)
+    )
+    suspect_columns = []
     for name, column in columns.items():
-        is_shared = np.array([n_columns[text] > 1 for text in spelt[name]], dtype=bool)
+        is_shared = np.array(
+            [n_columns_with[text] > 1 for text in normalised[name]], dtype=bool
+        )
         votes = column.codes[column.codes >= 0]
-        if len(votes) >= _ENOUGH_TO_TELL and 2 * is_shared[votes].sum() < len(votes):
-            strangers.append(name)
-    if strangers:
-        name = strangers[0]
-        others = [other for other in columns if other not in strangers]
+        if len(votes) >= _MIN_VOTES_TO_CHECK and 2 * is_shared[votes].sum() < len(
+            votes
+        ):
+            suspect_columns.append(name)
+    if suspect_columns:
+        name = suspect_columns[0]
+        others = [other for other in columns if other not in suspect_columns]
         example = columns[name].values[:3].tolist()
         as_ids = (
             f"If it names the samples, pass sample={name!r}. " if sample is None else ""
@@ -245,7 +260,7 @@ def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
 
 
 def _cells(column: Any, missing: Any, what: str) -> Coded:
-    """Code one member's labels."""
+    """Factorize one member's labels, undoing type changes caused by missing values."""
     cells = without_marks(coded(column), missing)
     return without_float_damage(
         _as_before_marks(cells, bool((cells.codes < 0).any())), what
@@ -253,7 +268,10 @@ def _cells(column: Any, missing: Any, what: str) -> Coded:
 
 
 def _as_before_marks(column: Coded, has_gaps: bool) -> Coded:
-    """Turn text back into numbers, since one mark of no vote makes a column text."""
+    """Parse text labels as integers or booleans if the column had missing values.
+
+    A single marker such as "N/A" makes a file reader load the whole column as text.
+    """
     values = column.values.tolist()
     if not (has_gaps and values and all(isinstance(value, str) for value in values)):
         return column
@@ -269,10 +287,10 @@ def _from_columns(
     *,
     are_named: bool,
 ) -> BallotParts:
-    """Store a column of labels for each member."""
+    """Build ballots from one factorized column of labels per member."""
     members = list(columns)
     coded_columns = list(columns.values())
-    sizes = [len(column.values) for column in coded_columns]
+    n_distinct = [len(column.values) for column in coded_columns]
     same_type = len({column.values.dtype for column in coded_columns}) == 1
     values = [
         column.values if same_type else column.values.astype(object)
@@ -287,7 +305,8 @@ def _from_columns(
     codes = np.concatenate(
         [column.codes[column.codes >= 0] for column in coded_columns]
     )
-    codes = distinct.codes[codes + (np.cumsum(sizes) - sizes)[member]]
+    # Translate each member's own codes into codes shared by all members.
+    codes = distinct.codes[codes + (np.cumsum(n_distinct) - n_distinct)[member]]
 
     def where(vote: int) -> str:
         row = int(sample[vote])
@@ -296,9 +315,10 @@ def _from_columns(
 
     votes = votes_of(Coded(codes, distinct.values), stated, where)
     shape = len(coded_columns), len(coded_columns[0].codes), len(votes.values)
-    cast = ALL if (votes.codes >= 0).all() else votes.codes >= 0  # strays are no votes
+    # Unknown labels that are ignored have code -1, and are not stored.
+    known_votes = ALL if (votes.codes >= 0).all() else votes.codes >= 0
     storage = LabelStorage.of_votes(
-        member[cast], sample[cast], votes.codes[cast], shape
+        member[known_votes], sample[known_votes], votes.codes[known_votes], shape
     )
     names = members if are_named else None
     facts = {"row_facts": row_facts, "score_facts": ScoreFacts(style=_style_of(stated))}

@@ -73,7 +73,7 @@ class Storage(ABC):
         return weights.sum(axis=0)
 
     def total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
-        """Add up the points of the `ballots` that are stored here, by weight."""
+        """Return the sum of `points(ballots)` over members; `ballots` wraps `self`."""
         return weighted_sum(points(ballots), ballots.weights)
 
     def rough_total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
@@ -85,13 +85,14 @@ class Storage(ABC):
         return np.log(np.maximum(ballots.confidences, floor))
 
     def merge_equal(self, weights: Array) -> tuple[Self, Array]:
-        """Return storage and weights that count the same, with fewer members."""
+        """Merge identical ballots and add their weights; by default merge nothing."""
         return self, weights
 
     def chunks(self, duels: bool = False) -> list[slice]:
-        """Split the samples into runs that are quick and small to count."""
+        """Return slices of the samples that are small enough to count at once."""
         n_members, n_samples, n_classes = self.shape
         size = rows_within(self.chunk_bytes, 8 * n_members * n_classes)
-        if duels:  # then each sample needs a table of all pairs of classes
+        # Pairwise rules also need an (n_classes, n_classes) table per sample.
+        if duels:
             size = min(size, rows_within(_DUEL_BYTES, 8 * n_classes**2))
         return [slice(start, start + size) for start in range(0, n_samples, size)]

@@ -70,15 +70,16 @@ class CompactStorage(Storage):
         return type(self)(self.table, entries)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
+        """Concatenate storages along `axis`, merging their tables if those differ."""
         parts = (self, *others)
         table = self.table
         entries = [part.entries for part in parts]
         if any(part.table is not table for part in others):
             table_scores = [part.table.ballots.scores[0] for part in parts]
-            starts = np.cumsum([0, *map(len, table_scores[:-1])]).tolist()
+            offsets = np.cumsum([0, *map(len, table_scores[:-1])]).tolist()
             entries = [
-                part_entries + start
-                for part_entries, start in zip(entries, starts, strict=True)
+                part_entries + offset
+                for part_entries, offset in zip(entries, offsets, strict=True)
             ]
             table = BallotTable(np.concatenate(table_scores), table.ballots.classes)
         return type(self)(table, np.concatenate(entries, axis))
@@ -87,13 +88,23 @@ class CompactStorage(Storage):
         return self._weight_by_entry(ballots.weights) @ self.table.lookup(points)
 
     def merge_equal(self, weights: Array) -> tuple[Self, Array]:
-        cast = self._weight_by_entry(weights)
-        cast.sum_duplicates()
-        n_distinct = np.diff(cast.indptr)
-        used = np.arange(n_distinct.max()) < n_distinct[:, None]
-        entries, merged = np.zeros(used.shape, np.int32), np.zeros(used.shape)
-        entries[used], merged[used] = cast.indices, cast.data
-        return type(self)(self.table, entries.T), merged.T.copy()
+        """Merge each sample's identical ballots into one with their summed weight.
+
+        Samples with fewer distinct ballots are padded with ballots of weight 0.
+        """
+        entry_weights = self._weight_by_entry(weights)
+        entry_weights.sum_duplicates()
+        n_distinct = np.diff(entry_weights.indptr)
+        is_used = np.arange(n_distinct.max()) < n_distinct[:, None]
+        entries, merged_weights = (
+            np.zeros(is_used.shape, np.int32),
+            np.zeros(is_used.shape),
+        )
+        entries[is_used], merged_weights[is_used] = (
+            entry_weights.indices,
+            entry_weights.data,
+        )
+        return type(self)(self.table, entries.T), merged_weights.T.copy()
 
     @property
     def bytes_per_sample(self) -> int:
@@ -108,11 +119,14 @@ class CompactStorage(Storage):
         return table.take(self.entries, axis=0)
 
     def _weight_by_entry(self, weights: Array) -> csr_array:
-        """Return who cast what, as a sparse (n_samples, n_entries) with repeats."""
+        """Return each sample's weight on each table row: (n_samples, n_entries).
+
+        Members that cast the same ballot appear as duplicate entries, not yet summed.
+        """
         n_members, n_samples, _ = self.shape
-        starts = np.arange(n_samples + 1, dtype=self.entries.dtype) * n_members
-        cast = (weights.T.flatten(), self.entries.T.flatten(), starts)
-        return csr_array(cast, shape=(n_samples, self.table.ballots.shape[1]))
+        indptr = np.arange(n_samples + 1, dtype=self.entries.dtype) * n_members
+        csr_parts = (weights.T.flatten(), self.entries.T.flatten(), indptr)
+        return csr_array(csr_parts, shape=(n_samples, self.table.ballots.shape[1]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.table, self.entries)

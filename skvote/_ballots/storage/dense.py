@@ -47,14 +47,17 @@ class DenseStorage(Storage):
 
     @view
     def sort_keys(self) -> Array:
+        # Use the ranks only if they are already cached.
         if "places" in vars(self):
             return self.places
         return longer_axis_inside(self._order)
 
     def take(self, index: Index, axis: int) -> Self:
         select = take_samples if axis else np.ndarray.__getitem__
-        held = self.scores, self.order, vars(self).get("places")
-        taken: Any = [None if array is None else select(array, index) for array in held]
+        arrays = self.scores, self.order, vars(self).get("places")
+        taken: Any = [
+            None if array is None else select(array, index) for array in arrays
+        ]
         return type(self)(*taken)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:

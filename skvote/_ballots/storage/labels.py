@@ -30,18 +30,23 @@ class LabelStorage(Storage):
 
     @classmethod
     def of_votes(cls, member: Array, sample: Array, label: Array, shape: Any) -> Self:
-        """Take one position per vote. A member's votes on one sample share its vote."""
+        """Build storage from the member, sample and class index of each vote.
+
+        A member's repeated votes on one sample are scaled to sum to 1.
+        """
         n_members, n_samples, n_classes = shape
-        width = n_members * n_classes
-        column = member.astype(np.int32 if width < 2**31 else np.int64) * n_classes
+        n_columns = n_members * n_classes
+        column = member.astype(np.int32 if n_columns < 2**31 else np.int64) * n_classes
         column += label
-        votes = csr_array((np.ones(len(label)), (sample, column)), (n_samples, width))
+        votes = csr_array(
+            (np.ones(len(label)), (sample, column)), (n_samples, n_columns)
+        )
         # A row lists its votes by member, so those of one ballot are neighbours.
-        begins = np.diff(votes.indices // n_classes, prepend=-1) != 0
-        begins[votes.indptr[:-1][np.diff(votes.indptr) > 0]] = True
-        if begins.sum() < len(label):
-            ballot = begins.cumsum() - 1
-            votes.data /= np.bincount(ballot, votes.data)[ballot]
+        is_ballot_start = np.diff(votes.indices // n_classes, prepend=-1) != 0
+        is_ballot_start[votes.indptr[:-1][np.diff(votes.indptr) > 0]] = True
+        if is_ballot_start.sum() < len(label):
+            ballot_of_entry = is_ballot_start.cumsum() - 1
+            votes.data /= np.bincount(ballot_of_entry, votes.data)[ballot_of_entry]
         return cls(votes, n_classes)
 
     def positions(self) -> tuple[Array, Array, Array]:
@@ -86,12 +91,15 @@ class LabelStorage(Storage):
         return np.bincount(sample, self.weighted_shares(weights), self.shape[1])
 
     def total_of(self, points: Points, ballots: Any) -> Array:
+        """Total the points, directly from the sparse votes where possible."""
         if points not in (first_choices, confidences):
             return super().total_of(points, ballots)
         _, sample, label = self.positions()
         _, n_samples, n_classes = self.shape
-        cast = self.weighted_shares(ballots._parts.weights)
-        totals = np.bincount(sample * n_classes + label, cast, n_samples * n_classes)
+        weighted_votes = self.weighted_shares(ballots._parts.weights)
+        totals = np.bincount(
+            sample * n_classes + label, weighted_votes, n_samples * n_classes
+        )
         return totals.reshape(n_samples, n_classes).astype(np.float64, copy=False)
 
     def chunks(self, duels: bool = False) -> list[slice]:
@@ -113,19 +121,21 @@ class LabelStorage(Storage):
         return type(self)(votes, self.shape[2])
 
     def packed(self) -> Self:
-        """Return the same ballots with only as many members as any one sample has."""
+        """Renumber each sample's voters from 0, leaving out absent members."""
         member, sample, label = self.positions()
         ballot = np.unique(sample * self.shape[0] + member, return_inverse=True)[1]
-        first = np.full(self.shape[1], len(ballot))
-        np.minimum.at(first, sample, ballot)
-        seat = ballot - first[sample]  # the voter's number within its sample
+        first_ballot = np.full(self.shape[1], len(ballot))
+        np.minimum.at(first_ballot, sample, ballot)
+        voter_index = (
+            ballot - first_ballot[sample]
+        )  # the voter's number within its sample
         n_classes = self.shape[2]
-        entries = self.votes.data, (sample, seat * n_classes + label)
-        shape = self.shape[1], (seat.max(initial=0) + 1) * n_classes
+        entries = self.votes.data, (sample, voter_index * n_classes + label)
+        shape = self.shape[1], (voter_index.max(initial=0) + 1) * n_classes
         return type(self)(csr_array(entries, shape), n_classes)
 
     def spread_out(self, members: Array, classes: Array, shape: Any) -> Self:
-        """Move members and classes to these positions among more of them."""
+        """Return storage of `shape`, with members and classes at the given indices."""
         member, sample, label = self.positions()
         entries = self.votes.data, (sample, members[member] * shape[2] + classes[label])
         return type(self)(csr_array(entries, (shape[1], shape[0] * shape[2])), shape[2])

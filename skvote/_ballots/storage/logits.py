@@ -45,14 +45,19 @@ class LogitStorage(DenseStorage):
 
     @view
     def places(self) -> Array:
-        """Rank in float32, which is quicker, and again wherever that made a tie."""
+        """Rank in float32 for speed, then re-rank tied ballots at full precision."""
         places = DenseStorage(self.logits.astype(np.float32)).places.copy("K")
         # Tied classes share their places, which lowers the sum of the squares.
-        untied = sum(place**2 for place in range(1, 2 * self.shape[2], 2))
-        squares = np.einsum(
-            "mnc,mnc->mn", places, places, dtype=np.min_scalar_type(untied)
+        untied_sum_of_squares = sum(
+            place**2 for place in range(1, 2 * self.shape[2], 2)
         )
-        if (tied := squares < untied).any():
+        sum_of_squares = np.einsum(
+            "mnc,mnc->mn",
+            places,
+            places,
+            dtype=np.min_scalar_type(untied_sum_of_squares),
+        )
+        if (tied := sum_of_squares < untied_sum_of_squares).any():
             places[tied] = ascending_places(self.logits[tied][None])[0]
         return places
 
@@ -66,6 +71,7 @@ class LogitStorage(DenseStorage):
         return weighted_sum(scores, ballots.weights / scores.sum(axis=2))
 
     def clipped_log(self, floor: float, ballots: Any) -> Array:
+        """Return the log-softmax of the logits, clipped below at `log(floor)`."""
         logs = np.exp(self.logits, dtype=np.float64)
         np.subtract(self.logits, np.log(logs.sum(axis=2, keepdims=True)), out=logs)
         return np.maximum(logs, np.log(floor), out=logs)
