@@ -1,4 +1,4 @@
-"""Importing this lets what earlier releases stored open again."""
+"""Register, on import, the upgrades that load objects pickled by earlier releases."""
 
 from .._utils.stored import UPGRADES
 from .format_1 import FROM_1

@@ -1,4 +1,4 @@
-"""Turn state of format 1 into format 2."""
+"""Upgrade the state of pickled objects from storage format 1 to format 2."""
 
 import ast
 import re
@@ -22,8 +22,9 @@ from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._weights import is_oob
 
 
-def _names(descriptions: Any) -> Any:
-    """Turn "member 0" and "member 'svm'" into 0 and "svm"."""
+def _parse_member_names(descriptions: Any) -> Any:
+    """Parse descriptions like "member 0" and "member 'svm'" into 0 and "svm"."""
+    # NumPy 2 prints a string as "np.str_('svm')", so unwrap that form too.
     pattern = r"member (?:np\.str_\((.*)\)|(.*))"
     names = [ast.literal_eval(re.sub(pattern, r"\1\2", text)) for text in descriptions]
     return np.array(names, dtype=object)
@@ -39,19 +40,24 @@ def _ballots_from_1(old: State) -> State:
         order = old.get("_order")
         storage = DenseStorage(old["scores"], None if order is old["scores"] else order)
     state = {name: old[name] for name in ("classes", "features")}
-    members = _names(old["_members"])
+    members = _parse_member_names(old["_members"])
     state["origin"] = "committee" if isinstance(members[0], str) else "positions"
     return state | {"storage": storage, "members": members, "weights": old["_weights"]}
 
 
 def _election_from_1(old: State) -> State:
-    """Replace the function by which an election gets its ballots to explain."""
+    """Rebuild `_ballots_of`, the callable that gives an Election its ballots."""
+    # In an ensemble's election, the callable was a method of the removed `Polling`.
     if polling := getattr(old["_ballots_of"], "__self__", None):
         fields = dict(vars(polling.panel.members))
-        fields |= {"names": _names(fields["names"]), "columns": fields.pop("features")}
+        fields |= {
+            "names": _parse_member_names(fields["names"]),
+            "columns": fields.pop("features"),
+        }
         members = Members(**fields)
         batches = Batches(members, polling.X, polling.panel.n_jobs, polling.pairwise)
         return old | {"_ballots_of": batches.ballots, "_ids": None}
+    # Otherwise it was a partial, whose first argument is the stored ballots.
     return old | {"_ballots_of": old["_ballots_of"].args[0].take, "_ids": None}
 
 
@@ -59,25 +65,38 @@ def _estimator_from_1(old: State) -> State:
     """Gather the fitted weights and the trained combiner in `_learnt_`."""
     if "_weights_" not in old:  # not fitted
         return old
-    # Format 1 knew that a parameter was set after the fit by its being another object.
-    at_fit = {name: old.pop(f"_{name}_given_") for name in ("combiner", "weights")}
+    # Format 1 kept the objects that `fit` saw. A parameter that is now a different
+    # object was set after the fit.
+    params_at_fit = {
+        name: old.pop(f"_{name}_given_") for name in ("combiner", "weights")
+    }
     learnt = SimpleNamespace(
         weights=old.pop("_weights_"),
-        weights_are_learnt=is_oob(at_fit["weights"]),
+        weights_are_learnt=is_oob(params_at_fit["weights"]),
         combiner=old.pop("_trained_", None),
         trained_for=old.pop("_trained_for_"),
-        set_since=frozenset(name for name in at_fit if old[name] is not at_fit[name]),
+        set_since=frozenset(
+            name for name in params_at_fit if old[name] is not params_at_fit[name]
+        ),
     )
     return old | {"_learnt_": learnt, "_as_fitted_": list(old["estimators_"])}
 
 
 def _dynamic_from_1(old: State) -> State:
-    """Tabulate the stored votes, and split `_presence_` into a mask and counts."""
+    """Replace a DynamicSelection's stored votes with a table of distinct votes.
+
+    `_cast_` gives each member's row in that table per sample, or 0 if it did not vote.
+    `_counts_` is the maximum of `_presence_` over the members.
+    """
     if "_presence_" not in old:  # not fitted
         return old
     presence = old.pop("_presence_")
-    votes, cast = tabulate_votes([(old["_votes_"], presence > 0)])
-    return old | {"_votes_": votes, "_cast_": cast, "_counts_": presence.max(axis=0)}
+    votes, vote_indices = tabulate_votes([(old["_votes_"], presence > 0)])
+    return old | {
+        "_votes_": votes,
+        "_cast_": vote_indices,
+        "_counts_": presence.max(axis=0),
+    }
 
 
 FROM_1: dict[type, Callable[[State], State]] = {

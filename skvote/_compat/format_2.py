@@ -1,4 +1,4 @@
-"""Turn state of format 2 into format 3."""
+"""Upgrade the state of pickled objects from storage format 2 to format 3."""
 
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
@@ -34,26 +34,26 @@ def _ballots_from_2(old: State) -> State:
 
 
 def _abstain_from_2(old: State) -> State:
-    """Add the attributes that say how the members were asked in training."""
+    """Add the attributes that record the response method an Abstain was trained on."""
     if "threshold_" not in old:  # not fitted
         return old
-    # How its members were asked was not stored, so no way of asking is refused.
+    # Format 2 did not store the response method, so these values accept any.
     return old | {"_response_method_": None, "_had_graded_scores_": False}
 
 
 def _bag_from_2(old: State) -> State:
-    """Gather a bag's members, draws and learnt state in `_record_`."""
+    """Gather a bagging ensemble's members, sampling and learnt state in `_record_`."""
     if "_learnt_" not in old:  # not fitted
         return old
-    fields = dict(vars(old.pop("_bags_")))
-    draws = Draws(n_columns_drawn=fields.pop("features_per_bag"), **fields)
+    draw_fields = dict(vars(old.pop("_bags_")))
+    draws = Draws(n_columns_drawn=draw_fields.pop("features_per_bag"), **draw_fields)
     weighs_rows, digest = old.pop("_weighs_rows_"), old.pop("_digest_")
     recipe = OldRecipe(old["estimator_"], draws, weighs_rows, digest)
     n_members = len(old["_as_fitted_"])
-    pruned_to = old.pop("_pruned_to_", None)
-    has_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
-    columns = old["estimators_features_"] if has_subsets else [None] * n_members
-    record = _pop_record(old, pruned_to or range(n_members), columns)
+    kept_names = old.pop("_pruned_to_", None)
+    has_column_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
+    columns = old["estimators_features_"] if has_column_subsets else [None] * n_members
+    record = _pop_record(old, kept_names or range(n_members), columns)
     record.recipe = recipe
     return old | {"_record_": record}
 
@@ -63,10 +63,14 @@ def _committee_from_2(old: State) -> State:
     old = {"refit": True, "warm_start": False} | old
     if "_learnt_" not in old:  # not fitted
         return old
-    named = old["named_estimators_"]
-    names = [name for name, member in named.items() if not isinstance(member, str)]
-    trained_on = old.pop("_trained_on_", None)
-    kernel_columns = trained_on if old["_pairwise_"] else None
+    named_members = old["named_estimators_"]
+    # A dropped member is stored as the string "drop".
+    names = [
+        name for name, member in named_members.items() if not isinstance(member, str)
+    ]
+    train_rows = old.pop("_trained_on_", None)
+    # A precomputed kernel has a column for each training row.
+    kernel_columns = train_rows if old["_pairwise_"] else None
     columns = [
         columns_by_name(estimator, old["_column_names_"])
         if isinstance(estimator, FrozenEstimator)
@@ -79,19 +83,24 @@ def _committee_from_2(old: State) -> State:
 
 def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Any:
     """Remove the fitted state from `old`, and return it as a record of format 3."""
-    learnt, parameter = old.pop("_learnt_"), old["combiner"]
-    untrained, method, _ = learnt.trained_for or (None, old["response_method"], None)
-    if isinstance(parameter, Abstain) and hasattr(parameter, "threshold_"):
-        # The user trained this combiner, but the ensemble knows how members were asked.
-        parameter.__dict__["_had_graded_scores_"] = old["response_method"] != "predict"
+    learnt, combiner = old.pop("_learnt_"), old["combiner"]
+    untrained, response_method, _ = learnt.trained_for or (
+        None,
+        old["response_method"],
+        None,
+    )
+    if isinstance(combiner, Abstain) and hasattr(combiner, "threshold_"):
+        # The user trained this Abstain, and it did not store whether it saw scores or
+        # only labels. Infer that from the ensemble's response method.
+        combiner.__dict__["_had_graded_scores_"] = old["response_method"] != "predict"
     members = Members(
-        tuple(old.pop("_as_fitted_")),
-        np.array(list(names), dtype=object),
-        tuple(columns),
-        learnt.weights,
-        old["classes_"],
-        method,
-        old["reject_label"],
+        estimators=tuple(old.pop("_as_fitted_")),
+        names=np.array(list(names), dtype=object),
+        columns=tuple(columns),
+        weights=learnt.weights,
+        classes=old["classes_"],
+        response_method=response_method,
+        reject_label=old["reject_label"],
     )
     return SimpleNamespace(
         members=members,
@@ -109,7 +118,7 @@ def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Any
 FROM_2: dict[type, Callable[[State], State]] = {
     Ballots: _ballots_from_2,
     Abstain: _abstain_from_2,
-    DawidSkene: lambda old: {"shrinkage": 1.0} | old,  # it matters only to a new fit
+    DawidSkene: lambda old: {"shrinkage": 1.0} | old,  # only affects a new fit
     VotingEnsembleClassifier: _bag_from_2,
     VotingCommitteeClassifier: _committee_from_2,
 }

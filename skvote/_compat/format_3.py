@@ -1,4 +1,4 @@
-"""Turn state of format 3 into format 4."""
+"""Upgrade the state of pickled objects from storage format 3 to format 4."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +26,7 @@ from ..ensemble._weights import is_oob
 
 
 class OldRecipe(NamedTuple):
-    """A bag's recipe in format 3."""
+    """The settings that determined a bagging ensemble's members in format 3."""
 
     template: Estimator
     draws: Draws
@@ -35,36 +35,45 @@ class OldRecipe(NamedTuple):
 
 
 class _DrawsThatMayLoseAClass(Draws):
-    """Format 3 gave no rows back when a hold-out took all rows of a class."""
+    """The row sampling of format 3, whose hold-out could take all rows of a class."""
 
     @cached_property
     def held_out(self) -> Array:
-        active = np.flatnonzero(self.truth >= 0)
-        return active[random_share(self._unit[active], 1 / HOLD_OUT_ONE_IN, self.seed)]
+        """The indices of the held-out rows, drawn at random by row or whole group."""
+        active_rows = np.flatnonzero(self.truth >= 0)
+        return active_rows[
+            random_share(self._unit[active_rows], 1 / HOLD_OUT_ONE_IN, self.seed)
+        ]
 
 
 def _ballots_from_3(old: State) -> State:
-    """Record in the origin whether the members are interchangeable, as in a bag."""
+    """Add to the ballots' `origin` whether the members are interchangeable.
+
+    Members are interchangeable if they come from a bagging ensemble.
+    """
     origin = old["origin"]
     is_ever_absent = (old["weights"] == 0).any(axis=1)
-    # Format 3 told a bag by its absent votes, as format 2 did not say who cast ballots.
+    # Format 3 did not record this. Assume bagging if the members are unnamed, and
+    # either come straight from an ensemble or each have weight 0 on some row.
     is_bag = not origin.named and (not origin.saved or bool(is_ever_absent.all()))
     return old | {"origin": origin._replace(interchangeable=is_bag, grouped=False)}
 
 
 def _estimator_from_3(old: State) -> State:
-    """Make a `FitRecord`, and set `combiner` and `weights` to what was in force."""
+    """Build a `FitRecord`, and set `combiner` and `weights` to the values in effect."""
     if "_record_" not in old:  # not fitted
         return old
     record, combiner, weights = old["_record_"], old["combiner"], old["weights"]
     vars(record.members)["prepared"] = Prepared()
     members = record.members
-    if len(old["estimators_"]) == len(members.names):  # some may have been swapped
+    # In format 3 the user could replace items of `estimators_`. Keep such edits.
+    if len(old["estimators_"]) == len(members.names):
         members = replace(members, estimators=tuple(old["estimators_"]))
-    # The record stood in for these two parameters, until the user set them again.
+    # In format 3 the record overrode `combiner` and `weights`, unless the user set them
+    # after the fit. `record.replaced` names the parameters that were set.
     if isinstance(combiner, Combiner) and learns(combiner) and is_ready(combiner):
-        user_trained_it = record.trained is None or "combiner" in record.replaced
-        combiner = FrozenEstimator(combiner) if user_trained_it else combiner
+        is_user_trained = record.trained is None or "combiner" in record.replaced
+        combiner = FrozenEstimator(combiner) if is_user_trained else combiner
     if not (weights is None or is_oob(weights) or "weights" in record.replaced):
         weights = _weights_of_the_fit(old, members)
 
@@ -72,23 +81,43 @@ def _estimator_from_3(old: State) -> State:
         draws = recipe.draws
         if draws.hold_out == "random":
             draws = _DrawsThatMayLoseAClass(**draws.__getstate__())
-        recipe = Recipe(recipe.template, draws, None)
-    learnt = record.weights_are_learnt, record.trained, record.untrained
-    record = FitRecord(members, record.seed, *learnt, recipe, ballots=record.ballots)
+        recipe = Recipe(recipe.template, draws, digest=None)
+    record = FitRecord(
+        members=members,
+        seed=record.seed,
+        weights_are_learnt=record.weights_are_learnt,
+        trained=record.trained,
+        untrained=record.untrained,
+        recipe=recipe,
+        ballots=record.ballots,
+    )
     return old | {"_record_": record, "combiner": combiner, "weights": weights}
 
 
 def _weights_of_the_fit(old: State, members: Any) -> Any:
-    """Return the parameter `weights` without any edits that were made in place."""
-    fitted = dict(zip(members.names, members.weights.tolist(), strict=True))
-    names = list(old.get("named_estimators_", fitted))
-    parameter = old["weights"]
-    if hasattr(parameter, "items") and dict(parameter.items()).keys() >= fitted.keys():
-        current = dict(parameter.items())
+    """Return the `weights` parameter, undoing any in-place edits made after `fit`.
+
+    If the parameter no longer matches the members' fitted weights, return those as a
+    list, with 0 for dropped members.
+    """
+    fit_weights = dict(zip(members.names, members.weights.tolist(), strict=True))
+    names = list(old.get("named_estimators_", fit_weights))
+    weights_param = old["weights"]
+    if (
+        hasattr(weights_param, "items")
+        and dict(weights_param.items()).keys() >= fit_weights.keys()
+    ):
+        current_weights = dict(weights_param.items())
     else:
-        current = dict(zip(names, parameter, strict=False))
-    unchanged = all(current.get(name) == weight for name, weight in fitted.items())
-    return parameter if unchanged else [fitted.get(name, 0.0) for name in names]
+        current_weights = dict(zip(names, weights_param, strict=False))
+    is_unchanged = all(
+        current_weights.get(name) == weight for name, weight in fit_weights.items()
+    )
+    return (
+        weights_param
+        if is_unchanged
+        else [fit_weights.get(name, 0.0) for name in names]
+    )
 
 
 def _trained_from_3(old: State) -> State:

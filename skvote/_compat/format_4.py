@@ -1,4 +1,4 @@
-"""Turn state of format 4 into format 5."""
+"""Upgrade the state of pickled objects from storage format 4 to format 5."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -37,35 +37,36 @@ from ..ensemble._forest.readings import Category, Number, Reading, Seconds, Time
 
 @dataclass(frozen=True, eq=False)
 class _DrawsThatSkipCopies(Draws):
-    """In format 4, a copy of a row did not count towards `least_per_class`."""
+    """The row sampling of format 4, which never topped up a class with duplicates."""
 
     is_copy: Any = None
 
     def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
-        distinct = np.setdiff1d(pool, np.flatnonzero(self.is_copy))
-        return super()._rows_to_add(distinct, drawn, rng)
+        """Return extra rows for classes below `least_per_class`, ignoring copies."""
+        distinct_rows = np.setdiff1d(pool, np.flatnonzero(self.is_copy))
+        return super()._rows_to_add(distinct_rows, drawn, rng)
 
 
 def _estimator_from_4(old: State) -> State:
-    """Drop the lists of members that are now properties, and a warm start's work."""
+    """Drop the member lists that are now properties, and the warm-start cache."""
     if "_record_" not in old:  # not fitted
         return old
     del old["estimators_"]
     if "named_estimators_" in old:
         old["_listed_"] = list(old.pop("named_estimators_"))
-    # The keys of its work no longer apply, so a warm start fits afresh.
+    # The cache keys have changed, so the next warm start refits every member.
     record = replace(old["_record_"], work=Work())
     if record.recipe is not None:
         template, draws, _ = record.recipe
         if (is_copy := vars(draws).get("is_copy")) is not None:
             fields = draws.__getstate__() | {"is_copy": is_copy}
             draws = _DrawsThatSkipCopies(**fields)
-        record = replace(record, recipe=Recipe(template, draws, None))
+        record = replace(record, recipe=Recipe(template, draws, digest=None))
     return old | {"_record_": record}
 
 
 class Column(NamedTuple):
-    """The one way in which a forest of format 4 read a column."""
+    """How a format 4 forest converted one input column to numbers."""
 
     name: Any
     role: str
@@ -73,16 +74,20 @@ class Column(NamedTuple):
     is_text: bool | None = None
 
     def reading(self, position: int) -> Reading:
-        """Return today's reading that gives the same numbers."""
+        """Return the equivalent `Reading` (column parser) for column `position`."""
         if self.role == "category":
-            quantity = Number(position) if self.is_text is False else None
-            return Category(position, self.codes, quantity)
-        kind = {"number": Number, "time": Time, "duration": Seconds}[self.role]
-        return kind(position, is_typed=True)
+            number_parser = Number(position) if self.is_text is False else None
+            return Category(position, self.codes, number_parser)
+        reading_class = {"number": Number, "time": Time, "duration": Seconds}[self.role]
+        return reading_class(position, is_typed=True)
 
 
 def _encoder_from_4(old: State) -> State:
-    """Turn the encoder's columns into readings, and its arrays into features."""
+    """Rebuild a TableEncoder from the columns and parallel arrays of format 4.
+
+    Each used input column becomes a `Reading`, which parses it to numbers. Each output
+    column becomes a `Feature`.
+    """
     if "columns_" not in old:  # not fitted
         return old
     encoder = TableEncoder()
@@ -93,33 +98,38 @@ def _encoder_from_4(old: State) -> State:
         column.role == "category" and column.is_text is not False
         for column in old["columns_"]
     ]
-    used, positions = np.unique(old["sources_"], return_inverse=True)
-    encoder.readings_ = [old["columns_"][i].reading(i) for i in used.tolist()]
-    fields = (old[name] for name in ("forms_", "arguments_", "centres_", "scales_"))
-    encoder.set_features(list(map(Feature, positions, *fields)))
+    # `sources_` holds the input column of each output column.
+    used_columns, reading_indices = np.unique(old["sources_"], return_inverse=True)
+    encoder.readings_ = [old["columns_"][i].reading(i) for i in used_columns.tolist()]
+    feature_fields = (
+        old[name] for name in ("forms_", "arguments_", "centres_", "scales_")
+    )
+    encoder.set_features(list(map(Feature, reading_indices, *feature_fields)))
     return dict(vars(encoder))
 
 
 def _forest_from_4(old: State) -> State:
-    """Turn the members into today's kinds, each with a layout and importances."""
+    """Convert a forest's members to the current classes, and set their attributes."""
     if "encoder_" not in old:  # not fitted
         return old
     encoder, members = old["encoder_"], old["_record_"].members
     layout = Layout.plain(len(encoder.sources_))
-    renewed = tuple(map(_member_from_4, members.estimators))
-    for member, stored in zip(renewed, members.estimators, strict=True):
-        importances = shares(stored.feature_importances_)
+    new_members = tuple(map(_member_from_4, members.estimators))
+    for member, old_member in zip(new_members, members.estimators, strict=True):
+        importances = shares(old_member.feature_importances_)
+        # Sum the importances of the encoded features by input column.
         member.importances_ = np.bincount(encoder.sources_, importances)
-        member.classes_ = stored.classes_
+        member.classes_ = old_member.classes_
         member.n_features_in_ = layout.n_values
         member.layout = member.layout_ = layout
-    record = replace(old["_record_"], members=replace(members, estimators=renewed))
+    record = replace(old["_record_"], members=replace(members, estimators=new_members))
+    # Without a DataFrame, the columns were named by their positions.
     had_frame = encoder.names_ != list(range(len(encoder.names_)))
     return old | {"_record_": record, "_had_frame_": had_frame}
 
 
 def _member_from_4(stored: Any) -> Any:
-    """Return the member of one of today's kinds that computes the same."""
+    """Convert a stored member to a `ForestMember` that makes the same predictions."""
     if isinstance(stored, ObliqueTree):
         stored.tree_ = CompactTree(stored.estimator_.tree_)
         del stored.estimator_
@@ -130,30 +140,33 @@ def _member_from_4(stored: Any) -> Any:
         member = GreedyTree() if stored.splitter == "best" else RandomTree()
         member.tree_ = CompactTree(stored.tree_)
     elif len(stored.classes_) == 1:
+        # A model that saw one class becomes a tree with a single leaf.
         X = np.zeros((1, stored.n_features_in_), np.float32)
         member = GreedyTree().fit(X, stored.classes_)
     else:  # a logistic regression
         member = WideMember()
         coef = np.vstack([stored.coef_, stored.intercept_])
+        # With two classes, keep only the difference of the two columns.
         member.coef_ = np.diff(coef) if len(stored.classes_) == 2 else coef
         member.kind = "linear"
     return member
 
 
 class Habit(NamedTuple):
-    """How saved outputs were read, in format 4."""
+    """The options with which format 4 parsed the members' saved predictions."""
 
     has_headers: bool = False
     positive: Any = None
     scale: Any = None
 
     def as_style(self) -> ReadingStyle:
+        """Return the equivalent `ReadingStyle`."""
         stated = Stated(positive=self.positive, scale=self.scale or None)
         return ReadingStyle(self.has_headers, stated)
 
 
 class Origin(NamedTuple):
-    """All that formats 3 and 4 knew about ballots, in one record."""
+    """The metadata that formats 3 and 4 stored about the source of ballots."""
 
     named: bool = False
     saved: bool = True
@@ -170,7 +183,7 @@ class Origin(NamedTuple):
 
 
 def _ballots_from_4(old: State) -> State:
-    """Split the origin into facts about the members, the rows and the scores."""
+    """Split the ballots' `origin` into metadata on the members, rows and scores."""
     origin = old.pop("origin")
     member_facts = MemberFacts(
         are_named=origin.named,
@@ -202,7 +215,7 @@ def _trained_from_4(old: State) -> State:
 
 
 def _blend_from_4(old: State) -> State:
-    """Turn a blend's `_kinds_` into a `KindPool`."""
+    """Replace a Blend's `_kinds_` with a `KindPool`, which groups members by type."""
     if (kinds := old.pop("_kinds_", None)) is not None:
         old["_pool_"] = KindPool(kinds, len(old["_factors_"]))
     return old

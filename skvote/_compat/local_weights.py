@@ -8,6 +8,7 @@ from .._utils.types import Array
 from ..combiners._trained.base import TrainedCombiner
 from ..combiners._training.neighbours import Neighbours, features_of
 
+# How steeply a member's weight grows with its local accuracy.
 _SHARPNESS = 10.0
 
 
@@ -21,10 +22,13 @@ class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
     _hits_: Array
 
     def _tally(self, ballots: Ballots) -> Array:
-        near = self._nearest(features_of(ballots))
-        hits = self._hits_[near].sum(axis=1, dtype=np.float64).T
-        tries = self._tries_[near].sum(axis=1, dtype=np.float64).T
-        # One made-up row, on which a member is as good as all, damps small counts.
-        accuracy = (hits + hits.sum(axis=0) / tries.sum(axis=0)) / (tries + 1)
+        """Average the members' probabilities, weighted by accuracy on nearby rows."""
+        neighbours = self._nearest(features_of(ballots))
+        n_correct = self._hits_[neighbours].sum(axis=1, dtype=np.float64).T
+        n_votes = self._tries_[neighbours].sum(axis=1, dtype=np.float64).T
+        # Smooth small counts with one pseudo-row at the members' pooled accuracy.
+        accuracy = (n_correct + n_correct.sum(axis=0) / n_votes.sum(axis=0)) / (
+            n_votes + 1
+        )
         weights = ballots.weights * np.exp(_SHARPNESS * accuracy)
         return ballots.with_weights(weights).mean_of(probabilities)

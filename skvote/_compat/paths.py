@@ -1,11 +1,11 @@
-"""The paths under which earlier releases stored classes and functions."""
+"""Map the import paths in pickles of earlier releases to the current objects."""
 
 import sys
 from importlib import import_module
 from types import ModuleType
 
-# Old module: {old name: today's module, with ":name" if that has changed too}.
 _RETIRED = "_compat.paths:Retired"
+# {old module: {old name: current module, plus ":new name" if it was renamed}}
 MOVED = {
     # Paths in format 1.
     "_ballots": dict.fromkeys(
@@ -91,23 +91,25 @@ MOVED = {
 
 
 class Retired:
-    """Holds the attributes of an object whose class is gone, for an upgrade."""
+    """A placeholder for a removed class. It keeps pickled attributes for an upgrade."""
 
     def __new__(cls, *fields: object) -> "Retired":
-        """Take the fields of a named tuple, which nothing needs any more."""
+        """Accept and discard the fields that unpickling passes for a named tuple."""
         return super().__new__(cls)
 
     def one_sample(self) -> None:
-        """Do nothing. An ensemble's old Election looks this up, but never calls it."""
+        """Do nothing. Unpickling an old Election looks this up, but never calls it."""
 
 
 def restore_old_paths() -> None:
-    """Make each old path lead to what stands for it today."""
+    """Make every old path in `MOVED` importable, so that pickle can resolve it."""
     package = __name__.removesuffix("._compat.paths")
-    for old_module, names in MOVED.items():
+    for old_module, targets in MOVED.items():
         path = f"{package}.{old_module}"
         module = sys.modules.setdefault(path, ModuleType(path))
-        for name, target in names.items():
-            home, _, new_name = target.partition(":")
-            replacement = getattr(import_module(f".{home}", package), new_name or name)
-            setattr(module, name, replacement)
+        for old_name, target in targets.items():
+            new_module, _, new_name = target.partition(":")
+            replacement = getattr(
+                import_module(f".{new_module}", package), new_name or old_name
+            )
+            setattr(module, old_name, replacement)

@@ -1,4 +1,4 @@
-"""What the bag and the committee share: from fitted members to elections."""
+"""The base class of the voting ensembles: fitting, prediction and pruning."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -70,13 +70,14 @@ from ._weights import is_oob, weigh_by_accuracy
 class BaseVotingClassifier(
     Stored, ChecksX, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 ):
-    """Members, ballots, combiner, election. Subclasses list the jobs that fit members.
+    """Base class for classifiers that combine the votes (ballots) of member models.
 
-    `fit` leaves a `FitRecord`, which the public fitted attributes show. Parameters are
-    read as they stand on every call, and never change the record.
+    Subclasses define how the members are fitted. `fit` stores its results in a
+    `FitRecord`, from which the public fitted attributes are derived. Parameters are
+    read again on every call, and never change the record.
     """
 
-    # Private fitted state, like the public kind, has names that end in "_".
+    # The names of private fitted attributes end in "_", like the public ones.
     combiner: Any
     weights: Any
     response_method: str
@@ -90,7 +91,7 @@ class BaseVotingClassifier(
     classes_: Array
     _record_: FitRecord
 
-    # The ensemble itself uses both, so they need no request from the user.
+    # The ensemble itself uses this metadata, so the user need not request it.
     __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
 
     def fit(
@@ -129,29 +130,31 @@ class BaseVotingClassifier(
         self
             The fitted estimator.
         """
-        earlier = getattr(self, "_record_", None) if self.warm_start else None
-        draft = unfitted_copy(self)
-        data = draft._check_fit(X, y, sample_weight, groups, **fit_params)
-        if earlier is not None and not is_integer(self.random_state):
-            data = replace(data, seed=earlier.seed)  # so that the draws stay the same
+        previous_record = getattr(self, "_record_", None) if self.warm_start else None
+        # Fit a copy, so that a failure leaves this estimator unchanged.
+        new_self = unfitted_copy(self)
+        data = new_self._check_fit(X, y, sample_weight, groups, **fit_params)
+        if previous_record is not None and not is_integer(self.random_state):
+            # Reuse the seed, so that a warm start draws the same rows and columns.
+            data = replace(data, seed=previous_record.seed)
         try:
-            draft._fit(draft._fitter(data, earlier))
+            new_self._fit(new_self._fitter(data, previous_record))
         except ValueError as error:
-            if (name := text_column_behind(error, data.X)) is None:
+            if (text_column := text_column_behind(error, data.X)) is None:
                 raise
             raise ValueError(
-                f"The column {name!r} holds text, which a member cannot take "
+                f"The column {text_column!r} holds text, which a member cannot take "
                 f"({error}). Use VotingForestClassifier, which takes a table as it "
                 "comes; or put an encoder such as OneHotEncoder before the members."
             ) from error
-        self.__dict__ = draft.__dict__  # one step, so no interrupt can split it
+        self.__dict__ = new_self.__dict__  # one assignment is safe from interrupts
         return self
 
     def predict(self, X: Data) -> Array:
         """Return each sample's winning class, or the reject label.
 
-        Under most rules, members are not asked about a sample once their votes
-        can no longer change its result.
+        Under most combiners, the remaining members are skipped for a sample once
+        their votes can no longer change its result.
 
         Parameters
         ----------
@@ -164,11 +167,11 @@ class BaseVotingClassifier(
             Labels.
         """
         rule = self._rule()
-        winner, rejected = self._batches(X, rule).winners(rule, self._ties())
-        return winning_labels(winner, rejected, self.classes_, self.reject_label)
+        winner, is_rejected = self._batches(X, rule).winners(rule, self._ties())
+        return winning_labels(winner, is_rejected, self.classes_, self.reject_label)
 
     def predict_proba(self, X: Data) -> Array:
-        """Return the support for each class; "blend" and "auto" calibrate it.
+        """Return class probabilities, calibrated if `combiner` is "blend" or "auto".
 
         Parameters
         ----------
@@ -202,7 +205,7 @@ class BaseVotingClassifier(
     def ballots(self, X: Data) -> Ballots:
         """Return every member's ballot on every sample, for use with `vote`.
 
-        They can take ``8 * n_members * n_samples * n_classes`` bytes.
+        The ballots can take ``8 * n_members * n_samples * n_classes`` bytes.
 
         Parameters
         ----------
@@ -222,7 +225,7 @@ class BaseVotingClassifier(
         Parameters
         ----------
         X : array-like, sparse matrix, DataFrame or list
-            Samples, as in `fit`. The election keeps a copy, and asks the members
+            Samples, as in `fit`. The election keeps a copy, and runs the members
             again when it explains a sample or is pickled.
 
         Returns
@@ -230,22 +233,25 @@ class BaseVotingClassifier(
         Election
             One election per sample.
         """
-        rule, ties = self._rule(), self._ties()
+        rule, tie_break = self._rule(), self._ties()
         batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
-        outcome = batches.count(rule, ties)
+        outcome = batches.count(rule, tie_break)
         ids = real_ids(index_of(X))
-        ask = partial(batches.ballots, ids=ids)
-        return Election(outcome, self.classes_, self.reject_label, rule, ties, ask, ids)
+        get_ballots = partial(batches.ballots, ids=ids)
+        return Election(
+            outcome, self.classes_, self.reject_label, rule, tie_break, get_ballots, ids
+        )
 
     def prune(self, members: Sequence[int | str] | None = None) -> Self:
-        """Return a fitted ensemble with only some of the members, which are shared.
+        """Return a fitted ensemble that keeps only some members, without copying them.
 
         Parameters
         ----------
         members : list of int or str, default=None
-            Their positions in `estimators_`, or their names in a committee. By
-            default those that have weight, given and learnt, so that no prediction
-            changes. A committee whose combiner has learnt weights must keep those.
+            The members to keep, by position in `estimators_` or, in a committee, by
+            name. By default, those whose given and learnt weights are nonzero, so that
+            no prediction changes. If a committee's combiner has learnt weights, every
+            member with nonzero weight must be kept.
 
         Returns
         -------
@@ -260,27 +266,33 @@ class BaseVotingClassifier(
         kept = np.flatnonzero(weights) if members is None else positions(members, names)
         if not weights[kept].any():
             raise ValueError("members must list at least one member that has weight.")
-        loses_weight = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
-        is_weighed = rule.member_weights is not None
-        if loses_weight and is_weighed and not record.members.are_interchangeable:
+        drops_voter = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
+        has_learnt_weights = rule.member_weights is not None
+        if (
+            drops_voter
+            and has_learnt_weights
+            and not record.members.are_interchangeable
+        ):
             raise ValueError(
                 f"{rule!r} has learnt how to weigh all these members together, so "
                 "without some it would be off. Set those to 'drop' and fit again; with "
                 "warm_start=True or memory, that refits no member."
             )
+        # Update the record to the current parameters, then select the kept members.
         record = replace(
             record,
             members=self._members(self.weights_),
             weights_are_learnt=is_oob(self.weights),
             trained=rule if rule is record.trained else None,
         ).take(kept)
+        # Give the copy parameters that match the kept members.
         pruned = copy(self)
         pruned._narrow_parameters(record.members.names)
         if not (self.weights is None or is_oob(self.weights)):
             pruned.weights = record.members.weights.copy()
         if isinstance(self.combiner, FrozenEstimator):
-            smaller = for_members(rule, np.array(names, object), kept)
-            pruned.combiner = FrozenEstimator(smaller)
+            pruned_rule = for_members(rule, np.array(names, object), kept)
+            pruned.combiner = FrozenEstimator(pruned_rule)
         else:
             pruned.combiner = clone(self.combiner, safe=False)
         pruned._set_fitted_state(record)
@@ -289,7 +301,7 @@ class BaseVotingClassifier(
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those that only affect voting need no refit.
 
-        They are a fixed or frozen `combiner`, numeric `weights`, `response_method`,
+        These are a fixed or frozen `combiner`, numeric `weights`, `response_method`,
         `tie_break` and `reject_label`.
 
         Parameters
@@ -303,8 +315,8 @@ class BaseVotingClassifier(
             The estimator.
         """
         combiner = params.get("combiner", self.combiner)
-        sets_its_params = any(key.startswith("combiner__") for key in params)
-        if isinstance(combiner, str) and sets_its_params:
+        has_combiner_params = any(key.startswith("combiner__") for key in params)
+        if isinstance(combiner, str) and has_combiner_params:
             params["combiner"] = get_combiner(combiner)
         return super().set_params(**params)
 
@@ -320,15 +332,15 @@ class BaseVotingClassifier(
 
     @property
     def combiner_(self) -> Combiner:
-        """The combiner in force: the rule itself, or its trained copy."""
+        """The combiner used to predict: `combiner`, or its copy trained by `fit`."""
         self._check_fitted()
         combiner = get_combiner(self.combiner)
         if isinstance(self.combiner, FrozenEstimator):
             return self.combiner.estimator
         if not learns(combiner):
             return combiner if isinstance(self.combiner, str) else snapshot(combiner)
-        asked = self.response_method
-        trained = self._record_.trained_for(combiner, asked, self.weights_)
+        response_method = self.response_method
+        trained = self._record_.trained_for(combiner, response_method, self.weights_)
         if trained is None:
             raise NotFittedError(
                 f"The combiner {combiner!r} has not been trained on these members' "
@@ -350,7 +362,7 @@ class BaseVotingClassifier(
 
     @property
     def feature_importances_(self) -> Array:
-        """The members' weighted mean importance of each column, if all have one."""
+        """The weighted mean of the members' feature importances, if all have them."""
         return mean_importances(self._members_by_importance(), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -361,19 +373,22 @@ class BaseVotingClassifier(
             return super().__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Tags:
+        """Derive the supported inputs and targets from the tags of the members."""
         tags = super().__sklearn_tags__()
-        # A frozen member would make a slow copy of the same tags.
+        # Unwrap frozen members: FrozenEstimator returns the same tags, but slowly.
         models = [unfrozen(member) for member in self._templates()]
         member_tags = [
             get_tags(model) for model in models if hasattr(model, "__sklearn_tags__")
         ]
         if member_tags:
-            inputs = [member.input_tags for member in member_tags]
+            member_input_tags = [member.input_tags for member in member_tags]
             for name in ("sparse", "allow_nan", "string", "pairwise", "three_d_array"):
-                all_have_it = all(getattr(input_tags, name) for input_tags in inputs)
-                setattr(tags.input_tags, name, all_have_it)
+                all_have_tag = all(
+                    getattr(input_tags, name) for input_tags in member_input_tags
+                )
+                setattr(tags.input_tags, name, all_have_tag)
             tags.input_tags.positive_only = any(
-                input_tags.positive_only for input_tags in inputs
+                input_tags.positive_only for input_tags in member_input_tags
             )
             tags.classifier_tags.multi_class = all(
                 getattr(member.classifier_tags, "multi_class", True)
@@ -382,15 +397,15 @@ class BaseVotingClassifier(
         return tags
 
     def _templates(self) -> list[Estimator]:
-        """Return the estimators that the parameters give, even if those are bad."""
+        """Return the member estimators given as parameters, without validating them."""
         raise NotImplementedError
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        """Return what does the jobs of a fit that may build on an earlier one."""
+        """Return the `Fitter` that runs the jobs; a warm start may reuse `earlier`."""
         raise NotImplementedError
 
     def _fit(self, fitter: Fitter) -> None:
-        """Make this unfitted draft's record, and adopt it."""
+        """Fit the members and the combiner, and store the resulting `FitRecord`."""
         raise NotImplementedError
 
     def _stops_early(self, data: FitInput) -> bool:
@@ -398,21 +413,23 @@ class BaseVotingClassifier(
         raise NotImplementedError
 
     def _narrow_parameters(self, names: Array) -> None:
-        """Make the parameters of a pruned copy describe only these members."""
+        """Update the parameters of a pruned copy to describe only the named members."""
         raise NotImplementedError
 
     def _set_fitted_state(self, record: FitRecord) -> None:
-        """Keep a record, and show its parts as the public fitted attributes."""
+        """Store `record`, and set the public fitted attributes from it."""
         self._record_, self.classes_ = record, record.members.classes
 
     def _fixed_weights(self, n_members: int) -> Array:
+        """Return the validated `weights` parameter, or ones if it is None or "oob"."""
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
         weights = by_label(self.weights, list(range(n_members)), "weights")
         return check_weights(weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
-        TieBreak(self.tie_break)
+        """Raise an error if a parameter common to all ensembles is invalid."""
+        TieBreak(self.tie_break)  # the constructor validates its argument
         if get_combiner(self.combiner).needs_new_rows and is_oob(self.weights):
             raise ValueError(
                 f"weights='oob' would learn from the rows that {self.combiner!r} needs "
@@ -422,11 +439,12 @@ class BaseVotingClassifier(
         check_option(self.warm_start, "warm_start", (True, False))
         check_n_jobs(self.n_jobs)
         with explaining_failed_clones():
-            clone(self._templates(), safe=False)
+            clone(self._templates(), safe=False)  # fail early if cloning is impossible
         if not isinstance(self.verbose, bool):
             check_integer(self.verbose, "verbose", 0)
 
     def _slices_columns(self) -> bool:
+        """Return True if any member is given only selected columns of X."""
         return any(columns is not None for columns in self._record_.members.columns)
 
     def _check_fit(
@@ -438,7 +456,10 @@ class BaseVotingClassifier(
         groups: Any = None,
         **params: Any,
     ) -> FitInput:
-        """Check the parameters and the arguments of `fit`, and note X's columns."""
+        """Validate the parameters and the arguments of `fit`, and return a `FitInput`.
+
+        Also record the number and names of the columns of X.
+        """
         seed = draw_seed(self.random_state)
         self._check_parameters()
         y = check_target(y)
@@ -447,14 +468,14 @@ class BaseVotingClassifier(
         if sample_weight is not None:
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
-        labels, truth = np.unique(y, return_inverse=True)
-        n_copies = getattr(self, "n_estimators", 1)
-        refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
+        labels, y_encoded = np.unique(y, return_inverse=True)
+        n_per_template = getattr(self, "n_estimators", 1)
+        refuse_ids_as_labels(len(labels), len(y), self._templates(), n_per_template)
         data = FitInput(
             X=X,
             y=y,
             labels=labels,
-            truth=truth,
+            truth=y_encoded,
             sample_weight=sample_weight,
             groups=groups,
             units=groups,
@@ -462,33 +483,36 @@ class BaseVotingClassifier(
             pairwise=self._pairwise_,
             seed=seed,
         )
-        return self._under_rules_for_equal_rows(data, raw_X)
+        return self._handle_duplicate_rows(data, raw_X)
 
-    def _under_rules_for_equal_rows(self, data: FitInput, X: Data) -> FitInput:
-        """Refuse repeats that may be copies, and join the rows of a table of counts.
+    def _handle_duplicate_rows(self, data: FitInput, X: Data) -> FitInput:
+        """Guard against duplicate rows that would leak from training into validation.
 
-        `X` is as the user gave it, since an encoder may make different rows equal.
+        Raise an error if rows will be held out and the data seems to contain copies. In
+        a table of counts (weighted rows, where equal rows of X have different labels),
+        return `data` with equal rows marked to stay together. `X` is the user's
+        original input, since encoding may make different rows equal.
         """
         if data.groups is None and (self._holds_rows_out() or self._stops_early(data)):
             refuse_oversampled(X, data.y)
-            if (learner := self._combiner_to_train()) and learner.needs_new_rows:
+            # A guaranteed error rate holds only for independent rows.
+            if (combiner := self._combiner_to_train()) and combiner.needs_new_rows:
                 refuse_repeats_under_a_promise(X, data.truth)
         if data.sample_weight is None or has_multirow_group(data.groups):
             return data
         return replace(data, units=count_table_row_ids(X, data.truth))
 
     def _holds_rows_out(self) -> bool:
-        """Return True if something learns from held-out rows, or scores them."""
+        """Return True if `fit` needs held-out rows, for training or for scoring."""
         return self._needs_evidence()
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
-        """Refuse bad settings for voting, before any member is fitted."""
-        self._fixed_weights(len(names))
+        """Validate `weights`, `combiner` and `reject_label` before fitting members."""
+        self._fixed_weights(len(names))  # raises if the weights are invalid
         combiner = get_combiner(self.combiner)
         check_rule(combiner, classes, self.reject_label)
-        if (
-            self._combiner_to_train() is None
-        ):  # a frozen combiner must know these members
+        if self._combiner_to_train() is None:
+            # A frozen combiner must have been trained on these members.
             check_members_are_known(combiner, names, classes)
 
     def _new_record(
@@ -498,15 +522,18 @@ class BaseVotingClassifier(
         classes: Array,
         seed: int,
     ) -> FitRecord:
-        """Return the record of fitted members, by name, that has learnt nothing yet."""
+        """Return a record of the fitted members, with no learnt weights or combiner.
+
+        `estimators` maps each member's name to its fitted estimator.
+        """
         members = Members(
-            tuple(estimators.values()),
-            np.array(list(estimators), dtype=object),
-            tuple(columns),
-            self._fixed_weights(len(estimators)),
-            classes,
-            self.response_method,
-            self.reject_label,
+            estimators=tuple(estimators.values()),
+            names=np.array(list(estimators), dtype=object),
+            columns=tuple(columns),
+            weights=self._fixed_weights(len(estimators)),
+            classes=classes,
+            response_method=self.response_method,
+            reject_label=self.reject_label,
         )
         return FitRecord(members, seed)
 
@@ -520,19 +547,27 @@ class BaseVotingClassifier(
         return combiner if needs_training(combiner) else None
 
     def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
-        """Return all these rows, or if the combiner allows as many as fit in memory."""
+        """Return the subset of `rows` on which to collect ballots for training.
+
+        If the ballots would exceed the memory limit, subsample the rows when the
+        combiner allows that, and raise an error otherwise.
+        """
         if get_combiner(self.combiner).learns_from_a_sample:
-            n_affordable = affordable_rows(source.bytes_per_sample)
-            return rows[fixed_sample(len(rows), n_affordable)]
-        what = f"Learning from all members' ballots on {len(rows):,} rows"
+            max_rows = affordable_rows(source.bytes_per_sample)
+            return rows[fixed_sample(len(rows), max_rows)]
+        task = f"Learning from all members' ballots on {len(rows):,} rows"
         advice = "Use 'blend', 'auto' or 'selection', which learn from a sample"
-        check_size(len(rows) * source.bytes_per_sample, what, advice)
+        check_size(len(rows) * source.bytes_per_sample, task, advice)
         return rows
 
     def _weigh(
         self, record: FitRecord, evidence: Evidence
     ) -> tuple[FitRecord, Evidence]:
-        """Return the record and the evidence, with learnt weights if asked for."""
+        """If `weights` is "oob", learn member weights from held-out accuracy.
+
+        Return the record and the evidence (held-out ballots with their true classes),
+        updated with any learnt weights.
+        """
         if not is_oob(self.weights):
             return record, evidence
         weights, evidence = weigh_by_accuracy(evidence)
@@ -542,14 +577,19 @@ class BaseVotingClassifier(
     def _train(
         self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
     ) -> FitRecord:
-        """Return the record with the trained combiner, if that has to learn."""
-        if (learner := self._combiner_to_train()) is None:
+        """Train the combiner if it needs training, and return the updated record.
+
+        `evidence` holds the members' held-out ballots on `rows` of `data`.
+        """
+        if (combiner := self._combiner_to_train()) is None:
             return record
-        if learner.needs_new_rows:
+        if combiner.needs_new_rows:
+            # This combiner needs independent rows, so replace the groups and sample
+            # weights by a subsample that accounts for them.
             sample = evidence.take(data.independent_among(rows))
             evidence = Evidence(sample.ballots, sample.truth)
-        trained = evidence.train(seeded_copy(learner, record.seed))
-        return replace(record, trained=trained, untrained=clone(learner))
+        trained = evidence.train(seeded_copy(combiner, record.seed))
+        return replace(record, trained=trained, untrained=clone(combiner))
 
     def _members(self, weights: Array) -> Members:
         """Return the fitted members, with these weights and the current parameters."""
@@ -562,16 +602,22 @@ class BaseVotingClassifier(
         )
 
     def _members_by_importance(self) -> Members:
-        """Return the members, with the weights that a combiner has learnt if any."""
+        """Return the members, weighted for averaging their feature importances.
+
+        Weights learnt by the combiner take precedence over `weights_`.
+        """
         self._check_fitted()
         if self._pairwise_:
             raise AttributeError("A precomputed matrix has no features.")
-        with suppress(NotFittedError):  # a combiner that was set after the fit
+        with suppress(NotFittedError):  # raised if `combiner` was changed after fit
             return self._members(self._weights_under(self.combiner_))
         return self._members(self.weights_)
 
     def _batches(self, X: Data, rule: Combiner | None = None) -> Batches:
-        """Get ready to ask the members that count under a rule; or all, for None."""
+        """Validate X, and return the `Batches` that collect the members' ballots.
+
+        If `rule` is given, members that it does not need are skipped.
+        """
         self._check_fitted()
         X = self._check_X(X, reset=False)
         members = self._members_under(rule)
@@ -582,30 +628,36 @@ class BaseVotingClassifier(
         members = self._members(self.weights_)
         if rule is None:
             return members
-        # A user's rule may read every score, unless it says whose it needs.
+        # A custom rule may use the scores even of members with weight 0, so skip none
+        # unless the rule declares `member_weights`.
         if rule.member_weights is None and (
             self.weights is None or not is_built_in(rule)
         ):
             return members
-        counted = self._weights_under(rule) > 0
-        if counted.all():
+        is_needed = self._weights_under(rule) > 0
+        if is_needed.all():
             return members
-        weights = members.weights * counted
+        weights = members.weights * is_needed
         return replace(members, weights=weights, skips_weightless=True)
 
     def _weights_under(self, rule: Combiner) -> Array:
-        """Return the weights that a combiner has learnt, or else those given."""
-        stated, learnt = self.weights_, rule.member_weights
-        if learnt is None or len(learnt) != len(stated):
-            return stated
+        """Return the member weights that `rule` has learnt, or else `weights_`.
+
+        A member that has weight 0 in `weights_` keeps weight 0.
+        """
+        given, learnt = self.weights_, rule.member_weights
+        if learnt is None or len(learnt) != len(given):
+            return given
         learnt = learnt[known_positions(rule, self._record_.members.names)]
-        return learnt * (stated > 0) if learnt @ stated else stated
+        # Fall back to the given weights if no member is nonzero in both.
+        return learnt * (given > 0) if learnt @ given else given
 
     def _rule(self) -> Combiner:
-        """Return the combiner in force, checked against classes and reject label."""
+        """Return `combiner_`, validated against the classes and the reject label."""
         combiner = self.combiner_
         check_rule(combiner, self.classes_, self.reject_label)
         return combiner
 
     def _ties(self) -> TieBreak:
+        """Return the tie-breaking rule, seeded with the seed used in `fit`."""
         return TieBreak(self.tie_break, self._record_.seed)

@@ -1,4 +1,4 @@
-"""An ensemble that asks only as many members as each sample needs."""
+"""An ensemble that evaluates only as many members as each sample needs."""
 
 from typing import Any, Self
 
@@ -50,8 +50,8 @@ class CascadeClassifier(
     random_state : int, RandomState or None, default=None
         Seeds the choice of those rows, and the ensemble if it has no seed.
     assume_unseen : bool, default=False
-        Your word that no frozen model in `estimator` was fitted on the rows given to
-        `fit`. Without it, a frozen ensemble or member is refused.
+        Set to True to confirm that no frozen model in `estimator` was fitted on the
+        rows given to `fit`. Otherwise a frozen ensemble or member is refused.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class CascadeClassifier(
     stages_ : ndarray of int
         The numbers of members after which a sample may stop.
     thresholds_ : ndarray
-        The lead that it then needs, from 0 to 1; the last stage needs none.
+        The winner's lead, from 0 to 1, needed to stop at each stage but the last.
     classes_ : ndarray of shape (n_classes,)
         The ensemble's labels.
     n_features_in_ : int
@@ -103,7 +103,7 @@ class CascadeClassifier(
         groups: ArrayLike | None = None,
         **fit_params: Any,
     ) -> Self:
-        """Fit the ensemble unless it is frozen, and find when to stop.
+        """Fit the ensemble unless it is frozen, and calibrate the stopping thresholds.
 
         If anything fails, the estimator stays as it was.
 
@@ -114,8 +114,8 @@ class CascadeClassifier(
         y : array-like of shape (n_samples,), default=None
             Class labels; not used for a frozen ensemble.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together. The promise is then for new groups, and
-            calibrating takes at least ``1 / risk`` groups.
+            Rows that belong together. The bound on `risk` then holds for new groups,
+            and calibrating takes at least ``1 / risk`` groups.
         **fit_params : dict
             For the ensemble's ``fit``, such as ``sample_weight``. In calibration,
             every row counts the same.
@@ -126,23 +126,27 @@ class CascadeClassifier(
             The fitted estimator.
         """
         self._check_parameters(y, fit_params)
-        draft = unfitted_copy(self)
-        X = draft._check_X(X, reset=True)
+        # Fit a copy, so that a failure leaves this estimator unchanged.
+        new_self = unfitted_copy(self)
+        X = new_self._check_X(X, reset=True)
         y = np.zeros(n_rows(X)) if y is None else check_target(y)
         check_consistent_length(X, y)
         groups = group_codes(groups, len(y))
-        draft._columns_ = None
+        new_self._columns_ = None
         if groups is None:
+            # The bound on `risk` holds only for independent rows.
             refuse_repeats_under_a_promise(X, y)
         if isinstance(self.estimator, FrozenEstimator):
-            whole = self.estimator.estimator
-            aside = np.ones(len(y), dtype=bool)
+            ensemble = self.estimator.estimator
+            is_calibration_row = np.ones(len(y), dtype=bool)
         else:
-            whole, aside = draft._fit_ensemble(X, y, groups, fit_params)
-        draft.estimator_, draft.classes_ = whole.prune(), whole.classes_
-        largest_group = 1 if groups is None else int(np.bincount(groups).max())
-        draft._calibrate(X, np.flatnonzero(aside), largest_group)
-        self.__dict__ = draft.__dict__
+            ensemble, is_calibration_row = new_self._fit_ensemble(
+                X, y, groups, fit_params
+            )
+        new_self.estimator_, new_self.classes_ = ensemble.prune(), ensemble.classes_
+        max_group_size = 1 if groups is None else int(np.bincount(groups).max())
+        new_self._calibrate(X, np.flatnonzero(is_calibration_row), max_group_size)
+        self.__dict__ = new_self.__dict__
         return self
 
     def predict(self, X: Data) -> Array:
@@ -158,12 +162,12 @@ class CascadeClassifier(
         ndarray of shape (n_samples,)
             Labels, or the ensemble's reject label.
         """
-        winner, rejected, _ = self._winners(X)
-        label = self.estimator_.reject_label
-        return winning_labels(winner, rejected, self.classes_, label)
+        winner, is_rejected, _ = self._winners(X)
+        reject_label = self.estimator_.reject_label
+        return winning_labels(winner, is_rejected, self.classes_, reject_label)
 
     def predict_proba(self, X: Data) -> Array:
-        """Return the whole ensemble's support. It asks every member.
+        """Return the whole ensemble's class probabilities, evaluating every member.
 
         Parameters
         ----------
@@ -173,7 +177,7 @@ class CascadeClassifier(
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            As from `estimator_`, whose winner `predict` may miss within `risk`.
+            As from `estimator_`. The argmax may differ from `predict`, within `risk`.
         """
         X = self._for_ensemble(X)
         return self.estimator_.predict_proba(X)
@@ -191,7 +195,8 @@ class CascadeClassifier(
         ndarray of int, shape (n_samples,)
             Each is one of `stages_`.
         """
-        return self._winners(X)[2]
+        _, _, n_voters = self._winners(X)
+        return n_voters
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the metadata of `fit` to the ensemble."""
@@ -200,6 +205,7 @@ class CascadeClassifier(
         return router.add(estimator=self.estimator, method_mapping=fit_to_fit)
 
     def __sklearn_tags__(self) -> Tags:
+        """Copy the ensemble's tags. A frozen ensemble does not require y."""
         tags = super().__sklearn_tags__()
         if isinstance(unfrozen(self.estimator), BaseVotingClassifier):
             ensemble_tags = get_tags(unfrozen(self.estimator))
@@ -209,6 +215,7 @@ class CascadeClassifier(
         return tags
 
     def _check_parameters(self, y: Any, fit_params: dict[str, Any]) -> None:
+        """Validate the parameters, and that `y` and `fit_params` suit `estimator`."""
         check_range(self.risk, "risk", 0, 1, inclusive=False)
         check_range(self.calibration_size, "calibration_size", 0, 1, inclusive=False)
         ensemble = unfrozen(self.estimator)
@@ -219,12 +226,13 @@ class CascadeClassifier(
                 "cascade at the end of a Pipeline, not around it, and convert a "
                 "forest with VotingCommitteeClassifier.from_ensemble."
             )
-        if ensemble is not self.estimator and fit_params:
+        is_frozen = ensemble is not self.estimator
+        if is_frozen and fit_params:
             raise TypeError(
                 f"A frozen ensemble is not fitted, so {list(fit_params)} would have no "
                 "effect. Calibrate on rows that are like those to come."
             )
-        if ensemble is self.estimator and y is None:
+        if not is_frozen and y is None:
             raise ValueError(
                 "Fitting requires y to be passed, but the target y is None. To "
                 "calibrate a fitted ensemble, wrap it in FrozenEstimator."
@@ -235,75 +243,94 @@ class CascadeClassifier(
     def _fit_ensemble(
         self, X: Data, y: Array, groups: Array | None, params: dict[str, Any]
     ) -> tuple[BaseVotingClassifier, Array]:
-        """Return a fitted copy of the ensemble, and a mask of the unseen rows."""
+        """Hold out rows for calibration, and fit a clone of the ensemble on the rest.
+
+        Return the fitted ensemble and a mask of the held-out rows.
+        """
         seed = draw_seed(self.random_state)
-        truth = np.unique(y, return_inverse=True)[1]
-        aside = set_aside(truth, groups, self.calibration_size, seed)
-        rows = np.flatnonzero(~aside)
+        _, y_encoded = np.unique(y, return_inverse=True)
+        is_held_out = set_aside(y_encoded, groups, self.calibration_size, seed)
+        train_rows = np.flatnonzero(~is_held_out)
         ensemble = clone(self.estimator)
         if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
             ensemble.set_params(assume_unseen=True)
         if self.random_state is not None:
             ensemble = seeded_copy(ensemble, seed)
-        params = take_params(params | {"groups": groups}, rows, len(y))
+        params = take_params(params | {"groups": groups}, train_rows, len(y))
         if self._pairwise_:
-            self._columns_ = rows
-            params = narrow_validation_sets(params, rows)
-        ensemble.fit(take_block(X, rows, rows, self._pairwise_), y[rows], **params)
-        return ensemble, aside
+            # A precomputed kernel has a column for each training row.
+            self._columns_ = train_rows
+            params = narrow_validation_sets(params, train_rows)
+        ensemble.fit(
+            take_block(X, train_rows, train_rows, self._pairwise_),
+            y[train_rows],
+            **params,
+        )
+        return ensemble, is_held_out
 
-    def _calibrate(self, X: Data, rows: Array, largest_group: int) -> None:
-        """Find the stages, and the lead that a sample needs to stop at each."""
-        whole = self.estimator_
-        rule = whole._rule()
-        names = whole._record_.members.names
-        weights = whole.weights_ if rule.early_stop else whole._weights_under(rule)
-        stages = Stages.certain(rule, names, weights, whole._ties())
+    def _calibrate(self, X: Data, rows: Array, max_group_size: int) -> None:
+        """Set `stages_` and `thresholds_`, using `rows` of X for calibration.
+
+        A sample stops at a stage if its winning class leads by enough to pass that
+        stage's threshold. Warn if there are too few rows to guarantee `risk`.
+        """
+        ensemble = self.estimator_
+        rule = ensemble._rule()
+        names = ensemble._record_.members.names
+        weights = (
+            ensemble.weights_ if rule.early_stop else ensemble._weights_under(rule)
+        )
+        # Start with thresholds at which later votes cannot change the result.
+        stages = Stages.certain(rule, names, weights, ensemble._ties())
         if len(rows):
-            rehearsals = self._batches(take_rows(X, rows)).map(stages.rehearse)
-            leads, wrong = map(np.hstack, zip(*rehearsals, strict=True))
-            kinds = {
-                type([*deciding_parts(member)][-1]) for member in whole.estimators_
+            # Lower the thresholds: for each stage and row, measure the lead and whether
+            # stopping there would change the whole ensemble's result.
+            batch_results = self._batches(take_rows(X, rows)).map(stages.rehearse)
+            leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
+            # The type of the innermost model, inside any pipeline or wrapper.
+            model_types = {
+                type([*deciding_parts(member)][-1]) for member in ensemble.estimators_
             }
-            are_alike = len(kinds) == 1
+            has_one_model_type = len(model_types) == 1
             stages = stages.calibrated(
-                leads, wrong, self.risk, largest_group, are_alike
+                leads, changes_result, self.risk, max_group_size, has_one_model_type
             )
-        needed = rows_for_risk(self.risk, largest_group)
-        if len(rows) < needed:
-            grouped = (
-                f", in groups of up to {largest_group:,}" if largest_group > 1 else ""
+        min_rows = rows_for_risk(self.risk, max_group_size)
+        if len(rows) < min_rows:
+            group_note = (
+                f", in groups of up to {max_group_size:,}" if max_group_size > 1 else ""
             )
-            part = "" if len(rows) == n_rows(X) else " that are not fitted on"
-            instead = (
+            held_out_note = "" if len(rows) == n_rows(X) else " that are not fitted on"
+            fallback = (
                 "stop only where the result is certain"
                 if rule.early_stop
                 else "ask every member"
             )
             warn(
-                f"risk={self.risk} needs at least {needed:,} rows to calibrate on"
-                f"{grouped}, but there are {len(rows):,}{part}. The cascade will "
-                f"{instead}. Give it more rows, or raise risk."
+                f"risk={self.risk} needs at least {min_rows:,} rows to calibrate on"
+                f"{group_note}, but there are {len(rows):,}{held_out_note}. "
+                f"The cascade will {fallback}. Give it more rows, or raise risk."
             )
+        # Drop the stages at which no sample could stop.
         self._stages_ = stages = stages.without_idle()
         self.stages_, self.thresholds_ = stages.ends, stages.thresholds
 
     def _for_ensemble(self, X: Data) -> Data:
-        """Return X as the ensemble takes it."""
+        """Return X, keeping only the training rows' columns of a precomputed kernel."""
         self._check_fitted()
         if self._columns_ is None:
             return X
-        # Of a kernel, the ensemble takes only the columns for its training rows.
         return self._check_X(X, reset=False)[:, self._columns_]
 
     def _batches(self, X: Data) -> Batches:
+        """Validate X, and return the `Batches` that collect the members' ballots."""
         X = self._for_ensemble(X)
-        whole = self.estimator_
-        X = whole._check_X(X, reset=False)
-        members = whole._members(whole.weights_)
-        return Batches(members, X, whole.n_jobs, self._pairwise_)
+        ensemble = self.estimator_
+        X = ensemble._check_X(X, reset=False)
+        members = ensemble._members(ensemble.weights_)
+        return Batches(members, X, ensemble.n_jobs, self._pairwise_)
 
     def _winners(self, X: Data) -> list[Array]:
-        """Return each sample's winner, whether it is rejected, and how many voted."""
-        by_batch = self._batches(X).map(self._stages_.winners)
-        return list(map(np.concatenate, zip(*by_batch, strict=True)))
+        """Return three arrays: each sample's winner, rejection flag and voter count."""
+        batch_results = self._batches(X).map(self._stages_.winners)
+        return list(map(np.concatenate, zip(*batch_results, strict=True)))

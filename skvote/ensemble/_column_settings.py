@@ -1,4 +1,4 @@
-"""Parameters that refer to columns, when each member gets columns of its own."""
+"""Handle parameters that refer to columns of X when members get column subsets."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,25 +12,38 @@ from sklearn.preprocessing import FunctionTransformer
 from .._utils.data import as_sliceable, take_columns
 from .._utils.types import Array, Data, Estimator
 
-# Those of scikit-learn, LightGBM, XGBoost and CatBoost, in constructors and in fit.
-_NAMES_COLUMNS = re.compile(
+# Names of constructor and fit parameters that refer to columns, in scikit-learn,
+# LightGBM, XGBoost and CatBoost.
+_COLUMN_PARAM_PATTERN = re.compile(
     r"(categorical|cat|text|embedding|ignored)_(feature|column)s?"
     r"|(monoton(e|ic)|interaction)_(cst|constraints?)|min_categories"
     r"|feature_(names?|types|weights|contri|penalty)|first_feature_use_penalties"
     r"|cegb_penalty_feature_\w+|max_bin_by_feature|per_(float|object)_feature_\w+"
     r"|transformers|coef_init|mc"
 )
-_SAME_FOR_ANY_COLUMNS = ("auto", "from_dtype", "pairwise", "no_interactions", "warn")
-_KEEP_COLUMNS = (
+_COLUMN_INDEPENDENT_VALUES = (
+    "auto",
+    "from_dtype",
+    "pairwise",
+    "no_interactions",
+    "warn",
+)
+_COLUMN_PRESERVING_STEPS = (
     OneToOneFeatureMixin | SimpleImputer | KNNImputer | FunctionTransformer | str | None
 )
 
 
 def refuse_column_settings(estimator: Estimator, fit_params: Mapping[str, Any]) -> None:
-    """Refuse settings that would hit other columns in every member."""
-    for name, value in [*_settings_on_X(estimator), *fit_params.items()]:
+    """Raise ValueError if a parameter refers to specific columns of X.
+
+    Each member gets its own subset of the columns, so such a parameter would apply to
+    different columns in each member.
+    """
+    for name, value in [*_params_applied_to_X(estimator), *fit_params.items()]:
         bare_name = name.split("__")[-1]
-        if _NAMES_COLUMNS.fullmatch(bare_name) and _picks_columns(bare_name, value):
+        if _COLUMN_PARAM_PATTERN.fullmatch(bare_name) and _is_column_specific(
+            bare_name, value
+        ):
             raise ValueError(
                 f"{name} refers to columns of X, but with max_features or "
                 "bootstrap_features each member gets other columns. Leave those two "
@@ -39,7 +52,10 @@ def refuse_column_settings(estimator: Estimator, fit_params: Mapping[str, Any]) 
 
 
 def narrow_validation_sets(params: Mapping[str, Any], columns: Array) -> dict[str, Any]:
-    """Return fit parameters whose validation data has only a member's columns."""
+    """Return a copy of the fit parameters, with validation data cut to `columns`.
+
+    Validation data is passed as ``X_val``, ``eval_X`` or ``eval_set``.
+    """
 
     def narrow(X: Data, name: str) -> Data:
         if not isinstance(X, list) and len(getattr(X, "shape", ())) != 2:
@@ -48,12 +64,12 @@ def narrow_validation_sets(params: Mapping[str, Any], columns: Array) -> dict[st
 
     narrowed = dict(params)
     for name, value in params.items():
-        kind = None if value is None else name.split("__")[-1]
-        if kind == "eval_X" and isinstance(value, tuple):
+        bare_name = None if value is None else name.split("__")[-1]
+        if bare_name == "eval_X" and isinstance(value, tuple):
             narrowed[name] = tuple(narrow(X, name) for X in value)
-        elif kind in ("X_val", "eval_X"):
+        elif bare_name in ("X_val", "eval_X"):
             narrowed[name] = narrow(value, name)
-        elif kind == "eval_set":
+        elif bare_name == "eval_set":
             pairs = value if isinstance(value, list) else [value]
             if not all(isinstance(pair, tuple | list) for pair in pairs):
                 raise ValueError(
@@ -64,8 +80,12 @@ def narrow_validation_sets(params: Mapping[str, Any], columns: Array) -> dict[st
     return narrowed
 
 
-def _settings_on_X(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Yield the parameters of each part that sees the columns of X where they are."""
+def _params_applied_to_X(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """Yield (name, value) for the parameters of `estimator` and its sub-estimators.
+
+    Include the candidate values of a parameter search. In a pipeline, stop after the
+    first step that may move columns, since later steps do not see the columns of X.
+    """
     if not hasattr(estimator, "get_params") or isinstance(estimator, type):
         return
     params = estimator.get_params(deep=False)
@@ -77,31 +97,37 @@ def _settings_on_X(estimator: Any) -> Iterator[tuple[str, Any]]:
                 for value in candidates:
                     yield name, value
     for _, step in params.get("steps", ()):
-        yield from _settings_on_X(step)
+        yield from _params_applied_to_X(step)
         if not _keeps_columns(step):
             break
-    parts = [*params.get("estimators", ()), *params.get("transformer_list", ())]
-    for part in [params.get("estimator"), *(part for _, part in parts)]:
-        yield from _settings_on_X(part)
+    named_children = [
+        *params.get("estimators", ()),
+        *params.get("transformer_list", ()),
+    ]
+    for child in [params.get("estimator"), *(child for _, child in named_children)]:
+        yield from _params_applied_to_X(child)
 
 
 def _keeps_columns(step: Any) -> bool:
-    """Return True if a pipeline's step is taken to leave each column in place."""
+    """Return True if a pipeline step is assumed to keep each column in its position."""
     if hasattr(step, "steps"):
         return all(_keeps_columns(inner) for _, inner in step.steps)
-    return isinstance(step, _KEEP_COLUMNS)
+    return isinstance(step, _COLUMN_PRESERVING_STEPS)
 
 
-def _picks_columns(name: str, value: Any) -> bool:
-    """Return True if a setting's value treats some columns unlike others."""
+def _is_column_specific(name: str, value: Any) -> bool:
+    """Return True if this parameter value singles out particular columns."""
     if name == "transformers":
+        # In a ColumnTransformer, only callables and full slices suit any columns.
         all_columns = slice(None), slice(0, None)
-        picks = [columns for *_, columns in value if not callable(columns)]
+        selectors = [columns for *_, columns in value if not callable(columns)]
         return not all(
-            isinstance(pick, slice) and pick in all_columns for pick in picks
+            isinstance(selector, slice) and selector in all_columns
+            for selector in selectors
         )
     if name.startswith("monoton") and np.ndim(value) == 1:
+        # A monotonic constraint that is equal for all columns suits any subset.
         return len(set(value)) > 1
     if isinstance(value, str):
-        return value not in _SAME_FOR_ANY_COLUMNS
+        return value not in _COLUMN_INDEPENDENT_VALUES
     return hasattr(value, "__len__") and len(value) > 0

@@ -1,4 +1,4 @@
-"""What the rest of the package needs to count an ensemble's ballots in other ways."""
+"""Helpers that let other modules count an ensemble's ballots with other combiners."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -26,7 +26,8 @@ class CountingContext:
     """Ballots, with the settings under which they are counted."""
 
     ballots: Ballots
-    # The defaults are those of `vote`. The seed also seeds any combiner that learns.
+    # The defaults match those of `vote`. The seed in `ties` also seeds any combiner
+    # that needs training.
     ties: TieBreak = field(default_factory=TieBreak)
     reject_label: Any = "auto"
 
@@ -40,35 +41,39 @@ class CountingContext:
     def scorer(
         self, scoring: Any, y: Array, X: Data, params: Any = None
     ) -> OutcomeScorer:
-        """Return what scores the outcomes of these ballots against `y`."""
-        classes, label = self.ballots.classes, self.reject_label
+        """Return a scorer that compares the outcomes of these ballots with `y`."""
+        classes, reject_label = self.ballots.classes, self.reject_label
         return OutcomeScorer(
-            scoring, classes, y, reject_label=label, X=X, params=params
+            scoring, classes, y, reject_label=reject_label, X=X, params=params
         )
 
 
 def context_of(ensemble: BaseVotingClassifier, X: Data) -> CountingContext:
-    """Return a fitted ensemble's ballots on X."""
+    """Return a fitted ensemble's ballots on X, with its tie-break and reject label."""
     return CountingContext(ensemble.ballots(X), ensemble._ties(), ensemble.reject_label)
 
 
 class OutOfBag(NamedTuple):
-    """What a combiner in a bag would learn from."""
+    """A bagging ensemble's out-of-bag ballots, ready for training a combiner."""
 
     context: CountingContext
     evidence: Evidence
-    rows: Array  # of X, one for each row of the evidence
+    rows: Array  # the index in X of each row of the evidence
     draws: Draws
-    sample_weight: Array | None  # of all rows
+    sample_weight: Array | None  # for all rows of X
 
 
 def fit_out_of_bag(
     bag: VotingEnsembleClassifier, X: Data, y: Array, params: dict[str, Any]
 ) -> OutOfBag:
-    """Fit a copy of a bag's members as for a trained combiner, but train none."""
+    """Fit the members of a clone of `bag`, and return their out-of-bag ballots.
+
+    The members are fitted as if a combiner were to be trained, but none is.
+    """
+    # The placeholder combiner makes the bag hold rows out for training.
     bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
     data = bag._check_fit(X, y, **params)
-    fitter = bag._fitter(data, None)
+    fitter = bag._fitter(data, earlier=None)
     record = bag._fit_members(fitter, bag._combiner_to_train())
     unseen = bag._find_unseen(record, fitter)
     evidence, rows = bag._gather_evidence(record, fitter, unseen)
@@ -84,38 +89,46 @@ def fit_under_each(
     y: Array,
     params: dict[str, Any],
 ) -> Iterator[BaseVotingClassifier]:
-    """Yield a fitted copy of the ensemble under each combiner. No job is done twice."""
-    work = Work()
-    first = None
+    """Yield a fitted clone of the ensemble for each of `combiners`.
+
+    The clones share the results of fitting jobs, so no job runs twice.
+    """
+    finished_work = Work()
+    shared_data = None
     for combiner in combiners:
-        draft = clone(ensemble).set_params(
+        model = clone(ensemble).set_params(
             combiner=combiner, warm_start=False, verbose=0
         )
         fit_params = dict(params)
         # After a sampler in a pipeline, the groups no longer match the rows.
-        if not draft._needs_evidence() and len(fit_params.get("groups", y)) != len(y):
+        if not model._needs_evidence() and len(fit_params.get("groups", y)) != len(y):
             del fit_params["groups"]
-        data = draft._check_fit(X, y, **fit_params)
-        if first is None:  # all fits share one seed, even without a random_state
-            first = data
-        fitter = Fitter(first, work, draft.memory, draft.n_jobs, draft.verbose)
-        draft._fit(fitter)
-        work.update(fitter.work)
-        yield draft
+        data = model._check_fit(X, y, **fit_params)
+        if shared_data is None:  # all fits share one seed, even without a random_state
+            shared_data = data
+        fitter = Fitter(
+            shared_data, finished_work, model.memory, model.n_jobs, model.verbose
+        )
+        model._fit(fitter)
+        finished_work.update(fitter.work)
+        yield model
 
 
 def weights_in_force(ensemble: BaseVotingClassifier) -> Array:
-    """Return the weights that the combiner has learnt, or else those given."""
+    """Return the member weights that the combiner has learnt, or else `weights_`."""
     return ensemble._weights_under(ensemble.combiner_)
 
 
 def trained_in_fit(ensemble: BaseVotingClassifier, combiner: Combiner) -> Any:
-    """Return the ensemble's trained copy of a combiner, or None if it has none."""
+    """Return the copy of `combiner` that the ensemble's `fit` trained, or None."""
     method, weights = ensemble.response_method, ensemble.weights_
     return ensemble._record_.trained_for(combiner, method, weights)
 
 
 def members_and_rule(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:
-    """Return the members and rule of `predict`; unasked members have weight 0."""
+    """Return the members and combiner that `predict` uses.
+
+    Members that the combiner does not need have weight 0.
+    """
     rule = ensemble._rule()
     return ensemble._members_under(rule), rule

@@ -1,4 +1,4 @@
-"""Run a Pipeline up to its last step, which the caller then fits or asks itself."""
+"""Run a Pipeline up to its last step, so that the caller can handle that step."""
 
 from typing import Any, NamedTuple, Self
 
@@ -20,21 +20,23 @@ class FitArguments(NamedTuple):
 def fit_up_to_last_step(
     model: Estimator, X: Data, y: Any, params: dict[str, Any]
 ) -> tuple[Estimator, FitArguments]:
-    """Fit the earlier steps of a copy of a Pipeline; any other model has none.
+    """Clone a Pipeline, and fit all its steps except the last.
 
-    Returns that copy, and what its steps pass on to the last one's ``fit``.
+    Return the clone and the arguments that its last step's ``fit`` would receive. A
+    model that is not a Pipeline is returned as is, with the given arguments.
     """
     if not isinstance(model, Pipeline):
         return model, FitArguments(X, y, params)
     model = clone(model)
-    last = last_step(model)
-    recorder = _FitRecorder(last)
+    final_estimator = last_step(model)
+    # Swap in a recorder for the last step during the fit, then restore the step.
+    recorder = _FitRecorder(final_estimator)
     with_last_step(model, recorder).fit(X, y, **params)
-    return with_last_step(model, last), recorder.arguments_
+    return with_last_step(model, final_estimator), recorder.arguments_
 
 
 def as_last_step_sees(model: Estimator, X: Data) -> Data:
-    """Pass X through whatever steps come before the last."""
+    """Transform X by all steps before the last, including those of nested Pipelines."""
     if not isinstance(model, Pipeline):
         return X
     for _, step in model.steps[:-1]:
@@ -53,7 +55,7 @@ def with_last_step(model: Estimator, last: Estimator) -> Estimator:
 
 
 class _FitRecorder(BaseEstimator):
-    """Takes an estimator's place in a pipeline, and keeps what its `fit` would get."""
+    """A stand-in for a pipeline's last step that records the arguments of `fit`."""
 
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator

@@ -1,4 +1,4 @@
-"""Show fitted members in containers that refuse edits, which would have no effect."""
+"""Read-only containers for fitted members, since editing them would have no effect."""
 
 from typing import Any, NoReturn
 
@@ -15,20 +15,23 @@ def _refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
 
 
 class ReadOnlyList(list[Any]):
-    """A list whose slices and copies are plain lists."""
+    """A list that raises TypeError on edits. Its slices and copies are plain lists."""
 
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     append = extend = insert = pop = remove = clear = sort = reverse = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy as a plain list."""
         return list, (self[:],)
 
 
 class ReadOnlyBunch(Bunch):
-    """A `Bunch` whose copies are plain ones."""
+    """A `Bunch` that raises TypeError on edits. Its copies are editable."""
 
     __setitem__ = __delitem__ = __ior__ = _refuse
     update = setdefault = pop = popitem = clear = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy as a plain `Bunch`."""
+        # The fields: class, arguments, state, list items, dict items.
         return Bunch, (), None, None, iter(self.items())

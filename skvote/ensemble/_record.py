@@ -1,4 +1,4 @@
-"""What one fit leaves behind."""
+"""The fitted state of an ensemble."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -14,27 +14,31 @@ from ._fitting.store import Work
 
 @dataclass(frozen=True, eq=False)
 class FitRecord:
-    """The members, and what was learnt about them. `fit` and `prune` make new ones."""
+    """An immutable record of the fitted members, their weights and the combiner."""
 
     members: Members  # with the weights and the response method of the fit
     seed: int
     weights_are_learnt: bool = False
     trained: Combiner | None = None
-    untrained: Combiner | None = None  # the settings of which `trained` is a copy
+    untrained: Combiner | None = None  # `trained` as it was before training
     recipe: Any = None  # a bag's `Recipe`, to redraw its members or add more
-    work: Work = field(default_factory=Work)  # what a warm start may use again
-    ballots: Ballots | None = None  # a warm committee's `oof_ballots_`
+    work: Work = field(default_factory=Work)  # job results that a warm start may reuse
+    ballots: Ballots | None = None  # a warm-start committee's `oof_ballots_`
 
     def trained_for(
         self, combiner: Combiner, response_method: str, weights: Array
     ) -> Combiner | None:
-        """Return the trained combiner if it was made for these settings, else None."""
-        at_fit = [self.untrained, self.members.response_method, self.members.weights]
-        applies = same_settings(at_fit, [combiner, response_method, weights])
-        return self.trained if applies else None
+        """Return the trained combiner if `fit` used these same settings, else None."""
+        fit_settings = [
+            self.untrained,
+            self.members.response_method,
+            self.members.weights,
+        ]
+        is_match = same_settings(fit_settings, [combiner, response_method, weights])
+        return self.trained if is_match else None
 
     def take(self, kept: Array) -> Self:
-        """Return the record of only the members at these positions."""
+        """Return a new record with only the members at the positions `kept`."""
         trained, members = self.trained, self.members.take(kept)
         if trained is not None:
             trained = for_members(trained, self.members.names, kept)

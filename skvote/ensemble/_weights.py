@@ -1,4 +1,4 @@
-"""Weigh members by their accuracy on rows that they never saw."""
+"""Weight members by their accuracy on held-out rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,8 +9,8 @@ from .._ballots.points import first_choices
 from .._utils.types import Array
 from ..combiners._training.evidence import Evidence
 
-# What a member no better than chance keeps, so that somebody always votes.
-_TOKEN_WEIGHT = 1e-3
+# The weight of a member no better than chance. Positive, so that some member votes.
+_MIN_WEIGHT = 1e-3
 
 
 def is_oob(weights: Any) -> bool:
@@ -19,24 +19,29 @@ def is_oob(weights: Any) -> bool:
 
 
 def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
-    """Return each member's weight, and the evidence weighted without hindsight.
+    """Return a weight per member, and the evidence with leave-one-out weights.
 
-    The weight is ``log(p / (1 - p)) + log(n_classes - 1)`` for accuracy p, as in
-    SAMME (Zhu, Zou, Rosset and Hastie, 2009). On each row of the evidence it is
-    worked out from the other rows, so that scores on the evidence stay honest.
+    The weight is ``log(p / (1 - p)) + log(n_classes - 1)`` for accuracy p, as in SAMME
+    (Zhu, Zou, Rosset and Hastie, 2009). In the returned evidence (the held-out
+    ballots), each row's weights are computed from the other rows only, so that scores
+    on the evidence are not optimistic.
     """
-    ballots, tried = evidence.ballots, evidence.presence
+    ballots, voted = evidence.ballots, evidence.presence
     n_classes = ballots.shape[2]
-    right = tried * evidence.for_true_class(first_choices)
+    correct = voted * evidence.for_true_class(first_choices)
 
-    def log_odds(hits: Array, tries: Array) -> Array:
-        # One made-up row per class, guessed at random, keeps the odds finite.
-        misses = np.maximum(tries - hits, 0) + n_classes - 1
-        odds = (hits + 1) * max(n_classes - 1, 1) / np.maximum(misses, 1)
-        return np.maximum(np.log(odds), _TOKEN_WEIGHT)
+    def log_odds(n_correct: Array, n_votes: Array) -> Array:
+        # Add one pseudo-row per class, guessed at chance, to keep the odds finite.
+        n_wrong = np.maximum(n_votes - n_correct, 0) + n_classes - 1
+        odds = (n_correct + 1) * max(n_classes - 1, 1) / np.maximum(n_wrong, 1)
+        return np.maximum(np.log(odds), _MIN_WEIGHT)
 
-    hits = right.sum(axis=1, keepdims=True)
-    tries = tried.sum(axis=1, keepdims=True)
-    per_row = log_odds(hits - right, tries - tried) * (ballots.weights > 0)
-    weighted = replace(evidence, ballots=ballots.with_weights(per_row))
-    return log_odds(hits, tries)[:, 0], weighted
+    n_correct = correct.sum(axis=1, keepdims=True)
+    n_votes = voted.sum(axis=1, keepdims=True)
+    leave_one_out_weights = log_odds(n_correct - correct, n_votes - voted) * (
+        ballots.weights > 0
+    )
+    weighted_evidence = replace(
+        evidence, ballots=ballots.with_weights(leave_one_out_weights)
+    )
+    return log_odds(n_correct, n_votes)[:, 0], weighted_evidence
