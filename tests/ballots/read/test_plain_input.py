@@ -352,3 +352,14 @@ def test_a_true_label_that_nobody_gave_is_told_from_a_misspelt_one():
     assert_allclose(report.to_frame()["score"], [2 / 3, 1 / 3])
     with pytest.raises(ValueError, match="'Dog'"):
         member_report(answers, y=["cat", "dog", "Dog"])
+
+
+def test_members_must_rank_as_many_samples():
+    with pytest.raises(ValueError, match="same number of samples"):
+        Ballots.from_rankings([[["a", "b"]], [["b", "a"]] * 3])
+
+
+def test_a_true_label_without_a_column_of_scores_is_refused():
+    scores = np.full((2, 4, 2), 0.5)
+    with pytest.raises(ValueError, match="fox"):
+        Blend().fit(Ballots(scores, ["cat", "dog"]), ["cat", "dog", "dog", "fox"])

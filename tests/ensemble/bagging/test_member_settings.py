@@ -27,7 +27,7 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -205,6 +205,13 @@ def test_xgboost_takes_any_labels(make, labels, wrap, iris):
     coded = clone(model).fit(X, np.unique(y, return_inverse=True)[1])
     assert_array_equal(model.predict_proba(X), coded.predict_proba(X))
     assert pickle.loads(pickle.dumps(model)).estimators_[0].score(X, y) > 0.9
+
+
+def test_xgboost_in_a_searchs_grid_gets_numbers_for_labels(iris):
+    X, y = iris[0], np.array(["a", "b", "c"])[iris[1]]
+    steps = Pipeline([("model", LogisticRegression())])
+    search = GridSearchCV(steps, {"model": [xgboost()]}, cv=2, error_score="raise")
+    assert bag(search, 2).fit(X, y).score(X, y) > 0.9
 
 
 def test_class_weight_keeps_the_users_labels_beside_xgboost(iris):
