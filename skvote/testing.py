@@ -45,7 +45,10 @@ class _Elections:
         self.election = self.vote()
 
     def ballots(self, rows: Any = ALL, **changes: Any) -> Ballots:
-        """Return the ballots with some changes. `rows` selects only the features."""
+        """Return the ballots with fields overridden by `changes`.
+
+        `rows` selects only the features, so the caller must pass matching scores.
+        """
         defaults = {
             "scores": self.scores,
             "weights": self.weights,
@@ -54,6 +57,7 @@ class _Elections:
         return Ballots(**(defaults | changes), features=self.features[rows])
 
     def vote(self, **changes: Any) -> Election:
+        """Run the combiner on the ballots, with fields overridden by `changes`."""
         options: Any = {"tie_break": self.tie_break, "random_state": 0}
         return vote(self.ballots(**changes), self.combiner, **options)
 
@@ -103,14 +107,18 @@ def _early_stop(elections: _Elections) -> bool:
     ballots = elections.ballots()
     ties = TieBreak(elections.tie_break)
     points = elections.combiner.early_stop.points(ballots)
-    full = count_ballots(ballots, elections.combiner, ties)
+    full_count = count_ballots(ballots, elections.combiner, ties)
 
     def ask(members: slice, rows: Array) -> Ballots:
         return ballots.take_members(members).take(rows)
 
-    early = find_winners(ask, _N_SAMPLES, elections.weights, elections.combiner, ties)
+    early_result = find_winners(
+        ask, _N_SAMPLES, elections.weights, elections.combiner, ties
+    )
     in_range = points.min() >= -1e-12 and points.max() <= 1 + 1e-12
-    return in_range and np.array_equal(early, (full.winner, full.rejected))
+    return in_range and np.array_equal(
+        early_result, (full_count.winner, full_count.rejected)
+    )
 
 
 def _unanimity(elections: _Elections) -> bool:
@@ -137,8 +145,8 @@ def _class_order(elections: _Elections) -> bool:
     other = elections.vote(
         scores=elections.scores[..., ::-1], classes=elections.classes[::-1]
     )
-    clear = ~elections.election.tied
-    return np.array_equal(elections.election.winner[clear], other.winner[clear])
+    is_untied = ~elections.election.tied
+    return np.array_equal(elections.election.winner[is_untied], other.winner[is_untied])
 
 
 def _absence(elections: _Elections) -> bool:
@@ -165,6 +173,7 @@ def _weights_as_copies(elections: _Elections) -> bool:
     return elections.agrees(elections.vote(scores=copies, weights=None))
 
 
+# The docstring of each check is part of the error message of `check_combiner`.
 _Check = Callable[[_Elections], bool]
 _FOR_ALL: list[_Check] = [_parameters, _support, _batches, _early_stop]
 # A trained combiner tells members and classes apart on purpose.
@@ -218,18 +227,20 @@ def check_combiner(
     AssertionError: Unweighted() fails the 'absence' check. A member with weight 0 ...
     """
     rule = get_combiner(combiner)
-    named = {check.__name__[1:]: check for check in _FOR_ALL + _FOR_FIXED}
-    if isinstance(skip, str) or not set(skip) <= named.keys():
-        raise ValueError(f"skip must list some of {list(named)}; got {skip!r}.")
-    parts = list(with_wrapped(rule))
+    checks_by_name = {check.__name__[1:]: check for check in _FOR_ALL + _FOR_FIXED}
+    if isinstance(skip, str) or not set(skip) <= checks_by_name.keys():
+        raise ValueError(
+            f"skip must list some of {list(checks_by_name)}; got {skip!r}."
+        )
+    all_rules = list(with_wrapped(rule))
     exempt = [
         name
-        for name, kind in _EXEMPT.items()
-        if any(isinstance(part, kind) for part in parts)
+        for name, rule_type in _EXEMPT.items()
+        if any(isinstance(part, rule_type) for part in all_rules)
     ]
     checks = {
         name: check
-        for name, check in named.items()
+        for name, check in checks_by_name.items()
         if name not in (*skip, *exempt) and (check in _FOR_ALL or not learns(rule))
     }
     label_sets = [list("ab"), list("abc"), list("abcdef")]

@@ -101,6 +101,7 @@ class Combiner(Stored, BaseEstimator):
     def __init_subclass__(
         cls, name: str | None = None, built_in: bool = False, **kwargs: Any
     ) -> None:
+        """Validate a subclass, register its name and reset inherited shortcuts."""
         super().__init_subclass__(**kwargs)
         cls._built_in = built_in  # set on every class, so that none inherits it
         if cls._picks_without_tally and _nearest_steps(cls) == {"tally"}:
@@ -110,13 +111,13 @@ class Combiner(Stored, BaseEstimator):
             )
         if name is not None:
             _register(cls, name)
-        # Shortcuts hold only for the methods that they were made for.
-        counting = {"tally", "pick_winners", "find_undecided", "hold_elections"}
+        # A shortcut is invalid once a subclass overrides a counting method.
+        counting_methods = {"tally", "pick_winners", "find_undecided", "hold_elections"}
         for shortcut in ("early_stop", "member_weights"):
             for ancestor in cls.__mro__:
                 if shortcut in vars(ancestor):
                     break
-                if counting & vars(ancestor).keys():
+                if counting_methods & vars(ancestor).keys():
                     setattr(cls, shortcut, None)
 
     def __sklearn_clone__(self) -> Any:
@@ -143,8 +144,8 @@ class Combiner(Stored, BaseEstimator):
         if tally.min() >= 0 and tally.max() < np.inf:
             return tally
         tally = np.clip(tally, -1e300, 1e300)
-        signed = (tally < 0).any(axis=1, keepdims=True)
-        return np.where(signed, softmax(tally, axis=1), tally)
+        has_negative = (tally < 0).any(axis=1, keepdims=True)
+        return np.where(has_negative, softmax(tally, axis=1), tally)
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Return an `Outcome` in which each sample's highest tally wins."""
@@ -156,9 +157,11 @@ class Combiner(Stored, BaseEstimator):
             )
         if np.isnan(tally).any():
             raise ValueError(f"{type(self).__name__}.tally returned NaN.")
-        top = leaders(tally)
+        is_leader = leaders(tally)
         strength = self.tally_to_support(tally, ballots)
-        return Outcome.decided(ties.first(top, ballots), strength, several(top))
+        return Outcome.decided(
+            ties.first(is_leader, ballots), strength, several(is_leader)
+        )
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
@@ -190,7 +193,7 @@ class Combiner(Stored, BaseEstimator):
         return outcome.overrule(undecided, fallback.hold_elections(rest, ties))
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        """Return numbers that put the classes in this rule's order, highest first."""
+        """Return scores that rank the classes under this rule; higher is better."""
         if type(self).tally is Combiner.tally:  # a user's rule that only picks winners
             return self.pick_winners(ballots, ties).support
         return np.array(self.tally(ballots), dtype=np.float64)
@@ -236,24 +239,33 @@ class Combiner(Stored, BaseEstimator):
         return any(rule.needs_new_rows for rule in self.wrapped_rules())
 
 
-def _nearest_steps(kind: type[Combiner]) -> set[str]:
-    """Return which of `tally` and `pick_winners` the nearest class with either has."""
-    for ancestor in kind.__mro__:
-        steps = vars(ancestor).keys() & {"tally", "pick_winners"}
-        if steps:
-            return steps
+def _nearest_steps(rule_type: type[Combiner]) -> set[str]:
+    """Return which of `tally` and `pick_winners` are overridden last.
+
+    Only the first class in the MRO that defines either method is considered.
+    """
+    for ancestor in rule_type.__mro__:
+        defined = vars(ancestor).keys() & {"tally", "pick_winners"}
+        if defined:
+            return defined
     return set()
 
 
-def _register(kind: type[Combiner], name: str) -> None:
-    """Let a name stand for a class, unless another has it: fitted models use names."""
-    taken_by = BY_NAME.setdefault(name, kind)
-    if taken_by.__name__ == kind.__name__ and not taken_by._built_in:
-        BY_NAME[name] = kind  # the same class again, as when a notebook's cell is rerun
-    elif taken_by is not kind:
+def _register(rule_type: type[Combiner], name: str) -> None:
+    """Register a combiner class under `name`, or warn if another class has the name.
+
+    A name is never reassigned to another class, because fitted models store names.
+    """
+    taken_by = BY_NAME.setdefault(name, rule_type)
+    if taken_by.__name__ == rule_type.__name__ and not taken_by._built_in:
+        BY_NAME[name] = (
+            rule_type  # the same class again, as when a notebook's cell is rerun
+        )
+    elif taken_by is not rule_type:
         warn(
             f"The name {name!r} already stands for {taken_by.__name__}, and keeps that "
-            f"meaning. Choose another name, or pass {kind.__name__}() as an object."
+            f"meaning. Choose another name, or pass {rule_type.__name__}() as an "
+            "object."
         )
 
 
@@ -265,7 +277,7 @@ def with_wrapped(combiner: Combiner) -> Iterator[Combiner]:
 
 
 def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
-    """Refuse a rule or a reject label that cannot serve for these classes."""
+    """Validate a rule, the rules that it wraps and the reject label for `classes`."""
     for rule in with_wrapped(combiner):
         rule.check_settings(classes)
         may_not_decide = type(rule).find_undecided is not Combiner.find_undecided
@@ -290,12 +302,12 @@ def reads_features(combiner: Combiner) -> bool:
 
 
 def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
-    """Return True if a rule itself does not decide the one sample in `ballots`."""
+    """Return True if `rule` rejects or defers the single sample in `ballots`."""
     return bool(rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0])
 
 
 def merits_under(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
-    """Return the classes' merits under a rule, or its fallback where that decides."""
+    """Return scores that rank the classes, using the fallback on undecided samples."""
     merits = rule._merits(ballots, ties)
     if (fallback := rule.rule_for_undecided()) is not None:
         undecided = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
@@ -344,5 +356,5 @@ def learns_without_labels(combiner: Combiner) -> bool:
 
 
 def seeded_combiner(combiner: Combiner, seed: int) -> Combiner:
-    """Return a copy in which any part that has yet to learn has a seed."""
+    """Return a seeded copy of a combiner, or the combiner itself if it is frozen."""
     return combiner if combiner._is_frozen else seeded_copy(combiner, seed)

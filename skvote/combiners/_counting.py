@@ -21,19 +21,24 @@ def count_ballots(ballots: Ballots, combiner: Combiner, ties: TieBreak) -> Outco
 def count_each(
     ballots: Ballots, combiners: Sequence[Combiner], ties: TieBreak
 ) -> list[Outcome]:
-    """Count under several rules, which share the views of each chunk."""
+    """Return one outcome per combiner, processing the samples in chunks.
+
+    The combiners share each chunk's cached arrays. Samples without votes get a void
+    outcome.
+    """
     _, n_samples, n_classes = ballots.shape
     if not ballots.total_weight.all():
-        attended = np.flatnonzero(ballots.total_weight)
+        rows_with_votes = np.flatnonzero(ballots.total_weight)
         outcomes = [Outcome.void(n_samples, n_classes) for _ in combiners]
-        if len(attended):
-            counted = count_each(ballots.take(attended), combiners, ties)
+        if len(rows_with_votes):
+            counted = count_each(ballots.take(rows_with_votes), combiners, ties)
             for outcome, part in zip(outcomes, counted, strict=True):
-                outcome.overrule(attended, part)
+                outcome.overrule(rows_with_votes, part)
         return outcomes
     if n_classes == 1:  # no duel or elimination is possible
         combiners = [Plurality()] * len(combiners)
-    # With many classes, room for duels makes for very short chunks.
+    # With many classes, reserving memory for pairwise tables makes the chunks very
+    # small, so reserve it only if a combiner may need it.
     room_for_duels = n_classes < _MANY_CLASSES or any(map(may_hold_duels, combiners))
     chunks = [
         [combiner.hold_elections(chunk, ties) for combiner in combiners]

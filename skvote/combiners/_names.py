@@ -55,7 +55,7 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
 
 
 def _likely_meaning(value: Any) -> str:
-    """Return what to write in place of a value that is no combiner; "" if unknown."""
+    """Suggest a replacement for an invalid combiner; return "" if there is none."""
     if hasattr(value, "predict") or hasattr(value, "decision_function"):
         return f"Stacking({value!r}), from skvote.combiners"
     if not isinstance(value, str):
@@ -68,7 +68,7 @@ def _likely_meaning(value: Any) -> str:
 
 
 def get_fixed_rule(value: Any, parameter: str) -> Combiner:
-    """Return the combiner that a parameter gives, which must need no training."""
+    """Resolve `value` to a combiner, and raise a ValueError if it is trainable."""
     rule = get_combiner(value, parameter)
     if learns(rule):
         raise ValueError(
@@ -79,8 +79,8 @@ def get_fixed_rule(value: Any, parameter: str) -> Combiner:
 
 def name_of(combiner: Combiner) -> str:
     """Return the short name of a built-in with default settings, else the repr."""
-    for name, kind in BY_NAME.items():
-        if type(combiner) is kind and same_settings(combiner, kind()):
+    for name, rule_type in BY_NAME.items():
+        if type(combiner) is rule_type and same_settings(combiner, rule_type()):
             return name
     return " ".join(repr(combiner).split())
 

@@ -13,7 +13,7 @@ ON_THE_TIE_BREAK = " on the tie-break"
 
 
 def standings(values: Array, classes: Array, among: Array | None = None) -> str:
-    """List classes with their values, highest first."""
+    """Format classes (those in the mask `among`) with their values, highest first."""
     order = np.argsort(-values.astype(float), kind="stable")
     if among is not None:
         order = order[among[order]]
@@ -27,7 +27,7 @@ def learnt_weights(weights: Array, members: Array) -> str:
 
 
 def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
-    """Yield each of a forest's kinds, heaviest first, with its probabilities."""
+    """Yield a line per model type of a forest, with its weight and probabilities."""
     for i in np.argsort(-weights, kind="stable"):
         if weights[i]:
             answer = standings(kinds.scores[i, 0].round(3), kinds.classes)
@@ -37,15 +37,15 @@ def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
 
 
 def duel(ballots: Ballots, winner: int, loser: int) -> str:
-    """Describe a duel in the election of one sample."""
+    """Describe the head-to-head vote between two classes on a single sample."""
     winner_keys = ballots.sort_keys[:, :, [winner]]
     loser_keys = ballots.sort_keys[:, :, [loser]]
-    pro = ballots.total(winner_keys > loser_keys).item()
-    contra = ballots.total(winner_keys < loser_keys).item()
+    votes_for = ballots.total(winner_keys > loser_keys).item()
+    votes_against = ballots.total(winner_keys < loser_keys).item()
     # Compared as text, so that rounding cannot turn a draw into a win.
-    verb = "draws with" if f"{pro:.11g}" == f"{contra:.11g}" else "beats"
+    verb = "draws with" if f"{votes_for:.11g}" == f"{votes_against:.11g}" else "beats"
     first, second = ballots.classes[[winner, loser]]
-    return f"{first} {verb} {second}, {pro:.6g} to {contra:.6g}"
+    return f"{first} {verb} {second}, {votes_for:.6g} to {votes_against:.6g}"
 
 
 def choices_by_member(ballots: Ballots) -> str:

@@ -150,9 +150,9 @@ class MinRule(_OrderStatistic, name="min", built_in=True):
 @stable
 def alone_above_half(ballots: Ballots) -> Array:
     """Give a point to a class above 1/2 on a ballot whose others are below 1/2."""
-    # The slack keeps two medians from being tied within rounding.
-    alone = count_true(ballots.confidences >= 0.5, axis=2) == 1
-    return (ballots.confidences > 0.500001) & alone[:, :, None]
+    # The margin above 0.5 prevents two medians from tying within rounding error.
+    has_one_candidate = count_true(ballots.confidences >= 0.5, axis=2) == 1
+    return (ballots.confidences > 0.500001) & has_one_candidate[:, :, None]
 
 
 class MedianRule(_OrderStatistic, name="median", built_in=True):
@@ -181,9 +181,9 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
         order = values.argsort()
         values = np.take_along_axis(values, order, axis=2)
         sorted_weights = np.take_along_axis(ballots.weights.T[:, None], order, axis=2)
-        so_far = sorted_weights.cumsum(axis=2)
+        cumulative_weight = sorted_weights.cumsum(axis=2)
         total = ballots.total_weight[:, :, None]
-        lower = (~exceeds(total / 2, so_far, total)).argmax(axis=2)
-        upper = exceeds(so_far, total / 2, total).argmax(axis=2)
+        lower = (~exceeds(total / 2, cumulative_weight, total)).argmax(axis=2)
+        upper = exceeds(cumulative_weight, total / 2, total).argmax(axis=2)
         middle = np.stack([lower, upper], axis=2)
         return np.take_along_axis(values, middle, axis=2).mean(axis=2)

@@ -60,35 +60,40 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         for challenger in challengers:
             rival = slice(challenger, challenger + 1)
             margin = duel_margins(keys, ballots.weights, champion, rival)[:, 0]
-            drawn = ~exceeds(abs(margin), 0, ballots.total_weight[:, 0])
+            is_draw = ~exceeds(abs(margin), 0, ballots.total_weight[:, 0])
             winner = np.where(margin > 0, champion, challenger)
-            if drawn.any():
+            if is_draw.any():
                 pair = one_hot(champion, n_classes)
-                pair[:, challenger] = drawn
-                winner = np.where(drawn, ties.first(pair, ballots), winner)
+                pair[:, challenger] = is_draw
+                winner = np.where(is_draw, ties.first(pair, ballots), winner)
             loser = champion + challenger - winner
-            yield winner, loser, abs(margin), drawn
+            yield winner, loser, abs(margin), is_draw
             champion = winner
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
+        """Run the duels in agenda order; return the winners, tally and mask of ties.
+
+        A class's tally is the weight of the votes for it in its worst duel.
+        """
         rows = np.arange(ballots.shape[1])
         total = ballots.total_weight
         worst_margin = np.broadcast_to(total, ballots.shape[1:]).copy()
         any_draw = np.zeros(len(rows), dtype=bool)
         winner = np.zeros_like(rows)
-        for winner, loser, margin, drawn in self._duels(ballots, ties):
+        for winner, loser, margin, is_draw in self._duels(ballots, ties):
             worst_margin[rows, loser] = -margin
             worst_margin[rows, winner] = np.minimum(worst_margin[rows, winner], margin)
-            any_draw |= drawn
+            any_draw |= is_draw
         # A draw is harmless if the winner would have beaten any class it met.
         tied = any_draw & unbeaten_rivals(ballots, winner).any(axis=1)
         return winner, np.maximum(total + worst_margin, 0) / 2, tied
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        lasted = np.full(ballots.shape[1:], float(ballots.shape[2]))
+        """Rank the classes by how late they are eliminated."""
+        n_duels_survived = np.full(ballots.shape[1:], float(ballots.shape[2]))
         for number, (_, loser, _, _) in enumerate(self._duels(ballots, ties)):
-            lasted[np.arange(len(lasted)), loser] = number
-        return lasted
+            n_duels_survived[np.arange(len(n_duels_survived)), loser] = number
+        return n_duels_survived
 
     def _columns(self, classes: Array) -> Array:
         """Return the classes' columns in the order of the agenda."""
@@ -126,45 +131,51 @@ class Runoff(RoundBased, name="runoff", built_in=True):
     early_stop = MAJORITY_WINS
 
     def _finalists(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, ...]:
-        """Return the two finalists, and all who had as good a claim as the second."""
+        """Return the two finalists, and a mask of the classes tied for second place."""
         votes = ballots.votes.copy(order="K")
         first = ties.first(leaders(votes), ballots)
         votes[np.arange(len(votes)), first] = -np.inf
-        seconds = leaders(votes)
-        return first, ties.first(seconds, ballots), seconds
+        is_runner_up = leaders(votes)
+        return first, ties.first(is_runner_up, ballots), is_runner_up
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
+        """Run the duel of the finalists; return the winners, tally and mask of ties."""
         rows = np.arange(ballots.shape[1])
         total = ballots.total_weight
-        first, second, seconds = self._finalists(ballots, ties)
+        first, second, is_runner_up = self._finalists(ballots, ties)
         margins = duel_margins(ballots.sort_keys, ballots.weights, first)
-        final = np.full_like(margins, -np.inf)
-        final[rows, first] = (total[:, 0] + margins[rows, second]) / 2
-        final[rows, second] = (total[:, 0] - margins[rows, second]) / 2
-        best = leaders(final)
-        winner = ties.first(best, ballots)
+        final_votes = np.full_like(margins, -np.inf)
+        final_votes[rows, first] = (total[:, 0] + margins[rows, second]) / 2
+        final_votes[rows, second] = (total[:, 0] - margins[rows, second]) / 2
+        is_leader = leaders(final_votes)
+        winner = ties.first(is_leader, ballots)
 
         # A tie for a place in the final matters if the winner might have missed
         # it, or might have met a class that it does not beat.
         in_doubt = (
             (winner == second)
             | leaders(ballots.votes)[rows, second]
-            | (seconds & ~exceeds(margins, 0, total)).any(axis=1)
+            | (is_runner_up & ~exceeds(margins, 0, total)).any(axis=1)
         )
-        tied = several(best) | (several(seconds) & in_doubt)
-        return winner, np.where(final > -np.inf, final.clip(0), ballots.votes), tied
+        tied = several(is_leader) | (several(is_runner_up) & in_doubt)
+        return (
+            winner,
+            np.where(final_votes > -np.inf, final_votes.clip(0), ballots.votes),
+            tied,
+        )
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        lasted = ballots.votes / ballots.total_weight
+        """Rank the two finalists first, and the other classes by share of the vote."""
+        merits = ballots.votes / ballots.total_weight
         for finalist in self._finalists(ballots, ties)[:2]:
-            lasted[np.arange(len(lasted)), finalist] = 2  # above any share of the vote
-        return lasted
+            merits[np.arange(len(merits)), finalist] = 2  # above any share of the vote
+        return merits
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        first, second, seconds = self._finalists(ballots, ties)
-        how = ON_THE_TIE_BREAK if several(seconds)[0] else ""
+        first, second, is_runner_up = self._finalists(ballots, ties)
+        tie_note = ON_THE_TIE_BREAK if several(is_runner_up)[0] else ""
         names = ballots.classes[[first[0], second[0]]]
-        yield f"Finalists: {names[0]} and {names[1]}{how}"
+        yield f"Finalists: {names[0]} and {names[1]}{tie_note}"
         winner = self._run(ballots, ties)[0][0]
         yield f"Final: {duel(ballots, winner, first[0] + second[0] - winner)}"
 
@@ -190,15 +201,16 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's points."""
-        pro, contra = ballots.duels, ballots.duels.swapaxes(1, 2)
+        votes_for, votes_against = ballots.duels, ballots.duels.swapaxes(1, 2)
         if all_equal(ballots.weights):  # whole numbers, so there is no rounding
-            wins = pro > contra
+            wins = votes_for > votes_against
         else:
-            wins = exceeds(pro, contra, ballots.total_weight[:, :, None])
-        won, lost = count_true(wins, axis=2), count_true(wins, axis=1)
-        return (ballots.shape[2] - 1.0 + won - lost) / 2
+            wins = exceeds(votes_for, votes_against, ballots.total_weight[:, :, None])
+        n_won, n_lost = count_true(wins, axis=2), count_true(wins, axis=1)
+        return (ballots.shape[2] - 1.0 + n_won - n_lost) / 2
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
+        """Return the points, plus half of each class's mean vote share in its duels."""
         duels = ballots.duels
         n_members, _, n_classes = ballots.shape
         margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)

@@ -78,10 +78,11 @@ class Majority(Combiner, name="majority", built_in=True):
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        most = self.tally(ballots).max(axis=1)
+        """Mark samples whose leader is neither unanimous nor above the threshold."""
+        leader_votes = self.tally(ballots).max(axis=1)
         total = ballots.total_weight[:, 0]
-        unanimous = ~exceeds(total, most, total)
-        return ~(exceeds(most, self.threshold * total, total) | unanimous)
+        is_unanimous = ~exceeds(total, leader_votes, total)
+        return ~(exceeds(leader_votes, self.threshold * total, total) | is_unanimous)
 
     def rule_for_undecided(self) -> Combiner | None:
         if self.fallback is None:

@@ -129,60 +129,69 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         standing = votes > 0
         while True:
             total = ballots.total_weight[:, 0]
-            over = exceeds(votes.max(axis=1), total / 2, total)
-            over |= standing.sum(axis=1) <= 2
-            best = leaders(votes) & over[:, None]
-            winner = np.where(over, ties.first(best, ballots), -1)
-            weakest = leaders(np.where(standing, -votes, -np.inf)) & ~over[:, None]
+            is_decided = exceeds(votes.max(axis=1), total / 2, total)
+            is_decided |= standing.sum(axis=1) <= 2
+            is_leader = leaders(votes) & is_decided[:, None]
+            winner = np.where(is_decided, ties.first(is_leader, ballots), -1)
+            weakest = (
+                leaders(np.where(standing, -votes, -np.inf)) & ~is_decided[:, None]
+            )
             dropped = ties.last(weakest, ballots)
             yield _Round(rows, standing, votes, winner, weakest, dropped)
 
-            going_on = np.flatnonzero(~over)
-            if not len(going_on):
+            undecided = np.flatnonzero(~is_decided)
+            if not len(undecided):
                 return
-            if len(going_on) < len(rows):
-                rows, ballots = rows[going_on], ballots.take(going_on)
-            standing = standing[going_on]
-            standing[np.arange(len(rows)), dropped[going_on]] = False
+            if len(undecided) < len(rows):
+                rows, ballots = rows[undecided], ballots.take(undecided)
+            standing = standing[undecided]
+            standing[np.arange(len(rows)), dropped[undecided]] = False
             votes = votes_among(ballots.places, ballots.weights, standing)
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
+        """Run all elimination rounds; return the winners, tally and mask of ties.
+
+        A sample counts as tied if a tie-break in any round could change its winner.
+        """
         n_samples = ballots.shape[1]
         ballots = merge_equal(ballots)
         winner = np.zeros(n_samples, dtype=np.intp)
         tally = np.zeros(ballots.shape[1:])
-        drawn = np.zeros(n_samples, dtype=bool)
+        is_draw = np.zeros(n_samples, dtype=bool)
         # A sample is in doubt once a tie-break on who drops out could matter.
-        doubt = np.zeros(n_samples, dtype=bool)
+        is_in_doubt = np.zeros(n_samples, dtype=bool)
         votes_at_first_doubt = np.zeros(ballots.shape[1:])
         for step in self._rounds(ballots, ties):
             rows = step.rows
-            over = step.winner >= 0
+            is_decided = step.winner >= 0
             winner[rows] = step.winner
             tally[rows] = np.where(step.standing, step.votes, tally[rows])
-            drawn[rows[over]] = several(leaders(step.votes[over]))
-            newly_in_doubt = np.flatnonzero(~over & ~doubt[rows])
+            is_draw[rows[is_decided]] = several(leaders(step.votes[is_decided]))
+            newly_in_doubt = np.flatnonzero(~is_decided & ~is_in_doubt[rows])
             newly_in_doubt = newly_in_doubt[_order_may_matter(step, newly_in_doubt)]
-            doubt[rows[newly_in_doubt]] = True
+            is_in_doubt[rows[newly_in_doubt]] = True
             votes_at_first_doubt[rows[newly_in_doubt]] = step.votes[newly_in_doubt]
 
         # Whoever drops out, a class with over a third of the vote reaches the
         # final; if it also beats every class in a duel, it wins there.
         total = ballots.total_weight[:, 0]
         winner_votes = votes_at_first_doubt[np.arange(n_samples), winner]
-        finalist = np.flatnonzero(exceeds(winner_votes, total / 3, total))
-        if len(finalist):
-            rivals = unbeaten_rivals(ballots.take(finalist), winner[finalist])
-            doubt[finalist] = rivals.any(axis=1)
-        return winner, tally, drawn | doubt
+        sure_finalist_rows = np.flatnonzero(exceeds(winner_votes, total / 3, total))
+        if len(sure_finalist_rows):
+            rivals = unbeaten_rivals(
+                ballots.take(sure_finalist_rows), winner[sure_finalist_rows]
+            )
+            is_in_doubt[sure_finalist_rows] = rivals.any(axis=1)
+        return winner, tally, is_draw | is_in_doubt
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        lasted = np.zeros(ballots.shape[1:])
-        for number, step in enumerate(self._rounds(ballots, ties), start=1):
+        """Rank the classes by the last round they reach, then by vote share in it."""
+        merits = np.zeros(ballots.shape[1:])
+        for round_number, step in enumerate(self._rounds(ballots, ties), start=1):
             share = step.votes / ballots.total_weight[step.rows]
-            so_far = lasted[step.rows]
-            lasted[step.rows] = np.where(step.standing, number + share, so_far)
-        return lasted
+            previous = merits[step.rows]
+            merits[step.rows] = np.where(step.standing, round_number + share, previous)
+        return merits
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         classes = ballots.classes
@@ -198,16 +207,22 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
                 yield f"Transfers: {standings(gains, classes, gained)}"
                 yield f"Round {number}: {standings(votes, classes, standing)}"
             if step.winner[0] < 0:
-                how = ON_THE_TIE_BREAK if several(step.weakest)[0] else ""
-                yield f"{classes[step.dropped[0]]} is eliminated{how}"
+                tie_note = ON_THE_TIE_BREAK if several(step.weakest)[0] else ""
+                yield f"{classes[step.dropped[0]]} is eliminated{tie_note}"
             previous_votes = votes
 
 
 def _order_may_matter(step: _Round, rows: Array) -> Array:
-    """Mark where the weakest are tied, unless they all go out in any order."""
+    """Mark the `rows` in which a tie for last place could affect the result.
+
+    The tie is harmless if the tied classes together have fewer votes than the next
+    class, since all of them are then eliminated in any order.
+    """
     weakest, votes = step.weakest[rows], step.votes[rows]
-    pooled = (votes * weakest).sum(axis=1)
+    weakest_total = (votes * weakest).sum(axis=1)
     others = step.standing[rows] & ~weakest
     next_weakest = np.where(others, votes, np.inf).min(axis=1)
-    doomed = others.any(axis=1) & exceeds(next_weakest, pooled, pooled)
-    return several(weakest) & ~doomed
+    all_drop_out = others.any(axis=1) & exceeds(
+        next_weakest, weakest_total, weakest_total
+    )
+    return several(weakest) & ~all_drop_out

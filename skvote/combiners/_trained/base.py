@@ -88,14 +88,18 @@ class TrainedCombiner(Combiner):
             _refuse_repeated_features(evidence)
         ballots = evidence.ballots
         n_samples = len(evidence.truth)
-        useful = np.flatnonzero(evidence.presence.any(axis=0))
-        if not len(useful):
+        usable_rows = np.flatnonzero(evidence.presence.any(axis=0))
+        if not len(usable_rows):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
         for rule in with_wrapped(self):
             rule.check_settings(ballots.classes)
         state_before = dict(vars(self))
         try:
-            self.learn(evidence if len(useful) == n_samples else evidence.take(useful))
+            self.learn(
+                evidence
+                if len(usable_rows) == n_samples
+                else evidence.take(usable_rows)
+            )
         except BaseException:
             self.__dict__ = state_before
             raise
@@ -103,24 +107,24 @@ class TrainedCombiner(Combiner):
         return self
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
-        """Return ballots with named members in the order of `fit`; refuse others."""
+        """Reorder members and classes as in `fit`; raise if they do not match."""
         if not hasattr(self, "n_members_"):
             check_is_fitted(self)
             return ballots
-        kind = type(self).__name__
+        class_name = type(self).__name__
         names = getattr(self, "members_", None)
-        ballots = in_training_order(ballots, names, self.classes_, kind)
+        ballots = in_training_order(ballots, names, self.classes_, class_name)
         same_classes = same_labels(ballots.classes, self.classes_)
         if ballots.shape[0] != self.n_members_ or not same_classes:
             raise ValueError(
-                f"{kind} was trained on {self.n_members_} members and classes "
+                f"{class_name} was trained on {self.n_members_} members and classes "
                 f"{self.classes_}, but these ballots have {ballots.shape[0]} members "
                 f"and classes {ballots.classes}."
             )
         return ballots
 
     def _note_ballots(self, ballots: Ballots) -> None:
-        """Keep the classes, members and settings that later counts must match."""
+        """Record the classes, members and parameters that later calls must match."""
         self.classes_ = ballots.classes
         self.n_members_ = ballots.shape[0]
         self.members_ = names_of(ballots)
@@ -148,12 +152,14 @@ class TrainedCombiner(Combiner):
         return self._tally(self.match_ballots(ballots))
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Score ballots that are in the order of training. Built-ins write this."""
+        """Score ballots that are already in training order. Built-ins override this."""
         return super().tally(ballots)
 
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        at_fit = getattr(self, "_settings_", {})
-        if not same_settings(at_fit, {name: getattr(self, name) for name in at_fit}):
+        params_at_fit = getattr(self, "_settings_", {})
+        if not same_settings(
+            params_at_fit, {name: getattr(self, name) for name in params_at_fit}
+        ):
             raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
         return super().hold_elections(on_entry(self, ballots), ties)
 
@@ -167,13 +173,14 @@ class ClassLearner(TrainedCombiner):
     fallback_note = "Training had no example of the winner, so the sum rule decides"
 
     def _note_unlearnt(self, evidence: Evidence) -> None:
-        """Keep a mask of the classes of which training has no example."""
+        """Record a mask of the classes that have no training rows."""
         n_classes = evidence.ballots.shape[2]
         self._unlearnt_ = np.bincount(evidence.truth, minlength=n_classes) == 0
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
+        """Mark the samples where the sum rule elects a class unseen in training."""
         if not self._unlearnt_.any():
             return super().find_undecided(ballots, ties, picked)
         return self._unlearnt_[SumRule().pick_winners(ballots, ties).winner]
@@ -199,14 +206,14 @@ def are_interchangeable(ballots: Ballots) -> bool:
 
 
 def _refuse_repeated_features(evidence: Evidence) -> None:
-    """Look for repeats, if the ballots have their X and nobody has looked yet."""
+    """Raise if many rows are duplicates, unless X is absent or already checked."""
     ballots = evidence.ballots
     if not row_facts(ballots).are_checked and ballots.features is not None:
         refuse_repeats_under_a_promise(ballots.features, evidence.truth)
 
 
 def side_by_side(values: Array) -> Array:
-    """Put all members' values for a sample into one row."""
+    """Reshape (n_members, n_samples, k) to (n_samples, n_members * k)."""
     return values.swapaxes(0, 1).reshape(values.shape[1], -1)
 
 
@@ -220,7 +227,7 @@ def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
 
 
 def known_positions(combiner: Combiner, names: Array) -> Array:
-    """Return where a combiner has each of these members.
+    """Return the index of each named member in the combiner's training order.
 
     A combiner that the user trained may know an ensemble's members in another order.
     """
@@ -231,7 +238,7 @@ def known_positions(combiner: Combiner, names: Array) -> Array:
 
 
 def read_for(combiner: Combiner, outputs: Any, stated: dict[str, Any]) -> Ballots:
-    """Read saved outputs. A trained combiner reads them as it did in its training."""
+    """Convert saved outputs to ballots, parsed as when the combiner was trained."""
     if (classes := getattr(combiner, "classes_", None)) is None:
         return as_ballots(outputs, stated)
     return as_ballots(

@@ -71,6 +71,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     _pool_: KindPool | NoPool = NoPool()
 
     def learn(self, evidence: Evidence) -> None:
+        """Fit the members' mixture weights, then the softmax that calibrates them."""
         self._pool_ = pool_for(evidence.ballots)
         evidence = self._pool_.evidence_of_voices(evidence)
         self.pooled_ = are_interchangeable(evidence.ballots)
@@ -82,20 +83,25 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self._factors_ = np.ones(ballots.shape[0])
         if not self.pooled_:
             likelihood = evidence.for_true_class(probabilities)
-            # With gaps, any member may be the only one present, so all keep a say.
-            least = 0.0 if self._complete_ else 0.01
-            self._factors_ = fit_mixture(likelihood, ballots.weights, counts, least)
+            # If members can be absent, any member may be the only voter on a sample, so
+            # every factor must stay positive.
+            min_factor = 0.0 if self._complete_ else 0.01
+            self._factors_ = fit_mixture(
+                likelihood, ballots.weights, counts, min_factor
+            )
         terms = np.concatenate(
             [self._terms(chunk) for chunk in in_chunks(ballots)], axis=2
         )
         slopes, self._offsets_ = fit_softmax(terms, truth, counts)
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
-        parts = self._factors_
+        contributions = self._factors_
         if not self.pooled_:
-            in_mixture = shares(self._factors_ * ballots.weights.mean(axis=1))
-            parts = in_mixture * max(self._slopes_.sum(), 1e-9) + self._exponents_
-            self._factors_ = self._factors_ * (in_mixture > 0)
-        self.weights_ = shares(self._pool_.spread_over_members(parts))
+            mixture_shares = shares(self._factors_ * ballots.weights.mean(axis=1))
+            contributions = (
+                mixture_shares * max(self._slopes_.sum(), 1e-9) + self._exponents_
+            )
+            self._factors_ = self._factors_ * (mixture_shares > 0)
+        self.weights_ = shares(self._pool_.spread_over_members(contributions))
 
     def _mixture(self, ballots: Ballots) -> Array:
         """Return the members' mean probabilities, under the learnt weights."""
@@ -108,18 +114,22 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         """Return what is added to the mixture before its logarithm is taken."""
         if not self.pooled_:
             return MIXTURE_FLOOR
-        # A zero says less from the few who vote out of bag.
+        # With few voters, as out of bag, a zero is weak evidence: raise the floor.
         return 0.1 / n_classes**0.5 / present.sum(axis=0)
 
     def _boost(self, present: Array) -> Any:
-        """Return the factor by which the present members make up for absent ones."""
+        """Return the factor that scales up the exponents to offset absent members."""
         if self.pooled_ or not self._complete_:
             return 1.0
         present_total = self._exponents_ @ present
         return self._exponents_.sum() / np.where(present_total > 0, present_total, 1)
 
     def _terms(self, ballots: Ballots) -> Array:
-        """Return what the softmax adds up: shape (n_terms, n_classes, n_samples)."""
+        """Return the softmax's input terms, of shape (n_terms, n_classes, n_samples).
+
+        The terms are the log of the mixture, the scaled mixture, and each member's log
+        probabilities (or their mean, if the members are pooled).
+        """
         n_members, n_samples, n_classes = ballots.shape
         mixture = self._mixture(ballots).T
         present = ballots.weights > 0
@@ -183,7 +193,7 @@ class BlendFormula(NamedTuple):
 
 
 def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
-    """Return a blend's numbers, for members with these weights."""
+    """Return a fitted blend's coefficients, for members with the given weights."""
     kinds = blend._pool_.kinds if isinstance(blend._pool_, KindPool) else None
     if kinds is not None:
         weights = np.ones(len(blend._factors_))

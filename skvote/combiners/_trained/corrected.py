@@ -42,7 +42,10 @@ class CorrectedBlend(ClassLearner, built_in=True):
         self.learn_from(evidence, try_parts(sample, sample.cross_validate(Blend())))
 
     def learn_from(self, evidence: Evidence, tried: Evidence) -> "CorrectedBlend":
-        """Learn, given what `try_parts` returned."""
+        """Train both parts on `evidence`, and the correction on `tried`.
+
+        `tried` holds the parts' cross-validated support, as returned by `try_parts`.
+        """
         self._note_ballots(evidence.ballots)
         self._note_unlearnt(evidence)
         self.correction_ = tried.train(Correction())
@@ -74,7 +77,7 @@ class CorrectedBlend(ClassLearner, built_in=True):
 
 
 class Correction(TrainedCombiner, built_in=True):
-    """Starts from the first member's probabilities, and adds what the others know."""
+    """Adjusts the first member's probabilities with those of the other members."""
 
     def learn(self, evidence: Evidence) -> None:
         terms = self._terms(evidence.ballots)
@@ -83,7 +86,7 @@ class Correction(TrainedCombiner, built_in=True):
         )
 
     def _terms(self, ballots: Ballots) -> Array:
-        """Return what the softmax adds up: shape (n_terms, n_classes, n_samples)."""
+        """Return the softmax's input terms: (n_terms, n_classes, n_samples)."""
         first, others = np.split(ballots.scores.swapaxes(1, 2).copy(), [1])
         return np.vstack(
             [np.log(first + BLEND_FLOOR), np.log(others + PART_FLOOR), STRETCH * others]

@@ -24,11 +24,11 @@ from .._training.panel import Panel, totals_by_class
 from .base import TrainedCombiner
 
 _ONE_ACCURACY = 1e6  # so much shrinkage leaves nothing else of a confusion matrix
-# The logarithm of the factor that one more right label earns a reading of the votes.
+# Each correctly predicted label adds this much to the log weight of a candidate model.
 _PER_LABEL = 0.3
 # Votes that vary over this many times as much as independent ones show shared errors.
 _MOST_DISPERSION = 1.25
-# With this many labels, a simpler reading starts with half the usual one's weight.
+# With this many labels, a simpler model's prior weight is half the main model's.
 _LABELS_FOR_HALF = 50
 
 
@@ -160,6 +160,11 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         return self
 
     def _learn(self, votes: Votes) -> None:
+        """Fit the confusion matrices, priors and member weights by EM.
+
+        With shrinkage, near-duplicate members are down-weighted. If errors look
+        correlated, EM is rerun with the winners of clear votes held fixed.
+        """
         n_classes = votes.n_classes
         undiscounted = votes
         self._panel_ = None
@@ -168,12 +173,12 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             discounted = self._panel_.discounted(votes.weighted, n_classes)
             votes = votes._replace(weighted=discounted)
         belief, self.n_iter_ = self._maximise(votes, self.shrinkage, None)
-        usual = estimate(votes, belief, self.shrinkage, self.alpha)
-        if self._panel_ and dispersion(votes, belief, usual[0]) > _MOST_DISPERSION:
+        fitted = estimate(votes, belief, self.shrinkage, self.alpha)
+        if self._panel_ and dispersion(votes, belief, fitted[0]) > _MOST_DISPERSION:
             self._panel_ = self._panel_._replace(keeps_leads=True)
             belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
-            usual = estimate(votes, belief, self.shrinkage, self.alpha)
-        self.confusion_, self.priors_ = usual
+            fitted = estimate(votes, belief, self.shrinkage, self.alpha)
+        self.confusion_, self.priors_ = fitted
         independence = 1 if self._panel_ is None else self._panel_.independence
         self.weights_ = shares(trust(votes, belief) * independence)
         if self._panel_ is not None and (votes.truth >= 0).any():
@@ -182,83 +187,91 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
     def _tested(
         self, panel: Panel, votes: Votes, belief: Array, undiscounted: Votes
     ) -> Panel:
-        """Add simpler readings of the votes, weighted by the labels they get right.
+        """Return `panel` with simpler models added, weighted by accuracy on labels.
 
-        The simplest takes the `undiscounted` votes, in which near copies count in full.
+        One model uses the `undiscounted` votes, where near-duplicates count in full.
         """
-        simple = self._maximise(undiscounted, _ONE_ACCURACY, None)[0]
-        labelled = belief * (votes.truth >= 0)[:, None]
-        # A reading is the votes, the belief and the shrinkage to estimate from.
-        others = [
-            (undiscounted, simple, _ONE_ACCURACY),
-            (votes, labelled, _ONE_ACCURACY),
-            (votes, labelled, self.shrinkage),
+        simple_belief = self._maximise(undiscounted, _ONE_ACCURACY, None)[0]
+        labelled_belief = belief * (votes.truth >= 0)[:, None]
+        # Each model is given by the votes, posterior and shrinkage to estimate it from.
+        simpler_models = [
+            (undiscounted, simple_belief, _ONE_ACCURACY),
+            (votes, labelled_belief, _ONE_ACCURACY),
+            (votes, labelled_belief, self.shrinkage),
         ]
         n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
-        n_right += [self._n_right(*reading, panel=None) for reading in others]
-        readiness = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
-        before_labels = np.log([1, *[readiness] * len(others)])
+        n_right += [self._n_right(*model, panel=None) for model in simpler_models]
+        prior_weight = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
+        log_prior = np.log([1, *[prior_weight] * len(simpler_models)])
         return panel._replace(
-            parts=softmax(before_labels + _PER_LABEL * np.array(n_right)),
-            others=[estimate(*reading, self.alpha)[0] for reading in others],
+            parts=softmax(log_prior + _PER_LABEL * np.array(n_right)),
+            others=[estimate(*model, self.alpha)[0] for model in simpler_models],
         )
 
     def _maximise(
         self, votes: Votes, shrinkage: float, panel: Panel | None
     ) -> tuple[Array, int]:
-        """Return the belief in each sample's classes, and the rounds that it took."""
+        """Run EM; return each sample's class posterior and the number of iterations.
+
+        Labelled samples keep their starting value, as do samples with only unreliable
+        votes and, if `panel` is given, samples with a clear lead.
+        """
         n_classes = votes.n_classes
-        known = votes.truth >= 0
+        is_labelled = votes.truth >= 0
         start = shares(totals_by_class(votes.weighted, np.ones(len(votes.one_class))))
-        fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
+        is_fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
         if self._panel_ is not None:
-            fixed |= self._panel_.unchecked_rows(votes.plain, n_classes)
+            is_fixed |= self._panel_.unchecked_rows(votes.plain, n_classes)
         if panel is not None:
-            totals, clear = panel.clear_leads(votes.weighted, n_classes)
-            start[clear] = one_hot(totals[clear].argmax(axis=1), n_classes)
-            fixed[clear] = True
-        start[known] = one_hot(votes.truth[known], n_classes)
-        rows = np.flatnonzero(fixed | known)
+            totals, clear_rows = panel.clear_leads(votes.weighted, n_classes)
+            start[clear_rows] = one_hot(totals[clear_rows].argmax(axis=1), n_classes)
+            is_fixed[clear_rows] = True
+        start[is_labelled] = one_hot(votes.truth[is_labelled], n_classes)
+        fixed_rows = np.flatnonzero(is_fixed | is_labelled)
         belief = start
         n_iter = 1
         while n_iter < self.max_iter:
             confusion, priors = estimate(votes, belief, shrinkage, self.alpha)
-            before = belief
+            previous = belief
             belief = posterior(votes.weighted, confusion, priors)
-            belief[rows] = start[rows]
+            belief[fixed_rows] = start[fixed_rows]
             n_iter += 1
-            if abs(belief - before).max() <= self.tol:
+            if abs(belief - previous).max() <= self.tol:
                 break
         return belief, n_iter
 
     def _n_right(
         self, votes: Votes, belief: Array, shrinkage: float, panel: Panel | None
     ) -> float:
-        """Count the known labels that estimates made without them get right."""
-        known = np.flatnonzero(votes.truth >= 0)
+        """Return the cross-validated, weighted count of correctly predicted labels."""
+        labelled_rows = np.flatnonzero(votes.truth >= 0)
         n_right = 0.0
-        for fold in range(min(N_FOLDS, len(known))):
-            rows = known[fold::N_FOLDS]
+        for fold in range(min(N_FOLDS, len(labelled_rows))):
+            rows = labelled_rows[fold::N_FOLDS]
             belief_in_rest = belief.copy()
             belief_in_rest[rows] = 0
-            cast = votes.weighted[rows]
+            test_votes = votes.weighted[rows]
             confusion, priors = estimate(votes, belief_in_rest, shrinkage, self.alpha)
-            support = posterior(cast, confusion, None if panel is None else priors)
+            support = posterior(
+                test_votes, confusion, None if panel is None else priors
+            )
             if panel is not None:
-                support = panel.keeping_leads(cast, support)
+                support = panel.keeping_leads(test_votes, support)
             is_right = support.argmax(axis=1) == votes.truth[rows]
             n_right += is_right @ votes.counted[rows, 0]
-        return n_right / votes.counted[known].mean().clip(1e-300)
+        return n_right / votes.counted[labelled_rows].mean().clip(1e-300)
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
         """Return ballots in the order of `fit`. A table's new members come last."""
-        known = getattr(self, "members_", None)
+        fitted_names = getattr(self, "members_", None)
         has_named_raters = (
             row_facts(ballots).are_from_a_table and member_facts(ballots).are_named
         )
-        if known is None or not has_named_raters:
+        if fitted_names is None or not has_named_raters:
             return super().match_ballots(ballots)
-        names = np.fromiter(dict.fromkeys([*known, *ballots.members]), dtype=object)
+        names = np.fromiter(
+            dict.fromkeys([*fitted_names, *ballots.members]), dtype=object
+        )
         return in_training_order(
             ballots, names, self.classes_, "DawidSkene", may_lack_members=True
         )
@@ -270,15 +283,20 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         if panel is None:
             return posterior(undiscounted, self.confusion_, self.priors_)
         votes = panel.discounted(undiscounted, len(self.priors_))
-        usual = posterior(votes, self.confusion_, self.priors_)
-        usual = panel.keeping_leads(votes, usual)
-        # Each reading gets the votes that `_tested` gave it.
-        readings = zip([undiscounted, votes, votes], panel.others, strict=False)
-        others = [posterior(cast, confusion, None) for cast, confusion in readings]
-        support = np.tensordot(panel.parts, [usual, *others], axes=1)
-        lone = np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
-        if lone.size:
-            support[lone] = totals_by_class(plain[lone], np.ones(ballots.shape[0]))
+        main_posterior = posterior(votes, self.confusion_, self.priors_)
+        main_posterior = panel.keeping_leads(votes, main_posterior)
+        # Each simpler model gets the same form of the votes as in `_tested`.
+        simpler_models = zip([undiscounted, votes, votes], panel.others, strict=False)
+        others = [
+            posterior(model_votes, confusion, None)
+            for model_votes, confusion in simpler_models
+        ]
+        support = np.tensordot(panel.parts, [main_posterior, *others], axes=1)
+        lone_voter_rows = np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
+        if lone_voter_rows.size:
+            support[lone_voter_rows] = totals_by_class(
+                plain[lone_voter_rows], np.ones(ballots.shape[0])
+            )
         return support
 
     def check_settings(self, classes: Array) -> None:

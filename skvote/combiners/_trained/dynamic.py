@@ -66,15 +66,19 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         self.competence = competence
 
     def learn(self, evidence: Evidence) -> None:
+        """Index the training rows, and store each member's vote on each row."""
         ballots = evidence.ballots
         if ballots.features is not None:
             self.space_ = "features"
         else:
             self.space_ = "ballots" if is_complete(ballots) else "mean ballot"
-        # Enough neighbours to find nearly every member n_neighbors of its own.
+        # If members can be absent, fetch extra neighbours, so that nearly every member
+        # has voted on `n_neighbors` of them.
         attendance = (ballots.weights > 0).mean()
-        wanted = self.n_neighbors * (1 if is_complete(ballots) else 2 / attendance)
-        self._index_rows(self._points(ballots), int(wanted))
+        n_candidates = self.n_neighbors * (
+            1 if is_complete(ballots) else 2 / attendance
+        )
+        self._index_rows(self._points(ballots), int(n_candidates))
         self._votes_, self._cast_ = tabulate_votes(
             (chunk.first_choices, chunk.weights > 0) for chunk in in_chunks(ballots)
         )
@@ -91,23 +95,26 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
 
     def _competence(self, ballots: Ballots) -> Array:
         """Return each member's local accuracy: shape (n_members, n_samples)."""
-        near = self._nearest(self._points(ballots))
-        truth = self._truth_[near]
+        neighbours = self._nearest(self._points(ballots))
+        truth = self._truth_[neighbours]
         votes = self._votes_
-        counts = 1.0 if self._counts_ is None else self._counts_[near]
+        counts = 1.0 if self._counts_ is None else self._counts_[neighbours]
         accuracy = np.zeros(ballots.shape[:2])
         for member in np.flatnonzero(ballots.weights.any(axis=1)):
-            cast = self._cast_[member, near]
-            reached = ((cast > 0) * counts).cumsum(axis=1)
-            counted = np.diff(np.minimum(reached, self.n_neighbors), prepend=0)
-            right = votes[cast, truth]
-            judged = 1.0
+            vote_ids = self._cast_[member, neighbours]
+            # Use only the nearest `n_neighbors` rows on which this member voted.
+            cumulative_count = ((vote_ids > 0) * counts).cumsum(axis=1)
+            neighbour_weights = np.diff(
+                np.minimum(cumulative_count, self.n_neighbors), prepend=0
+            )
+            correct = votes[vote_ids, truth]
+            relevance = 1.0
             if self.competence == "class":
                 choices = ballots.first_choices[member]
-                right = right * np.take_along_axis(choices, truth, axis=1)
-                judged = np.einsum("nkc,nc->nk", votes[cast], choices)
-            hits = (counted * right).sum(axis=1)
-            tries = (counted * judged).sum(axis=1)
+                correct = correct * np.take_along_axis(choices, truth, axis=1)
+                relevance = np.einsum("nkc,nc->nk", votes[vote_ids], choices)
+            hits = (neighbour_weights * correct).sum(axis=1)
+            tries = (neighbour_weights * relevance).sum(axis=1)
             np.divide(hits, tries, out=accuracy[member], where=tries > 0)
         return accuracy
 
@@ -133,20 +140,21 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
 
 
 def tabulate_votes(chunks: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Return the votes that occur, and each member's row in that table per sample.
+    """Return a table of distinct votes, and each member's index into it per sample.
 
-    A chunk holds first choices and who was present. Row 0 is for the absent.
+    Each chunk is a pair of first choices and a mask of present members. Row 0 of the
+    table means absent; one row per class follows, then the votes split between classes.
     """
-    cast, split_votes, is_split = [], [], []
+    vote_ids, split_votes, is_split = [], [], []
     for votes, present in chunks:
         n_classes = votes.shape[2]
-        cast.append((1 + votes.argmax(axis=2)) * present)
+        vote_ids.append((1 + votes.argmax(axis=2)) * present)
         is_split.append((present & (votes.max(axis=2) < 1)).T)
         split_votes.append(votes.swapaxes(0, 1)[is_split[-1]])
     splits, split_number = np.unique(
         np.vstack(split_votes), axis=0, return_inverse=True
     )
     table = np.vstack([np.zeros(n_classes), np.eye(n_classes), splits])
-    entries = np.hstack(cast).astype(np.min_scalar_type(len(table)))
+    entries = np.hstack(vote_ids).astype(np.min_scalar_type(len(table)))
     entries.T[np.vstack(is_split)] = 1 + n_classes + split_number.ravel()
     return table, entries

@@ -29,25 +29,26 @@ class KernelStacker(TrainedCombiner, built_in=True):
     tally_name = "By rows with similar ballots"
 
     def learn(self, evidence: Evidence) -> None:
+        """Scale the ballots' features, pick landmarks and fit the ridge regression."""
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._voters_ = evidence.ballots.weights.any(axis=1)
         n_members, _, n_classes = evidence.ballots.shape
-        width = (len(_POOLED) if self.pooled_ else n_members) * n_classes
-        evidence = evidence.affordable(max(width, _N_LANDMARKS))
+        n_features = (len(_POOLED) if self.pooled_ else n_members) * n_classes
+        evidence = evidence.affordable(max(n_features, _N_LANDMARKS))
         ballots, counts = evidence.ballots, evidence.counts
         points = np.vstack([self._points(chunk) for chunk in in_chunks(ballots)])
-        share = counts / counts.sum()
-        self._centre_ = share @ points
+        row_shares = counts / counts.sum()
+        self._centre_ = row_shares @ points
         points -= self._centre_
         # Pooled columns differ in their units; members' probabilities do not.
-        spread = share @ points**2
+        variance = row_shares @ points**2
         if not self.pooled_:
-            spread = spread.mean()
-        self._scale_ = (2 * points.shape[1] * (spread + 1e-12)) ** -0.5
+            variance = variance.mean()
+        self._scale_ = (2 * points.shape[1] * (variance + 1e-12)) ** -0.5
         points *= self._scale_
         self._landmarks_ = _distinct_sample(points)
         targets = one_hot(evidence.truth, ballots.shape[2])
-        self._priors_ = share @ targets
+        self._priors_ = row_shares @ targets
         root_counts = np.sqrt(counts)[:, None]
         self._coef_ = _ridge(
             _similarity(points, self._landmarks_) * root_counts,
@@ -67,10 +68,13 @@ class KernelStacker(TrainedCombiner, built_in=True):
         return side_by_side(np.sqrt(filled))
 
     def _tally(self, ballots: Ballots) -> Array:
+        """Return the regression's prediction for each class, clipped at 0."""
         *_, centre, scale, landmarks, coef, priors = kernel_formula(self)
         points = (self._points(ballots) - centre) * scale
-        runs = gen_batches(len(points), _ROWS_IN_CACHE)
-        totals = np.vstack([_similarity(points[run], landmarks) @ coef for run in runs])
+        batches = gen_batches(len(points), _ROWS_IN_CACHE)
+        totals = np.vstack(
+            [_similarity(points[batch], landmarks) @ coef for batch in batches]
+        )
         return (totals + priors).clip(0)
 
 
@@ -87,7 +91,7 @@ class KernelFormula(NamedTuple):
 
 
 def kernel_formula(stacker: KernelStacker) -> KernelFormula:
-    """Return a kernel stacker's numbers."""
+    """Return a fitted kernel stacker's coefficients."""
     return KernelFormula(
         _POOLED,
         stacker._voters_,
@@ -123,16 +127,20 @@ def _similarity(points: Array, landmarks: Array) -> Array:
 def _ridge(
     similarity: Array, among_landmarks: Array, targets: Array, n_rows: float
 ) -> Array:
-    """Return the landmarks' coefficients, under the best of the penalties.
+    """Return the ridge coefficients of the landmarks, for the best penalty.
 
     Generalised cross-validation picks the penalty (Golub, Heath and Wahba, 1979).
     """
     metric = among_landmarks + 1e-6 * np.eye(len(among_landmarks))
-    strengths, axes = eigh(similarity.T @ similarity, metric)
-    strengths = strengths.clip(0)
-    aligned = axes.T @ (similarity.T @ targets)
-    damped = strengths + _PENALTIES[:, None]
-    explained = (2 * damped - strengths) / damped**2 @ (aligned**2).sum(axis=1)
-    freedom = n_rows - (strengths / damped).sum(axis=1)
-    errors = ((targets**2).sum() - explained) / freedom**2
-    return axes @ (aligned / damped[errors.argmin(), :, None])
+    eigenvalues, eigenvectors = eigh(similarity.T @ similarity, metric)
+    eigenvalues = eigenvalues.clip(0)
+    projected_targets = eigenvectors.T @ (similarity.T @ targets)
+    penalised = eigenvalues + _PENALTIES[:, None]
+    explained = (
+        (2 * penalised - eigenvalues)
+        / penalised**2
+        @ (projected_targets**2).sum(axis=1)
+    )
+    residual_dof = n_rows - (eigenvalues / penalised).sum(axis=1)
+    gcv_errors = ((targets**2).sum() - explained) / residual_dof**2
+    return eigenvectors @ (projected_targets / penalised[gcv_errors.argmin(), :, None])

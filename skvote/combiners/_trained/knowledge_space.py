@@ -51,26 +51,34 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
         self.fallback = fallback
 
     def learn(self, evidence: Evidence) -> None:
+        """Count how often each class is true for each distinct tuple of votes."""
         if not is_complete(evidence.ballots):
             raise ValueError(
                 "BehaviorKnowledgeSpace needs every member's vote on each row, but "
                 "some members are absent from some rows, as in out-of-bag ballots."
             )
-        self._tuples_, cell = np.unique(_tuples(evidence.ballots), return_inverse=True)
+        self._tuples_, tuple_index = np.unique(
+            _tuples(evidence.ballots), return_inverse=True
+        )
         self.counts_ = np.zeros((len(self._tuples_), evidence.ballots.shape[2]))
-        np.add.at(self.counts_, (cell, evidence.truth), evidence.presence.max(axis=0))
+        np.add.at(
+            self.counts_, (tuple_index, evidence.truth), evidence.presence.max(axis=0)
+        )
 
     def _look_up(self, ballots: Ballots) -> Array:
         """Return the counts for each sample's tuple; zeros if it is new."""
         tuples = _tuples(ballots)
-        cell = np.searchsorted(self._tuples_[:-1], tuples)
-        return self.counts_[cell] * (self._tuples_[cell] == tuples)[:, None]
+        # Leaving out the last tuple keeps the index in bounds.
+        tuple_index = np.searchsorted(self._tuples_[:-1], tuples)
+        return (
+            self.counts_[tuple_index] * (self._tuples_[tuple_index] == tuples)[:, None]
+        )
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return how often each class was true after the same votes."""
         counts = self._look_up(ballots)
-        seen = counts.any(axis=1, keepdims=True)
-        return np.where(seen, counts, self.rule_for_undecided().tally(ballots))
+        is_seen = counts.any(axis=1, keepdims=True)
+        return np.where(is_seen, counts, self.rule_for_undecided().tally(ballots))
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome

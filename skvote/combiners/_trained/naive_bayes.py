@@ -55,11 +55,14 @@ class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
         self.alpha = alpha
 
     def learn(self, evidence: Evidence) -> None:
+        """Estimate the smoothed confusion matrices and the class priors."""
         self._note_unlearnt(evidence)
         counts = evidence.per_class(evidence.ballots.first_choices)
         self.confusion_ = shares(counts + self.alpha)
-        sizes = np.bincount(evidence.truth, evidence.sample_weight, counts.shape[1])
-        self.prior_ = shares(np.where(sizes > 0, sizes, self.alpha))
+        class_sizes = np.bincount(
+            evidence.truth, evidence.sample_weight, counts.shape[1]
+        )
+        self.prior_ = shares(np.where(class_sizes > 0, class_sizes, self.alpha))
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""

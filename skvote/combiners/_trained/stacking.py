@@ -84,16 +84,17 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         self.passthrough = passthrough
 
     def learn(self, evidence: Evidence) -> None:
+        """Fit the scaler and the final classifier on features of the ballots."""
         ballots, weight = evidence.ballots, evidence.sample_weight
-        pools = are_interchangeable(ballots) or not is_complete(ballots)
-        self.pooled_ = pools if is_auto(self.pool) else bool(self.pool)
+        should_pool = are_interchangeable(ballots) or not is_complete(ballots)
+        self.pooled_ = should_pool if is_auto(self.pool) else bool(self.pool)
         self._note_unlearnt(evidence)
         self._voters_ = ballots.weights.sum(axis=1) > 0
         with_margins = member_facts(ballots).with_margins
         self._has_margins_ = np.array([m in with_margins for m in ballots.members])
-        profile = self._ballot_features(ballots)
+        ballot_features = self._ballot_features(ballots)
         self._scaler_ = StandardScaler(with_mean=self.pooled_, with_std=self.pooled_)
-        self._scaler_.fit(profile, sample_weight=weight)
+        self._scaler_.fit(ballot_features, sample_weight=weight)
 
         if len(np.unique(evidence.truth)) == 1:
             learner = DummyClassifier()
@@ -103,9 +104,9 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
             learner = clone(self.estimator)
         if weight is not None and not has_fit_parameter(learner, "sample_weight"):
             raise TypeError(f"Stacking's estimator {learner!r} takes no sample_weight.")
-        extra = {} if weight is None else {"sample_weight": weight}
+        fit_params = {} if weight is None else {"sample_weight": weight}
         self.estimator_ = fit_on_labels(
-            learner, self._inputs(profile, ballots), evidence.y, extra
+            learner, self._inputs(ballot_features, ballots), evidence.y, fit_params
         )
 
     def _tally(self, ballots: Ballots) -> Array:
@@ -118,18 +119,24 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         aligned.add(0, stacker.read(inputs))
         return aligned.scores[0]
 
-    def _inputs(self, profile: Array, ballots: Ballots) -> Data:
-        profile = self._scaler_.transform(profile)
+    def _inputs(self, ballot_features: Array, ballots: Ballots) -> Data:
+        """Return the scaled ballot features, followed by X if `passthrough` is set."""
+        ballot_features = self._scaler_.transform(ballot_features)
         if not self.passthrough:
-            return profile
+            return ballot_features
         if (X := ballots.features) is None:
             raise ValueError(
                 "Stacking(passthrough=True) needs numeric features. Encode X before "
                 "the ensemble; for saved outputs, pass Ballots(scores, features=X)."
             )
-        return hstack([profile, X], "csr") if issparse(X) else np.hstack([profile, X])
+        return (
+            hstack([ballot_features, X], "csr")
+            if issparse(X)
+            else np.hstack([ballot_features, X])
+        )
 
     def _ballot_features(self, ballots: Ballots) -> Array:
+        """Return a feature row per sample: pooled means, or each member's outputs."""
         if self.pooled_:
             return np.hstack([ballots.mean_of(points) for points in _POOLED])
         if ((ballots.weights > 0) != self._voters_[:, None]).any():
@@ -138,8 +145,10 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
                 "some are absent. Use Stacking(pool=True)."
             )
         outputs = ballots.confidences[self._voters_]
-        # The softmax of small margins is too flat for a penalised model to use.
-        if (has_margins := (self._has_margins_ & self._voters_)[self._voters_]).any():
+        has_margins = (self._has_margins_ & self._voters_)[self._voters_]
+        # Undo the softmax to recover centred margins: its output is too flat for a
+        # penalised model.
+        if has_margins.any():
             logs = np.log(outputs[has_margins].clip(LOG_OF_SOFTMAX.floor))
             outputs[has_margins] = logs - logs.mean(axis=2, keepdims=True)
         return side_by_side(outputs)
@@ -177,7 +186,7 @@ class StackingFormula(NamedTuple):
 
 
 def stacking_formula(stacking: Stacking) -> StackingFormula:
-    """Return a stacker's numbers."""
+    """Return the preprocessing that a fitted `Stacking` applies to the ballots."""
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
     has_margins = stacking._has_margins_ & stacking._voters_

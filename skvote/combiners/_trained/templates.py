@@ -17,16 +17,18 @@ class _TemplateCombiner(TrainedCombiner):
         confidences = evidence.ballots.confidences
         sums = evidence.per_class(confidences)
         counts = evidence.per_class(np.ones_like(confidences[:, :, :1]))
-        # With no ballot to go by, a member is expected to name the class.
+        # If a member never voted on a class's rows, its template is one-hot.
         ideal = np.broadcast_to(np.eye(sums.shape[1]), sums.shape).copy()
         self.templates_ = np.divide(sums, counts, out=ideal, where=counts > 0)
 
     def _squared_distances(self, ballots: Ballots) -> Array:
-        """Return the distance of each ballot to its member's template of each class."""
-        cast = ballots.confidences
-        typical = self.templates_
-        lengths = (cast**2).sum(axis=2)[:, :, None] + (typical**2).sum(axis=2)[:, None]
-        return np.maximum(lengths - 2 * cast @ typical.swapaxes(1, 2), 0)
+        """Return each ballot's squared distance to its member's class templates."""
+        outputs = ballots.confidences
+        templates = self.templates_
+        squared_norms = (outputs**2).sum(axis=2)[:, :, None] + (templates**2).sum(
+            axis=2
+        )[:, None]
+        return np.maximum(squared_norms - 2 * outputs @ templates.swapaxes(1, 2), 0)
 
 
 class DecisionTemplates(_TemplateCombiner, name="decision_templates", built_in=True):
@@ -95,8 +97,10 @@ class DempsterShafer(_TemplateCombiner, name="dempster_shafer", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the combined belief in each class."""
-        near = shares(1 / (1 + self._squared_distances(ballots)))
-        far = np.maximum(1 - near, np.finfo(float).eps)
-        no_other = far.prod(axis=2, keepdims=True) / far
-        belief = near * no_other / (far + near * no_other)
+        proximity = shares(1 / (1 + self._squared_distances(ballots)))
+        complement = np.maximum(1 - proximity, np.finfo(float).eps)
+        product_of_others = complement.prod(axis=2, keepdims=True) / complement
+        belief = (
+            proximity * product_of_others / (complement + proximity * product_of_others)
+        )
         return softmax(ballots.total(np.log(belief)), axis=1)

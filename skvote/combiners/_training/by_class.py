@@ -11,7 +11,7 @@ from ..._utils.types import Array
 
 
 def read_priors(priors: Any, classes: Array) -> Array:
-    """Return the classes' shares, scaled to sum to 1."""
+    """Validate `priors`; return them in the order of `classes`, summing to 1."""
     in_sorted_order = by_label(priors, np.sort(classes).tolist(), "priors")
     return shares(check_weights(in_sorted_order, "priors", classes.shape))[
         _ranks(classes)
@@ -24,16 +24,16 @@ def _ranks(classes: Array) -> Array:
 
 
 def read_costs(costs: Any, classes: Array) -> Array:
-    """Return the matrix of ``costs[true, predicted]``."""
+    """Validate `costs`; return ``costs[true, predicted]`` in the order of `classes`."""
     costs = table_by_label(costs, np.sort(classes).tolist(), "costs")
     try:
         matrix = np.array(costs, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"costs must be a table of numbers; got {costs!r}.") from error
-    expected = (len(classes), len(classes))
-    if matrix.shape != expected:
+    expected_shape = (len(classes), len(classes))
+    if matrix.shape != expected_shape:
         raise ValueError(
-            f"costs must have shape {expected}, as costs[true, predicted]; got "
+            f"costs must have shape {expected_shape}, as costs[true, predicted]; got "
             f"{matrix.shape}."
         )
     if not (matrix > -np.inf).all():
@@ -42,8 +42,10 @@ def read_costs(costs: Any, classes: Array) -> Array:
         raise ValueError(
             "costs has inf for every prediction, so none would be allowed."
         )
-    right = matrix.diagonal()
-    error_is_cheaper = (matrix.min(axis=1) < right) & (matrix.min(axis=0) < right)
+    correct_cost = matrix.diagonal()
+    error_is_cheaper = (matrix.min(axis=1) < correct_cost) & (
+        matrix.min(axis=0) < correct_cost
+    )
     if error_is_cheaper.any():
         label = np.sort(classes)[error_is_cheaper].tolist()[0]
         raise ValueError(

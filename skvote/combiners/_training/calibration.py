@@ -28,5 +28,5 @@ class Calibration(NamedTuple):
 
 
 def _terms(support: Array) -> Array:
-    """Return what the softmax adds up: shape (2, n_classes, n_samples)."""
+    """Return the softmax's input terms, of shape (2, n_classes, n_samples)."""
     return np.stack([np.log(support.T + SUPPORT_FLOOR), STRETCH * support.T])

@@ -69,7 +69,7 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
 
 
 def fit_on_labels(model: Estimator, X: Data, y: Array, params: dict[str, Any]) -> Any:
-    """Fit a model, and wrap any XGBoost in it if the labels need that."""
+    """Fit a model, wrapping any XGBoost classifier unless the labels are 0, 1, ..."""
     if "xgboost" in sys.modules:
         labels = np.unique(y)
         if not same_labels(labels, range(len(labels))):
@@ -79,7 +79,10 @@ def fit_on_labels(model: Estimator, X: Data, y: Array, params: dict[str, Any]) -
 
 
 def _wrapped(value: Any) -> Any:
-    """Wrap each XGBoost classifier in a parameter; return the value itself if none."""
+    """Recursively wrap each XGBoost classifier within `value` in `CodedLabels`.
+
+    Estimators are modified in place. A container is copied only if an item changes.
+    """
     if comes_from(value, "xgboost") and hasattr(value, "predict_proba"):
         return CodedLabels(value)
     if type(value) in (list, tuple):
@@ -89,8 +92,8 @@ def _wrapped(value: Any) -> Any:
         old = list(value.values())
         items = _wrapped(old)
         return value if items is old else dict(zip(value, items, strict=True))
-    codes_labels = type(value).__module__.startswith(_CODE_LABELS)
-    if isinstance(value, BaseEstimator) and not codes_labels:
+    encodes_labels = type(value).__module__.startswith(_CODE_LABELS)
+    if isinstance(value, BaseEstimator) and not encodes_labels:
         for name, old in value.get_params(deep=False).items():
             new = _wrapped(old)
             if new is not old:

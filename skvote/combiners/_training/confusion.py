@@ -21,40 +21,48 @@ class ConfusionScorer:
     """
 
     def __init__(self, scoring: Any, classes: Array) -> None:
+        """Check that the scorer works on labels, and detect whether it uses weights."""
         self.scoring = scoring
         self.classes = classes
         self.scorer = get_scorer(scoring)
         # Try the scorer on a small table, where each class is also taken for the next.
-        right = np.arange(len(classes))
-        cells = np.tile(right, 2), np.r_[right, np.roll(right, 1)]
-        times = np.r_[5 + right % 3, 1 + right % 2]
+        columns = np.arange(len(classes))
+        cells = np.tile(columns, 2), np.r_[columns, np.roll(columns, 1)]
+        n_repeats = np.r_[5 + columns % 3, 1 + columns % 2]
         try:
-            of_repeats = self._score(*(labels.repeat(times) for labels in cells))
+            repeated_score = self._score(
+                *(labels.repeat(n_repeats) for labels in cells)
+            )
         except (TypeError, IndexError) as error:
             raise ValueError(
                 f"Decide cannot use scoring={scoring!r} ({error}). It needs a scorer "
                 "that does not read X, such as make_scorer(metric)."
             ) from error
-        if np.isnan(of_repeats):
+        if np.isnan(repeated_score):
             raise ValueError(f"scoring={scoring!r} gives NaN, so it cannot be tuned.")
         try:
-            weighted = self._score(*cells, sample_weight=times)
+            weighted_score = self._score(*cells, sample_weight=n_repeats)
         except TypeError:
-            weighted = np.nan
+            weighted_score = np.nan
         # A metric may take the weights and drop them, so they must be seen to matter.
-        weights_matter = not np.isclose(self._score(*cells), of_repeats)
-        self.heeds_weights = weights_matter and np.isclose(weighted, of_repeats)
+        weights_matter = not np.isclose(self._score(*cells), repeated_score)
+        self.heeds_weights = weights_matter and np.isclose(
+            weighted_score, repeated_score
+        )
 
     def __call__(self, confusion: Array) -> float:
-        """Return the score of a table of (true, predicted)."""
+        """Return the score of a confusion matrix, indexed as [true, predicted]."""
         true, predicted = np.nonzero(confusion)
-        cells = confusion[true, predicted]
+        cell_counts = confusion[true, predicted]
         if self.heeds_weights:
-            return self._score(true, predicted, sample_weight=cells)
-        times = np.round(cells * _ROWS_WITHOUT_WEIGHTS / cells.sum()).astype(int)
-        return self._score(true.repeat(times), predicted.repeat(times))
+            return self._score(true, predicted, sample_weight=cell_counts)
+        n_repeats = np.round(
+            cell_counts * _ROWS_WITHOUT_WEIGHTS / cell_counts.sum()
+        ).astype(int)
+        return self._score(true.repeat(n_repeats), predicted.repeat(n_repeats))
 
     def _score(self, true: Array, predicted: Array, **params: Any) -> float:
+        """Apply the scorer to true and predicted class indices."""
         model = _OnlyLabels(self.classes, predicted, self.scoring)
         no_X = np.empty((len(true), 0))
         # Without routing, the weights reach the metric whatever it has requested.

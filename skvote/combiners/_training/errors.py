@@ -33,14 +33,18 @@ class Votes(NamedTuple):
 
     @classmethod
     def of(cls, ballots: Ballots, truth: Array, counted: Array, apart: bool) -> Self:
+        """Build the sparse vote matrices from ballots.
+
+        If `apart` is True, members that only ever vote for one class are flagged.
+        """
         plain, weighted = vote_matrices(ballots)
         by_vote = plain.T.tocsr()
-        gave = (by_vote @ counted).reshape(ballots.shape[0], -1)
+        class_counts = (by_vote @ counted).reshape(ballots.shape[0], -1)
         if apart:
-            one_class = np.count_nonzero(gave, axis=1) == 1
+            one_class = np.count_nonzero(class_counts, axis=1) == 1
         else:
-            one_class = np.zeros(len(gave), dtype=bool)
-        favourite = gave.argmax(axis=1)
+            one_class = np.zeros(len(class_counts), dtype=bool)
+        favourite = class_counts.argmax(axis=1)
         return cls(plain, weighted, by_vote, truth, counted, one_class, favourite)
 
     @property
@@ -54,18 +58,22 @@ class Votes(NamedTuple):
 
 
 def _accuracies(counts: Array) -> tuple[Array, float]:
-    """Return each member's accuracy, and that of all together."""
-    right = np.einsum("mtt->m", counts)
-    cast = counts.sum(axis=(1, 2))
-    # Two made-up votes, as good as everyone's, steady a member with few votes.
-    overall = (right.sum() + 1) / (cast.sum() + 2)
-    return (right + 2 * overall) / (cast + 2), overall
+    """Return each member's smoothed accuracy, and the accuracy over all members."""
+    n_correct = np.einsum("mtt->m", counts)
+    n_votes = counts.sum(axis=(1, 2))
+    # Two pseudo-votes at the overall accuracy stabilise members with few votes.
+    overall = (n_correct.sum() + 1) / (n_votes.sum() + 2)
+    return (n_correct + 2 * overall) / (n_votes + 2), overall
 
 
 def estimate(
     votes: Votes, belief: Array, shrinkage: float, alpha: float
 ) -> tuple[Array, Array]:
-    """Return the confusion matrices and the priors that a belief implies."""
+    """Return the confusion matrices and class priors, given the posterior `belief`.
+
+    This is the M-step of EM. `shrinkage` pulls each matrix towards one with the
+    member's accuracy on the diagonal and uniform errors.
+    """
     counts = votes.counts(belief)
     one_class = votes.one_class
     # A made-up sample keeps in play a class that was only ever a wrong answer.
@@ -74,14 +82,14 @@ def estimate(
     accuracy, overall = _accuracies(counts)
     accuracy[one_class] = overall
     expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
-    n_made_up = shrinkage * n_classes
-    confusion = shares(counts + n_made_up * expected + alpha)
+    n_pseudo_votes = shrinkage * n_classes
+    confusion = shares(counts + n_pseudo_votes * expected + alpha)
     if one_class.any():
-        # How often such a member speaks, by true class, up to a factor.
-        n_spoken = counts[one_class].sum(axis=2)
+        # For single-class members, estimate the relative rate of voting by true class.
+        n_votes = counts[one_class].sum(axis=2)
         vote = votes.favourite[one_class]
-        usual = shares(priors * expected[one_class, :, vote])
-        rate = (n_spoken + n_made_up * usual) / priors
+        expected_shares = shares(priors * expected[one_class, :, vote])
+        rate = (n_votes + n_pseudo_votes * expected_shares) / priors
         chance = overall * rate / rate.max(axis=1, keepdims=True)
         is_vote = one_hot(vote, n_classes)[:, None]
         confusion[one_class] = _spread_evenly(chance[:, :, None], is_vote)
@@ -94,7 +102,10 @@ def _spread_evenly(chance: Array, marked: Array) -> Array:
 
 
 def dispersion(votes: Votes, belief: Array, confusion: Array) -> float:
-    """Return how much the samples' totals vary, where independent errors give 1."""
+    """Return the ratio of observed to expected variance of the vote totals.
+
+    The ratio is about 1 if members err independently, and higher if they share errors.
+    """
     cells = votes.plain.tocoo()
     n_classes = votes.n_classes
     likeliest = cells.col - cells.col % n_classes + belief.argmax(axis=1)[cells.row]
@@ -113,15 +124,17 @@ def trust(votes: Votes, belief: Array) -> Array:
     The odds are against one wrong answer, so they rise as errors scatter more.
     """
     counts = votes.counts(belief)
-    known = votes.truth >= 0
-    if known.any():
-        sure = votes.counts(belief * known[:, None])
-        guessed = counts - sure
+    is_labelled = votes.truth >= 0
+    if is_labelled.any():
+        labelled_counts = votes.counts(belief * is_labelled[:, None])
+        guessed = counts - labelled_counts
         n_guessed = guessed.sum(axis=(1, 2), keepdims=True)
-        counts = sure + guessed * _MOST_GUESSED / n_guessed.clip(_MOST_GUESSED)
-    right = _accuracies(counts)[0]
-    shared = chance_of_one_error(votes.plain, belief)
-    return np.log(right / (1 - right) / shared).clip(1e-3)
+        counts = labelled_counts + guessed * _MOST_GUESSED / n_guessed.clip(
+            _MOST_GUESSED
+        )
+    accuracy = _accuracies(counts)[0]
+    same_error_chance = chance_of_one_error(votes.plain, belief)
+    return np.log(accuracy / (1 - accuracy) / same_error_chance).clip(1e-3)
 
 
 def posterior(votes: Any, confusion: Array, priors: Array | None) -> Array:

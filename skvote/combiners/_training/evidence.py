@@ -91,20 +91,24 @@ class Evidence:
         )
 
     def at_most(self, n_rows: int) -> "Evidence":
-        """Return the evidence of a fixed random choice of rows, if there are more."""
+        """Return the evidence of a reproducible random sample of at most `n_rows`."""
         if len(self.truth) <= n_rows:
             return self
         rows = np.arange(len(self.truth))
         return self.take(rows[fixed_sample(len(rows), n_rows)])
 
     def affordable(self, floats_per_row: int) -> "Evidence":
-        """Return as many rows as fit in 160 MiB, as ballots or as so many floats."""
+        """Subsample the rows so that they fit in 160 MiB.
+
+        A row takes the size of its ballots or of `floats_per_row` floats, whichever is
+        larger.
+        """
         n_bytes = max(8 * floats_per_row, bytes_per_sample(self.ballots))
         return self.at_most(affordable_rows(n_bytes))
 
     @classmethod
     def of_rows(cls, ballots: Ballots, rows: Array, *per_row: Any) -> "Evidence":
-        """Pair ballots on some rows with the other fields, given for all rows."""
+        """Build evidence from ballots on `rows` and full-length `per_row` arrays."""
         kept: list[Any] = [None if array is None else array[rows] for array in per_row]
         return cls(ballots, *kept)
 
@@ -136,13 +140,13 @@ class Evidence:
         fresh = clone(combiner)
         if needs_training(fresh):
             extras = {"sample_weight": self.sample_weight, "groups": self.groups}
-            taken = {
+            fit_params = {
                 name: value
                 for name, value in extras.items()
                 if has_fit_parameter(fresh, name)
             }
             ballots = with_row_facts(self.ballots, are_checked=True, are_joined=False)
-            fresh.fit(ballots, self.y, **taken)
+            fresh.fit(ballots, self.y, **fit_params)
         return fresh
 
     def count(self, combiner: Combiner) -> Outcome:
@@ -152,7 +156,7 @@ class Evidence:
     def cross_validate(
         self, combiner: Combiner, ties: TieBreak | None = None
     ) -> Outcome:
-        """Count every row with a copy of the combiner that has not learnt from it."""
+        """Return the combiner's out-of-fold outcome for every row."""
         ties = ties or TieBreak()
         if not needs_training(combiner):
             return count_ballots(self.ballots, combiner, ties)
@@ -162,8 +166,8 @@ class Evidence:
                 "it may learn from are in one. Use more groups, or a fixed rule."
             )
         outcome = Outcome.void(*self.ballots.shape[1:])
-        for known, rest in even_folds(self.truth, self.groups, N_FOLDS):
-            trained = self.take(known).train(combiner)
-            tested = count_ballots(self.ballots.take(rest), trained, ties)
-            outcome.overrule(rest, tested)
+        for train_rows, test_rows in even_folds(self.truth, self.groups, N_FOLDS):
+            trained = self.take(train_rows).train(combiner)
+            fold_outcome = count_ballots(self.ballots.take(test_rows), trained, ties)
+            outcome.overrule(test_rows, fold_outcome)
         return outcome

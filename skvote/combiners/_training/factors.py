@@ -22,60 +22,62 @@ _ROWS_FOR_HALF_TRUST = 300
 def tune_factors(
     support: Array, truth: Array, weight: Array, score: Callable[[Array], float]
 ) -> Array:
-    """Return a factor for each class. `score` takes a table of (true, predicted).
+    """Return the factor on each class's probability that maximises `score`.
 
-    A score on a few rare rows is noisy. So it is steadied by the labels that the
-    probabilities lead one to expect, and only one number is searched at first.
+    `score` takes a confusion matrix. Scores on rare classes are noisy, so the true
+    labels are mixed with calibrated probabilities. The search first tries powers of the
+    class frequencies, then adjusts one class at a time.
     """
     n_rows, n_classes = support.shape
     sizes = np.bincount(truth, minlength=n_classes)
-    seen = one_hot(truth, n_classes) * weight[:, None]
-    logs = np.log(support + 1e-12)
+    observed = one_hot(truth, n_classes) * weight[:, None]
+    log_support = np.log(support + 1e-12)
     calibration = Calibration.fit(support, truth, weight / weight.mean())
     expected = calibration(support) * weight[:, None]
-    rarest = sizes[sizes > 0].min()
-    trust = rarest / (rarest + _ROWS_FOR_HALF_TRUST)
-    steadied = trust * seen + (1 - trust) * expected
+    min_class_size = sizes[sizes > 0].min()
+    trust = min_class_size / (min_class_size + _ROWS_FOR_HALF_TRUST)
+    smoothed = trust * observed + (1 - trust) * expected
 
-    def score_of(offsets: Array, labels: Array = steadied) -> float:
-        winner = (logs + offsets).argmax(axis=1)
+    def score_of(offsets: Array, labels: Array = smoothed) -> float:
+        """Score the predictions made with these offsets on the log support."""
+        winner = (log_support + offsets).argmax(axis=1)
         entries = np.ones(n_rows), (winner, np.arange(n_rows))
         confusion = (csr_array(entries, (n_classes, n_rows)) @ labels).T
         return np.nan_to_num(score(confusion), nan=-np.inf)
 
     # A class without rows gets the factor of the commonest class.
-    totals = seen.sum(axis=0)
+    totals = observed.sum(axis=0)
     rarity = -np.log(np.where(totals > 0, totals, totals.max()) / totals.max())
-    best = max((power * rarity for power in _POWERS), key=score_of)
+    best_offsets = max((power * rarity for power in _POWERS), key=score_of)
     rarest_first = [
         column for column in totals.argsort(kind="stable") if totals[column]
     ]
     # Only the factors' ratios matter, so the commonest class stays where it is.
     for column in rarest_first[:-1][:_MOST_CLASSES]:
-        moved = _climb(best, column, score_of)
+        moved = _climb(best_offsets, column, score_of)
         # Keep a move only if the true labels and the expected ones both call for it.
-        if (moved != best).any() and all(
-            score_of(moved, labels) > score_of(best, labels)
-            for labels in (seen, expected)
+        if (moved != best_offsets).any() and all(
+            score_of(moved, labels) > score_of(best_offsets, labels)
+            for labels in (observed, expected)
         ):
-            best = moved
-    return np.exp(best - best.min())
+            best_offsets = moved
+    return np.exp(best_offsets - best_offsets.min())
 
 
 def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> Array:
     """Move one offset up or down, in ever smaller steps, while the score rises."""
     direction = np.zeros(len(offsets))
     direction[column] = 1
-    highest = score_of(offsets)
+    best_score = score_of(offsets)
     for step in _STEPS:
-        before = highest
+        score_before_step = best_score
         for move in (step * direction, -step * direction):
             for _ in range(_MOST_MOVES):
-                reached = score_of(offsets + move)
-                if reached <= highest:
+                new_score = score_of(offsets + move)
+                if new_score <= best_score:
                     break
                 offsets = offsets + move
-                highest = reached
-            if highest > before:  # the other way leads back
+                best_score = new_score
+            if best_score > score_before_step:  # the other way leads back
                 break
     return offsets

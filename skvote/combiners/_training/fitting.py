@@ -24,16 +24,23 @@ def fit_mixture(
     """
     n_members = len(weights)
     n_rows = counts.sum()
-    cast = weights * (likelihood + 1e-9)
+    weighted_likelihood = weights * (likelihood + 1e-9)
 
     def loss(factors: Array) -> tuple[float, Array]:
-        right = factors @ cast + 1e-300
+        true_class_mass = factors @ weighted_likelihood + 1e-300
         total = factors @ weights + 1e-300
         # The loss ignores the factors' scale, so a second pull holds their mean at 1.
-        pull = _PULL_ON_SHARES * (factors - 1) + n_rows * (factors.mean() - 1)
-        value = counts @ np.log(total / right) + (pull * (factors - 1)).mean() / 2
-        gradient = weights @ (counts / total) - cast @ (counts / right)
-        return value, gradient + pull / n_members
+        penalty_gradient = _PULL_ON_SHARES * (factors - 1) + n_rows * (
+            factors.mean() - 1
+        )
+        value = (
+            counts @ np.log(total / true_class_mass)
+            + (penalty_gradient * (factors - 1)).mean() / 2
+        )
+        gradient = weights @ (counts / total) - weighted_likelihood @ (
+            counts / true_class_mass
+        )
+        return value, gradient + penalty_gradient / n_members
 
     ones = np.ones(n_members)
     step = ones * n_members / n_rows**0.5
@@ -47,16 +54,16 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
     penalty pulls towards the first term alone. A class without rows takes no part, and
     gets the offset 0: the fit would otherwise learn never to predict it.
     """
-    seen = np.bincount(truth, counts, terms.shape[1]) > 0
-    if not seen.all():
-        offsets = np.zeros(len(seen))
-        among_seen = (seen.cumsum() - 1).clip(0)[truth]
-        slopes, offsets[seen] = fit_softmax(terms[:, seen], among_seen, counts)
+    is_seen = np.bincount(truth, counts, terms.shape[1]) > 0
+    if not is_seen.all():
+        offsets = np.zeros(len(is_seen))
+        among_seen = (is_seen.cumsum() - 1).clip(0)[truth]
+        slopes, offsets[is_seen] = fit_softmax(terms[:, is_seen], among_seen, counts)
         return slopes, offsets
     n_terms, n_classes, n_samples = terms.shape
     terms -= terms[:, truth, np.arange(n_samples)][:, None]  # the truth's logit is 0
     flat = terms.reshape(n_terms, -1)
-    sizes = np.bincount(truth, weights=counts, minlength=n_classes)
+    class_sizes = np.bincount(truth, weights=counts, minlength=n_classes)
     start = np.r_[1.0, np.zeros(n_terms + n_classes - 1)]
     strength = np.repeat([_PULL_ON_SLOPES, _PULL_ON_OFFSETS], [n_terms, n_classes])
 
@@ -64,26 +71,32 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
         slopes, offsets = point[:n_terms], point[n_terms:]
         logits = (slopes @ flat).reshape(n_classes, n_samples)
         logits += offsets[:, None]
-        top = logits.max(axis=0)
-        logits -= top
+        max_logit = logits.max(axis=0)
+        logits -= max_logit
         odds = np.exp(logits, out=logits)
         total = odds.sum(axis=0)
         odds *= counts / total
-        pull = strength * (point - start)
-        value = counts @ (np.log(total) + top) - sizes @ offsets
-        gradient = np.r_[flat @ odds.ravel(), odds.sum(axis=1) - sizes]
-        return value + pull @ (point - start) / 2, gradient + pull
+        penalty_gradient = strength * (point - start)
+        value = counts @ (np.log(total) + max_logit) - class_sizes @ offsets
+        gradient = np.r_[flat @ odds.ravel(), odds.sum(axis=1) - class_sizes]
+        return value + penalty_gradient @ (
+            point - start
+        ) / 2, gradient + penalty_gradient
 
-    step = (strength + np.r_[np.full(n_terms, counts.sum()), sizes / 4]) ** -0.5
-    lowest = np.repeat([0, -np.inf], [n_terms, n_classes])
-    best = _minimise(loss, start, step, lowest)
+    step = (strength + np.r_[np.full(n_terms, counts.sum()), class_sizes / 4]) ** -0.5
+    lower_bounds = np.repeat([0, -np.inf], [n_terms, n_classes])
+    best = _minimise(loss, start, step, lower_bounds)
     return best[:n_terms], best[n_terms:]
 
 
 def _minimise(
     loss: Callable[[Array], tuple[float, Array]], start: Array, step: Array, low: Array
 ) -> Array:
-    """Search in units of `step`, in which the loss bends about equally every way."""
+    """Minimise `loss` by L-BFGS-B, subject to the lower bounds `low`.
+
+    `loss` returns its value and gradient. The variables are divided by `step`, so that
+    the curvature is similar in every direction.
+    """
 
     def scaled(point: Array) -> tuple[float, Array]:
         value, gradient = loss(point * step)

@@ -53,9 +53,9 @@ def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
         _, first_row, group = np.unique(groups, return_index=True, return_inverse=True)
         return assign_folds(y[first_row], None, n_folds)[group]
     by_class = np.argsort(y, kind="stable")
-    in_turn = np.arange(len(y)) % n_folds
-    fold = np.empty_like(in_turn)
-    fold[by_class] = in_turn[np.lexsort((in_turn, y[by_class]))]
+    round_robin = np.arange(len(y)) % n_folds
+    fold = np.empty_like(round_robin)
+    fold[by_class] = round_robin[np.lexsort((round_robin, y[by_class]))]
     return fold
 
 
@@ -64,22 +64,23 @@ def even_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
     n_folds = min(n_folds, len(y))
     n_bytes = 9 * n_folds * len(y)  # a position and a mask's byte, per row and fold
     check_size(n_bytes, f"Listing the rows of {n_folds:,} folds", "Use fewer")
-    number = assign_folds(y, groups, n_folds)
-    tested = [number == i for i in range(n_folds)]
-    mixed = [mask for mask in tested if mask.any() and not mask.all()]
-    return [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in mixed]
+    fold_of_row = assign_folds(y, groups, n_folds)
+    test_masks = [fold_of_row == i for i in range(n_folds)]
+    usable_masks = [mask for mask in test_masks if mask.any() and not mask.all()]
+    return [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in usable_masks]
 
 
 def rows_of_missing_classes(rows: Array, truth: Array, candidates: Array) -> Array:
-    """Return the first of the candidate rows of each class that `rows` lacks."""
+    """Return one row from `candidates` for each class that is absent from `rows`."""
     lacking = candidates[~np.isin(truth[candidates], truth[rows])]
     return lacking[np.unique(truth[lacking], return_index=True)[1]]
 
 
 def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
-    """Return the folds that a user's `cv` stands for, apart from any with no test.
+    """Return the folds of a user's `cv`, without those that have no test rows.
 
-    A number gives stratified folds. No fold may part a group.
+    An integer or None gives stratified folds. Raise if a row or a group is in both the
+    training and the test set of a fold.
     """
     rows = np.arange(len(y))
     if cv is None or is_integer(cv):
@@ -92,9 +93,9 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         splits = check_cv(cv).split(X, y, groups)
         folds = [Fold(rows[train], rows[test]) for train, test in splits]
-    if any(_parts(rows, fold) for fold in folds):
+    if any(_overlaps(rows, fold) for fold in folds):
         raise ValueError("cv must not test on rows that it trains on.")
-    if groups is not None and any(_parts(groups, fold) for fold in folds):
+    if groups is not None and any(_overlaps(groups, fold) for fold in folds):
         raise ValueError(
             "cv trains and tests on rows of the same group. Give it a number of folds, "
             "or a splitter that keeps groups whole, such as StratifiedGroupKFold()."
@@ -103,7 +104,7 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
 
 
 def without_copies_of_test_rows(folds: list[Fold], units: Array | None) -> list[Fold]:
-    """Drop each fold's training rows that share a unit with one of its test rows."""
+    """Drop each fold's training rows whose id in `units` also has a test row."""
     if units is None:
         return folds
     return [
@@ -111,31 +112,34 @@ def without_copies_of_test_rows(folds: list[Fold], units: Array | None) -> list[
     ]
 
 
-def _parts(unit: Array, fold: Fold) -> bool:
-    """Return True if a fold has rows of one unit on both sides."""
-    return bool(np.isin(unit[fold.test], unit[fold.train]).any())
+def _overlaps(ids: Array, fold: Fold) -> bool:
+    """Return True if any id occurs in both the training and the test rows."""
+    return bool(np.isin(ids[fold.test], ids[fold.train]).any())
 
 
 def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Array:
-    """Mark rows to hold out for a guarantee, leaving the members some of each class.
+    """Return a mask of calibration rows that leaves every class in the training rows.
 
-    The rows must be like any new ones, so the draw ignores the classes, and only a few
-    rows may be given back afterwards.
+    Rows with the same id in `units` stay together. Calibration rows must resemble new
+    data, so the draw is not stratified, and only a few may be returned to training.
     """
-    unit = np.arange(len(truth)) if units is None else units
-    aside = random_share(unit, share, seed)
-    lost = rows_of_missing_classes(np.flatnonzero(~aside), truth, np.flatnonzero(aside))
-    given_back = np.isin(unit, unit[lost])
-    if given_back.sum() > max(3, 0.005 * aside.sum()):
+    group_ids = np.arange(len(truth)) if units is None else units
+    is_held_out = random_share(group_ids, share, seed)
+    missing_class_rows = rows_of_missing_classes(
+        np.flatnonzero(~is_held_out), truth, np.flatnonzero(is_held_out)
+    )
+    is_returned = np.isin(group_ids, group_ids[missing_class_rows])
+    if is_returned.sum() > max(3, 0.005 * is_held_out.sum()):
         raise ValueError(
             f"The rows that are held out for calibration would take all rows of "
-            f"{len(lost)} class(es), which the members could then never predict. Fit "
-            "on all rows, freeze the model, and calibrate it on new ones."
+            f"{len(missing_class_rows)} class(es), which the members could then "
+            "never predict. Fit on all rows, freeze the model, and calibrate it on "
+            "new ones."
         )
-    return aside & ~given_back
+    return is_held_out & ~is_returned
 
 
 def random_share(unit: Array, share: float, seed: int) -> Array:
-    """Mark the rows of a random share of the units, but never all."""
-    units = np.random.RandomState([seed, 2]).permutation(np.unique(unit))
-    return np.isin(unit, units[:-1][: ceil(share * len(units) - 1e-9)])
+    """Mark the rows of a random `share` of the ids in `unit`, but never of all ids."""
+    shuffled_ids = np.random.RandomState([seed, 2]).permutation(np.unique(unit))
+    return np.isin(unit, shuffled_ids[:-1][: ceil(share * len(shuffled_ids) - 1e-9)])

@@ -1,4 +1,4 @@
-"""Let each kind of a forest's members speak with one voice."""
+"""Average a forest's members by kind, that is, by model type."""
 
 from dataclasses import dataclass, replace
 
@@ -13,10 +13,10 @@ from .evidence import Evidence
 
 
 def kind_names(ballots: Ballots) -> Array | None:
-    """Return the name of each member's kind; None unless they are a forest's."""
-    if not (turns := member_facts(ballots).kinds):
+    """Return the name of each member's model type, or None outside a forest."""
+    if not (kind_cycle := member_facts(ballots).kinds):
         return None
-    return np.take(turns, ballots.members.astype(int), mode="wrap")
+    return np.take(kind_cycle, ballots.members.astype(int), mode="wrap")
 
 
 class NoPool:
@@ -40,7 +40,7 @@ class KindPool:
     n_kinds: int
 
     def voices(self, ballots: Ballots) -> Ballots:
-        """Return each kind's mean ballot. An absent kind gets the mean of all."""
+        """Return each model type's mean ballot, or the overall mean if it is absent."""
         in_kind = self.kinds == np.arange(self.n_kinds)[:, None]
         if ballots.shape[1] == 1:  # for one row, one product is faster than the loop
             totals = (in_kind * ballots.weights.T @ ballots.confidences[:, 0])[:, None]
@@ -49,14 +49,14 @@ class KindPool:
             for total, members in zip(totals, in_kind, strict=True):
                 if members.any():
                     total += ballots.take_members(members).total_of(confidences)
-        cast = np.einsum("knc->kn", totals)[..., None]
-        if not cast.all():
-            totals = np.where(cast > 0, totals, totals.sum(axis=0))
-            cast = np.where(cast > 0, cast, cast.sum(axis=0))
-        return plain_ballots(totals / cast.clip(1e-300), ballots.classes)
+        total_mass = np.einsum("knc->kn", totals)[..., None]
+        if not total_mass.all():
+            totals = np.where(total_mass > 0, totals, totals.sum(axis=0))
+            total_mass = np.where(total_mass > 0, total_mass, total_mass.sum(axis=0))
+        return plain_ballots(totals / total_mass.clip(1e-300), ballots.classes)
 
     def evidence_of_voices(self, evidence: Evidence) -> Evidence:
-        """Return as many rows as a blend can afford, with the kinds as members."""
+        """Return evidence with one member per model type, subsampled to fit memory."""
         n_classes = evidence.ballots.shape[2]
         evidence = evidence.affordable((2 + self.n_kinds) * n_classes)
         return replace(evidence, ballots=self.voices(evidence.ballots))
@@ -67,7 +67,7 @@ class KindPool:
 
 
 def pool_for(ballots: Ballots) -> KindPool | NoPool:
-    """Return the step that turns these ballots into the voices to be weighed."""
+    """Return a `KindPool` for a forest's ballots, and a `NoPool` for any others."""
     if (names := kind_names(ballots)) is None:
         return NoPool()
     distinct, kinds = np.unique(names, return_inverse=True)
@@ -75,7 +75,7 @@ def pool_for(ballots: Ballots) -> KindPool | NoPool:
 
 
 def pooled_by_kind(ballots: Ballots, weights: Array) -> tuple[Ballots, Array] | None:
-    """Return a forest's kinds as named members, and the total weight of each."""
+    """Return each model type's mean ballot and total weight; None outside a forest."""
     if (names := kind_names(ballots)) is None:
         return None
     distinct, kinds = np.unique(names, return_inverse=True)

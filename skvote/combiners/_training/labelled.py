@@ -66,21 +66,22 @@ class Labelled:
 def read_labelled(
     ballots: Ballots, y: Any, sample_weight: Any = None, groups: Any = None
 ) -> tuple[Labelled, Array]:
-    """Check what a user gives. Returns the labelled samples, and their positions."""
+    """Validate the per-sample inputs; return the labelled samples and their rows."""
     n_samples = ballots.shape[1]
-    y, known = known_labels(by_sample(y, ballots, "y"))
-    if not known.any():
+    y, is_known = known_labels(by_sample(y, ballots, "y"))
+    if not is_known.any():
         raise ValueError("y must hold at least one label that is known.")
-    if len(known) != n_samples:
+    if len(is_known) != n_samples:
         raise ValueError(
-            f"y has {len(known)} labels for {n_samples} samples. Where a label is "
+            f"y has {len(is_known)} labels for {n_samples} samples. Where a label is "
             "unknown, give None."
         )
-    rows = np.flatnonzero(known)
+    rows = np.flatnonzero(is_known)
 
     def of_known(values: Any, name: str) -> Any:
+        """Align per-sample values with the ballots, and keep the labelled rows."""
         values = by_sample(values, ballots, name)
-        if values is None or known.all() or np.shape(values) != known.shape:
+        if values is None or is_known.all() or np.shape(values) != is_known.shape:
             return values
         return np.asarray(values)[rows]
 
@@ -90,14 +91,14 @@ def read_labelled(
     groups = group_codes(of_known(groups, "groups"), len(y))
     ballots = with_row_facts(ballots, are_joined=False)  # all is in row order by now
     labelled = Labelled(
-        ballots if known.all() else ballots.take(rows), y, sample_weight, groups
+        ballots if is_known.all() else ballots.take(rows), y, sample_weight, groups
     )
     foreign_labels(y, ballots.classes, holds_labels(ballots))
     return labelled, rows
 
 
 def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
-    """Return labelled values in the order of the samples; others as they are."""
+    """Align values keyed by sample id with the ballots; return other values as is."""
     has_ids = (
         row_facts(ballots).are_from_a_table
         or ids_of(ballots)
@@ -108,7 +109,7 @@ def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
 
 
 def read_for_labels(outputs: Any, y: Any, stated: dict[str, Any]) -> Ballots:
-    """Read saved outputs. Columns without names are for the sorted labels of y."""
+    """Convert saved outputs to ballots. Unnamed columns follow y's sorted labels."""
     if isinstance(outputs, Ballots) or y is None:
         return as_ballots(outputs, stated)
     labels = np.unique(known_labels(y, stated.get("sample"))[0])

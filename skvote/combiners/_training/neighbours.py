@@ -11,9 +11,10 @@ from ..._utils.types import Array
 
 
 class Neighbours:
-    """Mixin for a combiner that looks rows up. A gap counts as its column's mean."""
+    """Mixin for nearest-neighbour search. Missing values get their column's mean."""
 
     def _index_rows(self, points: Any, n_neighbors: int) -> None:
+        """Fit the imputer and the nearest-neighbour index on the training rows."""
         self._imputer_ = SimpleImputer(keep_empty_features=True)
         self._index_ = NearestNeighbors(
             n_neighbors=min(n_neighbors, points.shape[0]),
@@ -30,7 +31,7 @@ class Neighbours:
 
 
 def features_of(ballots: Ballots) -> Any:
-    """Return the samples themselves, which the ballots must have."""
+    """Return the ballots' feature matrix X, or raise if they have none."""
     if ballots.features is None:
         raise ValueError(
             "The combiner was trained on numeric features, so it needs them now as "

@@ -29,12 +29,12 @@ def first_equal_row(X: Data, y: Array | None = None) -> Array:
     hashes = row_hashes(X)
     if y is not None:
         hashes += np.unique(y, return_inverse=True)[1].astype(np.uint64)
-    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
-    return first[kind]
+    _, first, hash_index = np.unique(hashes, return_index=True, return_inverse=True)
+    return first[hash_index]
 
 
 def refuse_repeats_under_a_promise(X: Data, y: Array) -> None:
-    """Refuse to promise an error rate, if many of the rows may be copies."""
+    """Raise if too many rows are duplicates for an error guarantee to hold."""
     first = first_equal_row(X, y)
     share = np.mean(first != np.arange(len(first)))
     if share > _MOST_REPEATS_UNDER_A_PROMISE:
@@ -45,20 +45,26 @@ def refuse_repeats_under_a_promise(X: Data, y: Array) -> None:
 
 
 def refuse_oversampled(X: Data, y: Array) -> None:
-    """Refuse to hold out rows, if one class seems to be filled up with copies."""
+    """Raise if a class looks oversampled, since held-out rows would then be copies.
+
+    The sign is a class of mostly repeated rows beside a large class with almost none.
+    """
     labels, truth, sizes = np.unique(y, return_inverse=True, return_counts=True)
     first = first_equal_row(X, truth)
     n_equal = np.bincount(first)[first]
     n_repeated = np.bincount(truth, n_equal > 1)
-    commonest = np.zeros_like(sizes)
-    np.maximum.at(commonest, truth, n_equal)
-    shares = n_repeated / sizes
-    is_filled = (shares > 0.5) & (n_repeated - commonest >= _FEWEST_OVERSAMPLED)
+    max_copies = np.zeros_like(sizes)
+    np.maximum.at(max_copies, truth, n_equal)
+    repeated_shares = n_repeated / sizes
+    is_oversampled = (repeated_shares > 0.5) & (
+        n_repeated - max_copies >= _FEWEST_OVERSAMPLED
+    )
     is_large = sizes >= _NEARLY_LARGEST * sizes.max()
-    if is_filled.any() and shares[is_large].min() < _HARDLY_ANY:
-        filled = is_filled.argmax()
+    if is_oversampled.any() and repeated_shares[is_large].min() < _HARDLY_ANY:
+        oversampled_class = is_oversampled.argmax()
         raise ValueError(
-            f"{shares[filled]:.0%} of the rows of class {labels.tolist()[filled]!r} "
+            f"{repeated_shares[oversampled_class]:.0%} of the rows of class "
+            f"{labels.tolist()[oversampled_class]!r} "
             "are repeats, and hardly any of another, large class are, as after "
             "oversampling. Held-out rows would then not be new to the members. Fit on "
             "the original rows, with stratify='balanced' in a bag or a forest, or with "
@@ -68,10 +74,10 @@ def refuse_oversampled(X: Data, y: Array) -> None:
 
 
 def count_table_row_ids(X: Data, y: Array) -> Array | None:
-    """Return a number for each distinct X, if X repeats only with different labels.
+    """Return an id per distinct row of X if the data is a table of counts, else None.
 
-    With weights, that is a table of counts. A member that saw a row would vote against
-    its held-out twin, so the two must stay together.
+    In such a table, rows of X repeat, but only with different labels. A member trained
+    on one copy would vote against a held-out copy, so the copies must stay together.
     """
     rows, first = np.arange(len(y)), first_equal_row(X)
     if (first == rows).all() or (first_equal_row(X, y) != rows).any():

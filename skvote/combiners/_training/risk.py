@@ -14,7 +14,7 @@ _COUNTLESS = 1e18  # more rows than anyone has
 
 
 def rows_to_certify(max_error: float, doubt: float) -> int:
-    """Return how many rows, all right, show that the error is at most `max_error`."""
+    """Return how many error-free rows certify `max_error` at significance `doubt`."""
     return ceil(min(log(doubt) / log1p(-max_error), _COUNTLESS))
 
 
@@ -45,18 +45,24 @@ def certified_threshold(
 def _plan_tests(
     preview: Array, n_rows: int, max_error: float, doubt: float
 ) -> tuple[Array, Array]:
-    """Return thresholds from high to low, and each one's share of the doubt.
+    """Return descending thresholds, and each one's share of the significance `doubt`.
 
     The shares go to the thresholds that should accept half of the rows, a quarter, and
     so on. The search starts afresh at each, so an unlucky early error does not end it.
     """
     spaced = np.quantile(np.r_[0, preview], np.linspace(0, 1, _N_CANDIDATES))
     candidates = np.unique((spaced - SLACK).clip(SLACK))[::-1]
-    expected = _count_from(preview, candidates) * n_rows / max(1, len(preview))
-    fewest = rows_to_certify(max_error, doubt)
+    expected_n_accepted = (
+        _count_from(preview, candidates) * n_rows / max(1, len(preview))
+    )
+    min_rows = rows_to_certify(max_error, doubt)
     halves = n_rows / 2.0 ** np.arange(1, 64)
-    sizes = halves[halves > 1.5 * fewest].tolist() or [max(halves[0], 1.2 * fewest)]
-    starts = np.searchsorted(expected, sizes).clip(max=len(candidates) - 1)
+    target_sizes = halves[halves > 1.5 * min_rows].tolist() or [
+        max(halves[0], 1.2 * min_rows)
+    ]
+    starts = np.searchsorted(expected_n_accepted, target_sizes).clip(
+        max=len(candidates) - 1
+    )
     n_starts = np.bincount(starts, minlength=len(candidates))
     return candidates, n_starts * doubt / len(starts)
 
@@ -72,11 +78,11 @@ def rows_for_risk(risk: float, largest_group: int) -> int:
 
 
 def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float:
-    """Return a number that an expected share of at most `risk` of new scores pass.
+    """Return a threshold that new scores exceed at an expected rate of at most `risk`.
 
-    One more group, as large as any, is assumed to pass it with all of its rows.
+    The bound assumes one more group of `largest_group` rows that all exceed it.
     """
     if len(scores) < rows_for_risk(risk, largest_group):
         return np.inf
-    allowed = floor(risk * (len(scores) + largest_group) + SLACK) - largest_group
-    return float(np.sort(scores)[-1 - max(0, allowed)]) + SLACK
+    n_allowed = floor(risk * (len(scores) + largest_group) + SLACK) - largest_group
+    return float(np.sort(scores)[-1 - max(0, n_allowed)]) + SLACK

@@ -116,9 +116,10 @@ class OutcomeScorer:
                 raise
         return self._score_on_other_classes(known, y, params)
 
-    def _call_scorer(self, known: Any, y: Array, params: dict[str, Any]) -> float:
+    def _call_scorer(self, model: Any, y: Array, params: dict[str, Any]) -> float:
+        """Call the scorer, with a clear error if it does not accept `sample_weight`."""
         try:
-            return float(self.scorer(known, known.X, y, **params))
+            return float(self.scorer(model, model.X, y, **params))
         except TypeError as error:
             if "sample_weight" not in params or "'sample_weight'" not in str(error):
                 raise
@@ -127,29 +128,40 @@ class OutcomeScorer:
                 "Give its metric that argument, or use another score."
             ) from error
 
-    def _score_on_other_classes(self, known: Any, y: Array, params: Any) -> float:
-        """Serve a scorer of probabilities, which wants a column for each label in y."""
+    def _score_on_other_classes(self, original: Any, y: Array, params: Any) -> float:
+        """Score probabilities when the labels in `y` differ from the model's classes.
+
+        First pad `y` with zero-weight rows for its missing classes. If that fails, drop
+        those classes' columns and renormalise.
+        """
         labels = union_of([self.classes, y], "y")
         support = np.zeros((len(y), len(labels)))
-        support[:, columns_of(known.classes, labels, "classes")] = known.outcome.support
-        lacking = ~np.isin(labels, y)
+        support[:, columns_of(original.classes, labels, "classes")] = (
+            original.outcome.support
+        )
+        is_missing_from_y = ~np.isin(labels, y)
 
         def score(labels: Array, support: Array, y: Array, params: Any) -> float:
-            none = np.zeros(len(y), dtype=bool)
-            outcome = Outcome(support.argmax(axis=1), support, none, none)
-            model = _KnownPredictions(outcome, labels, "auto", known.X)
+            all_false = np.zeros(len(y), dtype=bool)
+            outcome = Outcome(support.argmax(axis=1), support, all_false, all_false)
+            model = _KnownPredictions(outcome, labels, "auto", original.X)
             return self._call_scorer(model, y, params)
 
         # Rows of weight 0 for the lacking classes leave a score such as log loss exact.
         row_weights = params.get("sample_weight", np.ones(len(y)))
-        weights = np.r_[row_weights, np.zeros(lacking.sum())]
-        padded_support = np.vstack([support, np.eye(len(labels))[lacking]])
-        padded_y = np.r_[y, labels[lacking]]
+        weights = np.r_[row_weights, np.zeros(is_missing_from_y.sum())]
+        padded_support = np.vstack([support, np.eye(len(labels))[is_missing_from_y]])
+        padded_y = np.r_[y, labels[is_missing_from_y]]
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             exact = score(labels, padded_support, padded_y, {"sample_weight": weights})
             if np.isfinite(exact):
                 return exact
-        return score(labels[~lacking], shares(support[:, ~lacking]), y, params)
+        return score(
+            labels[~is_missing_from_y],
+            shares(support[:, ~is_missing_from_y]),
+            y,
+            params,
+        )
 
     def block_scores(self, outcome: Outcome, groups: Array | None) -> Array:
         """Score disjoint blocks of rows: independent samples for a paired test."""

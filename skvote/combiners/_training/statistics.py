@@ -12,10 +12,10 @@ _MOST_COPIES = 10
 
 
 def paired_p_value(gaps: Array, overlap: float = 0.0) -> float:
-    """Return the two-sided p-value of a t-test that the mean gap is zero.
+    """Return the two-sided p-value of a t-test that the differences `gaps` average 0.
 
-    `overlap` is the test size over the training size where the gaps come from
-    folds that share training rows (Nadeau and Bengio, 2003).
+    `overlap` is the test size over the training size where the gaps come from folds
+    that share training rows (Nadeau and Bengio, 2003).
     """
     gaps = gaps[np.isfinite(gaps)]
     if len(gaps) < 2:
@@ -44,18 +44,22 @@ def holm(p_values: dict[Any, float]) -> dict[Any, float]:
 
 
 def as_counts(sample_weight: Array | None) -> Array | None:
-    """Rescale rows' weights, so that their scale cannot drown or mute a prior.
+    """Rescale sample weights to row counts, so that priors keep a consistent strength.
 
-    Small whole multiples of the lightest row stay copies; other weights average 1.
+    Small integer multiples of the lowest weight become those integers. Otherwise the
+    positive weights are scaled to a mean of 1.
     """
     if sample_weight is None:
         return None
-    counted = sample_weight[sample_weight > 0]
-    copies = sample_weight / counted.min()
-    whole = np.allclose(copies, copies.round(), rtol=0, atol=1e-9)
-    if whole and counted.mean() <= _MOST_COPIES * counted.min():
+    positive_weights = sample_weight[sample_weight > 0]
+    copies = sample_weight / positive_weights.min()
+    are_integers = np.allclose(copies, copies.round(), rtol=0, atol=1e-9)
+    if (
+        are_integers
+        and positive_weights.mean() <= _MOST_COPIES * positive_weights.min()
+    ):
         return copies.round()
-    return sample_weight / counted.mean()
+    return sample_weight / positive_weights.mean()
 
 
 def leader_and_lead(points: Array) -> tuple[Array, Array]:
@@ -79,7 +83,9 @@ def independent_rows(groups: Array, weight: Array, rng: np.random.RandomState) -
     totals = np.bincount(groups, weight)
     # A group's rows lie end to end on a line as long as the heaviest group.
     ends = weight[order].cumsum() - (totals.cumsum() - totals)[groups[order]]
-    dart = (rng.rand(len(totals)) * totals.max())[groups[order]]
-    marked = np.zeros(len(groups), dtype=bool)
-    marked[order] = (ends - weight[order] <= dart) & (dart < ends)
-    return marked
+    random_position = (rng.rand(len(totals)) * totals.max())[groups[order]]
+    is_drawn = np.zeros(len(groups), dtype=bool)
+    is_drawn[order] = (ends - weight[order] <= random_position) & (
+        random_position < ends
+    )
+    return is_drawn

@@ -86,29 +86,32 @@ class Abstain(Delegate, built_in=True):
         self.per_class = per_class
 
     def learn(self, evidence: Evidence) -> None:
+        """Train the inner combiner on some rows; certify thresholds on the others."""
         inner = get_combiner(self.combiner)
         n_rows = len(evidence.truth)
         rng = np.random.RandomState(0)
-        unit = np.arange(n_rows) if evidence.groups is None else evidence.groups
-        units = rng.permutation(np.unique(unit))
+        group_ids = np.arange(n_rows) if evidence.groups is None else evidence.groups
+        shuffled_groups = rng.permutation(np.unique(group_ids))
         one_in = _TRAIN_ONE_IN if needs_training(inner) else _PLAN_ONE_IN
         # These rows train the combiner and plan the search; the others only test.
-        plans = np.isin(unit, units[::one_in])
-        self.combiner_ = evidence.take(np.flatnonzero(plans)).train(inner)
+        is_planning_row = np.isin(group_ids, shuffled_groups[::one_in])
+        self.combiner_ = evidence.take(np.flatnonzero(is_planning_row)).train(inner)
         self._note_conditions(evidence.ballots)
         outcome = evidence.count(self.combiner_)
         lead = _lead(outcome)
-        wrong = outcome.winner != evidence.truth
-        tests = independent_rows(unit, evidence.counts, rng) & ~plans
+        is_wrong = outcome.winner != evidence.truth
+        is_test_row = (
+            independent_rows(group_ids, evidence.counts, rng) & ~is_planning_row
+        )
         n_strata = evidence.ballots.shape[2] if self.per_class else 1
         stratum = outcome.winner if self.per_class else np.zeros(n_rows, dtype=int)
-        doubt = (1 - self.confidence) / n_strata
+        significance = (1 - self.confidence) / n_strata
 
         def certify(in_stratum: Array) -> float:
-            tested = in_stratum & tests
-            preview = lead[in_stratum & plans]
+            tested = in_stratum & is_test_row
+            preview = lead[in_stratum & is_planning_row]
             return certified_threshold(
-                lead[tested], wrong[tested], preview, self.max_error, doubt
+                lead[tested], is_wrong[tested], preview, self.max_error, significance
             )
 
         thresholds = np.array(
@@ -116,25 +119,29 @@ class Abstain(Delegate, built_in=True):
         )
         self.threshold_: Any = thresholds if self.per_class else float(thresholds[0])
         accepted = lead >= thresholds[stratum]
-        weight = evidence.counts * ~plans
+        weight = evidence.counts * ~is_planning_row
         self.coverage_ = float(weight @ accepted / (weight.sum() or 1))
-        failed = np.isinf(thresholds)
-        if failed.any() and evidence.ballots.shape[2] > 1:
-            sizes = np.bincount(stratum[tests], minlength=n_strata)[failed]
-            classes = evidence.ballots.classes[failed] if self.per_class else None
-            self._warn_of_failure(classes, sizes.min(), doubt)
+        is_uncertified = np.isinf(thresholds)
+        if is_uncertified.any() and evidence.ballots.shape[2] > 1:
+            sizes = np.bincount(stratum[is_test_row], minlength=n_strata)[
+                is_uncertified
+            ]
+            classes = (
+                evidence.ballots.classes[is_uncertified] if self.per_class else None
+            )
+            self._warn_of_failure(classes, sizes.min(), significance)
 
     def _note_conditions(self, ballots: Ballots) -> None:
-        """Keep what the promise depends on, to notice if it changes."""
+        """Record the response method and weights that the guarantee depends on."""
         self._note_ballots(ballots)
         self._response_method_ = member_facts(ballots).response_method
         self._had_graded_scores_ = any(
             (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
             for chunk in in_chunks(ballots)
         )
-        learnt = self.member_weights
-        has_say = learnt is None or learnt > 0
-        self._voters_: Any = ballots.weights.any(axis=1) & has_say
+        learnt_weights = self.member_weights
+        has_weight = learnt_weights is None or learnt_weights > 0
+        self._voters_: Any = ballots.weights.any(axis=1) & has_weight
         weights = ballots.weights[self._voters_]
         same_on_all_rows = (weights == weights[:, :1]).all()
         self._weights_ = weights[:, :1].copy() if same_on_all_rows else None
@@ -142,31 +149,33 @@ class Abstain(Delegate, built_in=True):
     def _warn_of_failure(
         self, classes: Array | None, n_tested: int, doubt: float
     ) -> None:
-        what = "every sample"
+        """Warn that no threshold was certified, for `classes` if given, and say why."""
+        rejected_samples = "every sample"
         if classes is not None:
-            what += f" won by {np.array2string(classes, threshold=20)}"
-        needed = rows_to_certify(self.max_error, doubt)
-        why = "too many were wrong, even among the clearer ones"
-        if n_tested < needed:
-            why = f"it takes {needed:,} even if none is wrong"
+            rejected_samples += f" won by {np.array2string(classes, threshold=20)}"
+        n_needed = rows_to_certify(self.max_error, doubt)
+        reason = "too many were wrong, even among the clearer ones"
+        if n_tested < n_needed:
+            reason = f"it takes {n_needed:,} even if none is wrong"
         for_which = "" if classes is None else " for the rarest of these"
         warn(
-            f"Abstain rejects {what}, as it cannot certify max_error={self.max_error} "
+            f"Abstain rejects {rejected_samples}, as it cannot certify "
+            f"max_error={self.max_error} "
             f"at confidence={self.confidence}. It had {n_tested:,} independent rows to "
-            f"test on{for_which}, and {why}. Give it more rows, or raise max_error."
+            f"test on{for_which}, and {reason}. Give it more rows, or raise max_error."
         )
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         method = member_facts(ballots).response_method
-        if self._asked_otherwise(method):
+        if self._response_method_differs(method):
             raise NotFittedError(
                 f"{self!r} was not trained on ballots with response_method={method!r}, "
                 "so its promise does not hold for them: train it again."
             )
         return super().pick_winners(ballots, ties)
 
-    def _asked_otherwise(self, method: str | None) -> bool:
-        """Return True if members are known to answer otherwise than in training."""
+    def _response_method_differs(self, method: str | None) -> bool:
+        """Return True if the response method is known to differ from training."""
         if None in (method, self._response_method_):
             return method == "predict" and self._had_graded_scores_
         return method != self._response_method_
@@ -174,9 +183,11 @@ class Abstain(Delegate, built_in=True):
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        return (_lead(picked) < self._needed(picked)) | self._weighed_otherwise(ballots)
+        return (_lead(picked) < self._required_lead(picked)) | self._weights_differ(
+            ballots
+        )
 
-    def _weighed_otherwise(self, ballots: Ballots) -> Array:
+    def _weights_differ(self, ballots: Ballots) -> Array:
         """Mark, with a warning, the samples whose weights are not as in training."""
         if self._weights_ is None:  # the weights varied in training too
             return np.zeros(ballots.shape[1], dtype=bool)
@@ -189,14 +200,15 @@ class Abstain(Delegate, built_in=True):
             )
         return differs
 
-    def _needed(self, picked: Outcome) -> Array:
+    def _required_lead(self, picked: Outcome) -> Array:
         """Return the lead that each sample's winner needs, to be accepted."""
         return np.broadcast_to(self.threshold_, picked.support.shape[1])[picked.winner]
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
         picked = self.pick_winners(ballots, ties)
-        yield f"Lead: {_lead(picked)[0]:.3g}, of {self._needed(picked)[0]:.3g} needed"
+        lead, required = _lead(picked)[0], self._required_lead(picked)[0]
+        yield f"Lead: {lead:.3g}, of {required:.3g} needed"
 
     @property
     def member_weights(self) -> Array | None:

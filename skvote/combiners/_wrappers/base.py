@@ -57,7 +57,7 @@ class Wrapper(TrainedCombiner):
 
 
 class Delegate(Wrapper):
-    """A wrapper that shows any learnt weights of its `combiner_` as its own."""
+    """A wrapper that exposes the learnt weights of `combiner_` as `weights_`."""
 
     @property
     def weights_(self) -> Array:

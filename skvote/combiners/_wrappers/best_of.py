@@ -93,19 +93,20 @@ class BestOf(Delegate, name="auto", built_in=True):
         return named_combiners([*_FIXED, "blend"])
 
     def learn(self, evidence: Evidence) -> None:
-        by_loss = self.combiners is None and self.scoring is None
+        """Cross-validate the candidates, choose one and train it."""
+        choose_by_log_loss = self.combiners is None and self.scoring is None
         if self.learns_from_a_sample:
             evidence = evidence.affordable(_TALLIES * evidence.ballots.shape[2])
-        sample = evidence.at_most(ENOUGH_ROWS) if by_loss else evidence
+        sample = evidence.at_most(ENOUGH_ROWS) if choose_by_log_loss else evidence
         candidates = self._candidates()
         rank_in_advance(sample.ballots)
         outcomes = {
             name: sample.cross_validate(rule) for name, rule in candidates.items()
         }
         if self.combiners is None:
-            tried = try_parts(sample, outcomes["blend"])
-            outcomes[_CORRECTED] = tried.cross_validate(Correction())
-        if by_loss:
+            part_evidence = try_parts(sample, outcomes["blend"])
+            outcomes[_CORRECTED] = part_evidence.cross_validate(Correction())
+        if choose_by_log_loss:
             losses = {
                 name: sample.counts @ sample.losses(outcome)
                 for name, outcome in outcomes.items()
@@ -124,24 +125,28 @@ class BestOf(Delegate, name="auto", built_in=True):
         if self.best_ in candidates:
             self.combiner_ = evidence.train(candidates[self.best_])
         else:
-            self.combiner_ = CorrectedBlend().learn_from(evidence, tried)
+            self.combiner_ = CorrectedBlend().learn_from(evidence, part_evidence)
 
     def _choose(
         self, outcomes: dict[str, Outcome], scorer: OutcomeScorer, groups: Array | None
     ) -> str:
-        """Return the best safe rule's name, unless another rule is clearly better."""
+        """Return the name of the best baseline, unless a rule is significantly better.
+
+        The baselines are the sum rule and `Blend`. If neither is a candidate, the
+        highest score wins.
+        """
         scores = {
             name: score for name, score in self.scores_.items() if not np.isnan(score)
         }
         if not scores:
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every combiner.")
-        safe = [
+        baselines = [
             name
             for name, rule in self._candidates().items()
             if type(rule) in (SumRule, Blend) and name in scores
         ]
-        default = max(safe or scores, key=scores.__getitem__)
-        if not safe:
+        default = max(baselines or scores, key=scores.__getitem__)
+        if not baselines:
             return default
         default_scores = scorer.block_scores(outcomes[default], groups)
         level = 2 * _RISK / max(1, len(scores) - 1)  # the p-values are two-sided
@@ -150,9 +155,9 @@ class BestOf(Delegate, name="auto", built_in=True):
             gains = scorer.block_scores(outcomes[name], groups) - default_scores
             return paired_p_value(gains) < level and np.nansum(gains) > 0
 
-        higher = [name for name in scores if scores[name] > scores[default]]
-        passed = [name for name in higher if clearly_better(name)]
-        return max(passed, key=scores.__getitem__, default=default)
+        challengers = [name for name in scores if scores[name] > scores[default]]
+        significant = [name for name in challengers if clearly_better(name)]
+        return max(significant, key=scores.__getitem__, default=default)
 
     @property
     def early_stop(self) -> EarlyStop | None:
@@ -163,11 +168,14 @@ class BestOf(Delegate, name="auto", built_in=True):
         return with_pruned_inner(self, kept)
 
     def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
-        tested = self.__dict__.pop("_tested", None)
-        if tested is not None and len(tested.winner) == len(evidence.truth):
-            return tested
-        # The choice took only a sample of the rows. With so many rows, counting those
-        # that were learnt from flatters the chosen combiner very little.
+        """Return the cross-validated outcome from `learn`, if it covers all rows."""
+        cached_outcome = self.__dict__.pop("_tested", None)
+        if cached_outcome is not None and len(cached_outcome.winner) == len(
+            evidence.truth
+        ):
+            return cached_outcome
+        # `learn` cross-validated only a sample of the rows. With this many rows,
+        # predicting the training rows is only slightly optimistic.
         return evidence.count(self)
 
     def _state_to_store(self) -> State:

@@ -21,9 +21,9 @@ _LEAST_TRUST = 1e-9
 
 
 def carries_trust(combiner: object) -> bool:
-    """Return True if a trained combiner's `weights_` can count any answers."""
-    kinds = Blend, DawidSkene, EnsembleSelection
-    return type(combiner) in kinds and hasattr(combiner, "weights_")
+    """Return True if a trained combiner's `weights_` also apply to unseen labels."""
+    supported_types = Blend, DawidSkene, EnsembleSelection
+    return type(combiner) in supported_types and hasattr(combiner, "weights_")
 
 
 def trust_in(combiner: TrainedCombiner, members: Array) -> Array:
@@ -34,15 +34,15 @@ def trust_in(combiner: TrainedCombiner, members: Array) -> Array:
     names = (
         range(combiner.n_members_) if combiner.members_ is None else combiner.members_
     )
-    learnt = dict(zip(names, combiner.weights_, strict=True))
-    unknown = set(members) - learnt.keys()
+    weight_by_name = dict(zip(names, combiner.weights_, strict=True))
+    unknown = set(members) - weight_by_name.keys()
     if unknown and not isinstance(combiner, DawidSkene):
         raise ValueError(
             f"{type(combiner).__name__} was not trained on the member "
             f"{min(unknown, key=str)!r}. Leave out its votes, or fit again."
         )
     mean_weight = combiner.weights_.mean()
-    trust = np.array([learnt.get(name, mean_weight) for name in members])
+    trust = np.array([weight_by_name.get(name, mean_weight) for name in members])
     return trust.clip(_LEAST_TRUST)
 
 
@@ -71,44 +71,48 @@ class ByTrust(Combiner, built_in=True):
         return repr(self.combiner)
 
     def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
-        """Return the ballots weighted by trust, and what the combiner can count itself.
+        """Prepare the ballots for both the weighted sum and the trained combiner.
 
-        The latter is the rows without a new label, and the ballots on those rows.
+        Return all ballots scaled by the learnt weights, the rows that have no new
+        label, and the unscaled ballots of those rows.
         """
-        known = self.combiner.classes_
-        has_new = ballots.votes[:, ~is_among(ballots.classes, known)].any(axis=1)
-        rows = np.flatnonzero(~has_new)
-        usual = with_classes(ballots.take(rows), known)
-        usual = on_entry(self.combiner, usual)
+        known_classes = self.combiner.classes_
+        has_new_label = ballots.votes[:, ~is_among(ballots.classes, known_classes)].any(
+            axis=1
+        )
+        rows = np.flatnonzero(~has_new_label)
+        known_ballots = with_classes(ballots.take(rows), known_classes)
+        known_ballots = on_entry(self.combiner, known_ballots)
         is_named = self.combiner.members_ is not None and names_of(ballots) is not None
         if is_named:
             trust = trust_in(self.combiner, ballots.members)
         else:
             trust = self.combiner.weights_.clip(_LEAST_TRUST)
-        return with_factors(ballots, trust), rows, usual
+        return with_factors(ballots, trust), rows, known_ballots
 
     def _columns(self, ballots: Ballots) -> Array:
-        """Return where the ballots have each class that the combiner knows."""
+        """Return the ballots' column for each class known to the combiner."""
         return columns_of(self.combiner.classes_, ballots.classes, "The combiner")
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        weighted, rows, usual = self._split(ballots)
+        """Use the trained combiner, or a weighted sum on rows with a new label."""
+        weighted, rows, known_ballots = self._split(ballots)
         outcome = SumRule().pick_winners(weighted, ties)
         if not len(rows):
             return outcome
-        usual_outcome = count_ballots(usual, self.combiner, ties)
+        known_outcome = count_ballots(known_ballots, self.combiner, ties)
         columns = self._columns(ballots)
         support = np.zeros((len(rows), ballots.shape[2]))
-        support[:, columns] = usual_outcome.support
-        widened = usual_outcome._replace(
-            winner=columns[usual_outcome.winner], support=support
+        support[:, columns] = known_outcome.support
+        widened = known_outcome._replace(
+            winner=columns[known_outcome.winner], support=support
         )
         return outcome.overrule(rows, widened)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        weighted, rows, usual = self._split(ballots)
+        weighted, rows, known_ballots = self._split(ballots)
         if len(rows):
-            yield from self.combiner.explain_steps(usual, ties)
+            yield from self.combiner.explain_steps(known_ballots, ties)
         else:
             yield "Training never saw one of these labels, so members count by weight"
             yield learnt_weights(weighted.weights[:, 0], ballots.members)

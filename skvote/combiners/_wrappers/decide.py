@@ -99,6 +99,7 @@ class Decide(Delegate, built_in=True):
         self.priors = priors
 
     def learn(self, evidence: Evidence) -> None:
+        """Train the inner combiner, calibrate its support and tune class factors."""
         classes = evidence.ballots.classes
         self.combiner_ = evidence.train(get_combiner(self.combiner))
         self._shift_ = self._shift_to_priors(evidence)
@@ -118,7 +119,7 @@ class Decide(Delegate, built_in=True):
         self.threshold_ = self._threshold() if len(classes) == 2 else None
 
     def _unseen_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
-        """Return the rows that the inner combiner decides, and its support on those."""
+        """Return the evidence and held-out support of the non-rejected rows."""
         inner = self.combiner_
         if isinstance(inner, TrainedCombiner) and needs_training(inner):
             outcome = inner._on_unseen_rows(evidence)
@@ -130,22 +131,23 @@ class Decide(Delegate, built_in=True):
         return evidence.take(rows), outcome.support[rows]
 
     def _shift_to_priors(self, evidence: Evidence) -> Array:
-        """Return how many times as common each class is in use as in training."""
+        """Return each class's ratio of its stated prior to its share in training."""
         classes = evidence.ballots.classes
         if self.priors is None:
             return np.ones(len(classes))
-        sizes = np.bincount(
+        class_sizes = np.bincount(
             evidence.truth, weights=evidence.counts, minlength=len(classes)
         )
         priors = read_priors(self.priors, classes)
-        lacking = (sizes == 0) & (priors > 0)
-        if lacking.any():
+        is_missing = (class_sizes == 0) & (priors > 0)
+        if is_missing.any():
             raise ValueError(
-                f"Training has no row of the class {classes[lacking].tolist()[0]!r}, "
+                f"Training has no row of the class "
+                f"{classes[is_missing].tolist()[0]!r}, "
                 "so its probability cannot be moved to a prior. Add such rows, or set "
                 "its share in priors to 0."
             )
-        return priors / shares(sizes).clip(1e-300)
+        return priors / shares(class_sizes).clip(1e-300)
 
     def _tune(self, evidence: Evidence, support: Array) -> Array:
         """Return the factor for each class that gives the best score."""
@@ -189,7 +191,7 @@ class Decide(Delegate, built_in=True):
         return costs.min(axis=1, keepdims=True) - costs
 
     def _decided(self, ballots: Ballots, ties: TieBreak) -> tuple[Outcome, Array]:
-        """Return the inner outcome under the priors, and each class's expected gain."""
+        """Return the inner outcome with adjusted support, and the expected gains."""
         outcome = super().pick_winners(ballots, ties)
         support = outcome.support
         if self._calibration_ is not None:
@@ -210,11 +212,15 @@ class Decide(Delegate, built_in=True):
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         outcome, gain = self._decided(ballots, ties)
-        top = leaders(gain)
+        is_leader = leaders(gain)
         # Among equal gains, the inner combiner may have a winner for its own reasons.
-        keeps = top[np.arange(len(top)), outcome.winner]
-        winner = np.where(keeps, outcome.winner, ties.first(top, ballots))
-        return outcome._replace(winner=winner, tied=several(top) & ~outcome.rejected)
+        keeps_inner_winner = is_leader[np.arange(len(is_leader)), outcome.winner]
+        winner = np.where(
+            keeps_inner_winner, outcome.winner, ties.first(is_leader, ballots)
+        )
+        return outcome._replace(
+            winner=winner, tied=several(is_leader) & ~outcome.rejected
+        )
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)

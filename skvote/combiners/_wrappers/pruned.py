@@ -17,7 +17,7 @@ W = TypeVar("W", bound=Wrapper)
 
 
 def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
-    """Return a combiner that counts only those of its `members` at positions `kept`."""
+    """Return a combiner restricted to the `members` at the positions `kept`."""
     if len(kept) == len(members) or not learns(combiner):
         return combiner
     positions = known_positions(combiner, members)
@@ -27,7 +27,7 @@ def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
 
 
 class WithAbsentMembers(Wrapper, built_in=True):
-    """Shows `combiner` all the `members` that it knows; only `kept` are present."""
+    """Pads ballots with absent members, so that `combiner` sees all its `members`."""
 
     member_weights = None  # the inner combiner's weights are for more members
 

@@ -88,9 +88,10 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         return get_fixed_rule(self.rule, "rule")
 
     def learn(self, evidence: Evidence) -> None:
+        """Greedily add the member that scores best, and keep the best round's picks."""
         evidence = evidence.affordable(4 * evidence.ballots.shape[0])
-        quick = type(self._inner) is SumRule and self.scoring is None
-        trial = _mean_trial(evidence) if quick else self._any_trial(evidence)
+        has_fast_path = type(self._inner) is SumRule and self.scoring is None
+        trial = _mean_trial(evidence) if has_fast_path else self._any_trial(evidence)
         voters = np.flatnonzero(evidence.presence.any(axis=1))
         picks = np.zeros(evidence.ballots.shape[0])
         once_each = are_interchangeable(evidence.ballots)
@@ -118,16 +119,16 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
                 break
         may_keep_all = not self.max_members or self.max_members >= len(voters)
         if once_each and may_keep_all:
-            everyone = np.isin(np.arange(len(picks)), voters).astype(float)
+            all_picked = np.isin(np.arange(len(picks)), voters).astype(float)
             # Picking fits the luck of the draws, so it must not cost any score.
             score = partial(self._score, evidence, evidence.scorer(self.scoring))
-            if score(everyone) > score(best_picks):
-                best_picks = everyone
+            if score(all_picked) > score(best_picks):
+                best_picks = all_picked
         self.weights_ = shares(best_picks)
         self._given_ = mean_weights(evidence.ballots)
 
     def _any_trial(self, evidence: Evidence) -> _Trial:
-        """Return a trial for any rule and score; it holds an election per candidate."""
+        """Return a function that scores each candidate member by a full election."""
         scorer = evidence.scorer(self.scoring)
         floor = _floor(evidence.ballots)
         rank_in_advance(evidence.ballots)
@@ -154,6 +155,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         return count_ballots(picked, self._inner, TieBreak()), voted
 
     def _score(self, evidence: Evidence, scorer: OutcomeScorer, picks: Array) -> float:
+        """Return the score of the picked members, weighted by their pick counts."""
         outcome, voted = self._count(evidence.ballots, picks)
         # Where no picked member voted yet, a scorer gets a guess and no rejection.
         return scorer.score(outcome._replace(rejected=outcome.rejected & voted))
@@ -185,27 +187,35 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
 
 def _floor(ballots: Ballots) -> float:
-    """Return the least probability that the log loss believes.
+    """Return the value at which probabilities are clipped in the log loss.
 
-    Out of bag, few members vote on a row. Their zeros would outweigh all else, and
-    the members that voted least would win. The floor must stay well below a guess,
-    or with many classes it would hide all that weak members know.
+    Out of bag, few members vote on a row, so zeros would dominate the loss and favour
+    the members that voted least. The floor stays well below 1 / n_classes, so that weak
+    members can still be told apart.
     """
     return 1e-15 if is_complete(ballots) else 0.1 / ballots.shape[2]
 
 
 def _mean_trial(evidence: Evidence) -> _Trial:
-    """Score the sum rule by log loss, which needs only the true class's confidence."""
+    """Return a fast function that scores candidate members under the sum rule.
+
+    The score is the negative log loss, which needs only the true class's confidence.
+    """
     ballots = evidence.ballots
     floor = _floor(ballots)
-    right = ballots.weights * evidence.for_true_class(confidences)
+    true_class_mass = ballots.weights * evidence.for_true_class(confidences)
     totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
-    cast = ballots.weights * np.hstack(totals)
+    total_mass = ballots.weights * np.hstack(totals)
 
     def trial(picks: Array, candidates: Array) -> Array:
-        total = picks @ cast + cast[candidates]
+        total = picks @ total_mass + total_mass[candidates]
         chance = np.full(total.shape, 1 / ballots.shape[2])
-        np.divide(picks @ right + right[candidates], total, out=chance, where=total > 0)
+        np.divide(
+            picks @ true_class_mass + true_class_mass[candidates],
+            total,
+            out=chance,
+            where=total > 0,
+        )
         return np.log(chance.clip(floor)) @ evidence.counts
 
     return trial
