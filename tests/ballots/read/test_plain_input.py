@@ -362,4 +362,6 @@ def test_members_must_rank_as_many_samples():
 def test_a_true_label_without_a_column_of_scores_is_refused():
     scores = np.full((2, 4, 2), 0.5)
     with pytest.raises(ValueError, match="fox"):
-        Blend().fit(Ballots(scores, ["cat", "dog"]), ["cat", "dog", "dog", "fox"])
+        Blend().fit(
+            Ballots(scores, classes=["cat", "dog"]), ["cat", "dog", "dog", "fox"]
+        )
