@@ -246,12 +246,14 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
 
     def _narrow_parameters(self, names: Array) -> None:
+        """Update the parameters after pruning, and drop the stale out-of-bag scores."""
         self.n_estimators = len(names)
         self.estimator = clone(self.estimator, safe=False)
         for name in ("oob_score_", "oob_coverage_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
 
     def _set_fitted_state(self, record: FitRecord) -> None:
+        """Set the fitted attributes, including each member's columns, from `record`."""
         super()._set_fitted_state(record)
         self.n_classes_ = len(self.classes_)
         self.estimator_ = record.recipe.template
@@ -290,12 +292,15 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             )
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        kept = {}
+        """Return a Fitter that, on a warm start, reuses the earlier fit's members."""
+        kept_members = {}
         if earlier is not None and earlier.recipe.digest is not None:
             self._check_warm_start(earlier, data)
             members = earlier.members
-            kept = dict(enumerate(map(Fitted, members.estimators, members.columns)))
-        return Fitter(data, None, self.memory, self.n_jobs, self.verbose, kept)
+            kept_members = dict(
+                enumerate(map(Fitted, members.estimators, members.columns))
+            )
+        return Fitter(data, None, self.memory, self.n_jobs, self.verbose, kept_members)
 
     def _holds_rows_out(self) -> bool:
         return super()._holds_rows_out() or bool(self.oob_score)
@@ -304,19 +309,20 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return stops_on_held_out_rows(self._templates()[0], self._member_params(data))
 
     def _check_warm_start(self, earlier: FitRecord, data: FitInput) -> None:
-        """Refuse a fit that would lose members which the user means to keep."""
-        numbers = earlier.members.names.tolist()
-        if numbers != list(range(len(numbers))):
+        """Raise if a warm start could not keep all members of the earlier fit."""
+        member_ids = earlier.members.names.tolist()
+        if member_ids != list(range(len(member_ids))):
             raise ValueError("warm_start cannot add members to a pruned bag.")
-        if self.n_estimators < len(numbers):
+        if self.n_estimators < len(member_ids):
             raise ValueError(
-                f"n_estimators={self.n_estimators} is fewer than the {len(numbers)} "
+                f"n_estimators={self.n_estimators} is fewer than the {len(member_ids)} "
                 "members that warm_start would keep."
             )
         _, recipe = self._plan(data, self._combiner_to_train())
         earlier.recipe.check_continued_by(recipe)
 
     def _fit(self, fitter: Fitter) -> None:
+        """Fit the members, then any learnt weights, combiner and out-of-bag score."""
         record = self._fit_members(fitter, self._combiner_to_train())
         if not self._holds_rows_out():
             return self._set_fitted_state(record)
@@ -349,39 +355,45 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return recipe.jobs([self._model(fitter, recipe)], self.n_estimators)
 
     def _model(self, fitter: Fitter, recipe: Recipe) -> Model:
-        """Return what to fit on each draw, with any weights that draws cannot carry."""
+        """Return the Model to fit on each draw.
+
+        Any part of the sample weights that sampling cannot express is passed to the
+        member's `fit`. Raise if the member needs weights but accepts none.
+        """
         data, template, draws = fitter.data, recipe.template, recipe.draws
         params = self._member_params(data)
         splits_rows = self._n_own_parts(data) > 0
         # Under routing, the user may send a member other weights, by an alias.
-        is_exact = weights_equal_repeats(template) and "sample_weight" not in params
-        left_over = draws.weights_left_over(relative_weights(data.sample_weight))
+        counts_are_exact = (
+            weights_equal_repeats(template) and "sample_weight" not in params
+        )
+        residual_weights = draws.weights_left_over(relative_weights(data.sample_weight))
         has_unequal_chances = (
             draws.sample_weight is not None or self.stratify == "balanced"
         )
-        if left_over is not None or (splits_rows and has_unequal_chances):
+        if residual_weights is not None or (splits_rows and has_unequal_chances):
             if (name := weight_parameter(template)) is None:
                 cause = "pasting or groups leave draws no way to weigh single rows"
-                if left_over is None:
+                if residual_weights is None:
                     cause = "it splits its own rows, so it cannot get repeated ones"
                 raise ValueError(
                     f"This {type(template).__name__} takes no sample_weight, and "
                     f"{cause}. Use a member that takes weights; under metadata "
                     "routing, it must request them with set_fit_request."
                 )
-            if left_over is not None:
-                params = params | {name: left_over * params.get(name, 1)}
-        takes_counts = splits_rows or (self.duplicates == "auto" and is_exact)
+            if residual_weights is not None:
+                params = params | {name: residual_weights * params.get(name, 1)}
+        takes_counts = splits_rows or (self.duplicates == "auto" and counts_are_exact)
         return fitter.model(template, params, takes_counts)
 
     def _n_own_parts(self, data: FitInput) -> int:
-        """Return into how many parts a member splits each class; 0 if it does not."""
+        """Return the number of parts in a member's internal split; 0 for no split."""
         return n_own_parts(
             as_on_all_rows(self._templates()[0], len(data.y)), data.params
         )
 
     def _plan(self, data: FitInput, learner: Combiner | None) -> tuple[Array, Recipe]:
-        """Return the classes, and how to make the members."""
+        """Return the classes, and the Recipe from which the members are fitted."""
         classes, truth = encode_weighted_rows(data)
         draws = self._draws(data, truth)
         if self._holds_rows_out():
@@ -399,6 +411,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return classes, Recipe(template, draws, Recipe.digest_of(data))
 
     def _draws(self, data: FitInput, truth: Array) -> Draws:
+        """Return the sampling scheme that the parameters specify for this data."""
         weight = relative_weights(data.sample_weight) if self.bootstrap else None
         return Draws(
             truth=truth,
@@ -418,6 +431,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         )
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
+        """Return the parameters for the members' `fit`, after any metadata routing."""
         if not get_config()["enable_metadata_routing"]:
             return data.params
         routed = process_routing(self, "fit", **data.params, **data.routable_groups)
@@ -447,11 +461,14 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         if learnt_from is None:
             outcome = batches(rows).count(combiner, self._ties())
         else:
-            evidence, taught = learnt_from
+            evidence, training_rows = learnt_from
+            # The combiner or the weights were learnt from these rows: cross-validate.
             outcome = evidence.cross_validate(combiner, self._ties())
-            if len(taught) < len(rows):  # the other rows are new to the combiner
-                on_all = batches(rows).count(self.combiner_, self._ties())
-                outcome = on_all.overrule(np.searchsorted(rows, taught), outcome)
+            if len(training_rows) < len(rows):  # the other rows are new to the combiner
+                outcome_on_all = batches(rows).count(self.combiner_, self._ties())
+                outcome = outcome_on_all.overrule(
+                    np.searchsorted(rows, training_rows), outcome
+                )
             cause = too_few_were_picked(evidence, self._weights_under(self.combiner_))
         self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
         self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)
@@ -473,17 +490,20 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _n_columns_drawn(self) -> int | None:
         """Return how many columns each member draws; None if each gets all, once."""
         n_features = getattr(self, "n_features_in_", 0)
-        wanted = self.max_features
-        is_count = is_integer(wanted)
-        if wanted == (n_features if is_count else 1) and not self.bootstrap_features:
+        max_features = self.max_features
+        is_count = is_integer(max_features)
+        if (
+            max_features == (n_features if is_count else 1)
+            and not self.bootstrap_features
+        ):
             return None
         if self._pairwise_ or not n_features:
             raise ValueError(
                 "max_features and bootstrap_features draw columns, but this X has no "
                 "feature columns: it is one-dimensional, ragged or precomputed."
             )
-        if wanted > n_features and is_count:
+        if max_features > n_features and is_count:
             raise ValueError(
-                f"max_features={wanted}, but X has {n_features} feature(s)."
+                f"max_features={max_features}, but X has {n_features} feature(s)."
             )
-        return int(wanted) if is_count else max(1, int(wanted * n_features))
+        return int(max_features) if is_count else max(1, int(max_features * n_features))

@@ -1,4 +1,4 @@
-"""Get honest out-of-bag ballots, and say when they cannot give a score."""
+"""Collect unbiased out-of-bag ballots, and detect when a score would mislead."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,8 +19,10 @@ from ...combiners._training.evidence import Evidence
 from .._fitting.fitter import Fitter
 from .draws import Draws
 
-# The leak is estimated on this many rows; it shrinks as the rows grow in number.
+# The leak is the bias of out-of-bag votes against the true class. It shrinks as the
+# data grow, and is estimated on this many rows.
 _PROBE_ROWS = 500
+_THINNING_STREAM = 2  # distinct from the random streams in draws.py
 # From this size, relative to the spread of the mean ballot, the leak moves scores.
 _HARMFUL_LEAK = 0.06
 # A class whose rows are out of bag less often than this teaches a combiner too little.
@@ -36,7 +38,7 @@ REMEDY = "Use cross-validation, more members or a smaller max_samples."
 
 
 def leaving_rows_for(learner: Combiner, draws: Draws) -> Draws:
-    """Return these draws if they leave enough rows unseen, or else ones that do."""
+    """Return `draws`, with a hold-out set if out-of-bag rows do not suit `learner`."""
     if learner.needs_new_rows:
         return replace(draws, hold_out="random")
     is_scarce = (draws.shares_out_of_bag() < _ENOUGH_OUT_OF_BAG).any()
@@ -44,26 +46,29 @@ def leaving_rows_for(learner: Combiner, draws: Draws) -> Draws:
 
 
 class Unseen(NamedTuple):
-    """The rows that some member never saw, and who may vote on which row of X."""
+    """The rows that some member was not trained on.
+
+    `present` is a (members, rows of X) mask of which member may vote on which row.
+    """
 
     rows: Array
     present: Array
 
     def batches(self, members: Members, fitter: Fitter, rows: Array) -> Batches:
-        """Get ready to ask the members about some of these rows."""
+        """Return batches of the members' out-of-bag ballots on `rows`."""
         data = fitter.data
         X = take_rows(data.X, rows)
         return Batches(members, X, fitter.n_jobs, data.pairwise, self.present[:, rows])
 
 
 def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
-    """Return a bag's out-of-bag rows, or else its held-out ones."""
+    """Return the bag's held-out rows if it has any, else its out-of-bag rows."""
     data = fitter.data
     present = draws.out_of_bag(len(members.names))
     present &= members.weights[:, None] > 0
     if present.any() and not draws.hold_out:
-        ask = partial(Unseen(draws.pool, present).batches, members, fitter)
-        present = _without_class_leak(present, draws.truth, ask, draws.seed)
+        batches_for = partial(Unseen(draws.pool, present).batches, members, fitter)
+        present = _without_class_leak(present, draws.truth, batches_for, draws.seed)
     rows = draws.held_out if draws.hold_out else np.flatnonzero(present.any(axis=0))
     if not len(rows):
         raise ValueError(
@@ -77,55 +82,71 @@ def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
 def _without_class_leak(
     present: Array, truth: Array, ask: Callable[[Array], Batches], seed: int
 ) -> Array:
-    """Return who votes on which row. Drop some votes if that depends on the class.
+    """Return the mask `present`, thinned if out-of-bag votes are biased by class.
 
-    A draw that omits a row holds less of the row's class, so the members that vote
-    on it lean against the truth. That matters only where ballots say little else:
-    scores then fall below chance, and a combiner learns to invert the votes. The cure
-    is to let every member vote on about equally many rows of a class.
+    A draw that omits a row has less of that row's class, so the members that vote on
+    the row are biased against its true class. If the ballots carry little other signal,
+    scores fall below chance and a combiner learns to invert the votes. To remove the
+    bias, every member keeps about equally many rows of each class.
     """
-    rng = np.random.RandomState([seed, 2])
-    voted = np.flatnonzero(present.any(axis=0))
-    probe = np.sort(rng.permutation(voted)[:_PROBE_ROWS])
-    if _leak(ask(probe).ballots(), present[:, voted], truth[voted]) < _HARMFUL_LEAK:
+    rng = np.random.RandomState([seed, _THINNING_STREAM])
+    voted_rows = np.flatnonzero(present.any(axis=0))
+    probe_rows = np.sort(rng.permutation(voted_rows)[:_PROBE_ROWS])
+    if (
+        _leak(ask(probe_rows).ballots(), present[:, voted_rows], truth[voted_rows])
+        < _HARMFUL_LEAK
+    ):
         return present
     thinned = present.copy()
-    for label in np.unique(truth[voted]):
-        on_class = present[:, truth == label]
-        n_rows = on_class.sum(axis=1, keepdims=True)
+    for label in np.unique(truth[voted_rows]):
+        present_in_class = present[:, truth == label]
+        n_rows = present_in_class.sum(axis=1, keepdims=True)
         share_kept = max(1.0, np.quantile(n_rows, _KEPT_QUANTILE)) / n_rows.clip(1)
-        thinned[:, truth == label] = on_class & (rng.rand(*on_class.shape) < share_kept)
+        thinned[:, truth == label] = present_in_class & (
+            rng.rand(*present_in_class.shape) < share_kept
+        )
     return thinned
 
 
 def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
-    """Return how far the members present lean against the truth, on any input."""
-    attended = ballots.take(ballots.total_weight[:, 0] > 0)
-    if attended.shape[1] < 2 or attended.score_range[1] == np.inf:
+    """Estimate the bias of the out-of-bag members against each row's true class.
+
+    A member's bias for a class is its average score above the mean ballot. The result
+    is relative to the standard deviation of the mean ballot over the rows.
+    """
+    voted = ballots.take(ballots.total_weight[:, 0] > 0)
+    if voted.shape[1] < 2 or voted.score_range[1] == np.inf:
         return 0.0
-    weights = attended.weights
-    mean = attended.mean_of(lambda ballots: ballots.scores)
-    above_mean = np.einsum("mn,mnc->mc", weights, attended.scores) - weights @ mean
-    leaning = above_mean / weights.sum(axis=1, keepdims=True).clip(1e-300)
-    towards_truth = (leaning[:, truth] * present).sum(axis=0) / present.sum(axis=0)
-    return -towards_truth.mean() / max(mean.std(axis=0).mean(), 1e-12)
+    weights = voted.weights
+    mean_scores = voted.mean_of(lambda ballots: ballots.scores)
+    above_mean = np.einsum("mn,mnc->mc", weights, voted.scores) - weights @ mean_scores
+    member_bias = above_mean / weights.sum(axis=1, keepdims=True).clip(1e-300)
+    true_class_bias = (member_bias[:, truth] * present).sum(axis=0) / present.sum(
+        axis=0
+    )
+    return -true_class_bias.mean() / max(mean_scores.std(axis=0).mean(), 1e-12)
 
 
 def missed_rows(
     truth: Array, weight: Array | None, rows: Array, classes: Array, scoring: Any
 ) -> str:
-    """Say why there is no score, if `rows` lack most of a class or of the weight."""
-    sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
-    scored = np.bincount(truth[rows], minlength=len(classes))
-    coverage = len(rows) / sizes.sum()
-    missed = scored / sizes < coverage / 2
+    """Return a warning if `rows` miss most of a class or much weight; else ""."""
+    class_sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
+    scored_sizes = np.bincount(truth[rows], minlength=len(classes))
+    coverage = len(rows) / class_sizes.sum()
+    is_missed = scored_sizes / class_sizes < coverage / 2
     # A class can move a mean over rows by no more than its share of the rows.
     averages_rows = str(scoring).endswith(("_micro", "_weighted"))
-    by_row = averages_rows or scoring in (None, "accuracy")
-    is_negligible = by_row and sizes[missed].sum() < _NEGLIGIBLE_SHARE * sizes.sum()
-    if missed.any() and not is_negligible:
-        labels = classes[missed].tolist()
-        counts = zip(labels, scored[missed], sizes[missed], strict=True)
+    is_mean_over_rows = averages_rows or scoring in (None, "accuracy")
+    is_negligible = (
+        is_mean_over_rows
+        and class_sizes[is_missed].sum() < _NEGLIGIBLE_SHARE * class_sizes.sum()
+    )
+    if is_missed.any() and not is_negligible:
+        labels = classes[is_missed].tolist()
+        counts = zip(
+            labels, scored_sizes[is_missed], class_sizes[is_missed], strict=True
+        )
         shortfalls = [
             f"{n_scored} of {size} for class {label!r}"
             for label, n_scored, size in counts
@@ -142,16 +163,17 @@ def missed_rows(
 
 
 def too_few_were_picked(evidence: Evidence, weights: Array) -> str:
-    """Say why there is no score, if the members with weight are in bag on many rows."""
-    without_votes = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
+    """Return a warning if many rows get no vote with positive weight; else ""."""
+    share_without_votes = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
     cause = (
-        f"On {without_votes:.0%} of the rows, no member that got weight is out of bag."
+        f"On {share_without_votes:.0%} of the rows, no member that got weight is "
+        "out of bag."
     )
-    return cause if without_votes > _MOST_WITHOUT_VOTES else ""
+    return cause if share_without_votes > _MOST_WITHOUT_VOTES else ""
 
 
 def oob_scorer(oob_score: Any) -> Any:
-    """Return what the parameter `oob_score` scores by; None for accuracy."""
+    """Convert `oob_score` to a scorer or a scorer's name; None means accuracy."""
     if callable(oob_score):
         return make_scorer(oob_score)
     if isinstance(oob_score, bool | np.bool_):

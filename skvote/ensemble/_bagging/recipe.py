@@ -22,21 +22,28 @@ class Recipe(NamedTuple):
     @staticmethod
     def digest_of(data: FitInput) -> str | None:
         """Hash the arguments of `fit`; None if they cannot be pickled."""
-        others = data.sample_weight, data.groups, data.params
-        return data.digest and fingerprint(data.digest, *others)
+        other_arguments = data.sample_weight, data.groups, data.params
+        return data.digest and fingerprint(data.digest, *other_arguments)
 
     def jobs(self, models: list[Model], n_members: int) -> list[Job]:
-        """Return a job for each member. They take the models in turn."""
+        """Return one fitting job per member, cycling through `models`."""
         digest = fingerprint(self.draws.__getstate__())
         jobs = []
         for i, model in zip(range(n_members), cycle(models)):
             held_out = partial(self.draws.left_out, i) if model.stops_early else None
             draw = partial(self.draws.draw, i)
-            jobs.append(Job(i, model, draw, f"{digest} {i}", held_out))
+            job = Job(
+                name=i,
+                model=model,
+                draw=draw,
+                draw_digest=f"{digest} {i}",
+                held_out=held_out,
+            )
+            jobs.append(job)
         return jobs
 
     def check_continued_by(self, new: "Recipe") -> None:
-        """Refuse a warm start that could not keep the members."""
+        """Raise if `new` has other data or settings, which rules out a warm start."""
         if self.digest != new.digest:
             raise ValueError(
                 "warm_start needs the same X, y, sample_weight, groups and fit "

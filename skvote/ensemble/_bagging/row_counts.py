@@ -21,14 +21,17 @@ _EXACT_SOLVERS = "lbfgs", "newton-cg", "newton-cholesky", "auto", "cholesky", "s
 
 
 def weights_equal_repeats(member: Estimator) -> bool:
-    """Return True if a weight is sure to count as that many copies of its row."""
-    kind = type(member)  # exactly these: a subclass may fit in its own way
+    """Return True if weighting a row by n fits the same model as n copies of it."""
+    model_type = type(member)  # not isinstance: a subclass may fit differently
     # "balanced" would balance the distinct rows; other weights round differently.
     if getattr(member, "class_weight", None) is not None:
         return False
-    if kind in _GROW_TREES:
-        counts_rows = (member.min_samples_leaf, member.min_samples_split) != (1, 2)
-        return not counts_rows and not getattr(member, "bootstrap", False)
-    if kind in _LINEAR:
+    if model_type in _GROW_TREES:
+        limits_row_counts = (member.min_samples_leaf, member.min_samples_split) != (
+            1,
+            2,
+        )
+        return not limits_row_counts and not getattr(member, "bootstrap", False)
+    if model_type in _LINEAR:
         return member.solver in _EXACT_SOLVERS
-    return kind in _ADD_UP_ROWS or isinstance(member, ForestMember)
+    return model_type in _ADD_UP_ROWS or isinstance(member, ForestMember)

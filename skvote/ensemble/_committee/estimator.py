@@ -232,10 +232,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             params = {name: getattr(fitted, name) for name in _VOTING_SETTINGS} | params
         else:
             members, weights = borrow_members(fitted)
-        pairs = [
+        named_members = [
             (f"member_{i}", FrozenEstimator(member)) for i, member in enumerate(members)
         ]
-        committee = cls(pairs, combiner=combiner, **{"weights": weights, **params})
+        committee = cls(
+            named_members, combiner=combiner, **{"weights": weights, **params}
+        )
         committee._check_parameters()
         committee._pairwise_ = False
         committee._column_names_ = fitted._column_names_ if is_skvote_bag else []
@@ -243,10 +245,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if is_skvote_bag and "random_state" not in params:
             seed = fitted._record_.seed  # for the same random tie-breaks
         classes = fitted.classes_
-        columns = [None] * len(pairs)
-        committee._check_voting(classes, list(dict(pairs)))
+        columns = [None] * len(named_members)
+        committee._check_voting(classes, list(dict(named_members)))
         committee._set_fitted_state(
-            committee._new_record(dict(pairs), columns, classes, seed)
+            committee._new_record(dict(named_members), columns, classes, seed)
         )
         copy_input_description(fitted, committee)
         return committee
@@ -415,9 +417,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         }
 
     def _narrow_parameters(self, names: Array) -> None:
+        """Reduce `estimators` to the named members, after pruning."""
         voting = self._voting()
-        if lost := [name for name in names if name not in voting]:
-            raise ValueError(f"estimators has lost {lost} since the fit: fit again.")
+        if missing_names := [name for name in names if name not in voting]:
+            raise ValueError(
+                f"estimators has lost {missing_names} since the fit: fit again."
+            )
         self.estimators = [(name, clone(voting[name])) for name in names]
 
     def _set_fitted_state(self, record: FitRecord) -> None:
@@ -425,16 +430,23 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self._listed_ = list(self._named())
 
     def _fixed_weights(self, n_members: int) -> Array:
+        """Return the user's weights for the members that are not dropped."""
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
-        listed = getattr(self, "named_estimators_", None) or self._named()
-        kept = [not _is_dropped(member) for member in listed.values()]
-        dropped = {name: 0 for name, member in listed.items() if _is_dropped(member)}
-        stated: Any = self.weights
-        if dropped and (isinstance(stated, Mapping) or real_ids(index_of(stated))):
-            stated = dropped | dict(stated)  # by name, a dropped member needs none
-        weights = by_label(stated, list(listed), "weights")
-        weights = check_weights(weights, "weights", (len(kept),))[kept]
+        all_members = getattr(self, "named_estimators_", None) or self._named()
+        is_kept = [not _is_dropped(member) for member in all_members.values()]
+        zero_weights = {
+            name: 0 for name, member in all_members.items() if _is_dropped(member)
+        }
+        given_weights: Any = self.weights
+        if zero_weights and (
+            isinstance(given_weights, Mapping) or real_ids(index_of(given_weights))
+        ):
+            given_weights = zero_weights | dict(
+                given_weights
+            )  # by name, a dropped member needs none
+        weights = by_label(given_weights, list(all_members), "weights")
+        weights = check_weights(weights, "weights", (len(is_kept),))[is_kept]
         return check_weights(weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
@@ -448,9 +460,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
         for name in ("refit", "assume_unseen"):
             check_option(getattr(self, name), name, (True, False))
-        taken = self.get_params(deep=False)
+        reserved_names = self.get_params(deep=False)
         if len(named) < len(self.estimators) or any(
-            not isinstance(name, str) or "__" in name or name in taken for name in named
+            not isinstance(name, str) or "__" in name or name in reserved_names
+            for name in named
         ):
             raise ValueError(
                 "The names in estimators must be distinct strings, without '__', and "
@@ -475,6 +488,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             )
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+        """Return a Fitter that, on a warm start, reuses and keeps job results."""
         work = None
         if earlier:
             work = earlier.work
@@ -483,6 +497,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
 
     def _stops_early(self, data: FitInput) -> bool:
+        """Return True if any member needs held-out rows for early stopping."""
         members = self._to_fit()
         params = params_by_member(self, members, data)
         return any(
@@ -490,35 +505,44 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         )
 
     def _fit(self, fitter: Fitter) -> None:
+        """Fit the members that are not frozen, then any learnt weights and combiner.
+
+        Those are learnt from cross-validated ballots, from held-out rows if the
+        combiner needs new rows, or from all rows if every member is frozen.
+        """
         data = fitter.data
-        learns = self._needs_evidence()
-        if learns:
+        needs_ballots = self._needs_evidence()
+        if needs_ballots:
             check_unseen(self)
         classes = self._find_classes(data)
         self._check_voting(classes, list(self._voting()))
         jobs = CommitteeJobs(fitter, self._models(fitter))
         held_out = self._held_out(data)
-        # Under a fixed rule, a warm start keeps the folds' ballots that it has.
+        # A warm start keeps earlier cross-validated ballots, even if nothing is learnt.
         keeps_folds = (
             self.warm_start and fitter.earlier and fitter.earlier.has_ballots()
         )
-        polls_folds = (learns or keeps_folds or not self.refit) and not held_out
-        as_fold_means = [
+        votes_on_folds = (
+            needs_ballots or keeps_folds or not self.refit
+        ) and not held_out
+        fold_mean_names = [
             name
             for name, model in jobs.models.items()
             if model.stops_early or not (self.refit or held_out)
         ]
         folds = []
-        if as_fold_means or (polls_folds and jobs.models):
+        if fold_mean_names or (votes_on_folds and jobs.models):
             folds = committee_folds(self.cv, data, held_out.test if held_out else None)
-        fitted_once = [name for name in jobs.models if name not in as_fold_means]
-        fitted = jobs.members(fitted_once, held_out.train if held_out else None)
-        fitted |= jobs.fold_means(as_fold_means, folds)
+        single_fit_names = [name for name in jobs.models if name not in fold_mean_names]
+        fitted = jobs.members(single_fit_names, held_out.train if held_out else None)
+        fitted |= jobs.fold_means(fold_mean_names, folds)
         record = self._record_members(fitted, data, classes)
 
-        if folds and not held_out and (learns or self.warm_start):
+        if folds and not held_out and (needs_ballots or self.warm_start):
             record = self._learn_by_folds(record, jobs, folds)
-        elif learns:  # from held-out rows; or from all, if every member is frozen
+        elif (
+            needs_ballots
+        ):  # from held-out rows; or from all, if every member is frozen
             source = source_for(record.members, data.X)
             rows = held_out.test if held_out else np.arange(len(data.y))
             rows = self._rows_to_ask_about(rows, source)
@@ -532,15 +556,15 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _learn_by_folds(
         self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
     ) -> FitRecord:
-        """Return the record with what is learnt from cross-validated ballots."""
+        """Return `record` with the weights and combiner learnt by cross-validation."""
         source = ClassifierSource(record.members)
-        tested = np.unique(np.concatenate([fold.test for fold in folds]))
-        rows = self._rows_to_ask_about(tested, source)
-        polls = jobs.polls(record.members, folds, rows)
+        test_rows = np.unique(np.concatenate([fold.test for fold in folds]))
+        rows = self._rows_to_ask_about(test_rows, source)
+        voting_jobs = jobs.polls(record.members, folds, rows)
         is_optional = self.refit and not self._needs_evidence()
-        if is_optional and None in jobs.fitter.recall(polls):
+        if is_optional and None in jobs.fitter.recall(voting_jobs):
             return record  # no fold is fitted just to fill `oof_ballots_`
-        ballots = jobs.ballots(source, polls, rows)
+        ballots = jobs.ballots(source, voting_jobs, rows)
         return self._learn_from(ballots, rows, source, record, jobs.fitter.data)
 
     def _find_classes(self, data: FitInput) -> Array:
@@ -551,16 +575,21 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             if isinstance(template, FrozenEstimator)
         ]
         for member in frozen:
-            if isinstance(member, BorrowedMember):  # its fast path checks no columns
+            # Validate the columns on one row, since the fast path does not check them.
+            if isinstance(member, BorrowedMember):
                 member.select(take_rows(data.X, slice(1)))
                 copy_input_description(member, self)
-        known = [member.classes_ for member in frozen if hasattr(member, "classes_")]
-        for classes in known:
+        frozen_classes = [
+            member.classes_ for member in frozen if hasattr(member, "classes_")
+        ]
+        for classes in frozen_classes:
             refuse_encoded_labels(np.asarray(classes), data.labels)
-        return union_of([data.labels, *known], "y and the frozen members' classes")
+        return union_of(
+            [data.labels, *frozen_classes], "y and the frozen members' classes"
+        )
 
     def _models(self, fitter: Fitter) -> dict[str, Model]:
-        """Return what to fit for each member that is not frozen."""
+        """Return a Model for each member that is not frozen, seeded by its name."""
         templates = {name: clone(member) for name, member in self._to_fit().items()}
         if self.random_state is not None:
             for name, template in templates.items():
@@ -575,21 +604,21 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def _record_members(
         self, fitted: dict[str, Fitted], data: FitInput, classes: Array
     ) -> FitRecord:
-        """Return the record of the members that were fitted, and the frozen ones."""
+        """Return a FitRecord of the newly fitted and the frozen members, in order."""
         members = {}
         for name, member in self._voting().items():
             if name in fitted:
                 members[name] = fitted[name]
             else:
-                frozen_on = columns_by_name(member, self._column_names_)
-                members[name] = Fitted(member, frozen_on)
+                column_positions = columns_by_name(member, self._column_names_)
+                members[name] = Fitted(member, column_positions)
         estimators, columns = zip(*members.values(), strict=True)
         named = dict(zip(members, estimators, strict=True))
         record = self._new_record(named, columns, classes, data.seed)
         source = ClassifierSource(record.members)
         for i, member in enumerate(estimators):
-            needed = frozen_columns(member, self._column_names_)
-            if set(needed) - set(self._column_names_):
+            needed_columns = frozen_columns(member, self._column_names_)
+            if set(needed_columns) - set(self._column_names_):
                 # X lacks some of this member's columns: fail now if it needs them.
                 source.ballots(take_rows(data.X, slice(1)), slice(i, i + 1))
         check_fitted_members(record.members, data.X)
@@ -609,12 +638,14 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
 
     def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
-        """Return the rows to poll: all for a warm start, or else perhaps a sample."""
+        """Return the rows to vote on: all for a warm start, else possibly a sample."""
         if not self.warm_start:
             return self._rows_to_learn_from(rows, source)
         # The sample depends on the number of members, which a later fit may change.
-        what = f"Keeping all members' ballots on {len(rows):,} rows"
-        check_size(len(rows) * source.bytes_per_sample, what, "Set warm_start=False")
+        description = f"Keeping all members' ballots on {len(rows):,} rows"
+        check_size(
+            len(rows) * source.bytes_per_sample, description, "Set warm_start=False"
+        )
         return rows
 
     def _learn_from(
@@ -625,12 +656,17 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         record: FitRecord,
         data: FitInput,
     ) -> FitRecord:
-        """Return the record with what these ballots teach; a warm start keeps them."""
+        """Return `record` with the weights and combiner learnt from `ballots`.
+
+        With `warm_start`, the ballots are also stored in the record.
+        """
         members = record.members
         if self.warm_start:
-            kept = on_all_rows(ballots, rows, len(data.y))
-            kept = with_samples(kept, None, real_ids(index_of(data.X)))
-            record = replace(record, ballots=kept)
+            stored_ballots = on_all_rows(ballots, rows, len(data.y))
+            stored_ballots = with_samples(
+                stored_ballots, None, real_ids(index_of(data.X))
+            )
+            record = replace(record, ballots=stored_ballots)
             # The combiner learns from the same rows as it would in a fresh fit.
             sample = self._rows_to_learn_from(rows, source)
             if len(sample) < len(rows):
@@ -647,11 +683,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:
     """Return a fitted bag's members, wrapped to take all of X, and their weights."""
     members = bag._members(bag.weights_)
-    lent: list[BorrowedMember] = []
+    borrowed: list[BorrowedMember] = []
     for model, columns in zip(members.estimators, members.columns, strict=True):
-        lent.append(BagMember(model, getattr(model, "classes_", bag.classes_), columns))
-        copy_input_description(bag, lent[-1])
-    return lent, members.weights.copy()
+        borrowed.append(
+            BagMember(model, getattr(model, "classes_", bag.classes_), columns)
+        )
+        copy_input_description(bag, borrowed[-1])
+    return borrowed, members.weights.copy()
 
 
 def _is_dropped(member: Any) -> bool:

@@ -17,12 +17,15 @@ from .._fitting.data import FitInput
 
 
 def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
-    """Return the members' training and test rows, without any that are set aside."""
+    """Return the folds for `cv`, without the rows in `aside`.
+
+    Folds that have no test rows, or that lose all classes but one, are dropped.
+    """
     truth, units = data.truth, data.units
     if cv is None or is_integer(cv):
         # A fit must not fail or warn for a class that is too rare to stratify.
-        even = even_folds(truth, units, cv or 5)
-        cv = [_with_every_class(*fold, truth, units) for fold in even]
+        stratified_folds = even_folds(truth, units, cv or 5)
+        cv = [_with_every_class(*fold, truth, units) for fold in stratified_folds]
     folds = make_folds(cv, data.X, truth, data.groups)
     folds = without_copies_of_test_rows(folds, units)
     if aside is not None:
@@ -49,6 +52,8 @@ def _with_every_class(
     train: Array, test: Array, truth: Array, groups: Array | None
 ) -> tuple[Array, Array]:
     """Move a test row, or its group, to training for each class that is missing."""
-    unit = np.arange(len(truth)) if groups is None else groups
-    moved = np.isin(unit[test], unit[rows_of_missing_classes(train, truth, test)])
-    return np.concatenate([train, test[moved]]), test[~moved]
+    group_ids = np.arange(len(truth)) if groups is None else groups
+    is_moved = np.isin(
+        group_ids[test], group_ids[rows_of_missing_classes(train, truth, test)]
+    )
+    return np.concatenate([train, test[is_moved]]), test[~is_moved]

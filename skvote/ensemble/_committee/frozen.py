@@ -15,14 +15,14 @@ def frozen_columns(member: Estimator, names: list[str]) -> list[str]:
     if not is_frozen or isinstance(member.estimator, BorrowedMember):
         return []
     # LightGBM stores a name with underscores for its spaces.
-    spelt = {name.replace(" ", "_"): name for name in names}
-    spelt |= {name: name for name in names}
+    original_names = {name.replace(" ", "_"): name for name in names}
+    original_names |= {name: name for name in names}
     fitted_on = getattr(member.estimator, "feature_names_in_", ()) if names else ()
-    return [spelt.get(name, name) for name in fitted_on]
+    return [original_names.get(name, name) for name in fitted_on]
 
 
 def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
-    """Return where a member's own columns are in X; None if it takes X as it is."""
+    """Return the positions in X of a frozen member's columns; None to pass all of X."""
     fitted_on = frozen_columns(member, names)
     if not fitted_on or fitted_on == names or not set(fitted_on) <= set(names):
         return None
@@ -30,10 +30,10 @@ def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
 
 
 def refuse_encoded_labels(known: Array, labels: Array) -> None:
-    """Refuse a frozen member that seems to know the labels of y by their numbers."""
-    of_member, of_y = set(known.tolist()), set(labels.tolist())
+    """Raise if a frozen member's classes look like integer codes for the labels."""
+    member_labels, y_labels = set(known.tolist()), set(labels.tolist())
     looks_encoded = same_labels(known, np.arange(len(known)))
-    if looks_encoded and of_member - of_y and of_y - of_member:
+    if looks_encoded and member_labels - y_labels and y_labels - member_labels:
         raise ValueError(
             f"A frozen member knows the classes {known}, but y has {labels}. Classes "
             "are matched by label, so if it saw encoded labels, encode y too. If "
@@ -42,9 +42,11 @@ def refuse_encoded_labels(known: Array, labels: Array) -> None:
 
 
 def check_unseen(ensemble: Estimator) -> None:
-    """Refuse to learn from frozen members, unless the rows are said to be new."""
-    vouching = [part for part in parts_of(ensemble) if vars(part).get("assume_unseen")]
-    if frozen_classifiers(ensemble) - frozen_classifiers(vouching):
+    """Raise if `ensemble` has a frozen model that no `assume_unseen=True` covers."""
+    assuming_unseen = [
+        part for part in parts_of(ensemble) if vars(part).get("assume_unseen")
+    ]
+    if frozen_classifiers(ensemble) - frozen_classifiers(assuming_unseen):
         raise ValueError(
             "This would learn from a frozen model's votes, which mislead on any rows "
             "that it was fitted on. Use new rows, and say so with assume_unseen=True "

@@ -27,15 +27,15 @@ def grid_members(
     else:
         check_integer(n_iter, "n_iter", 1)
         candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
-    size = len(candidates) if n_iter is None else n_iter
-    check_steps(size, f"Making {size:,} members")
+    n_candidates = len(candidates) if n_iter is None else n_iter
+    check_steps(n_candidates, f"Making {n_candidates:,} members")
     members = []
-    n_alike = Counter[str]()
+    name_counts = Counter[str]()
     for settings in candidates:
         name = _name_for(settings) or "default"
-        n_alike[name] += 1
-        if n_alike[name] > 1:
-            name += f" ({n_alike[name]})"
+        name_counts[name] += 1
+        if name_counts[name] > 1:
+            name += f" ({name_counts[name]})"
         member = clone(estimator).set_params(**clone(settings, safe=False))
         members.append((name, member))
     if not members:
@@ -46,14 +46,14 @@ def grid_members(
 def _name_for(settings: dict[str, Any]) -> str:
     """Return a member's name for its settings, such as "C=0.1, kernel=rbf"."""
 
-    def written(value: Any) -> str:
+    def format_value(value: Any) -> str:
         if isinstance(value, float | np.floating):
             return str(float(f"{value:.4g}"))
         # A function's repr has its address, which would change the name on each run.
         return " ".join(str(getattr(value, "__name__", value)).split())
 
     name = ", ".join(
-        f"{key}={written(value)}" for key, value in sorted(settings.items())
+        f"{key}={format_value(value)}" for key, value in sorted(settings.items())
     )
     # In a member's name, "__" would start the name of one of its parameters.
     return re.sub(r"__+", ".", name).rstrip("_")

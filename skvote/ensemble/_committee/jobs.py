@@ -29,18 +29,18 @@ from .._fitting.jobs import Draw, Fitted, HeldOut, Job, Model, Poll
 
 @dataclass(frozen=True)
 class CommitteeJobs:
-    """The work on `models`, which are the members that are not frozen."""
+    """Builds and runs the jobs for a committee's members that are not frozen."""
 
     fitter: Fitter
     models: dict[str, Model]
 
     def members(self, names: list[str], rows: Array | None) -> dict[str, Fitted]:
-        """Return these members, fitted on some rows; None is all."""
+        """Fit the named members on `rows`, or on all rows if `rows` is None."""
         jobs = self._jobs(names, [(rows, None)])
         return dict(zip(names, self.fitter.run(jobs), strict=True))
 
     def fold_means(self, names: list[str], folds: list[Fold]) -> dict[str, Fitted]:
-        """Return these members, each as the mean of a model for each fold."""
+        """Fit each named member once per fold, and wrap its models in a FoldMean."""
         fitted = iter(list(self.fitter.run(self._jobs(names, folds))))
         labels = self.fitter.data.labels
         means = {}
@@ -52,14 +52,17 @@ class CommitteeJobs:
         return means
 
     def polls(self, members: Members, folds: list[Fold], rows: Array) -> list[Job]:
-        """Return the jobs in which each fold's model votes on its share of `rows`."""
-        asking = members.response_method, members.reject_label
-        polls = [Poll(np.intersect1d(fold.test, rows), *asking) for fold in folds]
-        named = dict(zip(members.names, members.estimators, strict=True))
+        """Return jobs in which each fold's model votes on its test rows in `rows`."""
+        vote_settings = members.response_method, members.reject_label
+        polls = [
+            Poll(np.intersect1d(fold.test, rows), *vote_settings) for fold in folds
+        ]
+        members_by_name = dict(zip(members.names, members.estimators, strict=True))
         jobs = []
         for i, job in enumerate(self._jobs(self.models, folds)):
-            member = named[job.name]
+            member = members_by_name[job.name]
             fold = i % len(folds)
+            # A FoldMean already has this fold's model, so the job need not fit it.
             if isinstance(member, FoldMean):
                 fitted = Fitted(member.estimators_[fold], member.columns_[fold])
                 job = job._replace(fitted=fitted)
@@ -70,20 +73,25 @@ class CommitteeJobs:
     def ballots(
         self, source: ClassifierSource, polls: list[Job], rows: Array
     ) -> Ballots:
-        """Return all ballots on `rows`: from these polls, and from frozen members."""
+        """Run the voting jobs `polls`, and return all members' ballots on `rows`.
+
+        Frozen members have no jobs, and vote directly.
+        """
         members, data = source.members, self.fitter.data
-        by_folds = {}
-        done = zip(polls, self.fitter.run(polls, "Cross-validating"), strict=True)
-        for name, member_results in groupby(done, lambda pair: pair[0].name):
+        ballots_by_name = {}
+        job_results = zip(
+            polls, self.fitter.run(polls, "Cross-validating"), strict=True
+        )
+        for name, member_results in groupby(job_results, lambda pair: pair[0].name):
             jobs, fold_ballots = zip(*member_results, strict=True)
-            places = [np.searchsorted(rows, job.poll.rows) for job in jobs]
-            by_folds[name] = join_folds(
-                fold_ballots, places, len(rows), members.classes
+            positions = [np.searchsorted(rows, job.poll.rows) for job in jobs]
+            ballots_by_name[name] = join_folds(
+                fold_ballots, positions, len(rows), members.classes
             )
         X = take_rows(data.X, rows)
         ballots = join_members(
             [
-                by_folds.get(name) or source.ballots(X, slice(i, i + 1))
+                ballots_by_name.get(name) or source.ballots(X, slice(i, i + 1))
                 for i, name in enumerate(members.names)
             ]
         )
@@ -97,20 +105,24 @@ class CommitteeJobs:
         return with_samples(ballots, features, None)
 
     def _jobs(self, names: Collection[str], folds: Sequence[Any]) -> list[Job]:
-        """Return a job for each of these members and folds, member by member."""
+        """Return one fitting job per named member and fold, ordered by member."""
         digests = [(fingerprint(train), fingerprint(test)) for train, test in folds]
         jobs = []
-        n_alike = Counter[Any]()  # equal members without seeds are still different fits
+        n_copies = Counter[
+            Any
+        ]()  # equal members without seeds are still different fits
         for name, model in self.models.items():
             model_digest = model.identity.digest if model.identity else None
-            n_alike[model_digest] += 1
+            n_copies[model_digest] += 1
             if name not in names:
                 continue
-            for (train, test), (of_train, of_test) in zip(folds, digests, strict=True):
-                digest = f"{of_train} {n_alike[model_digest]}"
+            for (train, test), (train_digest, test_digest) in zip(
+                folds, digests, strict=True
+            ):
+                digest = f"{train_digest} {n_copies[model_digest]}"
                 held_out = None
                 if model.stops_early:
-                    digest = f"{digest} {of_test}"
+                    digest = f"{digest} {test_digest}"
                     held_out = partial(HeldOut, test)
                 jobs.append(Job(name, model, partial(Draw, train), digest, held_out))
         return jobs

@@ -13,21 +13,25 @@ from .._fitting.data import FitInput
 def params_by_member(
     committee: Estimator, members: dict[str, Estimator], data: FitInput
 ) -> dict[str, dict[str, Any]]:
-    """Return the parameters for each member's ``fit``."""
+    """Return the parameters for each member's ``fit``.
+
+    A key ``name__param`` goes to that member alone, unless `name` is also a step of
+    every member's pipeline. Other keys go to all members, or follow metadata routing.
+    """
     shared = dict(data.params)
     by_member: dict[str, dict[str, Any]] = {name: {} for name in members}
     if data.sample_weight is not None:
         shared["sample_weight"] = data.sample_weight
     for key in data.params:
-        name, _, rest = key.partition("__")
+        name, _, param_name = key.partition("__")
         all_have_step = all(
             name in getattr(estimator, "named_steps", ())
             for estimator in members.values()
         )
-        names_a_step = all_have_step and "__" not in rest
-        if rest and name in committee.named_estimators and not names_a_step:
+        names_a_step = all_have_step and "__" not in param_name
+        if param_name and name in committee.named_estimators and not names_a_step:
             # A dropped or frozen member has no entry yet.
-            by_member.setdefault(name, {})[rest] = shared.pop(key)
+            by_member.setdefault(name, {})[param_name] = shared.pop(key)
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(committee, "fit", **shared, **data.routable_groups)
         return {name: dict(routed[name]["fit"]) | by_member[name] for name in members}
@@ -38,11 +42,12 @@ def params_by_member(
 
 
 def _check_takes_weights(name: str, member: Estimator) -> None:
+    """Raise if the member is a pipeline or its `fit` takes no `sample_weight`."""
     parameters = inspect.signature(member.fit).parameters
-    takes_anything = any(
+    takes_kwargs = any(
         parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
     )
-    takes_weights = "sample_weight" in parameters or takes_anything
+    takes_weights = "sample_weight" in parameters or takes_kwargs
     is_pipeline = hasattr(member, "steps")
     if is_pipeline or not takes_weights:
         error_type = ValueError if is_pipeline else TypeError

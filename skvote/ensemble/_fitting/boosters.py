@@ -18,11 +18,11 @@ Params = dict[str, Any]
 
 
 class Library(NamedTuple):
-    """How one boosting library stops early, by the names of its parameters."""
+    """The parameter names and validation arguments of one boosting library."""
 
     asks_to_stop: tuple[str, ...]
     has_validation: tuple[str, ...]
-    # From the booster, its training rows and its validation rows: more fit parameters.
+    # Takes (booster, train, test), and returns the fit parameters for validation.
     validation: Callable[[Estimator, FitArguments, FitArguments], Params]
 
 
@@ -47,9 +47,9 @@ def _lightgbm(booster: Estimator, train: FitArguments, test: FitArguments) -> Pa
         X = np.array(X)
     if not has_fit_parameter(booster, "eval_X"):  # before version 4.7
         return params | {"eval_set": [(X, test.y)]}
-    # LightGBM numbers the classes of y, but not those of eval_y.
-    numbers = np.searchsorted(np.unique(train.y), test.y)
-    return params | {"eval_X": X, "eval_y": numbers}
+    # LightGBM label-encodes y, but not eval_y.
+    encoded_y = np.searchsorted(np.unique(train.y), test.y)
+    return params | {"eval_X": X, "eval_y": encoded_y}
 
 
 def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
@@ -94,7 +94,7 @@ def _library_of(model: Estimator) -> Library | None:
 
 
 def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
-    """Return True if a member ends in a booster that needs validation rows."""
+    """Return True if a member's last step stops early and has no validation set."""
     booster = last_step(member)
     if isinstance(booster, ForestMember):
         return True
@@ -103,11 +103,11 @@ def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> 
     settings = settings_of(booster, fit_params)
     if any(_is_set(settings.get(name)) for name in library.has_validation):
         return False
-    callbacks = [
+    callback_names = [
         type(callback).__name__ for callback in settings.get("callbacks") or ()
     ]
-    by_callback = any("EarlyStopping" in name for name in callbacks)
-    return by_callback or any(
+    has_stopping_callback = any("EarlyStopping" in name for name in callback_names)
+    return has_stopping_callback or any(
         _is_set(settings.get(name)) for name in library.asks_to_stop
     )
 
@@ -125,8 +125,8 @@ def validation_params(
 
 def settings_of(booster: Estimator, fit_params: Mapping[str, Any]) -> Params:
     """Return a booster's settings and fit parameters, without any step's prefix."""
-    named = {name.split("__")[-1]: value for name, value in fit_params.items()}
-    return booster.get_params(deep=False) | named
+    unprefixed = {name.split("__")[-1]: value for name, value in fit_params.items()}
+    return booster.get_params(deep=False) | unprefixed
 
 
 def _is_set(value: Any) -> bool:
@@ -136,18 +136,22 @@ def _is_set(value: Any) -> bool:
 
 
 def _weights(booster: Estimator, train: FitArguments, test: FitArguments) -> Array:
-    """Return the validation rows' weights, times any that the settings give classes.
+    """Return the validation rows' sample weights times the booster's class weights.
 
-    XGBoost and LightGBM weigh the classes only in training. Judged without that, they
-    would seem to get worse from the first round.
+    XGBoost and LightGBM apply class weights only in training. An unweighted validation
+    loss would seem to get worse from the first round.
     """
     settings = booster.get_params()
-    classes, first, sizes = np.unique(train.y, return_index=True, return_counts=True)
-    class_weights = compute_sample_weight(settings.get("class_weight"), train.y)[first]
+    classes, first_rows, class_sizes = np.unique(
+        train.y, return_index=True, return_counts=True
+    )
+    class_weights = compute_sample_weight(settings.get("class_weight"), train.y)[
+        first_rows
+    ]
     if len(classes) == 2:
         class_weights[1] *= settings.get("scale_pos_weight") or 1
         if any(map(settings.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
-            class_weights *= sizes.max() / sizes
+            class_weights *= class_sizes.max() / class_sizes
         if settings.get("bagging_freq") or settings.get("subsample_freq"):
             class_weights *= [
                 settings.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos")

@@ -12,6 +12,8 @@ from ..._utils.fingerprint import fingerprint
 from ..._utils.types import Array, Data
 from ...combiners._training.statistics import independent_rows
 
+_SUBSAMPLE_STREAM = 3  # distinct from the bag's random streams
+
 
 @dataclass(frozen=True)
 class FitInput:
@@ -52,13 +54,14 @@ class FitInput:
         return {} if self.groups is None else {"groups": self.groups}
 
     def independent_among(self, rows: Array) -> Array:
-        """Return the positions in `rows` of a sample that needs no groups or weights.
+        """Return the positions in `rows` of an independent, unweighted subsample.
 
-        It is drawn from all rows, since the heaviest group sets every row's chance.
+        The subsample is drawn from all rows, since the heaviest group sets every row's
+        probability. At least one position is returned.
         """
-        units = np.arange(len(self.y)) if self.units is None else self.units
+        group_ids = np.arange(len(self.y)) if self.units is None else self.units
         weight = self.sample_weight
         weight = np.ones(len(self.y)) if weight is None else weight
-        rng = np.random.RandomState([self.seed, 3])  # apart from the draws' streams
-        marked = independent_rows(units, weight, rng)[rows]
-        return np.flatnonzero(marked) if marked.any() else np.arange(1)  # never none
+        rng = np.random.RandomState([self.seed, _SUBSAMPLE_STREAM])
+        is_sampled = independent_rows(group_ids, weight, rng)[rows]
+        return np.flatnonzero(is_sampled) if is_sampled.any() else np.arange(1)

@@ -35,7 +35,7 @@ from .own_splits import balances_classes, scale_row_settings, weight_parameter
 
 
 def fit_job(data: FitInput, job: Job) -> Fitted:
-    """Fit a copy of the job's model on its draw."""
+    """Fit a copy of the job's model on the rows and columns drawn for it."""
     template = job.model.template
     params = job.model.params
     takes_counts = job.model.takes_counts
@@ -46,13 +46,15 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
         member = seeded_copy(template, seed, overwrite=True)
     if isinstance(member, CategoricalNB):
         _teach_all_categories(member, copy_X_for_member(data.X, columns))
-    weights: dict[str, Array] = {}
+    weight_params: dict[str, Array] = {}
     if takes_counts:
-        drawn = rows
-        rows, weights = _as_counts(job.model, drawn, weight, data.truth)
-        # These have no settings to scale, and looking for some takes time.
+        drawn_rows = rows
+        rows, weight_params = _as_counts(job.model, drawn_rows, weight, data.truth)
+        # Skip trees and forest members: they have no settings to scale, and the search
+        # takes time.
         if not (type(member) in TREES or isinstance(member, ForestMember)):
-            scale_row_settings(member, len(rows), len(drawn))
+            scale_row_settings(member, len(rows), len(drawn_rows))
+    # A precomputed matrix has one column per training row.
     if data.pairwise:
         columns = rows
     if rows is None:
@@ -60,12 +62,14 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
         rows = np.arange(len(data.y))
     else:
         X = take_rows(data.X, rows)
-    params = _with_copied_callbacks(take_params(params, rows, len(data.y))) | weights
+    params = (
+        _with_copied_callbacks(take_params(params, rows, len(data.y))) | weight_params
+    )
     if columns is not None:
         X = take_columns(X, columns)
         params = narrow_validation_sets(params, columns)
-    how = " on its distinct rows" if takes_counts else ""
-    with naming_member(f"member {job.name!r}{how}", "fitting"):
+    error_detail = " on its distinct rows" if takes_counts else ""
+    with naming_member(f"member {job.name!r}{error_detail}", "fitting"):
         if job.held_out is None:
             member = _fit(member, X, data.truth[rows], data.labels, params)
         else:
@@ -76,8 +80,8 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
 
 
 def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> Ballots:
-    """Return one model's ballots, with weight 1 and the classes of y."""
-    alone = Members(
+    """Return one fitted model's ballots on `poll.rows`, with weight 1."""
+    single_member = Members(
         (fitted.estimator,),
         np.array([name], object),
         (fitted.columns,),
@@ -86,66 +90,77 @@ def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> 
         poll.response_method,
         poll.reject_label,
     )
-    return ClassifierSource(alone).ballots(take_rows(data.X, poll.rows))
+    return ClassifierSource(single_member).ballots(take_rows(data.X, poll.rows))
 
 
 def _validation_rows(
     data: FitInput, job: Job, trained_on: Array, columns: Array | None
 ) -> tuple[FitArguments, Array | None]:
-    """Return the job's held-out rows of the classes that its model will know."""
+    """Return the job's early-stopping data, and the weights of those rows.
+
+    Rows of weight zero, and of classes absent from `trained_on`, are dropped.
+    """
     assert job.held_out is not None
     rows, weight = job.held_out()
-    is_known = np.isin(data.truth[rows], data.truth[trained_on])
+    is_usable = np.isin(data.truth[rows], data.truth[trained_on])
     if data.sample_weight is not None:
-        is_known &= data.sample_weight[rows] > 0
-    if not (is_known.any() or isinstance(job.model.template, ForestMember)):
+        is_usable &= data.sample_weight[rows] > 0
+    if not (is_usable.any() or isinstance(job.model.template, ForestMember)):
         raise ValueError(
             "This member stops early, but no rows with weight, and of its classes, "
             "are held out for it. In a bag, use a smaller max_samples; in a committee, "
             "other folds. Or give it a validation set, or turn its early stopping off."
         )
-    rows = rows[is_known]
+    rows = rows[is_usable]
     X = take_rows(data.X, rows)
     y = _native(data.labels)[data.truth[rows]]
     if columns is not None:
         X = take_columns(X, columns)
     params = take_params(job.model.params, rows, len(data.y))
-    return FitArguments(X, y, params), None if weight is None else weight[is_known]
+    return FitArguments(X, y, params), None if weight is None else weight[is_usable]
 
 
 def _fit_and_stop(
     member: Estimator, train: FitArguments, test: FitArguments, weight: Array | None
 ) -> Estimator:
-    """Fit a member, whose last step validates on `test` as that step would see it."""
-    member, seen = fit_up_to_last_step(member, *train)
-    # A Pipeline hands on the very same objects under other names.
-    outer_name = {id(value): name for name, value in train.params.items()}
+    """Fit a member whose last step stops early on `test`.
+
+    Any earlier pipeline steps are fitted first, and then transform `test`.
+    """
+    member, last_step_args = fit_up_to_last_step(member, *train)
+    # A Pipeline renames fit parameters but passes the same objects, so match them by
+    # id.
+    name_by_id = {id(value): name for name, value in train.params.items()}
     params = {}
-    for name, trained_with in seen.params.items():
-        for_test = test.params.get(outer_name.get(id(trained_with), ""))
-        if for_test is not None:
-            params[name] = for_test
+    for name, train_value in last_step_args.params.items():
+        test_value = test.params.get(name_by_id.get(id(train_value), ""))
+        if test_value is not None:
+            params[name] = test_value
     if weight is not None:
         params["sample_weight"] = weight * np.asarray(params.get("sample_weight", 1))
     test = FitArguments(as_last_step_sees(member, test.X), test.y, params)
     booster = last_step(member)
     train_params = {
-        name: value for name, value in seen.params.items() if value is not None
+        name: value
+        for name, value in last_step_args.params.items()
+        if value is not None
     }
-    params = validation_params(booster, seen, test) | train_params
-    return with_last_step(member, fit_on_labels(booster, seen.X, seen.y, params))
+    params = validation_params(booster, last_step_args, test) | train_params
+    return with_last_step(
+        member, fit_on_labels(booster, last_step_args.X, last_step_args.y, params)
+    )
 
 
 def _as_counts(
     model: Model, drawn: Array, weight: Array | None, truth: Array
 ) -> tuple[Array, dict[str, Array]]:
     """Return the distinct rows, and a fit parameter with how often each was drawn."""
-    times = np.bincount(drawn, minlength=len(truth))
-    rows = np.flatnonzero(times)
+    n_draws = np.bincount(drawn, minlength=len(truth))
+    rows = np.flatnonzero(n_draws)
     if (name := weight_parameter(model.template)) is None:
         return rows, {}
-    counts = times[rows] * (1.0 if weight is None else weight)
-    if balances_classes(model.template):  # it evens out the classes itself
+    counts = n_draws[rows] * (1.0 if weight is None else weight)
+    if balances_classes(model.template):  # so do not balance them twice
         classes = truth[rows]
         counts *= np.bincount(classes)[classes] / np.bincount(classes, counts)[classes]
     if model.params.get(name) is not None:
@@ -162,7 +177,7 @@ def _with_copied_callbacks(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _teach_all_categories(member: CategoricalNB, X: Data) -> None:
-    """Keep a member from failing on a category that its rows happen to miss."""
+    """Set `min_categories` from all of X, since a draw may miss some categories."""
     n_categories = check_array(X, dtype="int").max(axis=0) + 1
     minimum = 1 if member.min_categories is None else member.min_categories
     member.set_params(min_categories=np.maximum(n_categories, minimum))
@@ -171,13 +186,14 @@ def _teach_all_categories(member: CategoricalNB, X: Data) -> None:
 def _fit(
     member: Estimator, X: Data, truth: Array, labels: Array, params: dict[str, Any]
 ) -> Estimator:
-    """Return a member fitted on `labels[truth]`.
+    """Fit `member` on `labels[truth]`, using the fastest label type that is safe.
 
-    Members sort their labels several times over: quickly if they are integers,
-    slowly if they are native strings, and far more slowly if they are objects.
+    Estimators sort their labels several times: quickly if they are integers, slowly if
+    they are native strings, and far more slowly if they are objects.
     """
-    # These two keep labels in `classes_` alone, unless `class_weight` names them. A
-    # logistic regression also names the label when it refuses a single class.
+    # Trees and logistic regressions can be fitted on integer codes and relabelled, as
+    # they keep labels only in `classes_`. The exceptions are `class_weight`, which
+    # names labels, and the logistic regression's error for a single class.
     is_tree = type(member) in TREES
     is_logistic = type(member) is LogisticRegression and len(labels) > 1
     if not (is_tree or is_logistic) or member.class_weight is not None:
@@ -185,8 +201,8 @@ def _fit(
     if is_tree and _suits_a_tree(X):
         X = X.astype(np.float32)
         params = {"check_input": False} | params
-    known = member.fit(X, truth, **params).classes_
-    member.classes_ = labels if len(known) == len(labels) else labels[known]
+    seen_codes = member.fit(X, truth, **params).classes_
+    member.classes_ = labels if len(seen_codes) == len(labels) else labels[seen_codes]
     return member
 
 
@@ -197,9 +213,12 @@ def _native(labels: Array) -> Array:
 
 def _suits_a_tree(X: Data) -> bool:
     """Return True if X is sure to pass a tree's input checks."""
-    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
-    largest = np.finfo(np.float32).max
+    is_numeric_array = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
+    float32_max = np.finfo(np.float32).max
     # NaN fails both comparisons: only the tree's checks find missing values.
     return (
-        plain and X.ndim == 2 and X.size and -largest <= X.min() <= X.max() <= largest
+        is_numeric_array
+        and X.ndim == 2
+        and X.size
+        and -float32_max <= X.min() <= X.max() <= float32_max
     )

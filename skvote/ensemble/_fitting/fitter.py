@@ -21,11 +21,11 @@ _HARMLESS_CONFIG = ("display", "print_changed_only", "working_memory", "assume_f
 
 
 class Fitter:
-    """Fits on `data`, on any joblib backend.
+    """Runs fitting and voting jobs on `data`, on any joblib backend.
 
-    It takes what it can from the `earlier` work, and gathers in `work` the results that
-    this fit has used. If `earlier` is None, nothing is kept in memory. A warm bag
-    gives its members as `kept`, by name; their jobs are not done again.
+    Results found in `earlier` are reused, and all results that this fit uses are
+    collected in `work`. If `earlier` is None, nothing is kept in memory. A warm-started
+    bag passes its members by name as `kept`, and their jobs are skipped.
     """
 
     def __init__(
@@ -48,20 +48,22 @@ class Fitter:
     def model(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
     ) -> Model:
-        """Return a model for jobs, with an identity if their results are stored."""
-        settled = as_on_all_rows(template, len(self.data.y))
-        if n_own_parts(settled, params):
-            routes = get_config()["enable_metadata_routing"]
-            if not routes and (name := groups_parameter(template)):
+        """Wrap `template` in a Model, with a cache identity if results are stored."""
+        resolved_template = as_on_all_rows(template, len(self.data.y))
+        # A member that splits its own rows needs the groups, and must decide on early
+        # stopping by the size of the full data.
+        if n_own_parts(resolved_template, params):
+            uses_routing = get_config()["enable_metadata_routing"]
+            if not uses_routing and (name := groups_parameter(template)):
                 params = {name: self.data.groups} | params
             if takes_counts:
-                template = settled
+                template = resolved_template
         identity = self._identify(template, params, takes_counts)
-        stops = stops_on_held_out_rows(template, params)
-        return Model(template, params, takes_counts, stops, identity)
+        stops_early = stops_on_held_out_rows(template, params)
+        return Model(template, params, takes_counts, stops_early, identity)
 
     def _identify(self, *settings: Any) -> Identity | None:
-        """Return what identifies a model on this data; None if nothing is stored."""
+        """Return the cache identity of a model on this data; None if not stored."""
         if (self.earlier is None and self.disk is None) or self.data.digest is None:
             return None
         config = {
@@ -72,6 +74,7 @@ class Fitter:
         identity = identify(self.data.digest, config, *settings)
         if identity is None or identity.lasts:
             return identity
+        # The model's code may change between fits, so limit its identity to this fit.
         return identity._replace(digest=f"{identity.digest} {self.data.call}")
 
     def recall(self, jobs: Sequence[Job]) -> list[Any]:
@@ -81,14 +84,20 @@ class Fitter:
         return [self._keep(job, self.earlier.get(key_of(job) or "")) for job in jobs]
 
     def run(self, jobs: Sequence[Job], label: str = "Fitting") -> Iterator[Any]:
-        """Yield each job's result, in order: its ballots if it polls, else `Fitted`."""
-        known = self.recall(jobs)
-        left = [job for job, result in zip(jobs, known, strict=True) if result is None]
-        do = partial(_do, self.data, self.disk)
-        fresh = iter(run_with_bar(do, left, self.n_jobs, label, self.verbose))
-        for job, result in zip(jobs, known, strict=True):
-            yield self._keep(job, next(fresh)) if result is None else result
-        next(fresh, None)  # lets joblib and the bar finish
+        """Yield each job's result in order: Ballots if it has a poll, else Fitted."""
+        earlier_results = self.recall(jobs)
+        pending_jobs = [
+            job
+            for job, result in zip(jobs, earlier_results, strict=True)
+            if result is None
+        ]
+        run_job = partial(_do, self.data, self.disk)
+        new_results = iter(
+            run_with_bar(run_job, pending_jobs, self.n_jobs, label, self.verbose)
+        )
+        for job, result in zip(jobs, earlier_results, strict=True):
+            yield self._keep(job, next(new_results)) if result is None else result
+        next(new_results, None)  # lets joblib and the bar finish
 
     def _keep(self, job: Job, result: Any) -> Any:
         """Add a job's result to `work` if results are kept, and return the result."""
@@ -98,7 +107,7 @@ class Fitter:
 
 
 def _do(data: FitInput, disk: Disk | None, job: Job) -> Any:
-    """Fit the job's model unless it is at hand, and poll it if the job asks."""
+    """Fit or load the job's model; return its ballots if the job has a poll."""
     fitted = job.fitted
     if fitted is None:
         fit = partial(fit_job, data, job)

@@ -8,7 +8,7 @@ from ..._utils.types import Array, Estimator
 
 
 class Model(NamedTuple):
-    """What to fit. Many jobs share one."""
+    """An unfitted estimator and how to fit it, shared by many jobs."""
 
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
@@ -30,11 +30,11 @@ class HeldOut(NamedTuple):
     """The rows on which a model stops early."""
 
     rows: Array
-    weight: Array | None = None  # what the draw's chances do to the training rows
+    weight: Array | None = None  # mirrors the draw's sampling probabilities
 
 
 class Poll(NamedTuple):
-    """The held-out rows on which a model votes, and how it is asked."""
+    """A request for a model's votes on held-out `rows`."""
 
     rows: Array
     response_method: str
@@ -49,7 +49,7 @@ class Fitted(NamedTuple):
 
 
 class Job(NamedTuple):
-    """A bag's draw or a committee's fold. With a `poll`, its result is the ballots."""
+    """One model to fit on a draw or fold. With a `poll`, the result is its ballots."""
 
     name: int | str  # of the member
     model: Model

@@ -23,7 +23,7 @@ _AUTO_BATCH = 200  # what batch_size="auto" means in scikit-learn's networks
 
 
 def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
-    """Return a copy that stops early, or not, as it would if it got all the rows."""
+    """Return a clone with early_stopping="auto" set to True if `n_rows` is large."""
     member = clone(member)
     if n_rows <= _AUTO_STOPS_FROM:
         return member
@@ -34,9 +34,10 @@ def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
 
 
 def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None:
-    """Shrink the settings that count rows, in a member that gets only distinct ones.
+    """Scale `min_samples_leaf` and `batch_size` by `n_distinct / n_drawn`, in place.
 
-    Its leaves and its batches then hold as much weight as with the repeated rows.
+    Leaves and batches of distinct rows then have as much weight as with repeated rows.
+    Only estimators that have a `validation_fraction` are changed.
     """
     for part in parts_of(member):
         settings = part.get_params(deep=False)
@@ -49,12 +50,15 @@ def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None
 
 
 def n_own_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
-    """Return into how many parts a member splits each class; 0 if it splits nothing."""
+    """Return the most parts in any internal split of a member; 0 for no split."""
     return max(_n_parts(part, fit_params) for part in parts_of(member))
 
 
 def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
-    """Return `n_own_parts` for one estimator, apart from any that are inside it."""
+    """Return the number of parts in one estimator's own split, ignoring nested ones.
+
+    0 means no split. 1 means that rows are held out, but one per class is enough.
+    """
     settings = part.get_params(deep=False)
     if hasattr(part, "_needs_evidence"):  # skvote's ensembles allow for rare classes
         stops = any(
@@ -83,32 +87,35 @@ def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
 
 
 def weight_parameter(member: Estimator) -> str | None:
-    """Return the fit parameter that weighs a member's rows; None if it has none."""
+    """Return the name of the fit parameter for a member's sample weights, or None."""
     if get_config()["enable_metadata_routing"]:
         routing = get_routing_for_object(member)
         if isinstance(routing, MetadataRouter):
             return "sample_weight" if _routes_weights(routing) else None
-    inner = [
+    inner_models = [
         part
         for part in parts_of(member)
         if part is not member and hasattr(part, "predict")
     ]
-    names = {weight_parameter(part) for part in inner}
+    inner_names = {weight_parameter(part) for part in inner_models}
     if hasattr(member, "steps"):
         if any(hasattr(step, "fit_resample") for _, step in member.steps):
-            return None  # a sampler would part the rows from their weights
-        step, last = member.steps[-1]
-        name = weight_parameter(last)
+            return None  # a sampler would misalign the rows and their weights
+        step, final_estimator = member.steps[-1]
+        name = weight_parameter(final_estimator)
         return f"{step}__{name}" if name else None
     if hasattr(member, "error_score"):  # a search, which also weighs its scores
-        is_plain = None not in names and not callable(member.scoring)
-        return weight_parameter(member.estimator) if is_plain else None
-    hands_on = isinstance(member, VotingClassifier | StackingClassifier)
-    takes = hands_on or has_fit_parameter(member, "sample_weight")
-    return "sample_weight" if takes and names <= {"sample_weight"} else None
+        can_weigh = None not in inner_names and not callable(member.scoring)
+        return weight_parameter(member.estimator) if can_weigh else None
+    forwards_weights = isinstance(member, VotingClassifier | StackingClassifier)
+    takes_weights = forwards_weights or has_fit_parameter(member, "sample_weight")
+    return (
+        "sample_weight" if takes_weights and inner_names <= {"sample_weight"} else None
+    )
 
 
 def _routes_weights(router: MetadataRouter) -> bool:
+    """Return True if the router passes `sample_weight` to a `fit` that requests it."""
     try:
         router.route_params(caller="fit", params={"sample_weight": 1.0})
     except UnsetMetadataPassedError:
@@ -124,11 +131,11 @@ def balances_classes(member: Estimator) -> bool:
 
 
 def groups_parameter(member: Estimator) -> str | None:
-    """Return the fit parameter that takes groups to an ensemble in a member, if any."""
+    """Return the fit parameter that passes groups to a nested ensemble, or None."""
     if hasattr(member, "steps"):
-        step, last = member.steps[-1]
+        step, final_estimator = member.steps[-1]
         resamples = any(hasattr(part, "fit_resample") for _, part in member.steps)
-        name = None if resamples else groups_parameter(last)
+        name = None if resamples else groups_parameter(final_estimator)
         return f"{step}__{name}" if name else None
     is_skvote_ensemble = hasattr(member, "_needs_evidence") or _is_cascade(member)
     return "groups" if is_skvote_ensemble else None

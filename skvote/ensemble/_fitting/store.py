@@ -14,28 +14,30 @@ _CACHE_FORMAT = 5
 
 
 def key_of(job: Job) -> str | None:
-    """Return what a job's result is stored under; None if it is not stored."""
+    """Return the cache key of a job's result; None if it is not stored."""
     if job.model.identity is None:
         return None
-    poll = job.poll and fingerprint(*job.poll)
+    poll_digest = job.poll and fingerprint(*job.poll)
     # Text, since skops cannot store other keys.
-    return f"{poll or ''}|{job.model.identity.digest}|{job.draw_digest}|{job.name}"
+    return (
+        f"{poll_digest or ''}|{job.model.identity.digest}|{job.draw_digest}|{job.name}"
+    )
 
 
 class Work(dict[str, Any]):
     """Results in memory, by key."""
 
     def has_ballots(self) -> bool:
-        """Return True if some result is that of a poll."""
+        """Return True if any result is ballots, whose keys start with a poll digest."""
         return any(not key.startswith("|") for key in self)
 
     def of_members(self, names: Sequence[Any]) -> "Work":
         """Return only these members' results."""
-        wanted = set(map(str, names))
+        wanted_names = set(map(str, names))
         kept = Work()
         for key, result in self.items():
             *_, name = key.split("|", maxsplit=3)  # as joined by `key_of`
-            if name in wanted:
+            if name in wanted_names:
                 kept[key] = result
         return kept
 

@@ -21,20 +21,21 @@ from .words import Words
 
 _BATCH_BYTES = 2**24
 _CYCLES = DAY, 7 * DAY, 365.2425 * DAY
-# Of a column with many categories, only those with this share of the rows get a mark.
+# With many categories, only those with this share of the rows get an indicator.
 _COMMON = 0.02
 _MOST_WITHOUT_CODE = 4  # with more categories, a column also gets a CODE feature
 # Scaled values beyond FAR grow only by their logarithm, and stop growing at LARGEST.
 FAR = 100.0
 LARGEST = 1e300
 _WIDEST_SPREAD = 10  # a scale is at most this many times the usual deviation
-# What a feature is of its reading: the value, or its place in a cycle; a mark of one
-# category, or of gaps; or a category's code, which is neither centred nor scaled.
+# The forms of a feature: the value itself, its phase in a cycle, an indicator of one
+# category (MARK) or of missing values (GAP), or a category's integer code, which is
+# neither centred nor scaled.
 VALUE, CYCLE, MARK, GAP, CODE = range(5)
 
 
 class Feature(NamedTuple):
-    """One column of the encoded matrix. A gap is put at its centre."""
+    """One column of the encoded matrix. Missing values are imputed with `centre`."""
 
     reading: int
     form: int
@@ -44,10 +45,11 @@ class Feature(NamedTuple):
 
 
 class TableEncoder(Stored, TransformerMixin, BaseEstimator):
-    """Encodes numbers, text, categories and times. It never sees y.
+    """Encodes numbers, text, categories and times as a numeric matrix, without y.
 
-    Each column of X gives some `readings_`, and each of those some features. The fields
-    of `features_` are arrays, with an entry for each. Those of any `words_` follow.
+    Each column of X gives some `readings_` (ways to convert a cell to a number), and
+    each reading gives some features. Each field of `features_` is an array with an
+    entry per feature. The text features of `words_` come after those.
     """
 
     names_: list[Any]
@@ -57,6 +59,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     words_: list[Words]
 
     def fit(self, X: Data, y: Any = None) -> Self:
+        """Learn how to parse and scale each column. Sparse X is only max-abs scaled."""
         self.keeps_sparse_ = issparse(X)
         self.readings_ = []
         self.words_ = []
@@ -65,10 +68,10 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         )
         self.has_text_ = [False] * len(self.names_)
         if self.keeps_sparse_:
-            largest = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
+            max_abs = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
             self.readings_ = [Number(i, is_typed=True) for i in range(X.shape[1])]
             features = [
-                Feature(i, VALUE, scale=size or 1) for i, size in enumerate(largest)
+                Feature(i, VALUE, scale=size or 1) for i, size in enumerate(max_abs)
             ]
         else:
             features = []
@@ -81,17 +84,22 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         return self
 
     def _learn(self, X: Data, column: int) -> Iterator[Feature]:
-        """Add the readings of a column that vary, and yield their features."""
-        part = take_columns(X, np.array([column]))
-        dtypes = nw.from_native(part).schema.dtypes() if is_frame(X) else [None]
+        """Learn how to parse one column, and yield its non-constant features.
+
+        This also updates `readings_`, `words_` and `has_text_`.
+        """
+        X_column = take_columns(X, np.array([column]))
+        dtypes = nw.from_native(X_column).schema.dtypes() if is_frame(X) else [None]
         is_categorical = dtypes[0] in (nw.Categorical, nw.Enum)
         with self._naming(column):
-            [cells] = cells_of(part)
+            [cells] = cells_of(X_column)
             readings = readings_of(column, cells, is_categorical)
-            first = readings[0]
-            self.has_text_[column] = isinstance(first, Category) and not first.quantity
-            may_be_prose = isinstance(first, Category) and not (
-                is_categorical or isinstance(first.quantity, Time)
+            first_reading = readings[0]
+            self.has_text_[column] = (
+                isinstance(first_reading, Category) and not first_reading.quantity
+            )
+            may_be_prose = isinstance(first_reading, Category) and not (
+                is_categorical or isinstance(first_reading.quantity, Time)
             )
             if may_be_prose and len(cells) > FEW_VALUES:
                 words = Words.of(column, cells)
@@ -125,24 +133,29 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         """Describe the features to the members, given the encoded training rows."""
         readings, forms = self.features_.reading, self.features_.form
         categories: Any = self.readings_
-        codes = np.flatnonzero(forms == CODE).tolist()
-        n_codes = {i: categories[readings[i]].unknown + 1 for i in codes}
-        uncoded = np.flatnonzero(~np.isin(readings, readings[codes]))
-        return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded)
+        code_features = np.flatnonzero(forms == CODE).tolist()
+        n_codes = {i: categories[readings[i]].unknown + 1 for i in code_features}
+        uncoded_features = np.flatnonzero(~np.isin(readings, readings[code_features]))
+        return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded_features)
 
     def transform(self, X: Data) -> Data:
-        """Return float32, sparse if it has words, or if X is and was so in `fit`."""
+        """Encode X as a float32 matrix.
+
+        The result is sparse if there are text features, or if X is sparse both here and
+        in `fit`.
+        """
         if issparse(X) and self.keeps_sparse_:
             X = _checked_sparse(X)
-            X.data = _drawn_in(X.data / self.features_.scale[X.indices])
+            X.data = _compress_outliers(X.data / self.features_.scale[X.indices])
             return X.astype(np.float32)
         n_samples = n_rows(X)
-        width = len(self.features_.form)
-        step = rows_within(_BATCH_BYTES, 8 * width + 40 * len(self.names_))
-        if n_samples <= step:
+        n_features = len(self.features_.form)
+        batch_size = rows_within(_BATCH_BYTES, 8 * n_features + 40 * len(self.names_))
+        if n_samples <= batch_size:
             return self._encoded(X)
         batches = [
-            self._encoded(take_rows(X, rows)) for rows in gen_batches(n_samples, step)
+            self._encoded(take_rows(X, rows))
+            for rows in gen_batches(n_samples, batch_size)
         ]
         return vstack(batches, "csr") if self.words_ else np.concatenate(batches)
 
@@ -163,22 +176,26 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         readings, forms, arguments, centres, scales = self.features_
         values = self._numbers(cells)[readings]
         for form in (CYCLE, MARK, GAP):
-            if (chosen := forms == form).any():
-                values[chosen] = _formed(values[chosen], form, arguments[chosen, None])
+            if (has_form := forms == form).any():
+                values[has_form] = _unscaled_feature(
+                    values[has_form], form, arguments[has_form, None]
+                )
         values -= centres[:, None]
         values /= scales[:, None]
         values[np.isnan(values)] = 0
-        return _drawn_in(values, forms[:, None] != CODE).T.astype(np.float32, order="C")
+        return _compress_outliers(values, forms[:, None] != CODE).T.astype(
+            np.float32, order="C"
+        )
 
     def _numbers(self, cells: Array) -> Array:
-        """Return one row of numbers for each reading."""
+        """Convert the cells to numbers, in an array of shape (readings, samples)."""
         numbers = np.empty((len(self.readings_), cells.shape[1]))
-        is_left = np.ones(len(numbers), dtype=bool)
-        # Most numbers need no reading of their own, and are converted in one step.
+        needs_parsing = np.ones(len(numbers), dtype=bool)
+        # Fast path: convert all the numeric columns in one step.
         with suppress(TypeError, ValueError, OverflowError):
             numbers[self._is_plain_] = cells[self._columns_[self._is_plain_]]
-            is_left = ~self._is_plain_
-        for i in np.flatnonzero(is_left).tolist():
+            needs_parsing = ~self._is_plain_
+        for i in np.flatnonzero(needs_parsing).tolist():
             reading = self.readings_[i]
             with self._naming(reading.column):
                 numbers[i] = reading.numbers(cells[reading.column])
@@ -199,11 +216,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             raise ValueError(message) from None
 
 
-def _drawn_in(values: Array, where: Any = True) -> Array:
-    """Bring outliers closer, in place, and keep their order."""
-    if (far := (abs(values) > FAR) & where).any():
-        sizes = abs(values[far]).clip(max=LARGEST)
-        values[far] = np.sign(values[far]) * FAR * (1 + np.log(sizes / FAR))
+def _compress_outliers(values: Array, where: Any = True) -> Array:
+    """Compress values beyond `FAR` logarithmically, in place, keeping their order."""
+    if (is_outlier := (abs(values) > FAR) & where).any():
+        magnitudes = abs(values[is_outlier]).clip(max=LARGEST)
+        values[is_outlier] = (
+            np.sign(values[is_outlier]) * FAR * (1 + np.log(magnitudes / FAR))
+        )
     return values
 
 
@@ -212,16 +231,22 @@ def _checked_sparse(X: Data) -> Data:
 
 
 def _features_of(reading: Reading, position: int, numbers: Array) -> list[Feature]:
-    """Return those features of a reading that vary over its training `numbers`."""
+    """Return the non-constant features of one parsed column.
+
+    Categories give indicators, and an integer code if there are many. Other columns
+    give the value, a missing-value indicator and, for dates, phases in cycles.
+    """
     if isinstance(reading, Category):
-        sizes = np.bincount(numbers.astype(np.intp))
-        # Of two categories, one mark tells both apart.
-        marked = np.arange(1 if len(sizes) == 2 else reading.unknown)
-        if len(sizes) > FEW_VALUES:
-            marked = marked[sizes[marked] >= _COMMON * len(numbers)]
-        forms = [(MARK, float(code)) for code in marked]
+        category_sizes = np.bincount(numbers.astype(np.intp))
+        # One indicator is enough for two categories.
+        indicated_codes = np.arange(1 if len(category_sizes) == 2 else reading.unknown)
+        if len(category_sizes) > FEW_VALUES:
+            indicated_codes = indicated_codes[
+                category_sizes[indicated_codes] >= _COMMON * len(numbers)
+            ]
+        forms = [(MARK, float(code)) for code in indicated_codes]
     else:
-        # Within a single turn of a cycle, the place in it only repeats the value.
+        # If the data span at most one period, the phase only repeats the value.
         span = 0
         if isinstance(reading, Time):
             span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
@@ -229,16 +254,16 @@ def _features_of(reading: Reading, position: int, numbers: Array) -> list[Featur
         forms = [(VALUE, 0.0), *((CYCLE, length) for length in cycles), (GAP, 0.0)]
     features = []
     for form, argument in forms:
-        centre, scale = _centre_and_scale(_formed(numbers, form, argument))
+        centre, scale = _centre_and_scale(_unscaled_feature(numbers, form, argument))
         if scale > 0:
             features.append(Feature(position, form, argument, centre, scale))
-    if isinstance(reading, Category) and len(sizes) > _MOST_WITHOUT_CODE:
+    if isinstance(reading, Category) and len(category_sizes) > _MOST_WITHOUT_CODE:
         features.append(Feature(position, CODE))
     return features
 
 
-def _formed(numbers: Array, form: int, argument: Any) -> Array:
-    """Turn a reading's numbers into a feature of this form, before scaling."""
+def _unscaled_feature(numbers: Array, form: int, argument: Any) -> Array:
+    """Return the unscaled feature: the value, its phase, or an indicator."""
     if form == CYCLE:
         return numbers - np.floor(numbers / argument) * argument
     if form == VALUE:
@@ -249,19 +274,23 @@ def _formed(numbers: Array, form: int, argument: Any) -> Array:
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:
-    """Return a middle value, and a spread that outliers cannot inflate; 0 if constant.
+    """Return a centre and a scale that are robust to outliers; scale 0 if constant.
 
-    The distinct values set the spread, since a code for "missing" may fill most cells.
+    The distinct values set the scale, since a code for "missing" may fill most cells.
     """
     finite = values[np.isfinite(values)]
     distinct = np.unique(finite)
     if len(distinct) < 2:
         return float(distinct.sum()), float(np.isinf(values).any())
-    middle = distinct[len(distinct) // 2]
-    usual = np.quantile(abs(distinct[distinct != middle] - middle), 0.5, method="lower")
+    distinct_median = distinct[len(distinct) // 2]
+    deviation = np.quantile(
+        abs(distinct[distinct != distinct_median] - distinct_median),
+        0.5,
+        method="lower",
+    )
     centre = np.median(finite)
-    if abs(centre - middle) > FAR * usual:
-        centre = middle
-    # The standard deviation in units of `usual`, clipped so that it cannot overflow.
-    spread = ((finite - centre) / usual).clip(-1e9, 1e9).std()
-    return float(centre), float(usual * min(_WIDEST_SPREAD, spread))
+    if abs(centre - distinct_median) > FAR * deviation:
+        centre = distinct_median
+    # The standard deviation in units of `deviation`, clipped to avoid overflow.
+    spread = ((finite - centre) / deviation).clip(-1e9, 1e9).std()
+    return float(centre), float(deviation * min(_WIDEST_SPREAD, spread))

@@ -45,6 +45,7 @@ _DISTINCT_SHARE = 0.63  # of the rows in a bootstrap draw: about 1 - 1/e
 _ALL_DRAWN_UP_TO = 20_000
 # On fewer rows, held-out votes mislead more than they teach.
 _ENOUGH_TO_BLEND = 20
+_BYTES_PER_FLOAT = 8
 
 
 class VotingForestClassifier(VotingEnsembleClassifier):
@@ -58,8 +59,8 @@ class VotingForestClassifier(VotingEnsembleClassifier):
 
     X may hold numbers, booleans, text, categories, dates, times and missing values, or
     be sparse. Text is a category; also a number or a date if it mostly spells those;
-    and words, if many of its values are rare. A frame's columns go by name. No member
-    extrapolates beyond the values that `fit` saw.
+    and words, if many of its values are rare. DataFrame columns are matched by
+    name. No member extrapolates beyond the values that `fit` saw.
 
     Parameters
     ----------
@@ -149,13 +150,15 @@ class VotingForestClassifier(VotingEnsembleClassifier):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of what shuffling it costs on held-out rows."""
+        """Each column's permutation importance on held-out rows, summing to 1."""
         members = self._members_by_importance()
         importances = [member.importances_ for member in members.estimators]
-        mean = np.average(importances, axis=0, weights=members.weights).clip(0)
-        if not mean.any():  # no column is shown to matter more than another
-            mean[self.encoder_.sources_] = 1
-        return np.pad(mean / mean.sum(), (0, self.n_features_in_ - len(mean)))
+        importance = np.average(importances, axis=0, weights=members.weights).clip(0)
+        if not importance.any():  # no column is shown to matter more than another
+            importance[self.encoder_.sources_] = 1
+        return np.pad(
+            importance / importance.sum(), (0, self.n_features_in_ - len(importance))
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -166,6 +169,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return [GreedyTree()]
 
     def _check_X(self, X: Data, *, reset: bool) -> Data:
+        """Validate and encode X. With `reset`, fit the encoder first."""
         X = as_table(X)
         if reset:
             self._had_frame_ = is_frame(X)
@@ -178,56 +182,70 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return self.encoder_.transform(X)
 
     def _fit(self, fitter: Fitter) -> None:
+        """Fit as a bag, but use the sum rule if there are too few rows to blend."""
         learner = self._combiner_to_train()
         blends = type(learner) in (Blend, BestOf)
         if not blends or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
             return super()._fit(fitter)
-        # Too few rows to learn from: the sum rule stands in for the trained combiner.
         combiner = self.combiner
         self.combiner = "sum"
         super()._fit(fitter)
         self.combiner = combiner
         self._set_fitted_state(
+            # Record the sum rule as the result of training the requested combiner, so
+            # that later calls accept it.
             replace(self._record_, trained=SumRule(), untrained=clone(learner))
         )
 
     def _draws(self, data: FitInput, truth: Array) -> Draws:
-        share = min(1.0, (_ALL_DRAWN_UP_TO / len(truth)) ** 0.5)
+        """Return the bag's sampling scheme, with folds and a cap on the draw size.
+
+        Raise if the trees would need too much memory.
+        """
+        sample_share = min(1.0, (_ALL_DRAWN_UP_TO / len(truth)) ** 0.5)
         n_trees = sum(
             issubclass(kind, TreeMember)
             for kind in islice(cycle(_TURNS), self.n_estimators)
         )
         # A tree may have a leaf for each distinct row, and two nodes for each leaf.
-        n_nodes = 2 * _DISTINCT_SHARE * share * len(truth) * n_trees
+        n_nodes = 2 * _DISTINCT_SHARE * sample_share * len(truth) * n_trees
         n_classes = len(data.labels)
-        what = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
+        description = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
         check_size(
-            8 * n_classes * n_nodes, what, "Use fewer classes, rows or n_estimators"
+            _BYTES_PER_FLOAT * n_classes * n_nodes,
+            description,
+            "Use fewer classes, rows or n_estimators",
         )
         # The nth member of a kind that takes folds leaves out the nth fold.
         folds = tuple(
             _TURNS[:turn].count(kind) if kind.takes_folds else None
             for turn, kind in enumerate(_TURNS)
         )
-        return replace(super()._draws(data, truth), max_samples=share, folds=folds)
+        return replace(
+            super()._draws(data, truth), max_samples=sample_share, folds=folds
+        )
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
         return data.params | {"groups": data.units}
 
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
-        """Leave out the rows of any fold that some kind has no member for yet."""
+        """Return the out-of-bag rows on which every fold-trained member type votes.
+
+        If there are too few such rows, return all out-of-bag rows.
+        """
         rows, present = super()._find_unseen(record, fitter)
         members = record.members.estimators
         is_complete = np.ones(len(rows), dtype=bool)
         for kind in {type(member) for member in members if member.takes_folds}:
-            of_kind = [type(member) is kind for member in members]
-            is_complete &= present[of_kind][:, rows].any(axis=0)
+            is_of_kind = [type(member) is kind for member in members]
+            is_complete &= present[is_of_kind][:, rows].any(axis=0)
         is_enough = is_complete.sum() >= _ENOUGH_TO_BLEND
         return Unseen(rows[is_complete] if is_enough else rows, present)
 
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        """Return one fitting job per member, cycling through the member types."""
         layout = self.encoder_.layout_of(fitter.data.X)
-        # With a single class there is nothing to learn, and a tree says so.
+        # With a single class there is nothing to learn, so use only trees.
         kinds = _TURNS if recipe.draws.truth.max() else [GreedyTree]
         models = {
             kind: self._model(fitter, recipe._replace(template=kind(layout)))
@@ -236,6 +254,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return recipe.jobs([models[kind] for kind in kinds], self.n_estimators)
 
     def _new_record(self, estimators: Any, *fields: Any) -> FitRecord:
+        """Return a FitRecord with each member's kind, and one shared feature layout."""
         record = super()._new_record(estimators, *fields)
         # Each worker has sent back a copy of the layout, and one is enough to store.
         for member in estimators.values():

@@ -27,18 +27,22 @@ _MOST_TRIED = 1000  # of a column's distinct values
 
 
 def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading]:
-    """Return the readings of a column, given its position and its cells."""
+    """Return the ways to convert a column's cells to numbers.
+
+    A column of native numbers, durations or dates has one reading. Any other column is
+    read as categories, and also as each quantity that most of its text parses as.
+    """
     if cells.dtype != object:
         return [Number(column, is_typed=True)]
     counts = Counter[Any]()
     for cell, count in Counter(cells.tolist()).items():
         counts[plain(cell)] += count
     values = [value for value in counts if value is not None]
-    kinds = set(map(type, values))
+    value_types = set(map(type, values))
     for quantity in (Number, Seconds, Time):
-        typed = quantity(column, is_typed=True)
-        if all(issubclass(kind, typed.types) for kind in kinds):
-            reading = _with_zone(typed, values)
+        typed_reading = quantity(column, is_typed=True)
+        if all(issubclass(kind, typed_reading.types) for kind in value_types):
+            reading = _with_zone(typed_reading, values)
             if is_categorical:
                 return [_category(column, counts, replace(reading, is_typed=False))]
             return [reading]
@@ -46,14 +50,14 @@ def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading
         return [_category(column, counts, None)]
 
     # As numbers, the words "true" and "false" would add nothing to their category.
-    tried = [value for value in values if spelling(value) not in BOOLEANS]
-    tried.sort(key=lambda value: (-counts[value], text_of(value)))
-    tried = tried[:: 1 + len(tried) // _MOST_TRIED]
-    weights = np.array([counts[value] for value in tried])
+    sample = [value for value in values if spelling(value) not in BOOLEANS]
+    sample.sort(key=lambda value: (-counts[value], text_of(value)))
+    sample = sample[:: 1 + len(sample) // _MOST_TRIED]
+    weights = np.array([counts[value] for value in sample])
     quantities = [
         _with_zone(reading, values)
         for kind in (Time, Seconds, Number)
-        for reading in _best_fitting(kind(column), tried, weights)
+        for reading in _best_fitting(kind(column), sample, weights)
     ]
     return [
         _category(column, counts, quantities[0] if quantities else None),
@@ -62,41 +66,50 @@ def readings_of(column: int, cells: Array, is_categorical: bool) -> list[Reading
 
 
 def _category(column: int, counts: Counter[Any], quantity: Quantity | None) -> Category:
-    """Return the reading of a column as categories, the commonest first."""
-    by_text = Counter[str]()
+    """Return a Category that codes the values in order of falling frequency."""
+    text_counts = Counter[str]()
     for value, count in counts.items():
-        by_text[text_of(value)] += count
-    least = 2 if len(by_text) > FEW_VALUES else 1
-    known = sorted((-count, text) for text, count in by_text.items() if count >= least)
+        text_counts[text_of(value)] += count
+    min_count = 2 if len(text_counts) > FEW_VALUES else 1
+    known = sorted(
+        (-count, text) for text, count in text_counts.items() if count >= min_count
+    )
     return Category(column, {text: i for i, (_, text) in enumerate(known)}, quantity)
 
 
 def _best_fitting(
     reading: Quantity, values: list[Any], counts: Array
 ) -> list[Quantity]:
-    """Return a reading for each style that reads the most values, if most are read.
+    """Return a copy of `reading` for each text format that parses the most values.
 
-    Of two styles that read all values alike, only the first counts.
+    Return none unless over half parse, counted by distinct value or by row. Of formats
+    that give identical results, only the first is kept.
     """
     if not values:
         return []
     parsed = [
         [reading.value_in(style, cell) for cell in values] for style in reading.styles
     ]
-    is_read = np.array([[value is not None for value in row] for row in parsed])
-    n_read = is_read.sum(axis=1)
-    best = is_read[n_read.argmax()]
-    if max(best.mean(), np.average(best, weights=counts)) <= 0.5:
+    is_parsed = np.array([[value is not None for value in row] for row in parsed])
+    n_parsed = is_parsed.sum(axis=1)
+    is_parsed_by_best = is_parsed[n_parsed.argmax()]
+    if (
+        max(is_parsed_by_best.mean(), np.average(is_parsed_by_best, weights=counts))
+        <= 0.5
+    ):
         return []
     return [
         replace(reading, style=style)
         for i, style in enumerate(reading.styles)
-        if n_read[i] == n_read.max() and parsed[i] not in parsed[:i]
+        if n_parsed[i] == n_parsed.max() and parsed[i] not in parsed[:i]
     ]
 
 
 def _with_zone(reading: Quantity, values: list[Any]) -> Quantity:
-    """Tell a reading of times which zone they have. Text and several zones give UTC."""
+    """Return a Time reading with the time zone of `values`; others are unchanged.
+
+    The zone stays UTC for text, and if the values have several zones.
+    """
     if not isinstance(reading, Time):
         return reading
     times = [time for time in map(reading.value_of, values) if time is not None]

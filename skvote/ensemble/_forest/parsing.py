@@ -1,4 +1,4 @@
-"""Cut a number, a date or a length of time out of text, for Python to parse.
+"""Parse numbers, dates and durations from text.
 
 Each function returns None for text of another kind.
 """
@@ -50,7 +50,7 @@ _ISO_DURATION = re.compile(
 
 
 def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | None:
-    """Read a number with any sign, separators and, unless `bare`, currency or unit."""
+    """Parse a number with any sign, separators and, unless `bare`, currency or unit."""
     if not (match := _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))):
         return None
     before, digits, exponent, after = match.groups("")
@@ -68,7 +68,7 @@ def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | No
 
 
 def parse_date(text: str, order: str) -> datetime | None:
-    """Read a date or a month, with any time of day and offset.
+    """Parse a date or a month, with any time of day and offset.
 
     `order`, such as "dmy", is for dates that neither name their month nor start with a
     year of four digits.
@@ -77,15 +77,15 @@ def parse_date(text: str, order: str) -> datetime | None:
         return datetime.fromisoformat(text)
     text = " ".join(text.lower().split())
     clock = _CLOCK.search(text)
-    rest = f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text
+    date_text = f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text
     with suppress(ValueError):  # such as a 13th month
-        if day := _parse_day(rest.strip(), order):
+        if day := _parse_day(date_text.strip(), order):
             return datetime.combine(day, _time_of(clock) if clock else time())
     return None
 
 
 def parse_seconds(text: str) -> float | None:
-    """Read a time of day or a duration."""
+    """Parse a time of day or a duration."""
     text = text.lower()
     try:
         if match := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
@@ -106,39 +106,41 @@ def seconds_since_midnight(moment: time | datetime) -> float:
 
 
 def _parse_day(text: str, order: str) -> datetime | None:
-    """Read a day, month or quarter from lower-case text without a time of day."""
+    """Parse a day, month or quarter from lower-case text without a time of day."""
     if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
         return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
     text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)  # a span, as pandas writes a week
     parts = re.findall(r"[a-z]+|\d+", _WORDS_IN_DATES.sub(" ", text))
     numbers = [part for part in parts if part.isdigit()]
-    names = [part for part in parts if not part.isdigit()]
-    if len(parts) not in (2, 3) or len(names) > 1 or not numbers:
+    month_names = [part for part in parts if not part.isdigit()]
+    if len(parts) not in (2, 3) or len(month_names) > 1 or not numbers:
         return None
     has_year_first = len(numbers[0]) == 4 or (order == "ymd" and len(numbers[-1]) < 4)
     year = numbers.pop(0 if has_year_first else -1)
-    if names:
-        if not re.search(rf"\b{names[0]}", _MONTHS):
+    if month_names:
+        if not re.search(rf"\b{month_names[0]}", _MONTHS):
             return None
-        month = names[0][:3]
-        month_form = "%b"
+        month = month_names[0][:3]
+        month_format = "%b"
     elif len(parts) == 2 and (len(year) != 4 or not re.search("[-/]", text)):
         return None  # a fraction, or a pair of numbers
     else:
         month = numbers.pop(-1 if order == "dmy" and not has_year_first else 0)
-        month_form = "%m"
+        month_format = "%m"
     day = numbers[0] if numbers else 1
-    year_form = "%Y" if len(year) == 4 else "%y"
-    return datetime.strptime(f"{year} {month} {day}", f"{year_form} {month_form} %d")
+    year_format = "%Y" if len(year) == 4 else "%y"
+    return datetime.strptime(
+        f"{year} {month} {day}", f"{year_format} {month_format} %d"
+    )
 
 
 def _time_of(match: re.Match[str]) -> time:
     """Return the time of day in a match of `_CLOCK`."""
-    hour, _, rest = match["clock"].partition(":")
-    if not rest:
-        hour, _, rest = hour.replace(".", ":").partition(":")
+    hour, _, after_hour = match["clock"].partition(":")
+    if not after_hour:
+        hour, _, after_hour = hour.replace(".", ":").partition(":")
     if match["half"]:
         hour = str(int(hour) % 12 + (12 if match["half"] == "p" else 0))
     # Other names of zones, such as "CST", are ambiguous, so the time counts as local.
     zone = match["offset"] or ("Z" if match["zone"] in ("z", "utc", "gmt") else "")
-    return time.fromisoformat(f"{hour:0>2}:{rest or '00'}{zone}")
+    return time.fromisoformat(f"{hour:0>2}:{after_hour or '00'}{zone}")

@@ -1,4 +1,4 @@
-"""The ways to read a column. Each turns a cell into one number, whatever its batch."""
+"""Readings: ways to convert each cell of a column to a number, independently."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -26,47 +26,47 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to read the column at a position in X."""
+    """One way to convert the cells of a column of X to numbers."""
 
     column: int
 
     def numbers(self, cells: Array) -> Array:
-        """Return a number for each cell; NaN is a gap."""
+        """Return a number for each cell, or NaN for a missing value."""
         values = cells.tolist()
         number_of = {cell: self.read(plain(cell)) for cell in set(values)}
         return np.fromiter(map(number_of.get, values), np.float64, len(values))
 
     def read(self, cell: Any) -> float:
-        """Read one cell, as `plain` gives it."""
+        """Convert one cell, already normalised by `plain`, to a number."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Quantity(Reading):
-    """Reads cells of its own types, and text that spells such a value."""
+    """Converts cells of the Python `types`, and text that parses as such a value."""
 
     types: ClassVar[Any]
     noun: ClassVar[str]
-    styles: ClassVar[tuple[str, ...]] = ("",)  # in which text may be written
+    styles: ClassVar[tuple[str, ...]] = ("",)  # the possible text formats
     # True if the column had only `types` in `fit`. Other types but text are refused.
     is_typed: bool = False
-    style: str | None = None  # that of the column's text in `fit`
+    style: str | None = None  # the column's text format in `fit`
 
     def read(self, cell: Any) -> float:
-        """Return NaN for a cell that is no such value."""
+        """Convert a cell to a number; NaN if it is missing or cannot be parsed."""
         if self.is_typed and not isinstance(cell, self.types | str | None):
             raise TypeError(f"it held {self.noun} in fit, but now has {cell!r}")
         value = self.value_of(cell)
         return nan if value is None else self.measure(value)
 
     def value_of(self, cell: Any) -> Any:
-        """Return a cell's value in the column's style, or else in any that fits."""
+        """Parse a cell in the column's text format, or else in the first that works."""
         if self.style and (value := self.value_in(self.style, cell)) is not None:
             return value
         return _first(self.value_in(style, cell) for style in self.styles)
 
     def value_in(self, style: str, cell: Any) -> Any:
-        """Return a cell of its own types as it is, and parse others; or return None."""
+        """Parse a cell in the format `style`, or return None; `types` pass through."""
         if isinstance(cell, self.types):
             return cell
         text = text_of(cell).strip()
@@ -94,7 +94,7 @@ class Number(Quantity):
         return super().numbers(cells) if cells.dtype == object else cells.astype(float)
 
     def parse(self, text: str, style: str) -> float | None:
-        """Read a number. Agree with `float`, which the encoder uses as a shortcut."""
+        """Parse a number, consistently with `float`, the encoder's fast path."""
         if style == ".":
             with suppress(ValueError):
                 return float(text)
@@ -109,7 +109,7 @@ class Seconds(Quantity):
     noun = "durations or times of day"
 
     def parse(self, text: str, style: str) -> float | None:
-        """Read such as "2:30 PM" or "3 days 01:00:00"."""
+        """Parse text such as "2:30 PM" or "3 days 01:00:00"."""
         return parse_seconds(text)
 
     def measure(self, value: Any) -> float:
@@ -121,7 +121,7 @@ class Seconds(Quantity):
 
 @dataclass(frozen=True)
 class Time(Quantity):
-    """A date and time, in seconds since 1970 by the clocks of the column's zone."""
+    """A date and time, as seconds since 1970 in the column's local time."""
 
     types = date
     noun = "dates"
@@ -137,10 +137,12 @@ class Time(Quantity):
         return self.zone
 
     def value_of(self, cell: Any) -> Any:
-        """Refuse text with two readings, if `fit` could not show which is meant."""
+        """Parse a cell; raise if `fit` saw no text and day and month are ambiguous."""
         if self.is_typed and isinstance(cell, str):
-            first, second = (self.value_in(order, cell) for order in ("mdy", "dmy"))
-            if first and second and first != second:
+            month_first, day_first = (
+                self.value_in(order, cell) for order in ("mdy", "dmy")
+            )
+            if month_first and day_first and month_first != day_first:
                 raise ValueError(
                     f"it held dates in fit, and {cell!r} may start with the month or "
                     "the day. Parse it first, as with pandas.to_datetime(dayfirst=...)"
@@ -148,28 +150,29 @@ class Time(Quantity):
         return super().value_of(cell)
 
     def parse(self, text: str, style: str) -> datetime | None:
-        """Read such as "2023-07-14", "Jul 14, 2023" or "14/7/23 2:30 PM"."""
+        """Parse text such as "2023-07-14", "Jul 14, 2023" or "14/7/23 2:30 PM"."""
         return parse_date(text, style)
 
     def measure(self, value: date) -> float:
         """Return seconds since 1970; refuse to mix times with and without zones."""
         if (has_zone := has_time_zone(value)) not in self.had_zone:
-            then, now = ("no", "one") if has_zone else ("a", "none")
+            zone_in_fit, zone_now = ("no", "one") if has_zone else ("a", "none")
             raise ValueError(
-                f"its times had {then} time zone in fit, but {value} has {now}. Give "
+                f"its times had {zone_in_fit} time zone in fit, but {value} has "
+                f"{zone_now}. Give "
                 "both a zone or neither, as with pandas' dt.tz_localize"
             )
         if not isinstance(value, datetime):
             return DAY * (value.toordinal() - _EPOCH)
-        # At the calendar's ends, which stand for "never", a shift would overflow.
-        shifts = has_zone and MINYEAR < value.year < MAXYEAR
-        local = value.astimezone(self.clocks) if shifts else value
+        # Converting the zone could overflow in years 1 and 9999, which mean "never".
+        can_convert = has_zone and MINYEAR < value.year < MAXYEAR
+        local = value.astimezone(self.clocks) if can_convert else value
         return DAY * (local.toordinal() - _EPOCH) + seconds_since_midnight(local)
 
 
 @dataclass(frozen=True)
 class Category(Reading):
-    """A value's place among the known ones. All unknown values get the next number."""
+    """Converts a value to its integer code. All unknown values share the last code."""
 
     codes: dict[str, int]  # by `text_of`
     # The column's other reading. Through it, 4.99 finds "$4.99", and a date its text.
@@ -182,7 +185,7 @@ class Category(Reading):
         object.__setattr__(self, "codes_by_amount", self._codes_by(self._amount_of))
 
     def _codes_by(self, key_of: Callable[[str], Any]) -> dict[Any, int]:
-        """Return the codes under other keys. One that two values share is unknown."""
+        """Index the codes by `key_of(text)`. An ambiguous key maps to `unknown`."""
         by_key: dict[Any, int] = {}
         for text, code in self.codes.items():
             if (key := key_of(text)) is not None:
@@ -195,13 +198,15 @@ class Category(Reading):
         return len(self.codes)
 
     def read(self, cell: Any) -> float:
-        """Look a value up as it is spelt, or else as the one known value like it."""
+        """Return a cell's code, matched by exact text, normalised text or quantity."""
         code = self.codes.get(text_of(cell))
         if code is None:
             code = self.codes_by_key.get(key_of(cell))
-        # Text must not go by its number alone: "7 lb" is not "7 kg".
-        is_amount = not (isinstance(cell, str) and isinstance(self.quantity, Number))
-        if code is None and is_amount and self.codes_by_amount:
+        # Do not match text by its number alone: "7 lb" is not "7 kg".
+        may_match_amount = not (
+            isinstance(cell, str) and isinstance(self.quantity, Number)
+        )
+        if code is None and may_match_amount and self.codes_by_amount:
             code = self.codes_by_amount.get(self._amount_of(cell))
         return self.unknown if code is None else code
 
@@ -212,7 +217,7 @@ class Category(Reading):
 
 
 def key_of(cell: Any) -> Any:
-    """Return a key that is the same for a value however it is typed or spelt."""
+    """Return a key shared by all types and spelling variants of the same value."""
     text = spelling(text_of(cell))
     number = BOOLEANS.get(text)
     if number is None and len(text) <= _LONGEST_VALUE:
@@ -221,7 +226,7 @@ def key_of(cell: Any) -> Any:
         number = _first(parse_number(text, mark, bare=True) for mark in ".,")
     if number is not None:
         return _rounded(number)
-    # With a gap in the column, pandas writes the bin (0, 5] as (0.0, 5.0].
+    # With missing values, pandas writes the bin (0, 5] as (0.0, 5.0].
     return re.sub(r"\.0\b", "", text) if text.startswith(("(", "[")) else text
 
 
@@ -231,7 +236,7 @@ def _rounded(number: float) -> float:
 
 
 def plain(cell: Any) -> Any:
-    """Return a cell as one of Python's own values where there is one; None is a gap."""
+    """Convert a NumPy or Decimal cell to a built-in type; None if it is missing."""
     if isinstance(cell, np.generic):
         is_time = cell.dtype.kind in "Mm"  # a finer unit would give an integer
         cell = (cell.astype(f"{cell.dtype.kind}8[us]") if is_time else cell).item()
@@ -245,7 +250,7 @@ def plain(cell: Any) -> Any:
 
 
 def text_of(cell: Any) -> str:
-    """Return a plain cell as text: the same for 1, 1.0 and True, and "" for a gap."""
+    """Return a cell as text: the same for 1, 1.0 and True, and "" for None."""
     if isinstance(cell, str) or cell is None:
         return cell or ""
     is_whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer())
@@ -253,7 +258,7 @@ def text_of(cell: Any) -> str:
 
 
 def has_time_zone(value: date) -> bool:
-    """Return False for a date, and for a local time."""
+    """Return True if `value` has a time zone."""
     return getattr(value, "tzinfo", None) is not None
 
 

@@ -22,14 +22,14 @@ def as_table(X: Data) -> Data:
 
 
 def with_names_of_one_type(X: Data) -> Data:
-    """Turn all of a frame's names into text if some are, as scikit-learn demands."""
+    """Convert mixed-type column names to strings, as scikit-learn requires."""
     if not hasattr(X, "iloc") or len({isinstance(name, str) for name in X.columns}) < 2:
         return X
     return X.set_axis(list(map(str, X.columns)), axis=1)
 
 
 def by_name(frame: Data, names: list[Any]) -> Data:
-    """Return a frame with these columns, in this order; "2023" stands for 2023."""
+    """Reorder the columns of `frame` to `names`, comparing the names as strings."""
     if hasattr(frame, "iloc"):
         frame_names = frame.columns.tolist()
     else:

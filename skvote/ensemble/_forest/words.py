@@ -24,7 +24,7 @@ _MOST_PROBED = 1000  # distinct texts, to tell phrases from ids
 
 @dataclass(frozen=True)
 class Words:
-    """The terms of a column of X: those that are in at least two of its values."""
+    """The tf-idf vocabulary of one text column: terms in two or more distinct texts."""
 
     column: int
     terms: dict[str, int]
@@ -37,43 +37,55 @@ class Words:
         if sum(count == 1 for count in counts.values()) < _RARE_ENOUGH * len(cells):
             return None
         texts = list(counts)[:: 1 + len(counts) // _MOST_LEARNT_FROM]
-        words = [
+        word_sets = [
             {word for word in _words(text) if word.isalpha()}
             for text in texts[:_MOST_PROBED]
         ]
-        n_phrases = sum(len(of_text) > 1 for of_text in words)
-        if 2 * n_phrases <= len(words) or len(set().union(*words)) < _FEWEST_WORDS:
+        n_phrases = sum(len(word_set) > 1 for word_set in word_sets)
+        # Mostly single words, or a tiny vocabulary, suggest ids rather than prose.
+        if (
+            2 * n_phrases <= len(word_sets)
+            or len(set().union(*word_sets)) < _FEWEST_WORDS
+        ):
             return None
         term_counts = Counter(chain.from_iterable(map(_terms, texts)))
-        common = sorted(
+        ranked_terms = sorted(
             (-n_texts, term)
             for term, n_texts in term_counts.items()
             if 1 < n_texts < len(texts)
         )
-        common = common[:_MOST_TERMS]
-        if not common:
+        ranked_terms = ranked_terms[:_MOST_TERMS]
+        if not ranked_terms:
             return None
-        rarity = 1 + np.log(len(texts) / np.array([-n_texts for n_texts, _ in common]))
-        return cls(column, {term: i for i, (_, term) in enumerate(common)}, rarity)
+        rarity = 1 + np.log(
+            len(texts) / np.array([-n_texts for n_texts, _ in ranked_terms])
+        )
+        return cls(
+            column, {term: i for i, (_, term) in enumerate(ranked_terms)}, rarity
+        )
 
     def matrix(self, cells: Array) -> Any:
-        """Return a sparse row for each cell, of length 1 if it has a known term."""
+        """Return a sparse tf-idf row per cell, of unit norm if it has a known term."""
         values = cells.tolist()
-        position = self.terms.get
-        known = {
+        index_of_term = self.terms.get
+        term_ids = {
             cell: sorted(
-                i for i in map(position, _terms(text_of(plain(cell)))) if i is not None
+                i
+                for i in map(index_of_term, _terms(text_of(plain(cell))))
+                if i is not None
             )
             for cell in set(values)
         }
-        rows = [known[cell] for cell in values]
-        sizes = np.fromiter(map(len, rows), np.int32, len(rows))
+        rows = [term_ids[cell] for cell in values]
+        n_terms = np.fromiter(map(len, rows), np.int32, len(rows))
         columns = np.fromiter(chain.from_iterable(rows), np.int32)
-        row = np.repeat(np.arange(len(rows)), sizes)
+        row_ids = np.repeat(np.arange(len(rows)), n_terms)
         data = self.rarity[columns]
-        data = (data / np.sqrt(np.bincount(row, data**2))[row]).astype(np.float32)
+        data = (data / np.sqrt(np.bincount(row_ids, data**2))[row_ids]).astype(
+            np.float32
+        )
         return csr_array(
-            (data, columns, np.r_[0, sizes.cumsum()].astype(np.int32)),
+            (data, columns, np.r_[0, n_terms.cumsum()].astype(np.int32)),
             (len(rows), len(self.terms)),
         )
 
@@ -83,7 +95,7 @@ def _words(text: str) -> list[str]:
 
 
 def _terms(text: str) -> set[str]:
-    """Return a text's words, word pairs and letter triples, the last after a "#"."""
+    """Return a text's words, word pairs and letter triples (prefixed with "#")."""
     words = _words(text)
     padded = [f" {word} " for word in set(words)]
     triples = {"#" + word[i : i + 3] for word in padded for i in range(len(word) - 2)}
