@@ -434,7 +434,8 @@ class Ballots(Stored):
         -------
         pandas.DataFrame
             A row for each member and sample, indexed by "member" and any ids, and a
-            column for each class. An absent member has NaN; other weights are lost.
+            column for each class. Scores are NaN where a member is absent.
+            The members' weights are not included.
 
         Examples
         --------

@@ -107,8 +107,8 @@ class Members:
             pairs.append((converted, columns))
         return pairs
 
-    def asked(self, which: slice) -> Sequence[int]:
-        """Return the positions, within `which`, of the members to predict with."""
+    def positions_to_ask(self, which: slice) -> Sequence[int]:
+        """Return the members to predict with, as positions in the slice `which`."""
         weights = self.weights[which]
         if self.skips_weightless:
             return np.flatnonzero(weights).tolist()

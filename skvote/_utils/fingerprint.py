@@ -33,7 +33,7 @@ class Identity(NamedTuple):
     digest: str
     # Whether all code in them is from installed, versioned packages. Other code may
     # read anything, so equal digests then mean equal models only within one call.
-    lasts: bool
+    is_valid_across_calls: bool
 
 
 def fingerprint(*data: Any) -> str | None:
@@ -48,7 +48,7 @@ def identify(*settings: Any) -> Identity | None:
     """Hash estimator settings into an `Identity`; None if they cannot be pickled."""
     hasher = _SettingsHasher()
     try:
-        return Identity(hasher.hash(settings), hasher.lasts)
+        return Identity(hasher.hash(settings), hasher.is_valid_across_calls)
     except _CANNOT_PICKLE:
         return None
 
@@ -76,7 +76,7 @@ class _SettingsHasher(NumpyHasher):
 
     def __init__(self) -> None:
         super().__init__(coerce_mmap=True)
-        self.lasts = True
+        self.is_valid_across_calls = True
 
     def save(self, obj: Any) -> None:
         """Hash one object, respecting dict order and ignoring frozenset order."""
@@ -92,14 +92,14 @@ class _SettingsHasher(NumpyHasher):
     def save_global(self, obj: Any, name: str | None = None) -> None:
         """Hash a function or class by its module, package version and name.
 
-        Unversioned code is hashed by `id` instead, and `lasts` is set to False.
+        Unversioned code is hashed by `id` instead, which is valid for this call only.
         """
         name = name or obj.__qualname__
         module = pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
         version = installed_version(module)
         # A lambda or a nested function has no name that says what it does.
         if version is None or "<" in name or _has_code_of_its_own(obj):
-            self.lasts = False
+            self.is_valid_across_calls = False
             super().save(id(obj))
         else:
             super().save(f"{module} {version} {name}")

@@ -46,7 +46,7 @@ class Trial:
     ) -> Self:
         """Build a Trial from labelled ballots.
 
-        Without a `context`, drop the rows with no votes and count as `vote` does.
+        Without a `context`, drop rows with no votes, and use `vote`'s defaults.
         """
         has_votes = labelled.ballots.total_weight[:, 0] > 0
         if context is None and not has_votes.all():
@@ -54,7 +54,7 @@ class Trial:
         context = context or CountingContext(labelled.ballots)
         weight = labelled.sample_weight
         params = {} if weight is None else {"sample_weight": weight}
-        scorer = context.scorer(scoring, labelled.y, None, params)
+        scorer = context.scorer(scoring, labelled.y, X=None, params=params)
         return cls(context, scorer, labelled.groups)
 
     @classmethod

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..combiners._trained.blend import STRETCH
+from ..combiners._trained.blend import LINEAR_TERM_SCALE
 from ..combiners._training.calibration import SUPPORT_FLOOR
 from ..combiners._wrappers.best_of import BestOf
 from ..combiners._wrappers.decide import LEAST_SUPPORT, Decide, adjustments
@@ -43,7 +43,7 @@ def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
     calibration, shift = adjustments(rule)
     if calibration is not None:
         terms = [graph.op("Log", graph.op("Add", support, SUPPORT_FLOOR)), support]
-        logits = graph.weighted_sum(terms, calibration.slopes * [1, STRETCH])
+        logits = graph.weighted_sum(terms, calibration.slopes * [1, LINEAR_TERM_SCALE])
         support = graph.op(
             "Softmax", graph.op("Add", logits, calibration.offsets), axis=1
         )

@@ -25,8 +25,8 @@ from ..combiners._fixed.ranks import scaled_ranks
 from ..combiners._names import name_of
 from ..combiners._trained.base import ClassLearner, unlearnt_classes
 from ..combiners._trained.blend import (
+    LINEAR_TERM_SCALE,
     MEMBER_FLOOR,
-    STRETCH,
     blend_formula,
     smoothed_log,
 )
@@ -84,7 +84,11 @@ def _selection(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
 
 
 def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
-    """Build Blend's tally: a softmax over the members' mixture and log terms."""
+    """Build Blend's tally: the softmax of offsets plus a weighted sum of terms.
+
+    The terms are the members' mean probabilities (the mixture), its logarithm, and the
+    logarithms for each member, for each kind of member, or averaged over a bag.
+    """
     graph = votes.graph
     positions = votes.positions_for(rule)
     formula = blend_formula(rule, weights[positions])
@@ -104,7 +108,7 @@ def _blend(rule: Blend, votes: Votes, weights: Array) -> str:
             kind_means, formula.weights / formula.weights.sum()
         )
     terms = [graph.op("Log", graph.op("Add", mixture, formula.floor)), mixture]
-    slopes = [formula.slopes[0], formula.slopes[1] * STRETCH]
+    slopes = [formula.slopes[0], formula.slopes[1] * LINEAR_TERM_SCALE]
     if rule.pooled_:
         terms.append(votes.mean_of(smoothed_log, weights))
         slopes.append(formula.exponents[0])
@@ -208,7 +212,7 @@ def _corrected(rule: CorrectedBlend, votes: Votes, weights: Array) -> str:
     terms = [
         graph.op("Log", graph.op("Add", blend, BLEND_FLOOR)),
         graph.op("Log", graph.op("Add", part, PART_FLOOR)),
-        graph.op("Mul", part, STRETCH),
+        graph.op("Mul", part, LINEAR_TERM_SCALE),
     ]
     logits = graph.weighted_sum(terms, rule.correction_.slopes_)
     return graph.op(

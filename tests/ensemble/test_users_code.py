@@ -89,8 +89,12 @@ def test_a_series_in_the_settings_gets_another_index(keeping):
     ids=lambda code: type(code).__name__,
 )
 def test_users_code_is_found_wherever_it_is(code):
-    assert identify(FunctionTransformer(np.tanh, kw_args={"f": pd.isna})).lasts
-    assert not identify(FunctionTransformer(np.tanh, kw_args={"f": code})).lasts
+    assert identify(
+        FunctionTransformer(np.tanh, kw_args={"f": pd.isna})
+    ).is_valid_across_calls
+    assert not identify(
+        FunctionTransformer(np.tanh, kw_args={"f": code})
+    ).is_valid_across_calls
 
 
 def test_a_warm_bag_keeps_its_members_and_one_call_shares_its_work():

@@ -14,10 +14,10 @@ from .labels import (
     as_written,
     class_positions,
     hold_labels,
-    marks_of,
+    markers_of,
     votes_of,
+    with_markers_as_missing,
     with_one_spelling,
-    without_marks,
 )
 from .scales import whole_of
 from .stated import Stated
@@ -89,7 +89,7 @@ def pick_columns(
         name: column for name, column in table.columns.items() if name not in picked
     }
     saved = Saved(member, np.empty(0), picked, is_bare, other_columns, ids)
-    missing_markers = [str(mark) for mark in marks_of(stated.missing)]
+    missing_markers = [str(mark) for mark in markers_of(stated.missing)]
     numbers = []
     for i, name in enumerate(picked):
         try:
@@ -134,7 +134,9 @@ def as_scores(member: Any, labels: Any, stated: Stated, ids: Any) -> Saved:
     saved = Saved(
         member, np.empty(0), stated.classes.tolist(), is_bare=False, spare={}, ids=ids
     )
-    votes = votes_of(without_marks(coded(labels), stated.missing), stated, saved.where)
+    votes = votes_of(
+        with_markers_as_missing(coded(labels), stated.missing), stated, saved.where
+    )
     is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
     return saved._replace(values=is_chosen.astype(np.float64))
 

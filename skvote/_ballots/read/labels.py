@@ -87,20 +87,20 @@ def as_written(texts: list[Any]) -> list[Any]:
     return texts
 
 
-def marks_of(missing: Any) -> list[Any]:
+def markers_of(missing: Any) -> list[Any]:
     """Return the argument `missing` as a list."""
     if missing is None:
         return []
     return [missing] if np.isscalar(missing) else list(missing)
 
 
-def without_marks(column: Coded, missing: Any) -> Coded:
-    """Mark as missing the cells whose value is listed in `missing`."""
+def with_markers_as_missing(column: Coded, missing: Any) -> Coded:
+    """Return the column without the values listed in `missing`."""
 
     def text(value: Any) -> str:  # case matters: "NA" may be missing, "Na" sodium
         return value.strip() if isinstance(value, str) else spelling(value)
 
-    if not (missing_markers := set(map(text, marks_of(missing)))):
+    if not (missing_markers := set(map(text, markers_of(missing)))):
         return column
     is_kept = (text(value) not in missing_markers for value in column.values.tolist())
     return column.only(np.fromiter(is_kept, bool))
@@ -112,7 +112,7 @@ def hold_labels(columns: list[Any], missing: Any) -> bool:
     for column in columns:
         # Check the first cells first: a fraction there saves reading the whole column.
         for cells in (column[:_N_FIRST_CELLS], column):
-            values = without_marks(coded(cells), missing).values.tolist()
+            values = with_markers_as_missing(coded(cells), missing).values.tolist()
             texts |= set(map(spelling, values))
             if any(map(_is_fraction, texts)):
                 return False
@@ -137,7 +137,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
     values = column.values.tolist()
     normalised = answers_in(values)
     if stated.match == "loose" and (
-        missing_markers := set(answers_in(marks_of(missing)))
+        missing_markers := set(answers_in(markers_of(missing)))
     ):
         column = column.only(
             np.array([text not in missing_markers for text in normalised], bool)
@@ -145,7 +145,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
         values = column.values.tolist()
         normalised = answers_in(values)
     # With missing=[], or if the labels are just -1 and 1, no label means "no vote".
-    is_missing_empty = missing is not None and not marks_of(missing)
+    is_missing_empty = missing is not None and not markers_of(missing)
     all_are_labels = is_missing_empty or set(normalised) == {"-1", "1"}
     if not all_are_labels and not _NULL_LIKE.isdisjoint(normalised):
         is_null_like = np.array([text in _NULL_LIKE for text in normalised])
@@ -157,7 +157,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
         errors.append(
             f"{where(column.rows()[is_null_like.argmax()])} has "
             f"{null_like_values[0]!r}. If that means no vote, pass "
-            f"missing={marks_of(missing) + null_like_values}. If it is a label, "
+            f"missing={markers_of(missing) + null_like_values}. If it is a label, "
             "leave only nulls as gaps and pass missing=[]; or state classes=."
         )
         column = column.only(~is_null_like)
@@ -287,7 +287,7 @@ def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
 def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
     """Encode a column of labels as indices into the stated or inferred classes.
 
-    Apply `without_marks` to the column first. `where(row)` locates a cell in errors.
+    Apply `with_markers_as_missing` first. `where(row)` locates a cell in errors.
     """
     if stated.handle_unknown is not None:
         check_option(stated.handle_unknown, "handle_unknown", ("error", "ignore"))

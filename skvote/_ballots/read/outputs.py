@@ -190,7 +190,8 @@ def _are_labels(outputs: Any, stated: Stated) -> bool:
     if any(argument is not None for argument in score_arguments):
         return False
     columns = _columns_of(outputs, stated)
-    # An ignored answer may be a fraction, so also accept a column that names a class.
+    # A fraction usually means scores, but here it may be an unknown label to ignore.
+    # So also accept a column that contains one of the stated classes.
     if columns and stated.handle_unknown == "ignore":
         return all(
             hold_labels([column], stated.missing) or _has_a_class(column, stated)

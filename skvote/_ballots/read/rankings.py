@@ -13,7 +13,7 @@ from ..kernels import ascending_places, shares
 from ..parts import BallotParts, new_parts, split_names
 from ..storage.dense import DenseStorage
 from .frames import coded, without_float_damage
-from .labels import votes_of, without_marks
+from .labels import votes_of, with_markers_as_missing
 from .stated import Stated
 
 # At its peak, ranking holds about six float64 arrays as large as the result.
@@ -48,7 +48,7 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
             f"The member {names[member] if names else member!r}, for sample {sample},"
         )
 
-    listed = without_marks(
+    listed = with_markers_as_missing(
         coded([label for ballot in ballots for label in ballot]), missing
     )
     listed = without_float_damage(listed, "rankings")

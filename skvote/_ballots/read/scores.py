@@ -20,7 +20,7 @@ from .columns import (
     find_classes,
     pick_columns,
 )
-from .labels import class_positions, marks_of
+from .labels import class_positions, markers_of
 from .matching import member_weights
 from .rows import check_lengths, check_spare_columns, tables_of
 from .scales import (
@@ -194,7 +194,9 @@ def _votes(saved: Saved, has_weight: Array, missing: Any) -> tuple[Array, Array]
     raises if `has_weight` marks it.
     """
     values = saved.values
-    numeric_markers = [mark for mark in marks_of(missing) if not isinstance(mark, str)]
+    numeric_markers = [
+        mark for mark in markers_of(missing) if not isinstance(mark, str)
+    ]
     is_missing = np.isnan(values)
     if numeric_markers:
         is_missing |= np.isin(values, numeric_markers)

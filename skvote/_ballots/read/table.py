@@ -20,7 +20,13 @@ from ..parts import (
 )
 from ..storage.labels import LabelStorage
 from .frames import Coded, Table, coded, joined, without_float_damage
-from .labels import answers_in, as_written, votes_of, with_one_spelling, without_marks
+from .labels import (
+    answers_in,
+    as_written,
+    votes_of,
+    with_markers_as_missing,
+    with_one_spelling,
+)
 from .rows import check_lengths, stated_ids, tables_of
 from .stated import Stated
 
@@ -160,7 +166,7 @@ def read_long(
         ]
         for role, role_names in names.items()
     }
-    labels = [without_marks(column, missing) for column in columns["label"]]
+    labels = [with_markers_as_missing(column, missing) for column in columns["label"]]
     is_vote = np.all([column.codes >= 0 for column in labels], axis=0)
     for role in ("sample", "member"):
         for i, (name, column) in enumerate(
@@ -261,7 +267,7 @@ def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
 
 def _cells(column: Any, missing: Any, what: str) -> Coded:
     """Factorize one member's labels, undoing type changes caused by missing values."""
-    cells = without_marks(coded(column), missing)
+    cells = with_markers_as_missing(coded(column), missing)
     return without_float_damage(
         _as_before_marks(cells, bool((cells.codes < 0).any())), what
     )

@@ -23,7 +23,7 @@ class Projection(NamedTuple):
     """Weighted sums of some columns of X."""
 
     columns: Array
-    directions: Array  # shape (len(columns), n_sums)
+    directions: Array  # shape (len(columns), n_projected)
 
     def __call__(self, X: Data) -> Array:
         values = dense_columns(X, self.columns)

@@ -41,7 +41,9 @@ class ClassifierSource(BallotSource):
     ) -> tuple[Storage, Array | None]:
         """Return the members' outputs, aligned by class, and the mask of who voted."""
         readers, columns = self.readers[which], self.members.columns[which]
-        rows_by_member: dict[int, Index] = dict.fromkeys(self.members.asked(which), ALL)
+        rows_by_member: dict[int, Index] = dict.fromkeys(
+            self.members.positions_to_ask(which), ALL
+        )
         if present is not None:
             rows_by_member = {
                 i: np.flatnonzero(present[i])

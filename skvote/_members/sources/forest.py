@@ -123,7 +123,7 @@ class Forest:
         if depth > len(self.trees) or self.leaves is None:
             return None
         roots = np.cumsum([0] + [tree.node_count for tree, _ in self.trees[:-1]])
-        sums, inputs = _with_sums_first(self.trees)
+        sums, inputs = _stack_projections(self.trees)
         features, children = [], []
         for root, (tree, _), columns in zip(roots, self.trees, inputs, strict=True):
             child_pairs = np.c_[tree.children_left, tree.children_right]
@@ -164,7 +164,7 @@ def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
     return entry, values[impure]
 
 
-def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
+def _stack_projections(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
     """Return the oblique trees' stacked projection matrix, and each tree's columns.
 
     The columns index a row that has all projected features first, followed by X. The
@@ -173,14 +173,14 @@ def _with_sums_first(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
     projections = [
         selection for _, selection in trees if isinstance(selection, Projection)
     ]
-    n_sums = sum(projection.directions.shape[1] for projection in projections)
+    n_projected = sum(projection.directions.shape[1] for projection in projections)
     width = max((projection.columns.max() + 1 for projection in projections), default=0)
     blocks, inputs = [], []
     start = 0
     for tree, selection in trees:
         if not isinstance(selection, Projection):
             columns = np.arange(tree.n_features) if selection is None else selection
-            inputs.append(n_sums + columns)
+            inputs.append(n_projected + columns)
             continue
         block = csr_array(selection.directions.T)
         placed = block.data, selection.columns[block.indices], block.indptr

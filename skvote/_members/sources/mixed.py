@@ -93,7 +93,7 @@ class MixedSource(BallotSource):
             start, stop, _ = which.indices(len(self._is_tree))
             tree_slice = slice(*(self._is_tree[:end].sum() for end in (start, stop)))
         non_trees = np.flatnonzero(~is_tree)
-        asked = self.members.asked(which)
+        asked = self.members.positions_to_ask(which)
         estimators = self.members.estimators[which]
         scores = np.zeros((len(non_trees), len(X), n_classes))
         for member_scores, i in zip(scores, non_trees.tolist(), strict=True):

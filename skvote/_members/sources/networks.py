@@ -142,7 +142,7 @@ class NetworkSource(BallotSource):
         logits = np.zeros((n_classes, len(networks), len(X)), dtype)
         outputs = logits[1:] if n_classes == 2 else logits
         transposed = X.T.astype(dtype, "C")
-        for i in self.members.asked(which):
+        for i in self.members.positions_to_ask(which):
             network, columns = networks[i]
             inputs = transposed if columns is None else transposed[columns]
             network.write_logits(inputs, outputs[:, i])

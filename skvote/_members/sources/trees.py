@@ -70,7 +70,7 @@ class TreeSource(BallotSource):
         One row uses the packed trees if possible. Otherwise the storage holds indices
         into the leaf table, or dense probabilities if there is no table.
         """
-        trees, asked = self._trees[which], self.members.asked(which)
+        trees, asked = self._trees[which], self.members.positions_to_ask(which)
         shape = (len(trees), len(X), len(self.members.classes))
         if len(X) == 1 and which is ALL and self._leaves is None:
             packed = self._forest.packed

@@ -22,7 +22,7 @@ from .base import TrainedCombiner, are_interchangeable, is_complete
 MEMBER_FLOOR = 0.01
 MIXTURE_FLOOR = 1e-5
 # Puts a probability on about the scale of its logarithm, for the penalty's sake.
-STRETCH = 3.0
+LINEAR_TERM_SCALE = 3.0
 
 
 @stable
@@ -117,8 +117,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         # With few voters, as out of bag, a zero is weak evidence: raise the floor.
         return 0.1 / n_classes**0.5 / present.sum(axis=0)
 
-    def _boost(self, present: Array) -> Any:
+    def _exponent_scale(self, present: Array) -> Any:
         """Return the factor that scales up the exponents to offset absent members."""
+        # Rescale only if the same members voted on every training row.
         if self.pooled_ or not self._complete_:
             return 1.0
         present_total = self._exponents_ @ present
@@ -135,7 +136,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         present = ballots.weights > 0
         n_terms = 3 if self.pooled_ else 2 + n_members
         terms = np.empty((n_terms, n_classes, n_samples))
-        terms[1] = STRETCH * mixture
+        terms[1] = LINEAR_TERM_SCALE * mixture
         terms[0] = np.log(mixture + self._floor(present, n_classes))
         if self.pooled_:
             terms[2] = ballots.mean_of(smoothed_log).T
@@ -150,7 +151,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         ballots = self._pool_.voices(ballots)
         terms = self._terms(ballots)
         from_members = np.tensordot(self._exponents_, terms[2:], axes=1)
-        from_members *= self._boost(ballots.weights > 0)
+        from_members *= self._exponent_scale(ballots.weights > 0)
         logits = np.tensordot(self._slopes_, terms[:2], axes=1) + from_members
         return softmax(logits + self._offsets_[:, None], axis=0).T
 
@@ -198,7 +199,7 @@ def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     if kinds is not None:
         weights = np.ones(len(blend._factors_))
     present = weights > 0
-    exponent_scale = 1 if blend.pooled_ else present * blend._boost(present)
+    exponent_scale = 1 if blend.pooled_ else present * blend._exponent_scale(present)
     return BlendFormula(
         with_learnt_factors(weights, blend._factors_),
         float(blend._floor(present, len(blend.classes_))),

@@ -14,7 +14,7 @@ from .._counting import count_ballots
 from .._training.evidence import Evidence
 from .._training.fitting import fit_softmax
 from .base import ClassLearner, TrainedCombiner
-from .blend import STRETCH, Blend
+from .blend import LINEAR_TERM_SCALE, Blend
 from .kernel import KernelStacker
 
 # Enough rows to learn a few numbers from, or to choose between two combiners.
@@ -89,7 +89,11 @@ class Correction(TrainedCombiner, built_in=True):
         """Return the softmax's input terms: (n_terms, n_classes, n_samples)."""
         first, others = np.split(ballots.scores.swapaxes(1, 2).copy(), [1])
         return np.vstack(
-            [np.log(first + BLEND_FLOOR), np.log(others + PART_FLOOR), STRETCH * others]
+            [
+                np.log(first + BLEND_FLOOR),
+                np.log(others + PART_FLOOR),
+                LINEAR_TERM_SCALE * others,
+            ]
         )
 
     def _tally(self, ballots: Ballots) -> Array:

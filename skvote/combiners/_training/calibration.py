@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._utils.types import Array
-from .._trained.blend import STRETCH
+from .._trained.blend import LINEAR_TERM_SCALE
 from .fitting import fit_softmax
 
 SUPPORT_FLOOR = 1e-4  # keeps the logarithm finite
@@ -29,4 +29,4 @@ class Calibration(NamedTuple):
 
 def _terms(support: Array) -> Array:
     """Return the softmax's input terms, of shape (2, n_classes, n_samples)."""
-    return np.stack([np.log(support.T + SUPPORT_FLOOR), STRETCH * support.T])
+    return np.stack([np.log(support.T + SUPPORT_FLOOR), LINEAR_TERM_SCALE * support.T])

@@ -29,7 +29,8 @@ def fit_mixture(
     def loss(factors: Array) -> tuple[float, Array]:
         true_class_mass = factors @ weighted_likelihood + 1e-300
         total = factors @ weights + 1e-300
-        # The loss ignores the factors' scale, so a second pull holds their mean at 1.
+        # Two penalties: a ridge pulls each factor towards 1, and another holds their
+        # mean near 1, since the log loss ignores their scale.
         penalty_gradient = _PULL_ON_SHARES * (factors - 1) + n_rows * (
             factors.mean() - 1
         )

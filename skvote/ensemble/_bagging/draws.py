@@ -58,7 +58,9 @@ class Draws:
     seed: int
     least_per_class: int = 1  # more, for members that split their own rows
     units: Array | None = None  # rows that are held out together, beside `groups`
-    must_miss_rows: bool = False  # for members that stop early on out-of-bag rows
+    needs_out_of_bag_rows: bool = (
+        False  # for members that stop early on out-of-bag rows
+    )
     # Members cycle through these folds. A number means training on all rows outside
     # that fold, and None means a random draw.
     folds: tuple[int | None, ...] = (None,)
@@ -73,7 +75,7 @@ class Draws:
             return Draw(rows, seed=seed, weight=self._weights_of(rows))
         for _ in range(_MOST_ATTEMPTS):  # with few groups, a draw may hold them all
             rows = self._rows(rng)
-            if not self.must_miss_rows or self._missed_by(rows)[self.pool].any():
+            if not self.needs_out_of_bag_rows or self._missed_by(rows)[self.pool].any():
                 break
         if self.n_columns_drawn is None:
             return Draw(rows, seed=seed)

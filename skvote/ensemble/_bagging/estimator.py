@@ -41,7 +41,7 @@ from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
 from .._fitting.jobs import Fitted, Job, Model
-from .._fitting.own_splits import as_on_all_rows, n_own_parts, weight_parameter
+from .._fitting.own_splits import as_on_all_rows, n_internal_parts, weight_parameter
 from .._record import FitRecord
 from .._weights import is_oob
 from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
@@ -362,7 +362,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         """
         data, template, draws = fitter.data, recipe.template, recipe.draws
         params = self._member_params(data)
-        splits_rows = self._n_own_parts(data) > 0
+        splits_rows = self._n_internal_parts(data) > 0
         # Under routing, the user may send a member other weights, by an alias.
         counts_are_exact = (
             weights_equal_repeats(template) and "sample_weight" not in params
@@ -386,9 +386,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         takes_counts = splits_rows or (self.duplicates == "auto" and counts_are_exact)
         return fitter.model(template, params, takes_counts)
 
-    def _n_own_parts(self, data: FitInput) -> int:
+    def _n_internal_parts(self, data: FitInput) -> int:
         """Return the number of parts in a member's internal split; 0 for no split."""
-        return n_own_parts(
+        return n_internal_parts(
             as_on_all_rows(self._templates()[0], len(data.y)), data.params
         )
 
@@ -425,9 +425,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             bootstrap_features=self.bootstrap_features,
             hold_out=False,
             seed=data.seed,
-            least_per_class=max(1, self._n_own_parts(data)),
+            least_per_class=max(1, self._n_internal_parts(data)),
             units=None if has_multirow_group(data.groups) else data.units,
-            must_miss_rows=self._stops_early(data),
+            needs_out_of_bag_rows=self._stops_early(data),
         )
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from .boosters import stops_on_held_out_rows
 from .data import FitInput
 from .doing import fit_job, vote_in_job
 from .jobs import Fitted, Job, Model
-from .own_splits import as_on_all_rows, groups_parameter, n_own_parts
+from .own_splits import as_on_all_rows, groups_parameter, n_internal_parts
 from .store import Disk, Work, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
@@ -52,7 +52,7 @@ class Fitter:
         resolved_template = as_on_all_rows(template, len(self.data.y))
         # A member that splits its own rows needs the groups, and must decide on early
         # stopping by the size of the full data.
-        if n_own_parts(resolved_template, params):
+        if n_internal_parts(resolved_template, params):
             uses_routing = get_config()["enable_metadata_routing"]
             if not uses_routing and (name := groups_parameter(template)):
                 params = {name: self.data.groups} | params
@@ -72,7 +72,7 @@ class Fitter:
             if name not in _HARMLESS_CONFIG
         }
         identity = identify(self.data.digest, config, *settings)
-        if identity is None or identity.lasts:
+        if identity is None or identity.is_valid_across_calls:
             return identity
         # The model's code may change between fits, so limit its identity to this fit.
         return identity._replace(digest=f"{identity.digest} {self.data.call}")

@@ -49,7 +49,7 @@ def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None
                 part.set_params(**{name: max(1, round(size * n_distinct / n_drawn))})
 
 
-def n_own_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
+def n_internal_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
     """Return the most parts in any internal split of a member; 0 for no split."""
     return max(_n_parts(part, fit_params) for part in parts_of(member))
 

@@ -56,7 +56,7 @@ class Disk:
     def fitted(self, job: Job, fit: Callable[[], Fitted]) -> Fitted:
         """Return the job's cached model, or else fit it, and cache it if safe."""
         identity = job.model.identity
-        if identity is None or not identity.lasts:
+        if identity is None or not identity.is_valid_across_calls:
             return fit()
         return self._cached((_CACHE_FORMAT, identity.digest, job.draw_digest), fit)
 

@@ -80,9 +80,10 @@ def _category(column: int, counts: Counter[Any], quantity: Quantity | None) -> C
 def _best_fitting(
     reading: Quantity, values: list[Any], counts: Array
 ) -> list[Quantity]:
-    """Return a copy of `reading` for each text format that parses the most values.
+    """Return the parser `reading` in each style (text format) that parses the most.
 
-    Return none unless over half parse, counted by distinct value or by row. Of formats
+    Return [] unless over half of the distinct values, or of the rows, are parsed.
+    Of formats
     that give identical results, only the first is kept.
     """
     if not values:

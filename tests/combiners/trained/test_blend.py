@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
+from sklearn.naive_bayes import GaussianNB
 
-from skvote import Ballots, vote
+from skvote import Ballots, VotingCommitteeClassifier, vote
 from skvote._ballots.operations import with_member_facts
 from skvote.combiners import BestOf, Blend, get_combiner
 
@@ -152,3 +155,13 @@ def test_unnamed_raters_with_gaps_are_told_apart():
     gaps = np.random.RandomState(0).rand(3, 600) < 0.05
     ballots = Ballots.from_labels(np.ma.array(logits.argmax(axis=2), mask=gaps))
     assert Blend().fit(ballots, y).weights_[0] > 0.6
+
+
+def test_learnt_weights_follow_the_members_names_in_a_committee(iris):
+    X, y = iris
+    members = {"sharp": GaussianNB().fit(X, y), "blind": DummyClassifier().fit(X, y)}
+    saved = {name: member.predict_proba(X) for name, member in members.items()}
+    blend = Blend().fit(saved, y)
+    reordered = [(name, FrozenEstimator(members[name])) for name in ("blind", "sharp")]
+    committee = VotingCommitteeClassifier(reordered, combiner=FrozenEstimator(blend))
+    assert_allclose(committee.fit(X, y).predict_proba(X), vote(saved, blend).support)
