@@ -1,4 +1,10 @@
-"""Fit the members on a Dask cluster. Needs the `dask` extra."""
+"""Fit the members on a Dask cluster. Needs the `dask` extra.
+
+Workers need skvote installed. Each worker thread gets one task, with a share of the
+members and one copy of X. The scheduler keeps that task, so if a worker dies its share
+is fitted again elsewhere. X must fit in the memory of the scheduler and of each worker;
+Dask may warn that the task is large. The progress bar moves only at the end.
+"""
 
 from dask.distributed import Client, LocalCluster
 from joblib import parallel_config

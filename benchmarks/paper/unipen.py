@@ -1,4 +1,9 @@
-"""Read pen trajectories in the UNIPEN format."""
+"""Read pen trajectories in the UNIPEN format.
+
+The reader lists the samples that it skips, counts segments that name no strokes, and
+stops at a malformed one with its file and line. It refuses an `.INCLUDE` that loops,
+leaves the data folder or is missing; only a missing `.doc` header is passed over.
+"""
 
 import gzip
 import math

@@ -142,6 +142,9 @@ class Election(Stored):
         Classes are ordered by tally or, under a rule with rounds, by how long they
         survived. The support may differ in order. An ensemble calls its members again.
 
+        Under runoff and STV, classes that went out in one round go by their votes in
+        it. Under amendment the order mostly reflects the agenda.
+
         Parameters
         ----------
         k : int

@@ -37,6 +37,10 @@ def fuse(
     does not list come last on its ballot, with confidence 0. Ties go to the label
     that sorts first, so the order of the table's rows does not matter.
 
+    Unlisted candidates get nothing under "rrf" and "sum", and under "borda" they share
+    the points that are left. A member may list a candidate only once for a sample. One
+    sample takes room for its members times its candidates.
+
     Parameters
     ----------
     table : pandas, polars or pyarrow frame

@@ -50,6 +50,11 @@ class CombinerComparison(Stored):
 
     `compare_combiners` returns it. Users do not construct it.
 
+    A committee's best member is marked "wins" if it beats every rule, or "wins, within
+    noise" if the best of so many could lead that far by chance. On label tables, a true
+    label that no member gave counts as wrong, and members that skip samples are
+    compared only on those that they answered.
+
     Attributes
     ----------
     scores : dict of str to ndarray

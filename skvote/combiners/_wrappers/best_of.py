@@ -37,6 +37,10 @@ class BestOf(Delegate, name="auto", built_in=True):
     that lowers the log loss on up to 3,000 of the rows. Both give calibrated
     probabilities, keep no rows of X, and can be exported to ONNX.
 
+    The correction is kernel ridge regression on the ballots, built on 300 of the rows.
+    It can undo a bias that all members share, but asks every member, and so predicts
+    more slowly.
+
     Given `combiners` or `scoring`, the score on all rows decides. The better of the
     sum rule and `Blend`, where they are candidates, stays unless another beats it in
     a one-sided paired t-test on blocks of rows, at 5% divided by the number of

@@ -42,6 +42,14 @@ class Decide(Delegate, built_in=True):
     support is a calibrated probability, moved only by `priors`. So the winner need not
     be the class with the most support.
 
+    For `scoring`, it averages the errors that occurred in cross-validation with those
+    that the probabilities foretell; the latter count half when the rarest class has 300
+    rows. First it chooses the power of the classes' shares by which the probabilities
+    are divided. Then each of the 20 rarest classes may move its own factor, if that
+    raises the score by both counts. The scorer gets neither X nor your number of rows.
+    Precision or recall alone is highest when nearly every row gets one class; `Decide`
+    finds that, and warns.
+
     Parameters
     ----------
     combiner : Combiner or str, default="auto"

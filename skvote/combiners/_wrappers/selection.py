@@ -39,6 +39,10 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     picked at most once, since unequal weights would only fit the luck of its draw;
     and all are kept, if that is allowed and they score higher (by default, err less).
 
+    It runs for up to 100 rounds, or until 20 in a row bring no gain. Wherever members
+    are absent, a row may have very few voters, so its log loss raises any lower
+    probability to ``0.1 / n_classes``.
+
     Parameters
     ----------
     rule : Combiner or str, default="sum"
