@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -206,7 +207,8 @@ def test_time_zones_stay_and_a_member_with_a_weight_may_be_missing():
 @pytest.mark.parametrize("answer", ["Oslo", 2**50 + 1])
 def test_a_question_that_no_run_answered(kind, answer):
     table = kind({"q": [3, 1, 2], "by": ["a"] * 3, "doc": [answer, answer, None]})
-    found = pa.table(fuse(table, **ROLES)).to_pydict()
+    result = nw.from_native(fuse(table, **ROLES))
+    found = result.to_arrow().to_pydict()
     assert found == {
         "q": [1, 2, 3],
         "doc": [answer, None, answer],
@@ -214,5 +216,5 @@ def test_a_question_that_no_run_answered(kind, answer):
         "support": [1, 0, 1],
     }
     if answer == "Oslo":
-        alone = pa.table(fuse(table[2:], **ROLES)).to_pydict()
+        alone = nw.from_native(fuse(table[2:], **ROLES)).to_arrow().to_pydict()
         assert (alone["q"], alone["doc"]) == ([2], [None])

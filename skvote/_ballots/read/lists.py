@@ -87,7 +87,9 @@ def _with_nulls(column: Any, is_null: Array) -> Any:
     native = column.to_native()
     if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
         column = nw.from_native(native.convert_dtypes(), series_only=True)  # no floats
-    return column.scatter(np.flatnonzero(is_null).tolist(), None)
+    rows = np.flatnonzero(is_null).tolist()
+    null_of_its_type = column.head(1).shift(1)
+    return column.scatter(rows, null_of_its_type[[0] * len(rows)])
 
 
 def read_lists(
