@@ -380,21 +380,20 @@ def saved_outputs():
         yield f"election on {name} ballots", vote(ballots, "dawid_skene")
     fewer = Ballots.from_table(long.query("variable != 't' and value != 'c'"), **roles)
     yield "a later table", (fewer, combiners.DawidSkene().fit(tables["long"]))
-    yield (
-        "blend by name",
-        (named.take_members([2, 0, 1]), combiners.Blend().fit(named, y)),
-    )
+    y_by_id = dict(zip(FRAME.index, y, strict=True))
+    blend = combiners.Blend().fit(named, y_by_id)
+    yield "blend by name", (named.take_members([2, 0, 1]), blend)
     yield "ballots of logits", bag(LogisticRegression()).fit(X, y).ballots(X)
     yield "ballots by folds", cross_val_ballots(committee(), X, y)
     yield "ballots out of bag", cross_val_ballots(bag(), X, y, cv="oob")
 
     evidence = combiners.Evidence(named, np.arange(60) % 3, np.arange(60.0))
-    report = member_report(named, y=y)
-    coverage = ErrorCoverageDisplay.from_estimator(named, y=y)
+    report = member_report(named, y=y_by_id)
+    coverage = ErrorCoverageDisplay.from_estimator(named, y=y_by_id)
     yield "evidence", evidence
     yield "outcome", evidence.count(combiners.Majority())
     yield "tie-break", combiners.TieBreak("random", 3)
-    yield "comparison of outputs", compare_combiners(named, y=y)
+    yield "comparison of outputs", compare_combiners(named, y=y_by_id)
     yield "report", report
     yield "report without labels", member_report(named)
     yield "report display", MemberReportDisplay(report)
