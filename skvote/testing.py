@@ -13,7 +13,7 @@ from ._election.stopping import find_winners
 from ._utils.labels import check_classes
 from ._utils.settings import same_settings
 from ._utils.types import ALL, Array
-from .combiners._base import Combiner, learns, with_wrapped
+from .combiners._base import Combiner, is_trainable, rule_and_wrapped_rules
 from .combiners._counting import count_ballots
 from .combiners._fixed.confidences import Pandemonium
 from .combiners._fixed.duels import Amendment
@@ -40,7 +40,7 @@ class _Elections:
         self.weights = np.array([1.0, 2, 1, 3, 1, 1, 1])
         self.features = rng.rand(_N_SAMPLES, 4)
         self.combiner = clone(combiner)
-        if learns(combiner):
+        if is_trainable(combiner):
             self.combiner.fit(self.ballots(), classes[self.truth])
         self.election = self.vote()
 
@@ -80,7 +80,9 @@ def _support(elections: _Elections) -> bool:
     support = elections.election.support
     decided = ~elections.election.rejected
     peak = elections.classes[support.argmax(axis=1)]
-    if any(isinstance(rule, Decide) for rule in with_wrapped(elections.combiner)):
+    if any(
+        isinstance(rule, Decide) for rule in rule_and_wrapped_rules(elections.combiner)
+    ):
         peak = elections.election.winner  # Decide may well pick a less likely class
     return (
         bool((support >= 0).all())
@@ -232,7 +234,7 @@ def check_combiner(
         raise ValueError(
             f"skip must list some of {list(checks_by_name)}; got {skip!r}."
         )
-    all_rules = list(with_wrapped(rule))
+    all_rules = list(rule_and_wrapped_rules(rule))
     exempt = [
         name
         for name, rule_type in _EXEMPT.items()
@@ -241,7 +243,8 @@ def check_combiner(
     checks = {
         name: check
         for name, check in checks_by_name.items()
-        if name not in (*skip, *exempt) and (check in _FOR_ALL or not learns(rule))
+        if name not in (*skip, *exempt)
+        and (check in _FOR_ALL or not is_trainable(rule))
     }
     label_sets = [list("ab"), list("abc"), list("abcdef")]
     for labels in label_sets if classes is None else [classes]:

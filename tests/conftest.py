@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import train_test_split
 
-from skvote._utils import fingerprint
+from skvote._utils import settings_hash
 
 # pytest's workers inherit this. They fill the cores, so threads would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -25,9 +25,9 @@ def digits():
 @pytest.fixture
 def installed_tests(monkeypatch):
     """Let the tests' own members count as an installed package's, which are reused."""
-    version = fingerprint.installed_version
+    version = settings_hash.installed_version
     monkeypatch.setattr(
-        fingerprint,
+        settings_hash,
         "installed_version",
         lambda module: "1.0" if module.startswith("tests.") else version(module),
     )

@@ -8,24 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._utils.checks import require
+from .._utils.checks import import_extra
 from .._utils.data import as_index
-from .._utils.labels import listing
+from .._utils.labels import short_listing
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Index
-from .kernels import all_equal, duel_table, shares, weighted_sum
-from .parts import BallotParts, new_parts, real_ids
+from .kernels import duel_table, is_broadcast_scalar, normalise_rows, weighted_sum
+from .parts import BallotParts, new_ballot_parts, non_default_ids
 from .points import Points, first_choices
 from .read import (
     MEMBER,
-    Stated,
+    ReadOptions,
     member_weights,
     read_labels,
     read_outputs,
     read_rankings,
     read_table,
 )
-from .storage.base import frozen, view
+from .storage.base import cached_read_only, frozen
 from .storage.dense import DenseStorage
 
 
@@ -115,10 +115,10 @@ class Ballots(Stored):
         handle_unknown: str | None = None,
     ) -> None:
         if not isinstance(scores, BallotParts):
-            stated = Stated(
+            options = ReadOptions(
                 classes, sample, score, positive, scale, missing, match, handle_unknown
             )
-            scores = _with_features(read_outputs(scores, stated, weights), features)
+            scores = _with_features(read_outputs(scores, options, weights), features)
         vars(self).update(
             _parts=scores,
             shape=scores.storage.shape,
@@ -164,10 +164,10 @@ class Ballots(Stored):
         >>> vote(Ballots.from_labels([["cat"], ["dog"], ["dog"]])).winner
         array(['dog'], dtype='<U3')
         """
-        stated = Stated(
+        options = ReadOptions(
             classes, sample, missing=missing, match=match, handle_unknown=handle_unknown
         )
-        parts = read_labels(labels, stated)
+        parts = read_labels(labels, options)
         shape, ids = parts.storage.shape, parts.joined_by
         return cls(
             parts._replace(weights=member_weights(weights, parts.members, shape, ids))
@@ -225,10 +225,10 @@ class Ballots(Stored):
         >>> vote(Ballots.from_table(table), "plurality").winner
         array(['cat', 'dog'], dtype='<U3')
         """
-        stated = Stated(
+        options = ReadOptions(
             classes, sample, missing=missing, match=match, handle_unknown=handle_unknown
         )
-        return cls(read_table(table, stated._replace(member=member, label=label)))
+        return cls(read_table(table, options._replace(member=member, label=label)))
 
     @classmethod
     def from_rankings(
@@ -268,10 +268,10 @@ class Ballots(Stored):
         array([[2.5, 1. , 2.5],
                [2. , 3. , 1. ]])
         """
-        stated = Stated(
+        options = ReadOptions(
             classes, missing=missing, match=match, handle_unknown=handle_unknown
         )
-        return cls(_weighted(read_rankings(rankings, stated), weights))
+        return cls(_weighted(read_rankings(rankings, options), weights))
 
     @property
     def scores(self) -> Array:
@@ -283,7 +283,7 @@ class Ballots(Stored):
         """A lower and an upper bound of the scores."""
         return self._parts.storage.score_range
 
-    @view
+    @cached_read_only
     def confidences(self) -> Array:
         """`scores`, validated to be on one scale, finite and non-negative."""
         if scale_errors := self._parts.score_facts.unscaled:
@@ -303,14 +303,14 @@ class Ballots(Stored):
         # Any remaining invalid scores belong to absent members.
         return np.where(is_invalid, 0.0, self.scores)
 
-    @view
+    @cached_read_only
     def probabilities(self) -> Array:
         """`confidences`, scaled to sum to 1 for each member present."""
         confidences = self.confidences
         sums = np.einsum("mnc->mn", confidences)
         if ((abs(sums - 1) < 1e-14) | (self.weights == 0)).all():
             return confidences
-        return shares(confidences)
+        return normalise_rows(confidences)
 
     def log_confidences(self, floor: float) -> Array:
         """Return ``log(maximum(confidences, floor))``, faster for some members."""
@@ -321,12 +321,12 @@ class Ballots(Stored):
         """Each ballot's one vote, split equally over a shared first place."""
         return self._parts.storage.first_choices
 
-    @view
+    @cached_read_only
     def votes(self) -> Array:
         """The weight of each class's first choices: shape (n_samples, n_classes)."""
         return self.total_of(first_choices)
 
-    @view
+    @cached_read_only
     def ranks(self) -> Array:
         """Each class's mid-rank on each ballot; 1 is best."""
         return self.shape[2] + 0.5 - self.places / 2
@@ -341,17 +341,19 @@ class Ballots(Stored):
         """Values that compare as `places` do, and are often cheaper to get."""
         return self._parts.storage.sort_keys
 
-    @view
+    @cached_read_only
     def pairwise(self) -> Array:
         """``[i, a, b]`` is the weight that prefers class a to b for sample i."""
-        return self.duels * (self.weights[0, 0] if all_equal(self.weights) else 1.0)
+        return self.duels * (
+            self.weights[0, 0] if is_broadcast_scalar(self.weights) else 1.0
+        )
 
-    @view
+    @cached_read_only
     def duels(self) -> Array:
         """`pairwise`, but as unsigned counts of members if all weights are equal."""
         return duel_table(self.sort_keys, self.weights)
 
-    @view
+    @cached_read_only
     def weights(self) -> Array:
         """Each member's weight for each sample: shape (n_members, n_samples)."""
         weights = self._parts.storage.weights_present(self._parts.weights)
@@ -360,19 +362,19 @@ class Ballots(Stored):
             weights = first
         return np.broadcast_to(weights, self.shape[:2])
 
-    @view
+    @cached_read_only
     def total_weight(self) -> Array:
         """The weight cast for each sample: shape (n_samples, 1)."""
         total = self._parts.storage.total_weight(self._parts.weights)
         return np.full(self.shape[1], total)[:, None]
 
-    @view
+    @cached_read_only
     def samples(self) -> Array:
         """Each sample's id: from an index or a column, or else its position."""
         ids = self._parts.ids
         return np.arange(self.shape[1]) if ids is None else ids.values
 
-    @view
+    @cached_read_only
     def features(self) -> Any:
         """The samples as a matrix of numbers; None if there is no such matrix."""
         return self._parts.features()
@@ -443,11 +445,11 @@ class Ballots(Stored):
         >>> Ballots({"a": [0.75], "b": [0.5]}).to_frame().loc["a"].tolist()
         [0.25, 0.75]
         """
-        pandas = require("pandas", "pandas")
+        pandas = import_extra("pandas", "pandas")
         n_members, n_samples, _ = self.shape
         levels = [self.members.repeat(n_samples).tolist()]
         names = [MEMBER]
-        ids = real_ids(self._parts.ids)
+        ids = non_default_ids(self._parts.ids)
         if ids is not None:
             values = ids.values.tolist() if ids.values.dtype == object else ids.values
             parts = zip(*values, strict=True) if len(ids.names) > 1 else [values]
@@ -470,13 +472,13 @@ class Ballots(Stored):
         return Ballots(_weighted(self._parts, weights))
 
     def __repr__(self) -> str:
-        ids = real_ids(self._parts.ids)
+        ids = non_default_ids(self._parts.ids)
         matched_by = "position"
         if ids is not None:
             names = [repr(name) for name in ids.names if name is not None]
             matched_by = ", ".join(names) or "index"
-        members = listing([repr(member) for member in self.members.tolist()])
-        classes = listing([repr(label) for label in self.classes.tolist()])
+        members = short_listing([repr(member) for member in self.members.tolist()])
+        classes = short_listing([repr(label) for label in self.classes.tolist()])
         return (
             "Ballots({} members, {} samples, {} classes)\n".format(*self.shape)
             + f"  members: {members}\n  classes: {classes}\n"
@@ -497,11 +499,11 @@ class Ballots(Stored):
         Ballots.__init__(self, BallotParts(**state, features=lambda: features))
 
 
-def plain_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ballots:
+def unchecked_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ballots:
     """Return ballots from a tensor that skvote made itself, without checking it."""
     classes = np.arange(scores.shape[2]) if classes is None else classes
     return Ballots(
-        new_parts(DenseStorage(np.array(scores, np.float64)), classes, names)
+        new_ballot_parts(DenseStorage(np.array(scores, np.float64)), classes, names)
     )
 
 

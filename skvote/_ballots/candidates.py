@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.data import rows_within
-from .._utils.limits import check_size
+from .._utils.data import rows_within_memory
+from .._utils.limits import check_memory_limit
 from .._utils.types import Array
 from .ballots import Ballots
 from .facts import ScoreFacts
-from .kernels import ascending_places, shares
-from .parts import BallotParts, new_parts
-from .read import Lists
+from .kernels import ascending_places, normalise_rows
+from .parts import BallotParts, new_ballot_parts
+from .read import CandidateLists
 from .storage.dense import DenseStorage
 
 _BATCH_BYTES = 4 * 2**20
@@ -28,7 +28,7 @@ class Contest(NamedTuple):
 
 
 def contests_of(
-    lists: Lists, scores: Array | None, fault: str | None
+    lists: CandidateLists, scores: Array | None, fault: str | None
 ) -> Iterator[Contest]:
     """Yield ballots for batches of samples that have equally many candidates.
 
@@ -52,8 +52,10 @@ def contests_of(
         samples, position = np.unique(lists.sample[same_shape], return_inverse=True)
         height, width = n_voters[samples].max(), n_candidates[samples[0]]
         what = f"A sample with {height:,} members and {width:,} candidates"
-        check_size(_PEAK_BYTES_PER_SCORE * height * width, what, "Shorten its lists")
-        batch_size = rows_within(_BATCH_BYTES, 8 * height * width)
+        check_memory_limit(
+            _PEAK_BYTES_PER_SCORE * height * width, what, "Shorten its lists"
+        )
+        batch_size = rows_within_memory(_BATCH_BYTES, 8 * height * width)
         for start in range(0, len(samples), batch_size):
             part = slice(*np.searchsorted(position, [start, start + batch_size]))
             rows, batch = same_shape[part], samples[start : start + batch_size]
@@ -78,7 +80,7 @@ def _number_within(sample: Array, codes: Array) -> tuple[Array, Array]:
 
 
 def _ballots(
-    lists: Lists,
+    lists: CandidateLists,
     rows: Array,
     cells: tuple[Array, ...],
     shape: tuple[int, ...],
@@ -106,6 +108,8 @@ def _ballots(
         scores[cells] = entry_scores[rows]
     else:  # 1 point for the last on a member's list, 2 for the one before, and so on
         n_unlisted = shape[2] - is_listed.sum(axis=2, keepdims=True)
-        scores = shares(is_listed * ((places + 1.0) / 2 - n_unlisted))
-    parts = new_parts(DenseStorage(scores, order, places), np.arange(shape[2]), None)
+        scores = normalise_rows(is_listed * ((places + 1.0) / 2 - n_unlisted))
+    parts = new_ballot_parts(
+        DenseStorage(scores, order, places), np.arange(shape[2]), None
+    )
     return parts._replace(weights=weights)

@@ -10,9 +10,9 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 from .._utils.checks import RESPONSE_METHODS, check_option
 from .._utils.data import n_rows
-from .._utils.labels import columns_of, is_auto, same_labels
-from .._utils.resolve import deciding_parts
+from .._utils.labels import is_auto, label_positions, same_labels
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import predicting_estimators
 from .aligning import Output
 from .kernels import one_hot
 from .outcome import auto_reject_label
@@ -56,7 +56,7 @@ class ClassifierReader:
         self.columns = (
             None
             if has_same_classes
-            else columns_of(member_classes, classes, f"The {name}")
+            else label_positions(member_classes, classes, f"The {name}")
         )
         self.n_known = len(classes if member_classes is None else member_classes)
         if self.method == "decision_function" and self.n_known > 2:
@@ -94,7 +94,7 @@ class ClassifierReader:
             self.classes if self.columns is None else self.classes[self.columns]
         )
         # A rejection gets a column of its own, which is then left off the ballot.
-        parts = deciding_parts(self.estimator)
+        parts = predicting_estimators(self.estimator)
         reject_labels = [getattr(part, "reject_label", "auto") for part in parts]
         reject_labels.append(self.reject_label)
         seen_reject_labels = {
@@ -109,7 +109,7 @@ class ClassifierReader:
             if seen_reject_labels
             else member_classes
         )
-        columns = columns_of(labels, allowed, f"A prediction of the {self.name}")
+        columns = label_positions(labels, allowed, f"A prediction of the {self.name}")
         return one_hot(columns, self.n_known)
 
     def _shaped(self, output: Array, shape: tuple[int, ...]) -> Array:
@@ -144,7 +144,7 @@ class ClassifierReader:
 
 def _scores_pairs(estimator: Estimator) -> bool:
     """Return True if an estimator's margins come from a one-versus-one SVM."""
-    for part in deciding_parts(estimator):
+    for part in predicting_estimators(estimator):
         if isinstance(part, OneVsOneClassifier | OneVsRestClassifier):
             return False  # the SVMs inside these see two classes each
         if getattr(part, "decision_function_shape", None) == "ovo":

@@ -24,11 +24,11 @@ class RowFacts(NamedTuple):
     are_checked: bool = False  # for duplicate rows, which would void a guarantee
 
 
-class ReadingStyle(NamedTuple):
+class OutputFormat(NamedTuple):
     """How saved outputs were read, so that a combiner can read later ones alike."""
 
     has_headers: bool = False
-    stated: Any = None  # the user's arguments, as a `Stated`
+    options: Any = None  # the user's arguments, as a `ReadOptions`
     of_labels: bool = False
 
 
@@ -38,4 +38,4 @@ class ScoreFacts(NamedTuple):
     are_rankings: bool = False  # then a ballot that prefers no class is an empty list
     have_blanks: bool = False  # a row of zeros is no vote, whatever its weight
     unscaled: Any = None  # by member: why its scores cannot serve as confidences
-    style: ReadingStyle = ReadingStyle()
+    output_format: OutputFormat = OutputFormat()

@@ -7,7 +7,7 @@ Tensors have shape (n_members, n_samples, n_classes), and `weights` has shape
 import numpy as np
 from scipy.stats import rankdata
 
-from .._utils.limits import check_fits
+from .._utils.limits import check_working_memory
 from .._utils.types import ALL, Array, Index
 
 # From this many classes, ballots are ranked by sorting: places outgrow a byte.
@@ -65,7 +65,7 @@ def ascending_places(order: Array) -> Array:
     return longer_axis_inside(places.transpose(1, 2, 0))
 
 
-def shares(values: Array) -> Array:
+def normalise_rows(values: Array) -> Array:
     """Scale non-negative rows to sum to 1; a row of zeros becomes uniform."""
     total = values.sum(axis=-1, keepdims=True)
     if (total > 0).all():
@@ -83,13 +83,13 @@ def with_learnt_factors(weights: Array, factors: Array) -> Array:
     return np.where(scaled.any(axis=0), scaled, weights)
 
 
-def raise_winner(probabilities: Array, winner: Array) -> Array:
+def make_winner_argmax(probabilities: Array, winner: Array) -> Array:
     """Make `winner` the argmax of each row by raising its probability, in place."""
     [rows] = (probabilities.argmax(axis=1) != winner).nonzero()
     if not len(rows):
         return probabilities
     probabilities[rows, winner[rows]] = probabilities[rows].max(axis=1) * (1 + 1e-12)
-    probabilities[rows] = shares(probabilities[rows])
+    probabilities[rows] = normalise_rows(probabilities[rows])
     return probabilities
 
 
@@ -98,19 +98,19 @@ def one_hot(columns: Array, n_classes: int) -> Array:
     return columns[..., None] == np.arange(n_classes)
 
 
-def all_equal(weights: Array) -> bool:
+def is_broadcast_scalar(weights: Array) -> bool:
     """Return True if `weights` is a broadcast scalar, as equal weights are stored."""
     return not any(weights.strides)
 
 
 def weighted_sum(values: Array, weights: Array) -> Array:
     """Add up a tensor over the members: shape (n_samples, n_classes)."""
-    if values.dtype == bool and all_equal(weights):
+    if values.dtype == bool and is_broadcast_scalar(weights):
         return count_true(values, axis=0) * weights[0, :1]
     return np.einsum("mn,mnc->nc", weights, values)
 
 
-def votes_among(places: Array, weights: Array, standing: Array) -> Array:
+def first_choice_totals_among(places: Array, weights: Array, standing: Array) -> Array:
     """Count first choices among the classes that `standing` marks for each sample."""
     places = places * longer_axis_inside(standing[None])
     is_top = places == places.max(axis=2, keepdims=True)
@@ -139,7 +139,7 @@ def duel_table(keys: Array, weights: Array) -> Array:
     """
     check_pairwise_fits(keys.shape[2])
     preferences = (keys[:, :, column, None] > keys for column in range(keys.shape[2]))
-    if all_equal(weights):
+    if is_broadcast_scalar(weights):
         rows = [count_true(prefers, axis=0) for prefers in preferences]
     else:
         rows = [weighted_sum(prefers, weights) for prefers in preferences]
@@ -150,4 +150,4 @@ def check_pairwise_fits(n_classes: int) -> None:
     """Raise if even one sample's pairwise table exceeds `working_memory`."""
     what = f"One sample's pairwise table for {n_classes} classes"
     advice = "Use a rule that needs no such table, like 'borda' or 'sum'"
-    check_fits((n_classes, n_classes), what, advice)
+    check_working_memory((n_classes, n_classes), what, advice)

@@ -8,46 +8,48 @@ from scipy.sparse import csr_array
 
 from .._utils.labels import (
     check_same_names,
-    columns_of,
     is_among,
+    label_positions,
     same_labels,
-    union_of,
+    union_of_labels,
 )
 from .._utils.types import ALL, Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
-from .facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
-from .parts import Ids, real_ids
+from .facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
+from .parts import Ids, non_default_ids
 from .points import Points
-from .read import Stated, member_weights, read_outputs
+from .read import ReadOptions, member_weights, read_outputs
 from .storage.dense import DenseStorage
 from .storage.labels import LabelStorage
 
 
 def as_ballots(
     outputs: Any,
-    stated: dict[str, Any],
+    options: dict[str, Any],
     expected: Any = None,
-    style: ReadingStyle | None = None,
+    output_format: OutputFormat | None = None,
 ) -> Ballots:
     """Return `outputs` as `Ballots`, reading them unless they already are.
 
-    `stated` holds keyword arguments of `Ballots`; existing `Ballots` accept only new
-    weights. For `expected` and `style`, see `read_outputs`.
+    `options` holds keyword arguments of `Ballots`; existing `Ballots` accept only new
+    weights. For `expected` and `output_format`, see `read_outputs`.
     """
-    stated = {name: value for name, value in stated.items() if value is not None}
-    weights = stated.pop("weights", None)
-    if unknown := stated.keys() - Stated._fields:
-        raise TypeError(f"{sorted(unknown)} must be among {list(Stated._fields)}.")
+    options = {name: value for name, value in options.items() if value is not None}
+    weights = options.pop("weights", None)
+    if unknown := options.keys() - ReadOptions._fields:
+        raise TypeError(f"{sorted(unknown)} must be among {list(ReadOptions._fields)}.")
     if not isinstance(outputs, Ballots):
         return Ballots(
-            read_outputs(outputs, Stated(**stated), weights, expected, style)
+            read_outputs(
+                outputs, ReadOptions(**options), weights, expected, output_format
+            )
         )
-    if same_labels(stated.get("classes"), outputs.classes):
-        del stated["classes"]
-    if stated:
+    if same_labels(options.get("classes"), outputs.classes):
+        del options["classes"]
+    if options:
         raise ValueError(
-            f"These Ballots are read already: give {list(stated)} to them."
+            f"These Ballots are read already: give {list(options)} to them."
         )
     if weights is None:
         return outputs
@@ -57,7 +59,7 @@ def as_ballots(
     return outputs.with_weights(weights)
 
 
-def without_absent(ballots: Ballots) -> Ballots:
+def without_absent_members(ballots: Ballots) -> Ballots:
     """Compact label ballots by dropping each sample's absent members.
 
     Member identities and weights are lost. Ballots of scores, and ballots with any zero
@@ -109,7 +111,9 @@ def join_folds(
     may have different classes; `classes` defaults to their union.
     """
     if classes is None:
-        classes = union_of([fold.classes for fold in folds], "The folds' classes")
+        classes = union_of_labels(
+            [fold.classes for fold in folds], "The folds' classes"
+        )
     n_members = folds[0].shape[0]
     aligned = AlignedOutputs(n_members, n_samples, classes)
     weights, n_votes = np.zeros((2, n_members, n_samples))
@@ -118,7 +122,7 @@ def join_folds(
         n_votes[:, fold_rows] += fold.weights > 0
     folds_overlap = n_votes.max() > 1
     for fold, fold_rows in zip(folds, rows, strict=True):
-        columns = columns_of(fold.classes, classes, "y")
+        columns = label_positions(fold.classes, classes, "y")
         order = getattr(fold._parts.storage, "order", None)
         for member, scores in enumerate(fold.scores):
             output = Output(columns, scores, None if order is None else order[member])
@@ -133,19 +137,21 @@ def join_folds(
     return Ballots(parts._replace(storage=storage, classes=classes, weights=weights))
 
 
-def on_all_rows(ballots: Ballots, rows: Array, n_samples: int) -> Ballots:
+def spread_over_all_rows(ballots: Ballots, rows: Array, n_samples: int) -> Ballots:
     """Spread ballots over `n_samples` rows. Nobody votes outside of `rows`."""
     if len(rows) == n_samples:
         return ballots
     return join_folds([ballots], [rows], n_samples)
 
 
-def with_samples(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
+def with_features_and_ids(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
     """Return the same ballots, with these features and ids."""
     return Ballots(ballots._parts._replace(features=lambda: features, ids=ids))
 
 
-def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
+def pad_with_absent_members(
+    ballots: Ballots, members: Array, positions: Array
+) -> Ballots:
     """Expand pruned members' ballots to all `members`, giving the others weight 0.
 
     `positions` gives the index in `members` of each member that has ballots.
@@ -173,7 +179,7 @@ def among_absent(ballots: Ballots, members: Array, positions: Array) -> Ballots:
     return Ballots(parts._replace(storage=storage, members=members, weights=weights))
 
 
-def are_listed(ballots: Ballots) -> Any:
+def ranked_class_mask(ballots: Ballots) -> Any:
     """Return a mask of the classes that each ballot ranks, or True if all are."""
     order = getattr(ballots._parts.storage, "order", None)
     return True if order is None else order > -np.inf
@@ -187,7 +193,7 @@ def in_chunks(ballots: Ballots, duels: bool = False) -> Iterable[Ballots]:
     return [ballots] if len(chunks) == 1 else map(ballots.take, chunks)
 
 
-def merge_equal(ballots: Ballots) -> Ballots:
+def merge_equal_ballots(ballots: Ballots) -> Ballots:
     """Merge identical ballots by adding their weights, if the storage supports it.
 
     Totals are unchanged, but merged ballots no longer correspond to member names.
@@ -198,7 +204,7 @@ def merge_equal(ballots: Ballots) -> Ballots:
     return Ballots(ballots._parts._replace(storage=storage, weights=weights))
 
 
-def rough_total_of(ballots: Ballots, points: Points) -> Array:
+def approximate_total_of(ballots: Ballots, points: Points) -> Array:
     """Return ``ballots.total_of(points)``, to the precision of float32 at least."""
     return ballots._parts.storage.rough_total_of(points, ballots)
 
@@ -209,9 +215,9 @@ def rank_in_advance(ballots: Ballots) -> None:
         _ = ballots.places
 
 
-def ids_of(ballots: Ballots) -> Ids | None:
+def sample_ids_of(ballots: Ballots) -> Ids | None:
     """Return the samples' ids; None if they have only positions."""
-    return real_ids(ballots._parts.ids)
+    return non_default_ids(ballots._parts.ids)
 
 
 def member_facts(ballots: Ballots) -> MemberFacts:
@@ -245,7 +251,7 @@ def holds_labels(ballots: Ballots) -> bool:
     return isinstance(ballots._parts.storage, LabelStorage)
 
 
-def names_of(ballots: Ballots) -> Array | None:
+def member_names_of(ballots: Ballots) -> Array | None:
     """Return the members' names; None if they have only positions."""
     return ballots.members if member_facts(ballots).are_named else None
 
@@ -263,7 +269,7 @@ def in_training_order(
     absent for a long table, or if `may_lack_members`. Errors call the combiner `owner`.
     """
     parts: Any = ballots._parts
-    if names is None or names_of(ballots) is None:
+    if names is None or member_names_of(ballots) is None:
         names = parts.members
     present, wanted = parts.members.tolist(), names.tolist()
     if present == wanted and same_labels(parts.classes, classes):
@@ -272,15 +278,15 @@ def in_training_order(
     optional_members = wanted if may_be_silent else []
     requirement = f"{owner} needs the members that it was trained on"
     check_same_names([*present, *optional_members], wanted, requirement)
-    member_positions = columns_of(parts.members, names, "The ballots")
+    member_positions = label_positions(parts.members, names, "The ballots")
     if not holds_labels(ballots):
         ballots = ballots.take_members(member_positions.argsort())
         if same_labels(parts.classes, classes) or set(parts.classes) != set(classes):
             return ballots
         ordered = join_folds([ballots], [ALL], ballots.shape[1], classes)
-        return with_samples(ordered, ballots.features, parts.ids)
+        return with_features_and_ids(ordered, ballots.features, parts.ids)
     shape = len(names), ballots.shape[1], len(classes)
-    class_columns = columns_of(parts.classes, classes, "The table")
+    class_columns = label_positions(parts.classes, classes, "The table")
     weights = np.ones((len(names), parts.weights.shape[1]))
     weights[member_positions] = parts.weights
     storage = parts.storage.spread_out(member_positions, class_columns, shape)
@@ -328,7 +334,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
     return plain, csr_array((weighted, where), shape)
 
 
-def choices_of(ballots: Ballots) -> Array:
+def top_class_indices(ballots: Ballots) -> Array:
     """Return each member's top class index, or -1 if absent: (n_members, n_samples)."""
     dtype = np.min_scalar_type(-ballots.shape[2])
     parts = []
@@ -343,13 +349,13 @@ def with_classes(ballots: Ballots, classes: Array) -> Ballots:
     parts: Any = ballots._parts
     new_columns = np.zeros(ballots.shape[2], np.intp)
     is_kept = is_among(parts.classes, classes)
-    new_columns[is_kept] = columns_of(parts.classes[is_kept], classes, "The table")
+    new_columns[is_kept] = label_positions(parts.classes[is_kept], classes, "The table")
     shape = *ballots.shape[:2], len(classes)
     storage = parts.storage.spread_out(np.arange(shape[0]), new_columns, shape)
     return Ballots(parts._replace(storage=storage, classes=classes))
 
 
-def with_factors(ballots: Ballots, factors: Array) -> Ballots:
+def with_weight_factors(ballots: Ballots, factors: Array) -> Ballots:
     """Return the same ballots, with each member's weights times its factor."""
     return Ballots(
         ballots._parts._replace(weights=ballots._parts.weights * factors[:, None])

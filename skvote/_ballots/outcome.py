@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.labels import exact_array, is_auto
+from .._utils.labels import is_auto, lossless_array
 from .._utils.types import Array, Index
-from .kernels import raise_winner, shares
+from .kernels import make_winner_argmax, normalise_rows
 
 
 class Outcome(NamedTuple):
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     @classmethod
     def decided(cls, winner: Array, strength: Array, tied: Array) -> "Outcome":
         """Return an outcome whose support is proportional to `strength`."""
-        support = raise_winner(shares(strength), winner)
+        support = make_winner_argmax(normalise_rows(strength), winner)
         return cls(winner, support, tied, np.zeros(len(winner), dtype=bool))
 
     @classmethod
@@ -109,6 +109,6 @@ def winning_labels(
     labels = (
         np.fromiter(all_labels, object)
         if classes.dtype == object
-        else exact_array(all_labels)
+        else lossless_array(all_labels)
     )
     return labels[np.where(rejected, len(classes), winner)]

@@ -69,7 +69,9 @@ class BallotParts(NamedTuple):
         return self.ids if self.row_facts.are_joined else None
 
 
-def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> BallotParts:
+def new_ballot_parts(
+    storage: Storage, classes: Any, names: Any, **fields: Any
+) -> BallotParts:
     """Return parts with equal weights; `names` is None for unnamed members."""
     n_members = storage.shape[0]
     members = np.fromiter(range(n_members) if names is None else names, dtype=object)
@@ -78,7 +80,7 @@ def new_parts(storage: Storage, classes: Any, names: Any, **fields: Any) -> Ball
     return BallotParts(storage, np.array(classes), members, weights, **fields)
 
 
-def split_names(outputs: Any) -> tuple[list[Any] | None, Any]:
+def split_names_and_outputs(outputs: Any) -> tuple[list[Any] | None, Any]:
     """Return the names and the values of a mapping; anything else has no names."""
     if not isinstance(outputs, Mapping):
         return None, outputs
@@ -94,7 +96,7 @@ def index_of(table: Any) -> Ids | None:
     return Ids(np.array(index), tuple(index.names)) if hasattr(index, "names") else None
 
 
-def real_ids(ids: Ids | None) -> Ids | None:
+def non_default_ids(ids: Ids | None) -> Ids | None:
     """Return the ids, or None if they are just an unnamed default index 0, 1, ..."""
     if ids is None or ids.names != (None,) or ids.values.dtype.kind not in "iu":
         return ids

@@ -12,36 +12,36 @@ Points = Callable[[Any], Array]
 T = TypeVar("T")
 
 
-def stable(points: T) -> T:
+def cacheable(points: T) -> T:
     """Mark a points function as depending on the ballot alone, so it can be cached."""
-    points.is_stable = True  # type: ignore[attr-defined]
+    points.is_cacheable = True  # type: ignore[attr-defined]
     return points
 
 
-def is_stable(points: Points) -> bool:
-    """Return True if `stable` has marked this points function as cacheable."""
-    return getattr(points, "is_stable", False)
+def is_cacheable(points: Points) -> bool:
+    """Return True if `cacheable` has marked this points function as cacheable."""
+    return getattr(points, "is_cacheable", False)
 
 
-@stable
+@cacheable
 def first_choices(ballots: Any) -> Array:
     """Give each ballot's vote to its first choice."""
     return ballots.first_choices
 
 
-@stable
+@cacheable
 def confidences(ballots: Any) -> Array:
     """Give each class its confidence."""
     return ballots.confidences
 
 
-@stable
+@cacheable
 def places(ballots: Any) -> Array:
     """Give each class twice its Borda points, plus one."""
     return ballots.places
 
 
-@stable
+@cacheable
 def probabilities(ballots: Any) -> Array:
     """Give each class its share of the ballot's confidence."""
     return ballots.probabilities

@@ -8,19 +8,19 @@ import numpy as np
 from .._utils.checks import check_option
 from .._utils.types import Array
 from .ballots import Ballots
-from .operations import holds_labels, row_facts, without_absent
+from .operations import holds_labels, row_facts, without_absent_members
 from .row_hashes import mix
 
 # Relative. Far above the rounding of a float64 sum over thousands of members.
 TOLERANCE = 1e-11
 
 
-def leaders(totals: Array) -> Array:
+def leader_mask(totals: Array) -> Array:
     """Return a mask of each row's highest totals, within rounding tolerance."""
     return totals >= _lowest_tied_with(totals.max(axis=1, keepdims=True))
 
 
-def levels(totals: Array) -> Array:
+def dense_ranks(totals: Array) -> Array:
     """Return dense ranks per row, 0 for the highest total; near-equal totals tie."""
     order = np.argsort(-totals, axis=1)
     descending = np.take_along_axis(totals, order, axis=1)
@@ -35,12 +35,12 @@ def _lowest_tied_with(totals: Array) -> Array:
     return totals * (1 - TOLERANCE * np.sign(totals))
 
 
-def exceeds(value: Array, bound: Array | float, scale: Array) -> Array:
+def clearly_exceeds(value: Array, bound: Array | float, scale: Array) -> Array:
     """Return where `value > bound` by more than the rounding error at `scale`."""
     return value > bound + TOLERANCE * scale
 
 
-def several(mask: Array) -> Array:
+def has_multiple(mask: Array) -> Array:
     """Return which rows mark more than one class."""
     return mask.sum(axis=1) > 1
 
@@ -84,24 +84,24 @@ class TieBreak:
         """Return each sample's columns sorted by ascending `places`, breaking ties."""
         if self.method == "first":
             return places.argsort(axis=1, kind="stable")
-        return np.lexsort([levels(self._priority(ballots)), places])
+        return np.lexsort([dense_ranks(self._priority(ballots)), places])
 
     def _narrow(self, candidates: Array, ballots: Ballots, sign: int) -> Array:
         """Keep the candidates of highest priority; with `sign` -1, of lowest."""
         if self.method == "first":
             return candidates
-        rows = np.flatnonzero(several(candidates))
+        rows = np.flatnonzero(has_multiple(candidates))
         if not len(rows):
             return candidates
         priority = sign * self._priority(ballots.take(rows))
         narrowed = candidates.copy()
-        narrowed[rows] &= leaders(np.where(candidates[rows], priority, -np.inf))
+        narrowed[rows] &= leader_mask(np.where(candidates[rows], priority, -np.inf))
         return narrowed
 
     def _priority(self, ballots: Ballots) -> Array:
         """Return a number per sample and class; the higher one wins a tie."""
         if self.method == "random":
-            return _draw_lots(without_absent(ballots), self.seed)
+            return _draw_lots(without_absent_members(ballots), self.seed)
         if holds_labels(ballots):
             return ballots.votes
         # Rules that use only order accept infinite scores, such as log(0).

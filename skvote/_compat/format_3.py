@@ -10,12 +10,12 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._ballots import Ballots
-from .._members.members import Prepared
+from .._members.members import DerivedCache
 from .._utils.stored import State
 from .._utils.types import Array, Estimator
-from ..combiners._base import Combiner, is_ready, learns
+from ..combiners._base import Combiner, is_ready_to_count, is_trainable
 from ..combiners._trained.base import TrainedCombiner
-from ..combiners._training.folds import HOLD_OUT_ONE_IN, random_share
+from ..combiners._training.folds import HOLD_OUT_ONE_IN, random_group_mask
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
@@ -42,7 +42,7 @@ class _DrawsThatMayLoseAClass(Draws):
         """The indices of the held-out rows, drawn at random by row or whole group."""
         active_rows = np.flatnonzero(self.truth >= 0)
         return active_rows[
-            random_share(self._unit[active_rows], 1 / HOLD_OUT_ONE_IN, self.seed)
+            random_group_mask(self._unit[active_rows], 1 / HOLD_OUT_ONE_IN, self.seed)
         ]
 
 
@@ -64,14 +64,18 @@ def _estimator_from_3(old: State) -> State:
     if "_record_" not in old:  # not fitted
         return old
     record, combiner, weights = old["_record_"], old["combiner"], old["weights"]
-    vars(record.members)["prepared"] = Prepared()
+    vars(record.members)["prepared"] = DerivedCache()
     members = record.members
     # In format 3 the user could replace items of `estimators_`. Keep such edits.
     if len(old["estimators_"]) == len(members.names):
         members = replace(members, estimators=tuple(old["estimators_"]))
     # In format 3 the record overrode `combiner` and `weights`, unless the user set them
     # after the fit. `record.replaced` names the parameters that were set.
-    if isinstance(combiner, Combiner) and learns(combiner) and is_ready(combiner):
+    if (
+        isinstance(combiner, Combiner)
+        and is_trainable(combiner)
+        and is_ready_to_count(combiner)
+    ):
         is_user_trained = record.trained is None or "combiner" in record.replaced
         combiner = FrozenEstimator(combiner) if is_user_trained else combiner
     if not (weights is None or is_oob(weights) or "weights" in record.replaced):

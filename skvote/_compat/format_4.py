@@ -9,9 +9,9 @@ from numpy.random import RandomState
 from sklearn.tree import DecisionTreeClassifier
 
 from .._ballots import Ballots
-from .._ballots.facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
-from .._ballots.kernels import shares
-from .._ballots.read import Stated
+from .._ballots.facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
+from .._ballots.kernels import normalise_rows
+from .._ballots.read import ReadOptions
 from .._members.kinds import (
     ForestMember,
     GreedyTree,
@@ -29,10 +29,16 @@ from ..combiners._training.kinds import KindPool
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.recipe import Recipe
 from ..ensemble._base import BaseVotingClassifier
-from ..ensemble._fitting.store import Work
+from ..ensemble._fitting.store import JobResults
 from ..ensemble._forest.encoder import Feature, TableEncoder
 from ..ensemble._forest.estimator import VotingForestClassifier
-from ..ensemble._forest.readings import Category, Number, Reading, Seconds, Time
+from ..ensemble._forest.parsers import (
+    CategoryParser,
+    DurationParser,
+    NumberParser,
+    Parser,
+    TimeParser,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +61,7 @@ def _estimator_from_4(old: State) -> State:
     if "named_estimators_" in old:
         old["_listed_"] = list(old.pop("named_estimators_"))
     # The cache keys have changed, so the next warm start refits every member.
-    record = replace(old["_record_"], work=Work())
+    record = replace(old["_record_"], work=JobResults())
     if record.recipe is not None:
         template, draws, _ = record.recipe
         if (is_copy := vars(draws).get("is_copy")) is not None:
@@ -73,19 +79,23 @@ class Column(NamedTuple):
     codes: dict[str, int]
     is_text: bool | None = None
 
-    def reading(self, position: int) -> Reading:
-        """Return the equivalent `Reading` (column parser) for column `position`."""
+    def parser(self, position: int) -> Parser:
+        """Return the equivalent `Parser` (column parser) for column `position`."""
         if self.role == "category":
-            number_parser = Number(position) if self.is_text is False else None
-            return Category(position, self.codes, number_parser)
-        reading_class = {"number": Number, "time": Time, "duration": Seconds}[self.role]
-        return reading_class(position, is_typed=True)
+            number_parser = NumberParser(position) if self.is_text is False else None
+            return CategoryParser(position, self.codes, number_parser)
+        parser_class = {
+            "number": NumberParser,
+            "time": TimeParser,
+            "duration": DurationParser,
+        }[self.role]
+        return parser_class(position, is_typed=True)
 
 
 def _encoder_from_4(old: State) -> State:
     """Rebuild a TableEncoder from the columns and parallel arrays of format 4.
 
-    Each used input column becomes a `Reading`, which parses it to numbers. Each output
+    Each used input column becomes a `Parser`, which parses it to numbers. Each output
     column becomes a `Feature`.
     """
     if "columns_" not in old:  # not fitted
@@ -99,12 +109,12 @@ def _encoder_from_4(old: State) -> State:
         for column in old["columns_"]
     ]
     # `sources_` holds the input column of each output column.
-    used_columns, reading_indices = np.unique(old["sources_"], return_inverse=True)
-    encoder.readings_ = [old["columns_"][i].reading(i) for i in used_columns.tolist()]
+    used_columns, parser_indices = np.unique(old["sources_"], return_inverse=True)
+    encoder.parsers_ = [old["columns_"][i].parser(i) for i in used_columns.tolist()]
     feature_fields = (
         old[name] for name in ("forms_", "arguments_", "centres_", "scales_")
     )
-    encoder.set_features(list(map(Feature, reading_indices, *feature_fields)))
+    encoder.set_features(list(map(Feature, parser_indices, *feature_fields)))
     return dict(vars(encoder))
 
 
@@ -116,7 +126,7 @@ def _forest_from_4(old: State) -> State:
     layout = Layout.plain(len(encoder.sources_))
     new_members = tuple(map(_member_from_4, members.estimators))
     for member, old_member in zip(new_members, members.estimators, strict=True):
-        importances = shares(old_member.feature_importances_)
+        importances = normalise_rows(old_member.feature_importances_)
         # Sum the importances of the encoded features by input column.
         member.importances_ = np.bincount(encoder.sources_, importances)
         member.classes_ = old_member.classes_
@@ -159,10 +169,10 @@ class Habit(NamedTuple):
     positive: Any = None
     scale: Any = None
 
-    def as_style(self) -> ReadingStyle:
-        """Return the equivalent `ReadingStyle`."""
-        stated = Stated(positive=self.positive, scale=self.scale or None)
-        return ReadingStyle(self.has_headers, stated)
+    def as_output_format(self) -> OutputFormat:
+        """Return the equivalent `OutputFormat`."""
+        options = ReadOptions(positive=self.positive, scale=self.scale or None)
+        return OutputFormat(self.has_headers, options)
 
 
 class Origin(NamedTuple):
@@ -198,7 +208,7 @@ def _ballots_from_4(old: State) -> State:
         are_rankings=origin.rankings,
         have_blanks=origin.has_blanks,
         unscaled=origin.unscaled,
-        style=origin.habit.as_style(),
+        output_format=origin.habit.as_output_format(),
     )
     return old | {
         "member_facts": member_facts,
@@ -208,9 +218,9 @@ def _ballots_from_4(old: State) -> State:
 
 
 def _trained_from_4(old: State) -> State:
-    """Turn a trained combiner's `_habit_` into `_reading_style_`."""
+    """Turn a trained combiner's `_habit_` into `_output_format_`."""
     if "_habit_" in old:
-        old["_reading_style_"] = old.pop("_habit_").as_style()
+        old["_output_format_"] = old.pop("_habit_").as_output_format()
     return old
 
 

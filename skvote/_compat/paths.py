@@ -80,11 +80,14 @@ MOVED = {
     "_utils.coded_labels": {"CodedLabels": "combiners._training.coded_labels"},
     "_utils.folds": {"Fold": "combiners._training.folds"},
     "_members.kinds": {"LinearMember": _RETIRED},
+    "_members.members": {"Prepared": "_members.members:DerivedCache"},
+    "ensemble._fitting.jobs": {"Fitted": "ensemble._fitting.jobs:FittedMember"},
+    "ensemble._fitting.store": {"Work": "ensemble._fitting.store:JobResults"},
     "ensemble._forest.columns": {"Column": "_compat.format_4"},
     "_compat.format_3": {
         "MemberWork": _RETIRED,
-        "_BagsWork": "ensemble._fitting.store:Work",
-        "_CommitteesWork": "ensemble._fitting.store:Work",
+        "_BagsWork": "ensemble._fitting.store:JobResults",
+        "_CommitteesWork": "ensemble._fitting.store:JobResults",
         "_RecipeWithOldDigest": "ensemble._bagging.recipe:Recipe",
     },
 }

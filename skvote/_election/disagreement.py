@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import entr
 
 from .._ballots import Ballots
-from .._ballots.kernels import shares
+from .._ballots.kernels import normalise_rows
 from .._ballots.operations import holds_labels, in_chunks
-from .._ballots.points import probabilities, stable
+from .._ballots.points import cacheable, probabilities
 from .._utils.types import Array
 
 
-@stable
+@cacheable
 def entropy_terms(ballots: Ballots) -> Array:
     """Give each class its part in the ballot's entropy."""
     return entr(probabilities(ballots))
@@ -33,5 +33,5 @@ def disagreement_of(ballots: Ballots) -> Array:
 def _terms(ballots: Ballots) -> Array:
     """Return each class's part in the disagreement: shape (n_samples, n_classes)."""
     if holds_labels(ballots):
-        return entr(shares(ballots.votes))
+        return entr(normalise_rows(ballots.votes))
     return entr(ballots.mean_of(probabilities)) - ballots.mean_of(entropy_terms)

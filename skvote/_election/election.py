@@ -11,27 +11,27 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import gen_batches
 
 from .._ballots import Ballots, Outcome, TieBreak
-from .._ballots.operations import ids_of, member_facts, with_samples
+from .._ballots.operations import member_facts, sample_ids_of, with_features_and_ids
 from .._ballots.outcome import winning_labels
 from .._ballots.parts import Ids
-from .._utils.checks import check_integer, draw_seed, require
-from .._utils.data import rows_within
-from .._utils.labels import columns_of, printable
+from .._utils.checks import check_integer, draw_seed, import_extra
+from .._utils.data import rows_within_memory
+from .._utils.labels import escape_unprintable, label_positions
 from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed
 from ..combiners._base import (
     Combiner,
     check_rule,
-    is_ready,
+    is_ready_to_count,
     is_undecided,
     learns_without_labels,
     reads_features,
-    snapshot,
+    snapshot_combiner,
 )
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import on_entry, read_for
-from ..combiners._wording import choices_by_member, standings
+from ..combiners._trained.base import align_to_training, read_as_in_training
+from ..combiners._wording import format_first_choices, format_standings
 from ..combiners._wrappers.by_trust import open_to_new_labels
 from .disagreement import disagreement_of
 from .ranking import rank_classes
@@ -111,7 +111,7 @@ class Election(Stored):
     def _batches(self) -> Iterator[slice]:
         """Split the samples into batches whose ballots fit in memory."""
         n_members = self._ballots_of(slice(0, 1)).shape[0]
-        size = rows_within(_BATCH_BYTES, 8 * n_members * len(self.classes))
+        size = rows_within_memory(_BATCH_BYTES, 8 * n_members * len(self.classes))
         return gen_batches(len(self.winner), size)
 
     def to_frame(self) -> Any:
@@ -123,7 +123,7 @@ class Election(Stored):
             "winner", "tied", "rejected", and each class's support under its label.
             If a class has one of those three names, all get the prefix ``support_``.
         """
-        pandas = require("pandas", "pandas")
+        pandas = import_extra("pandas", "pandas")
         names = (None,) if self._ids is None else self._ids.names
         if len(names) > 1:
             index = pandas.MultiIndex.from_tuples(self.samples.tolist(), names=names)
@@ -165,7 +165,9 @@ class Election(Stored):
             if len(rows := np.flatnonzero(~self.rejected[batch])):
                 ballots = self._ballots_of(batch).take(rows)
                 batch_labels = labels[batch]  # a view, so writing to it fills `labels`
-                winner = columns_of(batch_labels[rows, 0], self.classes, "The winners")
+                winner = label_positions(
+                    batch_labels[rows, 0], self.classes, "The winners"
+                )
                 order = rank_classes(ballots, self._combiner, self._ties, winner)
                 batch_labels[rows] = self.classes[order[:, :k]]
         return labels
@@ -206,12 +208,12 @@ class Election(Stored):
         votes = ballots.votes[0]
         lines = [
             f"{title}: {rule}, {n_present} members with total weight {weight:.6g}",
-            f"First choices: {standings(votes, self.classes, votes > 0)}",
+            f"First choices: {format_standings(votes, self.classes, votes > 0)}",
         ]
         facts = member_facts(ballots)
         if sample is not None or (facts.are_named and not facts.are_in_an_ensemble):
-            lines.append(f"By member: {choices_by_member(ballots)}")
-        ballots = on_entry(self._combiner, ballots)
+            lines.append(f"By member: {format_first_choices(ballots)}")
+        ballots = align_to_training(self._combiner, ballots)
         if len(self.classes) > 1:
             lines += self._combiner.explain_steps(ballots, self._ties)
         if self.rejected[i]:
@@ -222,7 +224,7 @@ class Election(Stored):
             lines.append(f"Winner: {self.winner[i]} (the {method!r} tie-break decided)")
         else:
             lines.append(f"Winner: {self.winner[i]} (no tie-break decided)")
-        return "\n".join(map(printable, lines))
+        return "\n".join(map(escape_unprintable, lines))
 
     def _position_of(self, sample: Any) -> int:
         """Return the position of the sample with this id; raise unless it is unique."""
@@ -246,7 +248,7 @@ class Election(Stored):
         # Store the ballots, so that the pickle does not need the fitted members.
         ballots = self._ballots_of(ALL)
         if not reads_features(self._combiner):
-            ballots = with_samples(ballots, None, ids_of(ballots))
+            ballots = with_features_and_ids(ballots, None, sample_ids_of(ballots))
         return vars(self) | {"_ballots_of": ballots.take}
 
 
@@ -267,7 +269,7 @@ def vote(
     tie_break: str = "first",
     reject_label: Any = "auto",
     random_state: Seed = None,
-    **stated: Any,
+    **options: Any,
 ) -> Election:
     """Combine members' saved outputs, with one election per sample.
 
@@ -295,7 +297,7 @@ def vote(
         and otherwise -1, or one below the smallest class if -1 is a class.
     random_state : int, RandomState or None, default=None
         Seeds the "random" tie-break.
-    **stated : dict
+    **options : dict
         How to read the scores, as in `Ballots`: ``sample``, ``score``, ``positive``,
         ``scale``, ``missing``, ``match`` and ``handle_unknown``. A trained combiner
         reads them as it read those of its training, unless you state otherwise.
@@ -314,18 +316,20 @@ def vote(
     >>> vote(scores, "sum", classes=["cat", "dog", "fox"]).winner
     array(['dog'], dtype='<U3')
     """
-    rule = snapshot(get_combiner(combiner))
-    if not is_ready(rule) and not learns_without_labels(rule):
+    rule = snapshot_combiner(get_combiner(combiner))
+    if not is_ready_to_count(rule) and not learns_without_labels(rule):
         raise NotFittedError(
             f"{rule!r} has to be trained: call its fit(ballots, y) on ballots for "
             "rows that the members were not trained on, and pass the result to vote."
         )
     ties = TieBreak(tie_break, draw_seed(random_state) if tie_break == "random" else 0)
-    ballots = read_for(rule, ballots, stated | {"classes": classes, "weights": weights})
-    if not is_ready(rule):
+    ballots = read_as_in_training(
+        rule, ballots, options | {"classes": classes, "weights": weights}
+    )
+    if not is_ready_to_count(rule):
         rule = clone(rule).fit(ballots)
     rule, ballots = open_to_new_labels(rule, ballots)
-    ballots = on_entry(rule, ballots)
+    ballots = align_to_training(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
     outcome = count_ballots(ballots, rule, ties)
     return Election(
@@ -335,5 +339,5 @@ def vote(
         rule,
         ties,
         ballots.take,
-        ids_of(ballots),
+        sample_ids_of(ballots),
     )

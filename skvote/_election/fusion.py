@@ -6,13 +6,16 @@ import numpy as np
 
 from .._ballots import TieBreak
 from .._ballots.candidates import Contest, contests_of
-from .._ballots.read import read_lists, read_long, scaled
+from .._ballots.read import read_lists, read_long, scaled_scores
 from .._utils.checks import check_integer
 from .._utils.types import Array
 from ..combiners._base import Combiner, check_rule
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_fixed_rule
-from ..combiners._wrappers.by_trust import carries_trust, trust_in
+from ..combiners._wrappers.by_trust import (
+    learnt_member_weights,
+    weights_apply_to_new_labels,
+)
 from .ranking import rank_classes
 
 
@@ -95,18 +98,18 @@ def fuse(
     0  1    Oslo      1  0.666667
     1  1  Bergen      2  0.333333
     """
-    trained: Any = combiner if carries_trust(combiner) else None
+    trained: Any = combiner if weights_apply_to_new_labels(combiner) else None
     rule = get_fixed_rule("sum" if trained else combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
     long_table = read_long(table, sample, member, label, missing, match)
     lists = read_lists(long_table, rank, score, weights, missing, match)
     if trained:
-        trust = trust_in(trained, lists.names)
+        trust = learnt_member_weights(trained, lists.names)
         lists = lists._replace(weight=lists.weight * trust[lists.member])
     if not len(lists.row):
         return lists.frame(lists.row, lists.row, lists.merit)
-    scores, scale_error = (None, None) if score is None else scaled(lists, scale)
+    scores, scale_error = (None, None) if score is None else scaled_scores(lists, scale)
     counted = [
         _count(contest, rule, top)
         for contest in contests_of(lists, scores, scale_error)

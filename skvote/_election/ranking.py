@@ -4,11 +4,11 @@ import numpy as np
 
 from .._ballots import Ballots, TieBreak
 from .._ballots.operations import in_chunks
-from .._ballots.ties import levels
+from .._ballots.ties import dense_ranks
 from .._utils.types import Array
-from ..combiners._base import Combiner, merits_under
+from ..combiners._base import Combiner, ranking_scores
 from ..combiners._counting import may_hold_duels
-from ..combiners._trained.base import on_entry
+from ..combiners._trained.base import align_to_training
 
 
 def rank_classes(
@@ -20,9 +20,9 @@ def rank_classes(
     orders = []
     start = 0
     for chunk in in_chunks(ballots, may_hold_duels(combiner)):
-        chunk = on_entry(combiner, chunk)
+        chunk = align_to_training(combiner, chunk)
         rows = np.arange(chunk.shape[1])
-        places = levels(merits_under(combiner, chunk, ties))
+        places = dense_ranks(ranking_scores(combiner, chunk, ties))
         # Level -1 sorts the winner before every other class.
         places[rows, winner[start + rows]] = -1
         orders.append(ties.sort(places, chunk))

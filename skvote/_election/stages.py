@@ -14,8 +14,8 @@ from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
 from ..combiners._training.risk import SLACK, conformal_threshold, rows_for_risk
 from ..combiners._training.statistics import leader_and_lead
-from ..combiners._wrappers.pruned import for_members
-from .stopping import Ask, Look, poll
+from ..combiners._wrappers.pruned import restrict_to_members
+from .stopping import AskMembers, BlockResult, ask_in_blocks
 
 # Each stage ends about this many times later than the one before.
 _GROWTH = 1.4
@@ -58,7 +58,7 @@ class Stages:
         """The share of the weight that has voted, after all stages but the last."""
         return self.weights.cumsum()[self.ends[:-1] - 1] / self.weights.sum()
 
-    def rehearse(self, ask: Ask, n_samples: int) -> tuple[Array, Array]:
+    def rehearse(self, ask: AskMembers, n_samples: int) -> tuple[Array, Array]:
         """Run all stages on all samples, to collect data for `calibrated`.
 
         Return the lead after each stage, and a mask of where stopping there would
@@ -111,7 +111,7 @@ class Stages:
         thresholds = self.thresholds[kept[:-1]]
         return replace(self, ends=self.ends[kept], rules=rules, thresholds=thresholds)
 
-    def winners(self, ask: Ask, n_samples: int) -> tuple[Array, Array, Array]:
+    def winners(self, ask: AskMembers, n_samples: int) -> tuple[Array, Array, Array]:
         """Return each sample's winning column, rejection flag and members asked."""
         winner, n_asked = np.zeros((2, n_samples), dtype=np.intp)
         rejected = np.zeros(n_samples, dtype=bool)
@@ -128,8 +128,10 @@ class Stages:
                 winner[rows], rejected[rows] = outcome.winner, outcome.rejected
         return winner, rejected, n_asked
 
-    def _stops(self, ask: Ask, n_samples: int) -> Iterator[tuple[int, Look]]:
-        """Yield the index and the `Look` of each stage that settles some rows."""
+    def _stops(
+        self, ask: AskMembers, n_samples: int
+    ) -> Iterator[tuple[int, BlockResult]]:
+        """Yield the index and the result of each stage that settles some rows."""
         # Every lead exceeds -1, so the last stage settles all remaining rows.
         required_leads = [*self.thresholds, -1]
 
@@ -137,10 +139,10 @@ class Stages:
             leader, lead = self._lead(points, self.ends[stage])
             return leader, lead > required_leads[stage]
 
-        looks = poll(ask, n_samples, self.ends, self._points, judge)
+        looks = ask_in_blocks(ask, n_samples, self.ends, self._points, judge)
         return ((stage, look) for stage, look in enumerate(looks) if len(look.settled))
 
-    def _count(self, stage: int, look: Look) -> Outcome:
+    def _count(self, stage: int, look: BlockResult) -> Outcome:
         """Count the votes so far on the rows that this stage settled."""
         ballots = look.ballots_on(look.settled)
         return count_ballots(ballots, self.rules[stage], self.ties)
@@ -160,6 +162,6 @@ class Stages:
 def _for_first(rule: Combiner, names: Array, n_members: int) -> Combiner:
     """Restrict `rule` to the first `n_members`; use the sum rule if that fails."""
     try:
-        return for_members(rule, names, np.arange(n_members))
+        return restrict_to_members(rule, names, np.arange(n_members))
     except ValueError:  # the rule cannot count without the later members
         return SumRule()

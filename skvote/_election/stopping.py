@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._ballots import Ballots, TieBreak
-from .._ballots.operations import join_members, rough_total_of
+from .._ballots.operations import approximate_total_of, join_members
 from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
 from ..combiners._training.statistics import leader_and_lead
 
 # Returns the ballots of some members for some samples.
-Ask = Callable[[slice, Array], Ballots]
+AskMembers = Callable[[slice, Array], Ballots]
 # `predict` asks the members in about this many blocks, with a look after each.
 _N_BLOCKS = 16
 # A lead must be this share of the weight more than enough: far beyond rounding.
 _SLACK = 1e-3
 
 
-class Look(NamedTuple):
-    """What `poll` found after one more block of members."""
+class BlockResult(NamedTuple):
+    """What `ask_in_blocks` found after one more block of members."""
 
     settled: Array  # the rows that need no more members
     leaders: Array  # their leading columns
@@ -38,14 +38,14 @@ class Look(NamedTuple):
         return join_members(parts)
 
 
-def poll(
-    ask: Ask,
+def ask_in_blocks(
+    ask: AskMembers,
     n_samples: int,
     ends: Iterable[int],
     points_of: Callable[[Ballots, slice], Array],
     judge: Callable[[Array, int], tuple[Array, Array]],
-) -> Iterator[Look]:
-    """Query members block by block on the undecided rows, yielding a `Look` each time.
+) -> Iterator[BlockResult]:
+    """Ask the members block by block about the undecided rows; yield after each block.
 
     `ends` is the cumulative number of members after each block. `points_of` totals one
     block's ballots per class. `judge(points, block_index)` returns each undecided row's
@@ -60,7 +60,9 @@ def poll(
         asked.append((rows, ballots.take(ALL)))  # a copy that caches nothing
         points = points + points_of(ballots, slice(start, end))
         leader, is_settled = judge(points, block_index)
-        yield Look(rows[is_settled], leader[is_settled], rows[~is_settled], asked)
+        yield BlockResult(
+            rows[is_settled], leader[is_settled], rows[~is_settled], asked
+        )
         if is_settled.all():
             return
         rows = rows[~is_settled]
@@ -73,7 +75,7 @@ class _UnboundedScores(Exception):
 
 
 def find_winners(
-    ask: Ask, n_samples: int, weights: Array, combiner: Combiner, ties: TieBreak
+    ask: AskMembers, n_samples: int, weights: Array, combiner: Combiner, ties: TieBreak
 ) -> tuple[Array, Array]:
     """Return each sample's winning column, and whether it is rejected.
 
@@ -87,7 +89,7 @@ def find_winners(
     def points_of(ballots: Ballots, _: slice) -> Array:
         if ballots.score_range[1] > 1:
             raise _UnboundedScores
-        return rough_total_of(ballots, early_stop.points)
+        return approximate_total_of(ballots, early_stop.points)
 
     def judge(points: Array, block: int) -> tuple[Array, Array]:
         leader, lead = leader_and_lead(points)
@@ -101,7 +103,7 @@ def find_winners(
 
     winner, rejected = np.zeros(n_samples, np.intp), np.zeros(n_samples, bool)
     try:
-        for look in poll(ask, n_samples, ends, points_of, judge):
+        for look in ask_in_blocks(ask, n_samples, ends, points_of, judge):
             winner[look.settled] = look.leaders
         rows, ballots = look.still_open, look.ballots_on(look.still_open)
         del look  # frees the ballots on the settled rows

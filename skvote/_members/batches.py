@@ -15,11 +15,11 @@ from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.ballots import take_features
 from .._ballots.operations import join_samples
 from .._ballots.parts import Ids
-from .._ballots.storage.base import view
-from .._election.stopping import Ask, find_winners
+from .._ballots.storage.base import cached_read_only
+from .._election.stopping import AskMembers, find_winners
 from .._utils.data import n_rows, numeric_or_none, take_rows
-from .._utils.limits import check_size
-from .._utils.parallel import run_each
+from .._utils.limits import check_memory_limit
+from .._utils.parallel import parallel_map
 from .._utils.types import ALL, Array, Data
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
@@ -36,15 +36,17 @@ T = TypeVar("T")
 _MANY_ROWS = 64
 
 
-def source_for(members: Members, X: Data, has_gaps: bool = False) -> BallotSource:
+def source_for(
+    members: Members, X: Data, has_absent_members: bool = False
+) -> BallotSource:
     """Return the fastest ballot source that is exact for these members and X.
 
-    `has_gaps` is True if some members do not vote on some rows.
+    `has_absent_members` is True if some members do not vote on some rows.
     """
     fast_source: BallotSource | None = mixed_source(members, X)
     if fast_source is None and not issparse(X):
         fast_source = tree_source(members, n_rows(X))
-        if fast_source is None and not has_gaps:
+        if fast_source is None and not has_absent_members:
             fast_source = network_source(members, X)
     return fast_source or ClassifierSource(members)
 
@@ -80,7 +82,7 @@ class Batches:
         end = stop + -stop % self.size
         n_bytes = (stop - start) * self.source.bytes_per_sample
         what = f"Holding all members' ballots on {stop - start:,} samples"
-        check_size(n_bytes, what, "Use fewer samples or members")
+        check_memory_limit(n_bytes, what, "Use fewer samples or members")
         parts = self._each(_Batch.ask, first, end)
         X, _ = _slice_rows(self.X, None, first, end)
         ids = ids and ids.take(slice(first, end))
@@ -102,7 +104,7 @@ class Batches:
         winner, rejected = map(np.concatenate, zip(*self._each(work), strict=True))
         return winner, rejected
 
-    def map(self, work: Callable[[Ask, int], T]) -> list[T]:
+    def map(self, work: Callable[[AskMembers, int], T]) -> list[T]:
         """Call `work(ask, n_rows)` for each batch; `ask` gets any members' ballots."""
         return self._each(lambda batch: work(batch.ask, batch.n_rows))
 
@@ -129,7 +131,9 @@ class Batches:
         ]
         make_batch = partial(_Batch, self.source, self.pairwise, member_jobs)
         work_through = partial(_work_through, work, make_batch, self.size)
-        results = run_each(work_through, data_by_worker, self.n_jobs, prefer="threads")
+        results = parallel_map(
+            work_through, data_by_worker, self.n_jobs, prefer="threads"
+        )
         return list(chain.from_iterable(results))
 
 
@@ -139,7 +143,7 @@ class _Features:
     def __init__(self, X: Data, pairwise: bool) -> None:
         self.X, self.pairwise = X, pairwise
 
-    @view
+    @cached_read_only
     def matrix(self) -> Any:
         return None if self.pairwise else numeric_or_none(self.X)
 

@@ -11,12 +11,12 @@ from sklearn.ensemble import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._ballots.kernels import raise_winner
+from .._ballots.kernels import make_winner_argmax
 from .._utils.data import take_columns
-from .._utils.labels import columns_of, same_labels
-from .._utils.resolve import Resolved, Unwrappable, unwrap_member
+from .._utils.labels import label_positions, same_labels
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import Unwrappable, UnwrappedMember, unwrap_member
 
 
 class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
@@ -64,14 +64,14 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         probabilities = probabilities.astype(np.float64)
         choice = self._choice(X)
         probabilities[np.arange(len(choice)), choice] *= 1 + 1e-12
-        return raise_winner(probabilities, choice)
+        return make_winner_argmax(probabilities, choice)
 
-    def unwrap(self, columns: Array | None) -> Resolved:
+    def unwrap(self, columns: Array | None) -> UnwrappedMember:
         """Return the innermost model with its feature columns and labels."""
         model, features, _, adjusts, may_bypass = unwrap_member(
             self.estimator, self.features
         )
-        return Resolved(
+        return UnwrappedMember(
             model, features, self.labels, self.decisive or adjusts, may_bypass
         )
 
@@ -90,7 +90,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
     def _choice(self, X: Data) -> Array:
         """Return the position of each prediction among the member's classes."""
         predicted = np.ravel(self.estimator.predict(X))
-        return columns_of(predicted, self.estimator.classes_, "A prediction")
+        return label_positions(predicted, self.estimator.classes_, "A prediction")
 
 
 class BagMember(BorrowedMember):

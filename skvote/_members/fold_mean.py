@@ -9,10 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from .._ballots.aligning import AlignedOutputs
 from .._ballots.classifier import ClassifierReader
 from .._utils.data import copy_X_for_member, n_rows
-from .._utils.labels import union_of
-from .._utils.resolve import unwrap_member
+from .._utils.labels import union_of_labels
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import unwrap_member
 
 
 def _all_have(method: str) -> Any:
@@ -47,7 +47,7 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
         mean = cls(template)
         mean.estimators_, mean.columns_ = list(models), list(columns)
         classes_by_fold = [getattr(model, "classes_", labels) for model in models]
-        mean.classes_ = union_of(classes_by_fold, "The folds' classes")
+        mean.classes_ = union_of_labels(classes_by_fold, "The folds' classes")
         return mean
 
     def fit(self, X: Data, y: Any) -> Self:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from .._ballots.ballots import plain_ballots
+from .._ballots.ballots import unchecked_ballots
 from .._ballots.classifier import ClassifierReader
 from .._utils.data import copy_X_for_member, n_rows, take_rows
-from .._utils.labels import listing
-from .._utils.resolve import deciding_parts, unwrap_member
-from .._utils.settings import comes_from
+from .._utils.labels import short_listing
+from .._utils.settings import is_from_library
 from .._utils.types import Array, Data
-from ..combiners._base import Combiner, with_wrapped
+from .._utils.unwrapping import predicting_estimators, unwrap_member
+from ..combiners._base import Combiner, rule_and_wrapped_rules
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import TrainedCombiner, on_entry
+from ..combiners._trained.base import TrainedCombiner, align_to_training
 from ..combiners._wrappers.decide import Decide
 from .members import Members
 from .sources.classifiers import ClassifierSource
@@ -39,9 +39,9 @@ def check_fitted_members(members: Members, X: Data) -> None:
     ]
     if names:
         raise ValueError(
-            f"The {listing(names)} has a decision threshold of its own, which ballots "
-            "made of scores ignore. Set response_method='predict' to vote by its "
-            "predictions, or 'predict_proba' to vote by its scores."
+            f"The {short_listing(names)} has a decision threshold of its own, which "
+            "ballots made of scores ignore. Set response_method='predict' to vote by "
+            "its predictions, or 'predict_proba' to vote by its scores."
         )
 
 
@@ -51,7 +51,7 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
     Known estimators are judged by their parameters. A user-defined `predict` is tested
     on a sample of X.
     """
-    parts = list(deciding_parts(reader.estimator))
+    parts = list(predicting_estimators(reader.estimator))
     if reader.method == "predict" or not parts:
         return False
     for part in parts:
@@ -61,8 +61,8 @@ def _has_threshold(reader: ClassifierReader, columns: Array | None, X: Data) -> 
                 0.5 if reader.method == "predict_proba" and not by_margin else 0
             )
             return getattr(part, "threshold", None) not in ("auto", default_threshold)
-        if comes_from(part, "skvote") and hasattr(part, "combiner"):
-            rules = with_wrapped(get_combiner(part.combiner))
+        if is_from_library(part, "skvote") and hasattr(part, "combiner"):
+            rules = rule_and_wrapped_rules(get_combiner(part.combiner))
             objectives = [
                 (rule.costs, rule.scoring) for rule in rules if isinstance(rule, Decide)
             ]
@@ -104,7 +104,8 @@ def check_members_are_known(combiner: Combiner, names: Any, classes: Array) -> N
     if isinstance(combiner, TrainedCombiner):
         dummy_scores = np.ones((len(names), 1, len(classes)))
         are_named = isinstance(names[0], str)
-        # `on_entry` does the check, so run it on placeholder ballots.
-        on_entry(
-            combiner, plain_ballots(dummy_scores, classes, names if are_named else None)
+        # `align_to_training` does the check, so run it on placeholder ballots.
+        align_to_training(
+            combiner,
+            unchecked_ballots(dummy_scores, classes, names if are_named else None),
         )

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.resolve import unfrozen, unwrap_member
 from .._utils.types import Array, Estimator
+from .._utils.unwrapping import unfrozen, unwrap_member
 from .borrowed import BorrowedMember
 
 
-class Prepared:
+class DerivedCache:
     """A cache of values derived from the members. Pickling empties the cache."""
 
     @cached_property
@@ -40,7 +40,7 @@ class Members:
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
     kinds: tuple[str, ...] = ()  # a forest's members cycle through these model kinds
     # This cache is shared by copies with other weights or voting settings.
-    prepared: Prepared = field(default_factory=Prepared)
+    prepared: DerivedCache = field(default_factory=DerivedCache)
 
     @property
     def are_named(self) -> bool:
@@ -67,7 +67,7 @@ class Members:
             names=self.names[kept],
             columns=tuple(self.columns[i] for i in kept),
             weights=self.weights[kept],
-            prepared=Prepared(),
+            prepared=DerivedCache(),
         )
 
     def shortcut(self, prepare: Callable[[Self], Any]) -> Any:

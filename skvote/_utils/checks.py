@@ -120,7 +120,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def positions(members: Any, names: Sequence[Any]) -> Array:
+def positions_of_members(members: Any, names: Sequence[Any]) -> Array:
     """Return the sorted positions of members that are given by position or name."""
     if is_integer(members):
         raise ValueError(
@@ -144,7 +144,7 @@ def positions(members: Any, names: Sequence[Any]) -> Array:
     return np.array(sorted(chosen), dtype=np.intp)
 
 
-def require(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> Any:
     """Import an optional module; if missing, name the skvote extra that installs it."""
     try:
         return import_module(module)

@@ -151,7 +151,7 @@ def is_plain_matrix(X: Data) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
 
 
-def as_floats(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
+def as_float_matrix(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array:
     """Validate a dense X as a C-ordered matrix of one of `dtypes`.
 
     Any other dtype is converted to `dtypes[0]`.
@@ -184,13 +184,13 @@ def column_as_array(series: Any) -> Array:
     return np.asarray(series)
 
 
-def rows_within(budget: float, bytes_per_row: float) -> int:
+def rows_within_memory(budget: float, bytes_per_row: float) -> int:
     """Return how many rows fit in `budget` bytes and in `working_memory`."""
     limit = min(budget, get_config()["working_memory"] * 2**20)
     return max(1, int(limit // bytes_per_row))
 
 
-def take_block(X: Data, rows: Array, train: Array, pairwise: bool) -> Data:
+def take_rows_for_model(X: Data, rows: Array, train: Array, pairwise: bool) -> Data:
     """Select `rows` of X; if `pairwise`, keep only the columns of the `train` rows."""
     if pairwise:  # X is a kernel or distances, with a column for each sample
         return X[rows][:, train]
@@ -207,7 +207,7 @@ def as_index(index: Any, length: int) -> Index:
     return index.astype(np.intp, casting="safe" if index.size else "unsafe")
 
 
-def fixed_sample(n_rows: int, most: int) -> Index:
+def reproducible_subsample(n_rows: int, most: int) -> Index:
     """Return a reproducible, sorted random subset of at most `most` row positions."""
     if n_rows <= most:
         return ALL

@@ -33,13 +33,13 @@ def as_labels(values: Any, name: str) -> Array:
                 f"Unknown label type: {name} must be all strings or all numbers, "
                 f"with none missing; found {type_names}."
             )
-        labels = exact_array(items).reshape(labels.shape)
+        labels = lossless_array(items).reshape(labels.shape)
     if labels.dtype.kind == "f" and np.isnan(labels).any():
         raise ValueError(f"Input {name} contains NaN: labels must not be missing.")
     return labels
 
 
-def exact_array(items: list[Any]) -> Array:
+def lossless_array(items: list[Any]) -> Array:
     """Return the items in a native dtype if one holds them all exactly."""
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
     array = np.array(items)
@@ -79,7 +79,7 @@ def check_classes(classes: ArrayLike) -> Array:
     return checked
 
 
-def union_of(label_sets: Iterable[Any], name: str) -> Array:
+def union_of_labels(label_sets: Iterable[Any], name: str) -> Array:
     """Return every label of the sets once, sorted."""
     arrays = [as_labels(labels, name) for labels in label_sets]
     if len({array.dtype for array in arrays}) > 1:
@@ -89,7 +89,7 @@ def union_of(label_sets: Iterable[Any], name: str) -> Array:
     return np.unique(np.concatenate(arrays))
 
 
-def columns_of(labels: ArrayLike, classes: Array, owner: str) -> Array:
+def label_positions(labels: ArrayLike, classes: Array, owner: str) -> Array:
     """Return the position of each label in `classes`, which need not be sorted."""
     labels = np.asarray(labels)
     position = {label: i for i, label in enumerate(classes.tolist())}
@@ -108,7 +108,7 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def printable(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """Escape line breaks and control characters, so that a label stays on its line."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
@@ -135,7 +135,7 @@ def check_same_names(actual: list[Any], expected: list[Any], rule: str) -> None:
         raise ValueError(f"{rule}, but some are {'; '.join(listed)}.")
 
 
-def listing(items: list[str]) -> str:
+def short_listing(items: list[str]) -> str:
     """Join items with commas, and cut a long list short."""
     more = len(items) - _MOST_LISTED
     return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

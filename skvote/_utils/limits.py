@@ -12,19 +12,21 @@ _LIMIT = 8192
 _STEP_BYTES = 8192
 
 
-def check_size(n_bytes: float, what: str, advice: str) -> None:
+def check_memory_limit(n_bytes: float, what: str, advice: str) -> None:
     """Raise if `n_bytes` exceeds both skvote's memory limit and `working_memory`."""
     limit = max(_LIMIT, get_config()["working_memory"])
     _refuse_above(limit, "skvote's limit", n_bytes, what, advice)
 
 
-def check_steps(n_steps: int, what: str) -> None:
+def check_n_tasks(n_steps: int, what: str) -> None:
     """Refuse more fits or counts than the limit allows: by default about a million."""
     n_steps = min(int(n_steps), 2**900)  # within the range of a float
-    check_size(n_steps * _STEP_BYTES, f"{what}, at 8 KiB each,", "Ask for fewer")
+    check_memory_limit(
+        n_steps * _STEP_BYTES, f"{what}, at 8 KiB each,", "Ask for fewer"
+    )
 
 
-def check_fits(shape: Sequence[int], what: str, advice: str) -> None:
+def check_working_memory(shape: Sequence[int], what: str, advice: str) -> None:
     """Refuse a temporary array of floats that would exceed `working_memory`."""
     limit = get_config()["working_memory"]
     _refuse_above(limit, "scikit-learn's working_memory", 8 * prod(shape), what, advice)

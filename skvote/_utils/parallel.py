@@ -10,7 +10,7 @@ from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 from sklearn.utils import gen_even_slices
 from sklearn.utils.parallel import Parallel, delayed
 
-from .checks import is_integer, require
+from .checks import import_extra, is_integer
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ def check_n_jobs(n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
 
 
-def run_each(
+def parallel_map(
     work: Callable[[Any], T],
     items: Sequence[Any],
     n_jobs: int | None,
@@ -48,13 +48,15 @@ def run_each(
     yield from chain.from_iterable(Parallel(n_jobs, batch_size=1)(tasks))
 
 
-def run_with_bar(
+def parallel_map_with_progress(
     work: Callable[[Any], T], items: Any, n_jobs: int | None, label: str, verbose: int
 ) -> Iterable[T]:
-    """Yield the results of `run_each`, with a progress bar if `verbose` asks."""
-    results = run_each(work, items, n_jobs)
+    """Yield the results of `parallel_map`, with a progress bar if `verbose` asks."""
+    results = parallel_map(work, items, n_jobs)
     if verbose and len(items):
-        return require("tqdm", "progress").tqdm(results, total=len(items), desc=label)
+        return import_extra("tqdm", "progress").tqdm(
+            results, total=len(items), desc=label
+        )
     return results
 
 

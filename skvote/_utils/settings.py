@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .checks import MAX_SEED, is_integer
-from .fingerprint import identify
+from .settings_hash import identify_settings
 from .types import Estimator
 
 
@@ -38,7 +38,8 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if hasattr(a, "equals"):  # a frame or a series
         return bool(a.equals(b))
-    return (identity := identify(a)) is not None and identity == identify(b)
+    identity = identify_settings(a)
+    return identity is not None and identity == identify_settings(b)
 
 
 def _same_param(name: Any, a: Any, b: Any) -> bool:
@@ -76,7 +77,7 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
             if _is_seed(prefix, name, value)
         }
         # CatBoost lists only the parameters that were set.
-        if not seed_params and comes_from(part, "catboost"):
+        if not seed_params and is_from_library(part, "catboost"):
             seed_params = {f"{prefix}random_state": None}
         if overwrite or all(value is None for value in seed_params.values()):
             names_to_seed += seed_params
@@ -98,7 +99,7 @@ def _is_seed(prefix: str, name: str, value: Any) -> bool:
     )
 
 
-def comes_from(estimator: Estimator, library: str) -> bool:
+def is_from_library(estimator: Estimator, library: str) -> bool:
     """Return True if the estimator's class or a base class is defined in `library`."""
     return any(
         cls.__module__.split(".")[0] == library for cls in type(estimator).__mro__

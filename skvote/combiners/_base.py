@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.outcome import resolve_reject_label
 from .._ballots.points import Points
-from .._ballots.ties import leaders, several
+from .._ballots.ties import has_multiple, leader_mask
 from .._utils.checks import warn
 from .._utils.labels import is_auto
 from .._utils.settings import seeded_copy
 from .._utils.stored import Stored
 from .._utils.types import Array
-from ._wording import standings
+from ._wording import format_standings
 
 BY_NAME: dict[str, type["Combiner"]] = {}
 
@@ -157,10 +157,10 @@ class Combiner(Stored, BaseEstimator):
             )
         if np.isnan(tally).any():
             raise ValueError(f"{type(self).__name__}.tally returned NaN.")
-        is_leader = leaders(tally)
+        is_leader = leader_mask(tally)
         strength = self.tally_to_support(tally, ballots)
         return Outcome.decided(
-            ties.first(is_leader, ballots), strength, several(is_leader)
+            ties.first(is_leader, ballots), strength, has_multiple(is_leader)
         )
 
     def find_undecided(
@@ -206,7 +206,7 @@ class Combiner(Stored, BaseEstimator):
             yield from fallback.explain_steps(ballots, ties)
         else:
             tally = np.asarray(self.tally(ballots))[0]
-            yield f"{self.tally_name}: {standings(tally, ballots.classes)}"
+            yield f"{self.tally_name}: {format_standings(tally, ballots.classes)}"
 
     def check_settings(self, classes: Array) -> None:
         """Raise a ValueError for parameters that are wrong, before any work is done."""
@@ -269,16 +269,16 @@ def _register(rule_type: type[Combiner], name: str) -> None:
         )
 
 
-def with_wrapped(combiner: Combiner) -> Iterator[Combiner]:
+def rule_and_wrapped_rules(combiner: Combiner) -> Iterator[Combiner]:
     """Yield a rule, and then every rule inside it."""
     yield combiner
     for rule in combiner.wrapped_rules():
-        yield from with_wrapped(rule)
+        yield from rule_and_wrapped_rules(rule)
 
 
 def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
     """Validate a rule, the rules that it wraps and the reject label for `classes`."""
-    for rule in with_wrapped(combiner):
+    for rule in rule_and_wrapped_rules(combiner):
         rule.check_settings(classes)
         may_not_decide = type(rule).find_undecided is not Combiner.find_undecided
         may_reject = may_not_decide and rule.rule_for_undecided() is None
@@ -293,7 +293,7 @@ def is_built_in(combiner: Combiner) -> bool:
     Built-in rules never read an absent member's ballot, and only Condorcet needs a
     table of all duels.
     """
-    return all(rule._built_in for rule in with_wrapped(combiner))
+    return all(rule._built_in for rule in rule_and_wrapped_rules(combiner))
 
 
 def reads_features(combiner: Combiner) -> bool:
@@ -306,48 +306,48 @@ def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
     return bool(rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0])
 
 
-def merits_under(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
+def ranking_scores(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
     """Return scores that rank the classes, using the fallback on undecided samples."""
     merits = rule._merits(ballots, ties)
     if (fallback := rule.rule_for_undecided()) is not None:
         undecided = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
         if undecided.any():
-            merits[undecided] = merits_under(fallback, ballots.take(undecided), ties)
+            merits[undecided] = ranking_scores(fallback, ballots.take(undecided), ties)
     return merits
 
 
-def learns(combiner: Combiner) -> bool:
+def is_trainable(combiner: Combiner) -> bool:
     """Return True for a combiner that learns, and False for a fixed rule."""
     return hasattr(combiner, "fit")
 
 
 def needs_training(combiner: Combiner) -> bool:
     """Return True if a fit trains this combiner: it learns, and is not frozen."""
-    return learns(combiner) and not combiner._is_frozen
+    return is_trainable(combiner) and not combiner._is_frozen
 
 
 def frozen_copy(combiner: Combiner) -> Combiner:
     """Return a copy that keeps its training through `clone` and any ensemble's fit."""
-    if not is_ready(combiner):
+    if not is_ready_to_count(combiner):
         raise NotFittedError(f"{combiner!r} must be trained before it is frozen.")
     frozen = copy(combiner)
     frozen._is_frozen = True
     return frozen
 
 
-def is_ready(combiner: Combiner) -> bool:
+def is_ready_to_count(combiner: Combiner) -> bool:
     """Return True if a combiner can count: it is fixed, or has been trained."""
     try:
-        if learns(combiner):
+        if is_trainable(combiner):
             check_is_fitted(combiner)
     except NotFittedError:
         return False
     return True
 
 
-def snapshot(combiner: Combiner) -> Combiner:
+def snapshot_combiner(combiner: Combiner) -> Combiner:
     """Return a combiner on which later calls to `set_params` have no effect."""
-    return combiner if learns(combiner) else clone(combiner)
+    return combiner if is_trainable(combiner) else clone(combiner)
 
 
 def learns_without_labels(combiner: Combiner) -> bool:

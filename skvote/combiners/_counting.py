@@ -6,7 +6,7 @@ import numpy as np
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import in_chunks
-from ._base import Combiner, is_built_in, with_wrapped
+from ._base import Combiner, is_built_in, rule_and_wrapped_rules
 from ._fixed.duels import CondorcetCount
 from ._fixed.first_choices import Plurality
 
@@ -49,5 +49,7 @@ def count_each(
 
 def may_hold_duels(combiner: Combiner) -> bool:
     """Return True if a count may need a table of all pairs of classes."""
-    duels = any(isinstance(rule, CondorcetCount) for rule in with_wrapped(combiner))
+    duels = any(
+        isinstance(rule, CondorcetCount) for rule in rule_and_wrapped_rules(combiner)
+    )
     return duels or not is_built_in(combiner)

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 
 from .._utils.settings import same_settings
-from ._base import BY_NAME, Combiner, frozen_copy, learns
+from ._base import BY_NAME, Combiner, frozen_copy, is_trainable
 
 # What other libraries and books call the rules.
 _OTHER_NAMES = {
@@ -70,7 +70,7 @@ def _likely_meaning(value: Any) -> str:
 def get_fixed_rule(value: Any, parameter: str) -> Combiner:
     """Resolve `value` to a combiner, and raise a ValueError if it is trainable."""
     rule = get_combiner(value, parameter)
-    if learns(rule):
+    if is_trainable(rule):
         raise ValueError(
             f"{parameter} must be a fixed rule, but {rule!r} needs training."
         )

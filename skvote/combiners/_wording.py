@@ -6,31 +6,33 @@ import numpy as np
 
 from .._ballots import Ballots
 from .._ballots.operations import holds_labels, score_facts
-from .._utils.labels import listing
+from .._utils.labels import short_listing
 from .._utils.types import Array
 
 ON_THE_TIE_BREAK = " on the tie-break"
 
 
-def standings(values: Array, classes: Array, among: Array | None = None) -> str:
+def format_standings(values: Array, classes: Array, among: Array | None = None) -> str:
     """Format classes (those in the mask `among`) with their values, highest first."""
     order = np.argsort(-values.astype(float), kind="stable")
     if among is not None:
         order = order[among[order]]
-    return listing([f"{classes[column]} {values[column]:.6g}" for column in order])
+    return short_listing(
+        [f"{classes[column]} {values[column]:.6g}" for column in order]
+    )
 
 
 def learnt_weights(weights: Array, members: Array) -> str:
     """List the members that a combiner gave weight, heaviest first."""
     weights = weights.round(3)
-    return f"Learnt weights: {standings(weights, members, weights > 0)}"
+    return f"Learnt weights: {format_standings(weights, members, weights > 0)}"
 
 
 def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
     """Yield a line per model type of a forest, with its weight and probabilities."""
     for i in np.argsort(-weights, kind="stable"):
         if weights[i]:
-            answer = standings(kinds.scores[i, 0].round(3), kinds.classes)
+            answer = format_standings(kinds.scores[i, 0].round(3), kinds.classes)
         else:
             answer = "not heard"  # an ensemble does not ask a kind without weight
         yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {answer}"
@@ -48,7 +50,7 @@ def duel(ballots: Ballots, winner: int, loser: int) -> str:
     return f"{first} {verb} {second}, {votes_for:.6g} to {votes_against:.6g}"
 
 
-def choices_by_member(ballots: Ballots) -> str:
+def format_first_choices(ballots: Ballots) -> str:
     """List each present member's first choice on one sample, and any score for it."""
     present = ballots.take_members(ballots.weights[:, 0] > 0)
     has_scores = not (holds_labels(ballots) or score_facts(ballots).are_rankings)
@@ -58,4 +60,4 @@ def choices_by_member(ballots: Ballots) -> str:
         labels = " or ".join(map(str, ballots.classes[chosen[:3]].tolist()))
         score = present.scores[i, 0, chosen[0]]
         phrases.append(f"{name} {labels}" + (f" ({score:.3g})" if has_scores else ""))
-    return listing(phrases)
+    return short_listing(phrases)

@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
-from .._ballots.operations import join_folds, on_all_rows, with_samples
-from .._ballots.parts import index_of, real_ids
+from .._ballots.operations import (
+    join_folds,
+    spread_over_all_rows,
+    with_features_and_ids,
+)
+from .._ballots.parts import index_of, non_default_ids
 from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.labels import check_target
-from .._utils.parallel import check_n_jobs, run_each
+from .._utils.parallel import check_n_jobs, parallel_map
 from .._utils.types import Array, Data, Estimator
 from ..combiners._training.folds import (
     Fold,
@@ -90,13 +94,13 @@ def cross_val_ballots(
     check_consistent_length(X, y)
     groups, params = share_groups(estimator, groups, params)
     check_unseen(ensemble)
-    ids = real_ids(index_of(X))
+    ids = non_default_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
         bag, fit_arguments = bag_and_input(estimator, X, y, params)
         ballots = _out_of_bag_ballots(bag, *fit_arguments)
-        return with_samples(ballots, ballots.features, ids)
+        return with_features_and_ids(ballots, ballots.features, ids)
 
     if groups is None:
         refuse_oversampled(X, y)
@@ -108,7 +112,7 @@ def cross_val_ballots(
     if is_weighted and not has_multirow_group(groups):
         folds = without_copies_of_test_rows(folds, count_table_row_ids(X, y))
     test_rows = [test for _, test in folds]
-    fold_ballots = run_each(
+    fold_ballots = parallel_map(
         partial(_fold_ballots, estimator, X, y, params), folds, n_jobs
     )
     # A pipeline makes other features in each fold.
@@ -116,7 +120,7 @@ def cross_val_ballots(
         ensemble is estimator and not get_tags(estimator).input_tags.pairwise
     )
     features = numeric_or_none(X) if has_fixed_features else None
-    return with_samples(
+    return with_features_and_ids(
         join_folds(list(fold_ballots), test_rows, len(y)), features, ids
     )
 
@@ -134,4 +138,6 @@ def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
     """Fit the bag once, and return its out-of-bag ballots on all rows of X."""
     context, _, rows, *_ = fit_out_of_bag(bag, X, y, params)
     features = None if context.ballots.features is None else numeric_or_none(X)
-    return with_samples(on_all_rows(context.ballots, rows, len(y)), features, None)
+    return with_features_and_ids(
+        spread_over_all_rows(context.ballots, rows, len(y)), features, None
+    )

@@ -9,10 +9,15 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.kernels import count_true
-from .._ballots.operations import choices_of, holds_labels, in_chunks, with_score_facts
+from .._ballots.operations import (
+    holds_labels,
+    in_chunks,
+    top_class_indices,
+    with_score_facts,
+)
 from .._utils.checks import warn
 from .._utils.types import Array
-from ..combiners._base import Combiner, is_ready
+from ..combiners._base import Combiner, is_ready_to_count
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
 from ..combiners._training.scoring import OutcomeScorer
@@ -55,7 +60,7 @@ class FoldFigures:
         ready = {
             name: combiner
             for name, combiner in combiners.items()
-            if name not in known_outcomes and is_ready(combiner)
+            if name not in known_outcomes and is_ready_to_count(combiner)
         }
         known_outcomes |= trial.context.count(ready)
         outcomes = {
@@ -65,7 +70,7 @@ class FoldFigures:
             for name, combiner in combiners.items()
         }
         solo_scores = member_scores(ballots, scorer)
-        choices = choices_of(ballots)
+        choices = top_class_indices(ballots)
         n_votes = np.count_nonzero(choices >= 0, axis=1)
         blocks = None
         if in_blocks:

@@ -11,18 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
-from .._ballots.kernels import shares
-from .._ballots.operations import choices_of, mean_weights
-from .._utils.checks import check_option, require
+from .._ballots.kernels import normalise_rows
+from .._ballots.operations import mean_weights, top_class_indices
+from .._utils.checks import check_option, import_extra
 from .._utils.labels import check_target
 from .._utils.stored import Stored
 from .._utils.types import Array, Data
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
-from ..combiners._trained.base import on_entry, read_for
+from ..combiners._trained.base import align_to_training, read_as_in_training
 from ..combiners._training.kinds import kind_names, pooled_by_kind
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
-from ..combiners._wrappers.pruned import for_members
+from ..combiners._wrappers.pruned import restrict_to_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
 from ..ensemble._pipelines import as_last_step_sees
 from ._diversity import MEASURES, kendall_w, pairwise
@@ -118,7 +118,7 @@ class MemberReport(Stored):
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each member, indexed by name."""
-        pandas = require("pandas", "pandas")
+        pandas = import_extra("pandas", "pandas")
         index = pandas.Index(self.members.tolist(), name="member")
         kind = {} if self.kind is None else {"kind": self.kind}
         return pandas.DataFrame(kind | self._columns(), index=index)
@@ -250,7 +250,7 @@ def member_report(
 def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
     """Return the member report for saved outputs; `y` may be None."""
     if y is None:
-        ballots = on_entry(rule, read_for(rule, outputs, {}))
+        ballots = align_to_training(rule, read_as_in_training(rule, outputs, {}))
         scorer = None
     else:
         trial = Trial.of(outputs, None, y, scoring, [rule])
@@ -297,8 +297,12 @@ def _report_on(
     A voter is a member or a pooled kind of member. `positions[i]` gives the indices of
     voter i's members in `context.ballots`.
     """
-    choices = choices_of(solo_ballots)
-    common_fields = solo_ballots.members, shares(weights), kendall_w(solo_ballots)
+    choices = top_class_indices(solo_ballots)
+    common_fields = (
+        solo_ballots.members,
+        normalise_rows(weights),
+        kendall_w(solo_ballots),
+    )
     if scorer is None:
         return MemberReport(*common_fields, choices)
     is_right = (choices == scorer.truth) & (choices >= 0)
@@ -352,7 +356,7 @@ def _change_without(
     if not len(rows):
         return np.nan
     try:
-        rule = for_members(rule, ballots.members, others)
+        rule = restrict_to_members(rule, ballots.members, others)
     except ValueError:
         return np.nan
     pruned_context = replace(context, ballots=ballots.take_members(others))

@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from .._utils.data import take_block, take_params
+from .._utils.data import take_params, take_rows_for_model
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import named_combiners
@@ -77,7 +77,9 @@ def prepare_fold(
 ) -> PreparedFold:
     """Slice the data, and fit the steps that come before the ensemble."""
     pairwise = get_tags(model).input_tags.pairwise
-    X_train, X_test = (take_block(X, rows, fold.train, pairwise) for rows in fold)
+    X_train, X_test = (
+        take_rows_for_model(X, rows, fold.train, pairwise) for rows in fold
+    )
     params = take_params(params, fold.train, len(y))
     steps, arguments = fit_up_to_last_step(model, X_train, y[fold.train], params)
     seen = as_last_step_sees(steps, X_test)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.checks import require
+from .._utils.checks import import_extra
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 
@@ -58,13 +58,13 @@ class Display(Stored):
         display
             With the figure and its artists.
         """
-        require("matplotlib", "plot")
+        import_extra("matplotlib", "plot")
         return cls(cls._compute(estimator, X, y, **options)).plot(ax)  # type: ignore
 
 
 def _axes(ax: Any, size: tuple[float, float]) -> Any:
     """Return `ax`, or the axes of a new figure of this size if `ax` is None."""
-    pyplot = require("matplotlib.pyplot", "plot")
+    pyplot = import_extra("matplotlib.pyplot", "plot")
     return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
@@ -73,9 +73,9 @@ def _literal(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
-def _legend(ax: Any, lines: list[Any], **style: Any) -> None:
+def _legend(ax: Any, lines: list[Any], **output_format: Any) -> None:
     # Texts are set afterwards, as a legend may skip labels that start with "_".
-    legend = ax.legend(lines, [""] * len(lines), **style)
+    legend = ax.legend(lines, [""] * len(lines), **output_format)
     for text, line in zip(legend.get_texts(), lines, strict=True):
         text.set_text(line.get_label())
 
@@ -180,10 +180,10 @@ def draw_scores(
     return ax, errorbars, baseline
 
 
-def _name_ticks(set_ticks: Any, names: Array, **style: Any) -> None:
+def _name_ticks(set_ticks: Any, names: Array, **output_format: Any) -> None:
     """Label every member, or evenly spaced ones if there are too many to read."""
     shown = range(0, len(names), ceil(len(names) / _MOST_LABELS))
-    set_ticks(shown, [_literal(names[i]) for i in shown], **style)
+    set_ticks(shown, [_literal(names[i]) for i in shown], **output_format)
 
 
 def draw_bars(ax: Any, names: Array, values: Array, title: str) -> Any:

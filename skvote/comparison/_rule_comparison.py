@@ -11,21 +11,25 @@ from scipy.stats import binom, norm
 from sklearn import get_config
 from sklearn.utils import check_consistent_length
 
-from .._utils.checks import require
+from .._utils.checks import import_extra
 from .._utils.data import as_sliceable
 from .._utils.labels import check_target
-from .._utils.parallel import check_n_jobs, run_with_bar
+from .._utils.parallel import check_n_jobs, parallel_map_with_progress
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
-from ..combiners._base import Combiner, is_ready
+from ..combiners._base import Combiner, is_ready_to_count
 from ..combiners._training.folds import group_codes, make_folds
 from ..combiners._training.labelled import read_labelled
 from ..combiners._training.repeats import (
     refuse_oversampled,
-    refuse_repeats_under_a_promise,
+    refuse_repeats_under_guarantee,
 )
 from ..combiners._training.scoring import resolve_scorer, scoring_name
-from ..combiners._training.statistics import holm, paired_p_value, standard_error
+from ..combiners._training.statistics import (
+    holm_adjusted,
+    paired_p_value,
+    standard_error,
+)
 from ._fold_figures import RATES, FoldFigures
 from ._models import (
     PAPERS_RULES,
@@ -124,7 +128,7 @@ class CombinerComparison(Stored):
         differences = {
             pair: np.subtract(*(paired_scores[name] for name in pair)) for pair in pairs
         }
-        adjusted_p_values = holm(
+        adjusted_p_values = holm_adjusted(
             {
                 pair: paired_p_value(difference, overlap)
                 for pair, difference in differences.items()
@@ -159,7 +163,7 @@ class CombinerComparison(Stored):
         pandas.DataFrame
             "error", "reject" and "tie" are shares of the samples.
         """
-        pandas = require("pandas", "pandas")
+        pandas = import_extra("pandas", "pandas")
         frame = pandas.DataFrame(self._rows(), columns=self._header("score"))
         return frame.set_index("combiner")
 
@@ -407,10 +411,10 @@ def _check_promises(
 ) -> None:
     """Raise on duplicate rows if an untrained rule needs unseen rows."""
     needs_unseen_rows = any(
-        rule.needs_new_rows and not is_ready(rule) for rule in rules.values()
+        rule.needs_new_rows and not is_ready_to_count(rule) for rule in rules.values()
     )
     if needs_unseen_rows and groups is None and X is not None:
-        refuse_repeats_under_a_promise(X, y)
+        refuse_repeats_under_guarantee(X, y)
 
 
 def _compare_saved(
@@ -432,7 +436,9 @@ def _by_folds(
     study: Study | SavedStudy, folds: list[Any], n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
     """Score each fold in parallel, and return the comparison of the results."""
-    by_fold = list(run_with_bar(study.fold, folds, n_jobs, "Folds", verbose))
+    by_fold = list(
+        parallel_map_with_progress(study.fold, folds, n_jobs, "Folds", verbose)
+    )
     # Nadeau and Bengio's correction uses the ratio of test to training rows.
     overlap = float(np.mean([len(test) / len(train) for train, test in folds]))
     return CombinerComparison(by_fold, study.scoring, f"{len(folds)} folds", overlap)

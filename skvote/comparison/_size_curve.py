@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from .._ballots.operations import rank_in_advance
 from .._utils.checks import check_integer, draw_seed, is_integer
-from .._utils.limits import check_steps
-from .._utils.parallel import check_n_jobs, run_with_bar
+from .._utils.limits import check_n_tasks
+from .._utils.parallel import check_n_jobs, parallel_map_with_progress
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
-from ..combiners._base import Combiner, check_rule, learns
+from ..combiners._base import Combiner, check_rule, is_trainable
 from ..combiners._counting import count_each
 from ..combiners._training.scoring import OutcomeScorer, scoring_name
 from ..ensemble._counting_context import CountingContext
@@ -130,7 +130,7 @@ def ensemble_size_curve(
     check_integer(n_draws, "n_draws", 1)
     check_n_jobs(n_jobs)
     for name, rule in rules.items():
-        if learns(rule):
+        if is_trainable(rule):
             raise ValueError(
                 f"combiners must be fixed rules, but {name!r} has to be trained."
             )
@@ -150,11 +150,11 @@ def ensemble_size_curve(
         )
 
     n_counts = len(rules) * sum(min(comb(len(voters), s), n_draws) for s in sizes)
-    check_steps(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
+    check_n_tasks(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
     rng = np.random.RandomState(draw_seed(random_state))
     draws = [voters[_subsets(len(voters), size, n_draws, rng)] for size in sizes]
     score = partial(_score_subsets, context, rules, trial.scorer)
-    results = list(run_with_bar(score, draws, n_jobs, "Sizes", verbose))
+    results = list(parallel_map_with_progress(score, draws, n_jobs, "Sizes", verbose))
     # Each of these has shape (n_rules, n_sizes).
     mean_scores, reject_rates = np.array([result.mean(axis=0) for result in results]).T
     score_spreads, _ = np.array([result.std(axis=0) for result in results]).T

@@ -14,15 +14,19 @@ from .._utils.data import take_params
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import (
     Combiner,
-    is_ready,
-    learns,
+    is_ready_to_count,
+    is_trainable,
     learns_without_labels,
-    with_wrapped,
+    rule_and_wrapped_rules,
 )
 from ..combiners._training.folds import Fold, make_folds
-from ..combiners._training.labelled import Labelled
+from ..combiners._training.labelled import LabelledSamples
 from ..combiners._wrappers.selection import EnsembleSelection
-from ..ensemble._bagging.out_of_bag import REMEDY, missed_rows, too_few_were_picked
+from ..ensemble._bagging.out_of_bag import (
+    REMEDY,
+    missed_rows_warning,
+    unweighted_rows_warning,
+)
 from ..ensemble._counting_context import (
     context_of,
     fit_out_of_bag,
@@ -52,7 +56,7 @@ class Study:
         learners = {
             name: combiner
             for name, combiner in self.combiners.items()
-            if learns(combiner)
+            if is_trainable(combiner)
         }
         rules: list[Any] = ["sum", *learners.values()]
         fitted = fit_under_each(prepared.ensemble, rules, *prepared.arguments)
@@ -75,7 +79,7 @@ class Study:
         trial = Trial.of_model(self.estimator, self.X, self.y, self.scoring, params)
         combiners = dict(self.combiners)
         for name, combiner in self.combiners.items():
-            if not is_ready(combiner):
+            if not is_ready_to_count(combiner):
                 trained = trained_in_fit(ensemble_in(self.estimator), combiner)
                 combiners[name] = combiner if trained is None else trained
         return FoldFigures.of(replace(trial, groups=groups), combiners, in_blocks=True)
@@ -92,21 +96,24 @@ class Study:
                 raise ValueError(f"cv='oob' cannot score {name!r}: use folds instead.")
         context, evidence, rows, draws, weight = fit_out_of_bag(bag, *arguments)
         classes = context.ballots.classes
-        if cause := missed_rows(draws.truth, weight, rows, classes, self.scoring):
+        if cause := missed_rows_warning(
+            draws.truth, weight, rows, classes, self.scoring
+        ):
             raise ValueError(f"{cause} The scores would mislead. {REMEDY}")
         for name, combiner in self.combiners.items():
             selects_members = any(
-                isinstance(rule, EnsembleSelection) for rule in with_wrapped(combiner)
+                isinstance(rule, EnsembleSelection)
+                for rule in rule_and_wrapped_rules(combiner)
             )
             weights = (
                 evidence.train(combiner).member_weights if selects_members else None
             )
             if weights is None:
                 continue
-            if cause := too_few_were_picked(evidence, weights):
+            if cause := unweighted_rows_warning(evidence, weights):
                 raise ValueError(f"cv='oob' cannot score {name!r}. {cause} Use folds.")
         per_row = evidence.y, evidence.sample_weight, evidence.groups
-        labelled = Labelled(evidence.ballots, *per_row)
+        labelled = LabelledSamples(evidence.ballots, *per_row)
         trial = Trial.of_labelled(labelled, self.scoring, context)
         untrained = {name: clone(original) for name, original in self.combiners.items()}
         row_source = "held-out rows" if draws.hold_out else "out-of-bag votes"
@@ -119,7 +126,7 @@ class SavedStudy:
     """The arguments of one comparison on saved outputs."""
 
     ballots: Ballots  # on all samples
-    labelled: Labelled
+    labelled: LabelledSamples
     rows: Array  # where the labelled samples are among all
     combiners: Mapping[str, Combiner]
     scoring: Any
@@ -176,7 +183,7 @@ class SavedStudy:
         """Score on all rows, and cross-validate only the combiners that need it."""
         combiners = {
             name: combiner
-            if is_ready(combiner)
+            if is_ready_to_count(combiner)
             else self._self_taught.get(name, combiner)
             for name, combiner in self.combiners.items()
         }

@@ -3,7 +3,7 @@
 import textwrap
 from html import escape
 
-from .._utils.labels import printable
+from .._utils.labels import escape_unprintable
 
 
 def text_table(cells: list[list[str]], captions: list[str]) -> str:
@@ -11,7 +11,7 @@ def text_table(cells: list[list[str]], captions: list[str]) -> str:
 
     The first and last columns are left-aligned, and the others right-aligned.
     """
-    cells = [list(map(printable, row)) for row in cells]
+    cells = [list(map(escape_unprintable, row)) for row in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
         "  ".join(
@@ -20,7 +20,8 @@ def text_table(cells: list[list[str]], captions: list[str]) -> str:
         for name, *numbers, last in cells
     ]
     wrapped = [
-        textwrap.fill(printable(text), 79, break_on_hyphens=False) for text in captions
+        textwrap.fill(escape_unprintable(text), 79, break_on_hyphens=False)
+        for text in captions
     ]
     return "\n\n".join(["\n".join(lines), *wrapped])
 

@@ -12,8 +12,12 @@ from .._utils.labels import check_target
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner, seeded_combiner
 from ..combiners._counting import count_ballots
-from ..combiners._trained.base import on_entry, read_for
-from ..combiners._training.labelled import Labelled, read_for_labels, read_labelled
+from ..combiners._trained.base import align_to_training, read_as_in_training
+from ..combiners._training.labelled import (
+    LabelledSamples,
+    read_labelled,
+    read_with_classes_of_y,
+)
 from ..combiners._training.scoring import OutcomeScorer
 from ..ensemble._counting_context import CountingContext, context_of
 from ..ensemble._pipelines import as_last_step_sees
@@ -42,7 +46,10 @@ class Trial:
 
     @classmethod
     def of_labelled(
-        cls, labelled: Labelled, scoring: Any, context: CountingContext | None = None
+        cls,
+        labelled: LabelledSamples,
+        scoring: Any,
+        context: CountingContext | None = None,
     ) -> Self:
         """Build a Trial from labelled ballots.
 
@@ -67,14 +74,14 @@ class Trial:
         y = labels_for_outputs(X, y)
         ballots = read_saved(subject, y, rules)
         for rule in rules:  # a trained one may know more classes than a table has
-            ballots = on_entry(rule, ballots)
+            ballots = align_to_training(rule, ballots)
         return cls.of_labelled(read_labelled(ballots, y)[0], scoring)
 
     def cross_validate(self, combiner: Combiner) -> Outcome:
         """Return the combiner's cross-validated outcome for every row."""
         ballots, ties = self.context.ballots, self.context.ties
         weight = self.scorer.params.get("sample_weight")
-        labelled = Labelled(ballots, self.scorer.y, weight, self.groups)
+        labelled = LabelledSamples(ballots, self.scorer.y, weight, self.groups)
         evidence = labelled.teachable()
         combiner = seeded_combiner(combiner, ties.seed)
         cv_outcome = evidence.cross_validate(combiner, ties)
@@ -106,5 +113,5 @@ def read_saved(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballots:
     if y is None:
         raise ValueError("Scoring saved outputs needs the true labels: pass y=.")
     if len(rules) == 1 and hasattr(rules[0], "classes_"):
-        return read_for(rules[0], outputs, {})
-    return read_for_labels(outputs, y, {})
+        return read_as_in_training(rules[0], outputs, {})
+    return read_with_classes_of_y(outputs, y, {})

@@ -17,8 +17,8 @@ from sklearn.utils import Tags, get_tags
 from .._ballots import Ballots, TieBreak
 from .._ballots.classifier import check_response_method
 from .._ballots.outcome import winning_labels
-from .._ballots.parts import index_of, real_ids
-from .._ballots.read import by_label
+from .._ballots.parts import index_of, non_default_ids
+from .._ballots.read import align_by_label
 from .._election.election import Election
 from .._members.batches import Batches
 from .._members.inspection import check_members_are_known, mean_importances
@@ -31,34 +31,34 @@ from .._utils.checks import (
     draw_seed,
     explaining_failed_clones,
     is_integer,
-    positions,
+    positions_of_members,
 )
-from .._utils.data import as_sliceable, copy_X_for_member, fixed_sample
+from .._utils.data import as_sliceable, copy_X_for_member, reproducible_subsample
 from .._utils.labels import check_target
-from .._utils.limits import check_size
+from .._utils.limits import check_memory_limit
 from .._utils.parallel import check_n_jobs
-from .._utils.resolve import unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
+from .._utils.unwrapping import unfrozen
 from ..combiners._base import (
     Combiner,
     check_rule,
     is_built_in,
-    learns,
+    is_trainable,
     needs_training,
-    snapshot,
+    snapshot_combiner,
 )
 from ..combiners._names import get_combiner
-from ..combiners._trained.base import known_positions
+from ..combiners._trained.base import positions_in_training
 from ..combiners._training.evidence import Evidence, affordable_rows
 from ..combiners._training.folds import group_codes, has_multirow_group
 from ..combiners._training.repeats import (
     count_table_row_ids,
     refuse_oversampled,
-    refuse_repeats_under_a_promise,
+    refuse_repeats_under_guarantee,
 )
-from ..combiners._wrappers.pruned import for_members
+from ..combiners._wrappers.pruned import restrict_to_members
 from ._fitting.data import FitInput
 from ._fitting.fitter import Fitter
 from ._input_checks import ChecksX, refuse_ids_as_labels, text_column_behind
@@ -217,7 +217,7 @@ class BaseVotingClassifier(
         Ballots
             With the ensemble's classes and weights.
         """
-        return self._batches(X).ballots(ids=real_ids(index_of(X)))
+        return self._batches(X).ballots(ids=non_default_ids(index_of(X)))
 
     def elect(self, X: Data) -> Election:
         """Return winners, support, ties and rejections, and a way to explain them.
@@ -236,7 +236,7 @@ class BaseVotingClassifier(
         rule, tie_break = self._rule(), self._ties()
         batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
         outcome = batches.count(rule, tie_break)
-        ids = real_ids(index_of(X))
+        ids = non_default_ids(index_of(X))
         get_ballots = partial(batches.ballots, ids=ids)
         return Election(
             outcome, self.classes_, self.reject_label, rule, tie_break, get_ballots, ids
@@ -263,7 +263,11 @@ class BaseVotingClassifier(
         rule = self.combiner_
         names = record.members.names.tolist()
         weights = self._weights_under(rule)
-        kept = np.flatnonzero(weights) if members is None else positions(members, names)
+        kept = (
+            np.flatnonzero(weights)
+            if members is None
+            else positions_of_members(members, names)
+        )
         if not weights[kept].any():
             raise ValueError("members must list at least one member that has weight.")
         drops_voter = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
@@ -291,7 +295,7 @@ class BaseVotingClassifier(
         if not (self.weights is None or is_oob(self.weights)):
             pruned.weights = record.members.weights.copy()
         if isinstance(self.combiner, FrozenEstimator):
-            pruned_rule = for_members(rule, np.array(names, object), kept)
+            pruned_rule = restrict_to_members(rule, np.array(names, object), kept)
             pruned.combiner = FrozenEstimator(pruned_rule)
         else:
             pruned.combiner = clone(self.combiner, safe=False)
@@ -337,8 +341,12 @@ class BaseVotingClassifier(
         combiner = get_combiner(self.combiner)
         if isinstance(self.combiner, FrozenEstimator):
             return self.combiner.estimator
-        if not learns(combiner):
-            return combiner if isinstance(self.combiner, str) else snapshot(combiner)
+        if not is_trainable(combiner):
+            return (
+                combiner
+                if isinstance(self.combiner, str)
+                else snapshot_combiner(combiner)
+            )
         response_method = self.response_method
         trained = self._record_.trained_for(combiner, response_method, self.weights_)
         if trained is None:
@@ -424,7 +432,7 @@ class BaseVotingClassifier(
         """Return the validated `weights` parameter, or ones if it is None or "oob"."""
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
-        weights = by_label(self.weights, list(range(n_members)), "weights")
+        weights = align_by_label(self.weights, list(range(n_members)), "weights")
         return check_weights(weights, "weights", (n_members,))
 
     def _check_parameters(self) -> None:
@@ -478,7 +486,7 @@ class BaseVotingClassifier(
             truth=y_encoded,
             sample_weight=sample_weight,
             groups=groups,
-            units=groups,
+            holdout_groups=groups,
             params=dict(sorted(params.items())),
             pairwise=self._pairwise_,
             seed=seed,
@@ -497,10 +505,10 @@ class BaseVotingClassifier(
             refuse_oversampled(X, data.y)
             # A guaranteed error rate holds only for independent rows.
             if (combiner := self._combiner_to_train()) and combiner.needs_new_rows:
-                refuse_repeats_under_a_promise(X, data.truth)
+                refuse_repeats_under_guarantee(X, data.truth)
         if data.sample_weight is None or has_multirow_group(data.groups):
             return data
-        return replace(data, units=count_table_row_ids(X, data.truth))
+        return replace(data, holdout_groups=count_table_row_ids(X, data.truth))
 
     def _holds_rows_out(self) -> bool:
         """Return True if `fit` needs held-out rows, for training or for scoring."""
@@ -554,10 +562,10 @@ class BaseVotingClassifier(
         """
         if get_combiner(self.combiner).learns_from_a_sample:
             max_rows = affordable_rows(source.bytes_per_sample)
-            return rows[fixed_sample(len(rows), max_rows)]
+            return rows[reproducible_subsample(len(rows), max_rows)]
         task = f"Learning from all members' ballots on {len(rows):,} rows"
         advice = "Use 'blend', 'auto' or 'selection', which learn from a sample"
-        check_size(len(rows) * source.bytes_per_sample, task, advice)
+        check_memory_limit(len(rows) * source.bytes_per_sample, task, advice)
         return rows
 
     def _weigh(
@@ -648,7 +656,7 @@ class BaseVotingClassifier(
         given, learnt = self.weights_, rule.member_weights
         if learnt is None or len(learnt) != len(given):
             return given
-        learnt = learnt[known_positions(rule, self._record_.members.names)]
+        learnt = learnt[positions_in_training(rule, self._record_.members.names)]
         # Fall back to the given weights if no member is nonzero in both.
         return learnt * (given > 0) if learnt @ given else given
 

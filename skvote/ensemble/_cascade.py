@@ -13,14 +13,14 @@ from .._ballots.outcome import winning_labels
 from .._election.stages import Stages
 from .._members.batches import Batches
 from .._utils.checks import check_option, check_range, draw_seed, warn
-from .._utils.data import n_rows, take_block, take_params, take_rows
+from .._utils.data import n_rows, take_params, take_rows, take_rows_for_model
 from .._utils.labels import check_target
-from .._utils.resolve import deciding_parts, unfrozen
 from .._utils.settings import seeded_copy, unfitted_copy
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
-from ..combiners._training.folds import group_codes, set_aside
-from ..combiners._training.repeats import refuse_repeats_under_a_promise
+from .._utils.unwrapping import predicting_estimators, unfrozen
+from ..combiners._training.folds import calibration_mask, group_codes
+from ..combiners._training.repeats import refuse_repeats_under_guarantee
 from ..combiners._training.risk import rows_for_risk
 from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
@@ -135,7 +135,7 @@ class CascadeClassifier(
         new_self._columns_ = None
         if groups is None:
             # The bound on `risk` holds only for independent rows.
-            refuse_repeats_under_a_promise(X, y)
+            refuse_repeats_under_guarantee(X, y)
         if isinstance(self.estimator, FrozenEstimator):
             ensemble = self.estimator.estimator
             is_calibration_row = np.ones(len(y), dtype=bool)
@@ -249,7 +249,7 @@ class CascadeClassifier(
         """
         seed = draw_seed(self.random_state)
         _, y_encoded = np.unique(y, return_inverse=True)
-        is_held_out = set_aside(y_encoded, groups, self.calibration_size, seed)
+        is_held_out = calibration_mask(y_encoded, groups, self.calibration_size, seed)
         train_rows = np.flatnonzero(~is_held_out)
         ensemble = clone(self.estimator)
         if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
@@ -262,7 +262,7 @@ class CascadeClassifier(
             self._columns_ = train_rows
             params = narrow_validation_sets(params, train_rows)
         ensemble.fit(
-            take_block(X, train_rows, train_rows, self._pairwise_),
+            take_rows_for_model(X, train_rows, train_rows, self._pairwise_),
             y[train_rows],
             **params,
         )
@@ -289,7 +289,8 @@ class CascadeClassifier(
             leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
             # The type of the innermost model, inside any pipeline or wrapper.
             model_types = {
-                type([*deciding_parts(member)][-1]) for member in ensemble.estimators_
+                type([*predicting_estimators(member)][-1])
+                for member in ensemble.estimators_
             }
             has_one_model_type = len(model_types) == 1
             stages = stages.calibrated(

@@ -18,7 +18,7 @@ from ._bagging.draws import Draws
 from ._bagging.estimator import VotingEnsembleClassifier
 from ._base import BaseVotingClassifier
 from ._fitting.fitter import Fitter
-from ._fitting.store import Work
+from ._fitting.store import JobResults
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def fit_under_each(
 
     The clones share the results of fitting jobs, so no job runs twice.
     """
-    finished_work = Work()
+    finished_work = JobResults()
     shared_data = None
     for combiner in combiners:
         model = clone(ensemble).set_params(

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._ballots.read import cells_of
+from .._ballots.read import cells_by_column
 from .._members.sources.forest import TREES
 from .._utils.checks import is_integer
 from .._utils.data import (
@@ -20,7 +20,7 @@ from .._utils.data import (
     n_rows,
     take_rows,
 )
-from .._utils.limits import check_size
+from .._utils.limits import check_memory_limit
 from .._utils.types import Data, Estimator
 
 _ROWS_SEARCHED_FOR_TEXT = 100
@@ -108,7 +108,7 @@ def refuse_ids_as_labels(
         _BYTES_PER_LEAF_AND_CLASS * n_classes * max(n_classes, n_leaves * n_copies)
     )
     task = f"Fitting {n_classes:,} classes on {n_samples:,} rows"
-    check_size(n_bytes, task, "Check that y holds classes, not ids")
+    check_memory_limit(n_bytes, task, "Check that y holds classes, not ids")
 
 
 def _max_leaves(tree: Estimator, n_samples: int) -> int:
@@ -134,7 +134,7 @@ def text_column_behind(error: Exception, X: Data) -> Any:
         return None
     names = column_names(X) or range(X.shape[1])
     message = str(error)
-    columns = cells_of(take_rows(X, slice(_ROWS_SEARCHED_FOR_TEXT)))
+    columns = cells_by_column(take_rows(X, slice(_ROWS_SEARCHED_FOR_TEXT)))
     for name, cells in zip(names, columns, strict=True):
         if texts := [cell for cell in cells.tolist() if isinstance(cell, str)]:
             # scikit-learn's message quotes the cell that it could not convert to float.

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import last_step
 
 
 class FitArguments(NamedTuple):

@@ -8,8 +8,8 @@ from .._members.members import Members
 from .._utils.settings import same_settings
 from .._utils.types import Array
 from ..combiners._base import Combiner
-from ..combiners._wrappers.pruned import for_members
-from ._fitting.store import Work
+from ..combiners._wrappers.pruned import restrict_to_members
+from ._fitting.store import JobResults
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,9 @@ class FitRecord:
     trained: Combiner | None = None
     untrained: Combiner | None = None  # `trained` as it was before training
     recipe: Any = None  # a bag's `Recipe`, to redraw its members or add more
-    work: Work = field(default_factory=Work)  # job results that a warm start may reuse
+    work: JobResults = field(
+        default_factory=JobResults
+    )  # job results that a warm start may reuse
     ballots: Ballots | None = None  # a warm-start committee's `oof_ballots_`
 
     def trained_for(
@@ -41,7 +43,7 @@ class FitRecord:
         """Return a new record with only the members at the positions `kept`."""
         trained, members = self.trained, self.members.take(kept)
         if trained is not None:
-            trained = for_members(trained, self.members.names, kept)
+            trained = restrict_to_members(trained, self.members.names, kept)
         return replace(
             self,
             members=members,

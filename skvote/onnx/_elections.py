@@ -7,7 +7,11 @@ import numpy as np
 from ..combiners._trained.blend import LINEAR_TERM_SCALE
 from ..combiners._training.calibration import SUPPORT_FLOOR
 from ..combiners._wrappers.best_of import BestOf
-from ..combiners._wrappers.decide import LEAST_SUPPORT, Decide, adjustments
+from ..combiners._wrappers.decide import (
+    LEAST_SUPPORT,
+    Decide,
+    calibration_and_prior_factors,
+)
 from ..combiners._wrappers.pruned import WithAbsentMembers
 from ._graph import Graph
 from ._rules import level_ties, tally
@@ -40,7 +44,7 @@ def elect(rule: Any, votes: Votes) -> Result:
 def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
     """Adjust the inner combiner's support, and pick the highest expected gain."""
     support = inner.support
-    calibration, shift = adjustments(rule)
+    calibration, shift = calibration_and_prior_factors(rule)
     if calibration is not None:
         terms = [graph.op("Log", graph.op("Add", support, SUPPORT_FLOOR)), support]
         logits = graph.weighted_sum(terms, calibration.slopes * [1, LINEAR_TERM_SCALE])

@@ -7,12 +7,17 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._ballots.read import cells_of, is_gap
+from .._ballots.read import cells_by_column, is_missing
 from .._members.fold_mean import FoldMean
 from .._utils.data import column_names, copy_X_for_member, take_rows
-from .._utils.resolve import deciding_parts, last_step, steps_of, unwrap_member
-from .._utils.settings import comes_from
+from .._utils.settings import is_from_library
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import (
+    flat_steps,
+    last_step,
+    predicting_estimators,
+    unwrap_member,
+)
 from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._counting_context import members_and_rule
@@ -74,9 +79,9 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
     _refuse_sparse_xgboost(model, X, is_sparse=False)
-    text_with_gaps = KnownColumns.of(model).text_with_gaps
-    if text_with_gaps:
-        raise ValueError(_MISSING_TEXT.format(min(text_with_gaps)))
+    text_with_missing = KnownColumns.of(model).text_with_missing
+    if text_with_missing:
+        raise ValueError(_MISSING_TEXT.format(min(text_with_missing)))
     try:
         exported, labels, onnx_support = convert_and_run(model, X, options)
     except Exception as error:
@@ -108,7 +113,7 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
     """
     if isinstance(model, FoldMean):
         model = model.estimators_[0]
-    *before, last = steps_of(unwrap_member(model).model)
+    *before, last = flat_steps(unwrap_member(model).model)
     for step in before:
         X = step.transform(X)
     is_sparse = issparse(X) or (is_sparse and not before)
@@ -116,7 +121,9 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
         is_sparse |= getattr(last, "_was_sparse_", False)
         members = members_and_rule(last)[0]
         for i in np.flatnonzero(members.weights).tolist():
-            if comes_from([*deciding_parts(members.estimators[i])][-1], "xgboost"):
+            if is_from_library(
+                [*predicting_estimators(members.estimators[i])][-1], "xgboost"
+            ):
                 member_row = copy_X_for_member(
                     take_rows(X, slice(1)), members.columns[i]
                 )
@@ -133,11 +140,13 @@ def _missing_text_message(model: Estimator, X: Data) -> str:
 
     Only a forest can export such a column.
     """
-    if not column_names(X) or isinstance(steps_of(model)[0], VotingForestClassifier):
+    if not column_names(X) or isinstance(flat_steps(model)[0], VotingForestClassifier):
         return ""
-    for name, cells in zip(column_names(X), cells_of(X), strict=True):
+    for name, cells in zip(column_names(X), cells_by_column(X), strict=True):
         values = cells.tolist()
-        if any(isinstance(value, str) for value in values) and any(map(is_gap, values)):
+        if any(isinstance(value, str) for value in values) and any(
+            map(is_missing, values)
+        ):
             return _MISSING_TEXT.format(name)
     return ""
 
@@ -162,7 +171,7 @@ def _explain_mismatch(model: Estimator, X: Data, options: dict[str, Any]) -> str
 
     The ensemble, and then each member, is exported alone to locate the difference.
     """
-    *transformers, ensemble = steps_of(model)
+    *transformers, ensemble = flat_steps(model)
     for step in transformers:
         X = step.transform(X)
     if (

@@ -9,16 +9,23 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 
-from .._ballots.read import cells_of
+from .._ballots.read import cells_by_column
 from .._utils.data import column_names, take_columns
-from .._utils.resolve import steps_of
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import flat_steps
 from ..ensemble._forest.encoder import TableEncoder
 from ..ensemble._forest.estimator import VotingForestClassifier
-from ..ensemble._forest.readings import Category, Number, Seconds, Time, plain, text_of
-from ..ensemble._forest.tables import by_name
+from ..ensemble._forest.parsers import (
+    CategoryParser,
+    DurationParser,
+    NumberParser,
+    TimeParser,
+    cell_text,
+    to_builtin,
+)
+from ..ensemble._forest.tables import reorder_columns
 from ._known_columns import KnownColumns
-from ._readings import codes_by_spelling
+from ._parsers import codes_by_spelling
 
 _NO_CATEGORY = "<not a known category>"
 
@@ -68,7 +75,7 @@ def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
 
 def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
     """Return X as arrays for ONNX: one per DataFrame column, or else one named "X"."""
-    first_step = steps_of(model)[0]
+    first_step = flat_steps(model)[0]
     known = KnownColumns.of(model)
     if not column_names(X):
         matrix = X.toarray() if issparse(X) else np.asarray(X)
@@ -80,7 +87,7 @@ def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
     arrays = {}
     for i, (name, dtype) in enumerate(schema.items()):
         column = take_columns(X, np.array([i]))
-        [cells] = cells_of(column)
+        [cells] = cells_by_column(column)
         if isinstance(first_step, VotingForestClassifier):
             array = _for_the_forest(first_step.encoder_, i, cells)
         else:
@@ -100,7 +107,7 @@ def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
     if not names:
         return X
     wanted = [i for i, name in enumerate(column_names(X)) if name in names]
-    return by_name(take_columns(X, np.array(wanted, np.intp)), names)
+    return reorder_columns(take_columns(X, np.array(wanted, np.intp)), names)
 
 
 def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
@@ -108,17 +115,17 @@ def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
 
     The type comes from the fitted encoder, since a few cells may not reveal it.
     """
-    readings = [reading for reading in encoder.readings_ if reading.column == column]
-    if not readings:  # the graph does not look at it
+    parsers = [parser for parser in encoder.parsers_ if parser.column == column]
+    if not parsers:  # the graph does not look at it
         blank = np.array("", object) if encoder.has_text_[column] else 0.0
         return np.full(len(cells), blank)
-    first = readings[0]
+    first = parsers[0]
     if encoder.has_text_[column]:
-        assert isinstance(first, Category)
+        assert isinstance(first, CategoryParser)
         spellings = np.array([*first.codes, _NO_CATEGORY], object)
         return spellings[first.numbers(cells).astype(np.intp)]
-    quantity: Any = first.quantity if isinstance(first, Category) else first
-    if isinstance(quantity, Time):  # the graph itself shifts times to their zone
+    quantity: Any = first.quantity if isinstance(first, CategoryParser) else first
+    if isinstance(quantity, TimeParser):  # the graph itself shifts times to their zone
         quantity = replace(quantity, zone="UTC")
     return quantity.numbers(cells)
 
@@ -149,7 +156,7 @@ def _to_feed(
     if numbers is None:
         values = cells.ravel().tolist()
         texts = [
-            value if isinstance(value, str) else text_of(plain(value))
+            value if isinstance(value, str) else cell_text(to_builtin(value))
             for value in values
         ]
         _refuse_other_spellings(texts, name, known)
@@ -172,10 +179,10 @@ def _as_numbers(cells: Array) -> Array | None:
     """Return numbers, dates or durations as numbers; and None for anything else."""
     if cells.dtype.kind not in "OU":
         return cells
-    values = [v for v in map(plain, cells.ravel().tolist()) if v is not None]
-    for reading in (Number(0), Time(0), Seconds(0)):
-        if all(isinstance(value, reading.types) for value in values):
-            return reading.numbers(cells.ravel().astype(object)).reshape(cells.shape)
+    values = [v for v in map(to_builtin, cells.ravel().tolist()) if v is not None]
+    for parser in (NumberParser(0), TimeParser(0), DurationParser(0)):
+        if all(isinstance(value, parser.types) for value in values):
+            return parser.numbers(cells.ravel().astype(object)).reshape(cells.shape)
     return None
 
 
@@ -189,7 +196,7 @@ def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) ->
             continue
         codes = codes_by_spelling(category)
         for text in set(texts) - codes.keys():
-            if category.read(plain(text)) != category.unknown:
+            if category.read(to_builtin(text)) != category.unknown:
                 raise ValueError(
                     f"A forest in the model takes {text!r} in {name!r} for a known "
                     "category, and its export would not. Spell it as in fit."

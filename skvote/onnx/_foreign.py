@@ -9,10 +9,10 @@ from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
 
-from .._utils.checks import require
-from .._utils.resolve import deciding_parts, parts_of
-from .._utils.settings import comes_from
+from .._utils.checks import import_extra
+from .._utils.settings import is_from_library
 from .._utils.types import Estimator
+from .._utils.unwrapping import nested_estimators, predicting_estimators
 from ._graph import Graph
 from ._inputs import Inputs
 
@@ -29,15 +29,17 @@ def converted(
     """
     from skl2onnx import convert_sklearn
 
-    parts = list(deciding_parts(model))
+    parts = list(predicting_estimators(model))
     for part in parts:
         _register_if_booster(part)
-    if comes_from(parts[-1], "lightgbm") and isinstance(model, CalibratedClassifierCV):
+    if is_from_library(parts[-1], "lightgbm") and isinstance(
+        model, CalibratedClassifierCV
+    ):
         raise ValueError(
             "CalibratedClassifierCV around an LGBMClassifier cannot be exported. Use "
             "the booster alone, and let combiner='blend' calibrate it."
         )
-    if comes_from(model, "xgboost"):
+    if is_from_library(model, "xgboost"):
         # XGBoost's converter supports only unnamed numeric columns, so edit a copy.
         model = deepcopy(model)
         booster = model.get_booster()
@@ -80,7 +82,7 @@ def naming_converter(model: Estimator) -> Iterator[None]:
     try:
         yield
     except (NameError, LookupError, TypeError, AttributeError) as error:
-        parts = [type(part).__name__ for part in parts_of(model)]
+        parts = [type(part).__name__ for part in nested_estimators(model)]
         raise ValueError(
             f"skl2onnx has no working converter for this {' with '.join(parts[:6])} "
             f"({error!r}). Take out the wrapper or step that it fails on."
@@ -94,13 +96,13 @@ def _register_if_booster(model: Estimator) -> None:
         calculate_linear_classifier_output_shapes,
     )
 
-    library = next((name for name in _BOOSTERS if comes_from(model, name)), None)
+    library = next((name for name in _BOOSTERS if is_from_library(model, name)), None)
     if library is None:
         return
     try:
         get_model_alias(type(model))  # the user may have registered another converter
     except RuntimeError:
-        require("onnxmltools", "onnx")
+        import_extra("onnxmltools", "onnx")
         package = f"onnxmltools.convert.{library}.operator_converters"
         converters = import_module(f"{package}.{_BOOSTERS[library]}")
         update_registered_converter(

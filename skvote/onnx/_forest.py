@@ -5,16 +5,16 @@ import numpy as np
 from ..ensemble._forest.encoder import (
     CODE,
     CYCLE,
-    FAR,
-    GAP,
+    IS_CATEGORY,
+    IS_MISSING,
     LARGEST,
-    MARK,
+    OUTLIER_LIMIT,
     TableEncoder,
 )
-from ..ensemble._forest.readings import Category, Number
+from ..ensemble._forest.parsers import CategoryParser, NumberParser
 from ._graph import Graph
 from ._inputs import Input, Inputs, is_text
-from ._readings import numbers_of, unreachable_by_number
+from ._parsers import numbers_of, unreachable_by_number
 
 
 def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
@@ -27,16 +27,16 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
             f"The forest reads the words in {free_text_columns}, which ONNX cannot "
             "do. Before fit, drop those columns, or give them a categorical dtype."
         )
-    readings, forms, arguments, centres, scales = encoder.features_
-    numbers = graph.columns(_numbers(graph, encoder, inputs), readings)
+    parsers, forms, arguments, centres, scales = encoder.features_
+    numbers = graph.columns(_numbers(graph, encoder, inputs), parsers)
     arguments = arguments.astype(np.float64)
     cycles = np.where(forms == CYCLE, arguments, 1.0)
     n_cycles = graph.op("Floor", graph.op("Div", numbers, cycles))
     features = numbers
     by_form = {
         CYCLE: graph.op("Sub", numbers, graph.op("Mul", n_cycles, cycles)),
-        MARK: graph.op("Equal", numbers, arguments),
-        GAP: graph.is_nan(numbers),
+        IS_CATEGORY: graph.op("Equal", numbers, arguments),
+        IS_MISSING: graph.is_nan(numbers),
     }
     for form, values in by_form.items():
         has_form = forms == form
@@ -47,13 +47,15 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
     features = graph.op("Where", graph.is_nan(features), 0.0, features)
     # Compress magnitudes beyond FAR logarithmically, except for category codes.
     magnitudes = graph.op("Min", graph.op("Abs", features), LARGEST)
-    compressed = graph.op("Add", graph.op("Log", graph.op("Div", magnitudes, FAR)), 1.0)
     compressed = graph.op(
-        "Mul", graph.op("Mul", compressed, FAR), graph.op("Sign", features)
+        "Add", graph.op("Log", graph.op("Div", magnitudes, OUTLIER_LIMIT)), 1.0
+    )
+    compressed = graph.op(
+        "Mul", graph.op("Mul", compressed, OUTLIER_LIMIT), graph.op("Sign", features)
     )
     features = graph.op(
         "Where",
-        graph.op("Greater", magnitudes, np.where(forms == CODE, np.inf, FAR)),
+        graph.op("Greater", magnitudes, np.where(forms == CODE, np.inf, OUTLIER_LIMIT)),
         compressed,
         features,
     )
@@ -63,20 +65,20 @@ def encoded(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inputs:
 def _numbers(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
     """Return a matrix with one numeric column per reading (column parser)."""
     columns = list(inputs.values())
-    readings = encoder.readings_
+    parsers = encoder.parsers_
     if len(columns) != len(encoder.names_):
-        if any(map(is_text, columns)) or not all(type(r) is Number for r in readings):
+        if any(map(is_text, columns)) or not all(
+            type(r) is NumberParser for r in parsers
+        ):
             raise ValueError(
                 "A forest with categories or times needs a DataFrame to be exported."
             )
         matrix = graph.op(
             "Concat", *(graph.to_double(tensor) for tensor, _ in columns), axis=1
         )
-        return graph.columns(matrix, [reading.column for reading in readings])
+        return graph.columns(matrix, [parser.column for parser in parsers])
     _refuse_columns(encoder, columns)
-    numbers = [
-        numbers_of(graph, reading, columns[reading.column]) for reading in readings
-    ]
+    numbers = [numbers_of(graph, parser, columns[parser.column]) for parser in parsers]
     return graph.op("Concat", *numbers, axis=1)
 
 
@@ -85,15 +87,15 @@ def _refuse_columns(encoder: TableEncoder, columns: list[Input]) -> None:
     # `parsed`: columns whose text is parsed as numbers or times. `merged`: numeric
     # columns that had text categories which no number distinguishes.
     parsed, merged, seen_columns = {}, {}, set()
-    for reading in encoder.readings_:
-        name = encoder.names_[reading.column]
-        has_text = is_text(columns[reading.column])
-        if not isinstance(reading, Category):
+    for parser in encoder.parsers_:
+        name = encoder.names_[parser.column]
+        has_text = is_text(columns[parser.column])
+        if not isinstance(parser, CategoryParser):
             # One input cannot have two formats, such as day-first and month-first.
-            if has_text or reading.column in seen_columns:
-                parsed[name] = reading
-            seen_columns.add(reading.column)
-        elif not has_text and (unreachable := unreachable_by_number(reading)):
+            if has_text or parser.column in seen_columns:
+                parsed[name] = parser
+            seen_columns.add(parser.column)
+        elif not has_text and (unreachable := unreachable_by_number(parser)):
             merged[name] = unreachable[0]
     if parsed:
         raise ValueError(

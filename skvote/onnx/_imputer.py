@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._ballots.read import is_gap
+from .._ballots.read import is_missing
 from ._graph import Graph
 
 
@@ -36,8 +36,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         )
     graph = Graph(scope, container)
     X = graph.op("Concat", *operator.input_full_names, axis=1)
-    if is_gap(imputer.missing_values):
-        is_missing = graph.is_nan(X)
+    if is_missing(imputer.missing_values):
+        missing_mask = graph.is_nan(X)
     else:
-        is_missing = graph.op("Equal", X, np.float64(imputer.missing_values))
-    graph.op("Where", is_missing, fill_values, X, output=operator.outputs[0].full_name)
+        missing_mask = graph.op("Equal", X, np.float64(imputer.missing_values))
+    graph.op(
+        "Where", missing_mask, fill_values, X, output=operator.outputs[0].full_name
+    )

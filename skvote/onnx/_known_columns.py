@@ -10,7 +10,7 @@ from sklearn.preprocessing import TargetEncoder
 from .._utils.types import Estimator
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._forest.estimator import VotingForestClassifier
-from ..ensemble._forest.readings import Category, plain
+from ..ensemble._forest.parsers import CategoryParser, to_builtin
 
 
 @dataclass
@@ -18,10 +18,10 @@ class KnownColumns:
     """The names of columns, by how the model encodes them. An array is named "X"."""
 
     text: set[str] = field(default_factory=set)
-    text_with_gaps: set[str] = field(default_factory=set)  # missing is a category
+    text_with_missing: set[str] = field(default_factory=set)  # missing is a category
     integer_categories: set[str] = field(default_factory=set)
     fed_as_integers: set[str] = field(default_factory=set)
-    forests_categories: list[tuple[str, Category]] = field(default_factory=list)
+    forests_categories: list[tuple[str, CategoryParser]] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Estimator) -> Self:
@@ -37,11 +37,11 @@ class KnownColumns:
     def _add_forest(self, forest: VotingForestClassifier) -> None:
         """Record the columns that a forest treats as text categories."""
         encoder = forest.encoder_
-        for reading in encoder.readings_:
-            if isinstance(reading, Category) and encoder.has_text_[reading.column]:
-                name = encoder.names_[reading.column]
+        for parser in encoder.parsers_:
+            if isinstance(parser, CategoryParser) and encoder.has_text_[parser.column]:
+                name = encoder.names_[parser.column]
                 self.text.add(name)
-                self.forests_categories.append((name, reading))
+                self.forests_categories.append((name, parser))
 
     def _add_encoder(self, encoder: Estimator) -> None:
         """Record which of an encoder's columns have integer or text categories."""
@@ -55,8 +55,8 @@ class KnownColumns:
                 self.text.add(name)
                 # scikit-learn puts None and NaN last.
                 last = categories[-1]
-                if not isinstance(last, str) and plain(last) is None:
-                    self.text_with_gaps.add(name)
+                if not isinstance(last, str) and to_builtin(last) is None:
+                    self.text_with_missing.add(name)
 
 
 def _fitted_parts(value: Any) -> Iterator[Estimator]:

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from .._utils.data import is_frame
 from .._utils.types import Array, Estimator
-from ..ensemble._forest.readings import plain, text_of
+from ..ensemble._forest.parsers import cell_text, to_builtin
 from ._graph import Graph
 from ._inputs import Input, Inputs, is_text
 
@@ -65,7 +65,7 @@ def _codes(graph: Graph, column: Input, categories: list[Any]) -> str:
     tensor, _ = column
     keys = list[Any](categories)
     if is_text(column):
-        field, keys = "keys_strings", [text_of(plain(key)) for key in keys]
+        field, keys = "keys_strings", [cell_text(to_builtin(key)) for key in keys]
     elif all(float(key).is_integer() for key in keys):  # float32 would merge large ones
         field, keys = "keys_int64s", list(map(int, keys))
         is_integer = graph.op("Equal", graph.op("Floor", tensor), tensor)

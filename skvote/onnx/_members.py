@@ -15,9 +15,9 @@ from .._ballots.classifier import ClassifierReader, naming_member
 from .._ballots.points import confidences
 from .._members.fold_mean import FoldMean
 from .._members.kinds import ForestMember
-from .._utils.resolve import steps_of, unfrozen, unwrap_member
-from .._utils.settings import comes_from
+from .._utils.settings import is_from_library
 from .._utils.types import Array, Estimator
+from .._utils.unwrapping import flat_steps, unfrozen, unwrap_member
 from ._foreign import converted
 from ._graph import Graph
 from ._inputs import Inputs, inputs_for
@@ -62,7 +62,7 @@ def _ballot_of(
             for reader, fold_columns in pairs
         ]
         return _mean_of_folds(graph, folds, method)
-    if comes_from(model, "lightgbm") and method != "decision_function":
+    if is_from_library(model, "lightgbm") and method != "decision_function":
         X = lightgbm_features(graph, model, inputs, columns)
         return _by_method(graph, lightgbm_probabilities(graph, model, X), model, method)
     inputs = inputs_for(graph, inputs, model, columns)
@@ -94,7 +94,7 @@ def _through_transformers(
     """Convert a pipeline's transformers; return their output and the last step."""
     from skl2onnx.common.data_types import FloatTensorType
 
-    *before, last = steps_of(pipeline)
+    *before, last = flat_steps(pipeline)
     if not before:
         return inputs, last
     outputs = converted(graph, make_pipeline(*map(unfrozen, before)), inputs)

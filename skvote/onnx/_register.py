@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.checks import require
+from .._utils.checks import import_extra
 from .._utils.labels import check_same_names, same_labels
 from .._utils.types import Array
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
@@ -28,7 +28,7 @@ def register() -> None:
     }
     options["nocl"] = [False]  # skl2onnx asks for it; True would drop the labels
     options["row"] = None  # `export` passes a list with one sample row
-    register_converter = require("skl2onnx", "onnx").update_registered_converter
+    register_converter = import_extra("skl2onnx", "onnx").update_registered_converter
     for ensemble_type in (
         VotingEnsembleClassifier,
         VotingCommitteeClassifier,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.checks import require
+from .._utils.checks import import_extra
 from .._utils.data import take_rows
-from .._utils.resolve import last_step
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import last_step
 from ..ensemble._pipelines import as_last_step_sees
 from ._feed import arrays_for, respelt
 
@@ -30,7 +30,7 @@ def convert_and_run(
         if options.get("initial_types")
         else respelt(arrays)
     )
-    session = require("onnxruntime", "onnx").InferenceSession(
+    session = import_extra("onnxruntime", "onnx").InferenceSession(
         exported.SerializeToString(), providers=["CPUExecutionProvider"]
     )
     return exported, *session.run(None, feed)[:2]

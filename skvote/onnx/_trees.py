@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from .._ballots.ballots import plain_ballots
+from .._ballots.ballots import unchecked_ballots
 from .._ballots.points import Points
 from .._members.kinds.compact_tree import rounded_down, values_at
 from .._members.sources.forest import TREES
@@ -40,7 +40,7 @@ def total_of_trees(
     for tree_id, (model, columns, weight) in enumerate(trees):
         tree = model.tree_
         leaves = np.flatnonzero(tree.children_left < 0)
-        ballots = plain_ballots(values_at(tree, leaves)[None].clip(0))
+        ballots = unchecked_ballots(values_at(tree, leaves)[None].clip(0))
         leaf_points = np.asarray(points(ballots), np.float64)[0]
         lowest = leaf_points.min(axis=1, keepdims=True)
         leaf_points = weight * np.hstack([leaf_points - lowest, lowest])

@@ -11,11 +11,11 @@ from .._members.inspection import check_members_are_known
 from .._members.members import Members
 from .._members.sources.classifiers import ClassifierSource
 from .._members.sources.forest import as_plain_tree
-from .._utils.labels import columns_of
+from .._utils.labels import label_positions
 from .._utils.types import Array
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
-from ..combiners._trained.base import known_positions
+from ..combiners._trained.base import positions_in_training
 from ..combiners._trained.blend import MIXTURE_FLOOR, smoothed_log
 from ._graph import Graph
 from ._inputs import Input, Inputs, as_matrix
@@ -40,14 +40,16 @@ class Votes:
     def positions_for(self, rule: Any) -> Array:
         """Return the members' indices, in the order that `rule` was trained on."""
         check_members_are_known(rule, self.members.names, self.members.classes)
-        return known_positions(rule, self.members.names).argsort()
+        return positions_in_training(rule, self.members.names).argsort()
 
     def among_absent(self, names: Array, kept: Array) -> "Votes":
         """Return Votes over all `names`, with weight 0 for those not in `kept`."""
         source = np.zeros(len(names), dtype=int)  # any member stands in for the absent
         source[kept] = range(len(kept))
         if set(names[kept]) == set(self.members.names):  # a frozen order may differ
-            source[kept] = columns_of(names[kept], self.members.names, "The combiner")
+            source[kept] = label_positions(
+                names[kept], self.members.names, "The combiner"
+            )
         members = self.members.take(source)
         weights = members.weights * np.isin(range(len(names)), kept)
         members = replace(members, names=names, weights=weights)

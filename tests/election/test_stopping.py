@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 
 from skvote import Ballots, vote
-from skvote._election.stopping import poll
+from skvote._election.stopping import ask_in_blocks
 from skvote.combiners import Majority, ProductRule, get_combiner
 from tests.helpers import (
     FIXED,
@@ -66,7 +66,7 @@ def test_only_open_rows_are_put_to_later_members():
     def trust_the_first_if_sure(points, block):
         return points.argmax(axis=1), (points.max(axis=1) > 0.8) | (block == 1)
 
-    looks = poll(
+    looks = ask_in_blocks(
         ask, 3, [1, 3], lambda b, _: b.total(b.scores), trust_the_first_if_sure
     )
     found = [(look.settled.tolist(), look.leaders.tolist()) for look in looks]

@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from skvote import VotingForestClassifier
 from skvote._members.kinds.known_range import KnownRange
 from skvote.ensemble._forest.encoder import TableEncoder
-from skvote.ensemble._forest.parsing import parse_date, parse_number, parse_seconds
+from skvote.ensemble._forest.text_formats import parse_date, parse_number, parse_seconds
 
 RNG = np.random.RandomState(0)
 N, KNOWN = 700, 500
@@ -39,9 +39,9 @@ def accuracy(column, y, served=None):
     return forest().fit(X[:KNOWN], y[:KNOWN]).score(new[KNOWN:], y[KNOWN:])
 
 
-def readings(column):
+def parsers(column):
     encoder = TableEncoder().fit(pd.DataFrame({"column": column}))
-    return [type(reading).__name__ for reading in encoder.readings_]
+    return [type(parser).__name__.removesuffix("Parser") for parser in encoder.parsers_]
 
 
 @pytest.mark.parametrize(
@@ -160,12 +160,12 @@ def test_dates_in_text(form):
 
 def test_every_reading_that_fits_is_kept_and_no_other():
     early = DAYS[DAYS.dt.day <= 12]
-    assert readings(early.dt.strftime("%d/%m/%Y")) == ["Category", "Time", "Time"]
-    assert readings(DAYS.dt.strftime("%d/%m/%Y")) == ["Category", "Time"]
-    assert readings(["1,234", "999"] * 2) == ["Category", "Number", "Number"]
-    assert readings(["1,234", "1.5", "999"]) == ["Category", "Number"]
-    assert readings(["K-17", "M-3", "5521"]) == ["Category"]
-    assert readings(pd.Categorical(["1", "2"])) == ["Category"]
+    assert parsers(early.dt.strftime("%d/%m/%Y")) == ["Category", "Time", "Time"]
+    assert parsers(DAYS.dt.strftime("%d/%m/%Y")) == ["Category", "Time"]
+    assert parsers(["1,234", "999"] * 2) == ["Category", "Number", "Number"]
+    assert parsers(["1,234", "1.5", "999"]) == ["Category", "Number"]
+    assert parsers(["K-17", "M-3", "5521"]) == ["Category"]
+    assert parsers(pd.Categorical(["1", "2"])) == ["Category"]
 
 
 def test_one_odd_cell_among_years():
@@ -312,7 +312,7 @@ def test_hours_are_those_of_the_zone_of_the_fit():
     assert accuracy(local, is_open, served=utc) == accuracy(local, is_open)
     offset = timezone(timedelta(hours=5))
     encoder = TableEncoder().fit(pd.DataFrame({"t": utc.dt.tz_convert(offset)}))
-    assert encoder.readings_[0].read(datetime(1970, 1, 1, tzinfo=UTC)) == 5 * 3600
+    assert encoder.parsers_[0].read(datetime(1970, 1, 1, tzinfo=UTC)) == 5 * 3600
 
 
 def test_the_hour_and_the_season_are_read():

@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skvote import VotingCommitteeClassifier as Committee
 from skvote import compare_combiners, cross_val_ballots
-from skvote._utils.fingerprint import fingerprint
+from skvote.ensemble._fitting.data_hash import hash_data
 from tests.helpers import (
     Spy,
     bag,
@@ -94,7 +94,7 @@ def test_layout_is_not_in_the_key():
         (sparse, wide),
         (table, pa.concat_tables([table[:7], table[7:]])),
     ]:
-        assert fingerprint(one) == fingerprint(other) is not None
+        assert hash_data(one) == hash_data(other) is not None
 
 
 def test_a_bag_needs_a_seed_to_be_cached(tmp_path):

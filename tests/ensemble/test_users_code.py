@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skvote import compare_combiners
-from skvote._utils.fingerprint import identify, installed_version
+from skvote._utils.settings_hash import identify_settings, installed_version
 from tests.helpers import Spy, bag, both_estimators, calls_during, committee
 
 X = np.random.RandomState(0).normal(size=(200, 2))
@@ -89,10 +89,10 @@ def test_a_series_in_the_settings_gets_another_index(keeping):
     ids=lambda code: type(code).__name__,
 )
 def test_users_code_is_found_wherever_it_is(code):
-    assert identify(
+    assert identify_settings(
         FunctionTransformer(np.tanh, kw_args={"f": pd.isna})
     ).is_valid_across_calls
-    assert not identify(
+    assert not identify_settings(
         FunctionTransformer(np.tanh, kw_args={"f": code})
     ).is_valid_across_calls
 

@@ -1,31 +1,31 @@
 """Read the outputs that users have saved, and refuse any that could be misread."""
 
-from .frames import cells_of, is_gap
-from .labels import foreign_labels, spelling
-from .lists import Lists, read_lists, scaled
-from .matching import by_label, known_labels, member_weights, table_by_label
+from .frames import cells_by_column, is_missing
+from .labels import check_labels_outside_classes, normalised_text
+from .lists import CandidateLists, read_lists, scaled_scores
+from .matching import align_by_label, align_square_table, known_labels, member_weights
+from .options import ReadOptions
 from .outputs import MEMBER, read_outputs
 from .rankings import read_rankings
-from .stated import Stated
 from .table import read_labels, read_long, read_table
 
 __all__ = [
     "MEMBER",
-    "Lists",
-    "Stated",
-    "by_label",
-    "cells_of",
-    "foreign_labels",
-    "is_gap",
+    "CandidateLists",
+    "ReadOptions",
+    "align_by_label",
+    "align_square_table",
+    "cells_by_column",
+    "check_labels_outside_classes",
+    "is_missing",
     "known_labels",
     "member_weights",
+    "normalised_text",
     "read_labels",
     "read_lists",
     "read_long",
     "read_outputs",
     "read_rankings",
     "read_table",
-    "scaled",
-    "spelling",
-    "table_by_label",
+    "scaled_scores",
 ]

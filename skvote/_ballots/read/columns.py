@@ -19,8 +19,8 @@ from .labels import (
     with_markers_as_missing,
     with_one_spelling,
 )
+from .options import ReadOptions
 from .scales import whole_of
-from .stated import Stated
 
 
 class Saved(NamedTuple):
@@ -44,7 +44,7 @@ class Saved(NamedTuple):
 
 
 def pick_columns(
-    member: Any, table: Any, is_bare: bool, stated: Stated, ids: Any
+    member: Any, table: Any, is_bare: bool, options: ReadOptions, ids: Any
 ) -> Saved:
     """Select a member's score columns from its table or array, as floats.
 
@@ -67,10 +67,12 @@ def pick_columns(
             ids=ids,
         )
     picked = all_names = list(table.columns)
-    if stated.score is not None and not is_bare:
-        picked = table.names(stated.score)
-    elif stated.classes is not None and len(all_names) > 1:
-        is_class_column = class_positions(all_names, stated.classes, stated.match) >= 0
+    if options.score is not None and not is_bare:
+        picked = table.names(options.score)
+    elif options.classes is not None and len(all_names) > 1:
+        is_class_column = (
+            class_positions(all_names, options.classes, options.match) >= 0
+        )
         picked = [
             name
             for name, is_class in zip(all_names, is_class_column, strict=True)
@@ -79,7 +81,7 @@ def pick_columns(
         # A single column named after a class could hold the true labels instead.
         if len(picked) == 1:
             picked = []
-    if not picked or (stated.classes is not None and len(stated.classes) == 1):
+    if not picked or (options.classes is not None and len(options.classes) == 1):
         raise ValueError(
             f"The member {member!r} has the columns {all_names[:12]}, but needs one "
             "for each of two or more classes, or a single one that score= names. "
@@ -89,7 +91,7 @@ def pick_columns(
         name: column for name, column in table.columns.items() if name not in picked
     }
     saved = Saved(member, np.empty(0), picked, is_bare, other_columns, ids)
-    missing_markers = [str(mark) for mark in markers_of(stated.missing)]
+    missing_markers = [str(mark) for mark in markers_of(options.missing)]
     numbers = []
     for i, name in enumerate(picked):
         try:
@@ -102,20 +104,20 @@ def pick_columns(
         except NotANumber as error:
             advice = STATE_COLUMNS if len(all_names) > 1 else ""
             raise ValueError(f"{error} {STATE_TEXT} {advice}".strip()) from None
-    match_by_position = stated.score is not None and len(picked) > 1
+    match_by_position = options.score is not None and len(picked) > 1
     if match_by_position:  # unless they are named after the classes, in any order
-        classes = np.arange(len(picked)) if stated.classes is None else stated.classes
-        match_by_position = class_positions(picked, classes, stated.match).min() < 0
+        classes = np.arange(len(picked)) if options.classes is None else options.classes
+        match_by_position = class_positions(picked, classes, options.match).min() < 0
     return saved._replace(
         values=np.column_stack(numbers), headers=None if match_by_position else picked
     )
 
 
-def column_of_labels(table: Any, stated: Stated) -> Any:
+def column_of_labels(table: Any, options: ReadOptions) -> Any:
     """Return a member's only column if it contains labels, and otherwise None."""
     if isinstance(table, Table):
         names = (
-            list(table.columns) if stated.score is None else table.names(stated.score)
+            list(table.columns) if options.score is None else table.names(options.score)
         )
         if len(names) != 1:
             return None
@@ -126,28 +128,28 @@ def column_of_labels(table: Any, stated: Stated) -> Any:
         or np.ndim(table[0])
     ):
         return None
-    return table if hold_labels([table], stated.missing) else None
+    return table if hold_labels([table], options.missing) else None
 
 
-def as_scores(member: Any, labels: Any, stated: Stated, ids: Any) -> Saved:
+def as_scores(member: Any, labels: Any, options: ReadOptions, ids: Any) -> Saved:
     """Return a member's labels as one-hot scores; a row without a vote is all 0."""
     saved = Saved(
-        member, np.empty(0), stated.classes.tolist(), is_bare=False, spare={}, ids=ids
+        member, np.empty(0), options.classes.tolist(), is_bare=False, spare={}, ids=ids
     )
     votes = votes_of(
-        with_markers_as_missing(coded(labels), stated.missing), stated, saved.where
+        with_markers_as_missing(coded(labels), options.missing), options, saved.where
     )
     is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
     return saved._replace(values=is_chosen.astype(np.float64))
 
 
-def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
+def find_classes(saved: list[Saved], options: ReadOptions, expected: Any) -> Array:
     """Return the stated classes, or else infer them from the members' columns.
 
     If no member has several named columns, use the `expected` classes, or defaults.
     """
-    if stated.classes is not None:
-        return stated.classes
+    if options.classes is not None:
+        return options.classes
     with_headers = [
         output for output in saved if output.headers and len(output.headers) > 1
     ]
@@ -159,7 +161,7 @@ def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
                 f"{n_classes} classes, without names. Give their order: "
                 "Ballots(outputs, classes=[...])."
             )
-        default_classes = _default_classes(n_classes, stated.positive)
+        default_classes = _default_classes(n_classes, options.positive)
         return default_classes if expected is None else expected
     for output in with_headers:
         _check_sums(output)
@@ -169,7 +171,7 @@ def find_classes(saved: list[Saved], stated: Stated, expected: Any) -> Array:
     ]
     distinct = with_one_spelling(
         coded([name for names in headers for name in names]),
-        stated.match,
+        options.match,
         lambda i: f"The header of member {member_of_header[i]!r}",
     )
     classes = as_labels(distinct.values.tolist(), "The columns")

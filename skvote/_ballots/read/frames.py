@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.labels import exact_array
+from ..._utils.labels import lossless_array
 from ..._utils.types import Array, Data
 from ..parts import Ids
 
@@ -64,7 +64,7 @@ class Table(NamedTuple):
         return list(argument) if are_several else [argument]
 
 
-def cells_of(X: Data) -> Array:
+def cells_by_column(X: Data) -> Array:
     """Return a frame or array as a transposed array: (n_columns, n_rows).
 
     The dtype is object unless all cells are integers or all are floats.
@@ -153,7 +153,7 @@ def _coded_array(cells: Array, is_present: Array) -> Coded:
 def _coded_cells(cells: Any) -> Coded:
     """Factorize a column of Python objects. Numbers sort before text."""
     try:
-        distinct = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
         distinct.sort(key=lambda cell: (isinstance(cell, str), cell))
     except TypeError as error:
         raise ValueError(f"Each cell must hold one label or id: {error}.") from error
@@ -173,7 +173,7 @@ def or_none(values: Array, positions: Array) -> Array:
     return as_objects([*values.tolist(), None])[positions]
 
 
-def is_gap(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     """Return True for a missing value: None, NaN, pandas' NA or blank text."""
     if isinstance(cell, str):
         return not cell.strip()
@@ -188,7 +188,7 @@ def without_float_damage(column: Coded, what: str) -> Coded:
     """
     values = column.values
     if values.dtype == object and set(map(type, values)) in ({int}, {float}):
-        values = exact_array(values.tolist())
+        values = lossless_array(values.tolist())
         column = column._replace(values=values)
     if values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any():
         return column

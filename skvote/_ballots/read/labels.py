@@ -12,9 +12,9 @@ from ..._utils.checks import check_option
 from ..._utils.labels import as_labels, check_classes
 from ..._utils.types import Array
 from .frames import Coded, coded
-from .stated import Stated
+from .options import ReadOptions
 
-# Common markers of a missing value, normalised by `spelling`.
+# Common markers of a missing value, normalised by `normalised_text`.
 _NULL_LIKE = {"-1", "-99", "-999", "?", "??", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _NULL_LIKE |= {".", "na", "n/a", "n.a", "<na>", "nan", "none", "null", "missing"}
 _NULL_LIKE |= {"abstain", "rejected", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
@@ -34,7 +34,7 @@ _VARIANTS_ADVICE = (
 Where = Callable[[int], str]
 
 
-def spelling(value: Any) -> str:
+def normalised_text(value: Any) -> str:
     """Return a value as normalised text, ignoring type, case and outer spaces."""
     if isinstance(value, str):
         return normalize("NFKC", value).strip().casefold()
@@ -43,10 +43,10 @@ def spelling(value: Any) -> str:
 
 
 def spellings(values: list[Any]) -> list[str]:
-    """Return each value's `spelling`, quickly for the usual ids: plain ASCII text."""
+    """Return each value's `normalised_text`, with a fast path for ASCII strings."""
     if set(map(type, values)) == {str} and "".join(values).isascii():
         return list(map(str.lower, map(str.strip, values)))
-    return list(map(spelling, values))
+    return list(map(normalised_text, values))
 
 
 def answers_in(values: list[Any]) -> list[str]:
@@ -75,7 +75,7 @@ def _undecorated(text: str) -> str:
 
 def as_written(texts: list[Any]) -> list[Any]:
     """Parse texts as booleans or integers; return them unchanged unless all parse."""
-    normalised = [spelling(text).removesuffix(".0") for text in texts]
+    normalised = [normalised_text(text).removesuffix(".0") for text in texts]
     if set(normalised) <= {"true", "false"}:
         return [text == "true" for text in normalised]
     # "007" is a code, not a number.
@@ -98,7 +98,7 @@ def with_markers_as_missing(column: Coded, missing: Any) -> Coded:
     """Return the column without the values listed in `missing`."""
 
     def text(value: Any) -> str:  # case matters: "NA" may be missing, "Na" sodium
-        return value.strip() if isinstance(value, str) else spelling(value)
+        return value.strip() if isinstance(value, str) else normalised_text(value)
 
     if not (missing_markers := set(map(text, markers_of(missing)))):
         return column
@@ -113,7 +113,7 @@ def hold_labels(columns: list[Any], missing: Any) -> bool:
         # Check the first cells first: a fraction there saves reading the whole column.
         for cells in (column[:_N_FIRST_CELLS], column):
             values = with_markers_as_missing(coded(cells), missing).values.tolist()
-            texts |= set(map(spelling, values))
+            texts |= set(map(normalised_text, values))
             if any(map(_is_fraction, texts)):
                 return False
     words = {text for text in texts if not _LIKE_A_NUMBER.fullmatch(text)}
@@ -125,7 +125,9 @@ def _is_fraction(text: str) -> bool:
     return bool(_LIKE_A_NUMBER.fullmatch(text)) and not text.lstrip("+-").isdigit()
 
 
-def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Coded:
+def settled(
+    column: Coded, options: ReadOptions, where: Where, within: Any = 0
+) -> Coded:
     """Merge spelling variants of labels as `stated.match` says; reject ambiguous ones.
 
     Ambiguous labels are those that may mean no vote, such as "N/A", and spelling
@@ -133,10 +135,10 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
     among rows with the same group number in `within`.
     """
     errors = []
-    missing = stated.missing
+    missing = options.missing
     values = column.values.tolist()
     normalised = answers_in(values)
-    if stated.match == "loose" and (
+    if options.match == "loose" and (
         missing_markers := set(answers_in(markers_of(missing)))
     ):
         column = column.only(
@@ -162,7 +164,7 @@ def settled(column: Coded, stated: Stated, where: Where, within: Any = 0) -> Cod
         )
         column = column.only(~is_null_like)
     try:
-        column = with_one_spelling(column, stated.match, where, within, answers_in)
+        column = with_one_spelling(column, options.match, where, within, answers_in)
     except ValueError as error:
         errors.append(str(error))
     if errors:
@@ -233,7 +235,7 @@ def class_positions(values: list[Any], classes: Array, match: str | None) -> Arr
         is_verbatim = match == "exact" and isinstance(value, str)
         if match == "loose":
             [value] = answers_in([value])
-        return value if is_verbatim else spelling(as_written([value])[0])
+        return value if is_verbatim else normalised_text(as_written([value])[0])
 
     labels = classes.tolist()
     index_by_label = {label: i for i, label in enumerate(labels)}
@@ -246,19 +248,19 @@ def class_positions(values: list[Any], classes: Array, match: str | None) -> Arr
     return np.array(positions, np.intp)
 
 
-def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
+def _among_classes(column: Coded, options: ReadOptions, where: Where) -> Coded:
     """Encode labels as indices into the stated classes.
 
     Unknown labels raise, or become missing if `handle_unknown="ignore"`. If `match` is
     None, a label that matches a class only loosely always raises.
     """
-    classes = check_classes(stated.classes)
+    classes = check_classes(options.classes)
     values = column.values.tolist()
-    positions = class_positions(values, classes, stated.match)
+    positions = class_positions(values, classes, options.match)
     is_unknown = positions < 0
     rows = column.rows()
     errors = []
-    if is_unknown.any() and stated.match is None:
+    if is_unknown.any() and options.match is None:
         loose_positions = class_positions(values, classes, "loose")
         if (variants := np.flatnonzero(is_unknown & (loose_positions >= 0))).size:
             errors.append(
@@ -267,7 +269,7 @@ def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
                 f"{_VARIANTS_ADVICE}"
             )
             is_unknown[variants] = False
-    if is_unknown.any() and stated.handle_unknown != "ignore":
+    if is_unknown.any() and options.handle_unknown != "ignore":
         counts = np.bincount(column.codes[column.codes >= 0], minlength=len(values))
         unknown = sorted(np.flatnonzero(is_unknown), key=lambda i: -counts[i])
         listed = [
@@ -284,20 +286,20 @@ def _among_classes(column: Coded, stated: Stated, where: Where) -> Coded:
     return Coded(np.append(positions, -1)[column.codes], classes)
 
 
-def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
+def votes_of(column: Coded, options: ReadOptions, where: Where) -> Coded:
     """Encode a column of labels as indices into the stated or inferred classes.
 
     Apply `with_markers_as_missing` first. `where(row)` locates a cell in errors.
     """
-    if stated.handle_unknown is not None:
-        check_option(stated.handle_unknown, "handle_unknown", ("error", "ignore"))
-    if stated.classes is not None:
-        return _among_classes(column, stated, where)
-    if stated.handle_unknown == "ignore":
+    if options.handle_unknown is not None:
+        check_option(options.handle_unknown, "handle_unknown", ("error", "ignore"))
+    if options.classes is not None:
+        return _among_classes(column, options, where)
+    if options.handle_unknown == "ignore":
         raise ValueError("handle_unknown='ignore' needs classes=, the known answers.")
     if not len(column.values):
         raise ValueError("There is no vote at all: every label is missing.")
-    column = settled(column, stated, where)
+    column = settled(column, options, where)
     values = column.values.tolist()
     for row, value in zip(column.rows(), values, strict=True):
         if isinstance(value, str) != isinstance(values[0], str):
@@ -315,7 +317,7 @@ def votes_of(column: Coded, stated: Stated, where: Where) -> Coded:
     return column._replace(values=as_labels(values, "labels")) if is_plain else column
 
 
-def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
+def check_labels_outside_classes(y: Array, classes: Array, are_votes: bool) -> None:
     """Raise if labels in `y` outside `classes` suggest missing values or miscoding.
 
     `are_votes` means that `classes` are only the labels that members voted for. A true
@@ -327,8 +329,10 @@ def foreign_labels(y: Array, classes: Array, are_votes: bool) -> None:
     foreign = [label for label in labels if label not in class_set]
     if not foreign:
         return
-    suspect_spellings = _NULL_LIKE | set(map(spelling, known))
-    doubtful = [label for label in foreign if spelling(label) in suspect_spellings]
+    suspect_spellings = _NULL_LIKE | set(map(normalised_text, known))
+    doubtful = [
+        label for label in foreign if normalised_text(label) in suspect_spellings
+    ]
     # An unknown label together with an unused class suggests, e.g., 1-based labels.
     may_be_shifted = not class_set <= set(labels)
     if are_votes:

@@ -11,11 +11,11 @@ from ..._utils.types import Array
 from .frames import Coded, as_numbers, joined
 from .labels import settled
 from .matching import member_weights
-from .stated import Stated
+from .options import ReadOptions
 from .table import LongTable
 
 
-class Lists(NamedTuple):
+class CandidateLists(NamedTuple):
     """Who listed what: one entry for each vote, sorted by sample and member."""
 
     sample: Array  # sample, member and label are positions among the sorted values
@@ -94,8 +94,8 @@ def _with_nulls(column: Any, is_null: Array) -> Any:
 
 def read_lists(
     long: LongTable, rank: Any, score: Any, weights: Any, missing: Any, match: Any
-) -> Lists:
-    """Return a long table's weighted votes as `Lists`, sorted by sample and member.
+) -> CandidateLists:
+    """Return a long table's weighted votes, sorted by sample and member.
 
     Rows with no label or zero weight are dropped. The arguments are those of `fuse`.
     """
@@ -105,9 +105,9 @@ def read_lists(
         raise ValueError("rank and score must not name the column of another role.")
     sample = _codes(long.sample)
     members = joined(long.member)
-    stated = Stated(missing=missing, match=match)
+    options = ReadOptions(missing=missing, match=match)
     long = long._replace(
-        label=[settled(column, stated, long.where, sample) for column in long.label]
+        label=[settled(column, options, long.where, sample) for column in long.label]
     )
     label = _codes(long.label)
     rows = np.flatnonzero(label >= 0)
@@ -118,7 +118,7 @@ def read_lists(
     for role, name, sign in (("rank", rank, -1), ("score", score, 1)):
         if name is not None:
             merit = sign * _finite(long, long.table.column(name, role), rows)
-    return Lists(
+    return CandidateLists(
         sample[rows],
         members.codes[rows],
         label[rows],
@@ -130,7 +130,7 @@ def read_lists(
     )
 
 
-def scaled(lists: Lists, scale: str | None) -> tuple[Array, str | None]:
+def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str | None]:
     """Return the entries' scores under `scale`, and a deferred error message or None.
 
     The message is for rules that need confidences, if the scores cannot serve as such.

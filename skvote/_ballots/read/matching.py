@@ -9,13 +9,13 @@ from ..._utils.checks import check_weights
 from ..._utils.data import is_frame
 from ..._utils.labels import check_same_names, check_target
 from ..._utils.types import Array
-from ..parts import Ids, index_of, real_ids
+from ..parts import Ids, index_of, non_default_ids
 from .frames import Table, as_objects, coded, or_none, without_float_damage
 from .labels import as_written, spellings
-from .rows import stated_ids
+from .rows import ids_from_columns
 
 
-def by_label(
+def align_by_label(
     values: Any, keys: Ids | list[Any] | None, name: str, needs_ids: bool = False
 ) -> Any:
     """Reorder a dict, Series or frame to follow `keys`; pass unlabelled values through.
@@ -28,7 +28,7 @@ def by_label(
         table = Table.of(values, name)
         column = _lone_column(table, keys.names if keys else ())
         if keys is not None and len(table.columns) > 1:
-            ids, rows = stated_ids(table, list(keys.names))
+            ids, rows = ids_from_columns(table, list(keys.names))
             cells = coded(table.columns[column][rows]).cells()
             return _looked_up(cells, ids, keys, name)
         values = table.columns[column].to_native()
@@ -44,7 +44,7 @@ def by_label(
         # An unnamed index that merely counts the rows may equal the ids by chance.
         if index is None or not (
             index.names == keys.names
-            or (real_ids(index) and index.keys() == keys.keys())
+            or (non_default_ids(index) and index.keys() == keys.keys())
         ):
             names = list(keys.names)
             raise ValueError(
@@ -76,7 +76,7 @@ def _is_labelled(index: Ids, keys: Ids | list[Any], name: str) -> bool:
     Raise if both are plausible.
     """
     index_keys = index.keys()
-    is_default_index = real_ids(index) is None
+    is_default_index = non_default_ids(index) is None
     if isinstance(keys, list):
         wanted = keys
         is_named = not is_default_index
@@ -132,37 +132,39 @@ def member_weights(
     if weights is None:
         weights = np.ones(shape[0])
     if not isinstance(weights, np.ndarray):
-        weights = by_label(weights, list(members), "weights")
+        weights = align_by_label(weights, list(members), "weights")
     if (
         joined_by is not None
         and np.iterable(weights)
         and any(map(np.iterable, weights))
     ):
         weights = [
-            by_label(row, joined_by, "Each member's weights", needs_ids=True)
+            align_by_label(row, joined_by, "Each member's weights", needs_ids=True)
             for row in weights
         ]
     return check_weights(weights, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
 
 
-def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
+def align_square_table(table: Any, labels: list[Any], name: str) -> Any:
     """Reorder the rows and columns of a square table, such as costs, by `labels`."""
     if is_frame(table):
         columns = Table.of(table, name).columns
-        has_row_labels = real_ids(index_of(table)) is not None
+        has_row_labels = non_default_ids(index_of(table)) is not None
         if not has_row_labels and as_written(list(columns)) != as_written(labels):
             raise ValueError(
                 f"The rows of {name} have no labels, so its columns must be "
                 f"{labels[:12]}, in that order; got {list(columns)[:12]}. Or give it "
                 "an index of labels."
             )
-        by_column = by_label(
+        by_column = align_by_label(
             {header: column.to_native() for header, column in columns.items()},
             labels,
             name,
         )
-        return np.transpose([by_label(column, labels, name) for column in by_column])
-    rows = by_label(table, labels, name)
+        return np.transpose(
+            [align_by_label(column, labels, name) for column in by_column]
+        )
+    rows = align_by_label(table, labels, name)
     if not isinstance(table, Mapping):
         return rows
     if not all(isinstance(row, Mapping) or index_of(row) for row in rows):
@@ -170,7 +172,7 @@ def table_by_label(table: Any, labels: list[Any], name: str) -> Any:
             f"{name} names its rows, so it must name its columns too: "
             "{row: {column: value}}."
         )
-    return [by_label(row, labels, f"Each row of {name}") for row in rows]
+    return [align_by_label(row, labels, f"Each row of {name}") for row in rows]
 
 
 def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.limits import check_size
+from ..._utils.limits import check_memory_limit
 from ..._utils.types import Array
 from ..facts import ScoreFacts
-from ..kernels import ascending_places, shares
-from ..parts import BallotParts, new_parts, split_names
+from ..kernels import ascending_places, normalise_rows
+from ..parts import BallotParts, new_ballot_parts, split_names_and_outputs
 from ..storage.dense import DenseStorage
 from .frames import coded, without_float_damage
 from .labels import votes_of, with_markers_as_missing
-from .stated import Stated
+from .options import ReadOptions
 
 # At its peak, ranking holds about six float64 arrays as large as the result.
 _PEAK_BYTES_PER_SCORE = 6 * 8
 
 
-def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
+def read_rankings(rankings: Any, options: ReadOptions) -> BallotParts:
     """Read lists of classes, best first; score each by its share of Borda points."""
-    classes, missing = stated.classes, stated.missing
-    names, rankings = split_names(rankings)
+    classes, missing = options.classes, options.missing
+    names, rankings = split_names_and_outputs(rankings)
     if any(is_frame(part) for part in (rankings, *rankings)):
         raise ValueError(
             "rankings must be lists of labels, not DataFrames. Pass each member's "
@@ -52,9 +52,9 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
         coded([label for ballot in ballots for label in ballot]), missing
     )
     listed = without_float_damage(listed, "rankings")
-    columns, classes = votes_of(listed, stated, where)
+    columns, classes = votes_of(listed, options, where)
     what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
-    check_size(
+    check_memory_limit(
         _PEAK_BYTES_PER_SCORE * len(ballots) * len(classes),
         what,
         "Take fewer samples at once",
@@ -74,9 +74,11 @@ def read_rankings(rankings: Any, stated: Stated) -> BallotParts:
         )
     order = order.reshape(len(rankings), -1, len(classes))
     places = ascending_places(order)
-    scores = np.ascontiguousarray(shares(places - 1.0))
+    scores = np.ascontiguousarray(normalise_rows(places - 1.0))
     facts = ScoreFacts(are_rankings=True)
-    return new_parts(DenseStorage(scores, order), classes, names, score_facts=facts)
+    return new_ballot_parts(
+        DenseStorage(scores, order), classes, names, score_facts=facts
+    )
 
 
 def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:

@@ -9,12 +9,12 @@ from narwhals.dependencies import is_into_series
 
 from ..._utils.data import is_frame
 from ..._utils.types import Array
-from ..parts import Ids, index_of, real_ids
+from ..parts import Ids, index_of, non_default_ids
 from .frames import SAVED_INDEX, Table, coded, joined, without_float_damage
-from .labels import spelling
+from .labels import normalised_text
 
 
-def stated_ids(table: Table, sample: Any) -> tuple[Ids, Array]:
+def ids_from_columns(table: Table, sample: Any) -> tuple[Ids, Array]:
     """Return the ids in the columns `sample`, and the positions of their rows.
 
     Empty rows are skipped. A repeated id, or a non-empty row without an id, raises.
@@ -70,7 +70,7 @@ def tables_of(
             {member: _index_of(outputs[member], tables[member]) for member in outputs}
         )
     ids_and_rows = {
-        member: stated_ids(tables[member], sample[member]) for member in tables
+        member: ids_from_columns(tables[member], sample[member]) for member in tables
     }
     row_of = {
         member: dict(zip(ids.keys(), rows.tolist(), strict=True))
@@ -117,7 +117,7 @@ def _common_index(index_by_member: Mapping[Any, Ids | None]) -> Ids | None:
             and index.keys() != first.keys()
         ):
             _refuse_rows(member, "have another index than an earlier member's")
-    return real_ids(first)
+    return non_default_ids(first)
 
 
 def check_lengths(lengths: Mapping[Any, int]) -> None:
@@ -135,7 +135,7 @@ def check_spare_columns(spare: Mapping[Any, Any]) -> None:
     """
     cells = {
         member: {
-            spelling(name): Ids(coded(column).cells()).keys()
+            normalised_text(name): Ids(coded(column).cells()).keys()
             for name, column in columns.items()
         }
         for member, columns in spare.items()
@@ -147,7 +147,7 @@ def check_spare_columns(spare: Mapping[Any, Any]) -> None:
         ]
         if differing:
             spare_names = [*spare[first], *spare[member]]
-            names = [name for name in spare_names if spelling(name) in differing]
+            names = [name for name in spare_names if normalised_text(name) in differing]
             _refuse_rows(
                 member,
                 f"differ from those of {first!r} in the left-over columns "

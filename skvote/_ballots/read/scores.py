@@ -8,8 +8,8 @@ from ..._utils.data import is_frame
 from ..._utils.labels import check_classes
 from ..._utils.types import Array
 from ..aligning import AlignedOutputs, Output
-from ..facts import ReadingStyle, RowFacts, ScoreFacts
-from ..parts import BallotParts, new_parts, split_names
+from ..facts import OutputFormat, RowFacts, ScoreFacts
+from ..parts import BallotParts, new_ballot_parts, split_names_and_outputs
 from ..storage.dense import DenseStorage
 from .advice import SEPARATE_VOTES
 from .columns import (
@@ -22,6 +22,7 @@ from .columns import (
 )
 from .labels import class_positions, markers_of
 from .matching import member_weights
+from .options import ReadOptions
 from .rows import check_lengths, check_spare_columns, tables_of
 from .scales import (
     STATE_SCALE,
@@ -30,31 +31,34 @@ from .scales import (
     from_one_column,
     totals_of,
 )
-from .stated import Stated
 
 
 def read_scores(
     outputs: Any,
-    stated: Stated,
+    options: ReadOptions,
     weights: Any = None,
     expected: Array | None = None,
-    style: ReadingStyle | None = None,
+    output_format: OutputFormat | None = None,
 ) -> BallotParts:
     """Read the members' scores into ballots, aligned to one list of classes.
 
     The scores are copied. Unnamed columns are the `expected` classes, unless others are
-    stated. With a trained combiner's `style`, `expected` also selects a frame's
+    stated. With a trained combiner's `output_format`, `expected` also selects a frame's
     columns.
     """
-    names, outputs = split_names(outputs)
+    names, outputs = split_names_and_outputs(outputs)
     outputs = _each_output(outputs, names)
-    as_given = stated
+    as_given = options
     by_member = dict(zip(names or range(len(outputs)), outputs, strict=True))
-    if style is not None and stated.classes is None and any(map(is_frame, outputs)):
-        stated = stated._replace(classes=expected)
-    if stated.classes is not None:
-        stated = stated._replace(classes=check_classes(stated.classes))
-    stated_for = stated.by_member(list(by_member))
+    if (
+        output_format is not None
+        and options.classes is None
+        and any(map(is_frame, outputs))
+    ):
+        options = options._replace(classes=expected)
+    if options.classes is not None:
+        options = options._replace(classes=check_classes(options.classes))
+    stated_for = options.by_member(list(by_member))
     id_columns = {member: stated_for[member].sample for member in stated_for}
     tables, ids = tables_of(by_member, id_columns)
     # Beside members with scores, others may answer with labels.
@@ -69,16 +73,17 @@ def read_scores(
         for member, output in by_member.items()
         if label_columns[member] is None
     }
-    if style and style.has_headers and stated.classes is None:
+    if output_format and output_format.has_headers and options.classes is None:
         _refuse_bare_columns(list(saved_by_member.values()), expected)
     if not saved_by_member or (
-        stated.handle_unknown == "ignore" and len(saved_by_member) == len(label_columns)
+        options.handle_unknown == "ignore"
+        and len(saved_by_member) == len(label_columns)
     ):
         raise ValueError(
             "score, positive and scale are for scores, and handle_unknown for labels. "
             "If all members gave labels, use Ballots.from_labels."
         )
-    classes = find_classes(list(saved_by_member.values()), stated, expected)
+    classes = find_classes(list(saved_by_member.values()), options, expected)
     for member in [member for member in label_columns if member not in saved_by_member]:
         stated_for[member] = stated_for[member]._replace(classes=classes, scale=None)
         saved_by_member[member] = as_scores(
@@ -91,7 +96,7 @@ def read_scores(
 
     # Convert each member's scores to confidences, and align them to the classes.
     shape = len(saved), len(saved[0].values)
-    is_joined = stated.sample is not None
+    is_joined = options.sample is not None
     checked_weights = member_weights(
         weights, list(by_member), shape, ids if is_joined else None
     )
@@ -100,7 +105,7 @@ def read_scores(
     is_vote = np.zeros(shape, dtype=bool)
     for i, member_scores in enumerate(saved):
         has_weight = checked_weights[i] > 0
-        is_vote[i], values = _votes(member_scores, has_weight, stated.missing)
+        is_vote[i], values = _votes(member_scores, has_weight, options.missing)
         member_scores = member_scores._replace(values=values)
         output, scale_error = _output(
             member_scores,
@@ -123,15 +128,15 @@ def read_scores(
         not member_scores.is_bare and member_scores.values.shape[1] > 1
         for member_scores in saved
     )
-    style = ReadingStyle(has_headers, as_given._replace(classes=None))
+    output_format = OutputFormat(has_headers, as_given._replace(classes=None))
     facts = {
         "row_facts": RowFacts(are_joined=is_joined),
         "score_facts": ScoreFacts(
-            have_blanks=has_blanks, unscaled=scale_errors, style=style
+            have_blanks=has_blanks, unscaled=scale_errors, output_format=output_format
         ),
     }
     storage = DenseStorage(aligned.scores, aligned.order)
-    parts = new_parts(storage, classes, names, ids=ids, **facts)
+    parts = new_ballot_parts(storage, classes, names, ids=ids, **facts)
     return parts._replace(
         weights=checked_weights * is_vote if has_blanks else checked_weights
     )
@@ -219,7 +224,7 @@ def _votes(saved: Saved, has_weight: Array, missing: Any) -> tuple[Array, Array]
 
 
 def _output(
-    saved: Saved, classes: Array, stated: Stated, is_vote: Array
+    saved: Saved, classes: Array, options: ReadOptions, is_vote: Array
 ) -> tuple[Output, str | None]:
     """Convert one member's scores to an `Output`, with a deferred error or None.
 
@@ -227,7 +232,7 @@ def _output(
     such. `is_vote` marks the rows to check.
     """
     n_columns = saved.values.shape[1]
-    scale = stated.scale
+    scale = options.scale
     columns = None
     if scale == "logits" and are_probabilities(saved.values[is_vote]):
         raise ValueError(
@@ -235,9 +240,9 @@ def _output(
             "logits. Give scale as a dict of just the members that have those."
         )
     if saved.headers is not None:
-        columns = class_positions(saved.headers, classes, stated.match)
+        columns = class_positions(saved.headers, classes, options.match)
     if n_columns == 1 and len(classes) == 2:
-        return _both_classes(saved, classes, columns, stated, is_vote), None
+        return _both_classes(saved, classes, columns, options, is_vote), None
     if columns is None or (saved.is_bare and n_columns == 1):
         columns = None
         matches_classes = n_columns == len(classes)
@@ -268,7 +273,7 @@ def _output(
 
 
 def _both_classes(
-    saved: Saved, classes: Array, columns: Any, stated: Stated, is_vote: Array
+    saved: Saved, classes: Array, columns: Any, options: ReadOptions, is_vote: Array
 ) -> Output:
     """Expand a single score column to the probabilities of both classes.
 
@@ -280,11 +285,11 @@ def _both_classes(
     # The name "0" (pandas' default) or the member's own name identifies no class.
     is_named = columns is not None and columns[0] >= 0 and name != saved.member
     position = int(columns[0]) if is_named and str(name) != "0" else None
-    if stated.positive is not None:
-        [stated_position] = class_positions([stated.positive], classes, stated.match)
+    if options.positive is not None:
+        [stated_position] = class_positions([options.positive], classes, options.match)
         if stated_position < 0 or position not in (None, stated_position):
             raise ValueError(
-                f"positive={stated.positive!r} must be one of the classes {labels}, "
+                f"positive={options.positive!r} must be one of the classes {labels}, "
                 f"and agree with the column {name!r} of member {saved.member!r}. Name "
                 "both classes in classes=."
             )
@@ -298,7 +303,7 @@ def _both_classes(
             f"which class they are for. The classes are {labels}; name others in "
             "classes=. If they are labels, use Ballots.from_labels."
         )
-    probability = from_one_column(saved.values, stated.scale, is_vote)
+    probability = from_one_column(saved.values, options.scale, is_vote)
     bad_rows = np.flatnonzero(((probability < 0) | (probability > 1))[:, 0] & is_vote)
     if bad_rows.size:
         raise ValueError(

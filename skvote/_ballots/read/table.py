@@ -9,14 +9,14 @@ import numpy as np
 
 from ..._utils.data import is_frame
 from ..._utils.types import ALL
-from ..facts import MemberFacts, ReadingStyle, RowFacts, ScoreFacts
+from ..facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
 from ..parts import (
     BallotParts,
     Ids,
     index_of,
-    new_parts,
-    real_ids,
-    split_names,
+    new_ballot_parts,
+    non_default_ids,
+    split_names_and_outputs,
 )
 from ..storage.labels import LabelStorage
 from .frames import Coded, Table, coded, joined, without_float_damage
@@ -27,15 +27,15 @@ from .labels import (
     with_markers_as_missing,
     with_one_spelling,
 )
-from .rows import check_lengths, stated_ids, tables_of
-from .stated import Stated
+from .options import ReadOptions
+from .rows import check_lengths, ids_from_columns, tables_of
 
 _MIN_VOTES_TO_CHECK = 2  # a single vote may differ from all others by chance
 
 
-def read_labels(labels: Any, stated: Stated) -> BallotParts:
+def read_labels(labels: Any, options: ReadOptions) -> BallotParts:
     """Read one sequence or single-column frame of labels per member into ballots."""
-    names, rows = split_names(labels)
+    names, rows = split_names_and_outputs(labels)
     if is_frame(rows):
         raise ValueError(
             "from_labels takes one output per member, not a single frame. For a frame "
@@ -47,7 +47,7 @@ def read_labels(labels: Any, stated: Stated) -> BallotParts:
     )
     if names is not None and all(np.isscalar(row) or row is None for row in rows):
         by_member = {name: [label] for name, label in by_member.items()}  # one sample
-    stated_for = stated.by_member(list(by_member))
+    stated_for = options.by_member(list(by_member))
     id_columns = {member: stated_for[member].sample for member in stated_for}
     tables, ids = tables_of(by_member, id_columns)
     columns = {}
@@ -69,30 +69,32 @@ def read_labels(labels: Any, stated: Stated) -> BallotParts:
                 "labels must have shape (n_members, n_samples). For dicts by sample, "
                 "use Ballots.from_table(pandas.DataFrame(labels))."
             )
-        columns[member] = _cells(output, stated.missing, f"The member {member!r}")
+        columns[member] = _cells(output, options.missing, f"The member {member!r}")
     if not columns:
         raise ValueError(
             "labels must have shape (n_members, n_samples), with a member."
         )
     check_lengths({member: len(column.codes) for member, column in columns.items()})
-    is_joined = stated.sample is not None
+    is_joined = options.sample is not None
     facts = RowFacts(are_from_a_table=is_joined, are_joined=is_joined)
-    return _from_columns(columns, ids, facts, stated, are_named=names is not None)
+    return _from_columns(columns, ids, facts, options, are_named=names is not None)
 
 
-def read_table(native: Any, stated: Stated) -> BallotParts:
+def read_table(native: Any, options: ReadOptions) -> BallotParts:
     """Read a table of labels: long (a vote per row) if `label` is stated, else wide."""
-    sample, member, label = stated.sample, stated.member, stated.label
+    sample, member, label = options.sample, options.member, options.label
     if label is None:
-        return _read_wide(native, sample, member, stated)
-    long = read_long(native, sample, member, label, stated.missing, stated.match)
-    label_columns = [_as_before_marks(column, long.had_gaps) for column in long.label]
+        return _read_wide(native, sample, member, options)
+    long = read_long(native, sample, member, label, options.missing, options.match)
+    label_columns = [
+        _as_before_marks(column, long.had_missing) for column in long.label
+    ]
     if len(label_columns) == 1:
-        votes = votes_of(label_columns[0], stated, long.where)
+        votes = votes_of(label_columns[0], options, long.where)
     else:
         votes = joined(
             [
-                votes_of(column, stated._replace(classes=None), long.where)
+                votes_of(column, options._replace(classes=None), long.where)
                 for column in label_columns
             ]
         )
@@ -109,11 +111,11 @@ def read_table(native: Any, stated: Stated) -> BallotParts:
     facts = {
         "member_facts": MemberFacts(are_named=True, silent_ones_are_omitted=True),
         "row_facts": RowFacts(are_from_a_table=True, are_joined=True),
-        "score_facts": ScoreFacts(style=_style_of(stated)),
+        "score_facts": ScoreFacts(output_format=_style_of(options)),
     }
     storage = LabelStorage.of_votes(*positions, shape)
     names = members.values.tolist()
-    return new_parts(storage, votes.values, names, ids=ids, **facts)
+    return new_ballot_parts(storage, votes.values, names, ids=ids, **facts)
 
 
 class LongTable(NamedTuple):
@@ -124,7 +126,7 @@ class LongTable(NamedTuple):
     sample: list[Coded]
     member: list[Coded]
     label: list[Coded]  # values listed in `missing` have code -1
-    had_gaps: bool
+    had_missing: bool
 
     def where(self, row: int) -> str:
         """Return a row's member and sample as text for an error message."""
@@ -197,13 +199,15 @@ def _table(native: Any) -> Table:
     return Table.of(native, "the table")
 
 
-def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotParts:
+def _read_wide(
+    native: Any, sample: Any, member: Any, options: ReadOptions
+) -> BallotParts:
     """Read a table with a row for each sample and a column for each member."""
     table = _table(native)
     rows = None
-    ids = real_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
+    ids = non_default_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
     if sample is not None:
-        ids, rows = stated_ids(table, sample)
+        ids, rows = ids_from_columns(table, sample)
     if isinstance(member, str):
         raise ValueError(
             "A long table needs label= as well as member=. For a wide one, list the "
@@ -217,15 +221,15 @@ def _read_wide(native: Any, sample: Any, member: Any, stated: Stated) -> BallotP
         column = table.column(name, "member")
         columns[name] = _cells(
             column if rows is None else column[rows],
-            stated.missing,
+            options.missing,
             f"The column {name!r}",
         )
     if not columns:
         raise ValueError("table must have at least one row, and one column of labels.")
-    if member is None and stated.classes is None and len(columns) > 1:
+    if member is None and options.classes is None and len(columns) > 1:
         _check_all_are_members(columns, sample)
     return _from_columns(
-        columns, ids, RowFacts(are_from_a_table=True), stated, are_named=True
+        columns, ids, RowFacts(are_from_a_table=True), options, are_named=True
     )
 
 
@@ -273,13 +277,13 @@ def _cells(column: Any, missing: Any, what: str) -> Coded:
     )
 
 
-def _as_before_marks(column: Coded, has_gaps: bool) -> Coded:
+def _as_before_marks(column: Coded, has_missing: bool) -> Coded:
     """Parse text labels as integers or booleans if the column had missing values.
 
     A single marker such as "N/A" makes a file reader load the whole column as text.
     """
     values = column.values.tolist()
-    if not (has_gaps and values and all(isinstance(value, str) for value in values)):
+    if not (has_missing and values and all(isinstance(value, str) for value in values)):
         return column
     numbers = coded(as_written(values))
     return Coded(np.append(numbers.codes, -1)[column.codes], numbers.values)
@@ -289,7 +293,7 @@ def _from_columns(
     columns: Mapping[Any, Coded],
     ids: Ids | None,
     row_facts: RowFacts,
-    stated: Stated,
+    options: ReadOptions,
     *,
     are_named: bool,
 ) -> BallotParts:
@@ -319,7 +323,7 @@ def _from_columns(
         key = row if ids is None else ids.take([row]).keys()[0]
         return f"The member {members[member[vote]]!r}, for sample {key!r},"
 
-    votes = votes_of(Coded(codes, distinct.values), stated, where)
+    votes = votes_of(Coded(codes, distinct.values), options, where)
     shape = len(coded_columns), len(coded_columns[0].codes), len(votes.values)
     # Unknown labels that are ignored have code -1, and are not stored.
     known_votes = ALL if (votes.codes >= 0).all() else votes.codes >= 0
@@ -327,13 +331,16 @@ def _from_columns(
         member[known_votes], sample[known_votes], votes.codes[known_votes], shape
     )
     names = members if are_named else None
-    facts = {"row_facts": row_facts, "score_facts": ScoreFacts(style=_style_of(stated))}
-    return new_parts(storage, votes.values, names, ids=ids, **facts)
+    facts = {
+        "row_facts": row_facts,
+        "score_facts": ScoreFacts(output_format=_style_of(options)),
+    }
+    return new_ballot_parts(storage, votes.values, names, ids=ids, **facts)
 
 
-def _style_of(stated: Stated) -> ReadingStyle:
+def _style_of(options: ReadOptions) -> OutputFormat:
     """Return the style in which later tables of labels are to be read."""
     # Later tables may have new labels, unless such labels are to be ignored.
-    if stated.handle_unknown != "ignore":
-        stated = stated._replace(classes=None)
-    return ReadingStyle(has_headers=False, stated=stated, of_labels=True)
+    if options.handle_unknown != "ignore":
+        options = options._replace(classes=None)
+    return OutputFormat(has_headers=False, options=options, of_labels=True)

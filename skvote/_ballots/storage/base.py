@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..._utils.data import rows_within
+from ..._utils.data import rows_within_memory
 from ..._utils.types import Array, Index
 from ..kernels import weighted_sum
 
@@ -22,7 +22,7 @@ def frozen(value: T) -> T:
     return value
 
 
-class view(Generic[T]):
+class cached_read_only(Generic[T]):
     """A read-only attribute that is computed on first use.
 
     `functools.cached_property` would do, but in Python 3.11 it holds one lock
@@ -91,8 +91,8 @@ class Storage(ABC):
     def chunks(self, duels: bool = False) -> list[slice]:
         """Return slices of the samples that are small enough to count at once."""
         n_members, n_samples, n_classes = self.shape
-        size = rows_within(self.chunk_bytes, 8 * n_members * n_classes)
+        size = rows_within_memory(self.chunk_bytes, 8 * n_members * n_classes)
         # Pairwise rules also need an (n_classes, n_classes) table per sample.
         if duels:
-            size = min(size, rows_within(_DUEL_BYTES, 8 * n_classes**2))
+            size = min(size, rows_within_memory(_DUEL_BYTES, 8 * n_classes**2))
         return [slice(start, start + size) for start in range(0, n_samples, size)]

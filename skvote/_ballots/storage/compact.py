@@ -7,24 +7,24 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._utils.limits import check_size
+from ..._utils.limits import check_memory_limit
 from ..._utils.types import Array, Index
-from ..ballots import Ballots, plain_ballots
+from ..ballots import Ballots, unchecked_ballots
 from ..kernels import longer_axis_inside
-from ..points import Points, confidences, first_choices, is_stable, places
-from .base import Storage, frozen, view
+from ..points import Points, confidences, first_choices, is_cacheable, places
+from .base import Storage, cached_read_only, frozen
 
 
 class BallotTable:
     """The ballots that can occur, with the points that each gives, computed once."""
 
     def __init__(self, scores: Array, classes: Array) -> None:
-        self.ballots = plain_ballots(scores[None], classes)
+        self.ballots = unchecked_ballots(scores[None], classes)
         self._points: dict[Points, Array] = {}
 
     def lookup(self, points: Points) -> Array:
         """Return the points of every ballot: shape (n_ballots, n_classes)."""
-        if not is_stable(points):
+        if not is_cacheable(points):
             return np.asarray(points(self.ballots))[0]
         if points not in self._points:
             self._points[points] = np.ascontiguousarray(points(self.ballots)[0])
@@ -49,19 +49,19 @@ class CompactStorage(Storage):
         self.shape = (*entries.shape, table.ballots.shape[2])
         self.score_range = table.ballots.score_range
 
-    @view
+    @cached_read_only
     def scores(self) -> Array:
         return self._written_out(confidences)
 
-    @view
+    @cached_read_only
     def first_choices(self) -> Array:
         return self._written_out(first_choices)
 
-    @view
+    @cached_read_only
     def places(self) -> Array:
         return longer_axis_inside(self._written_out(places))
 
-    @view
+    @cached_read_only
     def sort_keys(self) -> Array:
         return self.places
 
@@ -115,7 +115,9 @@ class CompactStorage(Storage):
         table = self.table.lookup(points)
         what = "Writing out {} members' ballots on {} samples and {} classes"
         n_bytes = table.itemsize * prod(self.shape)
-        check_size(n_bytes, what.format(*self.shape), "Take fewer samples at once")
+        check_memory_limit(
+            n_bytes, what.format(*self.shape), "Take fewer samples at once"
+        )
         return table.take(self.entries, axis=0)
 
     def _weight_by_entry(self, weights: Array) -> csr_array:

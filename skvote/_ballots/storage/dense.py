@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._utils.types import Array, Index
 from ..kernels import ascending_places, count_true, longer_axis_inside, take_samples
-from .base import Storage, frozen, view
+from .base import Storage, cached_read_only, frozen
 
 
 class DenseStorage(Storage):
@@ -29,23 +29,23 @@ class DenseStorage(Storage):
     def _order(self) -> Array:
         return self.scores if self.order is None else self.order
 
-    @view
+    @cached_read_only
     def score_range(self) -> tuple[float, float]:
         return self.scores.min(initial=0), self.scores.max(initial=0)
 
-    @view
+    @cached_read_only
     def first_choices(self) -> Array:
         top = self.sort_keys == self.sort_keys.max(axis=2, keepdims=True)
         return top * (1 / count_true(top, axis=2))[:, :, None]
 
-    @view
+    @cached_read_only
     def places(self) -> Array:
         if self._order.nbytes <= self.chunk_bytes:
             return ascending_places(self._order)
         parts = [ascending_places(self._order[:, rows]) for rows in self.chunks()]
         return longer_axis_inside(np.concatenate(parts, axis=1))
 
-    @view
+    @cached_read_only
     def sort_keys(self) -> Array:
         # Use the ranks only if they are already cached.
         if "places" in vars(self):

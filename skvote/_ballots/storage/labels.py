@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
-from ..._utils.limits import check_fits
+from ..._utils.limits import check_working_memory
 from ..._utils.types import Array, Index
 from ..kernels import ascending_places, longer_axis_inside
 from ..points import Points, confidences, first_choices
-from .base import Storage, view
+from .base import Storage, cached_read_only
 
 _ADVICE = "Use vote, which counts in chunks, or take fewer samples"
 
@@ -61,27 +61,31 @@ class LabelStorage(Storage):
         weights = np.broadcast_to(weights, self.shape[:2])
         return self.votes.data * weights[member, sample]
 
-    @view
+    @cached_read_only
     def scores(self) -> Array:
-        check_fits(self.shape, "Writing out every score of these ballots", _ADVICE)
+        check_working_memory(
+            self.shape, "Writing out every score of these ballots", _ADVICE
+        )
         scores = np.zeros(self.shape)
         scores[self.positions()] = self.votes.data
         return scores
 
-    @view
+    @cached_read_only
     def first_choices(self) -> Array:
         return self.scores
 
-    @view
+    @cached_read_only
     def places(self) -> Array:
         return ascending_places(self.scores)
 
-    @view
+    @cached_read_only
     def sort_keys(self) -> Array:
         return longer_axis_inside(self.scores)
 
     def weights_present(self, weights: Array) -> Array:
-        check_fits(self.shape[:2], "Writing out every member's weights", _ADVICE)
+        check_working_memory(
+            self.shape[:2], "Writing out every member's weights", _ADVICE
+        )
         present = np.zeros(self.shape[:2], dtype=bool)
         present[self.positions()[:2]] = True
         return weights if present.all() else weights * present
@@ -105,7 +109,7 @@ class LabelStorage(Storage):
     def chunks(self, duels: bool = False) -> list[slice]:
         advice = "Check that the labels are classes, or count fewer samples at once"
         what = "The support for {} samples and {} classes".format(*self.shape[1:])
-        check_fits(self.shape[1:], what, advice)
+        check_working_memory(self.shape[1:], what, advice)
         return super().chunks(duels)
 
     def take(self, index: Index, axis: int) -> Self:

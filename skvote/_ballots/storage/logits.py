@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ..._utils.types import Array, Index
 from ..kernels import ascending_places, take_samples, weighted_sum
 from ..points import Points, confidences
-from .base import frozen, view
+from .base import cached_read_only, frozen
 from .dense import DenseStorage
 
 
@@ -37,13 +37,13 @@ class LogitStorage(DenseStorage):
     def _order(self) -> Array:
         return self.logits
 
-    @view
+    @cached_read_only
     def scores(self) -> Array:
         scores = np.exp(self.logits)
         scores *= 1 / scores.sum(axis=2, keepdims=True)
         return scores.astype(np.float64, copy=False)
 
-    @view
+    @cached_read_only
     def places(self) -> Array:
         """Rank in float32 for speed, then re-rank tied ballots at full precision."""
         places = DenseStorage(self.logits.astype(np.float32)).places.copy("K")

@@ -7,7 +7,7 @@ from numpy.random import RandomState
 from scipy.sparse import csr_array, issparse
 from scipy.special import expit
 
-from ..._ballots.kernels import shares
+from ..._ballots.kernels import normalise_rows
 from ..._utils.types import Array, Data
 
 _ROUNDS_OF_CAPPING = 4
@@ -48,7 +48,7 @@ def promising_columns(
     if X.shape[1] <= most:
         return np.arange(X.shape[1])
     separation = between_classes(*class_means(X, truth, weight))
-    probabilities = shares(separation + separation.mean() / 10 + 1e-12)
+    probabilities = normalise_rows(separation + separation.mean() / 10 + 1e-12)
     return np.sort(rng.choice(X.shape[1], most, replace=False, p=probabilities))
 
 

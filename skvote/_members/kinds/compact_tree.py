@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 
-from ..._ballots.storage.base import view
+from ..._ballots.storage.base import cached_read_only
 from ..._utils.types import Array, Data
 
 
@@ -73,7 +73,7 @@ class CompactTree:
         values[impure] = table[entries[impure] - self.n_classes].toarray()
         return values
 
-    @view
+    @cached_read_only
     def ballots(self) -> tuple[Array, Any]:
         """An entry per node, and a sparse table of impure leaves' probabilities.
 
@@ -93,7 +93,7 @@ class CompactTree:
             (self.shares, labels, starts), (len(starts) - 1, self.n_classes)
         )
 
-    @view
+    @cached_read_only
     def _compiled(self) -> Any:
         """A scikit-learn tree with these nodes but no values, for its fast `apply`."""
         # The Tree class is private, so build one through its pickle protocol.

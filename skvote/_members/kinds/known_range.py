@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from ..._utils.data import fixed_sample
+from ..._utils.data import reproducible_subsample
 from ..._utils.types import Array, Data
 
 # A value this many range widths outside the range is "far", or "absurd". An absurd
@@ -42,7 +42,10 @@ class KnownRange(NamedTuple):
         )
         if issparse(X):
             return cls.between(low, high)
-        sample = X[fixed_sample(len(X), _MOST_ROWS)].astype(np.float64) * ~is_ignored
+        sample = (
+            X[reproducible_subsample(len(X), _MOST_ROWS)].astype(np.float64)
+            * ~is_ignored
+        )
         return cls(low, high, *_regressions(sample))
 
     @classmethod
@@ -108,7 +111,7 @@ def _regressions(sample: Array) -> tuple[Array, Array, Array, Array]:
     means, stds = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
     standardised = (sample - means) / stds
     features = np.arange(sample.shape[1])
-    candidates = features[fixed_sample(len(features), _MOST_CANDIDATES)]
+    candidates = features[reproducible_subsample(len(features), _MOST_CANDIDATES)]
     correlations = standardised.T @ standardised[:, candidates] / len(sample)
     strengths = np.where(features[:, None] == candidates, -1, abs(correlations))
     n_partners = min(_N_PARTNERS, len(candidates) - 1)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from ..._ballots.storage.base import view
+from ..._ballots.storage.base import cached_read_only
 from ..._utils.types import Array, Data
 from .known_range import KnownRange
 from .wide_design import N_KNOTS, WideDesign
@@ -79,22 +79,22 @@ class Rows:
     def __init__(self, X: Data, layout: Any) -> None:
         self.X, self.layout = X, layout
 
-    @view
+    @cached_read_only
     def values(self) -> Data:
         """All features but the words. They are dense, unless the user's X is sparse."""
         return _values_of(self.X, self.layout.n_values)
 
-    @view
+    @cached_read_only
     def bounded(self) -> Data:
         """The values, within their known range, and with 0 for the codes."""
         return self.layout.known_range(self.values)
 
-    @view
+    @cached_read_only
     def codes(self) -> Array:
         """The categories' codes."""
         return dense_columns(self.values, self.layout.codes).astype(np.intp)
 
-    @view
+    @cached_read_only
     def wide(self) -> Data:
         """The many sparse features of a linear model."""
         n_values = self.layout.n_values

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
-from ..._utils.data import fixed_sample
+from ..._utils.data import reproducible_subsample
 from ..._utils.types import Array, Data
 from .arrays import spread_out
 
@@ -36,7 +36,7 @@ class WideDesign(NamedTuple):
         """Choose spline knots at each feature's quantiles; sparse X gets none."""
         splined, knots = [], []
         if not issparse(values) and len(uncoded) <= _MOST_SPLINED:
-            sample = values[fixed_sample(len(values), _MOST_ROWS)]
+            sample = values[reproducible_subsample(len(values), _MOST_ROWS)]
             levels = np.linspace(0, 1, N_KNOTS)
             for feature in uncoded.tolist():
                 quantiles = spread_out(sample[:, feature], levels)

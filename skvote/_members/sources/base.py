@@ -12,7 +12,7 @@ from ..._ballots.ballots import without_nan
 from ..._ballots.facts import MemberFacts
 from ..._ballots.parts import BallotParts
 from ..._ballots.storage.base import Storage
-from ..._utils.data import rows_within
+from ..._utils.data import rows_within_memory
 from ..._utils.types import ALL, Array, Data
 from ..members import Members
 
@@ -63,7 +63,7 @@ class BallotSource(ABC):
         n_floats_per_row = n_arrays * len(self.members.classes)
         if len(getattr(X, "shape", ())) > 1 and not issparse(X):
             n_floats_per_row = max(n_floats_per_row, prod(X.shape[1:]))
-        return min(_MOST_ROWS, rows_within(BATCH_BYTES, 8 * n_floats_per_row))
+        return min(_MOST_ROWS, rows_within_memory(BATCH_BYTES, 8 * n_floats_per_row))
 
     def ballots(
         self,

@@ -9,7 +9,7 @@ from ..._ballots.classifier import ClassifierReader
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import copy_X_for_member, n_rows, take_rows
-from ..._utils.parallel import run_each
+from ..._utils.parallel import parallel_map
 from ..._utils.types import ALL, Array, Data, Index
 from ..members import Members
 from .base import BallotSource
@@ -51,7 +51,7 @@ class ClassifierSource(BallotSource):
                 if present[i].any()
             }
         jobs = [(readers[i], rows, columns[i]) for i, rows in rows_by_member.items()]
-        outputs = run_each(partial(_read, X), jobs, n_jobs, "threads")
+        outputs = parallel_map(partial(_read, X), jobs, n_jobs, "threads")
         aligned = AlignedOutputs(len(readers), n_rows(X), self.members.classes)
         for (i, rows), output in zip(rows_by_member.items(), outputs, strict=True):
             aligned.add(i, output, rows)

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, issparse, vstack
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import get_tags
 
-from ..._ballots.storage.base import view
+from ..._ballots.storage.base import cached_read_only
 from ..._ballots.storage.compact import BallotTable
 from ..._utils.types import Array, Estimator
 from ..kinds import Projection
@@ -95,7 +95,7 @@ class Forest:
             tree.n_features for tree, columns in self.trees if columns is None
         }
 
-    @view
+    @cached_read_only
     def leaves(self) -> Leaves | None:
         """A table of all leaves' probabilities; None if it would be too large."""
         n_classes = n_ballots = len(self.classes)
@@ -115,7 +115,7 @@ class Forest:
             entry_of_node.append(entry)
         return Leaves(BallotTable(np.vstack(ballots), self.classes), entry_of_node)
 
-    @view
+    @cached_read_only
     def packed(self) -> PackedTrees | None:
         """All trees in shared arrays; None if predicting tree by tree is faster."""
         depth = max(tree.max_depth for tree, _ in self.trees)

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.compact import BallotTable, CompactStorage
 from ..._ballots.storage.dense import DenseStorage
-from ..._utils.data import rows_within
+from ..._utils.data import rows_within_memory
 from ..._utils.types import ALL, Array, Data
 from ..kinds import ObliqueTree, Projection, Rows, TreeMember
 from ..members import Members
@@ -75,10 +75,10 @@ class MixedSource(BallotSource):
         return self._trees.bytes_per_sample + 8 * int(n_floats)
 
     def most_rows(self, X: Data) -> int:
-        by_ballots = rows_within(BATCH_BYTES, 2 * self.bytes_per_sample)
+        by_ballots = rows_within_memory(BATCH_BYTES, 2 * self.bytes_per_sample)
         # Non-tree members need a few hundred temporary floats per row, plus features.
         per_row = 2048 + 64 * self.members.estimators[0].layout_.n_values
-        return min(by_ballots, rows_within(BATCH_BYTES, per_row))
+        return min(by_ballots, rows_within_memory(BATCH_BYTES, per_row))
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int

@@ -12,7 +12,12 @@ from sklearn.utils import check_array
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.dense import DenseStorage
 from ..._ballots.storage.logits import store_softmax
-from ..._utils.data import as_floats, column_names, is_plain_matrix, with_dense_columns
+from ..._utils.data import (
+    as_float_matrix,
+    column_names,
+    is_plain_matrix,
+    with_dense_columns,
+)
 from ..._utils.types import Array, Data, Estimator
 from ..members import Members
 from .base import BallotSource
@@ -124,11 +129,13 @@ class NetworkSource(BallotSource):
 
     def prepare(self, X: Data) -> Data:
         """Convert to floats, of the precision that X has."""
-        if not is_plain_matrix(X):  # this refuses text; `as_floats` checks for NaN
+        if not is_plain_matrix(
+            X
+        ):  # this refuses text; `as_float_matrix` checks for NaN
             X = check_array(
                 with_dense_columns(X), ensure_all_finite=False, input_name="X"
             )
-        return as_floats(X, (np.float64, np.float32), allow_nan=False)
+        return as_float_matrix(X, (np.float64, np.float32), allow_nan=False)
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int

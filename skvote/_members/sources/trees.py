@@ -6,7 +6,7 @@ from sklearn.utils import assert_all_finite
 from ..._ballots.storage.base import Storage
 from ..._ballots.storage.compact import CompactStorage
 from ..._ballots.storage.dense import DenseStorage
-from ..._utils.data import as_floats, rows_within
+from ..._utils.data import as_float_matrix, rows_within_memory
 from ..._utils.types import ALL, Array, Data, Index
 from ..kinds import Projection
 from ..kinds.compact_tree import values_at
@@ -48,11 +48,11 @@ class TreeSource(BallotSource):
         bytes_per_row = (
             16 * len(self._trees) + 32 * len(self.members.classes) + 8 * n_features
         )
-        return rows_within(BATCH_BYTES, bytes_per_row)
+        return rows_within_memory(BATCH_BYTES, bytes_per_row)
 
     def prepare(self, X: Data) -> Data:
         """Convert X to float32, and validate it once for all trees."""
-        X = as_floats(X, (np.float32,), allow_nan=True)
+        X = as_float_matrix(X, (np.float32,), allow_nan=True)
         if not self._forest.allows_nan:
             assert_all_finite(X, input_name="X")
         # The compiled code would read past the end of a row that is too short.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import all_equal, count_true, shares
-from ..._ballots.points import confidences, stable
-from ..._ballots.ties import exceeds
+from ..._ballots.kernels import count_true, is_broadcast_scalar, normalise_rows
+from ..._ballots.points import cacheable, confidences
+from ..._ballots.ties import clearly_exceeds
 from ..._utils.checks import check_range
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
@@ -34,7 +34,7 @@ class SumRule(Combiner, name="sum", built_in=True):
         return ballots.mean_of(confidences)
 
 
-@stable
+@cacheable
 @dataclass(frozen=True)
 class LogConfidence:
     """Gives each class ``log(max(confidence, floor))``."""
@@ -98,7 +98,9 @@ class _OrderStatistic(Combiner):
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
         # A little of the mean confidence is mixed in, since one-hot ballots would
         # otherwise leave nothing between 0 and 1.
-        return 0.99 * shares(tally) + 0.01 * shares(ballots.total_of(confidences))
+        return 0.99 * normalise_rows(tally) + 0.01 * normalise_rows(
+            ballots.total_of(confidences)
+        )
 
 
 class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
@@ -119,7 +121,7 @@ class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's highest weight times confidence."""
-        if all_equal(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):
             return ballots.confidences.max(axis=0) * ballots.weights[0, 0]
         return (ballots.confidences * ballots.weights[:, :, None]).max(axis=0)
 
@@ -141,13 +143,13 @@ class MinRule(_OrderStatistic, name="min", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's lowest confidence."""
-        if all_equal(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):
             return ballots.confidences.min(axis=0)
         present = ballots.weights[:, :, None] > 0
         return ballots.confidences.min(axis=0, where=present, initial=np.inf)
 
 
-@stable
+@cacheable
 def alone_above_half(ballots: Ballots) -> Array:
     """Give a point to a class above 1/2 on a ballot whose others are below 1/2."""
     # The margin above 0.5 prevents two medians from tying within rounding error.
@@ -174,7 +176,7 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's weighted median confidence."""
         values = np.moveaxis(ballots.confidences, 0, 2).copy()
-        if all_equal(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):
             values.sort()
             n_members = values.shape[2]
             return (values[..., (n_members - 1) // 2] + values[..., n_members // 2]) / 2
@@ -183,7 +185,7 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
         sorted_weights = np.take_along_axis(ballots.weights.T[:, None], order, axis=2)
         cumulative_weight = sorted_weights.cumsum(axis=2)
         total = ballots.total_weight[:, :, None]
-        lower = (~exceeds(total / 2, cumulative_weight, total)).argmax(axis=2)
-        upper = exceeds(cumulative_weight, total / 2, total).argmax(axis=2)
+        lower = (~clearly_exceeds(total / 2, cumulative_weight, total)).argmax(axis=2)
+        upper = clearly_exceeds(cumulative_weight, total / 2, total).argmax(axis=2)
         middle = np.stack([lower, upper], axis=2)
         return np.take_along_axis(values, middle, axis=2).mean(axis=2)

@@ -8,14 +8,14 @@ import numpy as np
 
 from ..._ballots import Ballots, TieBreak
 from ..._ballots.kernels import (
-    all_equal,
     check_pairwise_fits,
     count_true,
     duel_margins,
+    is_broadcast_scalar,
     one_hot,
 )
-from ..._ballots.ties import exceeds, leaders, several
-from ..._utils.labels import as_labels, columns_of
+from ..._ballots.ties import clearly_exceeds, has_multiple, leader_mask
+from ..._utils.labels import as_labels, label_positions
 from ..._utils.types import Array
 from .._base import Combiner
 from .._wording import ON_THE_TIE_BREAK, duel
@@ -60,7 +60,7 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         for challenger in challengers:
             rival = slice(challenger, challenger + 1)
             margin = duel_margins(keys, ballots.weights, champion, rival)[:, 0]
-            is_draw = ~exceeds(abs(margin), 0, ballots.total_weight[:, 0])
+            is_draw = ~clearly_exceeds(abs(margin), 0, ballots.total_weight[:, 0])
             winner = np.where(margin > 0, champion, challenger)
             if is_draw.any():
                 pair = one_hot(champion, n_classes)
@@ -99,7 +99,7 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         """Return the classes' columns in the order of the agenda."""
         if self.agenda is None:
             return np.arange(len(classes))
-        columns = columns_of(as_labels(self.agenda, "agenda"), classes, "agenda")
+        columns = label_positions(as_labels(self.agenda, "agenda"), classes, "agenda")
         if columns.ndim != 1 or sorted(columns) != list(range(len(classes))):
             raise ValueError(f"agenda must list every class once; got {self.agenda!r}.")
         return columns
@@ -133,9 +133,9 @@ class Runoff(RoundBased, name="runoff", built_in=True):
     def _finalists(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, ...]:
         """Return the two finalists, and a mask of the classes tied for second place."""
         votes = ballots.votes.copy(order="K")
-        first = ties.first(leaders(votes), ballots)
+        first = ties.first(leader_mask(votes), ballots)
         votes[np.arange(len(votes)), first] = -np.inf
-        is_runner_up = leaders(votes)
+        is_runner_up = leader_mask(votes)
         return first, ties.first(is_runner_up, ballots), is_runner_up
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
@@ -147,17 +147,17 @@ class Runoff(RoundBased, name="runoff", built_in=True):
         final_votes = np.full_like(margins, -np.inf)
         final_votes[rows, first] = (total[:, 0] + margins[rows, second]) / 2
         final_votes[rows, second] = (total[:, 0] - margins[rows, second]) / 2
-        is_leader = leaders(final_votes)
+        is_leader = leader_mask(final_votes)
         winner = ties.first(is_leader, ballots)
 
         # A tie for a place in the final matters if the winner might have missed
         # it, or might have met a class that it does not beat.
         in_doubt = (
             (winner == second)
-            | leaders(ballots.votes)[rows, second]
-            | (is_runner_up & ~exceeds(margins, 0, total)).any(axis=1)
+            | leader_mask(ballots.votes)[rows, second]
+            | (is_runner_up & ~clearly_exceeds(margins, 0, total)).any(axis=1)
         )
-        tied = several(is_leader) | (several(is_runner_up) & in_doubt)
+        tied = has_multiple(is_leader) | (has_multiple(is_runner_up) & in_doubt)
         return (
             winner,
             np.where(final_votes > -np.inf, final_votes.clip(0), ballots.votes),
@@ -173,7 +173,7 @@ class Runoff(RoundBased, name="runoff", built_in=True):
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         first, second, is_runner_up = self._finalists(ballots, ties)
-        tie_note = ON_THE_TIE_BREAK if several(is_runner_up)[0] else ""
+        tie_note = ON_THE_TIE_BREAK if has_multiple(is_runner_up)[0] else ""
         names = ballots.classes[[first[0], second[0]]]
         yield f"Finalists: {names[0]} and {names[1]}{tie_note}"
         winner = self._run(ballots, ties)[0][0]
@@ -202,10 +202,14 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's points."""
         votes_for, votes_against = ballots.duels, ballots.duels.swapaxes(1, 2)
-        if all_equal(ballots.weights):  # whole numbers, so there is no rounding
+        if is_broadcast_scalar(
+            ballots.weights
+        ):  # whole numbers, so there is no rounding
             wins = votes_for > votes_against
         else:
-            wins = exceeds(votes_for, votes_against, ballots.total_weight[:, :, None])
+            wins = clearly_exceeds(
+                votes_for, votes_against, ballots.total_weight[:, :, None]
+            )
         n_won, n_lost = count_true(wins, axis=2), count_true(wins, axis=1)
         return (ballots.shape[2] - 1.0 + n_won - n_lost) / 2
 
@@ -214,7 +218,9 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
         duels = ballots.duels
         n_members, _, n_classes = ballots.shape
         margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)
-        total = n_members if all_equal(ballots.weights) else ballots.total_weight
+        total = (
+            n_members if is_broadcast_scalar(ballots.weights) else ballots.total_weight
+        )
         mean_share = (1 + margin / (total * (n_classes - 1))) / 2
         return tally + mean_share.clip(0) / 2
 

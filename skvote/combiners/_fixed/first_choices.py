@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.points import first_choices
-from ..._ballots.ties import exceeds
+from ..._ballots.ties import clearly_exceeds
 from ..._utils.checks import check_range
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop, is_undecided
@@ -81,8 +81,10 @@ class Majority(Combiner, name="majority", built_in=True):
         """Mark samples whose leader is neither unanimous nor above the threshold."""
         leader_votes = self.tally(ballots).max(axis=1)
         total = ballots.total_weight[:, 0]
-        is_unanimous = ~exceeds(total, leader_votes, total)
-        return ~(exceeds(leader_votes, self.threshold * total, total) | is_unanimous)
+        is_unanimous = ~clearly_exceeds(total, leader_votes, total)
+        return ~(
+            clearly_exceeds(leader_votes, self.threshold * total, total) | is_unanimous
+        )
 
     def rule_for_undecided(self) -> Combiner | None:
         if self.fallback is None:

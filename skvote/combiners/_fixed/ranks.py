@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._ballots import Ballots, TieBreak
-from ..._ballots.kernels import votes_among
-from ..._ballots.operations import are_listed, merge_equal
-from ..._ballots.points import places, stable
-from ..._ballots.ties import exceeds, leaders, several
+from ..._ballots.kernels import first_choice_totals_among
+from ..._ballots.operations import merge_equal_ballots, ranked_class_mask
+from ..._ballots.points import cacheable, places
+from ..._ballots.ties import clearly_exceeds, has_multiple, leader_mask
 from ..._utils.checks import check_range
-from ..._utils.labels import listing
+from ..._utils.labels import short_listing
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
-from .._wording import ON_THE_TIE_BREAK, standings
+from .._wording import ON_THE_TIE_BREAK, format_standings
 from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
 
 
-@stable
+@cacheable
 def scaled_ranks(ballots: Ballots) -> Array:
     """Give 1 to a ballot's best class and 0 to its worst, in equal steps."""
     return (ballots.places - 1) / max(1, 2 * (ballots.shape[2] - 1))
@@ -80,7 +80,7 @@ class ReciprocalRank(Combiner, name="rrf", built_in=True):
         check_range(self.k, "k", 0, 1e6)
 
 
-@stable
+@cacheable
 @dataclass(frozen=True)
 class ReciprocalPlaces:
     """Gives each class on a member's list ``1 / (k + place)``."""
@@ -88,7 +88,7 @@ class ReciprocalPlaces:
     k: float
 
     def __call__(self, ballots: Ballots) -> Array:
-        return are_listed(ballots) / (self.k + ballots.ranks)
+        return ranked_class_mask(ballots) / (self.k + ballots.ranks)
 
 
 class _Round(NamedTuple):
@@ -129,12 +129,12 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         standing = votes > 0
         while True:
             total = ballots.total_weight[:, 0]
-            is_decided = exceeds(votes.max(axis=1), total / 2, total)
+            is_decided = clearly_exceeds(votes.max(axis=1), total / 2, total)
             is_decided |= standing.sum(axis=1) <= 2
-            is_leader = leaders(votes) & is_decided[:, None]
+            is_leader = leader_mask(votes) & is_decided[:, None]
             winner = np.where(is_decided, ties.first(is_leader, ballots), -1)
             weakest = (
-                leaders(np.where(standing, -votes, -np.inf)) & ~is_decided[:, None]
+                leader_mask(np.where(standing, -votes, -np.inf)) & ~is_decided[:, None]
             )
             dropped = ties.last(weakest, ballots)
             yield _Round(rows, standing, votes, winner, weakest, dropped)
@@ -146,7 +146,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
                 rows, ballots = rows[undecided], ballots.take(undecided)
             standing = standing[undecided]
             standing[np.arange(len(rows)), dropped[undecided]] = False
-            votes = votes_among(ballots.places, ballots.weights, standing)
+            votes = first_choice_totals_among(ballots.places, ballots.weights, standing)
 
     def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
         """Run all elimination rounds; return the winners, tally and mask of ties.
@@ -154,7 +154,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         A sample counts as tied if a tie-break in any round could change its winner.
         """
         n_samples = ballots.shape[1]
-        ballots = merge_equal(ballots)
+        ballots = merge_equal_ballots(ballots)
         winner = np.zeros(n_samples, dtype=np.intp)
         tally = np.zeros(ballots.shape[1:])
         is_draw = np.zeros(n_samples, dtype=bool)
@@ -166,7 +166,9 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             is_decided = step.winner >= 0
             winner[rows] = step.winner
             tally[rows] = np.where(step.standing, step.votes, tally[rows])
-            is_draw[rows[is_decided]] = several(leaders(step.votes[is_decided]))
+            is_draw[rows[is_decided]] = has_multiple(
+                leader_mask(step.votes[is_decided])
+            )
             newly_in_doubt = np.flatnonzero(~is_decided & ~is_in_doubt[rows])
             newly_in_doubt = newly_in_doubt[_order_may_matter(step, newly_in_doubt)]
             is_in_doubt[rows[newly_in_doubt]] = True
@@ -176,7 +178,9 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         # final; if it also beats every class in a duel, it wins there.
         total = ballots.total_weight[:, 0]
         winner_votes = votes_at_first_doubt[np.arange(n_samples), winner]
-        sure_finalist_rows = np.flatnonzero(exceeds(winner_votes, total / 3, total))
+        sure_finalist_rows = np.flatnonzero(
+            clearly_exceeds(winner_votes, total / 3, total)
+        )
         if len(sure_finalist_rows):
             rivals = unbeaten_rivals(
                 ballots.take(sure_finalist_rows), winner[sure_finalist_rows]
@@ -200,14 +204,14 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             votes, standing = step.votes[0], step.standing[0]
             if previous_votes is None and not standing.all():
                 names = [str(label) for label in classes[~standing]]
-                yield f"Eliminated with no votes: {listing(names)}"
+                yield f"Eliminated with no votes: {short_listing(names)}"
             if previous_votes is not None:
                 gains = votes - previous_votes
-                gained = exceeds(gains, 0, ballots.total_weight[0])
-                yield f"Transfers: {standings(gains, classes, gained)}"
-                yield f"Round {number}: {standings(votes, classes, standing)}"
+                gained = clearly_exceeds(gains, 0, ballots.total_weight[0])
+                yield f"Transfers: {format_standings(gains, classes, gained)}"
+                yield f"Round {number}: {format_standings(votes, classes, standing)}"
             if step.winner[0] < 0:
-                tie_note = ON_THE_TIE_BREAK if several(step.weakest)[0] else ""
+                tie_note = ON_THE_TIE_BREAK if has_multiple(step.weakest)[0] else ""
                 yield f"{classes[step.dropped[0]]} is eliminated{tie_note}"
             previous_votes = votes
 
@@ -222,7 +226,7 @@ def _order_may_matter(step: _Round, rows: Array) -> Array:
     weakest_total = (votes * weakest).sum(axis=1)
     others = step.standing[rows] & ~weakest
     next_weakest = np.where(others, votes, np.inf).min(axis=1)
-    all_drop_out = others.any(axis=1) & exceeds(
+    all_drop_out = others.any(axis=1) & clearly_exceeds(
         next_weakest, weakest_total, weakest_total
     )
-    return several(weakest) & ~all_drop_out
+    return has_multiple(weakest) & ~all_drop_out

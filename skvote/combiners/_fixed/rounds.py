@@ -3,7 +3,7 @@
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.kernels import duel_margins, one_hot
 from ..._ballots.points import first_choices
-from ..._ballots.ties import exceeds
+from ..._ballots.ties import clearly_exceeds
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
 
@@ -35,5 +35,5 @@ class RoundBased(Combiner):
 def unbeaten_rivals(ballots: Ballots, champion: Array) -> Array:
     """Mark the other classes that each sample's champion would not beat in a duel."""
     margins = duel_margins(ballots.sort_keys, ballots.weights, champion)
-    beaten = exceeds(margins, 0, ballots.total_weight)
+    beaten = clearly_exceeds(margins, 0, ballots.total_weight)
     return ~(beaten | one_hot(champion, ballots.shape[2]))

@@ -10,23 +10,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.facts import ReadingStyle
+from ..._ballots.facts import OutputFormat
 from ..._ballots.operations import (
     as_ballots,
     in_training_order,
     member_facts,
-    names_of,
+    member_names_of,
     row_facts,
     score_facts,
 )
-from ..._utils.labels import columns_of, same_labels
+from ..._utils.labels import label_positions, same_labels
 from ..._utils.settings import same_settings
 from ..._utils.types import Array
-from .._base import Combiner, with_wrapped
+from .._base import Combiner, rule_and_wrapped_rules
 from .._fixed.confidences import SumRule
 from .._training.evidence import Evidence
-from .._training.labelled import read_for_labels, read_labelled
-from .._training.repeats import refuse_repeats_under_a_promise
+from .._training.labelled import read_labelled, read_with_classes_of_y
+from .._training.repeats import refuse_repeats_under_guarantee
 
 
 class TrainedCombiner(Combiner):
@@ -53,7 +53,7 @@ class TrainedCombiner(Combiner):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-        **stated: Any,
+        **options: Any,
     ) -> Self:
         """Learn from ballots on rows that the members were not trained on.
 
@@ -72,7 +72,7 @@ class TrainedCombiner(Combiner):
             How many times each row counts.
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together in any cross-validation.
-        **stated : dict
+        **options : dict
             How to read saved scores, as in `Ballots`: ``sample``, ``positive`` and so
             on. `vote` then reads later outputs in the same way.
 
@@ -81,7 +81,7 @@ class TrainedCombiner(Combiner):
         self
             The trained combiner.
         """
-        ballots = read_for_labels(ballots, y, stated)
+        ballots = read_with_classes_of_y(ballots, y, options)
         labelled, _ = read_labelled(ballots, y, sample_weight, groups)
         evidence = labelled.evidence()
         if self.needs_new_rows and groups is None:
@@ -91,7 +91,7 @@ class TrainedCombiner(Combiner):
         usable_rows = np.flatnonzero(evidence.presence.any(axis=0))
         if not len(usable_rows):
             raise ValueError("No row has both a ballot and a positive sample_weight.")
-        for rule in with_wrapped(self):
+        for rule in rule_and_wrapped_rules(self):
             rule.check_settings(ballots.classes)
         state_before = dict(vars(self))
         try:
@@ -127,8 +127,8 @@ class TrainedCombiner(Combiner):
         """Record the classes, members and parameters that later calls must match."""
         self.classes_ = ballots.classes
         self.n_members_ = ballots.shape[0]
-        self.members_ = names_of(ballots)
-        self._reading_style_ = score_facts(ballots).style
+        self.members_ = member_names_of(ballots)
+        self._output_format_ = score_facts(ballots).output_format
         self._settings_ = clone(self.get_params(deep=False), safe=False)
 
     def _copy_for(self, kept: Array) -> Self:
@@ -161,7 +161,7 @@ class TrainedCombiner(Combiner):
             params_at_fit, {name: getattr(self, name) for name in params_at_fit}
         ):
             raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
-        return super().hold_elections(on_entry(self, ballots), ties)
+        return super().hold_elections(align_to_training(self, ballots), ties)
 
 
 class ClassLearner(TrainedCombiner):
@@ -209,7 +209,7 @@ def _refuse_repeated_features(evidence: Evidence) -> None:
     """Raise if many rows are duplicates, unless X is absent or already checked."""
     ballots = evidence.ballots
     if not row_facts(ballots).are_checked and ballots.features is not None:
-        refuse_repeats_under_a_promise(ballots.features, evidence.truth)
+        refuse_repeats_under_guarantee(ballots.features, evidence.truth)
 
 
 def side_by_side(values: Array) -> Array:
@@ -217,7 +217,7 @@ def side_by_side(values: Array) -> Array:
     return values.swapaxes(0, 1).reshape(values.shape[1], -1)
 
 
-def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
+def align_to_training(combiner: Any, ballots: Ballots) -> Ballots:
     """Return ballots with members and classes in the order of a combiner's training.
 
     All later steps of a count rely on that order. A fixed rule takes any order.
@@ -226,7 +226,7 @@ def on_entry(combiner: Any, ballots: Ballots) -> Ballots:
     return combiner.match_ballots(ballots) if is_trained else ballots
 
 
-def known_positions(combiner: Combiner, names: Array) -> Array:
+def positions_in_training(combiner: Combiner, names: Array) -> Array:
     """Return the index of each named member in the combiner's training order.
 
     A combiner that the user trained may know an ensemble's members in another order.
@@ -234,13 +234,15 @@ def known_positions(combiner: Combiner, names: Array) -> Array:
     known = getattr(combiner, "members_", None)
     if known is None or set(known) != set(names):
         return np.arange(len(names))
-    return columns_of(names, known, "The ensemble")
+    return label_positions(names, known, "The ensemble")
 
 
-def read_for(combiner: Combiner, outputs: Any, stated: dict[str, Any]) -> Ballots:
+def read_as_in_training(
+    combiner: Combiner, outputs: Any, options: dict[str, Any]
+) -> Ballots:
     """Convert saved outputs to ballots, parsed as when the combiner was trained."""
     if (classes := getattr(combiner, "classes_", None)) is None:
-        return as_ballots(outputs, stated)
+        return as_ballots(outputs, options)
     return as_ballots(
-        outputs, stated, classes, getattr(combiner, "_reading_style_", ReadingStyle())
+        outputs, options, classes, getattr(combiner, "_output_format_", OutputFormat())
     )

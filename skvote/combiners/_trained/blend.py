@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots, TieBreak
-from ..._ballots.kernels import shares, with_learnt_factors
+from ..._ballots.kernels import normalise_rows, with_learnt_factors
 from ..._ballots.operations import in_chunks
-from ..._ballots.points import probabilities, stable
+from ..._ballots.points import cacheable, probabilities
 from ..._utils.types import Array
+from .._training.blend_solvers import fit_mixture, fit_softmax
 from .._training.evidence import Evidence
-from .._training.fitting import fit_mixture, fit_softmax
 from .._training.kinds import KindPool, NoPool, pool_for, pooled_by_kind
 from .._wording import kinds_with_weights, learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
@@ -25,7 +25,7 @@ MIXTURE_FLOOR = 1e-5
 LINEAR_TERM_SCALE = 3.0
 
 
-@stable
+@cacheable
 def smoothed_log(ballots: Ballots) -> Array:
     """Give each class the logarithm of its probability."""
     return np.log(probabilities(ballots) + MIXTURE_FLOOR)
@@ -96,12 +96,14 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
         contributions = self._factors_
         if not self.pooled_:
-            mixture_shares = shares(self._factors_ * ballots.weights.mean(axis=1))
+            mixture_shares = normalise_rows(
+                self._factors_ * ballots.weights.mean(axis=1)
+            )
             contributions = (
                 mixture_shares * max(self._slopes_.sum(), 1e-9) + self._exponents_
             )
             self._factors_ = self._factors_ * (mixture_shares > 0)
-        self.weights_ = shares(self._pool_.spread_over_members(contributions))
+        self.weights_ = normalise_rows(self._pool_.spread_over_members(contributions))
 
     def _mixture(self, ballots: Ballots) -> Array:
         """Return the members' mean probabilities, under the learnt weights."""
@@ -161,7 +163,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
-        pruned.weights_ = shares(self.weights_[kept])
+        pruned.weights_ = normalise_rows(self.weights_[kept])
         if isinstance(self._pool_, KindPool):  # the numbers are by kind, and stay
             pruned._pool_ = replace(self._pool_, kinds=self._pool_.kinds[kept])
             return pruned

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.ballots import plain_ballots
+from ..._ballots.ballots import unchecked_ballots
 from ..._utils.types import Array
 from .._base import reads_features
 from .._counting import count_ballots
+from .._training.blend_solvers import fit_softmax
 from .._training.evidence import Evidence
-from .._training.fitting import fit_softmax
 from .base import ClassLearner, TrainedCombiner
 from .blend import LINEAR_TERM_SCALE, Blend
 from .kernel import KernelStacker
@@ -110,4 +110,4 @@ def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
 def _as_ballots(outcomes: dict[str, Outcome], classes: Array) -> Ballots:
     """Return ballots on which each named outcome is one member."""
     supports = np.array([outcome.support for outcome in outcomes.values()])
-    return plain_ballots(supports, classes, list(outcomes))
+    return unchecked_ballots(supports, classes, list(outcomes))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import one_hot, shares
+from ..._ballots.kernels import normalise_rows, one_hot
 from ..._ballots.operations import (
     in_training_order,
     member_facts,
@@ -15,11 +15,11 @@ from ..._ballots.operations import (
 )
 from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
-from ..._utils.limits import check_fits
+from ..._utils.limits import check_working_memory
 from ..._utils.types import Array
-from .._training.errors import Votes, dispersion, estimate, posterior, trust
+from .._training.em_steps import SparseVotes, dispersion, estimate, posterior, trust
 from .._training.evidence import N_FOLDS
-from .._training.labelled import by_sample, read_for_labels, read_labelled
+from .._training.labelled import by_sample, read_labelled, read_with_classes_of_y
 from .._training.panel import Panel, totals_by_class
 from .base import TrainedCombiner
 
@@ -114,7 +114,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         self.shrinkage = shrinkage
 
     def fit(  # type: ignore[override]
-        self, ballots: Any, y: Any = None, sample_weight: Any = None, **stated: Any
+        self, ballots: Any, y: Any = None, sample_weight: Any = None, **options: Any
     ) -> Self:
         """Learn from the votes, and from any true labels.
 
@@ -128,7 +128,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             ones.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
-        **stated : dict
+        **options : dict
             How to read saved scores, as in `Ballots`.
 
         Returns
@@ -136,7 +136,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         self
             The trained combiner.
         """
-        ballots = read_for_labels(ballots, y, stated)
+        ballots = read_with_classes_of_y(ballots, y, options)
         if y is None or not known_labels(by_sample(y, ballots, "y"))[1].any():
             truth = np.full(ballots.shape[1], -1)
         else:
@@ -150,16 +150,16 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         advice = "Check that the labels are classes, and not free text or ids"
         sizes = f"{n_members} members, {n_samples} samples and {n_classes} classes"
         shape = n_members * n_classes + n_samples, n_classes
-        check_fits(shape, f"DawidSkene for {sizes}", advice)
+        check_working_memory(shape, f"DawidSkene for {sizes}", advice)
         counted = (ballots.total_weight > 0).astype(float)
         if sample_weight is not None:
             weight = by_sample(sample_weight, ballots, "sample_weight")
             counted *= check_weights(weight, "sample_weight", (n_samples,))[:, None]
-        self._learn(Votes.of(ballots, truth, counted, apart=self.shrinkage > 0))
+        self._learn(SparseVotes.of(ballots, truth, counted, apart=self.shrinkage > 0))
         self._note_ballots(ballots)
         return self
 
-    def _learn(self, votes: Votes) -> None:
+    def _learn(self, votes: SparseVotes) -> None:
         """Fit the confusion matrices, priors and member weights by EM.
 
         With shrinkage, near-duplicate members are down-weighted. If errors look
@@ -180,12 +180,12 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             fitted = estimate(votes, belief, self.shrinkage, self.alpha)
         self.confusion_, self.priors_ = fitted
         independence = 1 if self._panel_ is None else self._panel_.independence
-        self.weights_ = shares(trust(votes, belief) * independence)
+        self.weights_ = normalise_rows(trust(votes, belief) * independence)
         if self._panel_ is not None and (votes.truth >= 0).any():
             self._panel_ = self._tested(self._panel_, votes, belief, undiscounted)
 
     def _tested(
-        self, panel: Panel, votes: Votes, belief: Array, undiscounted: Votes
+        self, panel: Panel, votes: SparseVotes, belief: Array, undiscounted: SparseVotes
     ) -> Panel:
         """Return `panel` with simpler models added, weighted by accuracy on labels.
 
@@ -209,7 +209,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         )
 
     def _maximise(
-        self, votes: Votes, shrinkage: float, panel: Panel | None
+        self, votes: SparseVotes, shrinkage: float, panel: Panel | None
     ) -> tuple[Array, int]:
         """Run EM; return each sample's class posterior and the number of iterations.
 
@@ -218,7 +218,9 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         """
         n_classes = votes.n_classes
         is_labelled = votes.truth >= 0
-        start = shares(totals_by_class(votes.weighted, np.ones(len(votes.one_class))))
+        start = normalise_rows(
+            totals_by_class(votes.weighted, np.ones(len(votes.one_class)))
+        )
         is_fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
         if self._panel_ is not None:
             is_fixed |= self._panel_.unchecked_rows(votes.plain, n_classes)
@@ -241,7 +243,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         return belief, n_iter
 
     def _n_right(
-        self, votes: Votes, belief: Array, shrinkage: float, panel: Panel | None
+        self, votes: SparseVotes, belief: Array, shrinkage: float, panel: Panel | None
     ) -> float:
         """Return the cross-validated, weighted count of correctly predicted labels."""
         labelled_rows = np.flatnonzero(votes.truth >= 0)

@@ -8,9 +8,9 @@ import numpy as np
 from ..._ballots import Ballots, TieBreak
 from ..._ballots.operations import in_chunks
 from ..._ballots.points import confidences
-from ..._ballots.ties import leaders
+from ..._ballots.ties import leader_mask
 from ..._utils.checks import check_integer, check_option
-from ..._utils.labels import listing
+from ..._utils.labels import short_listing
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .._training.neighbours import Neighbours, features_of
@@ -121,7 +121,7 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     def _selected(self, ballots: Ballots) -> Array:
         """Mark the present members that are the most accurate near each sample."""
         accuracy = np.where(ballots.weights > 0, self._competence(ballots), -np.inf)
-        return leaders(accuracy.T).T
+        return leader_mask(accuracy.T).T
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the mean confidence of the members that do best nearby."""
@@ -135,7 +135,7 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         chosen = ballots.members[self._selected(ballots)[:, 0]]
         names = [f"member {name!r}" for name in chosen]
-        yield f"Most accurate nearby: {listing(names)}"
+        yield f"Most accurate nearby: {short_listing(names)}"
         yield from super().explain_steps(ballots, ties)
 
 

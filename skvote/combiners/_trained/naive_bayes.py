@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import shares
+from ..._ballots.kernels import normalise_rows
 from ..._utils.checks import check_range
 from ..._utils.types import Array
 from .._training.evidence import Evidence
@@ -58,11 +58,11 @@ class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
         """Estimate the smoothed confusion matrices and the class priors."""
         self._note_unlearnt(evidence)
         counts = evidence.per_class(evidence.ballots.first_choices)
-        self.confusion_ = shares(counts + self.alpha)
+        self.confusion_ = normalise_rows(counts + self.alpha)
         class_sizes = np.bincount(
             evidence.truth, evidence.sample_weight, counts.shape[1]
         )
-        self.prior_ = shares(np.where(class_sizes > 0, class_sizes, self.alpha))
+        self.prior_ = normalise_rows(np.where(class_sizes > 0, class_sizes, self.alpha))
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""

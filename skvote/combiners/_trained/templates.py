@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import shares
+from ..._ballots.kernels import normalise_rows
 from ..._utils.types import Array
 from .._training.evidence import Evidence
 from .base import TrainedCombiner
@@ -97,7 +97,7 @@ class DempsterShafer(_TemplateCombiner, name="dempster_shafer", built_in=True):
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the combined belief in each class."""
-        proximity = shares(1 / (1 + self._squared_distances(ballots)))
+        proximity = normalise_rows(1 / (1 + self._squared_distances(ballots)))
         complement = np.maximum(1 - proximity, np.finfo(float).eps)
         product_of_others = complement.prod(axis=2, keepdims=True) / complement
         belief = (

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..._ballots.kernels import shares
-from ..._ballots.read import by_label, table_by_label
+from ..._ballots.kernels import normalise_rows
+from ..._ballots.read import align_by_label, align_square_table
 from ..._utils.checks import check_weights
 from ..._utils.types import Array
 
 
 def read_priors(priors: Any, classes: Array) -> Array:
     """Validate `priors`; return them in the order of `classes`, summing to 1."""
-    in_sorted_order = by_label(priors, np.sort(classes).tolist(), "priors")
-    return shares(check_weights(in_sorted_order, "priors", classes.shape))[
+    in_sorted_order = align_by_label(priors, np.sort(classes).tolist(), "priors")
+    return normalise_rows(check_weights(in_sorted_order, "priors", classes.shape))[
         _ranks(classes)
     ]
 
@@ -25,7 +25,7 @@ def _ranks(classes: Array) -> Array:
 
 def read_costs(costs: Any, classes: Array) -> Array:
     """Validate `costs`; return ``costs[true, predicted]`` in the order of `classes`."""
-    costs = table_by_label(costs, np.sort(classes).tolist(), "costs")
+    costs = align_square_table(costs, np.sort(classes).tolist(), "costs")
     try:
         matrix = np.array(costs, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ..._utils.types import Array
 from .._trained.blend import LINEAR_TERM_SCALE
-from .fitting import fit_softmax
+from .blend_solvers import fit_softmax
 
 SUPPORT_FLOOR = 1e-4  # keeps the logarithm finite
 

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
-from ..._utils.labels import columns_of, same_labels
-from ..._utils.resolve import Resolved, Unwrappable
-from ..._utils.settings import comes_from
+from ..._utils.labels import label_positions, same_labels
+from ..._utils.settings import is_from_library
 from ..._utils.stored import Stored
 from ..._utils.types import Array, Data, Estimator
+from ..._utils.unwrapping import Unwrappable, UnwrappedMember
 
 # Models from these modules encode the labels themselves, or are fitted already.
 _CODE_LABELS = (
@@ -37,7 +37,7 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if pairs := params.get("eval_set"):
             params["eval_set"] = [
-                (X, columns_of(y, self.classes_, "eval_set")) for X, y in pairs
+                (X, label_positions(y, self.classes_, "eval_set")) for X, y in pairs
             ]
         self.estimator.fit(X, codes, sample_weight=sample_weight, **params)
         return self
@@ -58,9 +58,9 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         """Return the user's labels."""
         return self.classes_[self.estimator.predict(X)]
 
-    def unwrap(self, columns: Array | None) -> Resolved:
+    def unwrap(self, columns: Array | None) -> UnwrappedMember:
         """Return the inner model, with the user's labels."""
-        return Resolved(self.estimator, columns, getattr(self, "classes_", None))
+        return UnwrappedMember(self.estimator, columns, getattr(self, "classes_", None))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
@@ -83,7 +83,7 @@ def _wrapped(value: Any) -> Any:
 
     Estimators are modified in place. A container is copied only if an item changes.
     """
-    if comes_from(value, "xgboost") and hasattr(value, "predict_proba"):
+    if is_from_library(value, "xgboost") and hasattr(value, "predict_proba"):
         return CodedLabels(value)
     if type(value) in (list, tuple):
         items = list(map(_wrapped, value))

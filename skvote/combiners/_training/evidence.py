@@ -11,13 +11,13 @@ from sklearn.utils.validation import has_fit_parameter
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import bytes_per_sample, in_chunks, with_row_facts
 from ..._ballots.points import Points
-from ..._utils.data import fixed_sample
+from ..._utils.data import reproducible_subsample
 from ..._utils.types import Array
 from .._base import Combiner, needs_training
 from .._counting import count_ballots
 from .folds import even_folds
 from .scoring import OutcomeScorer
-from .statistics import as_counts
+from .statistics import weights_as_counts
 
 N_FOLDS = 5
 # The most that one array may take while a combiner learns from a sample of the rows.
@@ -72,7 +72,7 @@ class Evidence:
     @cached_property
     def counts(self) -> Array:
         """How many times each row counts: `sample_weight` rescaled, or ones."""
-        weight = as_counts(self.sample_weight)
+        weight = weights_as_counts(self.sample_weight)
         return np.ones(len(self.truth)) if weight is None else weight
 
     def losses(self, outcome: Outcome, floor: float = 1e-15) -> Array:
@@ -95,7 +95,7 @@ class Evidence:
         if len(self.truth) <= n_rows:
             return self
         rows = np.arange(len(self.truth))
-        return self.take(rows[fixed_sample(len(rows), n_rows)])
+        return self.take(rows[reproducible_subsample(len(rows), n_rows)])
 
     def affordable(self, floats_per_row: int) -> "Evidence":
         """Subsample the rows so that they fit in 160 MiB.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from ..._utils.checks import is_integer
-from ..._utils.limits import check_size
+from ..._utils.limits import check_memory_limit
 from ..._utils.types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
@@ -63,7 +63,7 @@ def even_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
     """Return those folds of `assign_folds` that have both training and test rows."""
     n_folds = min(n_folds, len(y))
     n_bytes = 9 * n_folds * len(y)  # a position and a mask's byte, per row and fold
-    check_size(n_bytes, f"Listing the rows of {n_folds:,} folds", "Use fewer")
+    check_memory_limit(n_bytes, f"Listing the rows of {n_folds:,} folds", "Use fewer")
     fold_of_row = assign_folds(y, groups, n_folds)
     test_masks = [fold_of_row == i for i in range(n_folds)]
     usable_masks = [mask for mask in test_masks if mask.any() and not mask.all()]
@@ -103,12 +103,15 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     return [fold for fold in folds if len(fold.test)]
 
 
-def without_copies_of_test_rows(folds: list[Fold], units: Array | None) -> list[Fold]:
-    """Drop each fold's training rows whose id in `units` also has a test row."""
-    if units is None:
+def without_copies_of_test_rows(
+    folds: list[Fold], holdout_groups: Array | None
+) -> list[Fold]:
+    """Drop each fold's training rows that share a group with one of its test rows."""
+    if holdout_groups is None:
         return folds
     return [
-        Fold(train[~np.isin(units[train], units[test])], test) for train, test in folds
+        Fold(train[~np.isin(holdout_groups[train], holdout_groups[test])], test)
+        for train, test in folds
     ]
 
 
@@ -117,14 +120,16 @@ def _overlaps(ids: Array, fold: Fold) -> bool:
     return bool(np.isin(ids[fold.test], ids[fold.train]).any())
 
 
-def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Array:
+def calibration_mask(
+    truth: Array, holdout_groups: Array | None, share: float, seed: int
+) -> Array:
     """Return a mask of calibration rows that leaves every class in the training rows.
 
-    Rows with the same id in `units` stay together. Calibration rows must resemble new
-    data, so the draw is not stratified, and only a few may be returned to training.
+    The rows of a group stay together. Calibration rows must resemble new data, so the
+    draw is not stratified, and only a few may be returned to training.
     """
-    group_ids = np.arange(len(truth)) if units is None else units
-    is_held_out = random_share(group_ids, share, seed)
+    group_ids = np.arange(len(truth)) if holdout_groups is None else holdout_groups
+    is_held_out = random_group_mask(group_ids, share, seed)
     missing_class_rows = rows_of_missing_classes(
         np.flatnonzero(~is_held_out), truth, np.flatnonzero(is_held_out)
     )
@@ -139,7 +144,7 @@ def set_aside(truth: Array, units: Array | None, share: float, seed: int) -> Arr
     return is_held_out & ~is_returned
 
 
-def random_share(unit: Array, share: float, seed: int) -> Array:
-    """Mark the rows of a random `share` of the ids in `unit`, but never of all ids."""
-    shuffled_ids = np.random.RandomState([seed, 2]).permutation(np.unique(unit))
-    return np.isin(unit, shuffled_ids[:-1][: ceil(share * len(shuffled_ids) - 1e-9)])
+def random_group_mask(groups: Array, share: float, seed: int) -> Array:
+    """Mark the rows of a random `share` of the groups, but never of all groups."""
+    shuffled_ids = np.random.RandomState([seed, 2]).permutation(np.unique(groups))
+    return np.isin(groups, shuffled_ids[:-1][: ceil(share * len(shuffled_ids) - 1e-9)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.ballots import plain_ballots
+from ..._ballots.ballots import unchecked_ballots
 from ..._ballots.operations import member_facts
 from ..._ballots.points import confidences
 from ..._utils.types import Array
@@ -53,7 +53,7 @@ class KindPool:
         if not total_mass.all():
             totals = np.where(total_mass > 0, totals, totals.sum(axis=0))
             total_mass = np.where(total_mass > 0, total_mass, total_mass.sum(axis=0))
-        return plain_ballots(totals / total_mass.clip(1e-300), ballots.classes)
+        return unchecked_ballots(totals / total_mass.clip(1e-300), ballots.classes)
 
     def evidence_of_voices(self, evidence: Evidence) -> Evidence:
         """Return evidence with one member per model type, subsampled to fit memory."""
@@ -80,5 +80,5 @@ def pooled_by_kind(ballots: Ballots, weights: Array) -> tuple[Ballots, Array] | 
         return None
     distinct, kinds = np.unique(names, return_inverse=True)
     means = KindPool(kinds, len(distinct)).voices(ballots).scores
-    named_means = plain_ballots(means, ballots.classes, distinct.tolist())
+    named_means = unchecked_ballots(means, ballots.classes, distinct.tolist())
     return named_means, np.bincount(kinds, weights)

@@ -10,22 +10,22 @@ from ..._ballots import Ballots
 from ..._ballots.operations import (
     as_ballots,
     holds_labels,
-    ids_of,
     in_training_order,
     row_facts,
+    sample_ids_of,
     with_row_facts,
 )
 from ..._ballots.parts import Ids
-from ..._ballots.read import by_label, foreign_labels, known_labels
+from ..._ballots.read import align_by_label, check_labels_outside_classes, known_labels
 from ..._utils.checks import check_weights
-from ..._utils.labels import columns_of, is_among, union_of
+from ..._utils.labels import is_among, label_positions, union_of_labels
 from ..._utils.types import Array
 from .evidence import Evidence
 from .folds import group_codes
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledSamples:
     """The samples whose true label is known. A label need not be a class."""
 
     ballots: Ballots
@@ -33,11 +33,11 @@ class Labelled:
     sample_weight: Array | None
     groups: Array | None
 
-    def take(self, rows: Array) -> "Labelled":
+    def take(self, rows: Array) -> "LabelledSamples":
         """Return some of the samples."""
         per_row = self.y, self.sample_weight, self.groups
         kept: Any = [None if values is None else values[rows] for values in per_row]
-        return Labelled(self.ballots.take(rows), *kept)
+        return LabelledSamples(self.ballots.take(rows), *kept)
 
     def among_classes(self) -> Array:
         """Mark the samples whose label is one of the classes."""
@@ -50,9 +50,9 @@ class Labelled:
         """
         ballots = self.ballots
         if holds_labels(ballots) and not self.among_classes().all():
-            classes = union_of([ballots.classes, self.y], "y")
+            classes = union_of_labels([ballots.classes, self.y], "y")
             ballots = in_training_order(ballots, None, classes, "y")
-        truth = columns_of(self.y, ballots.classes, "y")
+        truth = label_positions(self.y, ballots.classes, "y")
         return Evidence(ballots, truth, self.sample_weight, self.groups)
 
     def teachable(self) -> Evidence:
@@ -65,7 +65,7 @@ class Labelled:
 
 def read_labelled(
     ballots: Ballots, y: Any, sample_weight: Any = None, groups: Any = None
-) -> tuple[Labelled, Array]:
+) -> tuple[LabelledSamples, Array]:
     """Validate the per-sample inputs; return the labelled samples and their rows."""
     n_samples = ballots.shape[1]
     y, is_known = known_labels(by_sample(y, ballots, "y"))
@@ -90,10 +90,10 @@ def read_labelled(
         sample_weight = check_weights(weight, "sample_weight", y.shape)
     groups = group_codes(of_known(groups, "groups"), len(y))
     ballots = with_row_facts(ballots, are_joined=False)  # all is in row order by now
-    labelled = Labelled(
+    labelled = LabelledSamples(
         ballots if is_known.all() else ballots.take(rows), y, sample_weight, groups
     )
-    foreign_labels(y, ballots.classes, holds_labels(ballots))
+    check_labels_outside_classes(y, ballots.classes, holds_labels(ballots))
     return labelled, rows
 
 
@@ -101,16 +101,16 @@ def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
     """Align values keyed by sample id with the ballots; return other values as is."""
     has_ids = (
         row_facts(ballots).are_from_a_table
-        or ids_of(ballots)
+        or sample_ids_of(ballots)
         or isinstance(values, Mapping)
     )
-    keys = (ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
-    return by_label(values, keys, name, row_facts(ballots).are_joined)
+    keys = (sample_ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
+    return align_by_label(values, keys, name, row_facts(ballots).are_joined)
 
 
-def read_for_labels(outputs: Any, y: Any, stated: dict[str, Any]) -> Ballots:
+def read_with_classes_of_y(outputs: Any, y: Any, options: dict[str, Any]) -> Ballots:
     """Convert saved outputs to ballots. Unnamed columns follow y's sorted labels."""
     if isinstance(outputs, Ballots) or y is None:
-        return as_ballots(outputs, stated)
-    labels = np.unique(known_labels(y, stated.get("sample"))[0])
-    return as_ballots(outputs, stated, labels if len(labels) else None)
+        return as_ballots(outputs, options)
+    labels = np.unique(known_labels(y, options.get("sample"))[0])
+    return as_ballots(outputs, options, labels if len(labels) else None)

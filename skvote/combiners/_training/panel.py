@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._ballots.kernels import shares
-from ..._utils.data import fixed_sample
+from ..._ballots.kernels import normalise_rows
+from ..._utils.data import reproducible_subsample
 from ..._utils.types import Array
 
 # Comparing members may take this many steps per vote; further samples are left out.
@@ -89,7 +89,7 @@ class Panel(NamedTuple):
         overturned_rows = clear_rows[
             support[clear_rows].argmax(axis=1) != totals[clear_rows].argmax(axis=1)
         ]
-        support[overturned_rows] = shares(totals[overturned_rows])
+        support[overturned_rows] = normalise_rows(totals[overturned_rows])
         return support
 
 
@@ -153,7 +153,9 @@ def _agreements(votes: Any, n_members: int, n_classes: int) -> list[Array]:
     """
     n_steps = max(1.0, (np.diff(votes.indptr) ** 2.0).sum())
     share = max(_STEPS_PER_VOTE * votes.nnz, 10**6) / n_steps
-    votes = votes[fixed_sample(votes.shape[0], 1 + int(share * votes.shape[0]))].tocoo()
+    votes = votes[
+        reproducible_subsample(votes.shape[0], 1 + int(share * votes.shape[0]))
+    ].tocoo()
     member, label = np.divmod(votes.col, n_classes)
     row_and_label = votes.row.astype(np.int64) * n_classes + label
     _, answer = np.unique(row_and_label, return_inverse=True)

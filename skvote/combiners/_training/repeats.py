@@ -33,7 +33,7 @@ def first_equal_row(X: Data, y: Array | None = None) -> Array:
     return first[hash_index]
 
 
-def refuse_repeats_under_a_promise(X: Data, y: Array) -> None:
+def refuse_repeats_under_guarantee(X: Data, y: Array) -> None:
     """Raise if too many rows are duplicates for an error guarantee to hold."""
     first = first_equal_row(X, y)
     share = np.mean(first != np.arange(len(first)))

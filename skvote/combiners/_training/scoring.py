@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
 from ..._ballots import Outcome
-from ..._ballots.kernels import shares
+from ..._ballots.kernels import normalise_rows
 from ..._ballots.outcome import winning_labels
 from ..._utils.data import take_params, take_rows
-from ..._utils.labels import columns_of, is_among, union_of
+from ..._utils.labels import is_among, label_positions, union_of_labels
 from ..._utils.types import Array, Data
 from .folds import even_folds
 
@@ -87,7 +87,7 @@ class OutcomeScorer:
         if not known.any():
             raise ValueError("None of the labels in y is among the model's classes.")
         self.truth = np.full(len(y), -1)
-        self.truth[known] = columns_of(y[known], classes, "y")
+        self.truth[known] = label_positions(y[known], classes, "y")
 
     def hits(self, outcome: Outcome) -> Array:
         """Mark the samples that were decided correctly."""
@@ -134,9 +134,9 @@ class OutcomeScorer:
         First pad `y` with zero-weight rows for its missing classes. If that fails, drop
         those classes' columns and renormalise.
         """
-        labels = union_of([self.classes, y], "y")
+        labels = union_of_labels([self.classes, y], "y")
         support = np.zeros((len(y), len(labels)))
-        support[:, columns_of(original.classes, labels, "classes")] = (
+        support[:, label_positions(original.classes, labels, "classes")] = (
             original.outcome.support
         )
         is_missing_from_y = ~np.isin(labels, y)
@@ -158,7 +158,7 @@ class OutcomeScorer:
                 return exact
         return score(
             labels[~is_missing_from_y],
-            shares(support[:, ~is_missing_from_y]),
+            normalise_rows(support[:, ~is_missing_from_y]),
             y,
             params,
         )

@@ -34,7 +34,7 @@ def standard_error(scores: Array) -> float:
     return float(scores.std(ddof=1) / len(scores) ** 0.5) if len(scores) > 1 else np.nan
 
 
-def holm(p_values: dict[Any, float]) -> dict[Any, float]:
+def holm_adjusted(p_values: dict[Any, float]) -> dict[Any, float]:
     """Adjust p-values for their number, by Holm's step-down method."""
     tested = [name for name, p_value in p_values.items() if not np.isnan(p_value)]
     names = sorted(tested, key=p_values.__getitem__)
@@ -43,7 +43,7 @@ def holm(p_values: dict[Any, float]) -> dict[Any, float]:
     return dict(zip(names, adjusted.tolist(), strict=True))
 
 
-def as_counts(sample_weight: Array | None) -> Array | None:
+def weights_as_counts(sample_weight: Array | None) -> Array | None:
     """Rescale sample weights to row counts, so that priors keep a consistent strength.
 
     Small integer multiples of the lowest weight become those integers. Otherwise the

@@ -10,7 +10,7 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import in_chunks, member_facts
 from ..._utils.checks import check_option, check_range, warn
 from ..._utils.types import Array
-from .._base import Combiner, needs_training, with_wrapped
+from .._base import Combiner, needs_training, rule_and_wrapped_rules
 from .._names import get_combiner
 from .._training.evidence import Evidence
 from .._training.risk import certified_threshold, rows_to_certify
@@ -226,7 +226,7 @@ class Abstain(Delegate, built_in=True):
         return [get_combiner(self.combiner)]
 
     def check_settings(self, classes: Array) -> None:
-        if any(isinstance(rule, Decide) for rule in with_wrapped(self)):
+        if any(isinstance(rule, Decide) for rule in rule_and_wrapped_rules(self)):
             raise ValueError(
                 "Abstain counts every error the same, and goes by the likeliest class, "
                 "so it cannot hold Decide. Use one or the other."

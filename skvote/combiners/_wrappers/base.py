@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.kernels import shares
+from ..._ballots.kernels import normalise_rows
 from ..._utils.types import Array
-from .._base import Combiner, merits_under, reads_features
-from .._trained.base import TrainedCombiner, known_positions, on_entry
+from .._base import Combiner, ranking_scores, reads_features
+from .._trained.base import TrainedCombiner, align_to_training, positions_in_training
 
 
 class Wrapper(TrainedCombiner):
@@ -39,11 +39,13 @@ class Wrapper(TrainedCombiner):
         return self._inner.hold_elections(ballots, ties)
 
     def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        ballots = on_entry(self._inner, self._for_inner(self.match_ballots(ballots)))
-        return merits_under(self._inner, ballots, ties)
+        ballots = align_to_training(
+            self._inner, self._for_inner(self.match_ballots(ballots))
+        )
+        return ranking_scores(self._inner, ballots, ties)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        ballots = on_entry(self._inner, self._for_inner(ballots))
+        ballots = align_to_training(self._inner, self._for_inner(ballots))
         return self._inner.explain_steps(ballots, ties)
 
     @property
@@ -53,7 +55,7 @@ class Wrapper(TrainedCombiner):
         if learnt is None or names is None:
             return learnt
         # A frozen inner combiner may know the members in another order.
-        return learnt[known_positions(self._inner, names)]
+        return learnt[positions_in_training(self._inner, names)]
 
 
 class Delegate(Wrapper):
@@ -63,4 +65,4 @@ class Delegate(Wrapper):
     def weights_(self) -> Array:
         """Each member's learnt weight, if the combiner inside has such."""
         learnt = self.member_weights
-        return self.combiner_.weights_ if learnt is None else shares(learnt)
+        return self.combiner_.weights_ if learnt is None else normalise_rows(learnt)

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import holds_labels, names_of, with_classes, with_factors
-from ..._utils.labels import columns_of, is_among, union_of
+from ..._ballots.operations import (
+    holds_labels,
+    member_names_of,
+    with_classes,
+    with_weight_factors,
+)
+from ..._utils.labels import is_among, label_positions, union_of_labels
 from ..._utils.types import Array
 from .._base import Combiner
 from .._counting import count_ballots
 from .._fixed.confidences import SumRule
-from .._trained.base import TrainedCombiner, on_entry
+from .._trained.base import TrainedCombiner, align_to_training
 from .._trained.blend import Blend
 from .._trained.dawid_skene import DawidSkene
 from .._wording import learnt_weights
@@ -20,13 +25,13 @@ from .selection import EnsembleSelection
 _LEAST_TRUST = 1e-9
 
 
-def carries_trust(combiner: object) -> bool:
+def weights_apply_to_new_labels(combiner: object) -> bool:
     """Return True if a trained combiner's `weights_` also apply to unseen labels."""
     supported_types = Blend, DawidSkene, EnsembleSelection
     return type(combiner) in supported_types and hasattr(combiner, "weights_")
 
 
-def trust_in(combiner: TrainedCombiner, members: Array) -> Array:
+def learnt_member_weights(combiner: TrainedCombiner, members: Array) -> Array:
     """Return the weights that a combiner has learnt for these members.
 
     No weight is zero, since any member may be the only one who votes.
@@ -53,11 +58,15 @@ def open_to_new_labels(
 
     Both come back unchanged if no label is new, or the combiner cannot count such.
     """
-    if not (isinstance(combiner, TrainedCombiner) and carries_trust(combiner)):
+    if not (
+        isinstance(combiner, TrainedCombiner) and weights_apply_to_new_labels(combiner)
+    ):
         return combiner, ballots
     if not holds_labels(ballots) or is_among(ballots.classes, combiner.classes_).all():
         return combiner, ballots
-    classes = union_of([combiner.classes_, ballots.classes], "The old and new labels")
+    classes = union_of_labels(
+        [combiner.classes_, ballots.classes], "The old and new labels"
+    )
     return ByTrust(combiner), with_classes(ballots, classes)
 
 
@@ -82,17 +91,19 @@ class ByTrust(Combiner, built_in=True):
         )
         rows = np.flatnonzero(~has_new_label)
         known_ballots = with_classes(ballots.take(rows), known_classes)
-        known_ballots = on_entry(self.combiner, known_ballots)
-        is_named = self.combiner.members_ is not None and names_of(ballots) is not None
+        known_ballots = align_to_training(self.combiner, known_ballots)
+        is_named = (
+            self.combiner.members_ is not None and member_names_of(ballots) is not None
+        )
         if is_named:
-            trust = trust_in(self.combiner, ballots.members)
+            trust = learnt_member_weights(self.combiner, ballots.members)
         else:
             trust = self.combiner.weights_.clip(_LEAST_TRUST)
-        return with_factors(ballots, trust), rows, known_ballots
+        return with_weight_factors(ballots, trust), rows, known_ballots
 
     def _columns(self, ballots: Ballots) -> Array:
         """Return the ballots' column for each class known to the combiner."""
-        return columns_of(self.combiner.classes_, ballots.classes, "The combiner")
+        return label_positions(self.combiner.classes_, ballots.classes, "The combiner")
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Use the trained combiner, or a weighted sum on rows with a new label."""

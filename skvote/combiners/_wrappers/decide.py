@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.kernels import shares
-from ..._ballots.ties import leaders, several
+from ..._ballots.kernels import normalise_rows
+from ..._ballots.ties import has_multiple, leader_mask
 from ..._utils.checks import warn
-from ..._utils.labels import listing
+from ..._utils.labels import short_listing
 from ..._utils.types import Array
-from .._base import Combiner, is_ready, needs_training, with_wrapped
+from .._base import Combiner, is_ready_to_count, needs_training, rule_and_wrapped_rules
 from .._names import get_combiner
 from .._trained.base import TrainedCombiner
 from .._trained.blend import Blend
@@ -22,7 +22,7 @@ from .._training.confusion import ConfusionScorer
 from .._training.evidence import Evidence
 from .._training.factors import tune_factors
 from .._training.scoring import resolve_scorer
-from .._wording import standings
+from .._wording import format_standings
 from .base import Delegate
 from .best_of import BestOf
 from .pruned import with_pruned_inner
@@ -155,7 +155,7 @@ class Decide(Delegate, built_in=True):
                 "so its probability cannot be moved to a prior. Add such rows, or set "
                 "its share in priors to 0."
             )
-        return priors / shares(class_sizes).clip(1e-300)
+        return priors / normalise_rows(class_sizes).clip(1e-300)
 
     def _tune(self, evidence: Evidence, support: Array) -> Array:
         """Return the factor for each class that gives the best score."""
@@ -165,7 +165,7 @@ class Decide(Delegate, built_in=True):
             raise ValueError(
                 "Decide has no decided row of a class with a positive prior."
             )
-        support = shares(support[rows] * self._shift_)
+        support = normalise_rows(support[rows] * self._shift_)
         score = ConfusionScorer(self.scoring, evidence.ballots.classes)
         truth = evidence.truth[rows]
         factors = tune_factors(support, truth, weight[rows], score)
@@ -205,7 +205,7 @@ class Decide(Delegate, built_in=True):
         if self._calibration_ is not None:
             support = self._calibration_(support)
         if (self._shift_ != 1).any():
-            support = shares((support + LEAST_SUPPORT) * self._shift_)
+            support = normalise_rows((support + LEAST_SUPPORT) * self._shift_)
         if self._costs_ is None:
             gain = support * self.factors_
         else:
@@ -220,14 +220,14 @@ class Decide(Delegate, built_in=True):
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         outcome, gain = self._decided(ballots, ties)
-        is_leader = leaders(gain)
+        is_leader = leader_mask(gain)
         # Among equal gains, the inner combiner may have a winner for its own reasons.
         keeps_inner_winner = is_leader[np.arange(len(is_leader)), outcome.winner]
         winner = np.where(
             keeps_inner_winner, outcome.winner, ties.first(is_leader, ballots)
         )
         return outcome._replace(
-            winner=winner, tied=several(is_leader) & ~outcome.rejected
+            winner=winner, tied=has_multiple(is_leader) & ~outcome.rejected
         )
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
@@ -237,15 +237,15 @@ class Decide(Delegate, built_in=True):
         is_shifted = (self._shift_ != 1).any()
         if is_shifted or self._calibration_ is not None:
             title = "Under the priors" if is_shifted else "Calibrated"
-            yield f"{title}: {standings(outcome.support[0], classes)}"
+            yield f"{title}: {format_standings(outcome.support[0], classes)}"
         if self._costs_ is not None:
             cost = outcome.support[0].clip(LEAST_SUPPORT) @ self._costs_
             cheapest_first = [
                 f"{classes[column]} {cost[column]:.6g}" for column in cost.argsort()
             ]
-            yield f"Expected cost: {listing(cheapest_first)}"
+            yield f"Expected cost: {short_listing(cheapest_first)}"
         elif self.scoring is not None:
-            yield f"Times the tuned factors: {standings(gain[0], classes)}"
+            yield f"Times the tuned factors: {format_standings(gain[0], classes)}"
         if self.threshold_ is not None:
             yield f"Threshold for {classes[1]}: {self.threshold_:.3g}"
 
@@ -270,14 +270,16 @@ class Decide(Delegate, built_in=True):
                 "Decide would change the winners of Abstain, and so void its promise. "
                 "Use one or the other."
             )
-        inner_rules = with_wrapped(get_combiner(self.combiner))
+        inner_rules = rule_and_wrapped_rules(get_combiner(self.combiner))
         if any(isinstance(rule, Decide) for rule in inner_rules):
             raise ValueError(
                 "Decide cannot hold another Decide. Give one all the aims."
             )
         if self.scoring is not None and self.costs is not None:
             raise ValueError("Decide takes scoring or costs, not both.")
-        if is_ready(self):  # a fit reads the rest itself, and predictions need none
+        if is_ready_to_count(
+            self
+        ):  # a fit reads the rest itself, and predictions need none
             return
         if self.costs is not None:
             read_costs(self.costs, classes)
@@ -296,6 +298,6 @@ def _is_calibrated(combiner: Combiner) -> bool:
     return type(chosen) in (Blend, CorrectedBlend) and needs_training(chosen)
 
 
-def adjustments(decide: Decide) -> tuple[Calibration | None, Array]:
+def calibration_and_prior_factors(decide: Decide) -> tuple[Calibration | None, Array]:
     """Return the support's calibration, and the factors that the priors put on it."""
     return decide._calibration_, decide._shift_

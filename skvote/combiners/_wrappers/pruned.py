@@ -6,21 +6,21 @@ from typing import TypeVar
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.operations import among_absent
+from ..._ballots.operations import pad_with_absent_members
 from ..._utils.types import Array
-from .._base import Combiner, is_ready, learns
-from .._trained.base import known_positions
+from .._base import Combiner, is_ready_to_count, is_trainable
+from .._trained.base import positions_in_training
 from .._training.evidence import Evidence
 from .base import Wrapper
 
 W = TypeVar("W", bound=Wrapper)
 
 
-def for_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
+def restrict_to_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
     """Return a combiner restricted to the `members` at the positions `kept`."""
-    if len(kept) == len(members) or not learns(combiner):
+    if len(kept) == len(members) or not is_trainable(combiner):
         return combiner
-    positions = known_positions(combiner, members)
+    positions = positions_in_training(combiner, members)
     members = members[positions.argsort()]
     kept = positions[kept]
     return combiner.keep_members(kept) or WithAbsentMembers(combiner, members, kept)
@@ -41,17 +41,17 @@ class WithAbsentMembers(Wrapper, built_in=True):
         return self.combiner
 
     def _for_inner(self, ballots: Ballots) -> Ballots:
-        return among_absent(ballots, self.members, self.kept)
+        return pad_with_absent_members(ballots, self.members, self.kept)
 
     def keep_members(self, kept: Array) -> Combiner:
-        return for_members(self.combiner, self.members, self.kept[kept])
+        return restrict_to_members(self.combiner, self.members, self.kept[kept])
 
     def learn(self, evidence: Evidence) -> None:
         filled = replace(evidence, ballots=self._for_inner(evidence.ballots))
         self.combiner = filled.train(self.combiner)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return is_ready(self.combiner)
+        return is_ready_to_count(self.combiner)
 
     def wrapped_rules(self) -> list[Combiner]:
         return [self.combiner]
@@ -62,5 +62,5 @@ def with_pruned_inner(wrapper: W, kept: Array) -> W:
     pruned = wrapper._copy_for(kept)
     names = getattr(wrapper, "members_", None)
     members = np.arange(wrapper.n_members_) if names is None else names
-    pruned.combiner_ = for_members(wrapper.combiner_, members, kept)
+    pruned.combiner_ = restrict_to_members(wrapper.combiner_, members, kept)
     return pruned

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.kernels import shares, with_learnt_factors
+from ..._ballots.kernels import normalise_rows, with_learnt_factors
 from ..._ballots.operations import in_chunks, mean_weights, rank_in_advance
 from ..._ballots.points import confidences
 from ..._utils.checks import check_integer
@@ -128,7 +128,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             score = partial(self._score, evidence, evidence.scorer(self.scoring))
             if score(all_picked) > score(best_picks):
                 best_picks = all_picked
-        self.weights_ = shares(best_picks)
+        self.weights_ = normalise_rows(best_picks)
         self._given_ = mean_weights(evidence.ballots)
 
     def _any_trial(self, evidence: Evidence) -> _Trial:
@@ -169,11 +169,11 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
     @property
     def member_weights(self) -> Array:
-        return shares(self.weights_ * self._given_)
+        return normalise_rows(self.weights_ * self._given_)
 
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
-        pruned.weights_ = shares(self.weights_[kept])
+        pruned.weights_ = normalise_rows(self.weights_[kept])
         pruned._given_ = self._given_[kept]
         return pruned
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.random import RandomState
 
 from ..._utils.checks import MAX_SEED, is_integer
-from ..._utils.limits import check_size
+from ..._utils.limits import check_memory_limit
 from ..._utils.types import ALL, Array
 from ...combiners._training.folds import (
     HOLD_OUT_ONE_IN,
     assign_folds,
+    calibration_mask,
     rows_of_missing_classes,
-    set_aside,
 )
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
@@ -176,7 +176,7 @@ class Draws:
         if self.hold_out == "random":
             share = 1 / HOLD_OUT_ONE_IN
             return weighted_rows[
-                set_aside(
+                calibration_mask(
                     self.truth[weighted_rows],
                     group_ids[weighted_rows],
                     share,
@@ -320,7 +320,7 @@ class Draws:
         if not is_integer(self.max_samples):
             return max(1, int(self.max_samples * n_units))
         description = f"A draw of max_samples={self.max_samples:,} rows"
-        check_size(
+        check_memory_limit(
             _BYTES_PER_DRAWN_ROW * int(self.max_samples), description, "Draw fewer"
         )
         if not self.bootstrap and self.max_samples > len(self.pool):

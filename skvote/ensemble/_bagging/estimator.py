@@ -26,9 +26,9 @@ from ..._utils.checks import (
     is_integer,
     warn,
 )
-from ..._utils.limits import check_steps
-from ..._utils.resolve import ends_frozen
+from ..._utils.limits import check_n_tasks
 from ..._utils.types import Array, Estimator, Seed
+from ..._utils.unwrapping import ends_frozen
 from ...combiners._base import Combiner, seeded_combiner
 from ...combiners._names import get_combiner
 from ...combiners._training.evidence import Evidence
@@ -40,8 +40,12 @@ from .._committee.frozen import check_unseen
 from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Fitted, Job, Model
-from .._fitting.own_splits import as_on_all_rows, n_internal_parts, weight_parameter
+from .._fitting.internal_validation import (
+    as_on_all_rows,
+    n_internal_parts,
+    weight_parameter,
+)
+from .._fitting.jobs import FittedMember, Job, ModelSpec
 from .._record import FitRecord
 from .._weights import is_oob
 from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
@@ -50,9 +54,9 @@ from .out_of_bag import (
     Unseen,
     find_unseen,
     leaving_rows_for,
-    missed_rows,
+    missed_rows_warning,
     oob_scorer,
-    too_few_were_picked,
+    unweighted_rows_warning,
 )
 from .recipe import Recipe
 from .row_counts import weights_equal_repeats
@@ -274,7 +278,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 "model. Combine fitted models with VotingCommitteeClassifier."
             )
         check_integer(self.n_estimators, "n_estimators", 1)
-        check_steps(self.n_estimators, f"Fitting n_estimators={self.n_estimators:,}")
+        check_n_tasks(self.n_estimators, f"Fitting n_estimators={self.n_estimators:,}")
         if self.max_samples is not None:
             check_amount(self.max_samples, "max_samples")
         check_amount(self.max_features, "max_features")
@@ -298,7 +302,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             self._check_warm_start(earlier, data)
             members = earlier.members
             kept_members = dict(
-                enumerate(map(Fitted, members.estimators, members.columns))
+                enumerate(map(FittedMember, members.estimators, members.columns))
             )
         return Fitter(data, None, self.memory, self.n_jobs, self.verbose, kept_members)
 
@@ -354,7 +358,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
         return recipe.jobs([self._model(fitter, recipe)], self.n_estimators)
 
-    def _model(self, fitter: Fitter, recipe: Recipe) -> Model:
+    def _model(self, fitter: Fitter, recipe: Recipe) -> ModelSpec:
         """Return the Model to fit on each draw.
 
         Any part of the sample weights that sampling cannot express is passed to the
@@ -426,7 +430,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             hold_out=False,
             seed=data.seed,
             least_per_class=max(1, self._n_internal_parts(data)),
-            units=None if has_multirow_group(data.groups) else data.units,
+            units=None if has_multirow_group(data.groups) else data.holdout_groups,
             needs_out_of_bag_rows=self._stops_early(data),
         )
 
@@ -442,12 +446,12 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     ) -> tuple[Evidence, Array]:
         """Return the out-of-bag evidence to learn from, and its rows in X."""
         data, members = fitter.data, record.members
-        source = source_for(members, data.X, has_gaps=True)
+        source = source_for(members, data.X, has_absent_members=True)
         rows = self._rows_to_learn_from(unseen.rows, source)
         weight = relative_weights(data.sample_weight)
         truth = record.recipe.draws.truth
         ballots = unseen.batches(members, fitter, rows).ballots()
-        return Evidence.of_rows(ballots, rows, truth, weight, data.units), rows
+        return Evidence.of_rows(ballots, rows, truth, weight, data.holdout_groups), rows
 
     def _score_out_of_bag(
         self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None
@@ -469,7 +473,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 outcome = outcome_on_all.overrule(
                     np.searchsorted(rows, training_rows), outcome
                 )
-            cause = too_few_were_picked(evidence, self._weights_under(self.combiner_))
+            cause = unweighted_rows_warning(
+                evidence, self._weights_under(self.combiner_)
+            )
         self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
         self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)
         self.oob_decision_function_[rows] = outcome.support
@@ -482,7 +488,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             reject_label=self.reject_label,
             sample_weight=None if weight is None else weight[rows],
         )
-        cause = cause or missed_rows(draws.truth, weight, rows, self.classes_, scoring)
+        cause = cause or missed_rows_warning(
+            draws.truth, weight, rows, self.classes_, scoring
+        )
         if cause:
             warn(f"{cause} A score would mislead, so oob_score_ is NaN. {REMEDY}")
         self.oob_score_ = np.nan if cause else scorer.score(outcome)

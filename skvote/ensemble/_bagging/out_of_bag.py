@@ -12,7 +12,7 @@ from ..._ballots import Ballots
 from ..._members.batches import Batches
 from ..._members.members import Members
 from ..._utils.data import take_rows
-from ..._utils.labels import listing
+from ..._utils.labels import short_listing
 from ..._utils.types import Array
 from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
@@ -127,7 +127,7 @@ def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
     return -true_class_bias.mean() / max(mean_scores.std(axis=0).mean(), 1e-12)
 
 
-def missed_rows(
+def missed_rows_warning(
     truth: Array, weight: Array | None, rows: Array, classes: Array, scoring: Any
 ) -> str:
     """Return a warning if `rows` miss most of a class or much weight; else ""."""
@@ -151,9 +151,8 @@ def missed_rows(
             f"{n_scored} of {size} for class {label!r}"
             for label, n_scored, size in counts
         ]
-        return (
-            f"Too few rows of some classes are ever out of bag: {listing(shortfalls)}."
-        )
+        listed = short_listing(shortfalls)
+        return f"Too few rows of some classes are ever out of bag: {listed}."
     if (
         weight is not None
         and weight[rows].sum() < _LEAST_WEIGHT_SCORED * coverage * weight.sum()
@@ -162,7 +161,7 @@ def missed_rows(
     return ""
 
 
-def too_few_were_picked(evidence: Evidence, weights: Array) -> str:
+def unweighted_rows_warning(evidence: Evidence, weights: Array) -> str:
     """Return a warning if many rows get no vote with positive weight; else ""."""
     share_without_votes = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
     cause = (

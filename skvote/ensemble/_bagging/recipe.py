@@ -4,11 +4,11 @@ from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
-from ..._utils.fingerprint import fingerprint
 from ..._utils.settings import same_settings
 from ..._utils.types import Estimator
 from .._fitting.data import FitInput
-from .._fitting.jobs import Job, Model
+from .._fitting.data_hash import hash_data
+from .._fitting.jobs import Job, ModelSpec
 from .draws import Draws
 
 
@@ -23,11 +23,11 @@ class Recipe(NamedTuple):
     def digest_of(data: FitInput) -> str | None:
         """Hash the arguments of `fit`; None if they cannot be pickled."""
         other_arguments = data.sample_weight, data.groups, data.params
-        return data.digest and fingerprint(data.digest, *other_arguments)
+        return data.digest and hash_data(data.digest, *other_arguments)
 
-    def jobs(self, models: list[Model], n_members: int) -> list[Job]:
+    def jobs(self, models: list[ModelSpec], n_members: int) -> list[Job]:
         """Return one fitting job per member, cycling through `models`."""
-        digest = fingerprint(self.draws.__getstate__())
+        digest = hash_data(self.draws.__getstate__())
         jobs = []
         for i, model in zip(range(n_members), cycle(models)):
             held_out = partial(self.draws.left_out, i) if model.stops_early else None

@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..._ballots import Ballots
 from ..._ballots.classifier import naming_member
 from ..._ballots.operations import (
-    on_all_rows,
-    with_samples,
+    spread_over_all_rows,
+    with_features_and_ids,
 )
-from ..._ballots.parts import index_of, real_ids
-from ..._ballots.read import by_label
+from ..._ballots.parts import index_of, non_default_ids
+from ..._ballots.read import align_by_label
 from ..._members.batches import Batches, source_for
 from ..._members.borrowed import (
     BagMember,
@@ -40,21 +40,21 @@ from ..._utils.checks import (
     draw_seed,
 )
 from ..._utils.data import take_rows
-from ..._utils.labels import columns_of, union_of
-from ..._utils.limits import check_size, check_steps
+from ..._utils.labels import label_positions, union_of_labels
+from ..._utils.limits import check_memory_limit, check_n_tasks
 from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
-from ...combiners._training.folds import HOLD_OUT_ONE_IN, Fold, set_aside
-from ...combiners._training.statistics import as_counts
+from ...combiners._training.folds import HOLD_OUT_ONE_IN, Fold, calibration_mask
+from ...combiners._training.statistics import weights_as_counts
 from .._bagging.estimator import VotingEnsembleClassifier
 from .._base import BaseVotingClassifier
 from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Fitted, Model
-from .._fitting.store import Work
+from .._fitting.jobs import FittedMember, ModelSpec
+from .._fitting.store import JobResults
 from .._forest.estimator import VotingForestClassifier
 from .._read_only import ReadOnlyBunch
 from .._record import FitRecord
@@ -440,12 +440,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         }
         given_weights: Any = self.weights
         if zero_weights and (
-            isinstance(given_weights, Mapping) or real_ids(index_of(given_weights))
+            isinstance(given_weights, Mapping)
+            or non_default_ids(index_of(given_weights))
         ):
             given_weights = zero_weights | dict(
                 given_weights
             )  # by name, a dropped member needs none
-        weights = by_label(given_weights, list(all_members), "weights")
+        weights = align_by_label(given_weights, list(all_members), "weights")
         weights = check_weights(weights, "weights", (len(is_kept),))[is_kept]
         return check_weights(weights, "weights", (n_members,))
 
@@ -480,7 +481,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             n_folds = 5 if self.cv is None else self.cv
             check_integer(n_folds, "cv", 2)
             if self._needs_evidence() or not self.refit:
-                check_steps(n_folds, f"Making cv={n_folds:,} folds")
+                check_n_tasks(n_folds, f"Making cv={n_folds:,} folds")
         elif isinstance(self.cv, str):
             raise ValueError(
                 f"cv must be an integer, a splitter or an iterable; got {self.cv!r}. "
@@ -493,7 +494,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if earlier:
             work = earlier.work
         elif self.warm_start:
-            work = Work()
+            work = JobResults()
         return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
 
     def _stops_early(self, data: FitInput) -> bool:
@@ -584,11 +585,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         ]
         for classes in frozen_classes:
             refuse_encoded_labels(np.asarray(classes), data.labels)
-        return union_of(
+        return union_of_labels(
             [data.labels, *frozen_classes], "y and the frozen members' classes"
         )
 
-    def _models(self, fitter: Fitter) -> dict[str, Model]:
+    def _models(self, fitter: Fitter) -> dict[str, ModelSpec]:
         """Return a Model for each member that is not frozen, seeded by its name."""
         templates = {name: clone(member) for name, member in self._to_fit().items()}
         if self.random_state is not None:
@@ -602,7 +603,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         }
 
     def _record_members(
-        self, fitted: dict[str, Fitted], data: FitInput, classes: Array
+        self, fitted: dict[str, FittedMember], data: FitInput, classes: Array
     ) -> FitRecord:
         """Return a FitRecord of the newly fitted and the frozen members, in order."""
         members = {}
@@ -611,7 +612,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 members[name] = fitted[name]
             else:
                 column_positions = columns_by_name(member, self._column_names_)
-                members[name] = Fitted(member, column_positions)
+                members[name] = FittedMember(member, column_positions)
         estimators, columns = zip(*members.values(), strict=True)
         named = dict(zip(members, estimators, strict=True))
         record = self._new_record(named, columns, classes, data.seed)
@@ -629,7 +630,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         learner = self._combiner_to_train()
         if learner is None or not (learner.needs_new_rows and self._to_fit()):
             return None
-        aside = set_aside(data.truth, data.units, 1 / HOLD_OUT_ONE_IN, data.seed)
+        aside = calibration_mask(
+            data.truth, data.holdout_groups, 1 / HOLD_OUT_ONE_IN, data.seed
+        )
         if not aside.any():
             raise ValueError(
                 f"{self.combiner!r} needs rows that the members do not see, but none "
@@ -643,7 +646,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             return self._rows_to_learn_from(rows, source)
         # The sample depends on the number of members, which a later fit may change.
         description = f"Keeping all members' ballots on {len(rows):,} rows"
-        check_size(
+        check_memory_limit(
             len(rows) * source.bytes_per_sample, description, "Set warm_start=False"
         )
         return rows
@@ -662,9 +665,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """
         members = record.members
         if self.warm_start:
-            stored_ballots = on_all_rows(ballots, rows, len(data.y))
-            stored_ballots = with_samples(
-                stored_ballots, None, real_ids(index_of(data.X))
+            stored_ballots = spread_over_all_rows(ballots, rows, len(data.y))
+            stored_ballots = with_features_and_ids(
+                stored_ballots, None, non_default_ids(index_of(data.X))
             )
             record = replace(record, ballots=stored_ballots)
             # The combiner learns from the same rows as it would in a fresh fit.
@@ -673,9 +676,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 ballots, rows = ballots.take(np.searchsorted(rows, sample)), sample
         if not self._needs_evidence():
             return record
-        truth = columns_of(data.y, members.classes, "y")
-        counts = as_counts(data.sample_weight)
-        evidence = Evidence.of_rows(ballots, rows, truth, counts, data.units)
+        truth = label_positions(data.y, members.classes, "y")
+        counts = weights_as_counts(data.sample_weight)
+        evidence = Evidence.of_rows(ballots, rows, truth, counts, data.holdout_groups)
         record, evidence = self._weigh(record, evidence)
         return self._train(record, data, evidence, rows)
 

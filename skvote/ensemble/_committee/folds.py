@@ -21,13 +21,15 @@ def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
 
     Folds that have no test rows, or that lose all classes but one, are dropped.
     """
-    truth, units = data.truth, data.units
+    truth, holdout_groups = data.truth, data.holdout_groups
     if cv is None or is_integer(cv):
         # A fit must not fail or warn for a class that is too rare to stratify.
-        stratified_folds = even_folds(truth, units, cv or 5)
-        cv = [_with_every_class(*fold, truth, units) for fold in stratified_folds]
+        stratified_folds = even_folds(truth, holdout_groups, cv or 5)
+        cv = [
+            _with_every_class(*fold, truth, holdout_groups) for fold in stratified_folds
+        ]
     folds = make_folds(cv, data.X, truth, data.groups)
-    folds = without_copies_of_test_rows(folds, units)
+    folds = without_copies_of_test_rows(folds, holdout_groups)
     if aside is not None:
         folds = [
             Fold(train[~np.isin(train, aside)], test[~np.isin(test, aside)])

@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ..._members.borrowed import BorrowedMember
-from ..._utils.labels import columns_of, same_labels
-from ..._utils.resolve import frozen_classifiers, parts_of
+from ..._utils.labels import label_positions, same_labels
 from ..._utils.types import Array, Estimator
+from ..._utils.unwrapping import ids_of_frozen_classifiers, nested_estimators
 
 
 def frozen_columns(member: Estimator, names: list[str]) -> list[str]:
@@ -26,7 +26,7 @@ def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
     fitted_on = frozen_columns(member, names)
     if not fitted_on or fitted_on == names or not set(fitted_on) <= set(names):
         return None
-    return columns_of(fitted_on, np.array(names), "A frozen member")
+    return label_positions(fitted_on, np.array(names), "A frozen member")
 
 
 def refuse_encoded_labels(known: Array, labels: Array) -> None:
@@ -44,9 +44,9 @@ def refuse_encoded_labels(known: Array, labels: Array) -> None:
 def check_unseen(ensemble: Estimator) -> None:
     """Raise if `ensemble` has a frozen model that no `assume_unseen=True` covers."""
     assuming_unseen = [
-        part for part in parts_of(ensemble) if vars(part).get("assume_unseen")
+        part for part in nested_estimators(ensemble) if vars(part).get("assume_unseen")
     ]
-    if frozen_classifiers(ensemble) - frozen_classifiers(assuming_unseen):
+    if ids_of_frozen_classifiers(ensemble) - ids_of_frozen_classifiers(assuming_unseen):
         raise ValueError(
             "This would learn from a frozen model's votes, which mislead on any rows "
             "that it was fitted on. Use new rows, and say so with assume_unseen=True "

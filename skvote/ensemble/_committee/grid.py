@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from ..._utils.checks import check_classifier, check_integer
-from ..._utils.limits import check_steps
+from ..._utils.limits import check_n_tasks
 from ..._utils.types import Estimator, Seed
 
 
@@ -28,7 +28,7 @@ def grid_members(
         check_integer(n_iter, "n_iter", 1)
         candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
     n_candidates = len(candidates) if n_iter is None else n_iter
-    check_steps(n_candidates, f"Making {n_candidates:,} members")
+    check_n_tasks(n_candidates, f"Making {n_candidates:,} members")
     members = []
     name_counts = Counter[str]()
     for settings in candidates:

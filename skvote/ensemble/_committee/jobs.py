@@ -13,18 +13,18 @@ from ..._ballots import Ballots
 from ..._ballots.operations import (
     join_folds,
     join_members,
+    with_features_and_ids,
     with_member_facts,
-    with_samples,
 )
 from ..._members.fold_mean import FoldMean
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
 from ..._utils.data import numeric_or_none, take_rows
-from ..._utils.fingerprint import fingerprint
 from ..._utils.types import Array
 from ...combiners._training.folds import Fold
+from .._fitting.data_hash import hash_data
 from .._fitting.fitter import Fitter
-from .._fitting.jobs import Draw, Fitted, HeldOut, Job, Model, Poll
+from .._fitting.jobs import Draw, FittedMember, HeldOut, Job, ModelSpec, VoteRequest
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,16 @@ class CommitteeJobs:
     """Builds and runs the jobs for a committee's members that are not frozen."""
 
     fitter: Fitter
-    models: dict[str, Model]
+    models: dict[str, ModelSpec]
 
-    def members(self, names: list[str], rows: Array | None) -> dict[str, Fitted]:
+    def members(self, names: list[str], rows: Array | None) -> dict[str, FittedMember]:
         """Fit the named members on `rows`, or on all rows if `rows` is None."""
         jobs = self._jobs(names, [(rows, None)])
         return dict(zip(names, self.fitter.run(jobs), strict=True))
 
-    def fold_means(self, names: list[str], folds: list[Fold]) -> dict[str, Fitted]:
+    def fold_means(
+        self, names: list[str], folds: list[Fold]
+    ) -> dict[str, FittedMember]:
         """Fit each named member once per fold, and wrap its models in a FoldMean."""
         fitted = iter(list(self.fitter.run(self._jobs(names, folds))))
         labels = self.fitter.data.labels
@@ -48,14 +50,15 @@ class CommitteeJobs:
             estimators, columns = zip(*islice(fitted, len(folds)), strict=True)
             template = self.models[name].template
             mean = FoldMean.of(template, estimators, columns, labels)
-            means[name] = Fitted(mean, columns=None)
+            means[name] = FittedMember(mean, columns=None)
         return means
 
     def polls(self, members: Members, folds: list[Fold], rows: Array) -> list[Job]:
         """Return jobs in which each fold's model votes on its test rows in `rows`."""
         vote_settings = members.response_method, members.reject_label
         polls = [
-            Poll(np.intersect1d(fold.test, rows), *vote_settings) for fold in folds
+            VoteRequest(np.intersect1d(fold.test, rows), *vote_settings)
+            for fold in folds
         ]
         members_by_name = dict(zip(members.names, members.estimators, strict=True))
         jobs = []
@@ -64,10 +67,10 @@ class CommitteeJobs:
             fold = i % len(folds)
             # A FoldMean already has this fold's model, so the job need not fit it.
             if isinstance(member, FoldMean):
-                fitted = Fitted(member.estimators_[fold], member.columns_[fold])
+                fitted = FittedMember(member.estimators_[fold], member.columns_[fold])
                 job = job._replace(fitted=fitted)
             if len(polls[fold].rows):
-                jobs.append(job._replace(poll=polls[fold]))
+                jobs.append(job._replace(vote_request=polls[fold]))
         return jobs
 
     def ballots(
@@ -84,7 +87,7 @@ class CommitteeJobs:
         )
         for name, member_results in groupby(job_results, lambda pair: pair[0].name):
             jobs, fold_ballots = zip(*member_results, strict=True)
-            positions = [np.searchsorted(rows, job.poll.rows) for job in jobs]
+            positions = [np.searchsorted(rows, job.vote_request.rows) for job in jobs]
             ballots_by_name[name] = join_folds(
                 fold_ballots, positions, len(rows), members.classes
             )
@@ -102,11 +105,11 @@ class CommitteeJobs:
             with_margins=source.with_margins,
         )
         features = None if data.pairwise else numeric_or_none(X)
-        return with_samples(ballots, features, None)
+        return with_features_and_ids(ballots, features, None)
 
     def _jobs(self, names: Collection[str], folds: Sequence[Any]) -> list[Job]:
         """Return one fitting job per named member and fold, ordered by member."""
-        digests = [(fingerprint(train), fingerprint(test)) for train, test in folds]
+        digests = [(hash_data(train), hash_data(test)) for train, test in folds]
         jobs = []
         n_copies = Counter[
             Any

@@ -9,9 +9,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._members.kinds import ForestMember
-from ..._utils.resolve import last_step
-from ..._utils.settings import comes_from
+from ..._utils.settings import is_from_library
 from ..._utils.types import Array, Estimator
+from ..._utils.unwrapping import last_step
 from .._pipelines import FitArguments
 
 Params = dict[str, Any]
@@ -88,7 +88,7 @@ _LIBRARIES = {
 def _library_of(model: Estimator) -> Library | None:
     """Return what is known of a booster's library; None for any other model."""
     for name, library in _LIBRARIES.items():
-        if comes_from(model, name):
+        if is_from_library(model, name):
             return library
     return None
 

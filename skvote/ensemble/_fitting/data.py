@@ -8,9 +8,9 @@ from uuid import uuid4
 import numpy as np
 
 from ..._utils.data import n_rows
-from ..._utils.fingerprint import fingerprint
 from ..._utils.types import Array, Data
 from ...combiners._training.statistics import independent_rows
+from .data_hash import hash_data
 
 _SUBSAMPLE_STREAM = 3  # distinct from the bag's random streams
 
@@ -25,7 +25,7 @@ class FitInput:
     truth: Array  # each row's position in `labels`
     sample_weight: Array | None
     groups: Array | None  # as stated, and numbered from 0
-    units: Array | None  # rows with the same number are held out together
+    holdout_groups: Array | None  # rows with the same number are held out together
     params: dict[str, Any]
     pairwise: bool
     seed: int  # drawn from `random_state`
@@ -46,7 +46,7 @@ class FitInput:
     @cached_property
     def digest(self) -> str | None:
         """A hash of X and y; None if they cannot be pickled."""
-        return fingerprint(self.X, self.y)
+        return hash_data(self.X, self.y)
 
     @property
     def routable_groups(self) -> dict[str, Array]:
@@ -59,7 +59,11 @@ class FitInput:
         The subsample is drawn from all rows, since the heaviest group sets every row's
         probability. At least one position is returned.
         """
-        group_ids = np.arange(len(self.y)) if self.units is None else self.units
+        group_ids = (
+            np.arange(len(self.y))
+            if self.holdout_groups is None
+            else self.holdout_groups
+        )
         weight = self.sample_weight
         weight = np.ones(len(self.y)) if weight is None else weight
         rng = np.random.RandomState([self.seed, _SUBSAMPLE_STREAM])

@@ -6,15 +6,15 @@ from typing import Any
 
 from sklearn import get_config
 
-from ..._utils.fingerprint import Identity, identify
-from ..._utils.parallel import run_with_bar
+from ..._utils.parallel import parallel_map_with_progress
+from ..._utils.settings_hash import SettingsIdentity, identify_settings
 from ..._utils.types import Estimator
 from .boosters import stops_on_held_out_rows
 from .data import FitInput
-from .doing import fit_job, vote_in_job
-from .jobs import Fitted, Job, Model
-from .own_splits import as_on_all_rows, groups_parameter, n_internal_parts
-from .store import Disk, Work, key_of
+from .internal_validation import as_on_all_rows, groups_parameter, n_internal_parts
+from .jobs import FittedMember, Job, ModelSpec
+from .run_job import fit_job, vote_in_job
+from .store import DiskCache, JobResults, key_of
 
 # The rest of scikit-learn's configuration may shape a member.
 _HARMLESS_CONFIG = ("display", "print_changed_only", "working_memory", "assume_finite")
@@ -31,23 +31,23 @@ class Fitter:
     def __init__(
         self,
         data: FitInput,
-        earlier: Work | None,
+        earlier: JobResults | None,
         memory: Any,
         n_jobs: int | None,
         verbose: int,
-        kept: Mapping[Any, Fitted] | None = None,
+        kept: Mapping[Any, FittedMember] | None = None,
     ) -> None:
         self.data = data
         self.earlier = earlier
-        self.work = Work()
-        self.disk = None if memory is None else Disk(memory)
+        self.work = JobResults()
+        self.disk = None if memory is None else DiskCache(memory)
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.kept = kept or {}
 
     def model(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
-    ) -> Model:
+    ) -> ModelSpec:
         """Wrap `template` in a Model, with a cache identity if results are stored."""
         resolved_template = as_on_all_rows(template, len(self.data.y))
         # A member that splits its own rows needs the groups, and must decide on early
@@ -60,9 +60,9 @@ class Fitter:
                 template = resolved_template
         identity = self._identify(template, params, takes_counts)
         stops_early = stops_on_held_out_rows(template, params)
-        return Model(template, params, takes_counts, stops_early, identity)
+        return ModelSpec(template, params, takes_counts, stops_early, identity)
 
-    def _identify(self, *settings: Any) -> Identity | None:
+    def _identify(self, *settings: Any) -> SettingsIdentity | None:
         """Return the cache identity of a model on this data; None if not stored."""
         if (self.earlier is None and self.disk is None) or self.data.digest is None:
             return None
@@ -71,7 +71,7 @@ class Fitter:
             for name, value in get_config().items()
             if name not in _HARMLESS_CONFIG
         }
-        identity = identify(self.data.digest, config, *settings)
+        identity = identify_settings(self.data.digest, config, *settings)
         if identity is None or identity.is_valid_across_calls:
             return identity
         # The model's code may change between fits, so limit its identity to this fit.
@@ -93,7 +93,9 @@ class Fitter:
         ]
         run_job = partial(_do, self.data, self.disk)
         new_results = iter(
-            run_with_bar(run_job, pending_jobs, self.n_jobs, label, self.verbose)
+            parallel_map_with_progress(
+                run_job, pending_jobs, self.n_jobs, label, self.verbose
+            )
         )
         for job, result in zip(jobs, earlier_results, strict=True):
             yield self._keep(job, next(new_results)) if result is None else result
@@ -106,10 +108,14 @@ class Fitter:
         return result
 
 
-def _do(data: FitInput, disk: Disk | None, job: Job) -> Any:
+def _do(data: FitInput, disk: DiskCache | None, job: Job) -> Any:
     """Fit or load the job's model; return its ballots if the job has a poll."""
     fitted = job.fitted
     if fitted is None:
         fit = partial(fit_job, data, job)
         fitted = disk.fitted(job, fit) if disk else fit()
-    return vote_in_job(data, job.name, fitted, job.poll) if job.poll else fitted
+    return (
+        vote_in_job(data, job.name, fitted, job.vote_request)
+        if job.vote_request
+        else fitted
+    )

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._utils.fingerprint import Identity
+from ..._utils.settings_hash import SettingsIdentity
 from ..._utils.types import Array, Estimator
 
 
-class Model(NamedTuple):
+class ModelSpec(NamedTuple):
     """An unfitted estimator and how to fit it, shared by many jobs."""
 
     template: Estimator
     params: dict[str, Any]  # for its `fit`, with values for all rows
     takes_counts: bool  # gets each drawn row once, weighted by its number of draws
     stops_early: bool  # on rows that the job holds out
-    identity: Identity | None  # None: its results are not stored
+    identity: SettingsIdentity | None  # None: its results are not stored
 
 
 class Draw(NamedTuple):
@@ -33,7 +33,7 @@ class HeldOut(NamedTuple):
     weight: Array | None = None  # mirrors the draw's sampling probabilities
 
 
-class Poll(NamedTuple):
+class VoteRequest(NamedTuple):
     """A request for a model's votes on held-out `rows`."""
 
     rows: Array
@@ -41,7 +41,7 @@ class Poll(NamedTuple):
     reject_label: Any
 
 
-class Fitted(NamedTuple):
+class FittedMember(NamedTuple):
     """A fitted model, and the columns of X that it takes; None for all."""
 
     estimator: Estimator
@@ -49,12 +49,12 @@ class Fitted(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One model to fit on a draw or fold. With a `poll`, the result is its ballots."""
+    """One model to fit on a draw or fold, and perhaps to ask for its ballots."""
 
     name: int | str  # of the member
-    model: Model
+    model: ModelSpec
     draw: Callable[[], Draw]  # made when needed, since all draws at once may outgrow X
     draw_digest: str
     held_out: Callable[[], HeldOut] | None = None  # given if the model stops early
-    poll: Poll | None = None
-    fitted: Fitted | None = None  # given if only the poll is left to do
+    vote_request: VoteRequest | None = None
+    fitted: FittedMember | None = None  # given if only the poll is left to do

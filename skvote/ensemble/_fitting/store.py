@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn.utils.validation import check_memory
 
-from ..._utils.fingerprint import fingerprint
-from .jobs import Fitted, Job
+from .data_hash import hash_data
+from .jobs import FittedMember, Job
 
 # Raise this when a change alters what is stored, or which members are fitted.
 _CACHE_FORMAT = 5
@@ -17,24 +17,23 @@ def key_of(job: Job) -> str | None:
     """Return the cache key of a job's result; None if it is not stored."""
     if job.model.identity is None:
         return None
-    poll_digest = job.poll and fingerprint(*job.poll)
+    request_digest = job.vote_request and hash_data(*job.vote_request)
     # Text, since skops cannot store other keys.
-    return (
-        f"{poll_digest or ''}|{job.model.identity.digest}|{job.draw_digest}|{job.name}"
-    )
+    model_digest = job.model.identity.digest
+    return f"{request_digest or ''}|{model_digest}|{job.draw_digest}|{job.name}"
 
 
-class Work(dict[str, Any]):
+class JobResults(dict[str, Any]):
     """Results in memory, by key."""
 
     def has_ballots(self) -> bool:
         """Return True if any result is ballots, whose keys start with a poll digest."""
         return any(not key.startswith("|") for key in self)
 
-    def of_members(self, names: Sequence[Any]) -> "Work":
+    def of_members(self, names: Sequence[Any]) -> "JobResults":
         """Return only these members' results."""
         wanted_names = set(map(str, names))
-        kept = Work()
+        kept = JobResults()
         for key, result in self.items():
             *_, name = key.split("|", maxsplit=3)  # as joined by `key_of`
             if name in wanted_names:
@@ -42,7 +41,7 @@ class Work(dict[str, Any]):
         return kept
 
 
-class Disk:
+class DiskCache:
     """Fitted models in a `joblib.Memory`. Each worker reads and writes for itself."""
 
     def __init__(self, memory: Any) -> None:
@@ -53,7 +52,7 @@ class Disk:
         # once could wipe each other's entries.
         self._cached(None, bytes)
 
-    def fitted(self, job: Job, fit: Callable[[], Fitted]) -> Fitted:
+    def fitted(self, job: Job, fit: Callable[[], FittedMember]) -> FittedMember:
         """Return the job's cached model, or else fit it, and cache it if safe."""
         identity = job.model.identity
         if identity is None or not identity.is_valid_across_calls:

@@ -10,13 +10,13 @@ from scipy.sparse import csr_array, hstack, issparse, vstack
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, gen_batches
 
-from ..._ballots.read import cells_of
+from ..._ballots.read import cells_by_column
 from ..._members.kinds import Layout
-from ..._utils.data import is_frame, n_rows, rows_within, take_columns, take_rows
+from ..._utils.data import is_frame, n_rows, rows_within_memory, take_columns, take_rows
 from ..._utils.stored import Stored
 from ..._utils.types import Array, Data
-from .fitting_readings import FEW_VALUES, readings_of
-from .readings import DAY, Category, Number, Reading, Time
+from .choosing_parsers import FEW_VALUES, parsers_for
+from .parsers import DAY, CategoryParser, NumberParser, Parser, TimeParser
 from .words import Words
 
 _BATCH_BYTES = 2**24
@@ -25,19 +25,19 @@ _CYCLES = DAY, 7 * DAY, 365.2425 * DAY
 _COMMON = 0.02
 _MOST_WITHOUT_CODE = 4  # with more categories, a column also gets a CODE feature
 # Scaled values beyond FAR grow only by their logarithm, and stop growing at LARGEST.
-FAR = 100.0
+OUTLIER_LIMIT = 100.0
 LARGEST = 1e300
 _WIDEST_SPREAD = 10  # a scale is at most this many times the usual deviation
 # The forms of a feature: the value itself, its phase in a cycle, an indicator of one
 # category (MARK) or of missing values (GAP), or a category's integer code, which is
 # neither centred nor scaled.
-VALUE, CYCLE, MARK, GAP, CODE = range(5)
+VALUE, CYCLE, IS_CATEGORY, IS_MISSING, CODE = range(5)
 
 
 class Feature(NamedTuple):
     """One column of the encoded matrix. Missing values are imputed with `centre`."""
 
-    reading: int
+    parser: int
     form: int
     argument: float = 0.0  # the length of the cycle, or the code that is marked
     centre: float = 0.0
@@ -47,21 +47,21 @@ class Feature(NamedTuple):
 class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """Encodes numbers, text, categories and times as a numeric matrix, without y.
 
-    Each column of X gives some `readings_` (ways to convert a cell to a number), and
+    Each column of X gives some `parsers_` (ways to convert a cell to a number), and
     each reading gives some features. Each field of `features_` is an array with an
     entry per feature. The text features of `words_` come after those.
     """
 
     names_: list[Any]
     has_text_: list[bool]  # for each column: whether it is text, and spells no quantity
-    readings_: list[Reading]
+    parsers_: list[Parser]
     features_: Any
     words_: list[Words]
 
     def fit(self, X: Data, y: Any = None) -> Self:
         """Learn how to parse and scale each column. Sparse X is only max-abs scaled."""
         self.keeps_sparse_ = issparse(X)
-        self.readings_ = []
+        self.parsers_ = []
         self.words_ = []
         self.names_ = list(
             nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
@@ -69,7 +69,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.has_text_ = [False] * len(self.names_)
         if self.keeps_sparse_:
             max_abs = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
-            self.readings_ = [Number(i, is_typed=True) for i in range(X.shape[1])]
+            self.parsers_ = [NumberParser(i, is_typed=True) for i in range(X.shape[1])]
             features = [
                 Feature(i, VALUE, scale=size or 1) for i, size in enumerate(max_abs)
             ]
@@ -78,7 +78,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             for column in range(len(self.names_)):
                 features.extend(self._learn(X, column))
         if not features:  # members need one, even if no column varies
-            self.readings_ = [Category(0, {})]
+            self.parsers_ = [CategoryParser(0, {})]
             features = [Feature(0, CODE)]
         self.set_features(features)
         return self
@@ -86,30 +86,30 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     def _learn(self, X: Data, column: int) -> Iterator[Feature]:
         """Learn how to parse one column, and yield its non-constant features.
 
-        This also updates `readings_`, `words_` and `has_text_`.
+        This also updates `parsers_`, `words_` and `has_text_`.
         """
         X_column = take_columns(X, np.array([column]))
         dtypes = nw.from_native(X_column).schema.dtypes() if is_frame(X) else [None]
         is_categorical = dtypes[0] in (nw.Categorical, nw.Enum)
         with self._naming(column):
-            [cells] = cells_of(X_column)
-            readings = readings_of(column, cells, is_categorical)
-            first_reading = readings[0]
+            [cells] = cells_by_column(X_column)
+            parsers = parsers_for(column, cells, is_categorical)
+            first_parser = parsers[0]
             self.has_text_[column] = (
-                isinstance(first_reading, Category) and not first_reading.quantity
+                isinstance(first_parser, CategoryParser) and not first_parser.quantity
             )
-            may_be_prose = isinstance(first_reading, Category) and not (
-                is_categorical or isinstance(first_reading.quantity, Time)
+            may_be_prose = isinstance(first_parser, CategoryParser) and not (
+                is_categorical or isinstance(first_parser.quantity, TimeParser)
             )
             if may_be_prose and len(cells) > FEW_VALUES:
                 words = Words.of(column, cells)
                 if words is not None:
                     self.words_.append(words)
-            for reading in readings:
-                numbers = reading.numbers(cells)
-                position = len(self.readings_)
-                if features := _features_of(reading, position, numbers):
-                    self.readings_.append(reading)
+            for parser in parsers:
+                numbers = parser.numbers(cells)
+                position = len(self.parsers_)
+                if features := _features_of(parser, position, numbers):
+                    self.parsers_.append(parser)
                     yield from features
 
     def set_features(self, features: list[Feature]) -> None:
@@ -117,25 +117,25 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         fields: Any = map(np.array, zip(*features, strict=True))
         self.features_ = Feature(*fields)
         is_plain = [
-            reading == Number(reading.column, is_typed=True)
-            for reading in self.readings_
+            parser == NumberParser(parser.column, is_typed=True)
+            for parser in self.parsers_
         ]
         self._is_plain_ = np.array(is_plain)
-        self._columns_ = np.array([reading.column for reading in self.readings_])
+        self._columns_ = np.array([parser.column for parser in self.parsers_])
 
     @property
     def sources_(self) -> Array:
         """The column of X that each feature comes from."""
         of_words = [np.full(len(words.terms), words.column) for words in self.words_]
-        return np.concatenate([self._columns_[self.features_.reading], *of_words])
+        return np.concatenate([self._columns_[self.features_.parser], *of_words])
 
     def layout_of(self, encoded: Data) -> Layout:
         """Describe the features to the members, given the encoded training rows."""
-        readings, forms = self.features_.reading, self.features_.form
-        categories: Any = self.readings_
+        parsers, forms = self.features_.parser, self.features_.form
+        categories: Any = self.parsers_
         code_features = np.flatnonzero(forms == CODE).tolist()
-        n_codes = {i: categories[readings[i]].unknown + 1 for i in code_features}
-        uncoded_features = np.flatnonzero(~np.isin(readings, readings[code_features]))
+        n_codes = {i: categories[parsers[i]].unknown + 1 for i in code_features}
+        uncoded_features = np.flatnonzero(~np.isin(parsers, parsers[code_features]))
         return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded_features)
 
     def transform(self, X: Data) -> Data:
@@ -150,7 +150,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             return X.astype(np.float32)
         n_samples = n_rows(X)
         n_features = len(self.features_.form)
-        batch_size = rows_within(_BATCH_BYTES, 8 * n_features + 40 * len(self.names_))
+        batch_size = rows_within_memory(
+            _BATCH_BYTES, 8 * n_features + 40 * len(self.names_)
+        )
         if n_samples <= batch_size:
             return self._encoded(X)
         batches = [
@@ -161,7 +163,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _encoded(self, X: Data) -> Data:
         """Encode one batch of rows: the features, and then any words."""
-        cells = cells_of(X.toarray() if issparse(X) else X)
+        cells = cells_by_column(X.toarray() if issparse(X) else X)
         values = self._values(cells)
         if not self.words_:
             return values
@@ -173,9 +175,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _values(self, cells: Array) -> Array:
         """Return the centred and scaled features, with a row for each sample."""
-        readings, forms, arguments, centres, scales = self.features_
-        values = self._numbers(cells)[readings]
-        for form in (CYCLE, MARK, GAP):
+        parsers, forms, arguments, centres, scales = self.features_
+        values = self._numbers(cells)[parsers]
+        for form in (CYCLE, IS_CATEGORY, IS_MISSING):
             if (has_form := forms == form).any():
                 values[has_form] = _unscaled_feature(
                     values[has_form], form, arguments[has_form, None]
@@ -189,16 +191,16 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _numbers(self, cells: Array) -> Array:
         """Convert the cells to numbers, in an array of shape (readings, samples)."""
-        numbers = np.empty((len(self.readings_), cells.shape[1]))
+        numbers = np.empty((len(self.parsers_), cells.shape[1]))
         needs_parsing = np.ones(len(numbers), dtype=bool)
         # Fast path: convert all the numeric columns in one step.
         with suppress(TypeError, ValueError, OverflowError):
             numbers[self._is_plain_] = cells[self._columns_[self._is_plain_]]
             needs_parsing = ~self._is_plain_
         for i in np.flatnonzero(needs_parsing).tolist():
-            reading = self.readings_[i]
-            with self._naming(reading.column):
-                numbers[i] = reading.numbers(cells[reading.column])
+            parser = self.parsers_[i]
+            with self._naming(parser.column):
+                numbers[i] = parser.numbers(cells[parser.column])
         return numbers
 
     @contextmanager
@@ -217,11 +219,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
 
 
 def _compress_outliers(values: Array, where: Any = True) -> Array:
-    """Compress values beyond `FAR` logarithmically, in place, keeping their order."""
-    if (is_outlier := (abs(values) > FAR) & where).any():
+    """Compress values beyond `OUTLIER_LIMIT` logarithmically, in place."""
+    if (is_outlier := (abs(values) > OUTLIER_LIMIT) & where).any():
         magnitudes = abs(values[is_outlier]).clip(max=LARGEST)
         values[is_outlier] = (
-            np.sign(values[is_outlier]) * FAR * (1 + np.log(magnitudes / FAR))
+            np.sign(values[is_outlier])
+            * OUTLIER_LIMIT
+            * (1 + np.log(magnitudes / OUTLIER_LIMIT))
         )
     return values
 
@@ -230,34 +234,38 @@ def _checked_sparse(X: Data) -> Data:
     return check_array(X, "csr", dtype=np.float64, copy=True, input_name="sparse X")
 
 
-def _features_of(reading: Reading, position: int, numbers: Array) -> list[Feature]:
+def _features_of(parser: Parser, position: int, numbers: Array) -> list[Feature]:
     """Return the non-constant features of one parsed column.
 
     Categories give indicators, and an integer code if there are many. Other columns
     give the value, a missing-value indicator and, for dates, phases in cycles.
     """
-    if isinstance(reading, Category):
+    if isinstance(parser, CategoryParser):
         category_sizes = np.bincount(numbers.astype(np.intp))
         # One indicator is enough for two categories.
-        indicated_codes = np.arange(1 if len(category_sizes) == 2 else reading.unknown)
+        indicated_codes = np.arange(1 if len(category_sizes) == 2 else parser.unknown)
         if len(category_sizes) > FEW_VALUES:
             indicated_codes = indicated_codes[
                 category_sizes[indicated_codes] >= _COMMON * len(numbers)
             ]
-        forms = [(MARK, float(code)) for code in indicated_codes]
+        forms = [(IS_CATEGORY, float(code)) for code in indicated_codes]
     else:
         # If the data span at most one period, the phase only repeats the value.
         span = 0
-        if isinstance(reading, Time):
+        if isinstance(parser, TimeParser):
             span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
         cycles = [length for length in _CYCLES if span > length]
-        forms = [(VALUE, 0.0), *((CYCLE, length) for length in cycles), (GAP, 0.0)]
+        forms = [
+            (VALUE, 0.0),
+            *((CYCLE, length) for length in cycles),
+            (IS_MISSING, 0.0),
+        ]
     features = []
     for form, argument in forms:
         centre, scale = _centre_and_scale(_unscaled_feature(numbers, form, argument))
         if scale > 0:
             features.append(Feature(position, form, argument, centre, scale))
-    if isinstance(reading, Category) and len(category_sizes) > _MOST_WITHOUT_CODE:
+    if isinstance(parser, CategoryParser) and len(category_sizes) > _MOST_WITHOUT_CODE:
         features.append(Feature(position, CODE))
     return features
 
@@ -268,7 +276,7 @@ def _unscaled_feature(numbers: Array, form: int, argument: Any) -> Array:
         return numbers - np.floor(numbers / argument) * argument
     if form == VALUE:
         return numbers
-    if form == MARK:
+    if form == IS_CATEGORY:
         return (numbers == argument).astype(float)
     return np.isnan(numbers).astype(float)
 
@@ -289,7 +297,7 @@ def _centre_and_scale(values: Array) -> tuple[float, float]:
         method="lower",
     )
     centre = np.median(finite)
-    if abs(centre - distinct_median) > FAR * deviation:
+    if abs(centre - distinct_median) > OUTLIER_LIMIT * deviation:
         centre = distinct_median
     # The standard deviation in units of `deviation`, clipped to avoid overflow.
     spread = ((finite - centre) / deviation).clip(-1e9, 1e9).std()

@@ -20,7 +20,7 @@ from ..._members.kinds import (
     WideMember,
 )
 from ..._utils.data import is_frame
-from ..._utils.limits import check_size
+from ..._utils.limits import check_memory_limit
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners import BestOf, Blend, SumRule
 from ...combiners._base import Combiner
@@ -33,7 +33,7 @@ from .._fitting.fitter import Fitter
 from .._fitting.jobs import Job
 from .._record import FitRecord
 from .encoder import TableEncoder
-from .tables import as_table, by_name, with_names_of_one_type
+from .tables import as_table, reorder_columns, with_names_of_one_type
 
 # The kinds that get five members in a hundred, and the trees that fill the rest.
 _FEW = BoostedMember, WideMember, NetworkMember, QuadraticMember
@@ -176,7 +176,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
             X = super()._check_X(with_names_of_one_type(X), reset=True)
             self.encoder_ = TableEncoder().fit(X)
         elif self._had_frame_ and is_frame(X) and len(X):
-            X = by_name(X, self.encoder_.names_)
+            X = reorder_columns(X, self.encoder_.names_)
         else:
             X = super()._check_X(X, reset=False)
         return self.encoder_.transform(X)
@@ -211,7 +211,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         n_nodes = 2 * _DISTINCT_SHARE * sample_share * len(truth) * n_trees
         n_classes = len(data.labels)
         description = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
-        check_size(
+        check_memory_limit(
             _BYTES_PER_FLOAT * n_classes * n_nodes,
             description,
             "Use fewer classes, rows or n_estimators",
@@ -226,7 +226,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         )
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
-        return data.params | {"groups": data.units}
+        return data.params | {"groups": data.holdout_groups}
 
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
         """Return the out-of-bag rows on which every fold-trained member type votes.

@@ -28,7 +28,7 @@ def with_names_of_one_type(X: Data) -> Data:
     return X.set_axis(list(map(str, X.columns)), axis=1)
 
 
-def by_name(frame: Data, names: list[Any]) -> Data:
+def reorder_columns(frame: Data, names: list[Any]) -> Data:
     """Reorder the columns of `frame` to `names`, comparing the names as strings."""
     if hasattr(frame, "iloc"):
         frame_names = frame.columns.tolist()

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._ballots.read import spelling
+from ..._ballots.read import normalised_text
 from ..._utils.types import Array
-from .readings import plain, text_of
+from .parsers import cell_text, to_builtin
 
 _WORD = re.compile(r"\w+")
 # Text is read as words if this share of its rows has a value that no other row has.
@@ -71,7 +71,7 @@ class Words:
         term_ids = {
             cell: sorted(
                 i
-                for i in map(index_of_term, _terms(text_of(plain(cell))))
+                for i in map(index_of_term, _terms(cell_text(to_builtin(cell))))
                 if i is not None
             )
             for cell in set(values)
@@ -91,7 +91,7 @@ class Words:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(spelling(text))
+    return _WORD.findall(normalised_text(text))
 
 
 def _terms(text: str) -> set[str]:

@@ -12,9 +12,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._utils.checks import is_integer
-from ..._utils.resolve import parts_of
-from ..._utils.settings import comes_from
+from ..._utils.settings import is_from_library
 from ..._utils.types import Estimator
+from ..._utils.unwrapping import nested_estimators
 from .boosters import CATBOOST_COLUMNS, settings_of, stops_on_held_out_rows
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
@@ -27,7 +27,7 @@ def as_on_all_rows(member: Estimator, n_rows: int) -> Estimator:
     member = clone(member)
     if n_rows <= _AUTO_STOPS_FROM:
         return member
-    for part in parts_of(member):
+    for part in nested_estimators(member):
         if getattr(part, "early_stopping", None) == "auto":
             part.set_params(early_stopping=True)
     return member
@@ -39,7 +39,7 @@ def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None
     Leaves and batches of distinct rows then have as much weight as with repeated rows.
     Only estimators that have a `validation_fraction` are changed.
     """
-    for part in parts_of(member):
+    for part in nested_estimators(member):
         settings = part.get_params(deep=False)
         for name in settings.keys() & {"min_samples_leaf", "batch_size"}:
             # A batch larger than the rows is fine under "auto", but warns as a number.
@@ -51,7 +51,7 @@ def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None
 
 def n_internal_parts(member: Estimator, fit_params: Mapping[str, Any]) -> int:
     """Return the most parts in any internal split of a member; 0 for no split."""
-    return max(_n_parts(part, fit_params) for part in parts_of(member))
+    return max(_n_parts(part, fit_params) for part in nested_estimators(member))
 
 
 def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
@@ -75,7 +75,7 @@ def _n_parts(part: Estimator, fit_params: Mapping[str, Any]) -> int:
     # Folds that are given as positions need all the rows to stay where they are.
     if hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit):
         return int(getattr(cv, "n_splits", 2))
-    if comes_from(part, "catboost"):
+    if is_from_library(part, "catboost"):
         all_settings = settings_of(part, fit_params)
         if all_settings.get("eval_fraction"):
             return 2
@@ -94,7 +94,7 @@ def weight_parameter(member: Estimator) -> str | None:
             return "sample_weight" if _routes_weights(routing) else None
     inner_models = [
         part
-        for part in parts_of(member)
+        for part in nested_estimators(member)
         if part is not member and hasattr(part, "predict")
     ]
     inner_names = {weight_parameter(part) for part in inner_models}
@@ -126,7 +126,8 @@ def _routes_weights(router: MetadataRouter) -> bool:
 def balances_classes(member: Estimator) -> bool:
     """Return True if a member weighs its classes by how many rows they have."""
     return any(
-        isinstance(vars(part).get("class_weight"), str) for part in parts_of(member)
+        isinstance(vars(part).get("class_weight"), str)
+        for part in nested_estimators(member)
     )
 
 
@@ -142,4 +143,4 @@ def groups_parameter(member: Estimator) -> str | None:
 
 
 def _is_cascade(model: Estimator) -> bool:
-    return comes_from(model, "skvote") and hasattr(model, "calibration_size")
+    return is_from_library(model, "skvote") and hasattr(model, "calibration_size")

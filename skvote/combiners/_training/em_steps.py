@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import one_hot, shares
+from ..._ballots.kernels import normalise_rows, one_hot
 from ..._ballots.operations import vote_matrices
 from ..._utils.types import Array
 from .panel import chance_of_one_error, totals_by_class, with_newcomers
@@ -16,7 +16,7 @@ from .panel import chance_of_one_error, totals_by_class, with_newcomers
 _MOST_GUESSED = 20
 
 
-class Votes(NamedTuple):
+class SparseVotes(NamedTuple):
     """The members' first choices, and any known labels, that Dawid-Skene learns from.
 
     `plain` and `weighted` are sparse, with a row for each sample and a column for each
@@ -67,7 +67,7 @@ def _accuracies(counts: Array) -> tuple[Array, float]:
 
 
 def estimate(
-    votes: Votes, belief: Array, shrinkage: float, alpha: float
+    votes: SparseVotes, belief: Array, shrinkage: float, alpha: float
 ) -> tuple[Array, Array]:
     """Return the confusion matrices and class priors, given the posterior `belief`.
 
@@ -77,18 +77,18 @@ def estimate(
     counts = votes.counts(belief)
     one_class = votes.one_class
     # A made-up sample keeps in play a class that was only ever a wrong answer.
-    priors = shares(votes.counted[:, 0] @ belief + alpha + min(shrinkage, 1))
+    priors = normalise_rows(votes.counted[:, 0] @ belief + alpha + min(shrinkage, 1))
     n_classes = len(priors)
     accuracy, overall = _accuracies(counts)
     accuracy[one_class] = overall
     expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
     n_pseudo_votes = shrinkage * n_classes
-    confusion = shares(counts + n_pseudo_votes * expected + alpha)
+    confusion = normalise_rows(counts + n_pseudo_votes * expected + alpha)
     if one_class.any():
         # For single-class members, estimate the relative rate of voting by true class.
         n_votes = counts[one_class].sum(axis=2)
         vote = votes.favourite[one_class]
-        expected_shares = shares(priors * expected[one_class, :, vote])
+        expected_shares = normalise_rows(priors * expected[one_class, :, vote])
         rate = (n_votes + n_pseudo_votes * expected_shares) / priors
         chance = overall * rate / rate.max(axis=1, keepdims=True)
         is_vote = one_hot(vote, n_classes)[:, None]
@@ -101,7 +101,7 @@ def _spread_evenly(chance: Array, marked: Array) -> Array:
     return np.where(marked, chance, (1 - chance) / max(1, marked.shape[-1] - 1))
 
 
-def dispersion(votes: Votes, belief: Array, confusion: Array) -> float:
+def dispersion(votes: SparseVotes, belief: Array, confusion: Array) -> float:
     """Return the ratio of observed to expected variance of the vote totals.
 
     The ratio is about 1 if members err independently, and higher if they share errors.
@@ -118,7 +118,7 @@ def dispersion(votes: Votes, belief: Array, confusion: Array) -> float:
     )
 
 
-def trust(votes: Votes, belief: Array) -> Array:
+def trust(votes: SparseVotes, belief: Array) -> Array:
     """Return each member's weight: the log odds that its answer is right.
 
     The odds are against one wrong answer, so they rise as errors scatter more.

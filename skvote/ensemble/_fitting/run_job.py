@@ -17,9 +17,9 @@ from ..._members.sources.classifiers import ClassifierSource
 from ..._members.sources.forest import TREES
 from ..._utils.data import copy_X_for_member, take_columns, take_params, take_rows
 from ..._utils.labels import as_labels
-from ..._utils.resolve import last_step
 from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator
+from ..._utils.unwrapping import last_step
 from ...combiners._training.coded_labels import fit_on_labels
 from .._column_settings import narrow_validation_sets
 from .._pipelines import (
@@ -30,11 +30,11 @@ from .._pipelines import (
 )
 from .boosters import validation_params
 from .data import FitInput
-from .jobs import Fitted, Job, Model, Poll
-from .own_splits import balances_classes, scale_row_settings, weight_parameter
+from .internal_validation import balances_classes, scale_row_settings, weight_parameter
+from .jobs import FittedMember, Job, ModelSpec, VoteRequest
 
 
-def fit_job(data: FitInput, job: Job) -> Fitted:
+def fit_job(data: FitInput, job: Job) -> FittedMember:
     """Fit a copy of the job's model on the rows and columns drawn for it."""
     template = job.model.template
     params = job.model.params
@@ -76,10 +76,12 @@ def fit_job(data: FitInput, job: Job) -> Fitted:
             train = FitArguments(X, _native(data.labels)[data.truth[rows]], params)
             test, weight = _validation_rows(data, job, rows, columns)
             member = _fit_and_stop(member, train, test, weight)
-    return Fitted(member, columns)
+    return FittedMember(member, columns)
 
 
-def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> Ballots:
+def vote_in_job(
+    data: FitInput, name: int | str, fitted: FittedMember, vote_request: VoteRequest
+) -> Ballots:
     """Return one fitted model's ballots on `poll.rows`, with weight 1."""
     single_member = Members(
         (fitted.estimator,),
@@ -87,10 +89,10 @@ def vote_in_job(data: FitInput, name: int | str, fitted: Fitted, poll: Poll) -> 
         (fitted.columns,),
         np.ones(1),
         data.labels,
-        poll.response_method,
-        poll.reject_label,
+        vote_request.response_method,
+        vote_request.reject_label,
     )
-    return ClassifierSource(single_member).ballots(take_rows(data.X, poll.rows))
+    return ClassifierSource(single_member).ballots(take_rows(data.X, vote_request.rows))
 
 
 def _validation_rows(
@@ -152,7 +154,7 @@ def _fit_and_stop(
 
 
 def _as_counts(
-    model: Model, drawn: Array, weight: Array | None, truth: Array
+    model: ModelSpec, drawn: Array, weight: Array | None, truth: Array
 ) -> tuple[Array, dict[str, Array]]:
     """Return the distinct rows, and a fit parameter with how often each was drawn."""
     n_draws = np.bincount(drawn, minlength=len(truth))

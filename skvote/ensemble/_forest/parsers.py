@@ -13,9 +13,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ..._ballots.read import is_gap, spelling
+from ..._ballots.read import is_missing, normalised_text
 from ..._utils.types import Array
-from .parsing import parse_date, parse_number, parse_seconds, seconds_since_midnight
+from .text_formats import (
+    parse_date,
+    parse_number,
+    parse_seconds,
+    seconds_since_midnight,
+)
 
 DAY = 86_400.0
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -25,7 +30,7 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Parser:
     """One way to convert the cells of a column of X to numbers."""
 
     column: int
@@ -33,16 +38,16 @@ class Reading:
     def numbers(self, cells: Array) -> Array:
         """Return a number for each cell, or NaN for a missing value."""
         values = cells.tolist()
-        number_of = {cell: self.read(plain(cell)) for cell in set(values)}
+        number_of = {cell: self.read(to_builtin(cell)) for cell in set(values)}
         return np.fromiter(map(number_of.get, values), np.float64, len(values))
 
     def read(self, cell: Any) -> float:
-        """Convert one cell, already normalised by `plain`, to a number."""
+        """Convert one cell, already normalised by `to_builtin`, to a number."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Quantity(Reading):
+class QuantityParser(Parser):
     """Converts cells of the Python `types`, and text that parses as such a value."""
 
     types: ClassVar[Any]
@@ -69,7 +74,7 @@ class Quantity(Reading):
         """Parse a cell in the format `style`, or return None; `types` pass through."""
         if isinstance(cell, self.types):
             return cell
-        text = text_of(cell).strip()
+        text = cell_text(cell).strip()
         return self.parse(text, style) if 0 < len(text) <= _LONGEST_VALUE else None
 
     def parse(self, text: str, style: str) -> Any:
@@ -82,7 +87,7 @@ class Quantity(Reading):
 
 
 @dataclass(frozen=True)
-class Number(Quantity):
+class NumberParser(QuantityParser):
     """A number, or a boolean as 0 or 1. Its style is its decimal mark."""
 
     types = Real
@@ -102,7 +107,7 @@ class Number(Quantity):
 
 
 @dataclass(frozen=True)
-class Seconds(Quantity):
+class DurationParser(QuantityParser):
     """A duration, or a time of day, in seconds."""
 
     types = timedelta | time
@@ -120,7 +125,7 @@ class Seconds(Quantity):
 
 
 @dataclass(frozen=True)
-class Time(Quantity):
+class TimeParser(QuantityParser):
     """A date and time, as seconds since 1970 in the column's local time."""
 
     types = date
@@ -171,24 +176,24 @@ class Time(Quantity):
 
 
 @dataclass(frozen=True)
-class Category(Reading):
+class CategoryParser(Parser):
     """Converts a value to its integer code. All unknown values share the last code."""
 
-    codes: dict[str, int]  # by `text_of`
+    codes: dict[str, int]  # by `cell_text`
     # The column's other reading. Through it, 4.99 finds "$4.99", and a date its text.
-    quantity: Quantity | None = None
+    quantity: QuantityParser | None = None
     codes_by_key: dict[Any, int] = field(init=False)
     codes_by_amount: dict[float, int] = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "codes_by_key", self._codes_by(key_of))
+        object.__setattr__(self, "codes_by_key", self._codes_by(lookup_key))
         object.__setattr__(self, "codes_by_amount", self._codes_by(self._amount_of))
 
-    def _codes_by(self, key_of: Callable[[str], Any]) -> dict[Any, int]:
-        """Index the codes by `key_of(text)`. An ambiguous key maps to `unknown`."""
+    def _codes_by(self, key_for: Callable[[str], Any]) -> dict[Any, int]:
+        """Index the codes by `key_for(text)`. An ambiguous key maps to `unknown`."""
         by_key: dict[Any, int] = {}
         for text, code in self.codes.items():
-            if (key := key_of(text)) is not None:
+            if (key := key_for(text)) is not None:
                 by_key[key] = self.unknown if key in by_key else code
         return by_key
 
@@ -199,12 +204,12 @@ class Category(Reading):
 
     def read(self, cell: Any) -> float:
         """Return a cell's code, matched by exact text, normalised text or quantity."""
-        code = self.codes.get(text_of(cell))
+        code = self.codes.get(cell_text(cell))
         if code is None:
-            code = self.codes_by_key.get(key_of(cell))
+            code = self.codes_by_key.get(lookup_key(cell))
         # Do not match text by its number alone: "7 lb" is not "7 kg".
         may_match_amount = not (
-            isinstance(cell, str) and isinstance(self.quantity, Number)
+            isinstance(cell, str) and isinstance(self.quantity, NumberParser)
         )
         if code is None and may_match_amount and self.codes_by_amount:
             code = self.codes_by_amount.get(self._amount_of(cell))
@@ -216,9 +221,9 @@ class Category(Reading):
         return None if amount != amount else _rounded(amount)
 
 
-def key_of(cell: Any) -> Any:
+def lookup_key(cell: Any) -> Any:
     """Return a key shared by all types and spelling variants of the same value."""
-    text = spelling(text_of(cell))
+    text = normalised_text(cell_text(cell))
     number = BOOLEANS.get(text)
     if number is None and len(text) <= _LONGEST_VALUE:
         if re.fullmatch(r"[-+]?\d+", text):
@@ -235,21 +240,21 @@ def _rounded(number: float) -> float:
     return float(np.float32(number)) if abs(number) < ROUNDED_BELOW else number
 
 
-def plain(cell: Any) -> Any:
+def to_builtin(cell: Any) -> Any:
     """Convert a NumPy or Decimal cell to a built-in type; None if it is missing."""
     if isinstance(cell, np.generic):
         is_time = cell.dtype.kind in "Mm"  # a finer unit would give an integer
         cell = (cell.astype(f"{cell.dtype.kind}8[us]") if is_time else cell).item()
     if isinstance(cell, complex):
         raise ValueError("Complex data not supported")
-    if is_gap(cell):
+    if is_missing(cell):
         return None
     if isinstance(cell, Decimal):
         return int(cell) if cell.is_finite() and cell == int(cell) else float(cell)
     return cell
 
 
-def text_of(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """Return a cell as text: the same for 1, 1.0 and True, and "" for None."""
     if isinstance(cell, str) or cell is None:
         return cell or ""

@@ -8,7 +8,7 @@ from ..._utils.labels import check_same_names
 _BY_MEMBER = "sample", "score", "positive", "scale"
 
 
-class Stated(NamedTuple):
+class ReadOptions(NamedTuple):
     """The arguments of `Ballots` and of `Ballots.from_table`; None if not given."""
 
     classes: Any = None

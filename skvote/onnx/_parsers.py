@@ -5,14 +5,14 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from ..ensemble._forest.readings import (
+from ..ensemble._forest.parsers import (
     DAY,
     ROUNDED_BELOW,
-    Category,
-    Number,
-    Reading,
-    Time,
-    plain,
+    CategoryParser,
+    NumberParser,
+    Parser,
+    TimeParser,
+    to_builtin,
 )
 from ._graph import Graph
 from ._inputs import Input, is_text
@@ -22,33 +22,33 @@ _FIRST_DAY, _LAST_DAY = -25_567, 47_482
 _MOST_SPACES = 64  # the longest blank text that the graph knows
 
 
-def numbers_of(graph: Graph, reading: Reading, column: Input) -> str:
+def numbers_of(graph: Graph, parser: Parser, column: Input) -> str:
     """Add the nodes that convert a column to numbers, as `reading.numbers` does."""
     if is_text(column):
-        assert isinstance(reading, Category)
-        return _codes_of_text(graph, reading, column[0])
+        assert isinstance(parser, CategoryParser)
+        return _codes_of_text(graph, parser, column[0])
     tensor = graph.to_double(column[0])
-    quantity = reading.quantity if isinstance(reading, Category) else reading
-    if isinstance(quantity, Time) and True in quantity.had_zone:
+    quantity = parser.quantity if isinstance(parser, CategoryParser) else parser
+    if isinstance(quantity, TimeParser) and True in quantity.had_zone:
         tensor = _to_local_time(graph, quantity.clocks, tensor)
-    if not isinstance(reading, Category):
+    if not isinstance(parser, CategoryParser):
         return tensor
-    missing_code = float(reading.read(None))
+    missing_code = float(parser.read(None))
     return graph.op(
         "Where",
         graph.is_nan(tensor),
         missing_code,
-        _codes_of_numbers(graph, reading, tensor),
+        _codes_of_numbers(graph, parser, tensor),
     )
 
 
-def _codes_of_text(graph: Graph, category: Category, tensor: str) -> str:
+def _codes_of_text(graph: Graph, category: CategoryParser, tensor: str) -> str:
     """Map text to category codes by lookup, as ONNX cannot strip or case-fold."""
     codes = codes_by_spelling(category) or {"": category.unknown}
     return graph.look_up(tensor, "keys_strings", codes, category.unknown)
 
 
-def codes_by_spelling(category: Category) -> dict[str, float]:
+def codes_by_spelling(category: CategoryParser) -> dict[str, float]:
     """Return the category code of each case and whitespace variant to export."""
     spellings = {" " * length for length in range(_MOST_SPACES + 1)} | {
         "\t",
@@ -65,29 +65,29 @@ def codes_by_spelling(category: Category) -> dict[str, float]:
             stripped.capitalize(),
         ):
             spellings |= {category_text, text, f" {text}", f"{text} ", f" {text} "}
-    codes = {text: category.read(plain(text)) for text in sorted(spellings)}
+    codes = {text: category.read(to_builtin(text)) for text in sorted(spellings)}
     return {text: code for text, code in codes.items() if code != category.unknown}
 
 
-def unreachable_by_number(category: Category) -> list[str]:
+def unreachable_by_number(category: CategoryParser) -> list[str]:
     """Return the categories that no numeric input would be mapped to."""
     reached = {*_numbers_known_to(category).values(), category.codes.get("")}
     return [text for text, code in category.codes.items() if code not in reached]
 
 
-def _numbers_known_to(category: Category) -> dict[float, int]:
+def _numbers_known_to(category: CategoryParser) -> dict[float, int]:
     """Return the code of each number that stands for a known category."""
-    if category.quantity and not isinstance(category.quantity, Number):
+    if category.quantity and not isinstance(category.quantity, NumberParser):
         return category.codes_by_amount  # it is fed seconds
     keys = [*category.codes_by_amount, *category.codes_by_key]
     return {key: int(category.read(key)) for key in keys if not isinstance(key, str)}
 
 
-def _codes_of_numbers(graph: Graph, category: Category, tensor: str) -> str:
+def _codes_of_numbers(graph: Graph, category: CategoryParser, tensor: str) -> str:
     """Map a numeric tensor to category codes.
 
-    Small numbers are matched in float32, as in `Category`. Large numbers are matched as
-    integer thousandths.
+    Small numbers are matched in float32, as in `CategoryParser`. Large numbers are
+    matched as integer thousandths.
     """
     unknown = category.unknown
     small_codes, large_codes = (

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from .types import Array, Estimator
 
 
-class Resolved(NamedTuple):
+class UnwrappedMember(NamedTuple):
     """The model inside a member's wrappers, and what those wrappers change."""
 
     model: Estimator  # gives the member's scores
@@ -21,7 +21,7 @@ class Resolved(NamedTuple):
     may_bypass: bool = True
 
 
-def unwrap_member(member: Estimator, columns: Array | None = None) -> Resolved:
+def unwrap_member(member: Estimator, columns: Array | None = None) -> UnwrappedMember:
     """Take off every wrapper that hands its X to one model, and returns its scores.
 
     Those are `FrozenEstimator`, a fitted search, and any that is `Unwrappable`.
@@ -34,18 +34,18 @@ def unwrap_member(member: Estimator, columns: Array | None = None) -> Resolved:
         return unwrap_member(member.estimator, columns)._replace(may_bypass=False)
     if "best_estimator_" in getattr(member, "__dict__", ()):
         return unwrap_member(member.best_estimator_, columns)._replace(may_bypass=False)
-    return Resolved(member, columns)
+    return UnwrappedMember(member, columns)
 
 
 class Unwrappable:
     """Mixin for skvote's own wrappers around one model."""
 
-    def unwrap(self, columns: Array | None) -> Resolved:
+    def unwrap(self, columns: Array | None) -> UnwrappedMember:
         """Return the wrapped model, given the `columns` of X that the wrapper gets."""
         raise NotImplementedError
 
 
-def deciding_parts(member: Estimator) -> Iterator[Estimator]:
+def predicting_estimators(member: Estimator) -> Iterator[Estimator]:
     """Yield a member, then each nested estimator that its predictions come from.
 
     This follows wrappers, a pipeline's last step and a meta-estimator's base estimator.
@@ -63,7 +63,7 @@ def deciding_parts(member: Estimator) -> Iterator[Estimator]:
             member = getattr(model, "estimator_", None)
 
 
-def parts_of(value: Any) -> Iterator[Estimator]:
+def nested_estimators(value: Any) -> Iterator[Estimator]:
     """Yield each estimator in a value, at any depth, but none inside a frozen one."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         yield value
@@ -72,13 +72,15 @@ def parts_of(value: Any) -> Iterator[Estimator]:
         )
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from parts_of(item)
+            yield from nested_estimators(item)
 
 
-def frozen_classifiers(model: Any) -> set[int]:
+def ids_of_frozen_classifiers(model: Any) -> set[int]:
     """Return the `id` of each frozen predictor in a model, excluding clusterers."""
     frozen = (
-        part.estimator for part in parts_of(model) if isinstance(part, FrozenEstimator)
+        part.estimator
+        for part in nested_estimators(model)
+        if isinstance(part, FrozenEstimator)
     )
     return {
         id(inner)
@@ -99,11 +101,11 @@ def ends_frozen(model: Estimator) -> bool:
     return isinstance(last_step(model), FrozenEstimator)
 
 
-def steps_of(model: Estimator) -> list[Estimator]:
+def flat_steps(model: Estimator) -> list[Estimator]:
     """Flatten a nested Pipeline into its active steps; other models give [model]."""
     if type(model) is not Pipeline:
         return [] if model in (None, "passthrough") else [model]
-    return [step for _, part in model.steps for step in steps_of(part)]
+    return [step for _, part in model.steps for step in flat_steps(part)]
 
 
 def unfrozen(estimator: Estimator) -> Estimator:
