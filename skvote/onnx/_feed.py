@@ -1,6 +1,7 @@
 """Turn what `predict` takes into what ONNX Runtime takes."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -75,27 +76,43 @@ def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
 
 def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
     """Return X as arrays for ONNX: one per DataFrame column, or else one named "X"."""
-    first_step = flat_steps(model)[0]
-    known = KnownColumns.of(model)
     if not column_names(X):
         matrix = X.toarray() if issparse(X) else np.asarray(X)
-        return {"X": _to_feed(matrix, "X", known)}
+        return {"X": _as_text_or_numbers(matrix, "X", KnownColumns.of(model))}
+    first_step = flat_steps(model)[0]
     X = _with_columns_of_fit(first_step, X)
     schema = nw.from_native(X, eager_only=True).schema
+    if isinstance(first_step, VotingForestClassifier):
+        columns = _columns_for_forest(first_step.encoder_, X, schema)
+    else:
+        columns = _columns_for_other_models(KnownColumns.of(model), X, schema)
     # skl2onnx would cut floats to the type of an integer column that comes before them.
     is_all_float32 = all(dtype == nw.Float32 for dtype in schema.values())
+    float_type = np.float32 if is_all_float32 else np.float64
     arrays = {}
-    for i, (name, dtype) in enumerate(schema.items()):
-        column = take_columns(X, np.array([i]))
-        [cells] = cells_by_column(column)
-        if isinstance(first_step, VotingForestClassifier):
-            array = _for_the_forest(first_step.encoder_, i, cells)
-        else:
-            array = _to_feed(cells, name, known, _has_text_dtype(column, dtype))
-        if array.dtype.kind == "f":
-            array = array.astype(np.float32 if is_all_float32 else np.float64)
-        arrays[name] = array[:, None]
+    for name, column in zip(schema, columns, strict=True):
+        is_float = column.dtype.kind == "f"
+        arrays[name] = (column.astype(float_type) if is_float else column)[:, None]
     return arrays
+
+
+def _columns_for_forest(
+    encoder: TableEncoder, X: Data, schema: nw.Schema
+) -> Iterator[Array]:
+    """Yield each column of a frame as the text or numbers that a forest takes."""
+    for position in range(len(schema)):
+        [cells] = cells_by_column(take_columns(X, np.array([position])))
+        yield _parsed_as_in_fit(encoder, position, cells)
+
+
+def _columns_for_other_models(
+    known: KnownColumns, X: Data, schema: nw.Schema
+) -> Iterator[Array]:
+    """Yield each column of a frame as text or numbers, by its dtype and its cells."""
+    for position, (name, dtype) in enumerate(schema.items()):
+        column = take_columns(X, np.array([position]))
+        [cells] = cells_by_column(column)
+        yield _as_text_or_numbers(cells, name, known, _has_text_dtype(column, dtype))
 
 
 def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
@@ -110,8 +127,8 @@ def _with_columns_of_fit(first_step: Estimator, X: Data) -> Data:
     return reorder_columns(take_columns(X, np.array(wanted, np.intp)), names)
 
 
-def _for_the_forest(encoder: TableEncoder, column: int, cells: Array) -> Array:
-    """Convert one column of X to the text or numbers that a forest's graph takes.
+def _parsed_as_in_fit(encoder: TableEncoder, column: int, cells: Array) -> Array:
+    """Parse the cells of one column: to known spellings if text, or else to numbers.
 
     The type comes from the fitted encoder, since a few cells may not reveal it.
     """
@@ -144,35 +161,40 @@ def _has_text_dtype(column: Data, dtype: Any) -> bool:
     return bool(dtype == nw.String and pandas_dtype != np.dtype(object))
 
 
-def _to_feed(
-    cells: Array, name: str, known: KnownColumns, is_text: bool = False
+def _as_text_or_numbers(
+    cells: Array, name: str, known: KnownColumns, has_text_dtype: bool = False
 ) -> Array:
-    """Convert cells to text ("" if missing) or numbers (NaN if missing) for ONNX.
+    """Convert the input `name` to text ("" if missing) or numbers (NaN if missing).
 
     Raise for values that the graph would treat differently from the model.
     """
-    is_text |= name != "X" and name in known.text
+    # The input "X" is a whole matrix, so one encoded column says nothing of the rest.
+    is_one_column = name != "X"
+    is_text = has_text_dtype or (is_one_column and name in known.text)
     numbers = None if is_text else _as_numbers(cells)
     if numbers is None:
-        values = cells.ravel().tolist()
-        texts = [
-            value if isinstance(value, str) else cell_text(to_builtin(value))
-            for value in values
-        ]
+        texts = [_as_text(cell) for cell in cells.ravel().tolist()]
         _refuse_other_spellings(texts, name, known)
         return np.array(texts, dtype=object).reshape(cells.shape)
-    # In a plain array, integer categories may share the input with float columns.
-    must_be_integers = name in known.fed_as_integers or (
-        name != "X" and name in known.integer_categories
-    )
-    if must_be_integers and (numbers != np.trunc(numbers)).any():
-        raise ValueError(
-            f"The model knows {name!r} as integer categories, and ONNX would take a "
-            "fraction or a gap there for one of them. Give whole numbers."
-        )
-    if name in known.fed_as_integers:
+    is_fed_as_integers = name in known.fed_as_integers
+    if is_fed_as_integers or (is_one_column and name in known.integer_categories):
+        _refuse_fractions(numbers, name)
+    if is_fed_as_integers:
         return numbers.astype(np.int64)
     return numbers if numbers.dtype == np.float32 else numbers.astype(np.float64)
+
+
+def _as_text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else cell_text(to_builtin(cell))
+
+
+def _refuse_fractions(numbers: Array, name: str) -> None:
+    """Raise unless all are whole numbers, as integer categories must be in ONNX."""
+    if (numbers != np.trunc(numbers)).any():
+        raise ValueError(
+            f"The model knows {name!r} as integer categories, and ONNX would take a "
+            "fraction or a missing value there for one of them. Give whole numbers."
+        )
 
 
 def _as_numbers(cells: Array) -> Array | None:
@@ -191,13 +213,15 @@ def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) ->
 
     The text cannot be normalised here, since other members share the same input.
     """
-    for column_name, category in known.forests_categories:
-        if column_name != name:
-            continue
-        codes = codes_by_spelling(category)
-        for text in set(texts) - codes.keys():
-            if category.read(to_builtin(text)) != category.unknown:
-                raise ValueError(
-                    f"A forest in the model takes {text!r} in {name!r} for a known "
-                    "category, and its export would not. Spell it as in fit."
-                )
+    for parser in known.forest_parsers.get(name, []):
+        variants = {
+            text
+            for text in set(texts) - parser.codes.keys()
+            if parser.read(to_builtin(text)) != parser.unknown
+        }
+        # Listing the exported spellings is slow, so do it only if there is a variant.
+        if variants and (unexported := variants - codes_by_spelling(parser).keys()):
+            raise ValueError(
+                f"A forest in the model takes {min(unexported)!r} in {name!r} for a "
+                "known category, and its export would not. Spell it as in fit."
+            )

@@ -20,8 +20,9 @@ class KnownColumns:
     text: set[str] = field(default_factory=set)
     text_with_missing: set[str] = field(default_factory=set)  # missing is a category
     integer_categories: set[str] = field(default_factory=set)
-    fed_as_integers: set[str] = field(default_factory=set)
-    forests_categories: list[tuple[str, CategoryParser]] = field(default_factory=list)
+    fed_as_integers: set[str] = field(default_factory=set)  # their inputs are int64
+    # By column: how each forest in the model looks its text up.
+    forest_parsers: dict[str, list[CategoryParser]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Estimator) -> Self:
@@ -41,7 +42,7 @@ class KnownColumns:
             if isinstance(parser, CategoryParser) and encoder.has_text_[parser.column]:
                 name = encoder.names_[parser.column]
                 self.text.add(name)
-                self.forests_categories.append((name, parser))
+                self.forest_parsers.setdefault(name, []).append(parser)
 
     def _add_encoder(self, encoder: Estimator) -> None:
         """Record which of an encoder's columns have integer or text categories."""
