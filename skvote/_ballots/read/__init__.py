@@ -1,13 +1,15 @@
 """Read the outputs that users have saved, and refuse any that could be misread."""
 
 from .frames import cells_by_column, is_missing
-from .labels import check_labels_outside_classes, normalised_text
+from .labels import check_labels_outside_classes
 from .lists import CandidateLists, read_lists, scaled_scores
+from .long_table import read_long
 from .matching import align_by_label, align_square_table, known_labels, member_weights
 from .options import ReadOptions
 from .outputs import MEMBER, read_outputs
 from .rankings import read_rankings
-from .table import read_labels, read_long, read_table
+from .spelling import normalised_text
+from .table import read_labels, read_table
 
 __all__ = [
     "MEMBER",

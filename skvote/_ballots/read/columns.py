@@ -1,6 +1,7 @@
 """Find the columns that hold each member's scores, and their classes."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,181 +9,235 @@ import numpy as np
 from ..._utils.labels import as_labels
 from ..._utils.types import Array
 from ..parts import Ids
-from .advice import SEPARATE_VOTES, STATE_COLUMNS, STATE_TEXT
-from .frames import NotANumber, Table, as_numbers, coded
+from .frames import NotANumber, Table, as_numbers, factorize
 from .labels import (
-    as_written,
-    class_positions,
-    hold_labels,
-    markers_of,
-    votes_of,
+    as_marker_list,
+    encode_votes,
+    look_like_labels,
     with_markers_as_missing,
-    with_one_spelling,
+)
+from .messages import (
+    COLUMNS_ADVICE,
+    MULTILABEL_ADVICE,
+    N_CLASSES_SHOWN,
+    N_SHOWN,
+    TEXT_ADVICE,
+    describe_ballot,
 )
 from .options import ReadOptions
-from .scales import whole_of
+from .scales import compare_row_sums
+from .spelling import class_positions, merge_spelling_variants, parse_bools_or_ints
 
 
-class Saved(NamedTuple):
-    """One member's scores, in its own columns."""
+class MemberScores(NamedTuple):
+    """One member's scores, in its own columns and on its own scale."""
 
     member: Any
+    options: ReadOptions  # this member's
+    ids: Ids | None  # of the samples
     values: Array  # shape (n_samples, n_columns)
-    headers: list[Any] | None  # None: the columns follow the classes
-    is_bare: bool  # an array, or a Series without a name
-    spare: dict[Any, Any]  # the other columns
-    ids: Ids | None
+    headers: list[Any] | None  # None: the columns are in the order of the classes
+    is_unnamed: bool  # it came as an array, or as a Series without a name
+    other_columns: dict[Any, Any]  # those of its frame that are not scores, by name
 
     def where(self, row: int, column: int | None = None) -> str:
         """Describe a row, or one cell of it, for an error message."""
         sample = int(row) if self.ids is None else self.ids.take([row]).keys()[0]
-        place = f"The member {self.member!r}, for sample {sample!r}"
+        ballot = describe_ballot(self.member, sample)
         if column is None:
-            return place + ","
+            return ballot + ","
         name = self.headers[column] if self.headers else int(column)
-        return f"{place} in column {name!r},"
+        return f"{ballot} in column {name!r},"
 
 
-def pick_columns(
-    member: Any, table: Any, is_bare: bool, options: ReadOptions, ids: Any
-) -> Saved:
-    """Select a member's score columns from its table or array, as floats.
-
-    The columns are those that `stated.score` names, else those named after the classes,
-    else all. `is_bare` marks an array or an unnamed Series.
-    """
-    if not isinstance(table, Table):
-        values = as_floats(table, f"The member {member!r}")
-        if values.ndim not in (1, 2) or not values.size:
-            raise ValueError(
-                f"The member {member!r} must have shape (n_samples, n_classes), or "
-                f"(n_samples,) for two classes; got {values.shape}."
-            )
-        return Saved(
-            member,
-            values.reshape(len(values), -1),
-            headers=None,
-            is_bare=True,
-            spare={},
-            ids=ids,
-        )
-    picked = all_names = list(table.columns)
-    if options.score is not None and not is_bare:
-        picked = table.names(options.score)
-    elif options.classes is not None and len(all_names) > 1:
-        is_class_column = (
-            class_positions(all_names, options.classes, options.match) >= 0
-        )
-        picked = [
-            name
-            for name, is_class in zip(all_names, is_class_column, strict=True)
-            if is_class
-        ]
-        # A single column named after a class could hold the true labels instead.
-        if len(picked) == 1:
-            picked = []
-    if not picked or (options.classes is not None and len(options.classes) == 1):
+def scores_from_array(
+    member: Any, array: Any, options: ReadOptions, ids: Ids | None
+) -> MemberScores:
+    """Return a member's array or nested list as scores in unnamed columns."""
+    values = as_floats(array, f"The member {member!r}")
+    if values.ndim not in (1, 2) or not values.size:
         raise ValueError(
-            f"The member {member!r} has the columns {all_names[:12]}, but needs one "
-            "for each of two or more classes, or a single one that score= names. "
-            + STATE_COLUMNS
+            f"The member {member!r} must have shape (n_samples, n_classes), or "
+            f"(n_samples,) for two classes; got {values.shape}."
         )
-    other_columns = {
-        name: column for name, column in table.columns.items() if name not in picked
-    }
-    saved = Saved(member, np.empty(0), picked, is_bare, other_columns, ids)
-    missing_markers = [str(mark) for mark in markers_of(options.missing)]
-    numbers = []
-    for i, name in enumerate(picked):
-        try:
-            column = table.column(name, "score")
-            numbers.append(
-                as_numbers(
-                    column, missing_markers, lambda row, i=i: saved.where(row, i)
-                )
-            )
-        except NotANumber as error:
-            advice = STATE_COLUMNS if len(all_names) > 1 else ""
-            raise ValueError(f"{error} {STATE_TEXT} {advice}".strip()) from None
-    match_by_position = options.score is not None and len(picked) > 1
-    if match_by_position:  # unless they are named after the classes, in any order
-        classes = np.arange(len(picked)) if options.classes is None else options.classes
-        match_by_position = class_positions(picked, classes, options.match).min() < 0
-    return saved._replace(
-        values=np.column_stack(numbers), headers=None if match_by_position else picked
+    columns = values.reshape(len(values), -1)
+    return MemberScores(
+        member, options, ids, columns, headers=None, is_unnamed=True, other_columns={}
     )
 
 
-def column_of_labels(table: Any, options: ReadOptions) -> Any:
-    """Return a member's only column if it contains labels, and otherwise None."""
-    if isinstance(table, Table):
-        names = (
-            list(table.columns) if options.score is None else table.names(options.score)
+def scores_from_table(
+    member: Any, table: Table, options: ReadOptions, ids: Ids | None, is_unnamed: bool
+) -> MemberScores:
+    """Select the score columns of a member's table, and convert them to floats.
+
+    `is_unnamed` means that the table was a Series without a name.
+    """
+    names = _score_column_names(table, options, is_unnamed)
+    if not names or (options.classes is not None and len(options.classes) == 1):
+        raise ValueError(
+            f"The member {member!r} has the columns {list(table.columns)[:N_SHOWN]}, "
+            "but needs one for each of two or more classes, or a single one that "
+            f"score= names. {COLUMNS_ADVICE}"
         )
+    # The values are filled in last, since errors in reading them need `scores.where`.
+    scores = MemberScores(
+        member,
+        options,
+        ids,
+        values=np.empty(0),
+        headers=names,
+        is_unnamed=is_unnamed,
+        other_columns=table.columns_except(names),
+    )
+    values = _read_numbers(table, names, scores)
+    headers = None if _are_matched_by_position(names, options) else names
+    return scores._replace(values=values, headers=headers)
+
+
+def _score_column_names(
+    table: Table, options: ReadOptions, is_unnamed: bool
+) -> list[Any]:
+    """Return the names of a member's score columns; [] if they cannot be told.
+
+    They are those that `options.score` names, else those named after the classes, else
+    all. `score` does not apply to a Series without a name (`is_unnamed`).
+    """
+    if options.score is not None and not is_unnamed:
+        return table.as_names(options.score)
+    all_names = list(table.columns)
+    if options.classes is None or len(all_names) <= 1:
+        return all_names
+    positions = class_positions(all_names, options.classes, options.match)
+    names = [all_names[i] for i in np.flatnonzero(positions >= 0)]
+    # A single column named after a class could hold the true labels instead.
+    return names if len(names) > 1 else []
+
+
+def _read_numbers(table: Table, names: list[Any], scores: MemberScores) -> Array:
+    """Return the columns `names` as floats, of shape (n_samples, n_columns).
+
+    `scores` supplies the markers of missing values, and locates a cell in errors.
+    """
+    markers = [str(marker) for marker in as_marker_list(scores.options.missing)]
+    columns = []
+    try:
+        for i, name in enumerate(names):
+            where = partial(scores.where, column=i)
+            columns.append(as_numbers(table.column(name, "score"), markers, where))
+    except NotANumber as error:
+        advice = COLUMNS_ADVICE if len(table.columns) > 1 else ""
+        raise ValueError(f"{error} {TEXT_ADVICE} {advice}".strip()) from None
+    return np.column_stack(columns)
+
+
+def _are_matched_by_position(names: list[Any], options: ReadOptions) -> bool:
+    """Return True if the score columns `names` stand for the classes, in that order.
+
+    They do if `score=` lists several, unless each of them is named after a class.
+    """
+    if options.score is None or len(names) == 1:
+        return False
+    classes = np.arange(len(names)) if options.classes is None else options.classes
+    return bool(class_positions(names, classes, options.match).min() < 0)
+
+
+def column_of_labels(output: Any, options: ReadOptions) -> Any:
+    """Return a member's only column if it contains labels, and otherwise None."""
+    if isinstance(output, Table):
+        score = options.score
+        names = list(output.columns) if score is None else output.as_names(score)
         if len(names) != 1:
             return None
-        table = table.column(names[0], "score")
-    elif (
-        not isinstance(table, list | tuple | np.ndarray)
-        or not len(table)
-        or np.ndim(table[0])
-    ):
-        return None
-    return table if hold_labels([table], options.missing) else None
+        column = output.column(names[0], "score")
+    else:
+        is_sequence = isinstance(output, list | tuple | np.ndarray)
+        is_flat = is_sequence and len(output) > 0 and np.ndim(output[0]) == 0
+        if not is_flat:
+            return None
+        column = output
+    return column if look_like_labels([column], options.missing) else None
 
 
-def as_scores(member: Any, labels: Any, options: ReadOptions, ids: Any) -> Saved:
+def one_hot_scores(
+    member: Any, labels: Any, options: ReadOptions, ids: Ids | None
+) -> MemberScores:
     """Return a member's labels as one-hot scores; a row without a vote is all 0."""
-    saved = Saved(
-        member, np.empty(0), options.classes.tolist(), is_bare=False, spare={}, ids=ids
+    # The values are filled in last, since errors in reading them need `scores.where`.
+    scores = MemberScores(
+        member,
+        options,
+        ids,
+        values=np.empty(0),
+        headers=options.classes.tolist(),
+        is_unnamed=False,
+        other_columns={},
     )
-    votes = votes_of(
-        with_markers_as_missing(coded(labels), options.missing), options, saved.where
+    votes = encode_votes(
+        with_markers_as_missing(factorize(labels), options.missing),
+        options,
+        scores.where,
     )
     is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
-    return saved._replace(values=is_chosen.astype(np.float64))
+    return scores._replace(values=is_chosen.astype(np.float64))
 
 
-def find_classes(saved: list[Saved], options: ReadOptions, expected: Any) -> Array:
-    """Return the stated classes, or else infer them from the members' columns.
+def find_classes(
+    members: list[MemberScores], options: ReadOptions, expected: Array | None
+) -> Array:
+    """Return `options.classes`, or else infer the classes from the members' headers.
 
-    If no member has several named columns, use the `expected` classes, or defaults.
+    Without headers, use the classes that a trained combiner has `expected`, if any.
     """
     if options.classes is not None:
         return options.classes
-    with_headers = [
-        output for output in saved if output.headers and len(output.headers) > 1
-    ]
-    if not with_headers:
-        n_classes = max(2, *(output.values.shape[1] for output in saved))
-        if expected is not None and len(expected) != n_classes:
-            raise ValueError(
-                f"The labels are {expected.tolist()[:20]}, but the scores are for "
-                f"{n_classes} classes, without names. Give their order: "
-                "Ballots(outputs, classes=[...])."
-            )
-        default_classes = _default_classes(n_classes, options.positive)
-        return default_classes if expected is None else expected
-    for output in with_headers:
-        _check_sums(output)
-    headers = [as_written(output.headers or []) for output in with_headers]
-    member_of_header = [
-        output.member for output in with_headers for _ in output.headers or ()
-    ]
-    distinct = with_one_spelling(
-        coded([name for names in headers for name in names]),
-        options.match,
-        lambda i: f"The header of member {member_of_header[i]!r}",
+    if any(map(_has_several_headers, members)):
+        return _classes_from_headers(members, options.match)
+    n_classes = max(2, *(scores.values.shape[1] for scores in members))
+    if expected is not None and len(expected) != n_classes:
+        raise ValueError(
+            f"The labels are {expected.tolist()[:N_CLASSES_SHOWN]}, but the scores are "
+            f"for {n_classes} classes, without names. Give their order: "
+            "Ballots(outputs, classes=[...])."
+        )
+    default_classes = _default_classes(n_classes, options.positive)
+    return default_classes if expected is None else expected
+
+
+def _has_several_headers(scores: MemberScores) -> bool:
+    """Return True if a member's scores are in two or more named columns."""
+    return scores.headers is not None and len(scores.headers) > 1
+
+
+def _classes_from_headers(members: list[MemberScores], match: str | None) -> Array:
+    """Return the sorted classes after which the members' score columns are named.
+
+    Raise unless the named columns hold probabilities, and agree between members.
+    """
+    with_headers = list(filter(_has_several_headers, members))
+    for scores in with_headers:
+        _check_sums(scores)
+    headers = {
+        scores.member: parse_bools_or_ints(scores.headers or [])
+        for scores in with_headers
+    }
+    member_of_header = [member for member, names in headers.items() for _ in names]
+    all_headers = merge_spelling_variants(
+        factorize([name for names in headers.values() for name in names]),
+        match,
+        where=lambda i: f"The header of member {member_of_header[i]!r}",
     )
-    classes = as_labels(distinct.values.tolist(), "The columns")
-    for output, names in zip(with_headers, headers, strict=True):
-        is_unsorted = len(with_headers) < len(saved) and names != classes.tolist()
-        if len(names) < len(classes) or is_unsorted:
+    classes = as_labels(all_headers.values.tolist(), "The columns")
+    # Unnamed columns could follow the sorted classes or the others' headers, so those
+    # two orders must be the same.
+    order_matters = len(with_headers) < len(members)
+    for member, names in headers.items():
+        if len(names) < len(classes) or (order_matters and names != classes.tolist()):
             raise ValueError(
-                f"The member {output.member!r} has the columns {names[:12]}, and all "
-                f"together have {classes.tolist()[:12]}. Rename them to their classes; "
-                "or list the classes in classes=, in the order of any columns without "
-                "names."
+                f"The member {member!r} has the columns {names[:N_SHOWN]}, and all "
+                f"together have {classes.tolist()[:N_SHOWN]}. Rename them to their "
+                "classes; or list the classes in classes=, in the order of any columns "
+                "without names."
             )
     return classes
 
@@ -193,28 +248,24 @@ def _default_classes(n_classes: int, positive: Any) -> Array:
     These are the `positive` labels if there is one for every class. Otherwise they are
     0, 1, ..., or False and True if a `positive` label is a boolean.
     """
-    stated_labels = positive.values() if isinstance(positive, Mapping) else [positive]
-    positives = set(stated_labels) - {None}
+    labels = positive.values() if isinstance(positive, Mapping) else [positive]
+    positives = set(labels) - {None}
     if len(positives) == n_classes:  # between them, the members name every class
         return as_labels(sorted(positives), "positive")
     return np.arange(n_classes).astype(bool if bool in map(type, positives) else int)
 
 
-def _check_sums(saved: Saved) -> None:
+def _check_sums(scores: MemberScores) -> None:
     """Raise if a non-empty row of a member's scores does not sum to 1 or 100."""
-    nonempty_rows = np.flatnonzero(np.nan_to_num(saved.values).any(axis=1))
-    bad_rows = nonempty_rows[whole_of(saved.values[nonempty_rows])[1]]
+    nonempty_rows = np.flatnonzero(np.nan_to_num(scores.values).any(axis=1))
+    bad_rows = nonempty_rows[compare_row_sums(scores.values[nonempty_rows]).bad_rows]
     if len(bad_rows):
-        cells = dict(
-            zip(
-                saved.headers or (),
-                saved.values[bad_rows[0]].tolist()[:12],
-                strict=False,
-            )
-        )
+        row = bad_rows[0]
+        shown_values = scores.values[row, :N_SHOWN].tolist()
+        cells = dict(zip(scores.headers or (), shown_values, strict=False))
         raise ValueError(
-            f"{saved.where(bad_rows[0])} has {cells}, which does not sum to 1 or 100. "
-            f"So these may not be its classes. {STATE_COLUMNS} {SEPARATE_VOTES}"
+            f"{scores.where(row)} has {cells}, which does not sum to 1 or 100. "
+            f"So these may not be its classes. {COLUMNS_ADVICE} {MULTILABEL_ADVICE}"
         )
 
 

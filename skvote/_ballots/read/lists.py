@@ -8,81 +8,111 @@ import numpy as np
 
 from ..._utils.checks import check_option
 from ..._utils.types import Array
-from .frames import Coded, as_numbers, joined
-from .labels import settled
+from .frames import (
+    Factorized,
+    as_numbers,
+    combine_columns,
+    combined_codes,
+    first_occurrences,
+)
+from .labels import resolve_ambiguous_labels
+from .long_table import LongTable
 from .matching import member_weights
+from .messages import N_SHOWN
 from .options import ReadOptions
-from .table import LongTable
 
 
 class CandidateLists(NamedTuple):
-    """Who listed what: one entry for each vote, sorted by sample and member."""
+    """The votes of a long table, sorted by sample and member.
+
+    The arrays from `sample` to `row` have one entry per vote.
+    """
 
     sample: Array  # sample, member and label are positions among the sorted values
     member: Array
     label: Array
-    merit: Array  # higher is better
+    merit: Array  # the score, or minus the rank, so higher is better; 0 with neither
     weight: Array  # the member's
     row: Array  # in the table
     long: LongTable
     names: Array  # of the members
 
     def describe(self, entry: int) -> str:
-        """Return an entry's member, sample and label as text for an error message."""
+        """Return the member, sample and label of the vote at index `entry`, as text."""
         row = self.row[entry]
-        label = [
+        cells = [
             column.values[column.codes[[row]]].tolist()[0] for column in self.long.label
         ]
-        return (
-            f"{self.long.where(row)} lists {label[0] if len(label) == 1 else label!r}"
-        )
+        label = cells[0] if len(cells) == 1 else cells
+        return f"{self.long.where(row)} lists {label!r}"
 
     def frame(self, entries: Array, place: Array, support: Array) -> Any:
-        """Build the result of `fuse` from entries, in the input's frame library.
+        """Build the result of `fuse`, in the input's frame library, sorted by sample.
 
-        Rows are sorted by sample. A sample with no entry gets one row, with a null
-        label and support 0.
+        Each row is a candidate: `entries` has the index of a vote for it, beside its
+        `place` and `support`. A sample with no candidate gets one row, with a null
+        label, place 1 and support 0.
         """
-        long = self.long
-        samples = _codes(long.sample)
-        is_unanswered = np.ones(samples.max() + 1, dtype=bool)
+        samples = combined_codes(self.long.sample)
+        n_samples = samples.max() + 1
+        is_unanswered = np.ones(n_samples, dtype=bool)
         is_unanswered[self.sample[entries]] = False
-        unanswered_rows = Coded(samples, is_unanswered).rows()[is_unanswered]
+        unanswered_rows = first_occurrences(samples, n_samples)[is_unanswered]
         rows = np.r_[self.row[entries], unanswered_rows]
         order = np.argsort(samples[rows], kind="stable")
         rows = rows[order]
-        is_blank = order >= len(entries)
         new_columns = {
             "place": np.r_[place, np.ones(len(unanswered_rows), int)][order],
             "support": np.r_[support, np.zeros(len(unanswered_rows))][order],
         }
-        names = [*long.names["sample"], *long.names["label"]]
-        if clashing_names := new_columns.keys() & set(names):
-            raise ValueError(
-                f"The result has its own column {clashing_names.pop()!r}; rename yours."
-            )
-        columns = []
-        for name, coded_column in zip(names, [*long.sample, *long.label], strict=True):
-            # A missing label (code -1) takes row 0 as a placeholder.
-            first_rows = np.append(coded_column.rows(), 0)
-            column = long.table.column(name, "")[first_rows[coded_column.codes[rows]]]
-            if column.dtype.is_float() and coded_column.values.dtype.kind == "i":
-                column = column.cast(nw.Int64)  # undo the cast that nulls caused
-            column = nw.maybe_reset_index(column)
-            if name in long.names["label"] and len(unanswered_rows):
-                column = _with_nulls(column, is_blank)
-            columns.append(column)
-        backend = column.implementation
-        columns += [
-            nw.new_series(name, values, backend=backend)
-            for name, values in new_columns.items()
-        ]
-        # Unlike `from_dict`, this keeps time zones.
-        frames = [column.to_frame() for column in columns]
-        return nw.concat(frames, how="horizontal").to_native()
+        has_no_label = order >= len(entries)
+        return _result_frame(self.long, rows, has_no_label, new_columns)
 
 
-def _with_nulls(column: Any, is_null: Array) -> Any:
+def _result_frame(
+    long: LongTable, rows: Array, has_no_label: Array, new_columns: dict[str, Array]
+) -> Any:
+    """Return a native frame of the table's samples and labels at `rows`, and more.
+
+    Labels are null where `has_no_label`. `new_columns` are appended, by name.
+    """
+    names = [*long.names["sample"], *long.names["label"]]
+    if clashing_names := new_columns.keys() & set(names):
+        raise ValueError(
+            f"The result has its own column {clashing_names.pop()!r}; rename yours."
+        )
+    columns = []
+    for name, factorized in zip(names, [*long.sample, *long.label], strict=True):
+        column = _take_cells(long.table.column(name, role=""), factorized, rows)
+        if name in long.names["label"] and has_no_label.any():
+            column = _with_nulls(column, has_no_label)
+        columns.append(column)
+    backend = columns[-1].implementation
+    columns += [
+        nw.new_series(name, values, backend=backend)
+        for name, values in new_columns.items()
+    ]
+    # Unlike `from_dict`, this keeps time zones.
+    frames = [column.to_frame() for column in columns]
+    return nw.concat(frames, how="horizontal").to_native()
+
+
+def _take_cells(
+    column: nw.Series[Any], factorized: Factorized, rows: Array
+) -> nw.Series[Any]:
+    """Return a column's cells at `rows`, with one spelling for each value.
+
+    `factorized` is the same column with spelling variants merged. Each value is copied
+    from its first row, which keeps the column's dtype.
+    """
+    first_rows = np.append(factorized.first_rows(), 0)  # row 0 stands in for code -1
+    cells = column[first_rows[factorized.codes[rows]]]
+    if cells.dtype.is_float() and factorized.values.dtype.kind == "i":
+        cells = cells.cast(nw.Int64)  # undo the cast that nulls caused
+    return nw.maybe_reset_index(cells)
+
+
+def _with_nulls(column: nw.Series[Any], is_null: Array) -> nw.Series[Any]:
     """Put nulls into a series, without turning its integers into floats."""
     native = column.to_native()
     if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
@@ -97,56 +127,54 @@ def read_lists(
 ) -> CandidateLists:
     """Return a long table's weighted votes, sorted by sample and member.
 
-    Rows with no label or zero weight are dropped. The arguments are those of `fuse`.
+    Rows with no label or zero weight are dropped. `rank` or `score` may name a column
+    that orders each member's list. `weights` is a dict by member. `missing` lists the
+    labels that mean no vote, and `match` says how to treat spelling variants.
     """
     if rank is not None and score is not None:
         raise ValueError("Give rank or score, not both: they could disagree.")
     if any(rank in names or score in names for names in long.names.values()):
         raise ValueError("rank and score must not name the column of another role.")
-    sample = _codes(long.sample)
-    members = joined(long.member)
+    sample = combined_codes(long.sample)
+    members = combine_columns(long.member)
     options = ReadOptions(missing=missing, match=match)
-    long = long._replace(
-        label=[settled(column, options, long.where, sample) for column in long.label]
-    )
-    label = _codes(long.label)
-    rows = np.flatnonzero(label >= 0)
-    weight = _weights(weights, members.values.tolist())[members.codes]
-    rows = rows[weight[rows] > 0]
+    label_columns = [
+        resolve_ambiguous_labels(column, options, long.where, row_groups=sample)
+        for column in long.label
+    ]
+    long = long._replace(label=label_columns)
+    label = combined_codes(label_columns)
+    weight = _weights_by_name(weights, members.values.tolist())[members.codes]
+    rows = np.flatnonzero((label >= 0) & (weight > 0))
+    # Sort by (sample, member), encoded as one integer.
     rows = rows[np.argsort((sample * len(members.values) + members.codes)[rows])]
-    merit = np.zeros(len(rows))
-    for role, name, sign in (("rank", rank, -1), ("score", score, 1)):
-        if name is not None:
-            merit = sign * _finite(long, long.table.column(name, role), rows)
+    if rank is not None:
+        merit = -_finite_numbers(long, long.table.column(rank, "rank"), rows)
+    elif score is not None:
+        merit = _finite_numbers(long, long.table.column(score, "score"), rows)
+    else:
+        merit = np.zeros(len(rows))
     return CandidateLists(
-        sample[rows],
-        members.codes[rows],
-        label[rows],
-        merit,
-        weight[rows],
-        rows,
-        long,
-        members.values,
+        sample=sample[rows],
+        member=members.codes[rows],
+        label=label[rows],
+        merit=merit,
+        weight=weight[rows],
+        row=rows,
+        long=long,
+        names=members.values,
     )
 
 
 def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str | None]:
-    """Return the entries' scores under `scale`, and a deferred error message or None.
+    """Return each vote's score under `scale`, and an error message or None.
 
     The message is for rules that need confidences, if the scores cannot serve as such.
     """
     if scale is not None:
         check_option(scale, "scale", ("minmax", "raw"))
     if scale == "minmax":
-        is_list_start = np.r_[
-            True, (np.diff(lists.sample) | np.diff(lists.member)) != 0
-        ]
-        starts = np.flatnonzero(is_list_start)
-        list_of_entry = is_list_start.cumsum() - 1
-        low = np.minimum.reduceat(lists.merit, starts)[list_of_entry]
-        high = np.maximum.reduceat(lists.merit, starts)[list_of_entry]
-        spread = np.where(high > low, high - low, 1)
-        return np.where(high > low, (lists.merit - low) / spread, 1.0), None
+        return _minmax_scale_each_list(lists), None
     advice = (
         "Pass scale='minmax' to stretch each list from 0 to 1, or use a rule that "
         "needs only their order, such as 'rrf'."
@@ -161,32 +189,38 @@ def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str 
     return lists.merit, error_message if lists.merit[lowest] < 0 else None
 
 
-def _codes(columns: list[Coded]) -> Array:
-    """Return one code per row, equal for equal rows; -1 if any value is missing."""
-    return joined(columns, with_values=False).codes
+def _minmax_scale_each_list(lists: CandidateLists) -> Array:
+    """Stretch each member's scores for a sample from 0 to 1; all 1 if they are tied."""
+    is_list_start = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
+    starts = np.flatnonzero(is_list_start)
+    list_of_vote = is_list_start.cumsum() - 1
+    low = np.minimum.reduceat(lists.merit, starts)[list_of_vote]
+    high = np.maximum.reduceat(lists.merit, starts)[list_of_vote]
+    spread = np.where(high > low, high - low, 1)
+    return np.where(high > low, (lists.merit - low) / spread, 1.0)
 
 
-def _finite(long: LongTable, column: Any, rows: Array) -> Array:
-    """Return some rows of a column as floats, and refuse any that is not finite."""
+def _finite_numbers(long: LongTable, column: nw.Series[Any], rows: Array) -> Array:
+    """Return some `rows` of a column of `long` as floats; raise unless all finite."""
 
-    def where(entry: int) -> str:
-        return f"{long.where(rows[entry])} in column {column.name!r},"
+    def where(i: int) -> str:
+        return f"{long.where(rows[i])} in column {column.name!r},"
 
-    numbers = as_numbers(column[rows], [], where)
-    if (bad_entries := np.flatnonzero(~np.isfinite(numbers))).size:
+    numbers = as_numbers(column[rows], missing=[], where=where)
+    if (not_finite := np.flatnonzero(~np.isfinite(numbers))).size:
+        i = not_finite[0]
         raise ValueError(
-            f"{where(bad_entries[0])} has {numbers[bad_entries[0]]}, where a finite "
-            "number is needed."
+            f"{where(i)} has {numbers[i]}, where a finite number is needed."
         )
     return numbers
 
 
-def _weights(weights: Any, names: list[Any]) -> Array:
+def _weights_by_name(weights: Any, names: list[Any]) -> Array:
     """Return the weight of each member in `names`; all 1 if `weights` is None."""
     if weights is not None:
         if not isinstance(weights, Mapping) and not hasattr(weights, "iloc"):
             raise ValueError(
-                f"weights must be a dict by name, for the members {names[:12]}."
+                f"weights must be a dict by name, for the members {names[:N_SHOWN]}."
             )
         # A member may have skipped all of these samples.
         weights = {name: weight for name, weight in weights.items() if name in names}

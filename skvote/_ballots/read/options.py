@@ -23,14 +23,17 @@ class ReadOptions(NamedTuple):
     label: Any = None
 
     def by_member(self, members: list[Any]) -> dict[Any, Self]:
-        """Return each member's arguments, with its value picked from any mapping."""
+        """Return each member's own options, keyed by member.
+
+        An option given as a dict by member is replaced by that member's value, or None.
+        """
         mappings = {
             name: getattr(self, name)
             for name in _BY_MEMBER
             if isinstance(getattr(self, name), Mapping)
         }
         for name, mapping in mappings.items():
-            # Rows can be joined only if all members have ids.
+            # A dict may omit members, except for `sample`: a join needs ids from all.
             named = list(mapping) if name == "sample" else [*mapping, *members]
             check_same_names(named, members, f"{name} must name members")
         return {

@@ -10,11 +10,12 @@ from ..._utils.data import is_frame
 from ..._utils.types import Array
 from ..facts import OutputFormat
 from ..parts import BallotParts, split_names_and_outputs
-from .frames import Table, coded
-from .labels import class_positions, hold_labels
+from .frames import Table, factorize
+from .labels import look_like_labels
 from .matching import member_weights
 from .options import ReadOptions
 from .scores import read_scores
+from .spelling import class_positions
 from .table import read_labels, read_table
 
 MEMBER = "member"  # the level or column by which `Ballots.to_frame` tells members apart
@@ -32,31 +33,26 @@ def read_outputs(
     A trained combiner passes its classes as `expected`, and the format of its training
     outputs as `output_format`. That format supplies defaults for the user's `options`.
     """
+    trained_on_labels = output_format is not None and output_format.of_labels
     if is_frame(outputs):
-        table = Table.of(outputs, "the table")
-        if _is_from_to_frame(table, options):
-            ids = [name for name in table.levels if name != MEMBER]
+        table = Table.from_native(outputs, "the table")
+        if _looks_like_ballots_frame(table, options):
+            id_names = [name for name in table.levels if name != MEMBER]
             outputs = _split_by_member(table)
-            options = _filled(options, ReadOptions(sample=ids or None))
-        elif output_format is not None and output_format.of_labels:
-            options = _filled(
-                options, _without_absent_columns(table, output_format.options)
-            )
-            return _read_as_labels(outputs, options, weights)
+            options = _with_defaults(options, ReadOptions(sample=id_names or None))
+        elif output_format is not None and trained_on_labels:
+            defaults = _training_options_for_table(output_format.options, table)
+            return _read_as_labels(outputs, _with_defaults(options, defaults), weights)
     names, member_outputs = split_names_and_outputs(outputs)
     if output_format is not None:
-        by_member = {}
-        if isinstance(member_outputs, list | tuple):
-            by_member = dict(
-                zip(names or range(len(member_outputs)), member_outputs, strict=True)
-            )
-        options = _filled(options, _still_applying(output_format.options, by_member))
-    were_labels = (
-        output_format is not None
-        and output_format.of_labels
-        and _columns_of(member_outputs, options)
-    )
-    if were_labels or _are_labels(member_outputs, options):
+        defaults = _training_options_for_members(
+            output_format.options, names, member_outputs
+        )
+        options = _with_defaults(options, defaults)
+    # After training on labels, even columns of integers are labels.
+    if trained_on_labels and _one_column_per_member(member_outputs, options):
+        return _read_as_labels(outputs, options, weights)
+    if _are_labels(member_outputs, options):
         return _read_as_labels(outputs, options, weights)
     if options.member is not None or options.label is not None:
         raise ValueError(
@@ -75,70 +71,68 @@ def _read_as_labels(outputs: Any, options: ReadOptions, weights: Any) -> BallotP
     )
 
 
-def _filled(options: ReadOptions, defaults: Any) -> ReadOptions:
-    """Return `options`, with each argument that is None taken from `defaults`."""
-    pairs = zip(options, defaults or ReadOptions(), strict=True)
-    return ReadOptions(
-        *(default if value is None else value for value, default in pairs)
-    )
+def _with_defaults(options: ReadOptions, defaults: ReadOptions) -> ReadOptions:
+    """Return `options`, with each one that is None taken from `defaults`."""
+    pairs = zip(options, defaults, strict=True)
+    values = (default if value is None else value for value, default in pairs)
+    return ReadOptions(*values)
 
 
-def _still_applying(
-    in_training: ReadOptions | None, outputs: Mapping[Any, Any]
+def _training_options_for_members(
+    in_training: ReadOptions | None, names: list[Any] | None, outputs: Any
 ) -> ReadOptions:
-    """Return the reading arguments from training that apply to the new `outputs`.
+    """Return those of the options used in training that apply to the new `outputs`.
 
-    Entries for absent members are dropped. `sample` and `score` are reset unless all
-    outputs are frames, and `sample` also if no frame has an id column.
+    Options by member keep only the members in `names`, or positions if that is None.
+    `sample` and `score` name columns, so they are reset unless all outputs are frames;
+    `sample` also if no frame has an id column.
     """
     in_training = in_training or ReadOptions()
-    members = list(outputs)
+    is_list = isinstance(outputs, list | tuple)
+    members = list(names or range(len(outputs))) if is_list else []
     for_these_members: Any = {
         name: {member: value[member] for member in members if member in value}
         for name, value in in_training._asdict().items()
         if isinstance(value, Mapping)
     }
-    in_training = in_training._replace(**for_these_members)
-    if not outputs or not all(map(is_frame, outputs.values())):
-        return in_training._replace(sample=None, score=None)
-    stated_for = in_training.by_member(members)
-    for member, frame in outputs.items():
-        table = Table.of(frame, "")
-        if table.levels_and_columns.keys() & set(
-            table.names(stated_for[member].sample)
-        ):
-            return in_training
-    return in_training._replace(sample=None)
+    options = in_training._replace(**for_these_members)
+    if not members or not all(map(is_frame, outputs)):
+        return options._replace(sample=None, score=None)
+    member_options = options.by_member(members)
+    has_ids = any(
+        Table.from_native(frame, owner="").has_any(member_options[member].sample)
+        for member, frame in zip(members, outputs, strict=True)
+    )
+    return options if has_ids else options._replace(sample=None)
 
 
-def _without_absent_columns(table: Table, in_training: ReadOptions) -> ReadOptions:
-    """Return the training arguments, without those that name only absent columns.
+def _training_options_for_table(in_training: ReadOptions, table: Table) -> ReadOptions:
+    """Return those of the options used in training that apply to a new `table`.
 
-    `sample`, `member` or `label` is set to None if the table has none of its columns.
+    `sample`, `member` or `label` is reset if the table has none of its columns.
     """
-    roles = {role: getattr(in_training, role) for role in ("sample", "member", "label")}
-    lacking: Any = {
+    absent: Any = {
         role: None
-        for role, column_names in roles.items()
-        if not table.levels_and_columns.keys() & set(table.names(column_names))
+        for role in ("sample", "member", "label")
+        if not table.has_any(getattr(in_training, role))
     }
-    return in_training._replace(**lacking)
+    return in_training._replace(**absent)
 
 
-def _is_from_to_frame(table: Table, options: ReadOptions) -> bool:
+def _looks_like_ballots_frame(table: Table, options: ReadOptions) -> bool:
     """Return True if a table looks like the output of `Ballots.to_frame`.
 
     Such a table has a "member" column or index level, and only floats besides the ids.
     """
     if MEMBER not in table.levels_and_columns or options.label is not None:
         return False
-    score_columns = table.columns.keys() - {MEMBER, *table.names(options.sample)}
+    score_columns = table.columns.keys() - {MEMBER, *table.as_names(options.sample)}
     return all(table.columns[name].dtype.is_float() for name in score_columns)
 
 
 def _split_by_member(table: Table) -> dict[Any, Any]:
     """Split a `Ballots.to_frame` table into one frame per member, keyed by member."""
-    members = coded(table.column(MEMBER, MEMBER))
+    members = factorize(table.column(MEMBER, MEMBER))
     columns = {
         name: column
         for name, column in table.levels_and_columns.items()
@@ -146,48 +140,50 @@ def _split_by_member(table: Table) -> dict[Any, Any]:
     }
     frames = [nw.maybe_reset_index(column).to_frame() for column in columns.values()]
     frame = nw.concat(frames, how="horizontal")
-    return {
-        members.values.tolist()[code]: nw.maybe_reset_index(
-            frame[np.flatnonzero(members.codes == code)]
-        ).to_native()
-        for code in members.rows().argsort()
-    }
+    names = members.values.tolist()
+    by_member = {}
+    for code in members.first_rows().argsort():  # in order of appearance
+        rows = np.flatnonzero(members.codes == code)
+        by_member[names[code]] = nw.maybe_reset_index(frame[rows]).to_native()
+    return by_member
 
 
-def _columns_of(outputs: Any, options: ReadOptions) -> list[Any]:
-    """Return one column per member, ignoring ids; [] unless each has exactly one."""
+def _one_column_per_member(outputs: Any, options: ReadOptions) -> list[Any]:
+    """Return one column per member, ignoring ids; [] unless each has exactly one.
+
+    `outputs` is a frame with a column per member, or has an item per member.
+    """
+    sample = options.sample
     if is_frame(outputs):
-        table = Table.of(outputs, "the table")
-        ids = table.names(options.sample)
-        return [column for name, column in table.columns.items() if name not in ids]
+        table = Table.from_native(outputs, "the table")
+        return list(table.columns_except(table.as_names(sample)).values())
     if not isinstance(outputs, list | tuple):
         return list(outputs) if getattr(outputs, "ndim", 0) == 2 else []
-    samples = (
-        options.sample.values()
-        if isinstance(options.sample, Mapping)
-        else [options.sample]
-    )
+    id_arguments = list(sample.values()) if isinstance(sample, Mapping) else [sample]
     columns = []
     for output in outputs:
-        if is_frame(output):
-            table = Table.of(output, "")
-            ids = [name for sample in samples for name in table.names(sample)]
-            value_columns = [
-                column for name, column in table.columns.items() if name not in ids
-            ]
-            if len(value_columns) != 1:
-                return []
-            [output] = value_columns
-        elif np.isscalar(output) or output is None:
-            output = [output]
-        elif (
-            len(getattr(output, "shape", [1])) != 1
-            or not np.iterable(output)
-            or (isinstance(output, list | tuple) and output and np.ndim(output[0]))
-        ):
+        if (column := _as_single_column(output, id_arguments)) is None:
             return []
-        columns.append(output)
+        columns.append(column)
     return columns
+
+
+def _as_single_column(output: Any, id_arguments: list[Any]) -> Any:
+    """Return one member's output as a column, or None if it has another shape.
+
+    Each of `id_arguments` names one or more columns of ids, which are ignored.
+    """
+    if is_frame(output):
+        table = Table.from_native(output, owner="")
+        id_names = [name for ids in id_arguments for name in table.as_names(ids)]
+        columns = list(table.columns_except(id_names).values())
+        return columns[0] if len(columns) == 1 else None
+    if np.isscalar(output) or output is None:  # a single sample
+        return [output]
+    if len(getattr(output, "shape", [1])) != 1 or not np.iterable(output):
+        return None
+    is_nested = isinstance(output, list | tuple) and output and np.ndim(output[0]) > 0
+    return None if is_nested else output
 
 
 def _are_labels(outputs: Any, options: ReadOptions) -> bool:
@@ -197,19 +193,19 @@ def _are_labels(outputs: Any, options: ReadOptions) -> bool:
     score_arguments = options.score, options.positive, options.scale
     if any(argument is not None for argument in score_arguments):
         return False
-    columns = _columns_of(outputs, options)
+    columns = _one_column_per_member(outputs, options)
     # A fraction usually means scores, but here it may be an unknown label to ignore.
-    # So also accept a column that contains one of the stated classes.
+    # So also accept a column that contains one of the given classes.
     if columns and options.handle_unknown == "ignore":
         return all(
-            hold_labels([column], options.missing) or _has_a_class(column, options)
+            look_like_labels([column], options.missing) or _has_a_class(column, options)
             for column in columns
         )
-    return hold_labels(columns, options.missing)
+    return look_like_labels(columns, options.missing)
 
 
 def _has_a_class(column: Any, options: ReadOptions) -> bool:
-    """Return True if some text in a column is one of the stated classes."""
-    texts = [value for value in coded(column).values if isinstance(value, str)]
+    """Return True if some text in a column is one of `options.classes`."""
+    texts = [value for value in factorize(column).values if isinstance(value, str)]
     classes = np.array([] if options.classes is None else options.classes, object)
     return bool((class_positions(texts, classes, "loose") >= 0).any())

@@ -12,8 +12,9 @@ from ..facts import ScoreFacts
 from ..kernels import ascending_places, normalise_rows
 from ..parts import BallotParts, new_ballot_parts, split_names_and_outputs
 from ..storage.dense import DenseStorage
-from .frames import coded, without_float_damage
-from .labels import votes_of, with_markers_as_missing
+from .frames import Factorized, factorize, restore_integers
+from .labels import encode_votes, with_markers_as_missing
+from .messages import Where, describe_ballot
 from .options import ReadOptions
 
 # At its peak, ranking holds about six float64 arrays as large as the result.
@@ -22,71 +23,80 @@ _PEAK_BYTES_PER_SCORE = 6 * 8
 
 def read_rankings(rankings: Any, options: ReadOptions) -> BallotParts:
     """Read lists of classes, best first; score each by its share of Borda points."""
-    classes, missing = options.classes, options.missing
-    names, rankings = split_names_and_outputs(rankings)
-    if any(is_frame(part) for part in (rankings, *rankings)):
+    names, outputs = split_names_and_outputs(rankings)
+    by_member = _checked_rankings(outputs, options.classes)
+    # Ballots are numbered member * n_samples + sample. A vote is one listed label.
+    ballots = [ranking for member in by_member for ranking in member]
+    _refuse_unordered(ballots, options.classes)
+    n_samples = len(ballots) // len(by_member)
+    ballot_of_vote = np.repeat(np.arange(len(ballots)), list(map(len, ballots)))
+
+    def where(vote: int) -> str:
+        member, sample = divmod(int(ballot_of_vote[vote]), n_samples)
+        return describe_ballot(names[member] if names else member, sample) + ","
+
+    labels = factorize([label for ballot in ballots for label in ballot])
+    labels = with_markers_as_missing(labels, options.missing)
+    labels = restore_integers(labels, "rankings")
+    votes = encode_votes(labels, options, where)
+    classes = votes.values
+    order = _preference_matrix(votes, ballot_of_vote, len(ballots), where)
+    order = order.reshape(len(by_member), -1, len(classes))
+    places = ascending_places(order)
+    scores = np.ascontiguousarray(normalise_rows(places - 1.0))
+    storage = DenseStorage(scores, order)
+    facts = ScoreFacts(are_rankings=True)
+    return new_ballot_parts(storage, classes, names, score_facts=facts)
+
+
+def _checked_rankings(outputs: Any, classes: Any) -> Any:
+    """Return the members' outputs as `rankings[member][sample]`, or raise."""
+    if any(is_frame(part) for part in (outputs, *outputs)):
         raise ValueError(
             "rankings must be lists of labels, not DataFrames. Pass each member's "
             "frame.to_numpy().tolist() if its rows are rankings; frames of scores go "
             "to Ballots itself."
         )
-    _refuse_unordered(rankings, classes)
+    _refuse_unordered(outputs, classes)
     # One flat list per member is a single election: add the sample axis.
-    if all(np.isscalar(item) for member in rankings for item in member):
-        rankings = [[ranking] for ranking in rankings]
-    if len({len(member) for member in rankings}) != 1:
+    if all(np.isscalar(item) for output in outputs for item in output):
+        outputs = [[ranking] for ranking in outputs]
+    if len({len(output) for output in outputs}) != 1:
         raise ValueError("rankings must have the same number of samples per member.")
-    ballots = [ranking for member in rankings for ranking in member]
-    _refuse_unordered(ballots, classes)
-    n_samples = len(ballots) // len(rankings)
-    lengths = list(map(len, ballots))
-    ballot_of_cell = np.repeat(np.arange(len(ballots)), lengths)
+    return outputs
 
-    def where(cell: int) -> str:
-        member, sample = divmod(int(ballot_of_cell[cell]), n_samples)
-        return (
-            f"The member {names[member] if names else member!r}, for sample {sample},"
-        )
 
-    listed = with_markers_as_missing(
-        coded([label for ballot in ballots for label in ballot]), missing
-    )
-    listed = without_float_damage(listed, "rankings")
-    columns, classes = votes_of(listed, options, where)
-    what = f"Ranking {len(classes):,} classes on {len(ballots):,} ballots"
+def _preference_matrix(
+    votes: Factorized, ballot_of_vote: Array, n_ballots: int, where: Where
+) -> Array:
+    """Return (n_ballots, n_classes) numbers that are higher for classes listed earlier.
+
+    `votes` holds all ballots' classes, one ballot after another. A class that a ballot
+    omits gets -inf. One that it lists twice raises, located by `where(vote)`.
+    """
+    codes, classes = votes
     check_memory_limit(
-        _PEAK_BYTES_PER_SCORE * len(ballots) * len(classes),
-        what,
+        _PEAK_BYTES_PER_SCORE * n_ballots * len(classes),
+        f"Ranking {len(classes):,} classes on {n_ballots:,} ballots",
         "Take fewer samples at once",
     )
-    order: Array = np.full((len(ballots), len(classes)), -np.inf)
-    cells = np.flatnonzero(columns >= 0)
-    merit = np.arange(len(ballot_of_cell), 0, -1)
-    order[ballot_of_cell[cells], columns[cells]] = merit[cells]
-    # A class that is listed twice overwrites its own merit.
-    duplicate_cells = cells[
-        order[ballot_of_cell[cells], columns[cells]] != merit[cells]
-    ]
-    if duplicate_cells.size:
-        label = classes.tolist()[columns[duplicate_cells[0]]]
-        raise ValueError(
-            f"{where(duplicate_cells[0])} lists the class {label!r} twice."
-        )
-    order = order.reshape(len(rankings), -1, len(classes))
-    places = ascending_places(order)
-    scores = np.ascontiguousarray(normalise_rows(places - 1.0))
-    facts = ScoreFacts(are_rankings=True)
-    return new_ballot_parts(
-        DenseStorage(scores, order), classes, names, score_facts=facts
-    )
+    matrix = np.full((n_ballots, len(classes)), -np.inf)
+    known = np.flatnonzero(codes >= 0)
+    preference = np.arange(len(codes), 0, -1)  # only its order matters
+    matrix[ballot_of_vote[known], codes[known]] = preference[known]
+    # A class that is listed twice overwrites its own preference.
+    is_overwritten = matrix[ballot_of_vote[known], codes[known]] != preference[known]
+    if (repeats := known[is_overwritten]).size:
+        label = classes.tolist()[codes[repeats[0]]]
+        raise ValueError(f"{where(repeats[0])} lists the class {label!r} twice.")
+    return matrix
 
 
 def _refuse_unordered(rankings: Iterable[Any], classes: Any) -> None:
     """Raise for a mapping, a set, or a string whose characters are not all classes."""
     for ranking in rankings:
-        if isinstance(ranking, str) and (
-            classes is None or set(ranking) - set(classes)
-        ):
+        is_text = isinstance(ranking, str)
+        if is_text and (classes is None or set(ranking) - set(classes)):
             raise ValueError(
                 f"A ranking must be a list of labels, but one is the text {ranking!r}. "
                 "For one label per member, use Ballots.from_labels; to rank letters, "

@@ -1,26 +1,32 @@
 """Turn a member's numbers into confidences, by the scale that they are on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
 from scipy.stats import rankdata
 
 from ..._utils.checks import check_option
-from ..._utils.types import Array
+from ..._utils.types import ALL, Array
 
 SCALES = ("logits", "counts", "percent", "raw")
+_SINGLE_COLUMN_SCALES = ("logits", "percent", "ranks")
 # With fewer rows, a single column of logits may lie in [0, 1] by chance.
 _MIN_ROWS_TO_DETECT = 20
 # The largest share of a row's sum that may have been lost by rounding.
 _MOST_ROUNDED_AWAY = 0.4
-STATE_SCALE = (
-    "Say what they are: scale='logits' takes their softmax, 'counts' divides them by "
-    "the row's sum, and 'raw' counts them as they are."
-)
+# How far a row's sum may be off, relatively: enough for values with two decimals.
+_TOLERANCE_PER_COLUMN = 0.005
+_MIN_TOLERANCE = 0.011
+_MAX_TOLERANCE = 0.05
+_PERCENT_THRESHOLD = 10  # a larger row sum is nearer to 100 than to 1, by ratio
+# Allowances for floating-point error, in rounding steps: of one value, and of a sum.
+_VALUE_SLACK = 1e-4
+_SUM_SLACK = 1e-3
+_MAX_LOGIT = 1e300  # infinite logits would make softmax return NaN
 
 
-def totals_of(values: Array) -> Array:
+def row_sums(values: Array) -> Array:
     """Return each row's sum, or NaN if it holds a negative number."""
     with np.errstate(invalid="ignore"):
         totals = np.einsum("nc->n", values)
@@ -29,32 +35,43 @@ def totals_of(values: Array) -> Array:
     return totals
 
 
-def whole_of(values: Array) -> tuple[float, Array]:
-    """Return the expected row sum, 1 or 100, and the rows that do not sum to it.
+class RowSumCheck(NamedTuple):
+    """What the rows of a member's scores should sum to, and which of them do not."""
+
+    expected_sum: float  # 1 for probabilities, or 100 for percent
+    bad_rows: Array
+
+
+def compare_row_sums(values: Array) -> RowSumCheck:
+    """Infer whether the rows should sum to 1 or to 100, and find those that do not.
 
     Deviations that rounding of the values can explain are accepted.
     """
-    totals = totals_of(values)
+    sums = row_sums(values)
     n_columns = values.shape[1]
-    tolerance = min(max(0.005 * n_columns, 0.011), 0.05)  # enough for two decimals
-    mostly_percent = 2 * np.count_nonzero(totals > 10) > len(totals)
-    row_total = 100.0 if mostly_percent else 1.0
-    bad_rows = np.flatnonzero(~(abs(totals / row_total - 1) <= tolerance))
-    if not len(bad_rows):
-        return row_total, bad_rows
-    for step in (
-        row_total / 10,
-        row_total / 100,
-    ):  # the values may be rounded to such steps
-        if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-4):
-            # Rounding moves each value by up to half a step, but never a 0 upwards.
-            excess = (totals[bad_rows] - row_total) / step
-            max_shortfall = min(n_columns / 2, _MOST_ROUNDED_AWAY * row_total / step)
-            max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2 + 1e-3
-            return row_total, bad_rows[
-                ~((excess <= max_excess) & (-excess <= max_shortfall + 1e-3))
-            ]
-    return row_total, bad_rows
+    tolerance = max(_TOLERANCE_PER_COLUMN * n_columns, _MIN_TOLERANCE)
+    tolerance = min(tolerance, _MAX_TOLERANCE)
+    mostly_percent = 2 * np.count_nonzero(sums > _PERCENT_THRESHOLD) > len(sums)
+    expected_sum = 100.0 if mostly_percent else 1.0
+    # Negating `<=` also catches the sums that are NaN.
+    bad_rows = np.flatnonzero(~(abs(sums / expected_sum - 1) <= tolerance))
+    if not len(bad_rows) or (step := _rounding_step(values, expected_sum)) is None:
+        return RowSumCheck(expected_sum, bad_rows)
+    # Count in steps. Rounding moves a value by up to half a step, but never a 0 up.
+    excess = (sums[bad_rows] - expected_sum) / step
+    max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2 + _SUM_SLACK
+    max_shortfall = min(n_columns / 2, _MOST_ROUNDED_AWAY * expected_sum / step)
+    is_explained = (excess <= max_excess) & (-excess <= max_shortfall + _SUM_SLACK)
+    return RowSumCheck(expected_sum, bad_rows[~is_explained])
+
+
+def _rounding_step(values: Array, row_sum: float) -> float | None:
+    """Return a tenth or a hundredth of `row_sum`, if the values are rounded to that."""
+    for step in (row_sum / 10, row_sum / 100):
+        n_steps = values / step
+        if np.allclose(n_steps, np.round(n_steps), rtol=0, atol=_VALUE_SLACK):
+            return step
+    return None
 
 
 def are_probabilities(values: Array) -> bool:
@@ -64,53 +81,57 @@ def are_probabilities(values: Array) -> bool:
             len(values) >= _MIN_ROWS_TO_DETECT
             and 0 <= values.min() <= values.max() <= 1
         )
-    return len(values) > 0 and not len(whole_of(values)[1])
+    return len(values) > 0 and not compare_row_sums(values).bad_rows.size
 
 
-def from_columns(values: Array, scale: Any, votes: Array) -> tuple[Array, Any, Any]:
-    """Convert one member's score columns from `scale` to confidences.
+class Converted(NamedTuple):
+    """One member's scores, after an attempt to convert them to confidences."""
 
-    Return the scores; values that rank the classes more finely, or None; and the first
-    row that is invalid on that scale, or None. Only rows that the mask `votes` marks
-    are checked. If one is invalid, the values are returned unconverted.
+    scores: Array  # left unconverted if there is a bad row
+    order: Array | None = None  # ranks the classes more finely than `scores` can
+    first_bad_row: int | None = None  # the first that is invalid on the scale
+
+
+def convert_columns(values: Array, scale: str | None, is_counted: Array) -> Converted:
+    """Convert one member's (n_samples, n_columns) scores from `scale` to confidences.
+
+    No scale means probabilities or percent. Only rows where `is_counted` are checked.
     """
     if scale is not None:
         check_option(scale, "The scale of several columns", SCALES)
     if scale == "raw":
-        return values, None, None
+        return Converted(values)
     if scale == "logits":
-        return softmax(values.clip(-1e300, 1e300), axis=1), values, None
-    voting_rows = np.flatnonzero(votes)
+        probabilities = softmax(values.clip(-_MAX_LOGIT, _MAX_LOGIT), axis=1)
+        return Converted(probabilities, order=values)
+    counted_rows = np.flatnonzero(is_counted)
     if scale == "counts":
-        totals = totals_of(values)
-        row_total: Any = np.where(totals > 0, totals, 1)[:, None]
-        bad_rows = voting_rows[~np.isfinite(totals[voting_rows])]
+        sums = row_sums(values)
+        divisor: Any = np.where(sums > 0, sums, 1)[:, None]
+        bad_rows = counted_rows[~np.isfinite(sums[counted_rows])]
     else:
-        row_total, bad_rows = whole_of(
-            values if len(voting_rows) == len(values) else values[voting_rows]
-        )
-        bad_rows = voting_rows[bad_rows]
+        rows = ALL if len(counted_rows) == len(values) else counted_rows  # saves a copy
+        check = compare_row_sums(values[rows])
+        divisor, bad_rows = check.expected_sum, counted_rows[check.bad_rows]
     if len(bad_rows):
-        return values, None, bad_rows[0]
-    if scale is None and row_total == 1:
-        return values, None, None
-    return values / row_total, None, None
+        return Converted(values, first_bad_row=bad_rows[0])
+    if scale is None and divisor == 1:
+        return Converted(values)
+    return Converted(values / divisor)
 
 
-def from_one_column(values: Array, scale: Any, votes: Array) -> Array:
+def convert_single_column(values: Array, scale: str | None, is_counted: Array) -> Array:
     """Convert a single score column from `scale` to its class's probability.
 
-    For "ranks", only rows that the mask `votes` marks are ranked; the others get 0.5.
+    For "ranks", only rows where `is_counted` are ranked; the others get 0.5.
     """
     if scale is not None:
-        check_option(
-            scale, "The scale of a single column", ("logits", "percent", "ranks")
-        )
+        check_option(scale, "The scale of a single column", _SINGLE_COLUMN_SCALES)
     if scale == "ranks":
         ranks = np.full_like(values, 0.5)
-        n_votes = votes.sum()
-        if n_votes > 1:
-            ranks[votes] = (rankdata(values[votes], axis=0) - 1) / (n_votes - 1)
+        top_rank = is_counted.sum() - 1  # counting from 0
+        if top_rank > 0:
+            ranks[is_counted] = (rankdata(values[is_counted], axis=0) - 1) / top_rank
         return ranks
     if scale == "logits":
         return expit(values)

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Set
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.types import ALL
+from ..._utils.types import ALL, Array
 from ..facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
 from ..parts import (
     BallotParts,
@@ -19,327 +18,288 @@ from ..parts import (
     split_names_and_outputs,
 )
 from ..storage.labels import LabelStorage
-from .frames import Coded, Table, coded, joined, without_float_damage
-from .labels import (
-    answers_in,
-    as_written,
-    votes_of,
-    with_markers_as_missing,
-    with_one_spelling,
+from .frames import (
+    Factorized,
+    Table,
+    as_nonempty_table,
+    combine_columns,
+    factorize,
+    restore_integers,
 )
+from .labels import encode_votes, with_markers_as_missing
+from .long_table import LongTable, read_long
+from .messages import N_SHOWN, describe_ballot
 from .options import ReadOptions
-from .rows import check_lengths, ids_from_columns, tables_of
+from .rows import check_lengths, ids_from_columns, match_rows
+from .spelling import parse_bools_or_ints, undecorated_texts
 
 _MIN_VOTES_TO_CHECK = 2  # a single vote may differ from all others by chance
+_N_EXAMPLES = 3  # of a suspect column's values, in an error message
 
 
 def read_labels(labels: Any, options: ReadOptions) -> BallotParts:
     """Read one sequence or single-column frame of labels per member into ballots."""
-    names, rows = split_names_and_outputs(labels)
-    if is_frame(rows):
+    names, outputs = split_names_and_outputs(labels)
+    if is_frame(outputs):
         raise ValueError(
             "from_labels takes one output per member, not a single frame. For a frame "
             "with a column for each member, or a vote in each row, use "
             "Ballots.from_table."
         )
-    by_member = dict(
-        enumerate(rows) if names is None else zip(names, rows, strict=True)
-    )
-    if names is not None and all(np.isscalar(row) or row is None for row in rows):
-        by_member = {name: [label] for name, label in by_member.items()}  # one sample
-    stated_for = options.by_member(list(by_member))
-    id_columns = {member: stated_for[member].sample for member in stated_for}
-    tables, ids = tables_of(by_member, id_columns)
-    columns = {}
-    for member, output in tables.items():
-        if isinstance(output, Table):
-            if len(output.columns) != 1:
-                raise ValueError(
-                    f"The member {member!r} must have one column of labels, but has "
-                    f"{list(output.columns)[:12]}. Name a column of ids, as with "
-                    f"sample={next(iter(output.columns), 'id')!r}, and drop any others."
-                )
-            [output] = output.columns.values()
-        elif (
-            isinstance(output, str | Mapping | Set)
-            or not np.iterable(output)
-            or getattr(output, "ndim", 1) != 1
-        ):
-            raise ValueError(
-                "labels must have shape (n_members, n_samples). For dicts by sample, "
-                "use Ballots.from_table(pandas.DataFrame(labels))."
-            )
-        columns[member] = _cells(output, options.missing, f"The member {member!r}")
-    if not columns:
+    if names is None:
+        by_member = dict(enumerate(outputs))
+    else:
+        is_one_sample = all(np.isscalar(output) or output is None for output in outputs)
+        sequences = [[label] for label in outputs] if is_one_sample else outputs
+        by_member = dict(zip(names, sequences, strict=True))
+    tables, ids = match_rows(by_member, options.by_member(list(by_member)))
+    if not tables:
         raise ValueError(
             "labels must have shape (n_members, n_samples), with a member."
         )
+    columns = {}
+    for member, output in tables.items():
+        column = _only_column(member, output)
+        owner = f"The member {member!r}"
+        columns[member] = _factorize_labels(column, options.missing, owner)
     check_lengths({member: len(column.codes) for member, column in columns.items()})
     is_joined = options.sample is not None
     facts = RowFacts(are_from_a_table=is_joined, are_joined=is_joined)
-    return _from_columns(columns, ids, facts, options, are_named=names is not None)
+    return _ballots_from_columns(
+        columns, ids, facts, options, are_named=names is not None
+    )
+
+
+def _only_column(member: Any, output: Any) -> Any:
+    """Return a member's output as one column; raise if it has any other shape."""
+    if isinstance(output, Table):
+        if len(output.columns) != 1:
+            raise ValueError(
+                f"The member {member!r} must have one column of labels, but has "
+                f"{list(output.columns)[:N_SHOWN]}. Name a column of ids, as with "
+                f"sample={next(iter(output.columns), 'id')!r}, and drop any others."
+            )
+        [column] = output.columns.values()
+        return column
+    is_sequence = not isinstance(output, str | Mapping | Set) and np.iterable(output)
+    if not is_sequence or getattr(output, "ndim", 1) != 1:
+        raise ValueError(
+            "labels must have shape (n_members, n_samples). For dicts by sample, "
+            "use Ballots.from_table(pandas.DataFrame(labels))."
+        )
+    return output
 
 
 def read_table(native: Any, options: ReadOptions) -> BallotParts:
-    """Read a table of labels: long (a vote per row) if `label` is stated, else wide."""
+    """Read a frame of labels into ballots.
+
+    It has one vote to a row if `options.label` is given, or else a column per member.
+    """
     sample, member, label = options.sample, options.member, options.label
     if label is None:
-        return _read_wide(native, sample, member, options)
+        return _read_wide(native, options)
     long = read_long(native, sample, member, label, options.missing, options.match)
-    label_columns = [
-        _as_before_marks(column, long.had_missing) for column in long.label
-    ]
-    if len(label_columns) == 1:
-        votes = votes_of(label_columns[0], options, long.where)
-    else:
-        votes = joined(
-            [
-                votes_of(column, options._replace(classes=None), long.where)
-                for column in label_columns
-            ]
-        )
-    samples, members = joined(long.sample), joined(long.member)
-    order = samples.rows().argsort()  # samples keep their first order
-    ids = Ids(samples.values[order], tuple(long.names["sample"]))
+    return _ballots_from_long_table(long, options)
+
+
+def _ballots_from_long_table(long: LongTable, options: ReadOptions) -> BallotParts:
+    """Build ballots from one vote to a row, with samples in order of appearance."""
+    votes = _encode_long_table_votes(long, options)
+    samples, members = combine_columns(long.sample), combine_columns(long.member)
+    codes_by_appearance = samples.first_rows().argsort()
+    position_of_code = codes_by_appearance.argsort()  # the inverse permutation
     is_vote = votes.codes >= 0
-    positions = (
+    storage = LabelStorage.of_votes(
         members.codes[is_vote],
-        order.argsort()[samples.codes[is_vote]],
+        position_of_code[samples.codes[is_vote]],
         votes.codes[is_vote],
+        (len(members.values), len(samples.values), len(votes.values)),
     )
-    shape = len(members.values), len(order), len(votes.values)
-    facts = {
-        "member_facts": MemberFacts(are_named=True, silent_ones_are_omitted=True),
-        "row_facts": RowFacts(are_from_a_table=True, are_joined=True),
-        "score_facts": ScoreFacts(output_format=_style_of(options)),
-    }
-    storage = LabelStorage.of_votes(*positions, shape)
-    names = members.values.tolist()
-    return new_ballot_parts(storage, votes.values, names, ids=ids, **facts)
+    return new_ballot_parts(
+        storage,
+        votes.values,
+        members.values.tolist(),
+        ids=Ids(samples.values[codes_by_appearance], tuple(long.names["sample"])),
+        member_facts=MemberFacts(are_named=True, silent_ones_are_omitted=True),
+        row_facts=RowFacts(are_from_a_table=True, are_joined=True),
+        score_facts=ScoreFacts(output_format=_output_format_of(options)),
+    )
 
 
-class LongTable(NamedTuple):
-    """A table with one vote to a row. Each role has one coded column, or several."""
-
-    table: Table
-    names: dict[str, list[Any]]  # of the columns, by role
-    sample: list[Coded]
-    member: list[Coded]
-    label: list[Coded]  # values listed in `missing` have code -1
-    had_missing: bool
-
-    def where(self, row: int) -> str:
-        """Return a row's member and sample as text for an error message."""
-
-        def value(columns: list[Coded]) -> Any:
-            cells = [
-                Ids(column.values[column.codes[[row]]]).keys()[0] for column in columns
-            ]
-            return cells[0] if len(cells) == 1 else tuple(cells)
-
-        return f"The member {value(self.member)!r}, for sample {value(self.sample)!r},"
+def _encode_long_table_votes(long: LongTable, options: ReadOptions) -> Factorized:
+    """Return each row's class index, and the classes: tuples, for several columns."""
+    columns = long.label
+    if long.has_missing_labels:
+        columns = [_parse_text_labels(column) for column in columns]
+    if len(columns) == 1:
+        return encode_votes(columns[0], options, long.where)
+    without_classes = options._replace(classes=None)  # one column is not a whole label
+    return combine_columns(
+        [encode_votes(column, without_classes, long.where) for column in columns]
+    )
 
 
-def read_long(
-    native: Any, sample: Any, member: Any, label: Any, missing: Any, match: Any
-) -> LongTable:
-    """Validate and factorize a long table's sample, member and label columns."""
-    table = _table(native)
+def _read_wide(native: Any, options: ReadOptions) -> BallotParts:
+    """Read a frame with a row for each sample and a column for each member."""
+    sample, member = options.sample, options.member
+    table = as_nonempty_table(native)
     if sample is None:
-        sample = [name for name in table.levels if name not in (member, label)]
-    roles = {"sample": sample, "member": member, "label": label}
-    names = {role: table.names(argument) for role, argument in roles.items()}
-    used_names = [name for role_names in names.values() for name in role_names]
-    if (
-        member is None
-        or not all(names.values())
-        or len(set(used_names)) < len(used_names)
-    ):
-        raise ValueError(
-            "A long table needs sample=, member= and label=, which name different "
-            f"columns among {list(table.columns)[:12]}."
-        )
-    columns = {
-        role: [
-            without_float_damage(
-                coded(table.column(name, role)), f"The column {name!r}"
-            )
-            for name in role_names
-        ]
-        for role, role_names in names.items()
-    }
-    labels = [with_markers_as_missing(column, missing) for column in columns["label"]]
-    is_vote = np.all([column.codes >= 0 for column in labels], axis=0)
-    for role in ("sample", "member"):
-        for i, (name, column) in enumerate(
-            zip(names[role], columns[role], strict=True)
-        ):
-            if (rows_without_id := np.flatnonzero(is_vote & (column.codes < 0))).size:
-                raise ValueError(
-                    f"Row {rows_without_id[0]} has a label, but no {role} in the "
-                    f"column {name!r}. Fill it in, or drop the row."
-                )
-            columns[role][i] = with_one_spelling(
-                column, match, partial("Row {1} of the column {0!r}".format, name)
-            )
-    return LongTable(
-        table, names, columns["sample"], columns["member"], labels, not is_vote.all()
-    )
-
-
-def _table(native: Any) -> Table:
-    """Return a frame as a `Table`. Refuse an empty frame, and anything else."""
-    if not is_frame(native):
-        raise TypeError(
-            "table must be a pandas, polars or pyarrow frame; got "
-            f"{type(native).__name__}."
-        )
-    if 0 in native.shape:
-        raise ValueError("table must have at least one row, and one column of labels.")
-    return Table.of(native, "the table")
-
-
-def _read_wide(
-    native: Any, sample: Any, member: Any, options: ReadOptions
-) -> BallotParts:
-    """Read a table with a row for each sample and a column for each member."""
-    table = _table(native)
-    rows = None
-    ids = non_default_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
-    if sample is not None:
-        ids, rows = ids_from_columns(table, sample)
+        ids = non_default_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
+        rows_with_id = None
+        non_id_columns = table.columns
+    else:
+        ids, rows_with_id = ids_from_columns(table, sample)
+        non_id_columns = table.columns_except(ids.names)
     if isinstance(member, str):
         raise ValueError(
             "A long table needs label= as well as member=. For a wide one, list the "
             f"members' columns: member=[{member!r}, ...]."
         )
-    non_id_columns = [
-        name for name in table.columns if sample is None or name not in ids.names
-    ]
     columns = {}
-    for name in non_id_columns if member is None else table.names(member):
+    for name in non_id_columns if member is None else table.as_names(member):
         column = table.column(name, "member")
-        columns[name] = _cells(
-            column if rows is None else column[rows],
-            options.missing,
-            f"The column {name!r}",
-        )
+        if rows_with_id is not None:
+            column = column[rows_with_id]
+        owner = f"The column {name!r}"
+        columns[name] = _factorize_labels(column, options.missing, owner)
     if not columns:
         raise ValueError("table must have at least one row, and one column of labels.")
     if member is None and options.classes is None and len(columns) > 1:
         _check_all_are_members(columns, sample)
-    return _from_columns(
-        columns, ids, RowFacts(are_from_a_table=True), options, are_named=True
-    )
+    facts = RowFacts(are_from_a_table=True)
+    return _ballots_from_columns(columns, ids, facts, options, are_named=True)
 
 
-def _check_all_are_members(columns: Mapping[Any, Coded], sample: Any) -> None:
-    """Raise if most of a column's labels occur in no other column.
+def _check_all_are_members(columns: Mapping[Any, Factorized], sample: Any) -> None:
+    """Raise if a column of a wide table seems to hold ids or other data, not votes.
 
-    Such a column probably contains ids or other data, not a member's votes.
+    `sample` is the user's argument; the error suggests it if it is None.
     """
-    normalised = {
-        name: answers_in(column.values.tolist()) for name, column in columns.items()
+    suspects = _columns_with_mostly_unshared_labels(columns)
+    if not suspects:
+        return
+    name = suspects[0]
+    others = [other for other in columns if other not in suspects]
+    examples = columns[name].values[:_N_EXAMPLES].tolist()
+    ids_advice = ""
+    if sample is None:
+        ids_advice = f"If it names the samples, pass sample={name!r}. "
+    raise ValueError(
+        f"The column {name!r} has values such as {examples}, which the other "
+        f"columns mostly lack. {ids_advice}To say which columns vote, pass "
+        f"member={others or list(columns)}, or all of them. If each row is one "
+        "vote, pass sample=, member= and label=."
+    )
+
+
+def _columns_with_mostly_unshared_labels(
+    columns: Mapping[Any, Factorized],
+) -> list[Any]:
+    """Return the names of columns in which most cells hold a label no other has."""
+    labels = {
+        name: undecorated_texts(column.values.tolist())
+        for name, column in columns.items()
     }
-    n_columns_with = Counter(
-        text for texts in normalised.values() for text in set(texts)
-    )
-    suspect_columns = []
+    n_columns_with = Counter(text for texts in labels.values() for text in set(texts))
+    names = []
     for name, column in columns.items():
-        is_shared = np.array(
-            [n_columns_with[text] > 1 for text in normalised[name]], dtype=bool
-        )
+        is_shared = np.array([n_columns_with[text] > 1 for text in labels[name]], bool)
         votes = column.codes[column.codes >= 0]
-        if len(votes) >= _MIN_VOTES_TO_CHECK and 2 * is_shared[votes].sum() < len(
-            votes
-        ):
-            suspect_columns.append(name)
-    if suspect_columns:
-        name = suspect_columns[0]
-        others = [other for other in columns if other not in suspect_columns]
-        example = columns[name].values[:3].tolist()
-        as_ids = (
-            f"If it names the samples, pass sample={name!r}. " if sample is None else ""
-        )
-        raise ValueError(
-            f"The column {name!r} has values such as {example}, which the other "
-            f"columns mostly lack. {as_ids}To say which columns vote, pass "
-            f"member={others or list(columns)}, or all of them. If each row is one "
-            "vote, pass sample=, member= and label=."
-        )
+        n_shared = is_shared[votes].sum()
+        if len(votes) >= _MIN_VOTES_TO_CHECK and 2 * n_shared < len(votes):
+            names.append(name)
+    return names
 
 
-def _cells(column: Any, missing: Any, what: str) -> Coded:
-    """Factorize one member's labels, undoing type changes caused by missing values."""
-    cells = with_markers_as_missing(coded(column), missing)
-    return without_float_damage(
-        _as_before_marks(cells, bool((cells.codes < 0).any())), what
-    )
+def _factorize_labels(column: Any, missing: Any, owner: str) -> Factorized:
+    """Factorize one member's labels, undoing type changes caused by missing values.
+
+    `missing` lists the labels that mean no vote. Errors call the column `owner`.
+    """
+    labels = with_markers_as_missing(factorize(column), missing)
+    if (labels.codes < 0).any():
+        labels = _parse_text_labels(labels)
+    return restore_integers(labels, owner)
 
 
-def _as_before_marks(column: Coded, has_missing: bool) -> Coded:
-    """Parse text labels as integers or booleans if the column had missing values.
+def _parse_text_labels(column: Factorized) -> Factorized:
+    """Parse text labels as integers or booleans, if all of them can be.
 
-    A single marker such as "N/A" makes a file reader load the whole column as text.
+    This is for a column with missing values: a single marker such as "N/A" makes a file
+    reader load the whole column as text.
     """
     values = column.values.tolist()
-    if not (has_missing and values and all(isinstance(value, str) for value in values)):
+    if not values or not all(isinstance(value, str) for value in values):
         return column
-    numbers = coded(as_written(values))
-    return Coded(np.append(numbers.codes, -1)[column.codes], numbers.values)
+    parsed = factorize(parse_bools_or_ints(values))
+    return column.recode(parsed.codes, parsed.values)
 
 
-def _from_columns(
-    columns: Mapping[Any, Coded],
+def _ballots_from_columns(
+    columns: Mapping[Any, Factorized],
     ids: Ids | None,
     row_facts: RowFacts,
     options: ReadOptions,
     *,
     are_named: bool,
 ) -> BallotParts:
-    """Build ballots from one factorized column of labels per member."""
+    """Build ballots from one column of labels per member, and the samples' `ids`.
+
+    The keys of `columns` are the members' names if `are_named`, or else positions.
+    """
     members = list(columns)
-    coded_columns = list(columns.values())
-    n_distinct = [len(column.values) for column in coded_columns]
-    same_type = len({column.values.dtype for column in coded_columns}) == 1
-    values = [
-        column.values if same_type else column.values.astype(object)
-        for column in coded_columns
-    ]
-    distinct = coded(np.concatenate(values))
-    rows = [np.flatnonzero(column.codes >= 0) for column in coded_columns]
-    member = np.repeat(
-        np.arange(len(coded_columns), dtype=np.int32), list(map(len, rows))
-    )
-    sample = np.concatenate(rows, dtype=np.int32)
-    codes = np.concatenate(
-        [column.codes[column.codes >= 0] for column in coded_columns]
-    )
-    # Translate each member's own codes into codes shared by all members.
-    codes = distinct.codes[codes + (np.cumsum(n_distinct) - n_distinct)[member]]
+    member, sample, labels = _stack_columns(list(columns.values()))
 
     def where(vote: int) -> str:
         row = int(sample[vote])
-        key = row if ids is None else ids.take([row]).keys()[0]
-        return f"The member {members[member[vote]]!r}, for sample {key!r},"
+        sample_id = row if ids is None else ids.take([row]).keys()[0]
+        return describe_ballot(members[member[vote]], sample_id) + ","
 
-    votes = votes_of(Coded(codes, distinct.values), options, where)
-    shape = len(coded_columns), len(coded_columns[0].codes), len(votes.values)
+    votes = encode_votes(labels, options, where)
+    n_samples = len(columns[members[0]].codes)
+    shape = len(members), n_samples, len(votes.values)
     # Unknown labels that are ignored have code -1, and are not stored.
     known_votes = ALL if (votes.codes >= 0).all() else votes.codes >= 0
     storage = LabelStorage.of_votes(
         member[known_votes], sample[known_votes], votes.codes[known_votes], shape
     )
-    names = members if are_named else None
-    facts = {
-        "row_facts": row_facts,
-        "score_facts": ScoreFacts(output_format=_style_of(options)),
-    }
-    return new_ballot_parts(storage, votes.values, names, ids=ids, **facts)
+    return new_ballot_parts(
+        storage,
+        votes.values,
+        members if are_named else None,
+        ids=ids,
+        row_facts=row_facts,
+        score_facts=ScoreFacts(output_format=_output_format_of(options)),
+    )
 
 
-def _style_of(options: ReadOptions) -> OutputFormat:
-    """Return the style in which later tables of labels are to be read."""
+class _StackedVotes(NamedTuple):
+    """All members' votes, one after another. Each field has one element per vote."""
+
+    member: Array
+    sample: Array
+    labels: Factorized
+
+
+def _stack_columns(columns: list[Factorized]) -> _StackedVotes:
+    """Stack the non-missing cells of one column per member, with shared label codes."""
+    values = [column.values for column in columns]
+    if len({array.dtype for array in values}) > 1:  # numpy would re-type the labels
+        values = [array.astype(object) for array in values]
+    all_values = factorize(np.concatenate(values))
+    n_values = [len(array) for array in values]
+    offsets = np.cumsum(n_values) - n_values  # of each member's part of `all_values`
+
+    rows = [np.flatnonzero(column.codes >= 0) for column in columns]
+    member = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, rows)))
+    sample = np.concatenate(rows, dtype=np.int32)
+    own_codes = np.concatenate([column.codes[column.codes >= 0] for column in columns])
+    shared_codes = all_values.codes[own_codes + offsets[member]]
+    return _StackedVotes(member, sample, Factorized(shared_codes, all_values.values))
+
+
+def _output_format_of(options: ReadOptions) -> OutputFormat:
+    """Record the options by which a trained combiner is to read later label tables."""
     # Later tables may have new labels, unless such labels are to be ignored.
     if options.handle_unknown != "ignore":
         options = options._replace(classes=None)
