@@ -26,9 +26,8 @@ def as_sliceable(X: Data) -> Data:
         return X.tocsr()
     if isinstance(X, tuple):
         return list(X)
-    if isinstance(X, str | bytes | Mapping) or not (
-        hasattr(X, "__array__") or hasattr(X, "__len__")
-    ):
+    is_collection = hasattr(X, "__array__") or hasattr(X, "__len__")
+    if isinstance(X, str | bytes | Mapping) or not is_collection:
         raise TypeError(f"X must hold one item per sample; got {type(X).__name__}.")
     return X if hasattr(X, "__getitem__") else np.asarray(X)
 
@@ -72,10 +71,12 @@ def take_rows(X: Data, rows: Index) -> Data:
     by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
     if by_position and is_plain_matrix(X) and X.flags.c_contiguous:
         return X.take(rows, axis=0)  # for short rows, several times as quick as X[rows]
-    if hasattr(X, "ndim") and not hasattr(X, "iloc"):
+    is_pandas = hasattr(X, "iloc")
+    if hasattr(X, "ndim") and not is_pandas:  # a dense or sparse array
         return X[rows]
-    if is_frame(X) and not hasattr(X, "iloc"):
-        return nw.from_native(X)[np.arange(len(X))[rows]].to_native()
+    if is_frame(X) and not is_pandas:
+        positions = np.arange(len(X))[rows]
+        return nw.from_native(X)[positions].to_native()
     return _safe_indexing(X, rows)
 
 
@@ -110,20 +111,21 @@ def copy_X_for_member(X: Data, columns: Array | None) -> Data:
 def take_params(
     params: Mapping[str, Any], rows: Array, n_samples: int
 ) -> dict[str, Any]:
-    """Slice those fit parameters that have one value for each sample."""
+    """Return the fit parameters, with those that are per sample cut down to `rows`."""
+    taken = dict(params)
+    for name, value in params.items():
+        if _is_per_sample(name, value, n_samples):
+            taken[name] = take_rows(as_sliceable(value), rows)
+    return taken
 
-    def per_sample(name: str, value: Any) -> bool:
-        if _NEVER_PER_SAMPLE.search(name.split("__")[-1]):
-            return False
-        shape = getattr(value, "shape", ())
-        return (isinstance(value, list | tuple) or shape != ()) and n_rows(
-            value
-        ) == n_samples
 
-    return {
-        name: take_rows(as_sliceable(value), rows) if per_sample(name, value) else value
-        for name, value in params.items()
-    }
+def _is_per_sample(name: str, value: Any, n_samples: int) -> bool:
+    """Return True if the fit parameter `name` holds one value for each sample."""
+    name_without_steps = name.split("__")[-1]
+    if _NEVER_PER_SAMPLE.search(name_without_steps):
+        return False
+    is_sequence = isinstance(value, list | tuple) or getattr(value, "shape", ()) != ()
+    return is_sequence and n_rows(value) == n_samples
 
 
 def numeric_or_none(X: Data) -> Any:
@@ -131,7 +133,9 @@ def numeric_or_none(X: Data) -> Any:
     try:
         matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False)
         cell_types = set(map(type, matrix.flat)) if matrix.dtype == object else set()
-        if matrix.dtype.kind not in "biufO" or str in cell_types:
+        is_number_or_object = matrix.dtype.kind in "biufO"
+        # `astype` would read a string such as "1" as a number.
+        if not is_number_or_object or str in cell_types:
             return None
         matrix = matrix.astype(np.float64)
     except (TypeError, ValueError):
@@ -191,7 +195,7 @@ def rows_within_memory(budget: float, bytes_per_row: float) -> int:
 
 
 def take_rows_for_model(X: Data, rows: Array, train: Array, pairwise: bool) -> Data:
-    """Select `rows` of X; if `pairwise`, keep only the columns of the `train` rows."""
+    """Select `rows` of X, as input for a model that is fitted on the `train` rows."""
     if pairwise:  # X is a kernel or distances, with a column for each sample
         return X[rows][:, train]
     return take_rows(X, rows)
@@ -204,6 +208,7 @@ def as_index(index: Any, length: int) -> Index:
     index = np.atleast_1d(index)
     if index.dtype == bool:
         return np.arange(length)[index]  # this checks the length of the mask
+    # Refuse floats, except in an empty list, to which numpy gives that dtype.
     return index.astype(np.intp, casting="safe" if index.size else "unsafe")
 
 

@@ -11,32 +11,38 @@ from sklearn.utils.multiclass import type_of_target
 
 from .types import Array
 
-_MOST_LISTED = 12
+_MOST_LISTED = 12  # names in one message, so that it stays readable
 
 
 def as_labels(values: Any, name: str) -> Array:
-    """Return labels as an array, without merging or re-typing any of them."""
+    """Return labels as an array, without merging or re-typing any of them.
+
+    They must be all strings or all numbers. Errors call them `name`.
+    """
     is_array_like = hasattr(values, "__array__")
+    # Left to itself, numpy would turn the list [1, "a"] into strings.
     labels = np.asarray(values, dtype=None if is_array_like else object)
-    if labels.dtype.kind in "OT":
+    if labels.dtype.kind in "OT":  # objects, or numpy's variable-width strings
         items = labels.ravel().tolist()
         label_types = set(map(type, items))
         if all(issubclass(label_type, str) for label_type in label_types):
             return labels.astype(object if is_array_like else str)
-        if not all(
-            issubclass(label_type, Real | np.bool_) for label_type in label_types
-        ):
-            type_names = ", ".join(
-                sorted(label_type.__name__ for label_type in label_types)
-            )
-            raise ValueError(
-                f"Unknown label type: {name} must be all strings or all numbers, "
-                f"with none missing; found {type_names}."
-            )
+        _check_all_numbers(label_types, name)
         labels = lossless_array(items).reshape(labels.shape)
     if labels.dtype.kind == "f" and np.isnan(labels).any():
         raise ValueError(f"Input {name} contains NaN: labels must not be missing.")
     return labels
+
+
+def _check_all_numbers(label_types: set[type], name: str) -> None:
+    """Raise unless every type among the labels called `name` is a real number."""
+    if all(issubclass(label_type, Real | np.bool_) for label_type in label_types):
+        return
+    type_names = sorted(label_type.__name__ for label_type in label_types)
+    raise ValueError(
+        f"Unknown label type: {name} must be all strings or all numbers, "
+        f"with none missing; found {', '.join(type_names)}."
+    )
 
 
 def lossless_array(items: list[Any]) -> Array:
@@ -80,17 +86,20 @@ def check_classes(classes: ArrayLike) -> Array:
 
 
 def union_of_labels(label_sets: Iterable[Any], name: str) -> Array:
-    """Return every label of the sets once, sorted."""
+    """Return every label of the sets once, sorted. Errors call the sets `name`."""
     arrays = [as_labels(labels, name) for labels in label_sets]
-    if len({array.dtype for array in arrays}) > 1:
-        arrays = [
-            as_labels([label for array in arrays for label in array.tolist()], name)
-        ]
-    return np.unique(np.concatenate(arrays))
+    if len({array.dtype for array in arrays}) <= 1:
+        return np.unique(np.concatenate(arrays))
+    # `concatenate` would cast to one dtype, which can change labels or merge them.
+    all_labels = [label for array in arrays for label in array.tolist()]
+    return np.unique(as_labels(all_labels, name))
 
 
 def label_positions(labels: ArrayLike, classes: Array, owner: str) -> Array:
-    """Return the position of each label in `classes`, which need not be sorted."""
+    """Return the position of each label in `classes`, which need not be sorted.
+
+    The error for an unknown label starts with `owner`, the source of the labels.
+    """
     labels = np.asarray(labels)
     position = {label: i for i, label in enumerate(classes.tolist())}
     try:

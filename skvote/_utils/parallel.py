@@ -54,11 +54,11 @@ def parallel_map_with_progress(
     """Yield the results of `parallel_map`, with a progress bar if `verbose` asks."""
     results = parallel_map(work, items, n_jobs)
     if verbose and len(items):
-        return import_extra("tqdm", "progress").tqdm(
-            results, total=len(items), desc=label
-        )
+        tqdm = import_extra("tqdm", extra="progress").tqdm
+        return tqdm(results, total=len(items), desc=label)
     return results
 
 
 def _run_in_turn(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Return `work(item)` for each item, as one worker's whole task."""
     return list(map(work, items))

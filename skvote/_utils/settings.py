@@ -38,6 +38,7 @@ def same_settings(a: Any, b: Any) -> bool:
         return True
     if hasattr(a, "equals"):  # a frame or a series
         return bool(a.equals(b))
+    # Compare anything else by a hash of its pickle, which is None if it has none.
     identity = identify_settings(a)
     return identity is not None and identity == identify_settings(b)
 
@@ -51,10 +52,10 @@ def _same_param(name: Any, a: Any, b: Any) -> bool:
 
 def unfitted_copy(estimator: Estimator) -> Estimator:
     """Return a shallow copy without the attributes whose names end in "_"."""
-    draft = copy(estimator)
-    for name in [name for name in vars(draft) if name.endswith("_")]:
-        delattr(draft, name)
-    return draft
+    unfitted = copy(estimator)
+    for name in [name for name in vars(unfitted) if name.endswith("_")]:
+        delattr(unfitted, name)
+    return unfitted
 
 
 def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Estimator:
@@ -62,41 +63,45 @@ def seeded_copy(estimator: Estimator, seed: int, overwrite: bool = False) -> Est
 
     An estimator that already has a seed keeps it, unless `overwrite` is True.
     """
-    estimator = clone(estimator)
+    seeded = clone(estimator)
+    if names := sorted(_params_to_seed(seeded, overwrite)):
+        seeds = np.random.RandomState(seed).randint(MAX_SEED, size=len(names))
+        seeded.set_params(**dict(zip(names, seeds.tolist(), strict=True)))
+    return seeded
+
+
+def _params_to_seed(estimator: Estimator, overwrite: bool) -> list[str]:
+    """Return the `set_params` names of the seeds in an estimator and its nested ones.
+
+    Unless `overwrite` is True, leave out those of any estimator that has a seed set.
+    """
     params = estimator.get_params()
-    names_to_seed: list[str] = []
-    nested_by_prefix = {
+    estimators_by_prefix = {"": estimator} | {
         f"{name}__": value
         for name, value in params.items()
         if hasattr(value, "get_params")
     }
-    for prefix, part in ({"": estimator} | nested_by_prefix).items():
+    names: list[str] = []
+    for prefix, owner in estimators_by_prefix.items():
         seed_params = {
             name: value
             for name, value in params.items()
-            if _is_seed(prefix, name, value)
+            if name.startswith(prefix) and _is_seed(name.removeprefix(prefix), value)
         }
         # CatBoost lists only the parameters that were set.
-        if not seed_params and is_from_library(part, "catboost"):
+        if not seed_params and is_from_library(owner, "catboost"):
             seed_params = {f"{prefix}random_state": None}
         if overwrite or all(value is None for value in seed_params.values()):
-            names_to_seed += seed_params
-    if names_to_seed:
-        seeds = np.random.RandomState(seed).randint(MAX_SEED, size=len(names_to_seed))
-        estimator.set_params(
-            **dict(zip(sorted(names_to_seed), seeds.tolist(), strict=True))
-        )
-    return estimator
+            names.extend(seed_params)
+    return names
 
 
-def _is_seed(prefix: str, name: str, value: Any) -> bool:
-    """Return True if `name` is a seed parameter of the estimator at `prefix` itself."""
-    short_name = name.removeprefix(prefix)
-    if not name.startswith(prefix) or "__" in short_name:
+def _is_seed(name: str, value: Any) -> bool:
+    """Return True if a parameter seeds the estimator itself, and not a nested one."""
+    if "__" in name:
         return False
-    return short_name == "random_state" or (
-        short_name.split("_")[-1] == "seed" and is_integer(value)
-    )
+    ends_in_seed = name.split("_")[-1] == "seed"  # such as LightGBM's bagging_seed
+    return name == "random_state" or (ends_in_seed and is_integer(value))
 
 
 def is_from_library(estimator: Estimator, library: str) -> bool:

@@ -38,20 +38,18 @@ def identify_settings(*settings: Any) -> SettingsIdentity | None:
 
 def installed_version(module: str) -> str | None:
     """Return the version of the installed package that a module is part of, if any."""
-    name = module.partition(".")[0]
-    package = sys.modules.get(name)
+    package_name = module.partition(".")[0]
+    package = sys.modules.get(package_name)
     file = getattr(package, "__file__", None)
-    if name == "skvote" or _INSTALL_FOLDERS.intersection(PurePath(file or "").parts):
+    is_in_site_packages = _INSTALL_FOLDERS.intersection(PurePath(file or "").parts)
+    if package_name == "skvote" or is_in_site_packages:
         return getattr(package, "__version__", None)
     # Check the path too: a user's file may shadow a standard library module.
-    is_in_python_install = file is None or file.startswith(
-        (sys.base_prefix, sys.base_exec_prefix)
-    )
-    return (
-        sys.version
-        if name in sys.stdlib_module_names and is_in_python_install
-        else None
-    )
+    python_folders = sys.base_prefix, sys.base_exec_prefix
+    is_in_python_install = file is None or file.startswith(python_folders)
+    if package_name in sys.stdlib_module_names and is_in_python_install:
+        return sys.version
+    return None
 
 
 class _SettingsHasher(NumpyHasher):
@@ -80,15 +78,15 @@ class _SettingsHasher(NumpyHasher):
         name = name or obj.__qualname__
         module = pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
         version = installed_version(module)
-        # A lambda or a nested function has no name that says what it does.
-        if version is None or "<" in name or _has_code_of_its_own(obj):
+        is_anonymous = "<" in name  # "<lambda>" or "<locals>": the name is not unique
+        if version is None or is_anonymous or _has_unversioned_code(obj):
             self.is_valid_across_calls = False
             super().save(id(obj))
         else:
             super().save(f"{module} {version} {name}")
 
 
-def _has_code_of_its_own(function: Any) -> bool:
+def _has_unversioned_code(function: Any) -> bool:
     """Return True if a function's code is defined outside any versioned package.
 
     This detects a user's wrapper that has copied a library function's name.

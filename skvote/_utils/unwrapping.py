@@ -22,9 +22,11 @@ class UnwrappedMember(NamedTuple):
 
 
 def unwrap_member(member: Estimator, columns: Array | None = None) -> UnwrappedMember:
-    """Take off every wrapper that hands its X to one model, and returns its scores.
+    """Return the model inside a member's wrappers, and what those wrappers change.
 
-    Those are `FrozenEstimator`, a fitted search, and any that is `Unwrappable`.
+    The wrappers are `FrozenEstimator`, a fitted search, and any that is `Unwrappable`.
+    `columns` are the columns of X that the member gets, or None for all. The result's
+    `may_bypass` is False if the member must be called, and not just its model read.
     """
     if isinstance(member, Unwrappable):
         return member.unwrap(columns)
@@ -51,32 +53,42 @@ def predicting_estimators(member: Estimator) -> Iterator[Estimator]:
     This follows wrappers, a pipeline's last step and a meta-estimator's base estimator.
     """
     while hasattr(model := unwrap_member(member).model, "get_params"):
-        if unfrozen(member) is not model:  # a search's subclass may decide for itself
+        # Yield a wrapper too: a search's subclass may have a `predict` of its own.
+        if unfrozen(member) is not model:
             yield unfrozen(member)
         yield model
-        params = model.get_params(deep=False)
-        if params.get("steps"):
-            member = params["steps"][-1][1]
-        elif "estimator" in params or hasattr(model, "estimators_"):
-            member = params.get("estimator")
-        else:
-            member = getattr(model, "estimator_", None)
+        member = _inner_estimator(model)
+
+
+def _inner_estimator(model: Estimator) -> Estimator | None:
+    """Return a pipeline's last step or a meta-estimator's base estimator; or None."""
+    params = model.get_params(deep=False)
+    if params.get("steps"):
+        return params["steps"][-1][1]
+    if "estimator" in params:
+        return params["estimator"]
+    if hasattr(model, "estimators_"):  # an ensemble's `estimator_` is only a template
+        return None
+    return getattr(model, "estimator_", None)
 
 
 def nested_estimators(value: Any) -> Iterator[Estimator]:
     """Yield each estimator in a value, at any depth, but none inside a frozen one."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         yield value
-        value = (
-            () if isinstance(value, FrozenEstimator) else value.get_params(deep=False)
-        )
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+        if not isinstance(value, FrozenEstimator):
+            yield from nested_estimators(value.get_params(deep=False))
+    elif isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from nested_estimators(item)
 
 
 def ids_of_frozen_classifiers(model: Any) -> set[int]:
-    """Return the `id` of each frozen predictor in a model, excluding clusterers."""
+    """Return the `id` of each frozen predictor in a model, excluding clusterers.
+
+    A clusterer is recognised by its `fit_predict`.
+    """
     frozen = (
         part.estimator
         for part in nested_estimators(model)
