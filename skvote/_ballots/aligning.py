@@ -10,9 +10,9 @@ from .._utils.types import ALL, Array, Index
 class Output(NamedTuple):
     """One member's output, in its own columns."""
 
-    columns: Array | None  # where they belong; None if they are the classes
-    scores: Array
-    order: Array | None = None
+    columns: Array | None  # each one's index among all classes; None if they match
+    scores: Array  # (n_samples, n_columns)
+    order: Array | None = None  # values to rank by instead of the scores: margins
 
 
 class AlignedOutputs:
@@ -24,26 +24,30 @@ class AlignedOutputs:
         self.order: Array | None = None
 
     def add(self, member: int, output: Output, rows: Index = ALL) -> None:
-        """Record a member's output for some rows."""
+        """Record a member's output for some rows, under the shared classes.
+
+        A class that the member does not know gets score 0, and ranks below all others.
+        `self.order` holds the values to rank by, once the scores cannot serve as such.
+        """
         columns, scores, order = output
         has_all_classes = columns is None or len(columns) == len(self.classes)
-        # Start storing `order` once the scores alone cannot rank a member's classes.
-        if self.order is None and not (order is None and has_all_classes):
+        scores_give_ranking = order is None and has_all_classes
+        if self.order is None and not scores_give_ranking:
             self.order = self.scores.copy()
-        self.scores[member, rows] = self._widen(scores, columns, 0.0)
+        self.scores[member, rows] = self._widen(scores, columns, fill=0.0)
         if self.order is not None:
-            order = scores if order is None else order
-            self.order[member, rows] = self._widen(order, columns, -np.inf)
+            rank_by = scores if order is None else order
+            self.order[member, rows] = self._widen(rank_by, columns, fill=-np.inf)
 
     def add_share(self, member: int, output: Output, rows: Index, share: Array) -> None:
         """Add `share` times a member's scores to `rows`, to build a weighted mean."""
-        scores = self._widen(output.scores, output.columns, 0.0)
+        scores = self._widen(output.scores, output.columns, fill=0.0)
         self.scores[member, rows] += share[:, None] * scores
 
-    def _widen(self, values: Array, columns: Array | None, unknown: float) -> Array:
-        """Place `values` at `columns` among all classes; others get `unknown`."""
+    def _widen(self, values: Array, columns: Array | None, fill: float) -> Array:
+        """Place `values` at `columns` among all classes; others get `fill`."""
         if columns is None:
             return values
-        wide = np.full((len(values), len(self.classes)), unknown)
+        wide = np.full((len(values), len(self.classes)), fill)
         wide[:, columns] = values
         return wide

@@ -14,7 +14,7 @@ from .._utils.labels import short_listing
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Index
 from .kernels import duel_table, is_broadcast_scalar, normalise_rows, weighted_sum
-from .parts import BallotParts, new_ballot_parts, non_default_ids
+from .parts import BallotParts, Ids, new_ballot_parts, non_default_ids
 from .points import Points, first_choices
 from .read import (
     MEMBER,
@@ -27,6 +27,9 @@ from .read import (
 )
 from .storage.base import cached_read_only, frozen
 from .storage.dense import DenseStorage
+
+# A ballot whose sum is this close to 1 is off only by rounding, so is not rescaled.
+_SUM_TOLERANCE = 1e-14
 
 
 class Ballots(Stored):
@@ -114,16 +117,19 @@ class Ballots(Stored):
         match: str | None = None,
         handle_unknown: str | None = None,
     ) -> None:
-        if not isinstance(scores, BallotParts):
+        if isinstance(scores, BallotParts):  # from skvote itself, and checked already
+            parts = scores
+        else:
             options = ReadOptions(
                 classes, sample, score, positive, scale, missing, match, handle_unknown
             )
-            scores = _with_features(read_outputs(scores, options, weights), features)
+            parts = _with_features(read_outputs(scores, options, weights), features)
+        # Bypass `__setattr__`, which refuses every change.
         vars(self).update(
-            _parts=scores,
-            shape=scores.storage.shape,
-            classes=frozen(scores.classes),
-            members=frozen(scores.members),
+            _parts=parts,
+            shape=parts.storage.shape,
+            classes=frozen(parts.classes),
+            members=frozen(parts.members),
         )
 
     @classmethod
@@ -169,9 +175,8 @@ class Ballots(Stored):
         )
         parts = read_labels(labels, options)
         shape, ids = parts.storage.shape, parts.joined_by
-        return cls(
-            parts._replace(weights=member_weights(weights, parts.members, shape, ids))
-        )
+        checked_weights = member_weights(weights, parts.members, shape, ids)
+        return cls(parts._replace(weights=checked_weights))
 
     @classmethod
     def from_table(
@@ -271,7 +276,7 @@ class Ballots(Stored):
         options = ReadOptions(
             classes, missing=missing, match=match, handle_unknown=handle_unknown
         )
-        return cls(_weighted(read_rankings(rankings, options), weights))
+        return cls(_with_weights(read_rankings(rankings, options), weights))
 
     @property
     def scores(self) -> Array:
@@ -286,19 +291,21 @@ class Ballots(Stored):
     @cached_read_only
     def confidences(self) -> Array:
         """`scores`, validated to be on one scale, finite and non-negative."""
+        # Reading kept an error for each member whose scores are on an unknown scale.
         if scale_errors := self._parts.score_facts.unscaled:
             for member in self.members[self.weights.any(axis=1)]:
                 if member in scale_errors:
                     raise ValueError(scale_errors[member])
-        if self.score_range[0] >= 0 and self.score_range[1] < np.inf:
+        lowest, highest = self.score_range
+        if lowest >= 0 and highest < np.inf:
             return self.scores
         is_invalid = (self.scores < 0) | (self.scores == np.inf)
-        _refuse(
+        _refuse_invalid_scores(
             self._parts,
             is_invalid,
-            "a negative or infinite score",
-            "That is not a confidence. Give probabilities, or scale='logits'; or use a "
-            "rule that needs only order, such as 'borda'.",
+            what="a negative or infinite score",
+            advice="That is not a confidence. Give probabilities, or scale='logits'; "
+            "or use a rule that needs only order, such as 'borda'.",
         )
         # Any remaining invalid scores belong to absent members.
         return np.where(is_invalid, 0.0, self.scores)
@@ -308,13 +315,13 @@ class Ballots(Stored):
         """`confidences`, scaled to sum to 1 for each member present."""
         confidences = self.confidences
         sums = np.einsum("mnc->mn", confidences)
-        if ((abs(sums - 1) < 1e-14) | (self.weights == 0)).all():
+        if ((abs(sums - 1) < _SUM_TOLERANCE) | (self.weights == 0)).all():
             return confidences
         return normalise_rows(confidences)
 
     def log_confidences(self, floor: float) -> Array:
         """Return ``log(maximum(confidences, floor))``, faster for some members."""
-        return self._parts.storage.clipped_log(floor, self)
+        return self._parts.storage.log_confidences(floor, self)
 
     @property
     def first_choices(self) -> Array:
@@ -344,9 +351,9 @@ class Ballots(Stored):
     @cached_read_only
     def pairwise(self) -> Array:
         """``[i, a, b]`` is the weight that prefers class a to b for sample i."""
-        return self.duels * (
-            self.weights[0, 0] if is_broadcast_scalar(self.weights) else 1.0
-        )
+        duels = self.duels
+        counts_members = is_broadcast_scalar(self.weights)
+        return duels * (self.weights[0, 0] if counts_members else 1.0)
 
     @cached_read_only
     def duels(self) -> Array:
@@ -356,7 +363,7 @@ class Ballots(Stored):
     @cached_read_only
     def weights(self) -> Array:
         """Each member's weight for each sample: shape (n_members, n_samples)."""
-        weights = self._parts.storage.weights_present(self._parts.weights)
+        weights = self._parts.storage.zero_absent_weights(self._parts.weights)
         first = weights[:1, :1]
         if (weights == first).all():  # kernels are faster on one broadcast number
             weights = first
@@ -409,10 +416,11 @@ class Ballots(Stored):
         """Return the ballots for some samples, given by positions, mask or slice."""
         parts = self._parts
         rows = as_index(samples, self.shape[1])
-        weights_vary = parts.weights.shape[1] == self.shape[1]
+        # Weights have one column for each sample, or a single one for all.
+        is_per_sample = parts.weights.shape[1] == self.shape[1]
         taken = parts._replace(
             storage=parts.storage.take(rows, axis=1),
-            weights=parts.weights[:, rows] if weights_vary else parts.weights,
+            weights=parts.weights[:, rows] if is_per_sample else parts.weights,
             features=partial(take_features, parts.features, rows),
             ids=None if parts.ids is None else parts.ids.take(rows),
         )
@@ -447,29 +455,21 @@ class Ballots(Stored):
         """
         pandas = import_extra("pandas", "pandas")
         n_members, n_samples, _ = self.shape
-        levels = [self.members.repeat(n_samples).tolist()]
         names = [MEMBER]
-        ids = non_default_ids(self._parts.ids)
-        if ids is not None:
-            values = ids.values.tolist() if ids.values.dtype == object else ids.values
-            parts = zip(*values, strict=True) if len(ids.names) > 1 else [values]
-            levels += [list(part) * n_members for part in parts]
-            names += [
-                f"id_{i}" if name is None else name for i, name in enumerate(ids.names)
-            ]
+        levels = [self.members.repeat(n_samples).tolist()]
+        if (ids := non_default_ids(self._parts.ids)) is not None:
+            for name, values in _id_columns(ids):
+                names.append(name)
+                levels.append(values * n_members)
+        index_columns = pandas.DataFrame(dict(zip(names, levels, strict=True)))
+        index = index_columns.set_index(names).index
         scores = np.where(self.weights[..., None] > 0, self.scores, np.nan)
-        index = (
-            pandas.DataFrame(dict(zip(names, levels, strict=True)))
-            .set_index(names)
-            .index
-        )
-        return pandas.DataFrame(
-            scores.reshape(len(index), -1), index, self.classes.tolist()
-        )
+        rows = scores.reshape(len(index), -1)
+        return pandas.DataFrame(rows, index=index, columns=self.classes.tolist())
 
     def with_weights(self, weights: ArrayLike | None) -> "Ballots":
         """Return the same ballots with other weights, given as to `Ballots`."""
-        return Ballots(_weighted(self._parts, weights))
+        return Ballots(_with_weights(self._parts, weights))
 
     def __repr__(self) -> str:
         ids = non_default_ids(self._parts.ids)
@@ -499,23 +499,33 @@ class Ballots(Stored):
         Ballots.__init__(self, BallotParts(**state, features=lambda: features))
 
 
+def _id_columns(ids: Ids) -> list[tuple[Any, list[Any]]]:
+    """Return the name and the values of each column that the ids are made of."""
+    names = [f"id_{i}" if name is None else name for i, name in enumerate(ids.names)]
+    # Ids of several columns are stored as one tuple per sample.
+    columns = zip(*ids.values, strict=True) if len(names) > 1 else [ids.values]
+    return list(zip(names, map(list, columns), strict=True))
+
+
 def unchecked_ballots(scores: Array, classes: Any = None, names: Any = None) -> Ballots:
     """Return ballots from a tensor that skvote made itself, without checking it."""
     classes = np.arange(scores.shape[2]) if classes is None else classes
-    return Ballots(
-        new_ballot_parts(DenseStorage(np.array(scores, np.float64)), classes, names)
-    )
+    storage = DenseStorage(np.array(scores, np.float64))
+    return Ballots(new_ballot_parts(storage, classes, names))
 
 
 def without_nan(parts: BallotParts) -> BallotParts:
     """Refuse NaN from a member who is present, and put 0 for an absent one's NaN."""
-    storage: Any = parts.storage
-    if not np.isnan(storage.score_range[0]):
+    storage = parts.storage
+    lowest_score, _ = storage.score_range
+    if not np.isnan(lowest_score):  # any NaN would have made the minimum NaN
         return parts
     is_nan = np.isnan(storage.scores)
-    _refuse(parts, is_nan, "NaN scores", "A member that did not vote needs weight 0.")
-    order = None if storage.order is None else np.where(is_nan, 0.0, storage.order)
+    advice = "A member that did not vote needs weight 0."
+    _refuse_invalid_scores(parts, is_nan, what="NaN scores", advice=advice)
     scores = np.where(is_nan, 0.0, storage.scores)
+    # Also clean the values, such as margins, that rank in place of the scores.
+    order = None if storage.order is None else np.where(is_nan, 0.0, storage.order)
     return parts._replace(storage=DenseStorage(scores, order))
 
 
@@ -530,15 +540,17 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
     return parts._replace(features=lambda: matrix)
 
 
-def _weighted(parts: BallotParts, weights: Any) -> BallotParts:
+def _with_weights(parts: BallotParts, weights: Any) -> BallotParts:
     """Return the ballot parts with new weights, set to 0 where no vote was cast."""
     shape = parts.storage.shape
     # Rules pass arrays that are already in the ballots' order, so these need no ids.
-    ids = None if isinstance(weights, np.ndarray) else parts.joined_by
-    new_weights = member_weights(weights, parts.members, shape, ids)
-    if parts.score_facts.have_blanks:
+    ids_to_align_by = None if isinstance(weights, np.ndarray) else parts.joined_by
+    new_weights = member_weights(weights, parts.members, shape, ids_to_align_by)
+    if parts.score_facts.have_blanks:  # a ballot of zeros is no vote
         new_weights = new_weights * parts.storage.scores.any(axis=2)
-    if parts.score_facts.are_rankings and shape[2] > 1:
+    n_classes = shape[2]
+    if parts.score_facts.are_rankings and n_classes > 1:
+        # An empty ranking scores all classes alike, so its range of scores is 0.
         is_ranked = (np.ptp(parts.storage.scores, axis=2) * new_weights).any(axis=0)
         if not is_ranked.all():  # a sample that nobody ranks gets no weight
             new_weights = new_weights * is_ranked
@@ -551,8 +563,13 @@ def take_features(features: Callable[[], Any], rows: Index) -> Any:
     return None if matrix is None else matrix[rows]
 
 
-def _refuse(parts: BallotParts, is_invalid: Array, what: str, advice: str) -> None:
-    """Raise for the first score that `is_invalid` marks, if its member is present."""
+def _refuse_invalid_scores(
+    parts: BallotParts, is_invalid: Array, what: str, advice: str
+) -> None:
+    """Raise for the first score that `is_invalid` marks, if its member is present.
+
+    The message says that the member gave `what`, and ends with `advice`.
+    """
     faulty_cells = np.argwhere(is_invalid & (parts.weights > 0)[:, :, None])
     if len(faulty_cells):
         member, row, column = faulty_cells[0]

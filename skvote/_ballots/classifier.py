@@ -14,7 +14,7 @@ from .._utils.labels import is_auto, label_positions, same_labels
 from .._utils.types import Array, Data, Estimator
 from .._utils.unwrapping import predicting_estimators
 from .aligning import Output
-from .kernels import one_hot
+from .kernels import NEAR_INFINITY, one_hot
 from .outcome import auto_reject_label
 
 
@@ -34,7 +34,11 @@ def naming_member(name: str, activity: str) -> Iterator[None]:
 
 
 class ClassifierReader:
-    """Calls a fitted classifier, and says which class each column is for."""
+    """Calls a fitted classifier, and says which class each column is for.
+
+    `classes` are those of the whole election, of which the classifier may know only
+    some. `name` is what errors call the classifier.
+    """
 
     def __init__(
         self,
@@ -50,15 +54,12 @@ class ClassifierReader:
         member_classes: Any = getattr(estimator, "classes_", None)
         if member_classes is None and self.method != "predict":
             raise ValueError(f"The {name} has no classes_ to label its scores with.")
-        has_same_classes = member_classes is None or same_labels(
-            member_classes, classes
-        )
-        self.columns = (
-            None
-            if has_same_classes
-            else label_positions(member_classes, classes, f"The {name}")
-        )
-        self.n_known = len(classes if member_classes is None else member_classes)
+        known_classes = classes if member_classes is None else member_classes
+        # The index in `classes` of each class that it knows; None if they are the same.
+        self.columns: Array | None = None
+        if not same_labels(known_classes, classes):
+            self.columns = label_positions(known_classes, classes, f"The {name}")
+        self.n_known = len(known_classes)
         if self.method == "decision_function" and self.n_known > 2:
             self._refuse_one_versus_one()
 
@@ -70,50 +71,50 @@ class ClassifierReader:
     def read(self, X: Data) -> Output:
         """Return the classifier's scores on X. The classifier may overwrite X.
 
-        Labels become one-hot scores. Margins get a softmax, and are kept as the
-        `order`.
+        Labels become one-hot scores. Margins get a softmax, and are returned too, since
+        they still rank the classes where their softmax rounds to 0.
         """
         with naming_member(self.name, "polling"):
             output = np.asarray(getattr(self.estimator, self.method)(X))
         n_samples = n_rows(X)
-        order = None
         if self.method == "predict":
-            scores = self._from_labels(self._shaped(output, (n_samples,)))
-        elif self.method == "predict_proba":
-            scores = self._shaped(output, (n_samples, self.n_known))
-        else:
-            if self.n_known == 2 and output.size == n_samples:
-                output = np.column_stack([np.zeros(n_samples), output.ravel()])
-            order = self._shaped(output, (n_samples, self.n_known)).astype(np.float64)
-            scores = softmax(order.clip(-1e300, 1e300), axis=1)
-        return Output(self.columns, scores, order)
+            labels = self._check_shape(output, (n_samples,))
+            return Output(self.columns, self._one_hot_scores(labels))
+        shape = n_samples, self.n_known
+        if self.method == "predict_proba":
+            return Output(self.columns, self._check_shape(output, shape))
+        if self.n_known == 2 and output.size == n_samples:
+            # A binary classifier gives only the second class's margin over the first.
+            output = np.column_stack([np.zeros(n_samples), output.ravel()])
+        margins = self._check_shape(output, shape).astype(np.float64)
+        scores = softmax(margins.clip(-NEAR_INFINITY, NEAR_INFINITY), axis=1)
+        return Output(self.columns, scores, order=margins)
 
-    def _from_labels(self, labels: Array) -> Array:
+    def _one_hot_scores(self, labels: Array) -> Array:
         """Return predicted labels as one-hot scores; a rejection is all zeros."""
-        member_classes = (
-            self.classes if self.columns is None else self.classes[self.columns]
-        )
-        # A rejection gets a column of its own, which is then left off the ballot.
-        parts = predicting_estimators(self.estimator)
-        reject_labels = [getattr(part, "reject_label", "auto") for part in parts]
-        reject_labels.append(self.reject_label)
-        seen_reject_labels = {
-            auto_reject_label(member_classes) if is_auto(label) else label
-            for label in reject_labels
-        }
-        seen_reject_labels = (seen_reject_labels & set(labels.tolist())) - set(
-            self.classes.tolist()
-        )
-        allowed = (
-            np.array([*member_classes.tolist(), *seen_reject_labels], dtype=object)
-            if seen_reject_labels
-            else member_classes
-        )
+        known = self.classes if self.columns is None else self.classes[self.columns]
+        allowed = known
+        if rejections := self._reject_labels_among(labels, known):
+            # These get columns after the known classes, which `one_hot` leaves out.
+            allowed = np.array([*known.tolist(), *rejections], dtype=object)
         columns = label_positions(labels, allowed, f"A prediction of the {self.name}")
         return one_hot(columns, self.n_known)
 
-    def _shaped(self, output: Array, shape: tuple[int, ...]) -> Array:
-        """Reshape `output` to `shape`; raise if it differs by more than a last 1."""
+    def _reject_labels_among(self, labels: Array, known_classes: Array) -> set[Any]:
+        """Return those predicted `labels` that mean a rejection, and are no class.
+
+        The classifier, or any estimator inside it, may have its own `reject_label`.
+        """
+        estimators = predicting_estimators(self.estimator)
+        settings = [getattr(inner, "reject_label", "auto") for inner in estimators]
+        reject_labels = {
+            auto_reject_label(known_classes) if is_auto(setting) else setting
+            for setting in [*settings, self.reject_label]
+        }
+        return (reject_labels & set(labels.tolist())) - set(self.classes.tolist())
+
+    def _check_shape(self, output: Array, shape: tuple[int, ...]) -> Array:
+        """Return `output` in `shape`, which it must have but for a last axis of 1."""
         if output.shape not in (shape, (*shape, 1)):
             raise ValueError(
                 f"The {self.name}'s {self.method} returned shape {output.shape}, "
@@ -135,14 +136,14 @@ class ClassifierReader:
     def _refuse_one_versus_one(self) -> None:
         """Raise if `decision_function` scores pairs of classes instead of classes."""
         # With three classes there are three pairs, so the shape gives no hint.
-        if _scores_pairs(self.estimator):
+        if _has_one_versus_one_margins(self.estimator):
             raise ValueError(
                 f"The {self.name} has decision_function_shape='ovo', which scores "
                 "pairs of classes. Use 'ovr', or response_method='predict'."
             )
 
 
-def _scores_pairs(estimator: Estimator) -> bool:
+def _has_one_versus_one_margins(estimator: Estimator) -> bool:
     """Return True if an estimator's margins come from a one-versus-one SVM."""
     for part in predicting_estimators(estimator):
         if isinstance(part, OneVsOneClassifier | OneVsRestClassifier):

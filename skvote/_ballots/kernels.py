@@ -11,11 +11,15 @@ from .._utils.limits import check_working_memory
 from .._utils.types import ALL, Array, Index
 
 # From this many classes, ballots are ranked by sorting: places outgrow a byte.
-_SORT_FROM = 128
+_MIN_CLASSES_TO_SORT = 128
+# Stands in for infinity where that would go wrong. Differences of two stay finite.
+NEAR_INFINITY = 1e300
+# A relative margin that survives rounding, yet changes no probability noticeably.
+_ARGMAX_MARGIN = 1e-12
 
 
-def longer_axis_inside(tensor: Array) -> Array:
-    """Return the same tensor, stored so that numpy's inner loops are long.
+def with_fast_layout(tensor: Array) -> Array:
+    """Return the same tensor, laid out in memory so that numpy's inner loops are long.
 
     Comparing or reducing over a few classes is several times faster when the
     classes are the outermost axis in memory.
@@ -26,13 +30,16 @@ def longer_axis_inside(tensor: Array) -> Array:
     return np.ascontiguousarray(tensor.transpose(2, 0, 1)).transpose(1, 2, 0)
 
 
-def take_samples(tensor: Array, samples: Index) -> Array:
-    """Index the second axis, and keep the order in memory."""
-    if isinstance(samples, slice):
-        return tensor[:, samples]
-    if tensor.strides[1] < tensor.strides[-1]:
-        return tensor.transpose(2, 0, 1).take(samples, axis=2).transpose(1, 2, 0)
-    return tensor[:, samples]
+def take_keeping_layout(tensor: Array, index: Index, axis: int) -> Array:
+    """Select members (axis 0) or samples (axis 1), keeping the layout in memory."""
+    if axis == 0:
+        return tensor[index]
+    if isinstance(index, slice):
+        return tensor[:, index]
+    classes_are_outermost = tensor.strides[1] < tensor.strides[-1]
+    if classes_are_outermost:  # as `with_fast_layout` leaves them
+        return tensor.transpose(2, 0, 1).take(index, axis=2).transpose(1, 2, 0)
+    return tensor[:, index]
 
 
 def count_true(mask: Array, axis: int) -> Array:
@@ -42,27 +49,38 @@ def count_true(mask: Array, axis: int) -> Array:
 
 
 def ascending_places(order: Array) -> Array:
-    """Rank each ballot's classes as `2 * (n_classes - mid-rank) + 1`.
+    """Rank each ballot's classes by `order`, as 1 for the lowest, then 3, 5 and so on.
 
-    Higher is better. Doubling keeps the mid-ranks of ties as small unsigned integers.
+    Tied classes get the mean of their places, which the steps of 2 keep a small
+    unsigned integer. Both tensors have shape (n_members, n_samples, n_classes).
     """
+    if order.shape[2] >= _MIN_CLASSES_TO_SORT:
+        return _places_by_sorting(order)
+    return _places_by_comparing_pairs(order)
+
+
+def _places_by_sorting(order: Array) -> Array:
+    """Return `ascending_places` for any number of classes."""
+    dtype = np.min_scalar_type(2 * order.shape[2])
+    # scipy 1.11 misranks rows that hold both infinities.
+    finite = order.astype(np.float64, copy=False).clip(-NEAR_INFINITY, NEAR_INFINITY)
+    return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
+
+
+def _places_by_comparing_pairs(order: Array) -> Array:
+    """Return `ascending_places` without sorting, for places that fit in a byte."""
     n_classes = order.shape[2]
-    if n_classes >= _SORT_FROM:
-        dtype = np.min_scalar_type(2 * n_classes)
-        # scipy 1.11 misranks rows that hold both infinities.
-        finite = order.astype(np.float64, copy=False).clip(-1e300, 1e300)
-        return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
     by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
+    # From the middle place, a class gains 1 per class below it and loses 1 per class
+    # above it. Comparing all pairs at one offset at once keeps numpy's inner loop long.
     places = np.full(by_class.shape, n_classes, dtype=np.uint8)
-    # Each class gains 1 per class it beats, and loses 1 per class that beats it.
-    # Comparing all pairs at one offset together keeps numpy's inner loop long.
     for offset in range(1, n_classes):
         later, earlier = by_class[offset:], by_class[:-offset]
         gain = (later > earlier).view(np.uint8)
         gain -= (later < earlier).view(np.uint8)  # -1 wraps around, as the sums do
         places[offset:] += gain
         places[:-offset] -= gain
-    return longer_axis_inside(places.transpose(1, 2, 0))
+    return with_fast_layout(places.transpose(1, 2, 0))
 
 
 def normalise_rows(values: Array) -> Array:
@@ -88,7 +106,8 @@ def make_winner_argmax(probabilities: Array, winner: Array) -> Array:
     [rows] = (probabilities.argmax(axis=1) != winner).nonzero()
     if not len(rows):
         return probabilities
-    probabilities[rows, winner[rows]] = probabilities[rows].max(axis=1) * (1 + 1e-12)
+    just_above_highest = probabilities[rows].max(axis=1) * (1 + _ARGMAX_MARGIN)
+    probabilities[rows, winner[rows]] = just_above_highest
     probabilities[rows] = normalise_rows(probabilities[rows])
     return probabilities
 
@@ -111,9 +130,13 @@ def weighted_sum(values: Array, weights: Array) -> Array:
 
 
 def first_choice_totals_among(places: Array, weights: Array, standing: Array) -> Array:
-    """Count first choices among the classes that `standing` marks for each sample."""
-    places = places * longer_axis_inside(standing[None])
-    is_top = places == places.max(axis=2, keepdims=True)
+    """Total the weight of first choices, as if only the `standing` classes existed.
+
+    `standing` is a mask and, like the result, has shape (n_samples, n_classes).
+    """
+    # Places are positive, so 0 puts the other classes last.
+    standing_places = places * with_fast_layout(standing[None])
+    is_top = standing_places == standing_places.max(axis=2, keepdims=True)
     return np.einsum("mn,mnc->nc", weights / count_true(is_top, axis=2), is_top)
 
 
@@ -122,7 +145,9 @@ def duel_margins(
 ) -> Array:
     """Return the weight preferring `champion` to each rival, minus the reverse.
 
-    `champion` holds one class index per sample.
+    `keys`, of shape (n_members, n_samples, n_classes), is higher for a preferred class.
+    `champion` holds one class index per sample, and `rivals` selects classes. The
+    result has shape (n_samples, n_rivals).
     """
     samples = np.arange(len(champion))
     champion_keys = np.ascontiguousarray(keys[:, samples, champion])[:, :, None]
@@ -135,15 +160,18 @@ def duel_margins(
 def duel_table(keys: Array, weights: Array) -> Array:
     """Return, at ``[i, a, b]``, the weight that prefers class a to b for sample i.
 
+    `keys`, of shape (n_members, n_samples, n_classes), is higher for a preferred class.
     If all weights are equal, the table counts members instead.
     """
-    check_pairwise_fits(keys.shape[2])
-    preferences = (keys[:, :, column, None] > keys for column in range(keys.shape[2]))
+    n_classes = keys.shape[2]
+    check_pairwise_fits(n_classes)
+    preferences = (keys[:, :, a, None] > keys for a in range(n_classes))
     if is_broadcast_scalar(weights):
-        rows = [count_true(prefers, axis=0) for prefers in preferences]
+        totals = [count_true(prefers_a, axis=0) for prefers_a in preferences]
     else:
-        rows = [weighted_sum(prefers, weights) for prefers in preferences]
-    return np.stack([row.T for row in rows]).transpose(2, 0, 1)
+        totals = [weighted_sum(prefers_a, weights) for prefers_a in preferences]
+    # Stack as [a, b, i], then move the samples to the front without a copy.
+    return np.stack([totals_for_a.T for totals_for_a in totals]).transpose(2, 0, 1)
 
 
 def check_pairwise_fits(n_classes: int) -> None:

@@ -39,16 +39,16 @@ class Outcome(NamedTuple):
     def decided(cls, winner: Array, strength: Array, tied: Array) -> "Outcome":
         """Return an outcome whose support is proportional to `strength`."""
         support = make_winner_argmax(normalise_rows(strength), winner)
-        return cls(winner, support, tied, np.zeros(len(winner), dtype=bool))
+        return cls(winner, support, tied, rejected=np.zeros(len(winner), dtype=bool))
 
     @classmethod
     def void(cls, n_samples: int, n_classes: int) -> "Outcome":
         """Return an outcome in which every sample is rejected."""
         return cls(
-            np.zeros(n_samples, dtype=np.intp),
-            np.full((n_samples, n_classes), 1 / n_classes),
-            np.zeros(n_samples, dtype=bool),
-            np.ones(n_samples, dtype=bool),
+            winner=np.zeros(n_samples, dtype=np.intp),
+            support=np.full((n_samples, n_classes), 1 / n_classes),
+            tied=np.zeros(n_samples, dtype=bool),
+            rejected=np.ones(n_samples, dtype=bool),
         )
 
     @classmethod
@@ -101,14 +101,16 @@ def resolve_reject_label(reject_label: Any, classes: Array) -> Any:
 def winning_labels(
     winner: Array, rejected: Array, classes: Array, reject_label: Any
 ) -> Array:
-    """Return each winner's label, widening the dtype only for a rejection."""
+    """Return the class at each `winner` index, or the reject label where `rejected`.
+
+    The dtype is that of `classes`, unless a rejection needs a wider one.
+    """
     if not rejected.any():
         return classes[winner]
-    label = resolve_reject_label(reject_label, classes)
-    all_labels = [*classes.tolist(), label]
-    labels = (
-        np.fromiter(all_labels, object)
-        if classes.dtype == object
-        else lossless_array(all_labels)
-    )
-    return labels[np.where(rejected, len(classes), winner)]
+    all_labels = [*classes.tolist(), resolve_reject_label(reject_label, classes)]
+    if classes.dtype == object:
+        labels = np.fromiter(all_labels, object)
+    else:
+        labels = lossless_array(all_labels)
+    reject_index = len(classes)
+    return labels[np.where(rejected, reject_index, winner)]

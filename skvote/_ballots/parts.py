@@ -1,14 +1,17 @@
 """What ballots are made of, once the user's input has been read and checked."""
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, date
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.types import Array
+from .._utils.types import Array, Index
 from .facts import MemberFacts, RowFacts, ScoreFacts
 from .storage.base import Storage
+
+# A callable that returns None and, unlike a lambda, can be pickled.
+NO_FEATURES = type(None)
 
 
 class Ids(NamedTuple):
@@ -17,7 +20,8 @@ class Ids(NamedTuple):
     values: Array
     names: tuple[Any, ...] = (None,)
 
-    def take(self, rows: Any) -> "Ids":
+    def take(self, rows: Index | list[int]) -> "Ids":
+        """Return the ids of some samples."""
         return Ids(self.values[rows], self.names)
 
     def keys(self) -> list[Any]:
@@ -28,26 +32,28 @@ class Ids(NamedTuple):
         values = self.values
         first = values[0] if len(values) else None
         if getattr(first, "tzinfo", None):  # polars gives such times in plain UTC
-            utc = (
-                moment.astimezone(UTC).replace(tzinfo=None)
-                if moment and moment == moment
-                else None
-                for moment in values
-            )
-            values = np.fromiter(utc, dtype=object)
+            values = np.fromiter(map(_as_naive_utc, values), dtype=object)
         if isinstance(first, date):
-            values = np.array(
-                [str(moment) if moment else "NaT" for moment in values], "datetime64"
-            )
-        if values.dtype.kind != "M":
-            return values.tolist()
-        microseconds = values.astype("datetime64[us]")
-        keys = microseconds.astype(object)
-        submicrosecond_rows = np.flatnonzero(
-            values > microseconds
-        )  # Python's times cannot hold these
-        keys[submicrosecond_rows] = np.datetime_as_string(values[submicrosecond_rows])
-        return keys.tolist()
+            texts = [str(moment) if moment else "NaT" for moment in values]
+            values = np.array(texts, "datetime64")
+        is_datetime64 = values.dtype.kind == "M"
+        return _datetime_keys(values) if is_datetime64 else values.tolist()
+
+
+def _as_naive_utc(moment: datetime | None) -> datetime | None:
+    """Return a time in UTC, without a time zone; None for a missing time."""
+    if moment and moment == moment:  # NaT differs from itself
+        return moment.astimezone(UTC).replace(tzinfo=None)
+    return None
+
+
+def _datetime_keys(times: Array) -> list[Any]:
+    """Return datetime64 values as `datetime`, or as text if too precise for that."""
+    microseconds = times.astype("datetime64[us]")
+    keys = microseconds.astype(object)
+    too_precise = np.flatnonzero(times > microseconds)
+    keys[too_precise] = np.datetime_as_string(times[too_precise])
+    return keys.tolist()
 
 
 class BallotParts(NamedTuple):
@@ -57,7 +63,7 @@ class BallotParts(NamedTuple):
     classes: Array
     members: Array
     weights: Array  # shape (n_members, 1) or (n_members, n_samples)
-    features: Callable[[], Any] = type(None)  # called only if a rule looks at them
+    features: Callable[[], Any] = NO_FEATURES  # called only if a rule looks at them
     ids: Ids | None = None  # None: positions
     member_facts: MemberFacts = MemberFacts()
     row_facts: RowFacts = RowFacts()
@@ -72,7 +78,10 @@ class BallotParts(NamedTuple):
 def new_ballot_parts(
     storage: Storage, classes: Any, names: Any, **fields: Any
 ) -> BallotParts:
-    """Return parts with equal weights; `names` is None for unnamed members."""
+    """Return the fields for `Ballots` on `storage`, with weight 1 for every member.
+
+    `names` is None for unnamed members. `fields` sets other fields of `BallotParts`.
+    """
     n_members = storage.shape[0]
     members = np.fromiter(range(n_members) if names is None else names, dtype=object)
     fields.setdefault("member_facts", MemberFacts(are_named=names is not None))

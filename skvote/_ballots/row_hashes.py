@@ -22,13 +22,14 @@ def row_hashes(X: Data) -> Array:
     """Return a 64-bit hash of each row of X; equal rows get equal hashes."""
     hashes = np.zeros(n_rows(X), np.uint64)
     if issparse(X):
-        X = X.tocoo()
-        cell_hashes = mix(_bits(X.data) + mix(X.col.astype(np.uint64)))
-        is_nonzero = X.data != 0
-        np.add.at(hashes, X.row[is_nonzero], cell_hashes[is_nonzero])
+        # Sum a hash of each (value, column), ignoring any zeros that are stored.
+        coo = X.tocoo()
+        cell_hashes = mix(_cells_as_uint64(coo.data) + mix(coo.col.astype(np.uint64)))
+        is_nonzero = coo.data != 0
+        np.add.at(hashes, coo.row[is_nonzero], cell_hashes[is_nonzero])
         return hashes
     for column in _columns_of(X):
-        hashes = mix(hashes + _bits(column))
+        hashes = mix(hashes + _cells_as_uint64(column))
     return hashes
 
 
@@ -41,10 +42,11 @@ def _columns_of(X: Data) -> Sequence[Any]:
     return list(np.asarray(X).reshape(n_rows(X), -1).T)
 
 
-def _bits(column: Any) -> Array:
+def _cells_as_uint64(column: Any) -> Array:
     """Return a uint64 per cell: the bits of a number or time, else a text hash."""
     kind = column.dtype.kind if isinstance(column, np.ndarray) else "O"
-    if kind in "biufmM":
+    is_number_or_time = kind in "biufmM"
+    if is_number_or_time:
         return column.astype(np.float64 if kind == "f" else np.int64).view(np.uint64)
     texts = (cell if isinstance(cell, str) else _as_text(cell) for cell in column)
     return np.fromiter(map(hash, texts), np.int64).view(np.uint64)

@@ -13,6 +13,8 @@ from .row_hashes import mix
 
 # Relative. Far above the rounding of a float64 sum over thousands of members.
 TOLERANCE = 1e-11
+# Stands in for an infinite score, with room left to weight it and add it up.
+_MAX_SCORE = 1e200
 
 
 def leader_mask(totals: Array) -> Array:
@@ -24,10 +26,10 @@ def dense_ranks(totals: Array) -> Array:
     """Return dense ranks per row, 0 for the highest total; near-equal totals tie."""
     order = np.argsort(-totals, axis=1)
     descending = np.take_along_axis(totals, order, axis=1)
-    is_new_level = descending[:, 1:] < _lowest_tied_with(descending[:, :-1])
-    level = np.zeros(totals.shape, dtype=np.intp)
-    np.put_along_axis(level, order[:, 1:], is_new_level.cumsum(axis=1), axis=1)
-    return level
+    is_new_rank = descending[:, 1:] < _lowest_tied_with(descending[:, :-1])
+    ranks = np.zeros(totals.shape, dtype=np.intp)
+    np.put_along_axis(ranks, order[:, 1:], is_new_rank.cumsum(axis=1), axis=1)
+    return ranks
 
 
 def _lowest_tied_with(totals: Array) -> Array:
@@ -73,11 +75,11 @@ class TieBreak:
 
     def first(self, candidates: Array, ballots: Ballots) -> Array:
         """Return each sample's tie-break winner among the `candidates` mask."""
-        return self._narrow(candidates, ballots, sign=1).argmax(axis=1)
+        return self._keep_by_priority(candidates, ballots, sign=1).argmax(axis=1)
 
     def last(self, candidates: Array, ballots: Ballots) -> Array:
         """Return each sample's tie-break loser among the `candidates` mask."""
-        backwards = self._narrow(candidates, ballots, sign=-1)[:, ::-1]
+        backwards = self._keep_by_priority(candidates, ballots, sign=-1)[:, ::-1]
         return candidates.shape[1] - 1 - backwards.argmax(axis=1)
 
     def sort(self, places: Array, ballots: Ballots) -> Array:
@@ -86,8 +88,14 @@ class TieBreak:
             return places.argsort(axis=1, kind="stable")
         return np.lexsort([dense_ranks(self._priority(ballots)), places])
 
-    def _narrow(self, candidates: Array, ballots: Ballots, sign: int) -> Array:
-        """Keep the candidates of highest priority; with `sign` -1, of lowest."""
+    def _keep_by_priority(
+        self, candidates: Array, ballots: Ballots, sign: int
+    ) -> Array:
+        """Narrow the `candidates` mask to each sample's highest tie-break priority.
+
+        With `sign` -1, keep the lowest instead. The "first" method keeps them all, for
+        the caller to choose by position. Masks have shape (n_samples, n_classes).
+        """
         if self.method == "first":
             return candidates
         rows = np.flatnonzero(has_multiple(candidates))
@@ -105,7 +113,7 @@ class TieBreak:
         if holds_labels(ballots):
             return ballots.votes
         # Rules that use only order accept infinite scores, such as log(0).
-        return ballots.total(np.clip(ballots.scores, -1e200, 1e200))
+        return ballots.total(np.clip(ballots.scores, -_MAX_SCORE, _MAX_SCORE))
 
 
 def _draw_lots(ballots: Ballots, seed: int) -> Array:
@@ -115,13 +123,25 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     id. So it is the same for any batching or member order, and whether duplicate
     ballots are repeated or given as weights.
     """
-    salts = np.arange(ballots.shape[2], dtype=np.uint64) + np.uint64(seed << 32)
-    salts = mix(salts)
-    hashes = mix(np.einsum("mnc,c->mn", ballots.places, salts))
-    hashes = np.sort(hashes * (ballots.weights > 0), axis=0)
-    hashes[1:] *= hashes[1:] != hashes[:-1]  # equal rankings count once
-    sample_hashes = hashes.sum(axis=0)
+    # The seed fills the high 32 bits, and the class index the low ones.
+    class_indices = np.arange(ballots.shape[2], dtype=np.uint64)
+    class_salts = mix(class_indices + np.uint64(seed << 32))
+    sample_hashes = _hash_distinct_rankings(ballots, class_salts)
     if row_facts(ballots).are_from_a_table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
         sample_hashes += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
-    return mix(sample_hashes[:, None] + salts).astype(np.float64)
+    return mix(sample_hashes[:, None] + class_salts).astype(np.float64)
+
+
+def _hash_distinct_rankings(ballots: Ballots, class_salts: Array) -> Array:
+    """Return a uint64 per sample that hashes the set of its present members' rankings.
+
+    `class_salts` holds one pseudo-random uint64 per class.
+    """
+    # One hash per member and sample. Setting it to 0 leaves it out of the sum.
+    hashes = mix(np.einsum("mnc,c->mn", ballots.places, class_salts))
+    hashes *= ballots.weights > 0
+    hashes.sort(axis=0)
+    differs_from_previous = hashes[1:] != hashes[:-1]
+    hashes[1:] *= differs_from_previous  # equal rankings count once
+    return hashes.sum(axis=0)

@@ -1,6 +1,6 @@
 """Hold elections in which each sample has its own candidates."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,30 +105,41 @@ def fuse(
     long_table = read_long(table, sample, member, label, missing, match)
     lists = read_lists(long_table, rank, score, weights, missing, match)
     if trained:
-        trust = learnt_member_weights(trained, lists.names)
-        lists = lists._replace(weight=lists.weight * trust[lists.member])
-    if not len(lists.row):
-        return lists.frame(lists.row, lists.row, lists.merit)
+        learnt_weights = learnt_member_weights(trained, lists.names)
+        lists = lists._replace(weight=lists.weight * learnt_weights[lists.member])
+    if not len(lists.row):  # nobody voted, so there are no candidates to rank
+        no_integers, no_floats = lists.row, lists.merit
+        return lists.frame(no_integers, no_integers, no_floats)
     scores, scale_error = (None, None) if score is None else scaled_scores(lists, scale)
-    counted = [
-        _count(contest, rule, top)
-        for contest in contests_of(lists, scores, scale_error)
-    ]
-    entries, places, support = map(np.concatenate, zip(*counted, strict=True))
-    return lists.frame(entries, places, support)
+    contests = contests_of(lists, scores, scale_error)
+    by_batch = [_best_candidates(contest, rule, top) for contest in contests]
+    votes, places, support = map(np.concatenate, zip(*by_batch, strict=True))
+    return lists.frame(votes, places, support)
 
 
-def _count(contest: Contest, rule: Combiner, top: int | None) -> list[Array]:
-    """Count one batch, and return the best `top` candidates of each decided sample.
+class _RankedCandidates(NamedTuple):
+    """Rows for the result of `fuse`, as flat arrays with one value per candidate."""
 
-    The result is three flat arrays: entry index, place (from 1) and support.
-    """
+    vote: Array  # the index in the members' lists of one vote for the candidate
+    place: Array  # from 1
+    support: Array
+
+
+def _best_candidates(
+    contest: Contest, rule: Combiner, top: int | None
+) -> _RankedCandidates:
+    """Count a batch, and return the `top` candidates of each sample not rejected."""
     ballots = contest.ballots
     ties = TieBreak()
     check_rule(rule, ballots.classes, "auto")
     outcome = count_ballots(ballots, rule, ties)
-    rows = np.flatnonzero(~outcome.rejected)[:, None]
-    best = rank_classes(ballots, rule, ties, outcome.winner)[rows[:, 0], :top]
-    places = np.arange(1, best.shape[1] + 1)
-    columns = contest.entries[rows, best], places, outcome.support[rows, best]
-    return [column.ravel() for column in np.broadcast_arrays(*columns)]
+    accepted = np.flatnonzero(~outcome.rejected)
+    # Candidate indices, best first: shape (n_accepted, n_places).
+    best = rank_classes(ballots, rule, ties, outcome.winner)[accepted, :top]
+    n_accepted, n_places = best.shape
+    cells = accepted[:, None], best
+    return _RankedCandidates(
+        vote=contest.candidate_votes[cells].ravel(),
+        place=np.tile(np.arange(1, n_places + 1), n_accepted),
+        support=outcome.support[cells].ravel(),
+    )

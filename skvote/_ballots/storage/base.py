@@ -7,8 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from ..._utils.data import rows_within_memory
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import Array, Index
 from ..kernels import weighted_sum
+from ..points import Points
 
 T = TypeVar("T")
 # The most memory for one chunk's tables of all pairs of classes.
@@ -46,6 +48,7 @@ class Storage(ABC):
     shape: tuple[int, ...]  # (n_members, n_samples, n_classes)
     chunk_bytes = 4 * 2**20  # of scores counted in one go: they fit a processor's cache
     scores: Any
+    order: Array | None = None  # values to rank by, where the scores alone cannot
     score_range: Any
     first_choices: Any
     places: Any
@@ -62,26 +65,26 @@ class Storage(ABC):
     @property
     def bytes_per_sample(self) -> int:
         """The memory that one sample's ballots take, as they are stored."""
-        return 8 * self.shape[0] * self.shape[2]
+        return FLOAT64_BYTES * self.shape[0] * self.shape[2]
 
-    def weights_present(self, weights: Array) -> Array:
+    def zero_absent_weights(self, weights: Array) -> Array:
         """Return the weights, with 0 wherever a member cast no vote on a sample."""
         return weights
 
     def total_weight(self, weights: Array) -> Array:
-        """Add up `weights_present` over the members."""
+        """Add up the weights of the members who voted, for each sample or for all."""
         return weights.sum(axis=0)
 
-    def total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
+    def total_of(self, points: Points, ballots: Any) -> Array:
         """Return the sum of `points(ballots)` over members; `ballots` wraps `self`."""
         return weighted_sum(points(ballots), ballots.weights)
 
-    def rough_total_of(self, points: Callable[[Any], Array], ballots: Any) -> Array:
+    def approximate_total_of(self, points: Points, ballots: Any) -> Array:
         """Return `total_of`, perhaps sooner and only to the precision of float32."""
         return self.total_of(points, ballots)
 
-    def clipped_log(self, floor: float, ballots: Any) -> Array:
-        """Return `log_confidences` of the `ballots` that are stored here."""
+    def log_confidences(self, floor: float, ballots: Any) -> Array:
+        """Return `Ballots.log_confidences`; `ballots` wraps `self`."""
         return np.log(np.maximum(ballots.confidences, floor))
 
     def merge_equal(self, weights: Array) -> tuple[Self, Array]:
@@ -89,10 +92,14 @@ class Storage(ABC):
         return self, weights
 
     def chunks(self, duels: bool = False) -> list[slice]:
-        """Return slices of the samples that are small enough to count at once."""
+        """Return slices of the samples that are small enough to count at once.
+
+        With `duels`, leave room for an (n_classes, n_classes) table for each sample.
+        """
         n_members, n_samples, n_classes = self.shape
-        size = rows_within_memory(self.chunk_bytes, 8 * n_members * n_classes)
-        # Pairwise rules also need an (n_classes, n_classes) table per sample.
+        score_bytes = FLOAT64_BYTES * n_members * n_classes
+        size = rows_within_memory(self.chunk_bytes, score_bytes)
         if duels:
-            size = min(size, rows_within_memory(_DUEL_BYTES, 8 * n_classes**2))
+            table_bytes = FLOAT64_BYTES * n_classes**2
+            size = min(size, rows_within_memory(_DUEL_BYTES, table_bytes))
         return [slice(start, start + size) for start in range(0, n_samples, size)]

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from ..._utils.limits import check_memory_limit
 from ..._utils.types import Array, Index
 from ..ballots import Ballots, unchecked_ballots
-from ..kernels import longer_axis_inside
+from ..kernels import with_fast_layout
 from ..points import Points, confidences, first_choices, is_cacheable, places
 from .base import Storage, cached_read_only, frozen
 
@@ -19,11 +19,20 @@ class BallotTable:
     """The ballots that can occur, with the points that each gives, computed once."""
 
     def __init__(self, scores: Array, classes: Array) -> None:
+        # Each row of the table is held as one sample of a single member.
         self.ballots = unchecked_ballots(scores[None], classes)
         self._points: dict[Points, Array] = {}
 
+    @property
+    def scores(self) -> Array:
+        """The scores of every ballot: shape (n_ballots, n_classes)."""
+        return self.ballots.scores[0]
+
     def lookup(self, points: Points) -> Array:
-        """Return the points of every ballot: shape (n_ballots, n_classes)."""
+        """Return what `points` gives each class on each of the table's ballots.
+
+        The shape is (n_ballots, n_classes): [0] drops the axis of the single member.
+        """
         if not is_cacheable(points):
             return np.asarray(points(self.ballots))[0]
         if points not in self._points:
@@ -31,13 +40,13 @@ class BallotTable:
         return self._points[points]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.ballots.scores[0], self.ballots.classes)
+        return type(self), (self.scores, self.ballots.classes)
 
 
 class CompactStorage(Storage):
     """For members, such as trees, that choose their ballots from a fixed list.
 
-    `entries`, of shape (n_members, n_samples), holds one integer for a whole ballot.
+    `entries`, of shape (n_members, n_samples), holds each ballot's row in the table.
     Ranking is done once per row of the table, and adding up needs no tensor.
     """
 
@@ -51,15 +60,15 @@ class CompactStorage(Storage):
 
     @cached_read_only
     def scores(self) -> Array:
-        return self._written_out(confidences)
+        return self._dense_points(confidences)
 
     @cached_read_only
     def first_choices(self) -> Array:
-        return self._written_out(first_choices)
+        return self._dense_points(first_choices)
 
     @cached_read_only
     def places(self) -> Array:
-        return longer_axis_inside(self._written_out(places))
+        return with_fast_layout(self._dense_points(places))
 
     @cached_read_only
     def sort_keys(self) -> Array:
@@ -71,64 +80,65 @@ class CompactStorage(Storage):
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
         """Concatenate storages along `axis`, merging their tables if those differ."""
-        parts = (self, *others)
-        table = self.table
-        entries = [part.entries for part in parts]
-        if any(part.table is not table for part in others):
-            table_scores = [part.table.ballots.scores[0] for part in parts]
-            offsets = np.cumsum([0, *map(len, table_scores[:-1])]).tolist()
-            entries = [
-                part_entries + offset
-                for part_entries, offset in zip(entries, offsets, strict=True)
-            ]
-            table = BallotTable(np.concatenate(table_scores), table.ballots.classes)
-        return type(self)(table, np.concatenate(entries, axis))
+        storages = (self, *others)
+        if all(other.table is self.table for other in others):
+            table_rows = [storage.entries for storage in storages]
+            return type(self)(self.table, np.concatenate(table_rows, axis))
+        # Stack the tables, and shift each storage's row numbers past the earlier ones.
+        tables = [storage.table.scores for storage in storages]
+        offsets = np.cumsum([0, *map(len, tables[:-1])]).tolist()
+        table_rows = [
+            storage.entries + offset
+            for storage, offset in zip(storages, offsets, strict=True)
+        ]
+        stacked = BallotTable(np.concatenate(tables), self.table.ballots.classes)
+        return type(self)(stacked, np.concatenate(table_rows, axis))
 
     def total_of(self, points: Points, ballots: Ballots) -> Array:
-        return self._weight_by_entry(ballots.weights) @ self.table.lookup(points)
+        return self._weight_per_table_row(ballots.weights) @ self.table.lookup(points)
 
     def merge_equal(self, weights: Array) -> tuple[Self, Array]:
         """Merge each sample's identical ballots into one with their summed weight.
 
+        Return the new storage and its weights, of shape (max_distinct, n_samples).
         Samples with fewer distinct ballots are padded with ballots of weight 0.
         """
-        entry_weights = self._weight_by_entry(weights)
-        entry_weights.sum_duplicates()
-        n_distinct = np.diff(entry_weights.indptr)
+        row_weights = self._weight_per_table_row(weights)
+        row_weights.sum_duplicates()
+        n_distinct = np.diff(row_weights.indptr)
+        # Shape (n_samples, max_distinct): True for a real ballot, False for padding.
         is_used = np.arange(n_distinct.max()) < n_distinct[:, None]
-        entries, merged_weights = (
-            np.zeros(is_used.shape, np.int32),
-            np.zeros(is_used.shape),
-        )
-        entries[is_used], merged_weights[is_used] = (
-            entry_weights.indices,
-            entry_weights.data,
-        )
-        return type(self)(self.table, entries.T), merged_weights.T.copy()
+        table_rows = np.zeros(is_used.shape, np.int32)
+        table_rows[is_used] = row_weights.indices
+        merged_weights = np.zeros(is_used.shape)
+        merged_weights[is_used] = row_weights.data
+        return type(self)(self.table, table_rows.T), merged_weights.T.copy()
 
     @property
     def bytes_per_sample(self) -> int:
         return self.shape[0] * self.entries.itemsize
 
-    def _written_out(self, points: Points) -> Array:
+    def _dense_points(self, points: Points) -> Array:
         """Return every ballot's points: shape (n_members, n_samples, n_classes)."""
-        table = self.table.lookup(points)
+        table_points = self.table.lookup(points)
         what = "Writing out {} members' ballots on {} samples and {} classes"
-        n_bytes = table.itemsize * prod(self.shape)
-        check_memory_limit(
-            n_bytes, what.format(*self.shape), "Take fewer samples at once"
-        )
-        return table.take(self.entries, axis=0)
+        advice = "Take fewer samples at once"
+        n_bytes = table_points.itemsize * prod(self.shape)
+        check_memory_limit(n_bytes, what.format(*self.shape), advice)
+        return table_points.take(self.entries, axis=0)
 
-    def _weight_by_entry(self, weights: Array) -> csr_array:
-        """Return each sample's weight on each table row: (n_samples, n_entries).
+    def _weight_per_table_row(self, weights: Array) -> csr_array:
+        """Return the weight cast for each of the table's ballots, on each sample.
 
-        Members that cast the same ballot appear as duplicate entries, not yet summed.
+        The shape is (n_samples, n_table_rows). Members that cast the same ballot are
+        stored as duplicates in the sparse matrix, not yet summed.
         """
         n_members, n_samples, _ = self.shape
+        n_table_rows = self.table.ballots.shape[1]
+        # Each sample's row stores exactly one value per member.
         indptr = np.arange(n_samples + 1, dtype=self.entries.dtype) * n_members
-        csr_parts = (weights.T.flatten(), self.entries.T.flatten(), indptr)
-        return csr_array(csr_parts, shape=(n_samples, self.table.ballots.shape[1]))
+        data, indices = weights.T.flatten(), self.entries.T.flatten()
+        return csr_array((data, indices, indptr), shape=(n_samples, n_table_rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.table, self.entries)

@@ -6,7 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..._utils.types import Array, Index
-from ..kernels import ascending_places, count_true, longer_axis_inside, take_samples
+from ..kernels import (
+    ascending_places,
+    count_true,
+    take_keeping_layout,
+    with_fast_layout,
+)
 from .base import Storage, cached_read_only, frozen
 
 
@@ -22,11 +27,11 @@ class DenseStorage(Storage):
     ) -> None:
         self.scores, self.order = frozen(scores), frozen(order)
         self.shape = scores.shape
-        if places is not None:
+        if places is not None:  # the ranks are known already, so fill their cache
             self.places = frozen(places)
 
     @property
-    def _order(self) -> Array:
+    def _values_to_rank(self) -> Array:
         return self.scores if self.order is None else self.order
 
     @cached_read_only
@@ -40,32 +45,37 @@ class DenseStorage(Storage):
 
     @cached_read_only
     def places(self) -> Array:
-        if self._order.nbytes <= self.chunk_bytes:
-            return ascending_places(self._order)
-        parts = [ascending_places(self._order[:, rows]) for rows in self.chunks()]
-        return longer_axis_inside(np.concatenate(parts, axis=1))
+        values = self._values_to_rank
+        if values.nbytes <= self.chunk_bytes:
+            return ascending_places(values)
+        by_chunk = [ascending_places(values[:, rows]) for rows in self.chunks()]
+        return with_fast_layout(np.concatenate(by_chunk, axis=1))
 
     @cached_read_only
     def sort_keys(self) -> Array:
         # Use the ranks only if they are already cached.
         if "places" in vars(self):
             return self.places
-        return longer_axis_inside(self._order)
+        return with_fast_layout(self._values_to_rank)
 
     def take(self, index: Index, axis: int) -> Self:
-        select = take_samples if axis else np.ndarray.__getitem__
-        arrays = self.scores, self.order, vars(self).get("places")
-        taken: Any = [
-            None if array is None else select(array, index) for array in arrays
-        ]
-        return type(self)(*taken)
+        """Select members (axis 0) or samples (axis 1), with any cached `places`."""
+        order, places = self.order, vars(self).get("places")
+        return type(self)(
+            scores=take_keeping_layout(self.scores, index, axis),
+            order=None if order is None else take_keeping_layout(order, index, axis),
+            places=None if places is None else take_keeping_layout(places, index, axis),
+        )
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
-        parts = [self, *others]
-        scores = np.concatenate([part.scores for part in parts], axis)
-        if all(part.order is None for part in parts):
+        """Append more members (axis 0) or more samples (axis 1)."""
+        storages = [self, *others]
+        scores = np.concatenate([storage.scores for storage in storages], axis)
+        if all(storage.order is None for storage in storages):
             return type(self)(scores)
-        return type(self)(scores, np.concatenate([part._order for part in parts], axis))
+        # Some rank by other values than their scores, so keep such values for all.
+        order = np.concatenate([storage._values_to_rank for storage in storages], axis)
+        return type(self)(scores, order)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.scores, self.order)

@@ -1,4 +1,4 @@
-"""Store votes for single labels as a sparse matrix, with gaps where there are none."""
+"""Store votes for single labels as a sparse matrix, which omits missing votes."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack, vstack
 
 from ..._utils.limits import check_working_memory
 from ..._utils.types import Array, Index
-from ..kernels import ascending_places, longer_axis_inside
+from ..kernels import ascending_places, with_fast_layout
 from ..points import Points, confidences, first_choices
 from .base import Storage, cached_read_only
 
@@ -32,21 +32,19 @@ class LabelStorage(Storage):
     def of_votes(cls, member: Array, sample: Array, label: Array, shape: Any) -> Self:
         """Build storage from the member, sample and class index of each vote.
 
-        A member's repeated votes on one sample are scaled to sum to 1.
+        `shape` is (n_members, n_samples, n_classes). A member's repeated votes on one
+        sample are scaled to sum to 1.
         """
         n_members, n_samples, n_classes = shape
-        n_columns = n_members * n_classes
-        column = member.astype(np.int32 if n_columns < 2**31 else np.int64) * n_classes
+        n_votes, n_columns = len(label), n_members * n_classes
+        index_dtype = np.int32 if n_columns < 2**31 else np.int64
+        column = member.astype(index_dtype) * n_classes
         column += label
-        votes = csr_array(
-            (np.ones(len(label)), (sample, column)), (n_samples, n_columns)
-        )
-        # A row lists its votes by member, so those of one ballot are neighbours.
-        is_ballot_start = np.diff(votes.indices // n_classes, prepend=-1) != 0
-        is_ballot_start[votes.indptr[:-1][np.diff(votes.indptr) > 0]] = True
-        if is_ballot_start.sum() < len(label):
-            ballot_of_entry = is_ballot_start.cumsum() - 1
-            votes.data /= np.bincount(ballot_of_entry, votes.data)[ballot_of_entry]
+        votes = csr_array((np.ones(n_votes), (sample, column)), (n_samples, n_columns))
+        is_ballot_start = _ballot_starts(votes, n_classes)
+        if is_ballot_start.sum() < n_votes:  # some member voted twice on a sample
+            ballot_of_value = is_ballot_start.cumsum() - 1
+            votes.data /= np.bincount(ballot_of_value, votes.data)[ballot_of_value]
         return cls(votes, n_classes)
 
     def positions(self) -> tuple[Array, Array, Array]:
@@ -63,9 +61,8 @@ class LabelStorage(Storage):
 
     @cached_read_only
     def scores(self) -> Array:
-        check_working_memory(
-            self.shape, "Writing out every score of these ballots", _ADVICE
-        )
+        what = "Writing out every score of these ballots"
+        check_working_memory(self.shape, what, _ADVICE)
         scores = np.zeros(self.shape)
         scores[self.positions()] = self.votes.data
         return scores
@@ -80,15 +77,15 @@ class LabelStorage(Storage):
 
     @cached_read_only
     def sort_keys(self) -> Array:
-        return longer_axis_inside(self.scores)
+        return with_fast_layout(self.scores)
 
-    def weights_present(self, weights: Array) -> Array:
-        check_working_memory(
-            self.shape[:2], "Writing out every member's weights", _ADVICE
-        )
-        present = np.zeros(self.shape[:2], dtype=bool)
-        present[self.positions()[:2]] = True
-        return weights if present.all() else weights * present
+    def zero_absent_weights(self, weights: Array) -> Array:
+        """Return the weights, with 0 wherever a member cast no vote on a sample."""
+        what = "Writing out every member's weights"
+        check_working_memory(self.shape[:2], what, _ADVICE)
+        has_voted = np.zeros(self.shape[:2], dtype=bool)
+        has_voted[self.positions()[:2]] = True  # at each vote's member and sample
+        return weights if has_voted.all() else weights * has_voted
 
     def total_weight(self, weights: Array) -> Array:
         sample = self.positions()[1]
@@ -101,9 +98,8 @@ class LabelStorage(Storage):
         _, sample, label = self.positions()
         _, n_samples, n_classes = self.shape
         weighted_votes = self.weighted_shares(ballots._parts.weights)
-        totals = np.bincount(
-            sample * n_classes + label, weighted_votes, n_samples * n_classes
-        )
+        flat_cell = sample * n_classes + label
+        totals = np.bincount(flat_cell, weighted_votes, minlength=n_samples * n_classes)
         return totals.reshape(n_samples, n_classes).astype(np.float64, copy=False)
 
     def chunks(self, duels: bool = False) -> list[slice]:
@@ -113,10 +109,13 @@ class LabelStorage(Storage):
         return super().chunks(duels)
 
     def take(self, index: Index, axis: int) -> Self:
+        """Select members (axis 0) or samples (axis 1)."""
         n_members, _, n_classes = self.shape
-        if axis:
+        if axis == 1:
             return type(self)(self.votes[index], n_classes)
-        columns = np.arange(n_members)[index, None] * n_classes + np.arange(n_classes)
+        # Each member has n_classes adjacent columns: member * n_classes + class.
+        members = np.arange(n_members)[index]
+        columns = members[:, None] * n_classes + np.arange(n_classes)
         return type(self)(self.votes[:, columns.ravel()], n_classes)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
@@ -124,25 +123,45 @@ class LabelStorage(Storage):
         votes = stack([part.votes for part in (self, *others)], "csr")
         return type(self)(votes, self.shape[2])
 
-    def packed(self) -> Self:
+    def without_absent_members(self) -> Self:
         """Renumber each sample's voters from 0, leaving out absent members."""
+        n_members, n_samples, n_classes = self.shape
         member, sample, label = self.positions()
-        ballot = np.unique(sample * self.shape[0] + member, return_inverse=True)[1]
-        first_ballot = np.full(self.shape[1], len(ballot))
-        np.minimum.at(first_ballot, sample, ballot)
-        voter_index = (
-            ballot - first_ballot[sample]
-        )  # the voter's number within its sample
-        n_classes = self.shape[2]
-        entries = self.votes.data, (sample, voter_index * n_classes + label)
-        shape = self.shape[1], (voter_index.max(initial=0) + 1) * n_classes
-        return type(self)(csr_array(entries, shape), n_classes)
+        # Number the ballots, which are the distinct (sample, member) pairs, in order.
+        ballot = np.unique(sample * n_members + member, return_inverse=True)[1]
+        first_ballot_of_sample = np.full(n_samples, len(ballot))
+        np.minimum.at(first_ballot_of_sample, sample, ballot)
+        voter = ballot - first_ballot_of_sample[sample]
+        max_voters = voter.max(initial=0) + 1
+        cells = sample, voter * n_classes + label
+        votes = csr_array((self.votes.data, cells), (n_samples, max_voters * n_classes))
+        return type(self)(votes, n_classes)
 
-    def spread_out(self, members: Array, classes: Array, shape: Any) -> Self:
-        """Return storage of `shape`, with members and classes at the given indices."""
+    def reindex(
+        self, new_member: Array, new_class: Array, shape: tuple[int, int, int]
+    ) -> Self:
+        """Return storage of `shape`, with each member and class at a new index.
+
+        Member m moves to `new_member[m]`, and class c to `new_class[c]`.
+        """
+        n_members, n_samples, n_classes = shape
         member, sample, label = self.positions()
-        entries = self.votes.data, (sample, members[member] * shape[2] + classes[label])
-        return type(self)(csr_array(entries, (shape[1], shape[0] * shape[2])), shape[2])
+        cells = sample, new_member[member] * n_classes + new_class[label]
+        votes = csr_array((self.votes.data, cells), (n_samples, n_members * n_classes))
+        return type(self)(votes, n_classes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.votes, self.shape[2])
+
+
+def _ballot_starts(votes: csr_array, n_classes: int) -> Array:
+    """Return which stored values are the first of one member's votes on one sample.
+
+    `votes` has a row per sample, and the sorted columns member * n_classes + class.
+    """
+    # A ballot starts where the member changes, and where a new sample starts.
+    is_start = np.diff(votes.indices // n_classes, prepend=-1) != 0
+    sample_starts = votes.indptr[:-1]
+    sample_has_votes = np.diff(votes.indptr) > 0
+    is_start[sample_starts[sample_has_votes]] = True
+    return is_start
