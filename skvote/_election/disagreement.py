@@ -22,15 +22,15 @@ def disagreement_of(ballots: Ballots) -> Array:
     A sample without votes gets NaN.
     """
     disagreement = np.full(ballots.shape[1], np.nan)
-    if len(rows := np.flatnonzero(ballots.total_weight)):
-        chunks = in_chunks(ballots.take(rows))
-        disagreement[rows] = np.concatenate(
-            [_terms(chunk).sum(axis=1) for chunk in chunks]
-        )
+    rows_with_votes = np.flatnonzero(ballots.total_weight)
+    if len(rows_with_votes):
+        chunks = in_chunks(ballots.take(rows_with_votes))
+        by_chunk = [_disagreement_by_class(chunk).sum(axis=1) for chunk in chunks]
+        disagreement[rows_with_votes] = np.concatenate(by_chunk)
     return disagreement.clip(0)  # rounding may give tiny negative values
 
 
-def _terms(ballots: Ballots) -> Array:
+def _disagreement_by_class(ballots: Ballots) -> Array:
     """Return each class's part in the disagreement: shape (n_samples, n_classes)."""
     if holds_labels(ballots):
         return entr(normalise_rows(ballots.votes))

@@ -17,6 +17,7 @@ from .._ballots.parts import Ids
 from .._utils.checks import check_integer, draw_seed, import_extra
 from .._utils.data import rows_within_memory
 from .._utils.labels import escape_unprintable, label_positions
+from .._utils.limits import FLOAT64_BYTES
 from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed
 from ..combiners._base import (
@@ -89,6 +90,8 @@ class Election(Stored):
         winner, self.support, self.tied, self.rejected = outcome
         self.winner = winning_labels(winner, self.rejected, classes, reject_label)
         self.classes, self._combiner, self._ties = classes, combiner, ties
+        # `ballots_of` gives the ballots on a slice of the samples, on demand, so that
+        # an ensemble need not keep them all for `explain`, `top` and `disagreement`.
         self._ballots_of, self._ids = ballots_of, ids
 
     @property
@@ -111,7 +114,8 @@ class Election(Stored):
     def _batches(self) -> Iterator[slice]:
         """Split the samples into batches whose ballots fit in memory."""
         n_members = self._ballots_of(slice(0, 1)).shape[0]
-        size = rows_within_memory(_BATCH_BYTES, 8 * n_members * len(self.classes))
+        bytes_per_sample = FLOAT64_BYTES * n_members * len(self.classes)
+        size = rows_within_memory(_BATCH_BYTES, bytes_per_sample)
         return gen_batches(len(self.winner), size)
 
     def to_frame(self) -> Any:
@@ -160,16 +164,17 @@ class Election(Stored):
         n_classes = len(self.classes)
         if k > n_classes:
             raise ValueError(f"k={k} is more than the {n_classes} classes.")
+        # Rejected samples keep these rows, which repeat the reject label.
         labels = np.repeat(self.winner[:, None], k, axis=1)
         for batch in self._batches():
-            if len(rows := np.flatnonzero(~self.rejected[batch])):
-                ballots = self._ballots_of(batch).take(rows)
-                batch_labels = labels[batch]  # a view, so writing to it fills `labels`
-                winner = label_positions(
-                    batch_labels[rows, 0], self.classes, "The winners"
-                )
-                order = rank_classes(ballots, self._combiner, self._ties, winner)
-                batch_labels[rows] = self.classes[order[:, :k]]
+            accepted_in_batch = np.flatnonzero(~self.rejected[batch])
+            if not len(accepted_in_batch):
+                continue
+            ballots = self._ballots_of(batch).take(accepted_in_batch)
+            rows = batch.start + accepted_in_batch
+            winner = label_positions(self.winner[rows], self.classes, "The winners")
+            best_first = rank_classes(ballots, self._combiner, self._ties, winner)
+            labels[rows] = self.classes[best_first[:, :k]]
         return labels
 
     def explain(self, i: int | None = None, *, sample: Any = None) -> str:
@@ -187,47 +192,59 @@ class Election(Stored):
         str
             One step to a line.
         """
-        if (i is None) == (sample is None):
-            raise TypeError("explain takes either a position, or an id as sample=.")
-        n_samples = len(self.winner)
-        if i is None:
-            i = self._position_of(sample)
-        if not -n_samples <= operator.index(i) < n_samples:
-            raise IndexError(f"There is no sample {i} among {n_samples}.")
-        i %= n_samples
-        ballots = self._ballots_of(slice(i, i + 1))
+        position = self._find_position(i, sample)
+        title = f"Sample {position}"
+        [sample_id] = self.samples[position : position + 1].tolist()
+        if sample_id != position:
+            title += f" ({sample_id!r})"
+        ballots = self._ballots_of(slice(position, position + 1))
+        if not ballots.weights.any():
+            return f"{title}: rejected, because no member was present"
+        lines = self._describe_votes(title, ballots)
+        facts = member_facts(ballots)
+        is_named_by_user = facts.are_named and not facts.are_in_an_ensemble
+        if sample is not None or is_named_by_user:
+            lines.append(f"By member: {format_first_choices(ballots)}")
+        aligned = align_to_training(self._combiner, ballots)
+        if len(self.classes) > 1:
+            lines += self._combiner.explain_steps(aligned, self._ties)
+        lines.append(self._describe_result(position, aligned))
+        return "\n".join(map(escape_unprintable, lines))
+
+    def _describe_votes(self, title: str, ballots: Ballots) -> list[str]:
+        """Return the lines that give the rule and the first choices on one sample."""
+        rule = " ".join(repr(self._combiner).split())  # a long repr has line breaks
         n_present = np.count_nonzero(ballots.weights)
         weight = ballots.weights.sum()
-        title = f"Sample {i}"
-        [key] = self.samples[i : i + 1].tolist()
-        if key != i:
-            title += f" ({key!r})"
-        if not n_present:
-            return f"{title}: rejected, because no member was present"
-        rule = " ".join(repr(self._combiner).split())
-        votes = ballots.votes[0]
-        lines = [
+        [votes] = ballots.votes
+        return [
             f"{title}: {rule}, {n_present} members with total weight {weight:.6g}",
             f"First choices: {format_standings(votes, self.classes, votes > 0)}",
         ]
-        facts = member_facts(ballots)
-        if sample is not None or (facts.are_named and not facts.are_in_an_ensemble):
-            lines.append(f"By member: {format_first_choices(ballots)}")
-        ballots = align_to_training(self._combiner, ballots)
-        if len(self.classes) > 1:
-            lines += self._combiner.explain_steps(ballots, self._ties)
-        if self.rejected[i]:
-            reason = _why_rejected(self._combiner, ballots, self._ties)
-            lines.append(f"Rejected: {reason}")
-        elif self.tied[i]:
-            method = self._ties.method
-            lines.append(f"Winner: {self.winner[i]} (the {method!r} tie-break decided)")
-        else:
-            lines.append(f"Winner: {self.winner[i]} (no tie-break decided)")
-        return "\n".join(map(escape_unprintable, lines))
 
-    def _position_of(self, sample: Any) -> int:
+    def _describe_result(self, position: int, ballots: Ballots) -> str:
+        """Return the line that names one sample's winner, or why it was rejected."""
+        if self.rejected[position]:
+            return f"Rejected: {_why_rejected(self._combiner, ballots, self._ties)}"
+        winner = self.winner[position]
+        if self.tied[position]:
+            return f"Winner: {winner} (the {self._ties.method!r} tie-break decided)"
+        return f"Winner: {winner} (no tie-break decided)"
+
+    def _find_position(self, i: int | None, sample: Any) -> int:
+        """Return the position from 0 of a sample given by index `i` or by its id."""
+        if (i is None) == (sample is None):
+            raise TypeError("explain takes either a position, or an id as sample=.")
+        if i is None:
+            return self._position_of_id(sample)
+        n_samples = len(self.winner)
+        if not -n_samples <= operator.index(i) < n_samples:
+            raise IndexError(f"There is no sample {i} among {n_samples}.")
+        return i % n_samples
+
+    def _position_of_id(self, sample: Any) -> int:
         """Return the position of the sample with this id; raise unless it is unique."""
+        # Compare the ids' keys, so that equal times match in any unit or time zone.
         dtype = sample.dtype if isinstance(sample, np.datetime64) else object
         [wanted] = Ids(np.fromiter([sample], dtype)).keys()
         keys = Ids(self.samples).keys()
@@ -253,9 +270,10 @@ class Election(Stored):
 
 
 def _why_rejected(rule: Combiner, ballots: Ballots, ties: TieBreak) -> str:
-    """Return the reason for a rejection, from the rule or from its fallback rule."""
+    """Return why the one sample in `ballots` was rejected, by `rule` or a fallback."""
     if not is_undecided(rule, ballots, ties):
-        return Combiner.reject_note  # an inner rule rejected the sample
+        # A rule nested in this one rejected it, so only the generic reason is known.
+        return Combiner.reject_note
     fallback = rule.rule_for_undecided()
     return _why_rejected(fallback, ballots, ties) if fallback else rule.reject_note
 
@@ -322,11 +340,11 @@ def vote(
             f"{rule!r} has to be trained: call its fit(ballots, y) on ballots for "
             "rows that the members were not trained on, and pass the result to vote."
         )
-    ties = TieBreak(tie_break, draw_seed(random_state) if tie_break == "random" else 0)
-    ballots = read_as_in_training(
-        rule, ballots, options | {"classes": classes, "weights": weights}
-    )
-    if not is_ready_to_count(rule):
+    seed = draw_seed(random_state) if tie_break == "random" else 0
+    ties = TieBreak(tie_break, seed)
+    read_options = options | {"classes": classes, "weights": weights}
+    ballots = read_as_in_training(rule, ballots, read_options)
+    if not is_ready_to_count(rule):  # it learns from these ballots, without labels
         rule = clone(rule).fit(ballots)
     rule, ballots = open_to_new_labels(rule, ballots)
     ballots = align_to_training(rule, ballots)
@@ -334,10 +352,10 @@ def vote(
     outcome = count_ballots(ballots, rule, ties)
     return Election(
         outcome,
-        ballots.classes,
-        reject_label,
-        rule,
-        ties,
-        ballots.take,
-        sample_ids_of(ballots),
+        classes=ballots.classes,
+        reject_label=reject_label,
+        combiner=rule,
+        ties=ties,
+        ballots_of=ballots.take,
+        ids=sample_ids_of(ballots),
     )

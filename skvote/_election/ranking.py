@@ -14,17 +14,20 @@ from ..combiners._trained.base import align_to_training
 def rank_classes(
     ballots: Ballots, combiner: Combiner, ties: TieBreak, winner: Array
 ) -> Array:
-    """Return each sample's class indices: the winner, then the rest in rule order."""
+    """Return each sample's class indices from best to worst, as `combiner` ranks them.
+
+    `winner` holds the class index that won each sample, which always comes first.
+    """
     if ballots.shape[2] == 1:
         return winner[:, None]
-    orders = []
+    by_chunk = []
     start = 0
-    for chunk in in_chunks(ballots, may_hold_duels(combiner)):
+    for chunk in in_chunks(ballots, duels=may_hold_duels(combiner)):
         chunk = align_to_training(combiner, chunk)
         rows = np.arange(chunk.shape[1])
-        places = dense_ranks(ranking_scores(combiner, chunk, ties))
-        # Level -1 sorts the winner before every other class.
-        places[rows, winner[start + rows]] = -1
-        orders.append(ties.sort(places, chunk))
+        ranks = dense_ranks(ranking_scores(combiner, chunk, ties))
+        # Ranks start at 0, so -1 sorts the winner before every other class.
+        ranks[rows, winner[start + rows]] = -1
+        by_chunk.append(ties.sort(ranks, chunk))
         start += len(rows)
-    return np.concatenate(orders)
+    return np.concatenate(by_chunk)

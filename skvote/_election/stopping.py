@@ -1,4 +1,4 @@
-"""Ask the members block by block, and only about the samples that are still open."""
+"""Ask the members block by block, and only about the samples that still need them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from math import ceil
@@ -15,7 +15,7 @@ from ..combiners._training.statistics import leader_and_lead
 
 # Returns the ballots of some members for some samples.
 AskMembers = Callable[[slice, Array], Ballots]
-# `predict` asks the members in about this many blocks, with a look after each.
+# `predict` asks the members in about this many blocks, and may stop after each.
 _N_BLOCKS = 16
 # A lead must be this share of the weight more than enough: far beyond rounding.
 _SLACK = 1e-3
@@ -24,18 +24,18 @@ _SLACK = 1e-3
 class BlockResult(NamedTuple):
     """What `ask_in_blocks` found after one more block of members."""
 
-    settled: Array  # the rows that need no more members
-    leaders: Array  # their leading columns
-    still_open: Array
-    asked: list[tuple[Array, Ballots]]  # for each block so far: its rows and ballots
+    stopped_rows: Array  # those that need no more members
+    leaders: Array  # the leading class index of each stopped row
+    remaining_rows: Array
+    blocks: list[tuple[Array, Ballots]]  # for each block so far: its rows and ballots
 
     def ballots_on(self, rows: Array) -> Ballots:
         """Join all blocks' ballots on `rows`, which every block must have voted on."""
-        parts = [
+        by_block = [
             ballots.take(np.searchsorted(block_rows, rows))
-            for block_rows, ballots in self.asked
+            for block_rows, ballots in self.blocks
         ]
-        return join_members(parts)
+        return join_members(by_block)
 
 
 def ask_in_blocks(
@@ -45,28 +45,33 @@ def ask_in_blocks(
     points_of: Callable[[Ballots, slice], Array],
     judge: Callable[[Array, int], tuple[Array, Array]],
 ) -> Iterator[BlockResult]:
-    """Ask the members block by block about the undecided rows; yield after each block.
+    """Ask the members block by block, dropping each row as soon as it can stop.
 
-    `ends` is the cumulative number of members after each block. `points_of` totals one
-    block's ballots per class. `judge(points, block_index)` returns each undecided row's
-    leading class, and whether the row is now decided. Stops once all rows are decided.
+    Yield a result after each block, until no rows remain. The callbacks are:
+
+    - `ask(members, rows)`: the ballots of a slice of the members on some rows.
+    - `points_of(ballots, members)`: their total points, of shape (n_rows, n_classes).
+    - `judge(points, block_index)`: given the points so far, each row's leading class
+      and whether the row can stop.
+
+    `ends` is the cumulative number of members after each block.
     """
     rows = np.arange(n_samples)
-    asked = []
+    blocks = []
     start = 0
     points: Any = 0.0
     for block_index, end in enumerate(ends):
-        ballots = ask(slice(start, end), rows)
-        asked.append((rows, ballots.take(ALL)))  # a copy that caches nothing
-        points = points + points_of(ballots, slice(start, end))
-        leader, is_settled = judge(points, block_index)
-        yield BlockResult(
-            rows[is_settled], leader[is_settled], rows[~is_settled], asked
-        )
-        if is_settled.all():
+        members = slice(start, end)
+        ballots = ask(members, rows)
+        blocks.append((rows, ballots.take(ALL)))  # a copy that caches nothing
+        points = points + points_of(ballots, members)
+        leader, can_stop = judge(points, block_index)
+        remaining_rows = rows[~can_stop]
+        yield BlockResult(rows[can_stop], leader[can_stop], remaining_rows, blocks)
+        if can_stop.all():
             return
-        rows = rows[~is_settled]
-        points = points.compress(~is_settled, axis=0)
+        rows = remaining_rows
+        points = points.compress(~can_stop, axis=0)
         start = end
 
 
@@ -77,48 +82,67 @@ class _UnboundedScores(Exception):
 def find_winners(
     ask: AskMembers, n_samples: int, weights: Array, combiner: Combiner, ties: TieBreak
 ) -> tuple[Array, Array]:
-    """Return each sample's winning column, and whether it is rejected.
+    """Return each sample's winning class index, and whether it is rejected.
 
-    The combiner must have an `early_stop`. A sample is settled once the members
-    still to come cannot overturn its leader; the others get a full count.
+    `ask(members, rows)` returns ballots, and `weights` holds one weight per member. The
+    combiner must have an `early_stop`. A sample stops early once the members still to
+    come cannot overturn its leader; the others get a full count.
     """
     early_stop = combiner.early_stop
-    total_weight = weights.sum()
     ends = _block_ends(weights, early_stop.quota)
+    total_weight = weights.sum()
 
-    def points_of(ballots: Ballots, _: slice) -> Array:
-        if ballots.score_range[1] > 1:
+    def points_of(ballots: Ballots, _members: slice) -> Array:
+        _, highest_score = ballots.score_range
+        if highest_score > 1:
             raise _UnboundedScores
         return approximate_total_of(ballots, early_stop.points)
 
-    def judge(points: Array, block: int) -> tuple[Array, Array]:
-        leader, lead = leader_and_lead(points)
-        is_settled = lead > weights[ends[block] :].sum() + _SLACK * total_weight
-        if early_stop.quota:
-            best = points[np.arange(len(points)), leader]
-            is_settled &= best > (early_stop.quota + _SLACK) * total_weight
-        # Every member sees one row, so that a broken one cannot go unnoticed.
-        is_settled[0] = False
-        return leader, is_settled
+    def judge(points: Array, block_index: int) -> tuple[Array, Array]:
+        weight_to_come = weights[ends[block_index] :].sum()
+        return _certain_leaders(points, weight_to_come, total_weight, early_stop.quota)
 
     winner, rejected = np.zeros(n_samples, np.intp), np.zeros(n_samples, bool)
     try:
-        for look in ask_in_blocks(ask, n_samples, ends, points_of, judge):
-            winner[look.settled] = look.leaders
-        rows, ballots = look.still_open, look.ballots_on(look.still_open)
-        del look  # frees the ballots on the settled rows
-    except _UnboundedScores:
-        rows = np.arange(n_samples)
-        ballots = ask(ALL, rows)
+        for block in ask_in_blocks(ask, n_samples, ends, points_of, judge):
+            winner[block.stopped_rows] = block.leaders
+        rows_to_count = block.remaining_rows
+        ballots = block.ballots_on(rows_to_count)
+        del block  # frees the ballots on the stopped rows
+    except _UnboundedScores:  # no lead is safe, so count every row in full
+        rows_to_count = np.arange(n_samples)
+        ballots = ask(ALL, rows_to_count)
     outcome = count_ballots(ballots, combiner, ties)
-    winner[rows], rejected[rows] = outcome.winner, outcome.rejected
+    winner[rows_to_count], rejected[rows_to_count] = outcome.winner, outcome.rejected
     return winner, rejected
 
 
+def _certain_leaders(
+    points: Array, weight_to_come: float, total_weight: float, quota: float
+) -> tuple[Array, Array]:
+    """Return each row's leading class, and whether it may stop as the certain winner.
+
+    `points` are the totals so far, of shape (n_rows, n_classes). Each later member can
+    add at most its weight to a class. A winner needs over `quota` of the total weight.
+    """
+    leader, lead = leader_and_lead(points)
+    can_stop = lead > weight_to_come + _SLACK * total_weight
+    if quota:
+        leader_points = points[np.arange(len(points)), leader]
+        can_stop &= leader_points > (quota + _SLACK) * total_weight
+    # Every member sees one row, so that a broken one cannot go unnoticed.
+    can_stop[0] = False
+    return leader, can_stop
+
+
 def _block_ends(weights: Array, quota: float) -> list[int]:
-    """Return the cumulative number of members at the end of each block."""
+    """Split the members into blocks to ask in turn; return the index after each block.
+
+    `quota` is the share of the total weight that a winner needs, or 0.
+    """
     # Nothing is certain before more than half of the weight has voted.
     is_too_early = weights.cumsum() <= max(quota, 0.5) * weights.sum()
     n_members = len(weights)
     first_end = int(is_too_early.sum()) + 1
-    return [*range(first_end, n_members, ceil(n_members / _N_BLOCKS)), n_members]
+    block_size = ceil(n_members / _N_BLOCKS)
+    return [*range(first_end, n_members, block_size), n_members]

@@ -66,10 +66,10 @@ def test_only_open_rows_are_put_to_later_members():
     def trust_the_first_if_sure(points, block):
         return points.argmax(axis=1), (points.max(axis=1) > 0.8) | (block == 1)
 
-    looks = ask_in_blocks(
+    blocks = ask_in_blocks(
         ask, 3, [1, 3], lambda b, _: b.total(b.scores), trust_the_first_if_sure
     )
-    found = [(look.settled.tolist(), look.leaders.tolist()) for look in looks]
+    found = [(block.stopped_rows.tolist(), block.leaders.tolist()) for block in blocks]
     assert found == [([1], [0]), ([0, 2], [1, 1])]
     assert asked == [[0, 1, 2], [0, 2]]
 
