@@ -23,13 +23,16 @@ from .._utils.types import Array
 from ._wording import format_standings
 
 BY_NAME: dict[str, type["Combiner"]] = {}
+_COUNTING_METHODS = {"tally", "pick_winners", "find_undecided", "hold_elections"}
+# Stands in for an infinite tally, which would make the support NaN.
+_LARGEST_TALLY = 1e300
 
 
 @dataclass(frozen=True)
 class EarlyStop:
-    """A rule's promise about when the remaining members cannot change its winner.
+    """A rule's guarantee about when the remaining members cannot change its winner.
 
-    The promise is that a class wins outright if it has the most `points` and
+    The guarantee is that a class wins outright if it has the most `points` and
     more than `quota` of the weight. ``predict`` then stops asking members about
     a sample as soon as one class is sure to do so.
 
@@ -66,10 +69,10 @@ class Combiner(Stored, BaseEstimator):
     Attributes
     ----------
     early_stop : EarlyStop or None
-        When ``predict`` may stop polling. A subclass that counts in its own way
-        does not inherit this promise.
+        When ``predict`` may stop asking members. A subclass that counts in its own way
+        does not inherit this guarantee.
     member_weights : ndarray of shape (n_members,) or None
-        Any weights that the rule has learnt. An ensemble does not poll a member whose
+        Any weights that the rule has learnt. An ensemble does not ask a member whose
         weight is 0, so its ballot is blank. A subclass that counts in its own way does
         not inherit these weights.
     tally_name, fallback_note, reject_note : str
@@ -101,24 +104,23 @@ class Combiner(Stored, BaseEstimator):
     def __init_subclass__(
         cls, name: str | None = None, built_in: bool = False, **kwargs: Any
     ) -> None:
-        """Validate a subclass, register its name and reset inherited shortcuts."""
+        """Validate a subclass, and register it so that `name` can stand for it.
+
+        `built_in` marks skvote's own rules.
+        """
         super().__init_subclass__(**kwargs)
         cls._built_in = built_in  # set on every class, so that none inherits it
-        if cls._picks_without_tally and _nearest_steps(cls) == {"tally"}:
+        if cls._picks_without_tally and _latest_overrides(cls) == {"tally"}:
             raise TypeError(
                 f"The parent of {cls.__name__} picks its winners without tally, so "
                 "yours would have no effect. Subclass Combiner, and wrap that rule."
             )
         if name is not None:
             _register(cls, name)
-        # A shortcut is invalid once a subclass overrides a counting method.
-        counting_methods = {"tally", "pick_winners", "find_undecided", "hold_elections"}
-        for shortcut in ("early_stop", "member_weights"):
-            for ancestor in cls.__mro__:
-                if shortcut in vars(ancestor):
-                    break
-                if counting_methods & vars(ancestor).keys():
-                    setattr(cls, shortcut, None)
+        # These let an ensemble skip members, which may be wrong for a new way to count.
+        for attribute in ("early_stop", "member_weights"):
+            if _counting_changed_since(cls, attribute):
+                setattr(cls, attribute, None)
 
     def __sklearn_clone__(self) -> Any:
         return copy(self) if self._is_frozen else super().__sklearn_clone__()
@@ -143,7 +145,7 @@ class Combiner(Stored, BaseEstimator):
         """Return non-negative numbers to which the support is proportional."""
         if tally.min() >= 0 and tally.max() < np.inf:
             return tally
-        tally = np.clip(tally, -1e300, 1e300)
+        tally = np.clip(tally, -_LARGEST_TALLY, _LARGEST_TALLY)
         has_negative = (tally < 0).any(axis=1, keepdims=True)
         return np.where(has_negative, softmax(tally, axis=1), tally)
 
@@ -158,10 +160,9 @@ class Combiner(Stored, BaseEstimator):
         if np.isnan(tally).any():
             raise ValueError(f"{type(self).__name__}.tally returned NaN.")
         is_leader = leader_mask(tally)
-        strength = self.tally_to_support(tally, ballots)
-        return Outcome.decided(
-            ties.first(is_leader, ballots), strength, has_multiple(is_leader)
-        )
+        unscaled_support = self.tally_to_support(tally, ballots)
+        winner = ties.first(is_leader, ballots)
+        return Outcome.decided(winner, unscaled_support, tied=has_multiple(is_leader))
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
@@ -192,7 +193,7 @@ class Combiner(Stored, BaseEstimator):
         rest = ballots.take(undecided)
         return outcome.overrule(undecided, fallback.hold_elections(rest, ties))
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Return scores that rank the classes under this rule; higher is better."""
         if type(self).tally is Combiner.tally:  # a user's rule that only picks winners
             return self.pick_winners(ballots, ties).support
@@ -219,7 +220,8 @@ class Combiner(Stored, BaseEstimator):
     def keep_members(self, kept: Array) -> "Combiner | None":
         """Return a trained copy for only the members at these positions.
 
-        With None, a pruned ensemble shows this combiner the others as absent.
+        By default it returns None. A pruned ensemble then keeps this combiner as it is,
+        and gives it ballots on which the dropped members are absent.
         """
         return None
 
@@ -239,16 +241,29 @@ class Combiner(Stored, BaseEstimator):
         return any(rule.needs_new_rows for rule in self.wrapped_rules())
 
 
-def _nearest_steps(rule_type: type[Combiner]) -> set[str]:
-    """Return which of `tally` and `pick_winners` are overridden last.
+def _latest_overrides(rule_type: type[Combiner]) -> set[str]:
+    """Return which of "tally" and "pick_winners" a class has overridden most recently.
 
-    Only the first class in the MRO that defines either method is considered.
+    These are the ones defined by the first class in its MRO that defines either.
     """
     for ancestor in rule_type.__mro__:
         defined = vars(ancestor).keys() & {"tally", "pick_winners"}
         if defined:
             return defined
     return set()
+
+
+def _counting_changed_since(rule_type: type[Combiner], attribute: str) -> bool:
+    """Return True if a counting method comes before `attribute` in the class's MRO.
+
+    The inherited value of `attribute` then describes another way of counting.
+    """
+    for ancestor in rule_type.__mro__:
+        if attribute in vars(ancestor):
+            return False
+        if _COUNTING_METHODS & vars(ancestor).keys():
+            return True
+    return False
 
 
 def _register(rule_type: type[Combiner], name: str) -> None:
@@ -258,9 +273,8 @@ def _register(rule_type: type[Combiner], name: str) -> None:
     """
     taken_by = BY_NAME.setdefault(name, rule_type)
     if taken_by.__name__ == rule_type.__name__ and not taken_by._built_in:
-        BY_NAME[name] = (
-            rule_type  # the same class again, as when a notebook's cell is rerun
-        )
+        # The same class is defined again, as when a notebook's cell is rerun.
+        BY_NAME[name] = rule_type
     elif taken_by is not rule_type:
         warn(
             f"The name {name!r} already stands for {taken_by.__name__}, and keeps that "
@@ -280,18 +294,18 @@ def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
     """Validate a rule, the rules that it wraps and the reject label for `classes`."""
     for rule in rule_and_wrapped_rules(combiner):
         rule.check_settings(classes)
-        may_not_decide = type(rule).find_undecided is not Combiner.find_undecided
-        may_reject = may_not_decide and rule.rule_for_undecided() is None
+        may_leave_undecided = type(rule).find_undecided is not Combiner.find_undecided
+        may_reject = may_leave_undecided and rule.rule_for_undecided() is None
         # A class may well be called "rejected" as long as nothing is rejected.
         if may_reject or not is_auto(reject_label):
-            resolve_reject_label(reject_label, classes)
+            resolve_reject_label(reject_label, classes)  # raises if it is unusable
 
 
 def is_built_in(combiner: Combiner) -> bool:
     """Return True if a rule, and all inside it, are skvote's own.
 
-    Built-in rules never read an absent member's ballot, and only Condorcet needs a
-    table of all duels.
+    Callers can then save work: such a rule never reads an absent member's ballot, and
+    only `CondorcetCount` compares all pairs of classes.
     """
     return all(rule._built_in for rule in rule_and_wrapped_rules(combiner))
 
@@ -307,13 +321,16 @@ def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
 
 
 def ranking_scores(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
-    """Return scores that rank the classes, using the fallback on undecided samples."""
-    merits = rule._merits(ballots, ties)
+    """Return scores by which `rule` ranks the classes: shape (n_samples, n_classes).
+
+    Higher is better. On samples that it leaves to a fallback rule, that rule ranks.
+    """
+    scores = rule._ranking_scores(ballots, ties)
     if (fallback := rule.rule_for_undecided()) is not None:
         undecided = rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))
         if undecided.any():
-            merits[undecided] = ranking_scores(fallback, ballots.take(undecided), ties)
-    return merits
+            scores[undecided] = ranking_scores(fallback, ballots.take(undecided), ties)
+    return scores
 
 
 def is_trainable(combiner: Combiner) -> bool:

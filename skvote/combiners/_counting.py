@@ -49,7 +49,6 @@ def count_each(
 
 def may_hold_duels(combiner: Combiner) -> bool:
     """Return True if a count may need a table of all pairs of classes."""
-    duels = any(
-        isinstance(rule, CondorcetCount) for rule in rule_and_wrapped_rules(combiner)
-    )
-    return duels or not is_built_in(combiner)
+    rules = rule_and_wrapped_rules(combiner)
+    has_condorcet = any(isinstance(rule, CondorcetCount) for rule in rules)
+    return has_condorcet or not is_built_in(combiner)

@@ -39,14 +39,13 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
     """
     if isinstance(combiner, Combiner):
         return combiner
-    if isinstance(combiner, FrozenEstimator) and isinstance(
-        combiner.estimator, Combiner
-    ):
+    is_frozen = isinstance(combiner, FrozenEstimator)
+    if is_frozen and isinstance(combiner.estimator, Combiner):
         return frozen_copy(combiner.estimator)
     if isinstance(combiner, str) and combiner in BY_NAME:
         return BY_NAME[combiner]()
-    meant = _likely_meaning(combiner)
-    hint = f" Write {parameter}={meant}." if meant else ""
+    suggestion = _suggest_combiner(combiner)
+    hint = f" Write {parameter}={suggestion}." if suggestion else ""
     known = ", ".join(map(repr, sorted(BY_NAME)))
     raise ValueError(
         f"{parameter} must be a Combiner instance or one of {known}; got {combiner!r}."
@@ -54,7 +53,7 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
     )
 
 
-def _likely_meaning(value: Any) -> str:
+def _suggest_combiner(value: Any) -> str:
     """Suggest a replacement for an invalid combiner; return "" if there is none."""
     if hasattr(value, "predict") or hasattr(value, "decision_function"):
         return f"Stacking({value!r}), from skvote.combiners"
@@ -68,7 +67,10 @@ def _likely_meaning(value: Any) -> str:
 
 
 def get_fixed_rule(value: Any, parameter: str) -> Combiner:
-    """Resolve `value` to a combiner, and raise a ValueError if it is trainable."""
+    """Resolve `value` to a combiner, and raise a ValueError if it is trainable.
+
+    `parameter` is what the error message calls the value.
+    """
     rule = get_combiner(value, parameter)
     if is_trainable(rule):
         raise ValueError(

@@ -10,6 +10,7 @@ from .._utils.labels import short_listing
 from .._utils.types import Array
 
 ON_THE_TIE_BREAK = " on the tie-break"
+_MAX_TIED_CHOICES_SHOWN = 3
 
 
 def format_standings(values: Array, classes: Array, among: Array | None = None) -> str:
@@ -29,7 +30,11 @@ def learnt_weights(weights: Array, members: Array) -> str:
 
 
 def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
-    """Yield a line per model type of a forest, with its weight and probabilities."""
+    """Yield a line per model type of a forest, with its weight and probabilities.
+
+    `kinds` holds one ballot per model type, on a single sample. `weights` has the
+    types' learnt weights; the heaviest is listed first.
+    """
     for i in np.argsort(-weights, kind="stable"):
         if weights[i]:
             answer = format_standings(kinds.scores[i, 0].round(3), kinds.classes)
@@ -38,8 +43,8 @@ def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
         yield f"Kind {kinds.members[i]}, with weight {weights[i]:.3f}: {answer}"
 
 
-def duel(ballots: Ballots, winner: int, loser: int) -> str:
-    """Describe the head-to-head vote between two classes on a single sample."""
+def format_duel(ballots: Ballots, winner: int, loser: int) -> str:
+    """Describe the head-to-head vote between two class indices on a single sample."""
     winner_keys = ballots.sort_keys[:, :, [winner]]
     loser_keys = ballots.sort_keys[:, :, [loser]]
     votes_for = ballots.total(winner_keys > loser_keys).item()
@@ -56,8 +61,10 @@ def format_first_choices(ballots: Ballots) -> str:
     has_scores = not (holds_labels(ballots) or score_facts(ballots).are_rankings)
     phrases = []
     for i, name in enumerate(present.members):
-        chosen = np.flatnonzero(present.first_choices[i, 0])
-        labels = " or ".join(map(str, ballots.classes[chosen[:3]].tolist()))
-        score = present.scores[i, 0, chosen[0]]
+        # A member has several first choices if they tie on its ballot.
+        top_columns = np.flatnonzero(present.first_choices[i, 0])
+        shown_classes = ballots.classes[top_columns[:_MAX_TIED_CHOICES_SHOWN]]
+        labels = " or ".join(map(str, shown_classes.tolist()))
+        score = present.scores[i, 0, top_columns[0]]
         phrases.append(f"{name} {labels}" + (f" ({score:.3g})" if has_scores else ""))
     return short_listing(phrases)

@@ -12,6 +12,9 @@ from ..._utils.checks import check_range
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
 
+# The share of the mean confidence in the support of the max, min and median rules.
+_MEAN_SHARE = 0.01
+
 
 class SumRule(Combiner, name="sum", built_in=True):
     """The class with the highest weighted mean confidence wins.
@@ -96,11 +99,12 @@ class _OrderStatistic(Combiner):
     """A rule under which one member's confidence stands for each class."""
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
-        # A little of the mean confidence is mixed in, since one-hot ballots would
-        # otherwise leave nothing between 0 and 1.
-        return 0.99 * normalise_rows(tally) + 0.01 * normalise_rows(
-            ballots.total_of(confidences)
-        )
+        """Return the normalised tally, mixed with a little of the mean confidence.
+
+        One-hot ballots would otherwise give no support between 0 and 1.
+        """
+        support = (1 - _MEAN_SHARE) * normalise_rows(tally)
+        return support + _MEAN_SHARE * normalise_rows(ballots.total_of(confidences))
 
 
 class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
@@ -175,8 +179,9 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's weighted median confidence."""
+        # Shape (n_samples, n_classes, n_members), so that sorting is contiguous.
         values = np.moveaxis(ballots.confidences, 0, 2).copy()
-        if is_broadcast_scalar(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):  # equal weights: the ordinary median
             values.sort()
             n_members = values.shape[2]
             return (values[..., (n_members - 1) // 2] + values[..., n_members // 2]) / 2
@@ -185,6 +190,8 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
         sorted_weights = np.take_along_axis(ballots.weights.T[:, None], order, axis=2)
         cumulative_weight = sorted_weights.cumsum(axis=2)
         total = ballots.total_weight[:, :, None]
+        # The median is midway between the first value at which the cumulative weight
+        # reaches half of the total, and the first at which it exceeds half.
         lower = (~clearly_exceeds(total / 2, cumulative_weight, total)).argmax(axis=2)
         upper = clearly_exceeds(cumulative_weight, total / 2, total).argmax(axis=2)
         middle = np.stack([lower, upper], axis=2)

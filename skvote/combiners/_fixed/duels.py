@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,19 @@ from ..._ballots.ties import clearly_exceeds, has_multiple, leader_mask
 from ..._utils.labels import as_labels, label_positions
 from ..._utils.types import Array
 from .._base import Combiner
-from .._wording import ON_THE_TIE_BREAK, duel
-from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
+from .._wording import ON_THE_TIE_BREAK, format_duel
+from .rounds import MAJORITY_WINS, FinalCount, RoundBased, unbeaten_rivals
 
 _N_LEADERS_EXPLAINED = 5
+
+
+class _Duel(NamedTuple):
+    """A head-to-head vote between two classes. Each field has one value per sample."""
+
+    winner: Array
+    loser: Array
+    margin: Array  # the weight that prefers the winner, less that for the loser
+    is_draw: Array  # if so, the tie-break chose the winner
 
 
 class Amendment(RoundBased, name="amendment", built_in=True):
@@ -49,53 +58,57 @@ class Amendment(RoundBased, name="amendment", built_in=True):
     def __init__(self, agenda: Sequence[Any] | None = None) -> None:
         self.agenda = agenda
 
-    def _duels(
-        self, ballots: Ballots, ties: TieBreak
-    ) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """Yield each duel's winner, loser and margin, and whether it was drawn."""
+    def _duels(self, ballots: Ballots, ties: TieBreak) -> Iterator[_Duel]:
+        """Yield the duels in which the winner so far meets the agenda's next class."""
         _, n_samples, n_classes = ballots.shape
-        first, *challengers = self._columns(ballots.classes)
+        first, *challengers = self._agenda_columns(ballots.classes)
         champion = np.full(n_samples, first)
         keys = ballots.sort_keys
         for challenger in challengers:
-            rival = slice(challenger, challenger + 1)
-            margin = duel_margins(keys, ballots.weights, champion, rival)[:, 0]
+            as_slice = slice(challenger, challenger + 1)  # selects without a copy
+            margin = duel_margins(keys, ballots.weights, champion, as_slice)[:, 0]
             is_draw = ~clearly_exceeds(abs(margin), 0, ballots.total_weight[:, 0])
             winner = np.where(margin > 0, champion, challenger)
             if is_draw.any():
-                pair = one_hot(champion, n_classes)
-                pair[:, challenger] = is_draw
-                winner = np.where(is_draw, ties.first(pair, ballots), winner)
-            loser = champion + challenger - winner
-            yield winner, loser, abs(margin), is_draw
+                is_tied_class = one_hot(champion, n_classes)
+                is_tied_class[:, challenger] = is_draw
+                winner = np.where(is_draw, ties.first(is_tied_class, ballots), winner)
+            loser = champion + challenger - winner  # the other of the two indices
+            yield _Duel(winner, loser, abs(margin), is_draw)
             champion = winner
 
-    def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        """Run the duels in agenda order; return the winners, tally and mask of ties.
+    def _count_rounds(self, ballots: Ballots, ties: TieBreak) -> FinalCount:
+        """Hold the duels in agenda order; the winner of the last one wins.
 
         A class's tally is the weight of the votes for it in its worst duel.
         """
         rows = np.arange(ballots.shape[1])
         total = ballots.total_weight
+        # Each class starts at the best possible margin, that of a unanimous win.
         worst_margin = np.broadcast_to(total, ballots.shape[1:]).copy()
         any_draw = np.zeros(len(rows), dtype=bool)
-        winner = np.zeros_like(rows)
+        winner = np.zeros_like(rows)  # a single class wins without a duel
         for winner, loser, margin, is_draw in self._duels(ballots, ties):
             worst_margin[rows, loser] = -margin
             worst_margin[rows, winner] = np.minimum(worst_margin[rows, winner], margin)
             any_draw |= is_draw
         # A draw is harmless if the winner would have beaten any class it met.
         tied = any_draw & unbeaten_rivals(ballots, winner).any(axis=1)
-        return winner, np.maximum(total + worst_margin, 0) / 2, tied
+        votes_in_worst_duel = np.maximum(total + worst_margin, 0) / 2
+        return FinalCount(winner, votes_in_worst_duel, tied)
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        """Rank the classes by how late they are eliminated."""
-        n_duels_survived = np.full(ballots.shape[1:], float(ballots.shape[2]))
-        for number, (_, loser, _, _) in enumerate(self._duels(ballots, ties)):
-            n_duels_survived[np.arange(len(n_duels_survived)), loser] = number
-        return n_duels_survived
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
+        """Score each class by the number of the duel that it lost, from 0.
 
-    def _columns(self, classes: Array) -> Array:
+        The winner lost none, and scores n_classes.
+        """
+        _, n_samples, n_classes = ballots.shape
+        scores = np.full((n_samples, n_classes), float(n_classes))
+        for number, duel in enumerate(self._duels(ballots, ties)):
+            scores[np.arange(n_samples), duel.loser] = number
+        return scores
+
+    def _agenda_columns(self, classes: Array) -> Array:
         """Return the classes' columns in the order of the agenda."""
         if self.agenda is None:
             return np.arange(len(classes))
@@ -105,13 +118,21 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         return columns
 
     def check_settings(self, classes: Array) -> None:
-        self._columns(classes)
+        self._agenda_columns(classes)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        duels = self._duels(ballots, ties)
-        for i, (winner, loser, _, drawn) in enumerate(duels, start=1):
-            sequel = f", and goes on{ON_THE_TIE_BREAK}" if drawn[0] else ""
-            yield f"Duel {i}: {duel(ballots, winner[0], loser[0])}{sequel}"
+        for number, duel in enumerate(self._duels(ballots, ties), start=1):
+            result = format_duel(ballots, duel.winner[0], duel.loser[0])
+            tie_note = f", and goes on{ON_THE_TIE_BREAK}" if duel.is_draw[0] else ""
+            yield f"Duel {number}: {result}{tie_note}"
+
+
+class _Finalists(NamedTuple):
+    """The two classes with the most first choices, for each sample."""
+
+    first: Array
+    second: Array
+    is_runner_up: Array  # (n_samples, n_classes): `second`, and any class tied with it
 
 
 class Runoff(RoundBased, name="runoff", built_in=True):
@@ -130,19 +151,24 @@ class Runoff(RoundBased, name="runoff", built_in=True):
 
     early_stop = MAJORITY_WINS
 
-    def _finalists(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, ...]:
-        """Return the two finalists, and a mask of the classes tied for second place."""
+    def _finalists(self, ballots: Ballots, ties: TieBreak) -> _Finalists:
+        """Return the two classes with the most first choices, breaking any ties."""
         votes = ballots.votes.copy(order="K")
         first = ties.first(leader_mask(votes), ballots)
         votes[np.arange(len(votes)), first] = -np.inf
         is_runner_up = leader_mask(votes)
-        return first, ties.first(is_runner_up, ballots), is_runner_up
+        second = ties.first(is_runner_up, ballots)
+        return _Finalists(first, second, is_runner_up)
 
-    def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        """Run the duel of the finalists; return the winners, tally and mask of ties."""
+    def _count_rounds(self, ballots: Ballots, ties: TieBreak) -> FinalCount:
+        """Hold the duel of the two finalists.
+
+        Their tally is their votes in it; that of other classes is their first choices.
+        """
         rows = np.arange(ballots.shape[1])
         total = ballots.total_weight
         first, second, is_runner_up = self._finalists(ballots, ties)
+        # By how much `first` would beat each class: shape (n_samples, n_classes).
         margins = duel_margins(ballots.sort_keys, ballots.weights, first)
         final_votes = np.full_like(margins, -np.inf)
         final_votes[rows, first] = (total[:, 0] + margins[rows, second]) / 2
@@ -152,32 +178,30 @@ class Runoff(RoundBased, name="runoff", built_in=True):
 
         # A tie for a place in the final matters if the winner might have missed
         # it, or might have met a class that it does not beat.
-        in_doubt = (
-            (winner == second)
-            | leader_mask(ballots.votes)[rows, second]
-            | (is_runner_up & ~clearly_exceeds(margins, 0, total)).any(axis=1)
-        )
-        tied = has_multiple(is_leader) | (has_multiple(is_runner_up) & in_doubt)
-        return (
-            winner,
-            np.where(final_votes > -np.inf, final_votes.clip(0), ballots.votes),
-            tied,
-        )
+        could_miss_final = (winner == second) | leader_mask(ballots.votes)[rows, second]
+        could_lose = (is_runner_up & ~clearly_exceeds(margins, 0, total)).any(axis=1)
+        place_tie_matters = has_multiple(is_runner_up) & (could_miss_final | could_lose)
+        tied = has_multiple(is_leader) | place_tie_matters
+        tally = np.where(final_votes > -np.inf, final_votes.clip(0), ballots.votes)
+        return FinalCount(winner, tally, tied)
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Rank the two finalists first, and the other classes by share of the vote."""
-        merits = ballots.votes / ballots.total_weight
-        for finalist in self._finalists(ballots, ties)[:2]:
-            merits[np.arange(len(merits)), finalist] = 2  # above any share of the vote
-        return merits
+        scores = ballots.votes / ballots.total_weight
+        finalists = self._finalists(ballots, ties)
+        for finalist in (finalists.first, finalists.second):
+            scores[np.arange(len(scores)), finalist] = 2  # above any share of the vote
+        return scores
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        first, second, is_runner_up = self._finalists(ballots, ties)
-        tie_note = ON_THE_TIE_BREAK if has_multiple(is_runner_up)[0] else ""
-        names = ballots.classes[[first[0], second[0]]]
+        finalists = self._finalists(ballots, ties)
+        first, second = finalists.first[0], finalists.second[0]
+        tie_note = ON_THE_TIE_BREAK if has_multiple(finalists.is_runner_up)[0] else ""
+        names = ballots.classes[[first, second]]
         yield f"Finalists: {names[0]} and {names[1]}{tie_note}"
-        winner = self._run(ballots, ties)[0][0]
-        yield f"Final: {duel(ballots, winner, first[0] + second[0] - winner)}"
+        winner = self._count_rounds(ballots, ties).winner[0]
+        loser = second if winner == first else first
+        yield f"Final: {format_duel(ballots, winner, loser)}"
 
 
 class CondorcetCount(Combiner, name="condorcet", built_in=True):
@@ -201,27 +225,27 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's points."""
+        # Element [sample, i, j] is about the duel of class i against class j.
         votes_for, votes_against = ballots.duels, ballots.duels.swapaxes(1, 2)
-        if is_broadcast_scalar(
-            ballots.weights
-        ):  # whole numbers, so there is no rounding
+        if is_broadcast_scalar(ballots.weights):
+            # Equal weights give whole counts of members, so there is no rounding.
             wins = votes_for > votes_against
         else:
-            wins = clearly_exceeds(
-                votes_for, votes_against, ballots.total_weight[:, :, None]
-            )
+            total = ballots.total_weight[:, :, None]
+            wins = clearly_exceeds(votes_for, votes_against, total)
         n_won, n_lost = count_true(wins, axis=2), count_true(wins, axis=1)
-        return (ballots.shape[2] - 1.0 + n_won - n_lost) / 2
+        n_rivals = ballots.shape[2] - 1.0
+        return (n_rivals + n_won - n_lost) / 2  # equals n_won + n_drawn / 2
 
     def tally_to_support(self, tally: Array, ballots: Ballots) -> Array:
         """Return the points, plus half of each class's mean vote share in its duels."""
-        duels = ballots.duels
+        duels = ballots.duels  # [sample, i, j]: the votes for class i against class j
         n_members, _, n_classes = ballots.shape
-        margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)
-        total = (
-            n_members if is_broadcast_scalar(ballots.weights) else ballots.total_weight
-        )
-        mean_share = (1 + margin / (total * (n_classes - 1))) / 2
+        total_margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)
+        # With equal weights, `duels` counts members instead of adding up weights.
+        has_equal_weights = is_broadcast_scalar(ballots.weights)
+        votes_per_duel = n_members if has_equal_weights else ballots.total_weight
+        mean_share = (1 + total_margin / (votes_per_duel * (n_classes - 1))) / 2
         return tally + mean_share.clip(0) / 2
 
     def check_settings(self, classes: Array) -> None:
@@ -234,7 +258,7 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
             yield "Duels among the five leaders:"
         for higher, lower in combinations(order[:_N_LEADERS_EXPLAINED], 2):
             if table[higher, lower] >= table[lower, higher]:
-                yield duel(ballots, higher, lower)
+                yield format_duel(ballots, higher, lower)
             else:
-                yield duel(ballots, lower, higher)
+                yield format_duel(ballots, lower, higher)
         yield from super().explain_steps(ballots, ties)

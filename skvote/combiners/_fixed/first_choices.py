@@ -82,9 +82,8 @@ class Majority(Combiner, name="majority", built_in=True):
         leader_votes = self.tally(ballots).max(axis=1)
         total = ballots.total_weight[:, 0]
         is_unanimous = ~clearly_exceeds(total, leader_votes, total)
-        return ~(
-            clearly_exceeds(leader_votes, self.threshold * total, total) | is_unanimous
-        )
+        has_enough = clearly_exceeds(leader_votes, self.threshold * total, total)
+        return ~(has_enough | is_unanimous)
 
     def rule_for_undecided(self) -> Combiner | None:
         if self.fallback is None:

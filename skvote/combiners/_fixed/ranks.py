@@ -16,7 +16,7 @@ from ..._utils.labels import short_listing
 from ..._utils.types import Array
 from .._base import Combiner, EarlyStop
 from .._wording import ON_THE_TIE_BREAK, format_standings
-from .rounds import MAJORITY_WINS, RoundBased, unbeaten_rivals
+from .rounds import MAJORITY_WINS, FinalCount, RoundBased, unbeaten_rivals
 
 
 @cacheable
@@ -92,14 +92,18 @@ class ReciprocalPlaces:
 
 
 class _Round(NamedTuple):
-    """One round of STV, for the samples that are still undecided."""
+    """One round of STV, for the samples that were undecided before it.
 
-    rows: Array
-    standing: Array
-    votes: Array
+    Every field has a row for each of those samples.
+    """
+
+    rows: Array  # the samples' indices in the ballots
+    standing: Array  # a mask of the classes that are not yet eliminated
+    votes: Array  # each class's first choices, among the standing classes
+    is_decided: Array  # False where another round follows
     winner: Array  # -1 where another round follows
-    weakest: Array  # the classes with the fewest votes
-    dropped: Array  # the one of them that goes out
+    weakest: Array  # a mask of the standing classes with the fewest votes
+    dropped: Array  # the one of them that is eliminated
 
 
 class SingleTransferableVote(RoundBased, name="stv", built_in=True):
@@ -122,7 +126,10 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
     early_stop = MAJORITY_WINS
 
     def _rounds(self, ballots: Ballots, ties: TieBreak) -> Iterator[_Round]:
-        """Yield each round of the count, until every sample has a winner."""
+        """Yield each round of the count, until every sample has a winner.
+
+        A sample is decided once a class has a majority, or only two are left.
+        """
         rows = np.arange(ballots.shape[1])
         votes = ballots.votes
         # Classes without a vote have none to pass on, so they all go at once.
@@ -133,11 +140,11 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             is_decided |= standing.sum(axis=1) <= 2
             is_leader = leader_mask(votes) & is_decided[:, None]
             winner = np.where(is_decided, ties.first(is_leader, ballots), -1)
-            weakest = (
-                leader_mask(np.where(standing, -votes, -np.inf)) & ~is_decided[:, None]
-            )
+            # The standing classes with the fewest votes lead in negated votes.
+            weakest = leader_mask(np.where(standing, -votes, -np.inf))
+            weakest &= ~is_decided[:, None]
             dropped = ties.last(weakest, ballots)
-            yield _Round(rows, standing, votes, winner, weakest, dropped)
+            yield _Round(rows, standing, votes, is_decided, winner, weakest, dropped)
 
             undecided = np.flatnonzero(~is_decided)
             if not len(undecided):
@@ -148,60 +155,45 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             standing[np.arange(len(rows)), dropped[undecided]] = False
             votes = first_choice_totals_among(ballots.places, ballots.weights, standing)
 
-    def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        """Run all elimination rounds; return the winners, tally and mask of ties.
+    def _count_rounds(self, ballots: Ballots, ties: TieBreak) -> FinalCount:
+        """Hold all elimination rounds; a class's tally is its votes in its last one.
 
-        A sample counts as tied if a tie-break in any round could change its winner.
+        A sample counts as tied if its last round is a draw, or if a tie for last place
+        in an earlier round could change its winner.
         """
-        n_samples = ballots.shape[1]
         ballots = merge_equal_ballots(ballots)
+        _, n_samples, n_classes = ballots.shape
         winner = np.zeros(n_samples, dtype=np.intp)
-        tally = np.zeros(ballots.shape[1:])
+        tally = np.zeros((n_samples, n_classes))
         is_draw = np.zeros(n_samples, dtype=bool)
-        # A sample is in doubt once a tie-break on who drops out could matter.
-        is_in_doubt = np.zeros(n_samples, dtype=bool)
-        votes_at_first_doubt = np.zeros(ballots.shape[1:])
-        for step in self._rounds(ballots, ties):
-            rows = step.rows
-            is_decided = step.winner >= 0
-            winner[rows] = step.winner
-            tally[rows] = np.where(step.standing, step.votes, tally[rows])
-            is_draw[rows[is_decided]] = has_multiple(
-                leader_mask(step.votes[is_decided])
-            )
-            newly_in_doubt = np.flatnonzero(~is_decided & ~is_in_doubt[rows])
-            newly_in_doubt = newly_in_doubt[_order_may_matter(step, newly_in_doubt)]
-            is_in_doubt[rows[newly_in_doubt]] = True
-            votes_at_first_doubt[rows[newly_in_doubt]] = step.votes[newly_in_doubt]
+        # Whether a tie for last place may have mattered, and the votes at the first.
+        had_tie = np.zeros(n_samples, dtype=bool)
+        votes_at_tie = np.zeros((n_samples, n_classes))
+        for round_ in self._rounds(ballots, ties):
+            rows, votes, is_decided = round_.rows, round_.votes, round_.is_decided
+            winner[rows] = round_.winner
+            tally[rows] = np.where(round_.standing, votes, tally[rows])
+            is_draw[rows[is_decided]] = has_multiple(leader_mask(votes[is_decided]))
+            newly_tied = _ties_for_last_place(round_, ~is_decided & ~had_tie[rows])
+            had_tie[rows[newly_tied]] = True
+            votes_at_tie[rows[newly_tied]] = votes[newly_tied]
+        tie_matters = had_tie & ~_wins_whoever_drops_out(ballots, winner, votes_at_tie)
+        return FinalCount(winner, tally, tied=is_draw | tie_matters)
 
-        # Whoever drops out, a class with over a third of the vote reaches the
-        # final; if it also beats every class in a duel, it wins there.
-        total = ballots.total_weight[:, 0]
-        winner_votes = votes_at_first_doubt[np.arange(n_samples), winner]
-        sure_finalist_rows = np.flatnonzero(
-            clearly_exceeds(winner_votes, total / 3, total)
-        )
-        if len(sure_finalist_rows):
-            rivals = unbeaten_rivals(
-                ballots.take(sure_finalist_rows), winner[sure_finalist_rows]
-            )
-            is_in_doubt[sure_finalist_rows] = rivals.any(axis=1)
-        return winner, tally, is_draw | is_in_doubt
-
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Rank the classes by the last round they reach, then by vote share in it."""
-        merits = np.zeros(ballots.shape[1:])
-        for round_number, step in enumerate(self._rounds(ballots, ties), start=1):
-            share = step.votes / ballots.total_weight[step.rows]
-            previous = merits[step.rows]
-            merits[step.rows] = np.where(step.standing, round_number + share, previous)
-        return merits
+        scores = np.zeros(ballots.shape[1:])
+        for number, round_ in enumerate(self._rounds(ballots, ties), start=1):
+            rows = round_.rows
+            share = round_.votes / ballots.total_weight[rows]
+            scores[rows] = np.where(round_.standing, number + share, scores[rows])
+        return scores
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         classes = ballots.classes
         previous_votes = None
-        for number, step in enumerate(self._rounds(ballots, ties), start=1):
-            votes, standing = step.votes[0], step.standing[0]
+        for number, round_ in enumerate(self._rounds(ballots, ties), start=1):
+            votes, standing = round_.votes[0], round_.standing[0]
             if previous_votes is None and not standing.all():
                 names = [str(label) for label in classes[~standing]]
                 yield f"Eliminated with no votes: {short_listing(names)}"
@@ -210,23 +202,40 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
                 gained = clearly_exceeds(gains, 0, ballots.total_weight[0])
                 yield f"Transfers: {format_standings(gains, classes, gained)}"
                 yield f"Round {number}: {format_standings(votes, classes, standing)}"
-            if step.winner[0] < 0:
-                tie_note = ON_THE_TIE_BREAK if has_multiple(step.weakest)[0] else ""
-                yield f"{classes[step.dropped[0]]} is eliminated{tie_note}"
+            if not round_.is_decided[0]:
+                tie_note = ON_THE_TIE_BREAK if has_multiple(round_.weakest)[0] else ""
+                yield f"{classes[round_.dropped[0]]} is eliminated{tie_note}"
             previous_votes = votes
 
 
-def _order_may_matter(step: _Round, rows: Array) -> Array:
-    """Mark the `rows` in which a tie for last place could affect the result.
+def _ties_for_last_place(round_: _Round, should_check: Array) -> Array:
+    """Return the positions, in a round's arrays, of ties for last that may matter.
 
-    The tie is harmless if the tied classes together have fewer votes than the next
-    class, since all of them are then eliminated in any order.
+    `should_check` masks the round's samples to look at. A tie is harmless if the tied
+    classes together have fewer votes than the next class, since all of them are then
+    eliminated in any order.
     """
-    weakest, votes = step.weakest[rows], step.votes[rows]
+    positions = np.flatnonzero(should_check)
+    weakest, votes = round_.weakest[positions], round_.votes[positions]
     weakest_total = (votes * weakest).sum(axis=1)
-    others = step.standing[rows] & ~weakest
-    next_weakest = np.where(others, votes, np.inf).min(axis=1)
-    all_drop_out = others.any(axis=1) & clearly_exceeds(
-        next_weakest, weakest_total, weakest_total
-    )
-    return has_multiple(weakest) & ~all_drop_out
+    stronger = round_.standing[positions] & ~weakest
+    next_lowest_votes = np.where(stronger, votes, np.inf).min(axis=1)
+    cannot_catch_up = clearly_exceeds(next_lowest_votes, weakest_total, weakest_total)
+    is_harmless = stronger.any(axis=1) & cannot_catch_up
+    return positions[has_multiple(weakest) & ~is_harmless]
+
+
+def _wins_whoever_drops_out(ballots: Ballots, winner: Array, votes: Array) -> Array:
+    """Mark the samples that `winner` is sure to win, from a round with these `votes`.
+
+    A class with over a third of the vote reaches the final, in any order of
+    elimination. If it also beats every other class in a duel, it wins there.
+    """
+    total = ballots.total_weight[:, 0]
+    winner_votes = votes[np.arange(len(winner)), winner]
+    finalist_rows = np.flatnonzero(clearly_exceeds(winner_votes, total / 3, total))
+    is_sure = np.zeros(len(winner), dtype=bool)
+    if len(finalist_rows):
+        rivals = unbeaten_rivals(ballots.take(finalist_rows), winner[finalist_rows])
+        is_sure[finalist_rows] = ~rivals.any(axis=1)
+    return is_sure

@@ -1,5 +1,7 @@
 """What rules that count in rounds have in common."""
 
+from typing import NamedTuple
+
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.kernels import duel_margins, one_hot
 from ..._ballots.points import first_choices
@@ -10,6 +12,14 @@ from .._base import Combiner, EarlyStop
 MAJORITY_WINS = EarlyStop(first_choices, quota=0.5)
 
 
+class FinalCount(NamedTuple):
+    """The result of a count in rounds, for each sample."""
+
+    winner: Array  # the class index
+    tally: Array  # shape (n_samples, n_classes)
+    tied: Array  # whether a tie-break in any round could change the winner
+
+
 class RoundBased(Combiner):
     """A rule that counts in rounds, and so may have to break ties on the way."""
 
@@ -17,18 +27,19 @@ class RoundBased(Combiner):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return the weight behind each class when it dropped out or won."""
-        return self._run(ballots, TieBreak())[1]
+        return self._count_rounds(ballots, TieBreak()).tally
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Return an `Outcome` with the winners of the last round."""
-        return Outcome.decided(*self._run(ballots, ties))
+        count = self._count_rounds(ballots, ties)
+        return Outcome.decided(count.winner, count.tally, count.tied)
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Return how long each class stayed in; a fraction orders those that tie."""
         raise NotImplementedError
 
-    def _run(self, ballots: Ballots, ties: TieBreak) -> tuple[Array, Array, Array]:
-        """Return the winners, the tally, and where a tie-break could matter."""
+    def _count_rounds(self, ballots: Ballots, ties: TieBreak) -> FinalCount:
+        """Hold all the rounds, and return their result."""
         raise NotImplementedError
 
 

@@ -1,7 +1,7 @@
 """Reject the least clear samples, so that few of the others are wrong."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -18,9 +18,23 @@ from .._training.statistics import independent_rows, leader_and_lead
 from .base import Delegate
 from .decide import Decide
 
-# One group of rows in so many plans the search: more if a combiner learns from them.
+# One group of rows in so many is set aside to choose which thresholds to test. More
+# are set aside if the inner combiner must learn from them too.
 _PLAN_ONE_IN = 10
 _TRAIN_ONE_IN = 3
+# Weights that differ by less than this share differ only by rounding.
+_WEIGHT_TOLERANCE = 1e-9
+_MAX_CLASSES_SHOWN = 20
+
+
+class _RowResults(NamedTuple):
+    """How the inner combiner did on each training row, and what the row is used for."""
+
+    lead: Array  # the winner's support less the runner-up's
+    is_wrong: Array
+    threshold_index: Array  # the winning class with `per_class`, and otherwise 0
+    is_planning: Array  # trains the inner combiner and chooses the thresholds to test
+    is_test: Array  # tests those thresholds; at most one row of any other group
 
 
 class Abstain(Delegate, built_in=True):
@@ -44,7 +58,7 @@ class Abstain(Delegate, built_in=True):
     confidence : float, default=0.9
         How sure that must be.
     per_class : bool, default=False
-        Whether the promise is for the samples accepted as each class, and for all
+        Whether the guarantee is for the samples accepted as each class, and for all
         classes at once. That takes far more rows.
 
     Attributes
@@ -91,78 +105,87 @@ class Abstain(Delegate, built_in=True):
         n_rows = len(evidence.truth)
         rng = np.random.RandomState(0)
         group_ids = np.arange(n_rows) if evidence.groups is None else evidence.groups
-        shuffled_groups = rng.permutation(np.unique(group_ids))
         one_in = _TRAIN_ONE_IN if needs_training(inner) else _PLAN_ONE_IN
-        # These rows train the combiner and plan the search; the others only test.
-        is_planning_row = np.isin(group_ids, shuffled_groups[::one_in])
-        self.combiner_ = evidence.take(np.flatnonzero(is_planning_row)).train(inner)
-        self._note_conditions(evidence.ballots)
+        is_planning = _draw_whole_groups(group_ids, one_in, rng)
+        self.combiner_ = evidence.take(np.flatnonzero(is_planning)).train(inner)
+        self._record_conditions(evidence.ballots)
+
         outcome = evidence.count(self.combiner_)
-        lead = _lead(outcome)
-        is_wrong = outcome.winner != evidence.truth
-        is_test_row = (
-            independent_rows(group_ids, evidence.counts, rng) & ~is_planning_row
+        results = _RowResults(
+            lead=_winner_lead(outcome),
+            is_wrong=outcome.winner != evidence.truth,
+            threshold_index=outcome.winner if self.per_class else np.zeros(n_rows, int),
+            is_planning=is_planning,
+            is_test=independent_rows(group_ids, evidence.counts, rng) & ~is_planning,
         )
-        n_strata = evidence.ballots.shape[2] if self.per_class else 1
-        stratum = outcome.winner if self.per_class else np.zeros(n_rows, dtype=int)
-        significance = (1 - self.confidence) / n_strata
-
-        def certify(in_stratum: Array) -> float:
-            tested = in_stratum & is_test_row
-            preview = lead[in_stratum & is_planning_row]
-            return certified_threshold(
-                lead[tested], is_wrong[tested], preview, self.max_error, significance
-            )
-
-        thresholds = np.array(
-            [certify(stratum == number) for number in range(n_strata)]
-        )
+        thresholds = self._certify_thresholds(results)
         self.threshold_: Any = thresholds if self.per_class else float(thresholds[0])
-        accepted = lead >= thresholds[stratum]
-        weight = evidence.counts * ~is_planning_row
-        self.coverage_ = float(weight @ accepted / (weight.sum() or 1))
-        is_uncertified = np.isinf(thresholds)
-        if is_uncertified.any() and evidence.ballots.shape[2] > 1:
-            sizes = np.bincount(stratum[is_test_row], minlength=n_strata)[
-                is_uncertified
-            ]
-            classes = (
-                evidence.ballots.classes[is_uncertified] if self.per_class else None
-            )
-            self._warn_of_failure(classes, sizes.min(), significance)
+        self.coverage_ = _accepted_share(results, thresholds, evidence.counts)
+        if np.isinf(thresholds).any() and len(self.classes_) > 1:
+            self._warn_of_uncertified(results, thresholds)
 
-    def _note_conditions(self, ballots: Ballots) -> None:
+    def _significance(self, n_thresholds: int) -> float:
+        """Return the significance level of each threshold, by Bonferroni's rule."""
+        return (1 - self.confidence) / n_thresholds
+
+    def _certify_thresholds(self, results: _RowResults) -> Array:
+        """Return the lowest lead from which the error is shown to meet `max_error`.
+
+        The array has one threshold, or one per class. It is infinite where none passes.
+        """
+        n_thresholds = len(self.classes_) if self.per_class else 1
+        thresholds = np.empty(n_thresholds)
+        for index in range(n_thresholds):
+            is_covered = results.threshold_index == index
+            is_test = is_covered & results.is_test
+            planning_leads = results.lead[is_covered & results.is_planning]
+            thresholds[index] = certified_threshold(
+                results.lead[is_test],
+                results.is_wrong[is_test],
+                planning_leads,
+                self.max_error,
+                self._significance(n_thresholds),
+            )
+        return thresholds
+
+    def _record_conditions(self, ballots: Ballots) -> None:
         """Record the response method and weights that the guarantee depends on."""
         self._note_ballots(ballots)
         self._response_method_ = member_facts(ballots).response_method
+        # Whether any member gave scores, such as probabilities, and not just a label.
         self._had_graded_scores_ = any(
             (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
             for chunk in in_chunks(ballots)
         )
         learnt_weights = self.member_weights
         has_weight = learnt_weights is None or learnt_weights > 0
+        # A mask of the members whose votes count.
         self._voters_: Any = ballots.weights.any(axis=1) & has_weight
-        weights = ballots.weights[self._voters_]
+        weights = ballots.weights[self._voters_]  # shape (n_voters, n_samples)
         same_on_all_rows = (weights == weights[:, :1]).all()
         self._weights_ = weights[:, :1].copy() if same_on_all_rows else None
 
-    def _warn_of_failure(
-        self, classes: Array | None, n_tested: int, doubt: float
-    ) -> None:
-        """Warn that no threshold was certified, for `classes` if given, and say why."""
-        rejected_samples = "every sample"
-        if classes is not None:
-            rejected_samples += f" won by {np.array2string(classes, threshold=20)}"
-        n_needed = rows_to_certify(self.max_error, doubt)
-        reason = "too many were wrong, even among the clearer ones"
+    def _warn_of_uncertified(self, results: _RowResults, thresholds: Array) -> None:
+        """Warn that the infinite `thresholds` reject all their samples, and say why."""
+        is_uncertified = np.isinf(thresholds)
+        tested_indices = results.threshold_index[results.is_test]
+        n_test_rows = np.bincount(tested_indices, minlength=len(thresholds))
+        n_tested = n_test_rows[is_uncertified].min()
+        n_needed = rows_to_certify(self.max_error, self._significance(len(thresholds)))
         if n_tested < n_needed:
             reason = f"it takes {n_needed:,} even if none is wrong"
-        for_which = "" if classes is None else " for the rarest of these"
+        else:
+            reason = "too many were wrong, even among the clearer ones"
+        won_by = for_which = ""
+        if self.per_class:
+            classes = self.classes_[is_uncertified]
+            won_by = f" won by {np.array2string(classes, threshold=_MAX_CLASSES_SHOWN)}"
+            for_which = " for the rarest of these"
         warn(
-            f"Abstain rejects {rejected_samples}, as it cannot certify "
-            f"max_error={self.max_error} "
-            f"at confidence={self.confidence}. It had {n_tested:,} independent rows to "
-            f"test on{for_which}, and {reason}. Give it more rows, or raise max_error."
+            f"Abstain rejects every sample{won_by}, as it cannot certify "
+            f"max_error={self.max_error} at confidence={self.confidence}. "
+            f"It had {n_tested:,} independent rows to test on{for_which}, and "
+            f"{reason}. Give it more rows, or raise max_error."
         )
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
@@ -177,22 +200,24 @@ class Abstain(Delegate, built_in=True):
     def _response_method_differs(self, method: str | None) -> bool:
         """Return True if the response method is known to differ from training."""
         if None in (method, self._response_method_):
+            # With one unknown, only a change from scores to bare labels shows.
             return method == "predict" and self._had_graded_scores_
         return method != self._response_method_
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        return (_lead(picked) < self._required_lead(picked)) | self._weights_differ(
-            ballots
-        )
+        """Mark samples whose lead is too small, or whose weights have changed."""
+        is_too_close = _winner_lead(picked) < self._required_lead(picked)
+        return is_too_close | self._weights_differ(ballots)
 
     def _weights_differ(self, ballots: Ballots) -> Array:
         """Mark, with a warning, the samples whose weights are not as in training."""
         if self._weights_ is None:  # the weights varied in training too
             return np.zeros(ballots.shape[1], dtype=bool)
+        # Scaling all weights alike is harmless, so only unequal ratios count.
         ratios = ballots.weights[self._voters_] / self._weights_
-        differs = np.ptp(ratios, axis=0) > 1e-9 * ratios.max(axis=0)
+        differs = np.ptp(ratios, axis=0) > _WEIGHT_TOLERANCE * ratios.max(axis=0)
         if differs.any():
             warn(
                 "Abstain rejects the samples on which members are absent, or have "
@@ -207,7 +232,7 @@ class Abstain(Delegate, built_in=True):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
         picked = self.pick_winners(ballots, ties)
-        lead, required = _lead(picked)[0], self._required_lead(picked)[0]
+        lead, required = _winner_lead(picked)[0], self._required_lead(picked)[0]
         yield f"Lead: {lead:.3g}, of {required:.3g} needed"
 
     @property
@@ -216,6 +241,10 @@ class Abstain(Delegate, built_in=True):
         return super().member_weights
 
     def keep_members(self, kept: Array) -> None:
+        """Raise unless the positions `kept` include every member whose vote counts.
+
+        Returning None has the ensemble treat the dropped members as absent.
+        """
         if self._voters_[kept].sum() < self._voters_.sum():
             raise ValueError(
                 "Abstain's promise holds only for the members that it was trained "
@@ -236,7 +265,25 @@ class Abstain(Delegate, built_in=True):
         check_option(self.per_class, "per_class", (True, False))
 
 
-def _lead(outcome: Outcome) -> Array:
+def _draw_whole_groups(
+    group_ids: Array, one_in: int, rng: np.random.RandomState
+) -> Array:
+    """Draw one group in every `one_in` at random, and return a mask of their rows."""
+    shuffled_groups = rng.permutation(np.unique(group_ids))
+    return np.isin(group_ids, shuffled_groups[::one_in])
+
+
+def _accepted_share(results: _RowResults, thresholds: Array, counts: Array) -> float:
+    """Return the share of rows whose lead reaches its threshold, weighted by `counts`.
+
+    Planning rows are left out, since the inner combiner may have learnt from them.
+    """
+    is_accepted = results.lead >= thresholds[results.threshold_index]
+    weight = counts * ~results.is_planning
+    return float(weight @ is_accepted / (weight.sum() or 1))
+
+
+def _winner_lead(outcome: Outcome) -> Array:
     """Return each winner's lead in support; 0 for a tied or rejected sample."""
     _, lead = leader_and_lead(outcome.support)
     return lead * ~(outcome.tied | outcome.rejected)

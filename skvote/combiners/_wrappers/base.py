@@ -27,29 +27,29 @@ class Wrapper(TrainedCombiner):
     def _reads_features(self) -> bool:  # type: ignore[override]
         return reads_features(self._inner)
 
-    def _for_inner(self, ballots: Ballots) -> Ballots:
+    def _inner_ballots(self, ballots: Ballots) -> Ballots:
         """Return the ballots that the inner combiner counts."""
         return ballots
 
     def _tally(self, ballots: Ballots) -> Array:
-        return self._inner.tally(self._for_inner(ballots))
+        return self._inner.tally(self._inner_ballots(ballots))
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        ballots = self._for_inner(self.match_ballots(ballots))
+        ballots = self._inner_ballots(self.match_ballots(ballots))
         return self._inner.hold_elections(ballots, ties)
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        ballots = align_to_training(
-            self._inner, self._for_inner(self.match_ballots(ballots))
-        )
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
+        ballots = self._inner_ballots(self.match_ballots(ballots))
+        ballots = align_to_training(self._inner, ballots)
         return ranking_scores(self._inner, ballots, ties)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        ballots = align_to_training(self._inner, self._for_inner(ballots))
+        ballots = align_to_training(self._inner, self._inner_ballots(ballots))
         return self._inner.explain_steps(ballots, ties)
 
     @property
     def member_weights(self) -> Array | None:
+        """The inner combiner's learnt weights, in this one's order of members."""
         learnt = self._inner.member_weights
         names = getattr(self, "members_", None)
         if learnt is None or names is None:

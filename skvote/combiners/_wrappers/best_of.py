@@ -20,14 +20,14 @@ from .._training.statistics import paired_p_value
 from .base import Delegate
 from .pruned import with_pruned_inner
 
-# The chance, over all challengers together, of leaving a safe rule for noise.
-_RISK = 0.05
-# The fall in total log loss for which the slower, larger combiner is worth having.
-_LEAST_GAIN = 0.5
+# The chance, over all challengers together, of leaving the baseline for noise.
+_SIGNIFICANCE = 0.05
+# The fall in total log loss for which the slower, larger corrected blend is worth it.
+_MIN_LOSS_REDUCTION = 0.5
 # A row's support is held about this many times: once for each candidate.
-_TALLIES = 6
-_CORRECTED = "corrected_blend"
-_FIXED = ("sum", "product", "borda", "plurality")
+_N_SUPPORT_COPIES = 6
+_CORRECTED_BLEND = "corrected_blend"
+_FIXED_RULES = ("sum", "product", "borda", "plurality")
 
 
 class BestOf(Delegate, name="auto", built_in=True):
@@ -90,94 +90,111 @@ class BestOf(Delegate, name="auto", built_in=True):
         self.scoring = scoring
 
     def _candidates(self) -> dict[str, Combiner]:
+        """Return the combiners to choose from, by name.
+
+        The defaults leave out the corrected blend, which `learn` adds itself so as to
+        reuse the blend's cross-validation.
+        """
         if self.combiners is not None:
             return named_combiners(self.combiners)
         if self.scoring is None:
             return named_combiners(["blend"])
-        return named_combiners([*_FIXED, "blend"])
+        return named_combiners([*_FIXED_RULES, "blend"])
 
     def learn(self, evidence: Evidence) -> None:
         """Cross-validate the candidates, choose one and train it."""
-        choose_by_log_loss = self.combiners is None and self.scoring is None
+        by_log_loss = self.combiners is None and self.scoring is None
         if self.learns_from_a_sample:
-            evidence = evidence.affordable(_TALLIES * evidence.ballots.shape[2])
-        sample = evidence.at_most(ENOUGH_ROWS) if choose_by_log_loss else evidence
+            n_classes = evidence.ballots.shape[2]
+            evidence = evidence.affordable(_N_SUPPORT_COPIES * n_classes)
+        cv_evidence = evidence.at_most(ENOUGH_ROWS) if by_log_loss else evidence
         candidates = self._candidates()
-        rank_in_advance(sample.ballots)
+        rank_in_advance(cv_evidence.ballots)
         outcomes = {
-            name: sample.cross_validate(rule) for name, rule in candidates.items()
+            name: cv_evidence.cross_validate(rule) for name, rule in candidates.items()
         }
         if self.combiners is None:
-            part_evidence = try_parts(sample, outcomes["blend"])
-            outcomes[_CORRECTED] = part_evidence.cross_validate(Correction())
-        if choose_by_log_loss:
-            losses = {
-                name: sample.counts @ sample.losses(outcome)
-                for name, outcome in outcomes.items()
-            }
-            total = sample.counts.sum()
-            self.scores_ = {name: -float(loss / total) for name, loss in losses.items()}
-            gain = losses["blend"] - losses[_CORRECTED]
-            self.best_ = _CORRECTED if gain > _LEAST_GAIN else "blend"
+            # The corrected blend mixes the support of two parts: blend and kernel.
+            part_evidence = try_parts(cv_evidence, outcomes["blend"])
+            outcomes[_CORRECTED_BLEND] = part_evidence.cross_validate(Correction())
+        if by_log_loss:
+            self._choose_by_log_loss(outcomes, cv_evidence)
         else:
-            scorer = sample.scorer(self.scoring)
-            self.scores_ = {
-                name: scorer.score(outcome) for name, outcome in outcomes.items()
-            }
-            self.best_ = self._choose(outcomes, scorer, sample.groups)
+            self._choose_by_score(outcomes, cv_evidence)
         self._tested = outcomes[self.best_]  # spares `Decide` a cross-validation
         if self.best_ in candidates:
             self.combiner_ = evidence.train(candidates[self.best_])
         else:
             self.combiner_ = CorrectedBlend().learn_from(evidence, part_evidence)
 
-    def _choose(
-        self, outcomes: dict[str, Outcome], scorer: OutcomeScorer, groups: Array | None
-    ) -> str:
-        """Return the name of the best baseline, unless a rule is significantly better.
+    def _choose_by_log_loss(
+        self, outcomes: dict[str, Outcome], evidence: Evidence
+    ) -> None:
+        """Set `scores_` and `best_`: the blend, unless correcting it helps enough.
+
+        `outcomes` has each candidate's cross-validated outcome on `evidence`.
+        """
+        losses = {
+            name: evidence.counts @ evidence.losses(outcome)
+            for name, outcome in outcomes.items()
+        }
+        n_rows = evidence.counts.sum()
+        self.scores_ = {name: -float(loss / n_rows) for name, loss in losses.items()}
+        reduction = losses["blend"] - losses[_CORRECTED_BLEND]
+        self.best_ = _CORRECTED_BLEND if reduction > _MIN_LOSS_REDUCTION else "blend"
+
+    def _choose_by_score(
+        self, outcomes: dict[str, Outcome], evidence: Evidence
+    ) -> None:
+        """Set `scores_` and `best_`: the best baseline, unless it is clearly beaten.
 
         The baselines are the sum rule and `Blend`. If neither is a candidate, the
-        highest score wins.
+        highest score wins. `outcomes` has each candidate's cross-validated outcome on
+        `evidence`.
         """
-        scores = {
-            name: score for name, score in self.scores_.items() if not np.isnan(score)
-        }
-        if not scores:
+        scorer = evidence.scorer(self.scoring)
+        scores = {name: scorer.score(outcome) for name, outcome in outcomes.items()}
+        self.scores_ = scores
+        scored = [name for name, score in scores.items() if not np.isnan(score)]
+        if not scored:
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every combiner.")
         baselines = [
             name
             for name, rule in self._candidates().items()
-            if type(rule) in (SumRule, Blend) and name in scores
+            if type(rule) in (SumRule, Blend) and name in scored
         ]
-        default = max(baselines or scores, key=scores.__getitem__)
         if not baselines:
-            return default
-        default_scores = scorer.block_scores(outcomes[default], groups)
-        level = 2 * _RISK / max(1, len(scores) - 1)  # the p-values are two-sided
-
-        def clearly_better(name: str) -> bool:
-            gains = scorer.block_scores(outcomes[name], groups) - default_scores
-            return paired_p_value(gains) < level and np.nansum(gains) > 0
-
-        challengers = [name for name in scores if scores[name] > scores[default]]
-        significant = [name for name in challengers if clearly_better(name)]
-        return max(significant, key=scores.__getitem__, default=default)
+            self.best_ = max(scored, key=scores.__getitem__)
+            return
+        baseline = max(baselines, key=scores.__getitem__)
+        challengers = {
+            name: outcomes[name] for name in scored if scores[name] > scores[baseline]
+        }
+        significant = _significantly_better(
+            challengers,
+            outcomes[baseline],
+            scorer,
+            evidence.groups,
+            n_tests=len(scored) - 1,
+        )
+        self.best_ = max(significant, key=scores.__getitem__, default=baseline)
 
     @property
     def early_stop(self) -> EarlyStop | None:
-        """The chosen combiner's promise, once one is chosen."""
+        """The chosen combiner's `early_stop`, once one is chosen."""
         return self.combiner_.early_stop if hasattr(self, "combiner_") else None
 
     def keep_members(self, kept: Array) -> Self:
         return with_pruned_inner(self, kept)
 
     def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
-        """Return the cross-validated outcome from `learn`, if it covers all rows."""
-        cached_outcome = self.__dict__.pop("_tested", None)
-        if cached_outcome is not None and len(cached_outcome.winner) == len(
-            evidence.truth
-        ):
-            return cached_outcome
+        """Return the chosen combiner's outcome on the training rows, as if unseen.
+
+        This uses up the cross-validated outcome that `learn` left in `_tested`.
+        """
+        cv_outcome = self.__dict__.pop("_tested", None)
+        if cv_outcome is not None and len(cv_outcome.winner) == len(evidence.truth):
+            return cv_outcome
         # `learn` cross-validated only a sample of the rows. With this many rows,
         # predicting the training rows is only slightly optimistic.
         return evidence.count(self)
@@ -194,7 +211,7 @@ class BestOf(Delegate, name="auto", built_in=True):
 
     def check_settings(self, classes: Array) -> None:
         resolve_scorer(self.scoring)
-        if self.needs_new_rows:
+        if self.needs_new_rows:  # as it does if a candidate is, or wraps, an Abstain
             raise ValueError(
                 "Choosing Abstain by its score would void its promise. Put the choice "
                 "inside it: Abstain(BestOf(...))."
@@ -203,3 +220,25 @@ class BestOf(Delegate, name="auto", built_in=True):
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield f"Chosen combiner: {self.best_}"
         yield from super().explain_steps(ballots, ties)
+
+
+def _significantly_better(
+    challengers: dict[str, Outcome],
+    baseline: Outcome,
+    scorer: OutcomeScorer,
+    groups: Array | None,
+    n_tests: int,
+) -> list[str]:
+    """Return the names of the challengers that beat `baseline` in a paired t-test.
+
+    The test is one-sided, on the scores of blocks of rows that keep `groups` together.
+    Its level is divided among `n_tests` comparisons, by Bonferroni's rule.
+    """
+    baseline_scores = scorer.block_scores(baseline, groups)
+    level = 2 * _SIGNIFICANCE / max(1, n_tests)  # doubled, as p-values are two-sided
+    significant = []
+    for name, outcome in challengers.items():
+        gains = scorer.block_scores(outcome, groups) - baseline_scores
+        if paired_p_value(gains) < level and np.nansum(gains) > 0:
+            significant.append(name)
+    return significant

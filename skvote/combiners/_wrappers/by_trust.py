@@ -1,6 +1,7 @@
 """Let what was learnt about members serve for answers that training never saw."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from .._trained.dawid_skene import DawidSkene
 from .._wording import learnt_weights
 from .selection import EnsembleSelection
 
-_LEAST_TRUST = 1e-9
+# Above zero, since any member may be the only one who votes.
+_MIN_WEIGHT = 1e-9
 
 
 def weights_apply_to_new_labels(combiner: object) -> bool:
@@ -32,13 +34,13 @@ def weights_apply_to_new_labels(combiner: object) -> bool:
 
 
 def learnt_member_weights(combiner: TrainedCombiner, members: Array) -> Array:
-    """Return the weights that a combiner has learnt for these members.
+    """Return the weight that a combiner has learnt for each name in `members`.
 
-    No weight is zero, since any member may be the only one who votes.
+    No weight is zero. Only `DawidSkene` accepts a member that it was not trained on,
+    which then gets the mean weight.
     """
-    names = (
-        range(combiner.n_members_) if combiner.members_ is None else combiner.members_
-    )
+    known_names = combiner.members_
+    names = range(combiner.n_members_) if known_names is None else known_names
     weight_by_name = dict(zip(names, combiner.weights_, strict=True))
     unknown = set(members) - weight_by_name.keys()
     if unknown and not isinstance(combiner, DawidSkene):
@@ -47,8 +49,8 @@ def learnt_member_weights(combiner: TrainedCombiner, members: Array) -> Array:
             f"{min(unknown, key=str)!r}. Leave out its votes, or fit again."
         )
     mean_weight = combiner.weights_.mean()
-    trust = np.array([weight_by_name.get(name, mean_weight) for name in members])
-    return trust.clip(_LEAST_TRUST)
+    weights = np.array([weight_by_name.get(name, mean_weight) for name in members])
+    return weights.clip(_MIN_WEIGHT)
 
 
 def open_to_new_labels(
@@ -56,22 +58,34 @@ def open_to_new_labels(
 ) -> tuple[Combiner, Ballots]:
     """Return a combiner and ballots that can count labels which training never saw.
 
-    Both come back unchanged if no label is new, or the combiner cannot count such.
+    The combiner is wrapped so that its learnt member weights decide the samples with a
+    new label, and the ballots get a column for every old and new label. Both come back
+    unchanged if no label is new, or the combiner has no weights that apply.
     """
-    if not (
-        isinstance(combiner, TrainedCombiner) and weights_apply_to_new_labels(combiner)
-    ):
+    if not isinstance(combiner, TrainedCombiner):
         return combiner, ballots
-    if not holds_labels(ballots) or is_among(ballots.classes, combiner.classes_).all():
+    if not (weights_apply_to_new_labels(combiner) and holds_labels(ballots)):
         return combiner, ballots
-    classes = union_of_labels(
-        [combiner.classes_, ballots.classes], "The old and new labels"
-    )
+    if is_among(ballots.classes, combiner.classes_).all():
+        return combiner, ballots
+    label_sets = [combiner.classes_, ballots.classes]
+    classes = union_of_labels(label_sets, "The old and new labels")
     return ByTrust(combiner), with_classes(ballots, classes)
 
 
+class _KnownSamples(NamedTuple):
+    """The samples on which every vote is for a label that training saw."""
+
+    rows: Array
+    ballots: Ballots  # of those rows, with the classes and members as in training
+
+
 class ByTrust(Combiner, built_in=True):
-    """Counts samples with a new label by learnt weights, and the rest as usual."""
+    """Extends a trained combiner to labels that its training never saw.
+
+    A sample with a vote for such a label is counted by the sum rule, with the member
+    weights that `combiner` has learnt. `combiner` itself counts the other samples.
+    """
 
     def __init__(self, combiner: TrainedCombiner) -> None:
         self.combiner = combiner
@@ -79,52 +93,48 @@ class ByTrust(Combiner, built_in=True):
     def __repr__(self) -> str:
         return repr(self.combiner)
 
-    def _split(self, ballots: Ballots) -> tuple[Ballots, Array, Ballots]:
-        """Prepare the ballots for both the weighted sum and the trained combiner.
-
-        Return all ballots scaled by the learnt weights, the rows that have no new
-        label, and the unscaled ballots of those rows.
-        """
+    def _known_samples(self, ballots: Ballots) -> _KnownSamples:
+        """Select the samples with no vote for a new label, for `combiner` to count."""
         known_classes = self.combiner.classes_
-        has_new_label = ballots.votes[:, ~is_among(ballots.classes, known_classes)].any(
-            axis=1
-        )
+        is_new_class = ~is_among(ballots.classes, known_classes)
+        has_new_label = ballots.votes[:, is_new_class].any(axis=1)
         rows = np.flatnonzero(~has_new_label)
         known_ballots = with_classes(ballots.take(rows), known_classes)
-        known_ballots = align_to_training(self.combiner, known_ballots)
-        is_named = (
-            self.combiner.members_ is not None and member_names_of(ballots) is not None
-        )
-        if is_named:
-            trust = learnt_member_weights(self.combiner, ballots.members)
-        else:
-            trust = self.combiner.weights_.clip(_LEAST_TRUST)
-        return with_weight_factors(ballots, trust), rows, known_ballots
+        return _KnownSamples(rows, align_to_training(self.combiner, known_ballots))
 
-    def _columns(self, ballots: Ballots) -> Array:
-        """Return the ballots' column for each class known to the combiner."""
-        return label_positions(self.combiner.classes_, ballots.classes, "The combiner")
+    def _with_learnt_weights(self, ballots: Ballots) -> Ballots:
+        """Return the ballots with each member's weight multiplied by its learnt one."""
+        if self.combiner.members_ is None or member_names_of(ballots) is None:
+            # Without names on both sides, members are matched by position.
+            weights = self.combiner.weights_.clip(_MIN_WEIGHT)
+        else:
+            weights = learnt_member_weights(self.combiner, ballots.members)
+        return with_weight_factors(ballots, weights)
+
+    def _widen_to_classes(self, outcome: Outcome, classes: Array) -> Outcome:
+        """Re-index an outcome of `combiner` to `classes`; new ones get no support."""
+        columns = label_positions(self.combiner.classes_, classes, "The combiner")
+        support = np.zeros((len(outcome.winner), len(classes)))
+        support[:, columns] = outcome.support
+        return outcome._replace(winner=columns[outcome.winner], support=support)
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Use the trained combiner, or a weighted sum on rows with a new label."""
-        weighted, rows, known_ballots = self._split(ballots)
-        outcome = SumRule().pick_winners(weighted, ties)
-        if not len(rows):
+        known = self._known_samples(ballots)
+        outcome = SumRule().pick_winners(self._with_learnt_weights(ballots), ties)
+        if not len(known.rows):
             return outcome
-        known_outcome = count_ballots(known_ballots, self.combiner, ties)
-        columns = self._columns(ballots)
-        support = np.zeros((len(rows), ballots.shape[2]))
-        support[:, columns] = known_outcome.support
-        widened = known_outcome._replace(
-            winner=columns[known_outcome.winner], support=support
-        )
-        return outcome.overrule(rows, widened)
+        known_outcome = count_ballots(known.ballots, self.combiner, ties)
+        widened = self._widen_to_classes(known_outcome, ballots.classes)
+        return outcome.overrule(known.rows, widened)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        weighted, rows, known_ballots = self._split(ballots)
-        if len(rows):
-            yield from self.combiner.explain_steps(known_ballots, ties)
-        else:
+        known = self._known_samples(ballots)
+        weighted = self._with_learnt_weights(ballots)
+        has_new_label = not len(known.rows)  # the ballots are of a single sample
+        if has_new_label:
             yield "Training never saw one of these labels, so members count by weight"
             yield learnt_weights(weighted.weights[:, 0], ballots.members)
             yield from SumRule().explain_steps(weighted, ties)
+        else:
+            yield from self.combiner.explain_steps(known.ballots, ties)

@@ -30,9 +30,11 @@ from .pruned import with_pruned_inner
 # Serves a row whose only supported classes have a prior of 0.
 LEAST_SUPPORT = 1e-300
 # Stands for an infinite cost, which would give NaN beside a probability of 0.
-_NEVER = 1e200
-# Tuning warns if the other classes win this many times less often than they are true.
-_LOPSIDED = 20
+_LARGEST_COST = 1e200
+# Lets a class with no training rows, and so a prior of 0, be divided by its share.
+_LEAST_CLASS_SHARE = 1e-300
+# Tuning warns if all classes but one are predicted this many times too rarely.
+_UNDERPREDICTION_LIMIT = 20
 
 
 class Decide(Delegate, built_in=True):
@@ -92,6 +94,7 @@ class Decide(Delegate, built_in=True):
     """
 
     _calibration_: Calibration | None = None
+    _shift_: Array  # each class's prior, divided by its share in training
 
     def __init__(
         self,
@@ -110,24 +113,27 @@ class Decide(Delegate, built_in=True):
         """Train the inner combiner, calibrate its support and tune class factors."""
         classes = evidence.ballots.classes
         self.combiner_ = evidence.train(get_combiner(self.combiner))
-        self._shift_ = self._shift_to_priors(evidence)
+        self._shift_ = self._prior_ratios(evidence)
         self.factors_ = np.ones(len(classes))
         self._costs_ = None if self.costs is None else read_costs(self.costs, classes)
         self._calibration_ = None
-        is_calibrated = _is_calibrated(self.combiner_)
-        if len(classes) > 1 and (self.scoring is not None or not is_calibrated):
-            evidence, support = self._unseen_support(evidence)
-            if not is_calibrated:
-                self._calibration_ = Calibration.fit(
-                    support, evidence.truth, evidence.counts
-                )
-                support = self._calibration_(support)
-            if self.scoring is not None:
-                self.factors_ = self._tune(evidence, support)
-        self.threshold_ = self._threshold() if len(classes) == 2 else None
+        needs_calibration = not _calibrates_itself(self.combiner_)
+        needs_tuning = self.scoring is not None
+        if len(classes) > 1 and (needs_calibration or needs_tuning):
+            decided, support = self._held_out_support(evidence)
+            if needs_calibration:
+                calibration = Calibration.fit(support, decided.truth, decided.counts)
+                self._calibration_ = calibration
+                support = calibration(support)
+            if needs_tuning:
+                self.factors_ = self._tuned_factors(decided, support)
+        self.threshold_ = self._binary_threshold() if len(classes) == 2 else None
 
-    def _unseen_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
-        """Return the evidence and held-out support of the non-rejected rows."""
+    def _held_out_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
+        """Return the inner combiner's support on rows that it did not learn from.
+
+        Rejected rows are left out, so the evidence of the others is returned first.
+        """
         inner = self.combiner_
         if isinstance(inner, TrainedCombiner) and needs_training(inner):
             outcome = inner._on_unseen_rows(evidence)
@@ -138,8 +144,8 @@ class Decide(Delegate, built_in=True):
             raise ValueError(f"Decide has no row to learn from: {inner!r} rejects all.")
         return evidence.take(rows), outcome.support[rows]
 
-    def _shift_to_priors(self, evidence: Evidence) -> Array:
-        """Return each class's ratio of its stated prior to its share in training."""
+    def _prior_ratios(self, evidence: Evidence) -> Array:
+        """Return each class's share in `priors`, divided by its share in training."""
         classes = evidence.ballots.classes
         if self.priors is None:
             return np.ones(len(classes))
@@ -155,51 +161,74 @@ class Decide(Delegate, built_in=True):
                 "so its probability cannot be moved to a prior. Add such rows, or set "
                 "its share in priors to 0."
             )
-        return priors / normalise_rows(class_sizes).clip(1e-300)
+        return priors / normalise_rows(class_sizes).clip(_LEAST_CLASS_SHARE)
 
-    def _tune(self, evidence: Evidence, support: Array) -> Array:
-        """Return the factor for each class that gives the best score."""
+    def _tuned_factors(self, evidence: Evidence, support: Array) -> Array:
+        """Return the factor on each class's support that maximises `scoring`.
+
+        `support` is held-out and calibrated, with a row for each row of `evidence`.
+        """
+        # Reweight the rows and the support, as if the classes occurred as in `priors`.
         weight = evidence.counts * self._shift_[evidence.truth]
-        rows = weight > 0
-        if not rows.any():
+        has_weight = weight > 0
+        if not has_weight.any():
             raise ValueError(
                 "Decide has no decided row of a class with a positive prior."
             )
-        support = normalise_rows(support[rows] * self._shift_)
-        score = ConfusionScorer(self.scoring, evidence.ballots.classes)
-        truth = evidence.truth[rows]
-        factors = tune_factors(support, truth, weight[rows], score)
-        winner = (support * factors).argmax(axis=1)
-        commonest_winner = np.bincount(winner).argmax()
-        if _LOPSIDED * np.sum(winner != commonest_winner) < np.sum(
-            truth != commonest_winner
-        ):
-            warn(
-                f"Tuned for scoring={self.scoring!r}, nearly every row gets class "
-                f"{evidence.ballots.classes[commonest_winner]}. Use a score that "
-                "counts the errors on every class, such as 'f1' or 'balanced_accuracy'."
-            )
+        shifted_support = normalise_rows(support[has_weight] * self._shift_)
+        classes = evidence.ballots.classes
+        scorer = ConfusionScorer(self.scoring, classes)
+        truth = evidence.truth[has_weight]
+        factors = tune_factors(shifted_support, truth, weight[has_weight], scorer)
+        winner = (shifted_support * factors).argmax(axis=1)
+        self._warn_if_one_class_dominates(winner, truth, classes)
         return factors
 
-    def _threshold(self) -> float:
-        """Return the support above which the second of two classes wins."""
-        gains = self.gains_
-        # What each class's own samples gain if it is chosen, and not the other.
-        first = gains[0, 0] - gains[0, 1]
-        second = gains[1, 1] - gains[1, 0]
-        return float(first / (first + second)) if first + second > 0 else np.nan
+    def _warn_if_one_class_dominates(
+        self, winner: Array, truth: Array, classes: Array
+    ) -> None:
+        """Warn if one class wins nearly all the rows, though many are of other classes.
+
+        `winner` and `truth` hold an index into `classes` for each row.
+        """
+        commonest_winner = np.bincount(winner).argmax()
+        n_won_by_others = np.sum(winner != commonest_winner)
+        n_truly_others = np.sum(truth != commonest_winner)
+        if _UNDERPREDICTION_LIMIT * n_won_by_others < n_truly_others:
+            warn(
+                f"Tuned for scoring={self.scoring!r}, nearly every row gets class "
+                f"{classes[commonest_winner]}. Use a score that counts the errors on "
+                "every class, such as 'f1' or 'balanced_accuracy'."
+            )
+
+    def _binary_threshold(self) -> float:
+        """Return the support above which the second of two classes wins.
+
+        It is NaN if the two errors together cost nothing, or less.
+        """
+        gains = self.gains_  # indexed by [true class, predicted class]
+        false_positive_cost = gains[0, 0] - gains[0, 1]
+        false_negative_cost = gains[1, 1] - gains[1, 0]
+        total_cost = false_positive_cost + false_negative_cost
+        return float(false_positive_cost / total_cost) if total_cost > 0 else np.nan
 
     @property
     def gains_(self) -> Array:
-        """The winner has the highest ``support @ gains_``."""
+        """Gains by true and predicted class; the highest ``support @ gains_`` wins."""
         if self._costs_ is None:
             return np.diag(self.factors_)
         # Measured from the cheapest, so that one huge cost rounds no other away.
-        costs = self._costs_.clip(max=_NEVER)
+        costs = self._costs_.clip(max=_LARGEST_COST)
         return costs.min(axis=1, keepdims=True) - costs
 
-    def _decided(self, ballots: Ballots, ties: TieBreak) -> tuple[Outcome, Array]:
-        """Return the inner outcome with adjusted support, and the expected gains."""
+    def _outcome_and_gains(
+        self, ballots: Ballots, ties: TieBreak
+    ) -> tuple[Outcome, Array]:
+        """Return the inner combiner's outcome, and the expected gain of each class.
+
+        The outcome's support is calibrated and moved to the priors. The gains, of shape
+        (n_samples, n_classes), equal that support times `gains_`.
+        """
         outcome = super().pick_winners(ballots, ties)
         support = outcome.support
         if self._calibration_ is not None:
@@ -213,26 +242,27 @@ class Decide(Delegate, built_in=True):
         return outcome._replace(support=support), gain
 
     def _tally(self, ballots: Ballots) -> Array:
-        return self._decided(ballots, TieBreak())[1]
+        _, gain = self._outcome_and_gains(ballots, TieBreak())
+        return gain
 
-    def _merits(self, ballots: Ballots, ties: TieBreak) -> Array:
-        return self._decided(ballots, ties)[1]
+    def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
+        _, gain = self._outcome_and_gains(ballots, ties)
+        return gain
 
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        outcome, gain = self._decided(ballots, ties)
+        """Return an `Outcome` in which each sample's highest expected gain wins."""
+        outcome, gain = self._outcome_and_gains(ballots, ties)
         is_leader = leader_mask(gain)
+        best_by_gain = ties.first(is_leader, ballots)
         # Among equal gains, the inner combiner may have a winner for its own reasons.
         keeps_inner_winner = is_leader[np.arange(len(is_leader)), outcome.winner]
-        winner = np.where(
-            keeps_inner_winner, outcome.winner, ties.first(is_leader, ballots)
-        )
-        return outcome._replace(
-            winner=winner, tied=has_multiple(is_leader) & ~outcome.rejected
-        )
+        winner = np.where(keeps_inner_winner, outcome.winner, best_by_gain)
+        tied = has_multiple(is_leader) & ~outcome.rejected
+        return outcome._replace(winner=winner, tied=tied)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
-        outcome, gain = self._decided(ballots, ties)
+        outcome, gain = self._outcome_and_gains(ballots, ties)
         classes = ballots.classes
         is_shifted = (self._shift_ != 1).any()
         if is_shifted or self._calibration_ is not None:
@@ -265,7 +295,7 @@ class Decide(Delegate, built_in=True):
         return [get_combiner(self.combiner)]
 
     def check_settings(self, classes: Array) -> None:
-        if self.needs_new_rows:
+        if self.needs_new_rows:  # as it does if it wraps an Abstain
             raise ValueError(
                 "Decide would change the winners of Abstain, and so void its promise. "
                 "Use one or the other."
@@ -277,10 +307,13 @@ class Decide(Delegate, built_in=True):
             )
         if self.scoring is not None and self.costs is not None:
             raise ValueError("Decide takes scoring or costs, not both.")
-        if is_ready_to_count(
-            self
-        ):  # a fit reads the rest itself, and predictions need none
-            return
+        # Once trained, predictions use only what was learnt from these parameters,
+        # and a new fit validates them as it reads them.
+        if not is_ready_to_count(self):
+            self._check_costs_priors_and_scoring(classes)
+
+    def _check_costs_priors_and_scoring(self, classes: Array) -> None:
+        """Parse each of the three that is given, only to raise if it is invalid."""
         if self.costs is not None:
             read_costs(self.costs, classes)
         if self.priors is not None:
@@ -290,8 +323,11 @@ class Decide(Delegate, built_in=True):
             ConfusionScorer(self.scoring, classes)
 
 
-def _is_calibrated(combiner: Combiner) -> bool:
-    """Return True if a combiner has just been calibrated on the same rows."""
+def _calibrates_itself(combiner: Combiner) -> bool:
+    """Return True if the training of a combiner has already calibrated its support.
+
+    That of a blend has, unless it is frozen and so was trained on other rows.
+    """
     if not needs_training(combiner):
         return False
     chosen = combiner.combiner_ if type(combiner) is BestOf else combiner

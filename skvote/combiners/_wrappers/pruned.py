@@ -17,13 +17,19 @@ W = TypeVar("W", bound=Wrapper)
 
 
 def restrict_to_members(combiner: Combiner, members: Array, kept: Array) -> Combiner:
-    """Return a combiner restricted to the `members` at the positions `kept`."""
+    """Return a version of `combiner` that counts the ballots of only some members.
+
+    `members` has the names of all the members, and `kept` the positions of those that
+    remain.
+    """
     if len(kept) == len(members) or not is_trainable(combiner):
         return combiner
-    positions = positions_in_training(combiner, members)
-    members = members[positions.argsort()]
-    kept = positions[kept]
-    return combiner.keep_members(kept) or WithAbsentMembers(combiner, members, kept)
+    # The combiner may have been trained on the members in another order.
+    training_positions = positions_in_training(combiner, members)
+    training_names = members[training_positions.argsort()]
+    kept_positions = training_positions[kept]
+    pruned = combiner.keep_members(kept_positions)
+    return pruned or WithAbsentMembers(combiner, training_names, kept_positions)
 
 
 class WithAbsentMembers(Wrapper, built_in=True):
@@ -40,15 +46,15 @@ class WithAbsentMembers(Wrapper, built_in=True):
     def _inner(self) -> Combiner:
         return self.combiner
 
-    def _for_inner(self, ballots: Ballots) -> Ballots:
+    def _inner_ballots(self, ballots: Ballots) -> Ballots:
         return pad_with_absent_members(ballots, self.members, self.kept)
 
     def keep_members(self, kept: Array) -> Combiner:
         return restrict_to_members(self.combiner, self.members, self.kept[kept])
 
     def learn(self, evidence: Evidence) -> None:
-        filled = replace(evidence, ballots=self._for_inner(evidence.ballots))
-        self.combiner = filled.train(self.combiner)
+        padded = replace(evidence, ballots=self._inner_ballots(evidence.ballots))
+        self.combiner = padded.train(self.combiner)
 
     def __sklearn_is_fitted__(self) -> bool:
         return is_ready_to_count(self.combiner)
@@ -58,7 +64,10 @@ class WithAbsentMembers(Wrapper, built_in=True):
 
 
 def with_pruned_inner(wrapper: W, kept: Array) -> W:
-    """Return a copy of a wrapper whose `combiner_` counts only these members."""
+    """Return a copy of a wrapper whose `combiner_` counts only the members `kept`.
+
+    `kept` holds their positions among the members that the wrapper was trained on.
+    """
     pruned = wrapper._copy_for(kept)
     names = getattr(wrapper, "members_", None)
     members = np.arange(wrapper.n_members_) if names is None else names

@@ -23,11 +23,16 @@ from .._wording import learnt_weights
 from .base import Wrapper
 
 # Picking ends after this many rounds, or this many in a row without a better score.
-_MOST_ROUNDS = 100
+_MAX_ROUNDS = 100
 _PATIENCE = 20
+# Scores that agree to this many decimals differ only by rounding.
+_SCORE_DECIMALS = 12
+_SCORE_TOLERANCE = 1e-12
+# Scoring the candidates holds about this many arrays of shape (n_members, n_samples).
+_N_WORKING_ARRAYS = 4
 # Takes how often each member has been picked, and the positions of some candidates.
 # Returns, for each candidate, the score if that one is picked next.
-_Trial = Callable[[Array, Array], Array]
+_CandidateScorer = Callable[[Array, Array], Array]
 
 
 class EnsembleSelection(Wrapper, name="selection", built_in=True):
@@ -35,7 +40,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
     A member may be picked many times, and its weight is its share of the picks. The
     best round counts, so members that add nothing get weight 0. An ensemble does not
-    poll those, and its ``prune`` drops them. In a bag, a member is
+    ask those, and its ``prune`` drops them. In a bag, a member is
     picked at most once, since unequal weights would only fit the luck of its draw;
     and all are kept, if that is allowed and they score higher (by default, err less).
 
@@ -76,6 +81,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     """
 
     learns_from_a_sample = True
+    _given_: Array  # each member's mean weight on the training ballots
 
     def __init__(
         self,
@@ -93,78 +99,114 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
     def learn(self, evidence: Evidence) -> None:
         """Greedily add the member that scores best, and keep the best round's picks."""
-        evidence = evidence.affordable(4 * evidence.ballots.shape[0])
-        has_fast_path = type(self._inner) is SumRule and self.scoring is None
-        trial = _mean_trial(evidence) if has_fast_path else self._any_trial(evidence)
+        n_members = evidence.ballots.shape[0]
+        evidence = evidence.affordable(_N_WORKING_ARRAYS * n_members)
+        if type(self._inner) is SumRule and self.scoring is None:
+            score_candidates = _sum_rule_scorer(evidence)
+        else:
+            score_candidates = self._election_scorer(evidence)
         voters = np.flatnonzero(evidence.presence.any(axis=1))
-        picks = np.zeros(evidence.ballots.shape[0])
-        once_each = are_interchangeable(evidence.ballots)
-        best_score = -np.inf
-        best_picks = picks
-        rounds_since_best = 0
-        n_rounds = max(_MOST_ROUNDS, min(self.max_members or 0, len(voters)))
-        for _ in range(n_rounds):
-            picked = np.flatnonzero(picks)
-            candidates = picked if len(picked) == self.max_members else voters
-            if once_each:
-                candidates = np.setdiff1d(candidates, picked)
-            if not len(candidates):
-                break
-            scores = trial(picks, candidates)
-            if np.isnan(scores).all():
-                raise ValueError(f"scoring={self.scoring!r} gave NaN for every member.")
-            picks[candidates[np.nanargmax(scores.round(12))]] += 1
-            rounds_since_best += 1
-            if np.nanmax(scores) > best_score + 1e-12 or not best_picks.any():
-                best_score = np.nanmax(scores)
-                best_picks = picks.copy()
-                rounds_since_best = 0
-            elif rounds_since_best == _PATIENCE:
-                break
+        is_bag = are_interchangeable(evidence.ballots)
+        pick_counts = self._pick_greedily(
+            score_candidates, voters, n_members, with_replacement=not is_bag
+        )
         may_keep_all = not self.max_members or self.max_members >= len(voters)
-        if once_each and may_keep_all:
-            all_picked = np.isin(np.arange(len(picks)), voters).astype(float)
-            # Picking fits the luck of the draws, so it must not cost any score.
-            score = partial(self._score, evidence, evidence.scorer(self.scoring))
-            if score(all_picked) > score(best_picks):
-                best_picks = all_picked
-        self.weights_ = normalise_rows(best_picks)
+        if is_bag and may_keep_all:
+            # A bag's members differ only by chance, so a subset may just fit noise.
+            # It is kept only if it scores no worse than all the members together.
+            all_once = np.isin(np.arange(n_members), voters).astype(float)
+            score = partial(self._score_picks, evidence, evidence.scorer(self.scoring))
+            if score(all_once) > score(pick_counts):
+                pick_counts = all_once
+        self.weights_ = normalise_rows(pick_counts)
         self._given_ = mean_weights(evidence.ballots)
 
-    def _any_trial(self, evidence: Evidence) -> _Trial:
-        """Return a function that scores each candidate member by a full election."""
+    def _pick_greedily(
+        self,
+        score_candidates: _CandidateScorer,
+        voters: Array,
+        n_members: int,
+        with_replacement: bool,
+    ) -> Array:
+        """Pick one member a round; return each one's count of picks at the best round.
+
+        `voters` holds the positions of the members that may be picked.
+        """
+        pick_counts = np.zeros(n_members)
+        best_counts = pick_counts  # the same array, until a round scores above -inf
+        best_score, best_round = -np.inf, -1
+        # Allow enough rounds to reach `max_members`.
+        n_rounds = max(_MAX_ROUNDS, min(self.max_members or 0, len(voters)))
+        for round_number in range(n_rounds):
+            candidates = self._next_candidates(pick_counts, voters, with_replacement)
+            if not len(candidates):
+                break
+            scores = score_candidates(pick_counts, candidates)
+            if np.isnan(scores).all():
+                raise ValueError(f"scoring={self.scoring!r} gave NaN for every member.")
+            best_candidate = candidates[np.nanargmax(scores.round(_SCORE_DECIMALS))]
+            pick_counts[best_candidate] += 1
+            score = np.nanmax(scores)
+            if score > best_score + _SCORE_TOLERANCE:
+                best_score, best_round = score, round_number
+                best_counts = pick_counts.copy()
+            elif round_number - best_round == _PATIENCE:
+                break
+        return best_counts
+
+    def _next_candidates(
+        self, pick_counts: Array, voters: Array, with_replacement: bool
+    ) -> Array:
+        """Return those of `voters` that may be picked next, within `max_members`."""
+        picked = np.flatnonzero(pick_counts)
+        candidates = picked if len(picked) == self.max_members else voters
+        return candidates if with_replacement else np.setdiff1d(candidates, picked)
+
+    def _election_scorer(self, evidence: Evidence) -> _CandidateScorer:
+        """Return a function that scores candidate members by a full election each.
+
+        Given how often each member has been picked, it returns the score that each
+        candidate would bring if it were picked next. This suits any rule and scoring.
+        """
         scorer = evidence.scorer(self.scoring)
-        floor = _floor(evidence.ballots)
+        floor = _probability_floor(evidence.ballots)
         rank_in_advance(evidence.ballots)
 
-        def score(picks: Array) -> float:
+        def score(pick_counts: Array) -> float:
             if self.scoring is not None:
-                return self._score(evidence, scorer, picks)
-            outcome, _ = self._count(evidence.ballots, picks)
+                return self._score_picks(evidence, scorer, pick_counts)
+            outcome, _ = self._count_picks(evidence.ballots, pick_counts)
             return -float(evidence.counts @ evidence.losses(outcome, floor))
 
-        def trial(picks: Array, candidates: Array) -> Array:
-            positions = np.arange(len(picks))
-            return np.array(
-                [score(picks + (positions == member)) for member in candidates]
-            )
+        def score_candidates(pick_counts: Array, candidates: Array) -> Array:
+            positions = np.arange(len(pick_counts))
+            extended = (pick_counts + (positions == member) for member in candidates)
+            return np.array([score(counts) for counts in extended])
 
-        return trial
+        return score_candidates
 
-    def _count(self, ballots: Ballots, picks: Array) -> tuple[Outcome, Array]:
-        """Return the picked members' outcome, and where any of them voted."""
-        picked = ballots.take_members(picks > 0)
-        picked = picked.with_weights(picked.weights * picks[picks > 0, None])
-        voted = picked.total_weight[:, 0] > 0
-        return count_ballots(picked, self._inner, TieBreak()), voted
+    def _count_picks(
+        self, ballots: Ballots, pick_counts: Array
+    ) -> tuple[Outcome, Array]:
+        """Hold the elections in which each member votes as often as it was picked.
 
-    def _score(self, evidence: Evidence, scorer: OutcomeScorer, picks: Array) -> float:
+        Return the outcome, and a mask of the samples on which any such member voted.
+        """
+        is_picked = pick_counts > 0
+        picked = ballots.take_members(is_picked)
+        picked = picked.with_weights(picked.weights * pick_counts[is_picked, None])
+        has_votes = picked.total_weight[:, 0] > 0
+        return count_ballots(picked, self._inner, TieBreak()), has_votes
+
+    def _score_picks(
+        self, evidence: Evidence, scorer: OutcomeScorer, pick_counts: Array
+    ) -> float:
         """Return the score of the picked members, weighted by their pick counts."""
-        outcome, voted = self._count(evidence.ballots, picks)
+        outcome, has_votes = self._count_picks(evidence.ballots, pick_counts)
         # Where no picked member voted yet, a scorer gets a guess and no rejection.
-        return scorer.score(outcome._replace(rejected=outcome.rejected & voted))
+        return scorer.score(outcome._replace(rejected=outcome.rejected & has_votes))
 
-    def _for_inner(self, ballots: Ballots) -> Ballots:
+    def _inner_ballots(self, ballots: Ballots) -> Ballots:
         return ballots.with_weights(with_learnt_factors(ballots.weights, self.weights_))
 
     @property
@@ -190,7 +232,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         yield from super().explain_steps(ballots, ties)
 
 
-def _floor(ballots: Ballots) -> float:
+def _probability_floor(ballots: Ballots) -> float:
     """Return the value at which probabilities are clipped in the log loss.
 
     Out of bag, few members vote on a row, so zeros would dominate the loss and favour
@@ -200,26 +242,31 @@ def _floor(ballots: Ballots) -> float:
     return 1e-15 if is_complete(ballots) else 0.1 / ballots.shape[2]
 
 
-def _mean_trial(evidence: Evidence) -> _Trial:
+def _sum_rule_scorer(evidence: Evidence) -> _CandidateScorer:
     """Return a fast function that scores candidate members under the sum rule.
 
-    The score is the negative log loss, which needs only the true class's confidence.
+    The score is the negative log loss, which needs only the true class's confidence,
+    so no election is held.
     """
     ballots = evidence.ballots
-    floor = _floor(ballots)
-    true_class_mass = ballots.weights * evidence.for_true_class(confidences)
-    totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
-    total_mass = ballots.weights * np.hstack(totals)
+    floor = _probability_floor(ballots)
+    # What each member gives the true class, and all classes: (n_members, n_samples).
+    true_class_votes = ballots.weights * evidence.for_true_class(confidences)
+    chunk_totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
+    all_votes = ballots.weights * np.hstack(chunk_totals)
 
-    def trial(picks: Array, candidates: Array) -> Array:
-        total = picks @ total_mass + total_mass[candidates]
-        chance = np.full(total.shape, 1 / ballots.shape[2])
+    def score_candidates(pick_counts: Array, candidates: Array) -> Array:
+        """Return the negative log loss if each candidate in turn is picked next."""
+        # Shape (n_candidates, n_samples): the picks so far, plus one candidate.
+        total = pick_counts @ all_votes + all_votes[candidates]
+        # The true class's probability is uniform on a sample without votes.
+        probability = np.full(total.shape, 1 / ballots.shape[2])
         np.divide(
-            picks @ true_class_mass + true_class_mass[candidates],
+            pick_counts @ true_class_votes + true_class_votes[candidates],
             total,
-            out=chance,
+            out=probability,
             where=total > 0,
         )
-        return np.log(chance.clip(floor)) @ evidence.counts
+        return np.log(probability.clip(floor)) @ evidence.counts
 
-    return trial
+    return score_candidates
