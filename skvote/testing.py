@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from numpy.random import RandomState
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
@@ -24,32 +25,46 @@ __all__ = ["check_combiner"]
 
 _N_MEMBERS = 7
 _N_SAMPLES = 120
+_N_FEATURES = 4
+_BATCH_SIZE = 50
+_ROUNDING_ERROR = 1e-12
+
+
+def _coarse_probabilities(truth: Array, n_classes: int, rng: RandomState) -> Array:
+    """Draw scores of shape (n_members, n_samples, n_classes) that favour `truth`.
+
+    They are ratios of small whole numbers, so that ties and zeros are common.
+    """
+    counts = rng.randint(3, size=(_N_MEMBERS, _N_SAMPLES, n_classes)) ** 2
+    true_class_bonus = rng.randint(1, 5, _N_SAMPLES)
+    counts[:, np.arange(_N_SAMPLES), truth] += true_class_bonus
+    return counts / counts.sum(axis=2, keepdims=True)
 
 
 class _Elections:
     """Seeded elections that are full of ties, zeros and weights."""
 
     def __init__(self, combiner: Combiner, classes: Array, tie_break: str) -> None:
-        self.rng = rng = np.random.RandomState(len(classes))
+        """Draw the ballots, train a copy of `combiner` if it learns, and count them."""
+        self.rng = rng = RandomState(len(classes))
         self.classes = classes
         self.tie_break = tie_break
-        self.truth = rng.randint(len(classes), size=_N_SAMPLES)
-        counts = rng.randint(3, size=(_N_MEMBERS, _N_SAMPLES, len(classes))) ** 2
-        counts[:, np.arange(_N_SAMPLES), self.truth] += rng.randint(1, 5, _N_SAMPLES)
-        self.scores = counts / counts.sum(axis=2, keepdims=True)
+        truth = rng.randint(len(classes), size=_N_SAMPLES)
+        self.scores = _coarse_probabilities(truth, len(classes), rng)
+        # Whole numbers, so that a check can replace them with copies of the members.
         self.weights = np.array([1.0, 2, 1, 3, 1, 1, 1])
-        self.features = rng.rand(_N_SAMPLES, 4)
+        self.features = rng.rand(_N_SAMPLES, _N_FEATURES)
         self.combiner = clone(combiner)
         if is_trainable(combiner):
-            self.combiner.fit(self.ballots(), classes[self.truth])
-        self.election = self.vote()
+            self.combiner.fit(self.ballots(), classes[truth])
+        self.election = self.vote()  # the result that the checks compare with
 
     def ballots(self, rows: Any = ALL, **changes: Any) -> Ballots:
         """Return the ballots with fields overridden by `changes`.
 
         `rows` selects only the features, so the caller must pass matching scores.
         """
-        defaults = {
+        defaults: dict[str, Any] = {
             "scores": self.scores,
             "weights": self.weights,
             "classes": self.classes,
@@ -61,48 +76,44 @@ class _Elections:
         options: Any = {"tie_break": self.tie_break, "random_state": 0}
         return vote(self.ballots(**changes), self.combiner, **options)
 
-    def agrees(self, other: Election, rows: Any = slice(None)) -> bool:
+    def agrees(self, other: Election, rows: Any = ALL) -> bool:
         """Return True if another election has the same result as these rows."""
         if not np.array_equal(self.election.winner[rows], other.winner):
             return False
         return np.allclose(self.election.support[rows], other.support)
 
 
-def _parameters(elections: _Elections) -> bool:
+def _keeps_parameters(elections: _Elections) -> bool:
     """Counting must change no parameter, and give the same result twice."""
     before = clone(elections.combiner)
     tallies = [elections.combiner.tally(elections.ballots()) for _ in range(2)]
     return np.array_equal(*tallies) and same_settings(before, elections.combiner)
 
 
-def _support(elections: _Elections) -> bool:
+def _has_valid_support(elections: _Elections) -> bool:
     """Support must be non-negative, sum to 1, and peak at the winner."""
-    support = elections.election.support
-    decided = ~elections.election.rejected
-    peak = elections.classes[support.argmax(axis=1)]
-    if any(
-        isinstance(rule, Decide) for rule in rule_and_wrapped_rules(elections.combiner)
-    ):
-        peak = elections.election.winner  # Decide may well pick a less likely class
-    return (
-        bool((support >= 0).all())
-        and np.allclose(support.sum(axis=1), 1)
-        and np.array_equal(peak[decided], elections.election.winner[decided])
-    )
+    election = elections.election
+    support = election.support
+    if not ((support >= 0).all() and np.allclose(support.sum(axis=1), 1)):
+        return False
+    if _contains_rule(elections.combiner, Decide):
+        return True  # Decide may well pick a less likely class
+    is_decided = ~election.rejected
+    most_supported = elections.classes[support.argmax(axis=1)]
+    return np.array_equal(most_supported[is_decided], election.winner[is_decided])
 
 
-def _batches(elections: _Elections) -> bool:
+def _ignores_batching(elections: _Elections) -> bool:
     """A sample must get the same result alone as in any batch."""
-    batches = [[0], [1], [2], elections.rng.permutation(_N_SAMPLES)[:50]]
-    return all(
-        elections.agrees(
-            elections.vote(rows=batch, scores=elections.scores[:, batch]), batch
-        )
-        for batch in batches
-    )
+    random_batch = elections.rng.permutation(_N_SAMPLES)[:_BATCH_SIZE]
+    for rows in ([0], [1], [2], random_batch):
+        batch_election = elections.vote(rows=rows, scores=elections.scores[:, rows])
+        if not elections.agrees(batch_election, rows):
+            return False
+    return True
 
 
-def _early_stop(elections: _Elections) -> bool:
+def _stops_early_safely(elections: _Elections) -> bool:
     """The promise of early_stop must change no winner and no rejection."""
     if elections.combiner.early_stop is None:
         return True
@@ -117,59 +128,62 @@ def _early_stop(elections: _Elections) -> bool:
     early_result = find_winners(
         ask, _N_SAMPLES, elections.weights, elections.combiner, ties
     )
-    in_range = points.min() >= -1e-12 and points.max() <= 1 + 1e-12
-    return in_range and np.array_equal(
-        early_result, (full_count.winner, full_count.rejected)
-    )
+    full_result = full_count.winner, full_count.rejected
+    # `EarlyStop` requires each ballot to give each class from 0 to 1 point.
+    in_range = points.min() >= -_ROUNDING_ERROR and points.max() <= 1 + _ROUNDING_ERROR
+    return in_range and np.array_equal(early_result, full_result)
 
 
-def _unanimity(elections: _Elections) -> bool:
+def _respects_unanimity(elections: _Elections) -> bool:
     """If all members cast the same ballot, none may beat its first choice."""
     n_classes = len(elections.classes)
     ranks = elections.rng.rand(_N_SAMPLES, n_classes).argsort(axis=1)
+    # Probabilities that triple with each rank, so that the first choice is clear.
     ballot = 3.0**ranks / (3.0 ** np.arange(n_classes)).sum()
     election = elections.vote(scores=[ballot] * _N_MEMBERS)
-    favourite = election.support[np.arange(_N_SAMPLES), ballot.argmax(axis=1)]
-    return np.allclose(favourite, election.support.max(axis=1))
+    first_choice = ballot.argmax(axis=1)
+    first_choice_support = election.support[np.arange(_N_SAMPLES), first_choice]
+    return np.allclose(first_choice_support, election.support.max(axis=1))
 
 
-def _member_order(elections: _Elections) -> bool:
+def _ignores_member_order(elections: _Elections) -> bool:
     """The order of the members must not matter."""
-    order = np.roll(np.arange(_N_MEMBERS), 3)[::-1]
-    other = elections.vote(
+    order = np.roll(np.arange(_N_MEMBERS), 3)[::-1]  # an arbitrary permutation
+    reordered = elections.vote(
         scores=elections.scores[order], weights=elections.weights[order]
     )
-    return elections.agrees(other)
+    return elections.agrees(reordered)
 
 
-def _class_order(elections: _Elections) -> bool:
+def _ignores_class_order(elections: _Elections) -> bool:
     """The order of the classes must not matter, unless a tie decides."""
-    other = elections.vote(
+    mirrored = elections.vote(
         scores=elections.scores[..., ::-1], classes=elections.classes[::-1]
     )
     is_untied = ~elections.election.tied
-    return np.array_equal(elections.election.winner[is_untied], other.winner[is_untied])
+    expected_winner = elections.election.winner[is_untied]
+    return np.array_equal(expected_winner, mirrored.winner[is_untied])
 
 
-def _absence(elections: _Elections) -> bool:
+def _ignores_absent_members(elections: _Elections) -> bool:
     """A member with weight 0 must have no say, also for single samples."""
-    absent = elections.rng.randint(_N_MEMBERS, size=_N_SAMPLES)
-    weights = elections.weights[:, None] * (np.arange(_N_MEMBERS)[:, None] != absent)
-    election = elections.vote(weights=weights)
+    absent_member = elections.rng.randint(_N_MEMBERS, size=_N_SAMPLES)
+    is_present = np.arange(_N_MEMBERS)[:, None] != absent_member
+    election = elections.vote(weights=elections.weights[:, None] * is_present)
     for member in range(_N_MEMBERS):
-        rows = absent == member
+        rows = absent_member == member
         others = np.arange(_N_MEMBERS) != member
-        without = elections.vote(
+        without_member = elections.vote(
             rows=rows,
             scores=elections.scores[others][:, rows],
             weights=elections.weights[others],
         )
-        if not np.array_equal(election.winner[rows], without.winner):
+        if not np.array_equal(election.winner[rows], without_member.winner):
             return False
     return True
 
 
-def _weights_as_copies(elections: _Elections) -> bool:
+def _treats_weights_as_copies(elections: _Elections) -> bool:
     """A whole-number weight must equal that many copies of the member."""
     copies = np.repeat(elections.scores, elections.weights.astype(int), axis=0)
     return elections.agrees(elections.vote(scores=copies, weights=None))
@@ -177,17 +191,40 @@ def _weights_as_copies(elections: _Elections) -> bool:
 
 # The docstring of each check is part of the error message of `check_combiner`.
 _Check = Callable[[_Elections], bool]
-_FOR_ALL: list[_Check] = [_parameters, _support, _batches, _early_stop]
+_CHECKS_FOR_ALL: dict[str, _Check] = {
+    "parameters": _keeps_parameters,
+    "support": _has_valid_support,
+    "batches": _ignores_batching,
+    "early_stop": _stops_early_safely,
+}
 # A trained combiner tells members and classes apart on purpose.
-_FOR_FIXED: list[_Check] = [
-    _unanimity,
-    _member_order,
-    _class_order,
-    _absence,
-    _weights_as_copies,
-]
+_CHECKS_FOR_FIXED_RULES: dict[str, _Check] = {
+    "unanimity": _respects_unanimity,
+    "member_order": _ignores_member_order,
+    "class_order": _ignores_class_order,
+    "absence": _ignores_absent_members,
+    "weights_as_copies": _treats_weights_as_copies,
+}
 # These rules fail a check by their definition.
-_EXEMPT = {"class_order": Amendment, "weights_as_copies": Pandemonium}
+_EXEMPT_RULES = {"class_order": Amendment, "weights_as_copies": Pandemonium}
+
+
+def _contains_rule(combiner: Combiner, rule_type: type[Combiner]) -> bool:
+    """Return True if a combiner is, or wraps, a rule of this type."""
+    return any(isinstance(rule, rule_type) for rule in rule_and_wrapped_rules(combiner))
+
+
+def _select_checks(rule: Combiner, skip: Collection[str]) -> dict[str, _Check]:
+    """Return the checks that apply to `rule`, by name, without those in `skip`."""
+    all_checks = _CHECKS_FOR_ALL | _CHECKS_FOR_FIXED_RULES
+    if isinstance(skip, str) or not set(skip) <= all_checks.keys():
+        raise ValueError(f"skip must list some of {list(all_checks)}; got {skip!r}.")
+    skipped = set(skip)
+    for name, rule_type in _EXEMPT_RULES.items():
+        if _contains_rule(rule, rule_type):
+            skipped.add(name)
+    checks = _CHECKS_FOR_ALL if is_trainable(rule) else all_checks
+    return {name: check for name, check in checks.items() if name not in skipped}
 
 
 def check_combiner(
@@ -229,25 +266,10 @@ def check_combiner(
     AssertionError: Unweighted() fails the 'absence' check. A member with weight 0 ...
     """
     rule = get_combiner(combiner)
-    checks_by_name = {check.__name__[1:]: check for check in _FOR_ALL + _FOR_FIXED}
-    if isinstance(skip, str) or not set(skip) <= checks_by_name.keys():
-        raise ValueError(
-            f"skip must list some of {list(checks_by_name)}; got {skip!r}."
-        )
-    all_rules = list(rule_and_wrapped_rules(rule))
-    exempt = [
-        name
-        for name, rule_type in _EXEMPT.items()
-        if any(isinstance(part, rule_type) for part in all_rules)
-    ]
-    checks = {
-        name: check
-        for name, check in checks_by_name.items()
-        if name not in (*skip, *exempt)
-        and (check in _FOR_ALL or not is_trainable(rule))
-    }
-    label_sets = [list("ab"), list("abc"), list("abcdef")]
-    for labels in label_sets if classes is None else [classes]:
+    checks = _select_checks(rule, skip)
+    default_label_sets = [list("ab"), list("abc"), list("abcdef")]
+    label_sets = default_label_sets if classes is None else [classes]
+    for labels in label_sets:
         for tie_break in ("first", "confidence", "random"):
             elections = _Elections(rule, check_classes(labels), tie_break)
             for name, check in checks.items():
