@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,13 +16,14 @@ from .._election.election import Election
 from .._members.batches import Batches
 from .._members.members import Members
 from .._utils.stored import State
+from .._utils.types import Array
 from ..combiners._trained.dynamic import DynamicSelection, tabulate_votes
 from ..combiners._trained.stacking import Stacking
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._weights import is_oob
 
 
-def _parse_member_names(descriptions: Any) -> Any:
+def _parse_member_names(descriptions: Iterable[str]) -> Array:
     """Parse descriptions like "member 0" and "member 'svm'" into 0 and "svm"."""
     # NumPy 2 prints a string as "np.str_('svm')", so unwrap that form too.
     pattern = r"member (?:np\.str_\((.*)\)|(.*))"
@@ -31,12 +32,14 @@ def _parse_member_names(descriptions: Any) -> Any:
 
 
 def _ballots_from_1(old: State) -> State:
-    """Move the scores into a storage object, and store the members by name."""
+    """Move a pickled Ballots' scores into a storage object, and name its members."""
     storage: Storage
     if "_table" in old:
+        # The distinct ballots were stored once, and `_entries` held indices into them.
         table = BallotTable(old["_table"].ballots.scores[0], old["classes"])
         storage = CompactStorage(table, old["_entries"])
     else:
+        # `_order` ranked the classes, and was the scores themselves if those sufficed.
         order = old.get("_order")
         storage = DenseStorage(old["scores"], None if order is old["scores"] else order)
     state = {name: old[name] for name in ("classes", "features")}
@@ -47,18 +50,24 @@ def _ballots_from_1(old: State) -> State:
 
 def _election_from_1(old: State) -> State:
     """Rebuild `_ballots_of`, the callable that gives an Election its ballots."""
-    # In an ensemble's election, the callable was a method of the removed `Polling`.
-    if polling := getattr(old["_ballots_of"], "__self__", None):
-        fields = dict(vars(polling.panel.members))
-        fields |= {
-            "names": _parse_member_names(fields["names"]),
-            "columns": fields.pop("features"),
-        }
-        members = Members(**fields)
-        batches = Batches(members, polling.X, polling.panel.n_jobs, polling.pairwise)
-        return old | {"_ballots_of": batches.ballots, "_ids": None}
-    # Otherwise it was a partial, whose first argument is the stored ballots.
-    return old | {"_ballots_of": old["_ballots_of"].args[0].take, "_ids": None}
+    old_callable = old["_ballots_of"]
+    # In an ensemble's election, it was a method of the removed class `Polling`.
+    if polling := getattr(old_callable, "__self__", None):
+        ballots_of = _batches_from_polling(polling).ballots
+    else:  # a partial, whose first argument is the stored ballots
+        ballots_of = old_callable.args[0].take
+    return old | {"_ballots_of": ballots_of, "_ids": None}
+
+
+def _batches_from_polling(polling: Any) -> Batches:
+    """Convert a `Polling`, with which format 1 asked members about X, to `Batches`.
+
+    Its `panel` held the members and `n_jobs`.
+    """
+    fields = dict(vars(polling.panel.members))
+    fields["names"] = _parse_member_names(fields["names"])
+    fields["columns"] = fields.pop("features")
+    return Batches(Members(**fields), polling.X, polling.panel.n_jobs, polling.pairwise)
 
 
 def _estimator_from_1(old: State) -> State:
@@ -85,8 +94,8 @@ def _estimator_from_1(old: State) -> State:
 def _dynamic_from_1(old: State) -> State:
     """Replace a DynamicSelection's stored votes with a table of distinct votes.
 
-    `_cast_` gives each member's row in that table per sample, or 0 if it did not vote.
-    `_counts_` is the maximum of `_presence_` over the members.
+    The old `_presence_`, of shape (n_members, n_samples), held the sample's weight
+    where a member voted, and 0 elsewhere.
     """
     if "_presence_" not in old:  # not fitted
         return old
@@ -94,8 +103,8 @@ def _dynamic_from_1(old: State) -> State:
     votes, vote_indices = tabulate_votes([(old["_votes_"], presence > 0)])
     return old | {
         "_votes_": votes,
-        "_cast_": vote_indices,
-        "_counts_": presence.max(axis=0),
+        "_cast_": vote_indices,  # rows of that table; 0 where a member did not vote
+        "_counts_": presence.max(axis=0),  # the sample weights
     }
 
 

@@ -45,17 +45,28 @@ def _bag_from_2(old: State) -> State:
     """Gather a bagging ensemble's members, sampling and learnt state in `_record_`."""
     if "_learnt_" not in old:  # not fitted
         return old
-    draw_fields = dict(vars(old.pop("_bags_")))
-    draws = Draws(n_columns_drawn=draw_fields.pop("features_per_bag"), **draw_fields)
-    weighs_rows, digest = old.pop("_weighs_rows_"), old.pop("_digest_")
-    recipe = OldRecipe(old["estimator_"], draws, weighs_rows, digest)
+    recipe = _pop_recipe(old)
     n_members = len(old["_as_fitted_"])
-    kept_names = old.pop("_pruned_to_", None)
-    has_column_subsets = old["_pairwise_"] or draws.n_columns_drawn is not None
+    # A member's name is its position in the ensemble before any pruning.
+    names = old.pop("_pruned_to_", None) or range(n_members)
+    has_column_subsets = old["_pairwise_"] or recipe.draws.n_columns_drawn is not None
     columns = old["estimators_features_"] if has_column_subsets else [None] * n_members
-    record = _pop_record(old, kept_names or range(n_members), columns)
+    _infer_abstain_scores(old["combiner"], old["response_method"])
+    record = _pop_record(old, names, columns)
     record.recipe = recipe
     return old | {"_record_": record}
+
+
+def _pop_recipe(old: State) -> OldRecipe:
+    """Remove from `old` how a bag's members were drawn, and return it in format 3."""
+    draw_fields = dict(vars(old.pop("_bags_")))
+    draw_fields["n_columns_drawn"] = draw_fields.pop("features_per_bag")
+    return OldRecipe(
+        template=old["estimator_"],
+        draws=Draws(**draw_fields),
+        weighs_rows=old.pop("_weighs_rows_"),
+        digest=old.pop("_digest_"),
+    )
 
 
 def _committee_from_2(old: State) -> State:
@@ -77,22 +88,33 @@ def _committee_from_2(old: State) -> State:
         else kernel_columns
         for estimator in old["_as_fitted_"]
     ]
+    _infer_abstain_scores(old["combiner"], old["response_method"])
     record = _pop_record(old, names, columns)
     return old | {"_record_": record}
 
 
-def _pop_record(old: State, names: Iterable[Any], columns: Iterable[Any]) -> Any:
-    """Remove the fitted state from `old`, and return it as a record of format 3."""
-    learnt, combiner = old.pop("_learnt_"), old["combiner"]
-    untrained, response_method, _ = learnt.trained_for or (
-        None,
-        old["response_method"],
-        None,
-    )
+def _infer_abstain_scores(combiner: object, response_method: str) -> None:
+    """Record in an Abstain that the user trained whether it saw scores or only labels.
+
+    Format 2 did not store that, so it is inferred from the ensemble's response method.
+    """
     if isinstance(combiner, Abstain) and hasattr(combiner, "threshold_"):
-        # The user trained this Abstain, and it did not store whether it saw scores or
-        # only labels. Infer that from the ensemble's response method.
-        combiner.__dict__["_had_graded_scores_"] = old["response_method"] != "predict"
+        combiner.__dict__["_had_graded_scores_"] = response_method != "predict"
+
+
+def _pop_record(
+    old: State, names: Iterable[int | str], columns: Iterable[Any]
+) -> SimpleNamespace:
+    """Remove an ensemble's fitted state from `old`; return it as a record of format 3.
+
+    For each member, `names` has its name, and `columns` the columns of X that it reads,
+    or None for all of them.
+    """
+    learnt = old.pop("_learnt_")
+    if learnt.trained_for:  # the settings with which the fit trained a combiner
+        untrained, response_method, _ = learnt.trained_for
+    else:
+        untrained, response_method = None, old["response_method"]
     members = Members(
         estimators=tuple(old.pop("_as_fitted_")),
         names=np.array(list(names), dtype=object),

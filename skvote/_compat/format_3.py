@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._ballots import Ballots
-from .._members.members import DerivedCache
+from .._members.members import DerivedCache, Members
 from .._utils.stored import State
 from .._utils.types import Array, Estimator
 from ..combiners._base import Combiner, is_ready_to_count, is_trainable
@@ -41,9 +41,8 @@ class _DrawsThatMayLoseAClass(Draws):
     def held_out(self) -> Array:
         """The indices of the held-out rows, drawn at random by row or whole group."""
         active_rows = np.flatnonzero(self.truth >= 0)
-        return active_rows[
-            random_group_mask(self._unit[active_rows], 1 / HOLD_OUT_ONE_IN, self.seed)
-        ]
+        groups = self._unit[active_rows]
+        return active_rows[random_group_mask(groups, 1 / HOLD_OUT_ONE_IN, self.seed)]
 
 
 def _ballots_from_3(old: State) -> State:
@@ -60,68 +59,75 @@ def _ballots_from_3(old: State) -> State:
 
 
 def _estimator_from_3(old: State) -> State:
-    """Build a `FitRecord`, and set `combiner` and `weights` to the values in effect."""
+    """Give an ensemble a `FitRecord`, and the `combiner` and `weights` in effect."""
     if "_record_" not in old:  # not fitted
         return old
-    record, combiner, weights = old["_record_"], old["combiner"], old["weights"]
-    vars(record.members)["prepared"] = DerivedCache()
-    members = record.members
-    # In format 3 the user could replace items of `estimators_`. Keep such edits.
-    if len(old["estimators_"]) == len(members.names):
-        members = replace(members, estimators=tuple(old["estimators_"]))
+    old_record = old["_record_"]
+    members = _members_from_3(old_record.members, old["estimators_"])
     # In format 3 the record overrode `combiner` and `weights`, unless the user set them
-    # after the fit. `record.replaced` names the parameters that were set.
-    if (
-        isinstance(combiner, Combiner)
-        and is_trainable(combiner)
-        and is_ready_to_count(combiner)
-    ):
-        is_user_trained = record.trained is None or "combiner" in record.replaced
-        combiner = FrozenEstimator(combiner) if is_user_trained else combiner
-    if not (weights is None or is_oob(weights) or "weights" in record.replaced):
+    # after the fit. Its `replaced` names the parameters that were set.
+    combiner, weights = old["combiner"], old["weights"]
+    is_users_own = old_record.trained is None or "combiner" in old_record.replaced
+    if _is_trained_combiner(combiner) and is_users_own:
+        combiner = FrozenEstimator(combiner)
+    if not (weights is None or is_oob(weights) or "weights" in old_record.replaced):
         weights = _weights_of_the_fit(old, members)
-
-    if (recipe := record.recipe) is not None:
-        draws = recipe.draws
-        if draws.hold_out == "random":
-            draws = _DrawsThatMayLoseAClass(**draws.__getstate__())
-        recipe = Recipe(recipe.template, draws, digest=None)
     record = FitRecord(
         members=members,
-        seed=record.seed,
-        weights_are_learnt=record.weights_are_learnt,
-        trained=record.trained,
-        untrained=record.untrained,
-        recipe=recipe,
-        ballots=record.ballots,
+        seed=old_record.seed,
+        weights_are_learnt=old_record.weights_are_learnt,
+        trained=old_record.trained,
+        untrained=old_record.untrained,
+        recipe=_recipe_from_3(old_record.recipe),
+        ballots=old_record.ballots,
     )
     return old | {"_record_": record, "combiner": combiner, "weights": weights}
 
 
-def _weights_of_the_fit(old: State, members: Any) -> Any:
-    """Return the `weights` parameter, undoing any in-place edits made after `fit`.
+def _is_trained_combiner(value: object) -> bool:
+    """Return True for a combiner object that learns, and has been trained."""
+    if not isinstance(value, Combiner):
+        return False
+    return is_trainable(value) and is_ready_to_count(value)
+
+
+def _members_from_3(members: Members, estimators: list[Estimator]) -> Members:
+    """Return `members` with an empty cache, and the ensemble's `estimators_` in it.
+
+    In format 3 the user could replace items of that list, and such edits are kept.
+    """
+    vars(members)["prepared"] = DerivedCache()
+    if len(estimators) != len(members.names):
+        return members
+    return replace(members, estimators=tuple(estimators))
+
+
+def _recipe_from_3(recipe: OldRecipe | None) -> Recipe | None:
+    """Convert a bag's sampling settings, so that they still give the same rows."""
+    if recipe is None:  # not a bagging ensemble
+        return None
+    draws = recipe.draws
+    if draws.hold_out == "random":
+        draws = _DrawsThatMayLoseAClass(**draws.__getstate__())
+    return Recipe(recipe.template, draws, digest=None)
+
+
+def _weights_of_the_fit(old: State, members: Members) -> Any:
+    """Return the `weights` parameter in `old`, undoing in-place edits since `fit`.
 
     If the parameter no longer matches the members' fitted weights, return those as a
     list, with 0 for dropped members.
     """
     fit_weights = dict(zip(members.names, members.weights.tolist(), strict=True))
-    names = list(old.get("named_estimators_", fit_weights))
-    weights_param = old["weights"]
-    if (
-        hasattr(weights_param, "items")
-        and dict(weights_param.items()).keys() >= fit_weights.keys()
-    ):
-        current_weights = dict(weights_param.items())
-    else:
-        current_weights = dict(zip(names, weights_param, strict=False))
-    is_unchanged = all(
-        current_weights.get(name) == weight for name, weight in fit_weights.items()
-    )
-    return (
-        weights_param
-        if is_unchanged
-        else [fit_weights.get(name, 0.0) for name in names]
-    )
+    all_names = list(old.get("named_estimators_", fit_weights))  # with dropped members
+    parameter = old["weights"]
+    # A dict or Series that names every member is read by name; all else by position.
+    by_name = dict(parameter.items()) if hasattr(parameter, "items") else {}
+    if not by_name.keys() >= fit_weights.keys():
+        by_name = dict(zip(all_names, parameter, strict=False))
+    if all(by_name.get(name) == weight for name, weight in fit_weights.items()):
+        return parameter
+    return [fit_weights.get(name, 0.0) for name in all_names]
 
 
 def _trained_from_3(old: State) -> State:

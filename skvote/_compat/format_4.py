@@ -22,7 +22,7 @@ from .._members.kinds import (
 )
 from .._members.kinds.compact_tree import CompactTree
 from .._utils.stored import State
-from .._utils.types import Array
+from .._utils.types import Array, Estimator
 from ..combiners._trained.base import TrainedCombiner
 from ..combiners._trained.blend import Blend
 from ..combiners._training.kinds import KindPool
@@ -54,21 +54,28 @@ class _DrawsThatSkipCopies(Draws):
 
 
 def _estimator_from_4(old: State) -> State:
-    """Drop the member lists that are now properties, and the warm-start cache."""
+    """Drop an ensemble's member lists, now properties, and its warm-start cache."""
     if "_record_" not in old:  # not fitted
         return old
     del old["estimators_"]
     if "named_estimators_" in old:
+        # A committee keeps just the names, including those of dropped members.
         old["_listed_"] = list(old.pop("named_estimators_"))
     # The cache keys have changed, so the next warm start refits every member.
     record = replace(old["_record_"], work=JobResults())
     if record.recipe is not None:
-        template, draws, _ = record.recipe
-        if (is_copy := vars(draws).get("is_copy")) is not None:
-            fields = draws.__getstate__() | {"is_copy": is_copy}
-            draws = _DrawsThatSkipCopies(**fields)
-        record = replace(record, recipe=Recipe(template, draws, digest=None))
+        record = replace(record, recipe=_recipe_from_4(record.recipe))
     return old | {"_record_": record}
+
+
+def _recipe_from_4(recipe: Recipe) -> Recipe:
+    """Convert a bag's sampling settings, so that they still give the same rows."""
+    template, draws, _ = recipe
+    is_copy = vars(draws).get("is_copy")  # a mask of the duplicate rows, if it was kept
+    if is_copy is not None:
+        fields = draws.__getstate__() | {"is_copy": is_copy}
+        draws = _DrawsThatSkipCopies(**fields)
+    return Recipe(template, draws, digest=None)
 
 
 class Column(NamedTuple):
@@ -80,8 +87,9 @@ class Column(NamedTuple):
     is_text: bool | None = None
 
     def parser(self, position: int) -> Parser:
-        """Return the equivalent `Parser` (column parser) for column `position`."""
+        """Return the equivalent parser, which reads column `position` as numbers."""
         if self.role == "category":
+            # `is_text` is False for categories that are numbers, and None if unknown.
             number_parser = NumberParser(position) if self.is_text is False else None
             return CategoryParser(position, self.codes, number_parser)
         parser_class = {
@@ -138,7 +146,7 @@ def _forest_from_4(old: State) -> State:
     return old | {"_record_": record, "_had_frame_": had_frame}
 
 
-def _member_from_4(stored: Any) -> Any:
+def _member_from_4(stored: Estimator) -> Any:
     """Convert a stored member to a `ForestMember` that makes the same predictions."""
     if isinstance(stored, ObliqueTree):
         stored.tree_ = CompactTree(stored.estimator_.tree_)
@@ -155,6 +163,7 @@ def _member_from_4(stored: Any) -> Any:
         member = GreedyTree().fit(X, stored.classes_)
     else:  # a logistic regression
         member = WideMember()
+        # Shape (n_features + 1, n_classes), with the intercepts in the last row.
         coef = np.vstack([stored.coef_, stored.intercept_])
         # With two classes, keep only the difference of the two columns.
         member.coef_ = np.diff(coef) if len(stored.classes_) == 2 else coef

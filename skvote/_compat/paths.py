@@ -111,8 +111,6 @@ def restore_old_paths() -> None:
         path = f"{package}.{old_module}"
         module = sys.modules.setdefault(path, ModuleType(path))
         for old_name, target in targets.items():
-            new_module, _, new_name = target.partition(":")
-            replacement = getattr(
-                import_module(f".{new_module}", package), new_name or old_name
-            )
-            setattr(module, old_name, replacement)
+            new_path, _, new_name = target.partition(":")
+            new_module = import_module(f".{new_path}", package)
+            setattr(module, old_name, getattr(new_module, new_name or old_name))
