@@ -13,23 +13,30 @@ from ..._utils.types import Array
 def read_priors(priors: Any, classes: Array) -> Array:
     """Validate `priors`; return them in the order of `classes`, summing to 1."""
     in_sorted_order = align_by_label(priors, np.sort(classes).tolist(), "priors")
-    return normalise_rows(check_weights(in_sorted_order, "priors", classes.shape))[
-        _ranks(classes)
-    ]
+    shares = normalise_rows(check_weights(in_sorted_order, "priors", classes.shape))
+    return shares[_sorted_positions(classes)]
 
 
-def _ranks(classes: Array) -> Array:
+def _sorted_positions(classes: Array) -> Array:
     """Return each class's position in sorted order."""
     return classes.argsort().argsort()
 
 
 def read_costs(costs: Any, classes: Array) -> Array:
     """Validate `costs`; return ``costs[true, predicted]`` in the order of `classes`."""
-    costs = align_square_table(costs, np.sort(classes).tolist(), "costs")
+    sorted_classes = np.sort(classes)
+    costs = align_square_table(costs, sorted_classes.tolist(), "costs")
     try:
         matrix = np.array(costs, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"costs must be a table of numbers; got {costs!r}.") from error
+    _check_cost_matrix(matrix, sorted_classes)
+    positions = _sorted_positions(classes)
+    return matrix[np.ix_(positions, positions)]
+
+
+def _check_cost_matrix(matrix: Array, classes: Array) -> None:
+    """Raise unless ``matrix[true, predicted]`` holds usable costs for `classes`."""
     expected_shape = (len(classes), len(classes))
     if matrix.shape != expected_shape:
         raise ValueError(
@@ -42,15 +49,14 @@ def read_costs(costs: Any, classes: Array) -> Array:
         raise ValueError(
             "costs has inf for every prediction, so none would be allowed."
         )
-    correct_cost = matrix.diagonal()
-    error_is_cheaper = (matrix.min(axis=1) < correct_cost) & (
-        matrix.min(axis=0) < correct_cost
-    )
-    if error_is_cheaper.any():
-        label = np.sort(classes)[error_is_cheaper].tolist()[0]
+    # Gains given as costs show as a cheaper error in both a class's row and its column.
+    row_has_cheaper_error = matrix.min(axis=1) < matrix.diagonal()
+    column_has_cheaper_error = matrix.min(axis=0) < matrix.diagonal()
+    looks_like_gain = row_has_cheaper_error & column_has_cheaper_error
+    if looks_like_gain.any():
+        label = classes[looks_like_gain].tolist()[0]
         raise ValueError(
             f"For the class {label!r}, costs has an error "
             "cost less than the right answer. It must be costs[true, predicted], and "
             "hold costs: give gains with a minus sign."
         )
-    return matrix[np.ix_(_ranks(classes), _ranks(classes))]

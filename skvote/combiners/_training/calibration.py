@@ -20,13 +20,16 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fit(cls, support: Array, truth: Array, counts: Array) -> Self:
-        return cls(*fit_softmax(_terms(support), truth, counts))
+        """Fit to each row's true class; `counts` is how many times the row counts."""
+        return cls(*fit_softmax(_softmax_terms(support), truth, counts))
 
     def __call__(self, support: Array) -> Array:
-        logits = np.tensordot(self.slopes, _terms(support), axes=1).T + self.offsets
+        """Return the calibrated probabilities: (n_samples, n_classes)."""
+        logits = np.tensordot(self.slopes, _softmax_terms(support), axes=1).T
+        logits += self.offsets
         return softmax(logits, axis=1)
 
 
-def _terms(support: Array) -> Array:
-    """Return the softmax's input terms, of shape (2, n_classes, n_samples)."""
+def _softmax_terms(support: Array) -> Array:
+    """Stack the log support and the scaled support: (2, n_classes, n_samples)."""
     return np.stack([np.log(support.T + SUPPORT_FLOOR), LINEAR_TERM_SCALE * support.T])

@@ -15,7 +15,7 @@ from ..._utils.types import Array, Data, Estimator
 from ..._utils.unwrapping import Unwrappable, UnwrappedMember
 
 # Models from these modules encode the labels themselves, or are fitted already.
-_CODE_LABELS = (
+_MODULES_NOT_TO_WRAP = (
     "skvote",
     "sklearn.frozen",
     "sklearn.multiclass",
@@ -35,9 +35,10 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
     def fit(self, X: Data, y: Array, sample_weight: Any = None, **params: Any) -> Self:
         """Fit on class numbers, which the validation sets get as well."""
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if pairs := params.get("eval_set"):
+        if eval_set := params.get("eval_set"):
             params["eval_set"] = [
-                (X, label_positions(y, self.classes_, "eval_set")) for X, y in pairs
+                (X_eval, label_positions(y_eval, self.classes_, "eval_set"))
+                for X_eval, y_eval in eval_set
             ]
         self.estimator.fit(X, codes, sample_weight=sample_weight, **params)
         return self
@@ -68,17 +69,23 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         return getattr(self.estimator, name)
 
 
-def fit_on_labels(model: Estimator, X: Data, y: Array, params: dict[str, Any]) -> Any:
-    """Fit a model, wrapping any XGBoost classifier unless the labels are 0, 1, ..."""
+def fit_on_labels(
+    model: Estimator, X: Data, y: Array, params: dict[str, Any]
+) -> Estimator:
+    """Fit a model on any labels, with the fit parameters `params`, and return it.
+
+    XGBoost takes only the labels 0, 1, 2 and so on. For others, each of its classifiers
+    is wrapped in `CodedLabels`, so the result may be a wrapper of `model`.
+    """
     if "xgboost" in sys.modules:
         labels = np.unique(y)
         if not same_labels(labels, range(len(labels))):
-            model = _wrapped(model)
+            model = _wrap_xgboost(model)
     model.fit(X, y, **params)
     return model
 
 
-def _wrapped(value: Any) -> Any:
+def _wrap_xgboost(value: Any) -> Any:
     """Recursively wrap each XGBoost classifier within `value` in `CodedLabels`.
 
     Estimators are modified in place. A container is copied only if an item changes.
@@ -86,16 +93,16 @@ def _wrapped(value: Any) -> Any:
     if is_from_library(value, "xgboost") and hasattr(value, "predict_proba"):
         return CodedLabels(value)
     if type(value) in (list, tuple):
-        items = list(map(_wrapped, value))
+        items = list(map(_wrap_xgboost, value))
         return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is dict:  # a search's grid
-        old = list(value.values())
-        items = _wrapped(old)
-        return value if items is old else dict(zip(value, items, strict=True))
-    encodes_labels = type(value).__module__.startswith(_CODE_LABELS)
-    if isinstance(value, BaseEstimator) and not encodes_labels:
+        old_items = list(value.values())
+        items = _wrap_xgboost(old_items)
+        return value if items is old_items else dict(zip(value, items, strict=True))
+    takes_any_labels = type(value).__module__.startswith(_MODULES_NOT_TO_WRAP)
+    if isinstance(value, BaseEstimator) and not takes_any_labels:
         for name, old in value.get_params(deep=False).items():
-            new = _wrapped(old)
+            new = _wrap_xgboost(old)
             if new is not old:
                 setattr(value, name, new)
     return value

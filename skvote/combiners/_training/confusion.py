@@ -25,30 +25,36 @@ class ConfusionScorer:
         self.scoring = scoring
         self.classes = classes
         self.scorer = get_scorer(scoring)
-        # Try the scorer on a small table, where each class is also taken for the next.
-        columns = np.arange(len(classes))
-        cells = np.tile(columns, 2), np.r_[columns, np.roll(columns, 1)]
-        n_repeats = np.r_[5 + columns % 3, 1 + columns % 2]
+        self.heeds_weights = self._probe_scorer()
+
+    def _probe_scorer(self) -> bool:
+        """Return whether the scorer treats a weight as that many repeats of a row.
+
+        Raise if it cannot score labels alone.
+        """
+        # A small table with uneven counts: each class is predicted mostly as itself,
+        # and sometimes as the one before it.
+        columns = np.arange(len(self.classes))
+        true, predicted = np.tile(columns, 2), np.r_[columns, np.roll(columns, 1)]
+        counts = np.r_[5 + columns % 3, 1 + columns % 2]
         try:
-            repeated_score = self._score(
-                *(labels.repeat(n_repeats) for labels in cells)
-            )
+            repeated_score = self._score(true.repeat(counts), predicted.repeat(counts))
         except (TypeError, IndexError) as error:
             raise ValueError(
-                f"Decide cannot use scoring={scoring!r} ({error}). It needs a scorer "
-                "that does not read X, such as make_scorer(metric)."
+                f"Decide cannot use scoring={self.scoring!r} ({error}). It needs a "
+                "scorer that does not read X, such as make_scorer(metric)."
             ) from error
         if np.isnan(repeated_score):
-            raise ValueError(f"scoring={scoring!r} gives NaN, so it cannot be tuned.")
+            raise ValueError(
+                f"scoring={self.scoring!r} gives NaN, so it cannot be tuned."
+            )
         try:
-            weighted_score = self._score(*cells, sample_weight=n_repeats)
+            weighted_score = self._score(true, predicted, sample_weight=counts)
         except TypeError:
             weighted_score = np.nan
         # A metric may take the weights and drop them, so they must be seen to matter.
-        weights_matter = not np.isclose(self._score(*cells), repeated_score)
-        self.heeds_weights = weights_matter and np.isclose(
-            weighted_score, repeated_score
-        )
+        counts_matter = not np.isclose(self._score(true, predicted), repeated_score)
+        return counts_matter and bool(np.isclose(weighted_score, repeated_score))
 
     def __call__(self, confusion: Array) -> float:
         """Return the score of a confusion matrix, indexed as [true, predicted]."""
@@ -56,9 +62,8 @@ class ConfusionScorer:
         cell_counts = confusion[true, predicted]
         if self.heeds_weights:
             return self._score(true, predicted, sample_weight=cell_counts)
-        n_repeats = np.round(
-            cell_counts * _ROWS_WITHOUT_WEIGHTS / cell_counts.sum()
-        ).astype(int)
+        rows_per_cell = cell_counts * _ROWS_WITHOUT_WEIGHTS / cell_counts.sum()
+        n_repeats = rows_per_cell.round().astype(int)
         return self._score(true.repeat(n_repeats), predicted.repeat(n_repeats))
 
     def _score(self, true: Array, predicted: Array, **params: Any) -> float:
@@ -67,7 +72,7 @@ class ConfusionScorer:
         no_X = np.empty((len(true), 0))
         # Without routing, the weights reach the metric whatever it has requested.
         no_routing = config_context(enable_metadata_routing=False)
-        # The search passes through rules that never predict some class.
+        # Metrics warn if a class is never predicted, as is common during tuning.
         with warnings.catch_warnings(action="ignore"), no_routing:
             return float(self.scorer(model, no_X, self.classes[true], **params))
 

@@ -22,11 +22,12 @@ from .statistics import weights_as_counts
 N_FOLDS = 5
 # The most that one array may take while a combiner learns from a sample of the rows.
 _SAMPLE_BYTES = 160 * 2**20
+_MIN_SAMPLE_ROWS = 100  # however much memory they take
 
 
 def affordable_rows(bytes_per_row: int) -> int:
-    """Return how many rows a combiner that learns from a sample should get."""
-    return max(100, _SAMPLE_BYTES // bytes_per_row)
+    """Return how many rows of this size fit in the memory allowed for learning."""
+    return max(_MIN_SAMPLE_ROWS, _SAMPLE_BYTES // bytes_per_row)
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,10 @@ class Evidence:
 
     @classmethod
     def of_rows(cls, ballots: Ballots, rows: Array, *per_row: Any) -> "Evidence":
-        """Build evidence from ballots on `rows` and full-length `per_row` arrays."""
+        """Build evidence for `rows`, from ballots that cover only those rows.
+
+        `per_row` is `truth`, `sample_weight` and `groups`, each for all rows or None.
+        """
         kept: list[Any] = [None if array is None else array[rows] for array in per_row]
         return cls(ballots, *kept)
 
@@ -118,7 +122,10 @@ class Evidence:
         return self.of_rows(self.ballots.take(rows), rows, *per_row)
 
     def for_true_class(self, points: Points) -> Array:
-        """Return what each ballot gives the true class: (n_members, n_samples)."""
+        """Return the points that each ballot gives the true class.
+
+        `points` maps ballots to points per class. The shape is (n_members, n_samples).
+        """
         parts = []
         start = 0
         for chunk in in_chunks(self.ballots):
@@ -128,7 +135,10 @@ class Evidence:
         return np.hstack(parts)
 
     def per_class(self, values: Array) -> Array:
-        """Add up each member's values by true class: (members, true, column)."""
+        """Add up each member's values over the rows of each true class, by weight.
+
+        `values` is (n_members, n_samples, k), and the result (n_members, n_classes, k).
+        """
         n_members, _, n_classes = self.ballots.shape
         sums = np.zeros((n_members, n_classes, values.shape[2]))
         for member, weight in enumerate(self.presence):

@@ -1,6 +1,7 @@
 """Find the factors on the classes' probabilities that give the best score."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,67 +14,102 @@ from .calibration import Calibration
 _POWERS = (0, 0.25, 0.5, 0.625, 0.75, 0.875, 1, 1.125, 1.25, 1.5, -0.5)
 # A class's own factor is then moved by these steps, on a logarithmic scale.
 _STEPS = (2, 0.6, 0.2, 0.06)
-_MOST_MOVES = 4  # of each size, in one direction
-_MOST_CLASSES = 20  # only so many of the rarest classes are moved
+_MAX_MOVES = 4  # of each size, in one direction
+_MAX_CLASSES_MOVED = 20  # the rarest ones
 # With this many rows in the rarest class, true labels count as much as expected ones.
-_ROWS_FOR_HALF_TRUST = 300
+_ROWS_FOR_EQUAL_MIX = 300
+_SUPPORT_FLOOR = 1e-12  # keeps the logarithm finite
+
+
+class _SoftLabels(NamedTuple):
+    """Three ways to share each row's weight among the classes: (n_rows, n_classes)."""
+
+    observed: Array  # all to the true class
+    expected: Array  # by calibrated probability
+    smoothed: Array  # a mix of those two
 
 
 def tune_factors(
     support: Array, truth: Array, weight: Array, score: Callable[[Array], float]
 ) -> Array:
-    """Return the factor on each class's probability that maximises `score`.
+    """Return the factor on each class's support that maximises `score`.
 
-    `score` takes a confusion matrix. Scores on rare classes are noisy, so the true
-    labels are mixed with calibrated probabilities. The search first tries powers of the
-    class frequencies, then adjusts one class at a time.
+    `score` takes a confusion matrix. The search is over the factors' logarithms, called
+    offsets. It first tries powers of the class frequencies, then one class at a time.
     """
-    n_rows, n_classes = support.shape
-    sizes = np.bincount(truth, minlength=n_classes)
-    observed = one_hot(truth, n_classes) * weight[:, None]
-    log_support = np.log(support + 1e-12)
+    log_support = np.log(support + _SUPPORT_FLOOR)
+    labels = _soften_labels(support, truth, weight)
+
+    def score_offsets(offsets: Array, against: Array = labels.smoothed) -> float:
+        """Score, against soft labels, the predictions that these offsets lead to."""
+        predicted = (log_support + offsets).argmax(axis=1)
+        return np.nan_to_num(score(_confusion_matrix(against, predicted)), nan=-np.inf)
+
+    class_sizes = labels.observed.sum(axis=0)
+    rarity = _log_rarity(class_sizes)
+    best = max((power * rarity for power in _POWERS), key=score_offsets)
+    for column in _classes_to_move(class_sizes):
+        moved = _hill_climb(best, column, score_offsets)
+        # Keep a move only if the true labels and the expected ones both call for it.
+        if (moved != best).any() and all(
+            score_offsets(moved, against) > score_offsets(best, against)
+            for against in (labels.observed, labels.expected)
+        ):
+            best = moved
+    return np.exp(best - best.min())
+
+
+def _soften_labels(support: Array, truth: Array, weight: Array) -> _SoftLabels:
+    """Return the weighted true labels, calibrated probabilities, and a mix of the two.
+
+    Scores on rare classes are noisy. So the fewer rows the rarest class has, the more
+    of the mix comes from the probabilities.
+    """
+    observed = one_hot(truth, support.shape[1]) * weight[:, None]
     calibration = Calibration.fit(support, truth, weight / weight.mean())
     expected = calibration(support) * weight[:, None]
-    min_class_size = sizes[sizes > 0].min()
-    trust = min_class_size / (min_class_size + _ROWS_FOR_HALF_TRUST)
-    smoothed = trust * observed + (1 - trust) * expected
+    rows_per_class = np.bincount(truth)
+    n_rarest = rows_per_class[rows_per_class > 0].min()
+    observed_share = n_rarest / (n_rarest + _ROWS_FOR_EQUAL_MIX)
+    smoothed = observed_share * observed + (1 - observed_share) * expected
+    return _SoftLabels(observed, expected, smoothed)
 
-    def score_of(offsets: Array, labels: Array = smoothed) -> float:
-        """Score the predictions made with these offsets on the log support."""
-        winner = (log_support + offsets).argmax(axis=1)
-        entries = np.ones(n_rows), (winner, np.arange(n_rows))
-        confusion = (csr_array(entries, (n_classes, n_rows)) @ labels).T
-        return np.nan_to_num(score(confusion), nan=-np.inf)
 
-    # A class without rows gets the factor of the commonest class.
-    totals = observed.sum(axis=0)
-    rarity = -np.log(np.where(totals > 0, totals, totals.max()) / totals.max())
-    best_offsets = max((power * rarity for power in _POWERS), key=score_of)
-    rarest_first = [
-        column for column in totals.argsort(kind="stable") if totals[column]
-    ]
+def _confusion_matrix(soft_labels: Array, predicted: Array) -> Array:
+    """Add up the rows of `soft_labels` by predicted class: [true, predicted]."""
+    n_rows, n_classes = soft_labels.shape
+    cells = predicted, np.arange(n_rows)
+    is_predicted = csr_array((np.ones(n_rows), cells), shape=(n_classes, n_rows))
+    return (is_predicted @ soft_labels).T
+
+
+def _log_rarity(class_sizes: Array) -> Array:
+    """Return ``log(largest size / size)`` for each class, or 0 for one without rows."""
+    largest = class_sizes.max()
+    return -np.log(np.where(class_sizes > 0, class_sizes, largest) / largest)
+
+
+def _classes_to_move(class_sizes: Array) -> Array:
+    """Return the classes whose factors are tuned one by one, rarest first."""
+    by_size = class_sizes.argsort(kind="stable")
+    with_rows = by_size[class_sizes[by_size] > 0]
     # Only the factors' ratios matter, so the commonest class stays where it is.
-    for column in rarest_first[:-1][:_MOST_CLASSES]:
-        moved = _climb(best_offsets, column, score_of)
-        # Keep a move only if the true labels and the expected ones both call for it.
-        if (moved != best_offsets).any() and all(
-            score_of(moved, labels) > score_of(best_offsets, labels)
-            for labels in (observed, expected)
-        ):
-            best_offsets = moved
-    return np.exp(best_offsets - best_offsets.min())
+    return with_rows[:-1][:_MAX_CLASSES_MOVED]
 
 
-def _climb(offsets: Array, column: int, score_of: Callable[[Array], float]) -> Array:
-    """Move one offset up or down, in ever smaller steps, while the score rises."""
+def _hill_climb(offsets: Array, column: int, score: Callable[[Array], float]) -> Array:
+    """Move ``offsets[column]`` up or down, in ever smaller steps, while `score` rises.
+
+    Return the new offsets; those given do not change.
+    """
     direction = np.zeros(len(offsets))
     direction[column] = 1
-    best_score = score_of(offsets)
+    best_score = score(offsets)
     for step in _STEPS:
         score_before_step = best_score
         for move in (step * direction, -step * direction):
-            for _ in range(_MOST_MOVES):
-                new_score = score_of(offsets + move)
+            for _ in range(_MAX_MOVES):
+                new_score = score(offsets + move)
                 if new_score <= best_score:
                     break
                 offsets = offsets + move

@@ -14,6 +14,13 @@ from ..._utils.types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
 HOLD_OUT_ONE_IN = 4
+_DEFAULT_N_FOLDS = 5  # as in scikit-learn
+# So many calibration rows, or this share of them, may go back to training.
+_MAX_RETURNED_ROWS = 3
+_MAX_RETURNED_SHARE = 0.005
+# Numbers the random stream, of those that share one seed, that draws held-out groups.
+_GROUP_MASK_STREAM = 2
+_ROUNDING_TOLERANCE = 1e-9
 
 
 class Fold(NamedTuple):
@@ -31,7 +38,7 @@ def group_codes(groups: ArrayLike | None, n_samples: int) -> Array | None:
     if labels.shape != (n_samples,):
         raise ValueError(f"groups must have shape ({n_samples},); got {labels.shape}.")
     try:
-        if (labels == labels).all():
+        if (labels == labels).all():  # no NaN
             return np.unique(labels, return_inverse=True)[1]
     except TypeError:  # None, or values that do not compare
         pass
@@ -52,10 +59,12 @@ def assign_folds(y: Array, groups: Array | None, n_folds: int) -> Array:
     if groups is not None:
         _, first_row, group = np.unique(groups, return_index=True, return_inverse=True)
         return assign_folds(y[first_row], None, n_folds)[group]
+    # Dealing the rows out in turn, class by class, gives each fold its share of each.
     by_class = np.argsort(y, kind="stable")
-    round_robin = np.arange(len(y)) % n_folds
-    fold = np.empty_like(round_robin)
-    fold[by_class] = round_robin[np.lexsort((round_robin, y[by_class]))]
+    dealt_folds = np.arange(len(y)) % n_folds
+    # Sorting the fold numbers within each class then turns them into runs.
+    fold = np.empty_like(dealt_folds)
+    fold[by_class] = dealt_folds[np.lexsort((dealt_folds, y[by_class]))]
     return fold
 
 
@@ -84,10 +93,9 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     """
     rows = np.arange(len(y))
     if cv is None or is_integer(cv):
-        stratified = (
-            StratifiedGroupKFold if has_multirow_group(groups) else StratifiedKFold
-        )
-        cv = stratified(5 if cv is None else cv)
+        is_grouped = has_multirow_group(groups)
+        splitter_type = StratifiedGroupKFold if is_grouped else StratifiedKFold
+        cv = splitter_type(_DEFAULT_N_FOLDS if cv is None else cv)
         y = np.unique(y, return_inverse=True)[1]
     with warnings.catch_warnings():  # a splitter that ignores groups is refused below
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -134,7 +142,8 @@ def calibration_mask(
         np.flatnonzero(~is_held_out), truth, np.flatnonzero(is_held_out)
     )
     is_returned = np.isin(group_ids, group_ids[missing_class_rows])
-    if is_returned.sum() > max(3, 0.005 * is_held_out.sum()):
+    max_returned = max(_MAX_RETURNED_ROWS, _MAX_RETURNED_SHARE * is_held_out.sum())
+    if is_returned.sum() > max_returned:
         raise ValueError(
             f"The rows that are held out for calibration would take all rows of "
             f"{len(missing_class_rows)} class(es), which the members could then "
@@ -146,5 +155,8 @@ def calibration_mask(
 
 def random_group_mask(groups: Array, share: float, seed: int) -> Array:
     """Mark the rows of a random `share` of the groups, but never of all groups."""
-    shuffled_ids = np.random.RandomState([seed, 2]).permutation(np.unique(groups))
-    return np.isin(groups, shuffled_ids[:-1][: ceil(share * len(shuffled_ids) - 1e-9)])
+    rng = np.random.RandomState([seed, _GROUP_MASK_STREAM])
+    shuffled_ids = rng.permutation(np.unique(groups))
+    n_wanted = ceil(share * len(shuffled_ids) - _ROUNDING_TOLERANCE)
+    all_but_one = shuffled_ids[:-1]
+    return np.isin(groups, all_but_one[:n_wanted])

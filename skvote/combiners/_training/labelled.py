@@ -44,9 +44,10 @@ class LabelledSamples:
         return is_among(self.y, self.ballots.classes)
 
     def evidence(self) -> Evidence:
-        """Return the evidence of all samples, whose labels must then be classes.
+        """Return all the samples as `Evidence`; raise if a label is not a class.
 
-        Ballots of labels know only the classes that got a vote, so they gain others.
+        Ballots that were read from labels know only the classes that got a vote, so
+        they first gain any others in `y`.
         """
         ballots = self.ballots
         if holds_labels(ballots) and not self.among_classes().all():
@@ -58,54 +59,59 @@ class LabelledSamples:
     def teachable(self) -> Evidence:
         """Return the evidence of just the samples whose label is one of the classes."""
         is_class = self.among_classes()
-        return (
-            self if is_class.all() else self.take(np.flatnonzero(is_class))
-        ).evidence()
+        samples = self if is_class.all() else self.take(np.flatnonzero(is_class))
+        return samples.evidence()
 
 
 def read_labelled(
     ballots: Ballots, y: Any, sample_weight: Any = None, groups: Any = None
 ) -> tuple[LabelledSamples, Array]:
     """Validate the per-sample inputs; return the labelled samples and their rows."""
-    n_samples = ballots.shape[1]
-    y, is_known = known_labels(by_sample(y, ballots, "y"))
-    if not is_known.any():
-        raise ValueError("y must hold at least one label that is known.")
-    if len(is_known) != n_samples:
-        raise ValueError(
-            f"y has {len(is_known)} labels for {n_samples} samples. Where a label is "
-            "unknown, give None."
-        )
+    labels, is_known = _read_known_labels(y, ballots)
     rows = np.flatnonzero(is_known)
 
-    def of_known(values: Any, name: str) -> Any:
+    def on_labelled_rows(values: Any, name: str) -> Any:
         """Align per-sample values with the ballots, and keep the labelled rows."""
         values = by_sample(values, ballots, name)
+        # Values of the wrong shape are left for the later checks to refuse.
         if values is None or is_known.all() or np.shape(values) != is_known.shape:
             return values
         return np.asarray(values)[rows]
 
     if sample_weight is not None:
-        weight = of_known(sample_weight, "sample_weight")
-        sample_weight = check_weights(weight, "sample_weight", y.shape)
-    groups = group_codes(of_known(groups, "groups"), len(y))
+        weight = on_labelled_rows(sample_weight, "sample_weight")
+        sample_weight = check_weights(weight, "sample_weight", labels.shape)
+    group_ids = group_codes(on_labelled_rows(groups, "groups"), len(labels))
     ballots = with_row_facts(ballots, are_joined=False)  # all is in row order by now
-    labelled = LabelledSamples(
-        ballots if is_known.all() else ballots.take(rows), y, sample_weight, groups
-    )
-    check_labels_outside_classes(y, ballots.classes, holds_labels(ballots))
-    return labelled, rows
+    labelled_ballots = ballots if is_known.all() else ballots.take(rows)
+    check_labels_outside_classes(labels, ballots.classes, holds_labels(ballots))
+    return LabelledSamples(labelled_ballots, labels, sample_weight, group_ids), rows
+
+
+def _read_known_labels(y: Any, ballots: Ballots) -> tuple[Array, Array]:
+    """Return the known labels in the ballots' order, and a mask of their samples."""
+    labels, is_known = known_labels(by_sample(y, ballots, "y"))
+    if not is_known.any():
+        raise ValueError("y must hold at least one label that is known.")
+    n_samples = ballots.shape[1]
+    if len(is_known) != n_samples:
+        raise ValueError(
+            f"y has {len(is_known)} labels for {n_samples} samples. Where a label is "
+            "unknown, give None."
+        )
+    return labels, is_known
 
 
 def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
-    """Align values keyed by sample id with the ballots; return other values as is."""
-    has_ids = (
-        row_facts(ballots).are_from_a_table
-        or sample_ids_of(ballots)
-        or isinstance(values, Mapping)
-    )
-    keys = (sample_ids_of(ballots) or Ids(ballots.samples)) if has_ids else None
-    return align_by_label(values, keys, name, row_facts(ballots).are_joined)
+    """Align values keyed by sample id with the ballots; return other values as is.
+
+    Errors call the values `name`.
+    """
+    facts = row_facts(ballots)
+    ids = sample_ids_of(ballots)
+    if ids is None and (facts.are_from_a_table or isinstance(values, Mapping)):
+        ids = Ids(ballots.samples)  # the samples' positions serve as ids
+    return align_by_label(values, ids, name, needs_ids=facts.are_joined)
 
 
 def read_with_classes_of_y(outputs: Any, y: Any, options: dict[str, Any]) -> Ballots:

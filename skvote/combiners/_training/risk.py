@@ -7,30 +7,37 @@ from scipy.stats import binom
 
 from ..._utils.types import Array
 
-# Thresholds keep this far from the scores that they came from, so rounding has no say.
+# Thresholds keep this far from the scores that they came from, to allow for rounding.
 SLACK = 1e-9
 _N_CANDIDATES = 400
-_COUNTLESS = 1e18  # more rows than anyone has
+_MAX_ROWS = 1e18  # more rows than anyone has
+_MAX_HALVINGS = 63  # enough to bring any number of rows below 1
+# A search starts where this many times the fewest rows that could pass are expected,
+# or, if half of the rows are too few for that, with the smaller margin.
+_START_MARGIN = 1.5
+_SMALL_START_MARGIN = 1.2
 
 
 def rows_to_certify(max_error: float, doubt: float) -> int:
     """Return how many error-free rows certify `max_error` at significance `doubt`."""
-    return ceil(min(log(doubt) / log1p(-max_error), _COUNTLESS))
+    return ceil(min(log(doubt) / log1p(-max_error), _MAX_ROWS))
 
 
 def certified_threshold(
     scores: Array, wrong: Array, preview: Array, max_error: float, doubt: float
 ) -> float:
-    """Return the lowest score from which at most `max_error` are shown to be wrong.
+    """Return the lowest threshold with a certified error rate of at most `max_error`.
 
-    The chance that this is false is at most `doubt`. `preview` holds the scores of
-    other rows; only those may shape the search. Infinity means that no score passed.
+    A row is accepted if its score reaches the threshold, and `wrong` marks the errors.
+    `doubt` is the significance level: the most chance that the certificate is false.
+    `preview` holds the scores of other rows, which alone may choose the thresholds to
+    test. Infinity means that none passed.
     """
     candidates, levels = _plan_tests(preview, len(scores), max_error, doubt)
-    n_accepted = _count_from(scores, candidates)
-    n_wrong = _count_from(scores[wrong], candidates)
+    n_accepted = _count_reaching(scores, candidates)
+    n_wrong = _count_reaching(scores[wrong], candidates)
     p_values = binom.cdf(n_wrong, n_accepted, max_error)
-    # The fallback procedure: a test that passes hands its level on to the next.
+    # Wiens's fallback procedure: a test that passes hands its level on to the next.
     lowest = np.inf
     level = 0.0
     for candidate, allotted, p_value in zip(candidates, levels, p_values, strict=True):
@@ -47,34 +54,40 @@ def _plan_tests(
 ) -> tuple[Array, Array]:
     """Return descending thresholds, and each one's share of the significance `doubt`.
 
-    The shares go to the thresholds that should accept half of the rows, a quarter, and
-    so on. The search starts afresh at each, so an unlucky early error does not end it.
+    `preview` holds scores like those of the `n_rows` that will be tested. The shares go
+    to the thresholds that should accept half of the rows, a quarter, and so on. The
+    search starts afresh at each, so an unlucky early error does not end it.
     """
-    spaced = np.quantile(np.r_[0, preview], np.linspace(0, 1, _N_CANDIDATES))
-    candidates = np.unique((spaced - SLACK).clip(SLACK))[::-1]
-    expected_n_accepted = (
-        _count_from(preview, candidates) * n_rows / max(1, len(preview))
-    )
-    min_rows = rows_to_certify(max_error, doubt)
-    halves = n_rows / 2.0 ** np.arange(1, 64)
-    target_sizes = halves[halves > 1.5 * min_rows].tolist() or [
-        max(halves[0], 1.2 * min_rows)
-    ]
-    starts = np.searchsorted(expected_n_accepted, target_sizes).clip(
-        max=len(candidates) - 1
-    )
+    quantiles = np.quantile(np.r_[0, preview], np.linspace(0, 1, _N_CANDIDATES))
+    candidates = np.unique((quantiles - SLACK).clip(SLACK))[::-1]
+    n_accepted_in_preview = _count_reaching(preview, candidates)
+    expected_n_accepted = n_accepted_in_preview * n_rows / max(1, len(preview))
+    start_sizes = _start_sizes(n_rows, min_rows=rows_to_certify(max_error, doubt))
+    last = len(candidates) - 1
+    starts = np.searchsorted(expected_n_accepted, start_sizes).clip(max=last)
     n_starts = np.bincount(starts, minlength=len(candidates))
     return candidates, n_starts * doubt / len(starts)
 
 
-def _count_from(scores: Array, thresholds: Array) -> Array:
+def _start_sizes(n_rows: int, min_rows: int) -> list[float]:
+    """Return the numbers of accepted rows at which a search for a threshold starts.
+
+    They are half of `n_rows`, a quarter and so on, while well above `min_rows`, the
+    fewest with which a test can pass. There is always at least one.
+    """
+    halvings = n_rows / 2.0 ** np.arange(1, _MAX_HALVINGS + 1)
+    large_enough = halvings[halvings > _START_MARGIN * min_rows].tolist()
+    return large_enough or [max(halvings[0], _SMALL_START_MARGIN * min_rows)]
+
+
+def _count_reaching(scores: Array, thresholds: Array) -> Array:
     """Count the scores that reach each threshold."""
     return len(scores) - np.searchsorted(np.sort(scores), thresholds)
 
 
 def rows_for_risk(risk: float, largest_group: int) -> int:
     """Return the fewest rows with which `conformal_threshold` is finite."""
-    return ceil(min(largest_group * (1 / risk - 1) - SLACK, _COUNTLESS))
+    return ceil(min(largest_group * (1 / risk - 1) - SLACK, _MAX_ROWS))
 
 
 def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float:

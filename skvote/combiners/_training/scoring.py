@@ -18,8 +18,8 @@ from ..._utils.types import Array, Data
 from .folds import even_folds
 
 # How many blocks of rows a paired test compares.
-_FEWEST_BLOCKS = 5
-_MOST_BLOCKS = 20
+_MIN_BLOCKS = 5
+_MAX_BLOCKS = 20
 
 
 class _KnownPredictions(ClassifierMixin, BaseEstimator):
@@ -40,24 +40,31 @@ class _KnownPredictions(ClassifierMixin, BaseEstimator):
         return self.classes
 
     def predict(self, X: Data) -> Array:
-        outcome = self._known(X)
+        outcome = self._outcome_for(X)
         self.asked_for_labels = True
         return winning_labels(
             outcome.winner, outcome.rejected, self.classes, self.reject_label
         )
 
     def predict_proba(self, X: Data) -> Array:
-        return self._known(X).support
+        return self._outcome_for(X).support
 
     def predict_log_proba(self, X: Data) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _known(self, X: Data) -> Outcome:
+    def _outcome_for(self, X: Data) -> Outcome:
         """Return the outcome, after checking that it is for this X."""
         if X is not self.X:
             raise ValueError("scoring must predict on the very X that it is given.")
         return self.outcome
+
+
+def _classifier_giving(support: Array, classes: Array, X: Data) -> _KnownPredictions:
+    """Return a stand-in for a classifier whose probabilities on `X` are `support`."""
+    never = np.zeros(len(support), dtype=bool)
+    outcome = Outcome(support.argmax(axis=1), support, tied=never, rejected=never)
+    return _KnownPredictions(outcome, classes, reject_label="auto", X=X)
 
 
 class OutcomeScorer:
@@ -82,41 +89,48 @@ class OutcomeScorer:
         self.params = dict(params or {})
         if sample_weight is not None:
             self.params["sample_weight"] = sample_weight
-        # A label that the model never saw is simply never predicted.
-        known = is_among(y, classes)
-        if not known.any():
+        is_class = is_among(y, classes)
+        if not is_class.any():
             raise ValueError("None of the labels in y is among the model's classes.")
+        # Each label's column; -1, which is never predicted, if the model never saw it.
         self.truth = np.full(len(y), -1)
-        self.truth[known] = label_positions(y[known], classes, "y")
+        self.truth[is_class] = label_positions(y[is_class], classes, "y")
 
     def hits(self, outcome: Outcome) -> Array:
         """Mark the samples that were decided correctly."""
         return (outcome.winner == self.truth) & ~outcome.rejected
 
     def score(self, outcome: Outcome, rows: Array | None = None) -> float:
-        """Score all the samples, or some of them."""
-        part = np.arange(len(self.y)) if rows is None else rows
-        params = take_params(self.params, part, len(self.y))
+        """Score an outcome of all the samples, on `rows` or by default on all."""
+        scored_rows = np.arange(len(self.y)) if rows is None else rows
+        params = take_params(self.params, scored_rows, len(self.y))
         if self.scorer is None:
             weights = params.get("sample_weight")
-            return float(np.average(self.hits(outcome)[part], weights=weights))
+            return float(np.average(self.hits(outcome)[scored_rows], weights=weights))
         X = self.X if rows is None or self.X is None else take_rows(self.X, rows)
-        outcome = outcome.take(part)
-        y = self.y[part]
+        y = self.y[scored_rows]
+        model = self._as_classifier(outcome.take(scored_rows), X)
+        try:
+            return self._call_scorer(model, y, params)
+        except ValueError:
+            # Only one failure has a cure: probabilities of other classes than y's.
+            if model.asked_for_labels or set(y.tolist()) == set(self.classes.tolist()):
+                raise
+        return self._score_on_other_classes(model, y, params)
+
+    def _as_classifier(self, outcome: Outcome, X: Data) -> _KnownPredictions:
+        """Return a stand-in for a classifier that predicts `outcome` on `X`."""
         # Scorers take the columns to be in sorted order, whatever `classes_` says.
         order = self.classes.argsort()
-        winner = order.argsort()[outcome.winner]
-        support = outcome.support[:, order]
-        outcome = outcome._replace(winner=winner, support=support)
-        known = _KnownPredictions(outcome, self.classes[order], self.reject_label, X)
-        try:
-            return self._call_scorer(known, y, params)
-        except ValueError:
-            if known.asked_for_labels or set(y.tolist()) == set(self.classes.tolist()):
-                raise
-        return self._score_on_other_classes(known, y, params)
+        new_column = order.argsort()
+        reordered = outcome._replace(
+            winner=new_column[outcome.winner], support=outcome.support[:, order]
+        )
+        return _KnownPredictions(reordered, self.classes[order], self.reject_label, X)
 
-    def _call_scorer(self, model: Any, y: Array, params: dict[str, Any]) -> float:
+    def _call_scorer(
+        self, model: _KnownPredictions, y: Array, params: dict[str, Any]
+    ) -> float:
         """Call the scorer, with a clear error if it does not accept `sample_weight`."""
         try:
             return float(self.scorer(model, model.X, y, **params))
@@ -128,47 +142,42 @@ class OutcomeScorer:
                 "Give its metric that argument, or use another score."
             ) from error
 
-    def _score_on_other_classes(self, original: Any, y: Array, params: Any) -> float:
+    def _score_on_other_classes(
+        self, model: _KnownPredictions, y: Array, params: dict[str, Any]
+    ) -> float:
         """Score probabilities when the labels in `y` differ from the model's classes.
 
-        First pad `y` with zero-weight rows for its missing classes. If that fails, drop
-        those classes' columns and renormalise.
+        A label that the model lacks gets the probability 0. For each class that `y`
+        lacks, a row of weight 0 is added, which leaves a score such as log loss exact.
+        If that fails, those classes' columns are dropped and the rest renormalised.
         """
         labels = union_of_labels([self.classes, y], "y")
+        model_columns = label_positions(model.classes, labels, "classes")
         support = np.zeros((len(y), len(labels)))
-        support[:, label_positions(original.classes, labels, "classes")] = (
-            original.outcome.support
-        )
-        is_missing_from_y = ~np.isin(labels, y)
+        support[:, model_columns] = model.outcome.support
+        is_in_y = np.isin(labels, y)
 
-        def score(labels: Array, support: Array, y: Array, params: Any) -> float:
-            all_false = np.zeros(len(y), dtype=bool)
-            outcome = Outcome(support.argmax(axis=1), support, all_false, all_false)
-            model = _KnownPredictions(outcome, labels, "auto", original.X)
-            return self._call_scorer(model, y, params)
-
-        # Rows of weight 0 for the lacking classes leave a score such as log loss exact.
         row_weights = params.get("sample_weight", np.ones(len(y)))
-        weights = np.r_[row_weights, np.zeros(is_missing_from_y.sum())]
-        padded_support = np.vstack([support, np.eye(len(labels))[is_missing_from_y]])
-        padded_y = np.r_[y, labels[is_missing_from_y]]
+        padded_weights = np.r_[row_weights, np.zeros(np.count_nonzero(~is_in_y))]
+        padded_params = {"sample_weight": padded_weights}
+        padded_support = np.vstack([support, np.eye(len(labels))[~is_in_y]])
+        padded_y = np.r_[y, labels[~is_in_y]]
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            exact = score(labels, padded_support, padded_y, {"sample_weight": weights})
-            if np.isfinite(exact):
-                return exact
-        return score(
-            labels[~is_missing_from_y],
-            normalise_rows(support[:, ~is_missing_from_y]),
-            y,
-            params,
-        )
+            padded = _classifier_giving(padded_support, labels, model.X)
+            score = self._call_scorer(padded, padded_y, padded_params)
+            if np.isfinite(score):
+                return score
+
+        narrow_support = normalise_rows(support[:, is_in_y])
+        narrow = _classifier_giving(narrow_support, labels[is_in_y], model.X)
+        return self._call_scorer(narrow, y, params)
 
     def block_scores(self, outcome: Outcome, groups: Array | None) -> Array:
         """Score disjoint blocks of rows: independent samples for a paired test."""
-        n_blocks = _MOST_BLOCKS
+        n_blocks = _MAX_BLOCKS
         if self.scorer is not None:  # many scorers need every class in each block
-            rarest = np.unique(self.truth, return_counts=True)[1].min()
-            n_blocks = int(np.clip(rarest, _FEWEST_BLOCKS, _MOST_BLOCKS))
+            n_rarest = np.unique(self.truth, return_counts=True)[1].min()
+            n_blocks = int(np.clip(n_rarest, _MIN_BLOCKS, _MAX_BLOCKS))
         blocks = even_folds(self.truth, groups, n_blocks)
         return np.array([self.score_if_possible(outcome, rows) for _, rows in blocks])
 

@@ -7,25 +7,31 @@ from scipy.stats import t as student
 
 from ..._utils.types import Array
 
+# Keeps a divisor from being 0, and changes no other.
+TINY = 1e-300
 # Rows that count for more than this, on average, make an SVM crawl.
-_MOST_COPIES = 10
+_MAX_MEAN_COUNT = 10
+# What rounding errors may do to a mean score, and to a ratio of weights.
+_SCORE_TOLERANCE = 1e-11
+_INTEGER_TOLERANCE = 1e-9
 
 
-def paired_p_value(gaps: Array, overlap: float = 0.0) -> float:
-    """Return the two-sided p-value of a t-test that the differences `gaps` average 0.
+def paired_p_value(differences: Array, overlap: float = 0.0) -> float:
+    """Return the two-sided p-value of a t-test that paired `differences` average 0.
 
-    `overlap` is the test size over the training size where the gaps come from folds
-    that share training rows (Nadeau and Bengio, 2003).
+    If they come from folds that share training rows, `overlap` is the test size over
+    the training size, which widens the variance (Nadeau and Bengio, 2003).
     """
-    gaps = gaps[np.isfinite(gaps)]
-    if len(gaps) < 2:
+    finite = differences[np.isfinite(differences)]
+    if len(finite) < 2:
         return np.nan
-    if abs(gaps.mean()) <= 1e-11:  # rounding
+    if abs(finite.mean()) <= _SCORE_TOLERANCE:
         return 1.0
-    error = np.sqrt(gaps.var(ddof=1) * (1 / len(gaps) + overlap))
-    if not error:
+    error_of_mean = np.sqrt(finite.var(ddof=1) * (1 / len(finite) + overlap))
+    if not error_of_mean:
         return 0.0
-    return float(2 * student.sf(abs(gaps.mean()) / error, len(gaps) - 1))
+    t_statistic = abs(finite.mean()) / error_of_mean
+    return float(2 * student.sf(t_statistic, df=len(finite) - 1))
 
 
 def standard_error(scores: Array) -> float:
@@ -52,40 +58,41 @@ def weights_as_counts(sample_weight: Array | None) -> Array | None:
     if sample_weight is None:
         return None
     positive_weights = sample_weight[sample_weight > 0]
-    copies = sample_weight / positive_weights.min()
-    are_integers = np.allclose(copies, copies.round(), rtol=0, atol=1e-9)
-    if (
-        are_integers
-        and positive_weights.mean() <= _MOST_COPIES * positive_weights.min()
-    ):
-        return copies.round()
-    return sample_weight / positive_weights.mean()
+    lowest, mean = positive_weights.min(), positive_weights.mean()
+    counts = sample_weight / lowest
+    are_integers = np.allclose(counts, counts.round(), rtol=0, atol=_INTEGER_TOLERANCE)
+    if are_integers and mean <= _MAX_MEAN_COUNT * lowest:
+        return counts.round()
+    return sample_weight / mean
 
 
 def leader_and_lead(points: Array) -> tuple[Array, Array]:
-    """Return each row's highest column, and its gap to the next highest.
+    """Return the column of each row's highest value, and its lead over the next.
 
-    No entry of `points` may be negative.
+    No value in `points` may be negative.
     """
     rows = np.arange(len(points))
-    others = points.copy()
     leader = points.argmax(axis=1)
-    others[rows, leader] = 0
-    return leader, points[rows, leader] - others[rows, others.argmax(axis=1)]
+    without_leader = points.copy()
+    without_leader[rows, leader] = 0
+    runner_up = without_leader.argmax(axis=1)
+    return leader, points[rows, leader] - without_leader[rows, runner_up]
 
 
 def independent_rows(groups: Array, weight: Array, rng: np.random.RandomState) -> Array:
-    """Mark at most one row of each group, each with a chance in line with its weight.
+    """Mark at most one row of each group, with a chance in proportion to its weight.
 
     The marked rows are independent draws from the population that the weights describe.
+    `groups` are numbered from 0.
     """
+    # Lay each group's rows end to end from 0, as intervals as long as their weights.
     order = np.argsort(groups, kind="stable")
-    totals = np.bincount(groups, weight)
-    # A group's rows lie end to end on a line as long as the heaviest group.
-    ends = weight[order].cumsum() - (totals.cumsum() - totals)[groups[order]]
-    random_position = (rng.rand(len(totals)) * totals.max())[groups[order]]
+    group_weights = np.bincount(groups, weight)
+    weight_before_group = group_weights.cumsum() - group_weights
+    ends = weight[order].cumsum() - weight_before_group[groups[order]]
+    starts = ends - weight[order]
+    # Draw one position per group. In a light group it may lie beyond the last row.
+    position = (rng.rand(len(group_weights)) * group_weights.max())[groups[order]]
     is_drawn = np.zeros(len(groups), dtype=bool)
-    is_drawn[order] = (ends - weight[order] <= random_position) & (
-        random_position < ends
-    )
+    is_drawn[order] = (starts <= position) & (position < ends)
     return is_drawn
