@@ -1,8 +1,9 @@
 """Learn how far to trust each member from the votes alone."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..._ballots import Ballots
@@ -17,19 +18,35 @@ from ..._ballots.read import known_labels
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_working_memory
 from ..._utils.types import Array
-from .._training.em_steps import SparseVotes, dispersion, estimate, posterior, trust
+from .._training.em_steps import (
+    SparseVotes,
+    compute_posterior,
+    dispersion,
+    estimate_parameters,
+    log_odds_weights,
+)
 from .._training.evidence import N_FOLDS
 from .._training.labelled import by_sample, read_labelled, read_with_classes_of_y
 from .._training.panel import Panel, totals_by_class
+from .._training.statistics import TINY
 from .base import TrainedCombiner
 
-_ONE_ACCURACY = 1e6  # so much shrinkage leaves nothing else of a confusion matrix
+# So much shrinkage reduces a confusion matrix to one number, the member's accuracy.
+_FULL_SHRINKAGE = 1e6
 # Each correctly predicted label adds this much to the log weight of a candidate model.
-_PER_LABEL = 0.3
+_LOG_WEIGHT_PER_CORRECT_LABEL = 0.3
 # Votes that vary over this many times as much as independent ones show shared errors.
-_MOST_DISPERSION = 1.25
+_MAX_DISPERSION = 1.25
 # With this many labels, a simpler model's prior weight is half the main model's.
-_LABELS_FOR_HALF = 50
+_N_LABELS_FOR_HALF_PRIOR = 50
+
+
+class _CandidateModel(NamedTuple):
+    """What one set of confusion matrices is estimated from."""
+
+    votes: SparseVotes
+    posterior: Array
+    shrinkage: float
 
 
 class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
@@ -99,7 +116,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
     needs_labels = False
     tally_name = "Posterior"
-    _panel_: Panel | None = None  # None: the original method
+    _panel_: Panel | None = None  # the safeguards; None for the original method
 
     def __init__(
         self,
@@ -137,168 +154,194 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             The trained combiner.
         """
         ballots = read_with_classes_of_y(ballots, y, options)
-        if y is None or not known_labels(by_sample(y, ballots, "y"))[1].any():
-            truth = np.full(ballots.shape[1], -1)
-        else:
-            labelled, rows = read_labelled(ballots, y)
-            evidence = labelled.evidence()
-            truth = np.full(ballots.shape[1], -1)
-            ballots = in_training_order(ballots, None, evidence.ballots.classes, "y")
-            truth[rows] = evidence.truth
-        n_members, n_samples, n_classes = ballots.shape
+        ballots, truth = _match_known_labels(ballots, y)
         self.check_settings(ballots.classes)
-        advice = "Check that the labels are classes, and not free text or ids"
-        sizes = f"{n_members} members, {n_samples} samples and {n_classes} classes"
-        shape = n_members * n_classes + n_samples, n_classes
-        check_working_memory(shape, f"DawidSkene for {sizes}", advice)
-        counted = (ballots.total_weight > 0).astype(float)
-        if sample_weight is not None:
-            weight = by_sample(sample_weight, ballots, "sample_weight")
-            counted *= check_weights(weight, "sample_weight", (n_samples,))[:, None]
-        self._learn(SparseVotes.of(ballots, truth, counted, apart=self.shrinkage > 0))
+        _check_memory(ballots)
+        row_weights = _read_row_weights(ballots, sample_weight)
+        votes = SparseVotes.from_ballots(
+            ballots, truth, row_weights, mark_single_class=self.shrinkage > 0
+        )
+        if self.shrinkage > 0:
+            self._learn_with_safeguards(votes)
+        else:
+            self._panel_ = None
+            posterior = self._fit_confusion(votes)
+            self.weights_ = normalise_rows(log_odds_weights(votes, posterior))
         self._note_ballots(ballots)
         return self
 
-    def _learn(self, votes: SparseVotes) -> None:
-        """Fit the confusion matrices, priors and member weights by EM.
+    def _learn_with_safeguards(self, undiscounted: SparseVotes) -> None:
+        """Fit by EM, with near-duplicate members discounted so as to share one vote.
 
-        With shrinkage, near-duplicate members are down-weighted. If errors look
-        correlated, EM is rerun with the winners of clear votes held fixed.
+        If errors look correlated, EM is rerun with the winners of clear votes held
+        fixed. If any labels are known, simpler models are mixed in.
         """
-        n_classes = votes.n_classes
-        undiscounted = votes
-        self._panel_ = None
-        if self.shrinkage > 0:
-            self._panel_ = Panel.of(votes.plain, n_classes, votes.truth >= 0)
-            discounted = self._panel_.discounted(votes.weighted, n_classes)
-            votes = votes._replace(weighted=discounted)
-        belief, self.n_iter_ = self._maximise(votes, self.shrinkage, None)
-        fitted = estimate(votes, belief, self.shrinkage, self.alpha)
-        if self._panel_ and dispersion(votes, belief, fitted[0]) > _MOST_DISPERSION:
+        n_classes, is_labelled = undiscounted.n_classes, undiscounted.is_labelled
+        self._panel_ = Panel.from_votes(undiscounted.unweighted, n_classes, is_labelled)
+        discounted = self._panel_.discount_copies(undiscounted.weighted, n_classes)
+        votes = undiscounted._replace(weighted=discounted)
+        posterior = self._fit_confusion(votes)
+        if dispersion(votes, posterior, self.confusion_) > _MAX_DISPERSION:
             self._panel_ = self._panel_._replace(keeps_leads=True)
-            belief, self.n_iter_ = self._maximise(votes, self.shrinkage, self._panel_)
-            fitted = estimate(votes, belief, self.shrinkage, self.alpha)
-        self.confusion_, self.priors_ = fitted
-        independence = 1 if self._panel_ is None else self._panel_.independence
-        self.weights_ = normalise_rows(trust(votes, belief) * independence)
-        if self._panel_ is not None and (votes.truth >= 0).any():
-            self._panel_ = self._tested(self._panel_, votes, belief, undiscounted)
+            posterior = self._fit_confusion(votes, fix_clear_leads=True)
+        weights = log_odds_weights(votes, posterior) * self._panel_.independence
+        self.weights_ = normalise_rows(weights)
+        if is_labelled.any():
+            main = _CandidateModel(votes, posterior, self.shrinkage)
+            simpler = self._simpler_models(main, undiscounted)
+            self._panel_ = self._panel_._replace(
+                parts=self._weigh_models(main, simpler),
+                others=[estimate_parameters(*each, self.alpha)[0] for each in simpler],
+            )
 
-    def _tested(
-        self, panel: Panel, votes: SparseVotes, belief: Array, undiscounted: SparseVotes
-    ) -> Panel:
-        """Return `panel` with simpler models added, weighted by accuracy on labels.
-
-        One model uses the `undiscounted` votes, where near-duplicates count in full.
-        """
-        simple_belief = self._maximise(undiscounted, _ONE_ACCURACY, None)[0]
-        labelled_belief = belief * (votes.truth >= 0)[:, None]
-        # Each model is given by the votes, posterior and shrinkage to estimate it from.
-        simpler_models = [
-            (undiscounted, simple_belief, _ONE_ACCURACY),
-            (votes, labelled_belief, _ONE_ACCURACY),
-            (votes, labelled_belief, self.shrinkage),
-        ]
-        n_right = [self._n_right(votes, belief, self.shrinkage, panel)]
-        n_right += [self._n_right(*model, panel=None) for model in simpler_models]
-        prior_weight = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(votes.truth >= 0))
-        log_prior = np.log([1, *[prior_weight] * len(simpler_models)])
-        return panel._replace(
-            parts=softmax(log_prior + _PER_LABEL * np.array(n_right)),
-            others=[estimate(*model, self.alpha)[0] for model in simpler_models],
+    def _fit_confusion(
+        self, votes: SparseVotes, fix_clear_leads: bool = False
+    ) -> Array:
+        """Set `confusion_`, `priors_` and `n_iter_` by EM; return the posterior."""
+        posterior, self.n_iter_ = self._run_em(votes, self.shrinkage, fix_clear_leads)
+        self.confusion_, self.priors_ = estimate_parameters(
+            votes, posterior, self.shrinkage, self.alpha
         )
+        return posterior
 
-    def _maximise(
-        self, votes: SparseVotes, shrinkage: float, panel: Panel | None
+    def _run_em(
+        self, votes: SparseVotes, shrinkage: float, fix_clear_leads: bool = False
     ) -> tuple[Array, int]:
-        """Run EM; return each sample's class posterior and the number of iterations.
+        """Run EM; return each sample's class posterior and the number of iterations."""
+        start, fixed_rows = self._initial_posterior(votes, fix_clear_leads)
+        posterior = start
+        n_iter = 1
+        while n_iter < self.max_iter:
+            parameters = estimate_parameters(votes, posterior, shrinkage, self.alpha)
+            previous = posterior
+            posterior = compute_posterior(votes.weighted, *parameters)
+            posterior[fixed_rows] = start[fixed_rows]
+            n_iter += 1
+            if abs(posterior - previous).max() <= self.tol:
+                break
+        return posterior, n_iter
 
-        Labelled samples keep their starting value, as do samples with only unreliable
-        votes and, if `panel` is given, samples with a clear lead.
+    def _initial_posterior(
+        self, votes: SparseVotes, fix_clear_leads: bool
+    ) -> tuple[Array, Array]:
+        """Return the posterior that EM starts from, and the rows that it must keep.
+
+        A sample starts from its shares of the vote, and keeps them if EM could not
+        judge its voters. One with a label is fixed at that class. With
+        `fix_clear_leads`, so is one where a class has a significant lead.
         """
-        n_classes = votes.n_classes
-        is_labelled = votes.truth >= 0
+        n_classes, is_labelled, panel = votes.n_classes, votes.is_labelled, self._panel_
         start = normalise_rows(
-            totals_by_class(votes.weighted, np.ones(len(votes.one_class)))
+            totals_by_class(votes.weighted, np.ones(votes.n_members))
         )
-        is_fixed = votes.plain @ np.repeat(~votes.one_class, n_classes) == 0
-        if self._panel_ is not None:
-            is_fixed |= self._panel_.unchecked_rows(votes.plain, n_classes)
+        is_multiclass_column = np.repeat(~votes.is_single_class, n_classes)
+        is_fixed = votes.unweighted @ is_multiclass_column == 0
         if panel is not None:
-            totals, clear_rows = panel.clear_leads(votes.weighted, n_classes)
+            is_fixed |= panel.has_lone_unchecked_voter(votes.unweighted, n_classes)
+        if panel is not None and fix_clear_leads:
+            totals, clear_rows = panel.find_clear_leads(votes.weighted, n_classes)
             start[clear_rows] = one_hot(totals[clear_rows].argmax(axis=1), n_classes)
             is_fixed[clear_rows] = True
         start[is_labelled] = one_hot(votes.truth[is_labelled], n_classes)
-        fixed_rows = np.flatnonzero(is_fixed | is_labelled)
-        belief = start
-        n_iter = 1
-        while n_iter < self.max_iter:
-            confusion, priors = estimate(votes, belief, shrinkage, self.alpha)
-            previous = belief
-            belief = posterior(votes.weighted, confusion, priors)
-            belief[fixed_rows] = start[fixed_rows]
-            n_iter += 1
-            if abs(belief - previous).max() <= self.tol:
-                break
-        return belief, n_iter
+        return start, np.flatnonzero(is_fixed | is_labelled)
 
-    def _n_right(
-        self, votes: SparseVotes, belief: Array, shrinkage: float, panel: Panel | None
-    ) -> float:
-        """Return the cross-validated, weighted count of correctly predicted labels."""
-        labelled_rows = np.flatnonzero(votes.truth >= 0)
-        n_right = 0.0
+    def _simpler_models(
+        self, main: _CandidateModel, undiscounted: SparseVotes
+    ) -> list[_CandidateModel]:
+        """Return the three rivals that known labels test the main model against.
+
+        The first has one accuracy per member, and uses the `undiscounted` votes, where
+        near-duplicates count in full. The others learn from the labelled samples alone:
+        one accuracy per member, or whole confusion matrices.
+        """
+        undiscounted_posterior, _ = self._run_em(undiscounted, _FULL_SHRINKAGE)
+        labels_only = main.posterior * main.votes.is_labelled[:, None]
+        return [
+            _CandidateModel(undiscounted, undiscounted_posterior, _FULL_SHRINKAGE),
+            _CandidateModel(main.votes, labels_only, _FULL_SHRINKAGE),
+            _CandidateModel(main.votes, labels_only, main.shrinkage),
+        ]
+
+    def _weigh_models(
+        self, main: _CandidateModel, simpler: list[_CandidateModel]
+    ) -> Array:
+        """Return weights for `main` and then `simpler`, from their accuracy on labels.
+
+        The weights sum to 1. The fewer the labels, the more they favour the main model.
+        """
+        n_correct = [self._count_correct(main, is_main=True)]
+        n_correct += [self._count_correct(model, is_main=False) for model in simpler]
+        n_labels = np.count_nonzero(main.votes.is_labelled)
+        simpler_prior = 1 / (1 + _N_LABELS_FOR_HALF_PRIOR / n_labels)
+        log_prior = np.log([1] + [simpler_prior] * len(simpler))
+        return softmax(log_prior + _LOG_WEIGHT_PER_CORRECT_LABEL * np.array(n_correct))
+
+    def _count_correct(self, model: _CandidateModel, is_main: bool) -> float:
+        """Return how many known labels a model predicts in cross-validation.
+
+        Sample weights count, scaled to a mean of 1. As in prediction, only the main
+        model uses class priors and keeps clear leads.
+        """
+        votes = model.votes
+        labelled_rows = np.flatnonzero(votes.is_labelled)
+        n_correct = 0.0
         for fold in range(min(N_FOLDS, len(labelled_rows))):
-            rows = labelled_rows[fold::N_FOLDS]
-            belief_in_rest = belief.copy()
-            belief_in_rest[rows] = 0
-            test_votes = votes.weighted[rows]
-            confusion, priors = estimate(votes, belief_in_rest, shrinkage, self.alpha)
-            support = posterior(
-                test_votes, confusion, None if panel is None else priors
+            test_rows = labelled_rows[fold::N_FOLDS]
+            training_posterior = model.posterior.copy()
+            training_posterior[test_rows] = 0  # a row of zeros adds to no count
+            confusion, priors = estimate_parameters(
+                votes, training_posterior, model.shrinkage, self.alpha
             )
-            if panel is not None:
-                support = panel.keeping_leads(test_votes, support)
-            is_right = support.argmax(axis=1) == votes.truth[rows]
-            n_right += is_right @ votes.counted[rows, 0]
-        return n_right / votes.counted[labelled_rows].mean().clip(1e-300)
+            test_votes = votes.weighted[test_rows]
+            if is_main:
+                support = self._main_support(test_votes, confusion, priors)
+            else:
+                support = compute_posterior(test_votes, confusion, priors=None)
+            is_correct = support.argmax(axis=1) == votes.truth[test_rows]
+            n_correct += is_correct @ votes.sample_weight[test_rows, 0]
+        return n_correct / votes.sample_weight[labelled_rows].mean().clip(TINY)
+
+    def _main_support(self, votes: csr_array, confusion: Array, priors: Array) -> Array:
+        """Return the posterior, or the vote shares where a clear lead must stand."""
+        support = compute_posterior(votes, confusion, priors)
+        if self._panel_ is not None:
+            self._panel_.restore_clear_leads(votes, support)
+        return support
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
-        """Return ballots in the order of `fit`. A table's new members come last."""
+        """Return ballots in the order of `fit`.
+
+        Ballots from a table of named members may lack some members, and have new ones,
+        which come last. Any others must match the fit.
+        """
         fitted_names = getattr(self, "members_", None)
-        has_named_raters = (
-            row_facts(ballots).are_from_a_table and member_facts(ballots).are_named
-        )
-        if fitted_names is None or not has_named_raters:
+        is_table = row_facts(ballots).are_from_a_table
+        if fitted_names is None or not (is_table and member_facts(ballots).are_named):
             return super().match_ballots(ballots)
-        names = np.fromiter(
-            dict.fromkeys([*fitted_names, *ballots.members]), dtype=object
-        )
+        distinct_names = dict.fromkeys([*fitted_names, *ballots.members])
+        names = np.fromiter(distinct_names, dtype=object)
         return in_training_order(
             ballots, names, self.classes_, "DawidSkene", may_lack_members=True
         )
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Return each class's posterior."""
-        plain, undiscounted = vote_matrices(ballots)
+        """Return each class's posterior, averaged over the main and simpler models."""
+        unweighted, weighted = vote_matrices(ballots)
         panel = self._panel_
         if panel is None:
-            return posterior(undiscounted, self.confusion_, self.priors_)
-        votes = panel.discounted(undiscounted, len(self.priors_))
-        main_posterior = posterior(votes, self.confusion_, self.priors_)
-        main_posterior = panel.keeping_leads(votes, main_posterior)
-        # Each simpler model gets the same form of the votes as in `_tested`.
-        simpler_models = zip([undiscounted, votes, votes], panel.others, strict=False)
-        others = [
-            posterior(model_votes, confusion, None)
-            for model_votes, confusion in simpler_models
-        ]
-        support = np.tensordot(panel.parts, [main_posterior, *others], axes=1)
-        lone_voter_rows = np.flatnonzero(panel.unchecked_rows(plain, len(self.priors_)))
-        if lone_voter_rows.size:
-            support[lone_voter_rows] = totals_by_class(
-                plain[lone_voter_rows], np.ones(ballots.shape[0])
-            )
+            return compute_posterior(weighted, self.confusion_, self.priors_)
+        n_classes = len(self.priors_)
+        discounted = panel.discount_copies(weighted, n_classes)
+        supports = [self._main_support(discounted, self.confusion_, self.priors_)]
+        # The votes as each of `_simpler_models` takes them. Without labels, none exist.
+        simpler_votes = [weighted, discounted, discounted]
+        for votes, confusion in zip(simpler_votes, panel.others, strict=False):
+            supports.append(compute_posterior(votes, confusion, priors=None))
+        support = np.tensordot(panel.parts, supports, axes=1)
+        # The only vote on a sample stands, if the fit could not judge that member.
+        rows = np.flatnonzero(panel.has_lone_unchecked_voter(unweighted, n_classes))
+        if rows.size:
+            support[rows] = totals_by_class(unweighted[rows], np.ones(ballots.shape[0]))
         return support
 
     def check_settings(self, classes: Array) -> None:
@@ -306,3 +349,39 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         check_integer(self.max_iter, "max_iter", 1)
         check_range(self.shrinkage, "shrinkage", 0, 1e12)
         check_range(self.tol, "tol", 0, np.inf)
+
+
+def _match_known_labels(ballots: Ballots, y: Any) -> tuple[Ballots, Array]:
+    """Return the ballots, and each sample's true class as a column, or -1 if unknown.
+
+    Ballots of labels gain any class that occurs only in `y`.
+    """
+    truth = np.full(ballots.shape[1], -1)
+    if y is None:
+        return ballots, truth
+    _, is_known = known_labels(by_sample(y, ballots, "y"))
+    if not is_known.any():
+        return ballots, truth
+    labelled, rows = read_labelled(ballots, y)
+    evidence = labelled.evidence()
+    truth[rows] = evidence.truth
+    return in_training_order(ballots, None, evidence.ballots.classes, "y"), truth
+
+
+def _check_memory(ballots: Ballots) -> None:
+    """Raise if the confusion matrices and the posterior would take too much memory."""
+    n_members, n_samples, n_classes = ballots.shape
+    shape = n_members * n_classes + n_samples, n_classes
+    sizes = f"{n_members} members, {n_samples} samples and {n_classes} classes"
+    advice = "Check that the labels are classes, and not free text or ids"
+    check_working_memory(shape, f"DawidSkene for {sizes}", advice)
+
+
+def _read_row_weights(ballots: Ballots, sample_weight: Any) -> Array:
+    """Return the validated sample weights as a column, with 0 where nobody voted."""
+    row_weights = (ballots.total_weight > 0).astype(float)
+    if sample_weight is not None:
+        given = by_sample(sample_weight, ballots, "sample_weight")
+        n_samples = ballots.shape[1]
+        row_weights *= check_weights(given, "sample_weight", (n_samples,))[:, None]
+    return row_weights

@@ -1,6 +1,10 @@
-"""The arithmetic of Dawid-Skene: from beliefs to confusion matrices, and back."""
+"""The arithmetic of Dawid-Skene: from posteriors to confusion matrices, and back.
 
-from typing import Any, NamedTuple, Self
+A `posterior` is each sample's probability of each class: (n_samples, n_classes).
+`confusion` and its counts are indexed as [member, true class, vote].
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,141 +14,213 @@ from ..._ballots import Ballots
 from ..._ballots.kernels import normalise_rows, one_hot
 from ..._ballots.operations import vote_matrices
 from ..._utils.types import Array
-from .panel import chance_of_one_error, totals_by_class, with_newcomers
+from .panel import pad_with_mean, totals_by_class
 
-# Beside known labels, a member's other votes count as at most this many.
-_MOST_GUESSED = 20
+# Beside known labels, a member's votes on other samples count as at most this many.
+_MAX_UNLABELLED_VOTES = 20
+_MIN_LOG_ODDS = 1e-3  # so that even a poor member keeps a positive weight
+_MIN_VARIANCE = 1e-9  # members who never err would have none
 
 
 class SparseVotes(NamedTuple):
     """The members' first choices, and any known labels, that Dawid-Skene learns from.
 
-    `plain` and `weighted` are sparse, with a row for each sample and a column for each
-    member and class.
+    The matrices have a row per sample and the columns ``member * n_classes + class``.
     """
 
-    plain: Any
-    weighted: Any
-    by_vote: Any  # `plain`, transposed
-    truth: Array  # -1 where unknown
-    counted: Array  # how many times each sample counts, as a column
-    one_class: Array  # marks members that always give one class, if treated apart
-    favourite: Array  # the class that each member gives most
+    unweighted: csr_array
+    weighted: csr_array  # times the ballots' weights
+    transposed: csr_array  # of `unweighted`
+    truth: Array  # each sample's class, or -1 where unknown
+    sample_weight: Array  # (n_samples, 1)
+    is_single_class: Array  # marks the members modelled as only ever giving one class
+    commonest_vote: Array  # the class that each member gives most
 
     @classmethod
-    def of(cls, ballots: Ballots, truth: Array, counted: Array, apart: bool) -> Self:
+    def from_ballots(
+        cls,
+        ballots: Ballots,
+        truth: Array,
+        sample_weight: Array,
+        mark_single_class: bool,
+    ) -> Self:
         """Build the sparse vote matrices from ballots.
 
-        If `apart` is True, members that only ever vote for one class are flagged.
+        With `mark_single_class`, members that only ever vote for one class are marked,
+        so that they get a model of their own.
         """
-        plain, weighted = vote_matrices(ballots)
-        by_vote = plain.T.tocsr()
-        class_counts = (by_vote @ counted).reshape(ballots.shape[0], -1)
-        if apart:
-            one_class = np.count_nonzero(class_counts, axis=1) == 1
-        else:
-            one_class = np.zeros(len(class_counts), dtype=bool)
-        favourite = class_counts.argmax(axis=1)
-        return cls(plain, weighted, by_vote, truth, counted, one_class, favourite)
+        n_members = ballots.shape[0]
+        unweighted, weighted = vote_matrices(ballots)
+        transposed = unweighted.T.tocsr()
+        class_counts = (transposed @ sample_weight).reshape(n_members, -1)
+        n_classes_given = np.count_nonzero(class_counts, axis=1)
+        return cls(
+            unweighted,
+            weighted,
+            transposed,
+            truth,
+            sample_weight,
+            is_single_class=(n_classes_given == 1) & mark_single_class,
+            commonest_vote=class_counts.argmax(axis=1),
+        )
+
+    @property
+    def n_members(self) -> int:
+        """The number of members."""
+        return len(self.commonest_vote)
 
     @property
     def n_classes(self) -> int:
-        return int(self.plain.shape[1]) // len(self.one_class)
+        """The number of classes."""
+        return int(self.unweighted.shape[1]) // self.n_members
 
-    def counts(self, belief: Array) -> Array:
-        """Return the expected counts of (member, true class, vote)."""
-        shape = len(self.one_class), belief.shape[1], belief.shape[1]
-        return (self.by_vote @ (belief * self.counted)).reshape(shape).swapaxes(1, 2)
+    @property
+    def is_labelled(self) -> Array:
+        """A mask of the samples whose true class is known."""
+        return self.truth >= 0
 
-
-def _accuracies(counts: Array) -> tuple[Array, float]:
-    """Return each member's smoothed accuracy, and the accuracy over all members."""
-    n_correct = np.einsum("mtt->m", counts)
-    n_votes = counts.sum(axis=(1, 2))
-    # Two pseudo-votes at the overall accuracy stabilise members with few votes.
-    overall = (n_correct.sum() + 1) / (n_votes.sum() + 2)
-    return (n_correct + 2 * overall) / (n_votes + 2), overall
+    def confusion_counts(self, posterior: Array) -> Array:
+        """Return the expected count of each (member, true class, vote)."""
+        counts = self.transposed @ (posterior * self.sample_weight)
+        return counts.reshape(self.n_members, self.n_classes, -1).swapaxes(1, 2)
 
 
-def estimate(
-    votes: SparseVotes, belief: Array, shrinkage: float, alpha: float
-) -> tuple[Array, Array]:
-    """Return the confusion matrices and class priors, given the posterior `belief`.
+def compute_posterior(
+    votes: csr_array, confusion: Array, priors: Array | None
+) -> Array:
+    """Return each sample's class probabilities, given weighted votes: EM's E-step.
 
-    This is the M-step of EM. `shrinkage` pulls each matrix towards one with the
-    member's accuracy on the diagonal and uniform errors.
+    If `priors` is None, all classes are equally likely beforehand.
     """
-    counts = votes.counts(belief)
-    one_class = votes.one_class
-    # A made-up sample keeps in play a class that was only ever a wrong answer.
-    priors = normalise_rows(votes.counted[:, 0] @ belief + alpha + min(shrinkage, 1))
+    n_members = votes.shape[1] // confusion.shape[1]
+    confusion = pad_with_mean(confusion, n_members)
+    # A row for each column of `votes`, and a column for each true class.
+    log_likelihood = np.log(confusion).swapaxes(1, 2).reshape(votes.shape[1], -1)
+    log_priors = 0 if priors is None else np.log(priors)
+    # numpy reduces over a few classes far faster if they are the outer axis.
+    log_joint = np.asfortranarray(votes @ log_likelihood + log_priors)
+    return softmax(log_joint, axis=1)
+
+
+def estimate_parameters(
+    votes: SparseVotes, posterior: Array, shrinkage: float, alpha: float
+) -> tuple[Array, Array]:
+    """Return the confusion matrices and class priors, given `posterior`: EM's M-step.
+
+    Each matrix is shrunk towards one with the member's accuracy on the diagonal and
+    uniform errors, by `shrinkage` pseudo-votes per class in each row. `alpha` is added
+    to every count.
+    """
+    counts = votes.confusion_counts(posterior)
+    class_sizes = votes.sample_weight[:, 0] @ posterior
+    # A pseudo-sample keeps in play a class that was only ever a wrong answer.
+    priors = normalise_rows(class_sizes + alpha + min(shrinkage, 1))
     n_classes = len(priors)
-    accuracy, overall = _accuracies(counts)
-    accuracy[one_class] = overall
-    expected = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
+    is_single = votes.is_single_class
+    accuracy, overall_accuracy = _smoothed_accuracies(counts)
+    accuracy[is_single] = overall_accuracy
+    target = _spread_evenly(accuracy[:, None, None], np.eye(n_classes, dtype=bool))
     n_pseudo_votes = shrinkage * n_classes
-    confusion = normalise_rows(counts + n_pseudo_votes * expected + alpha)
-    if one_class.any():
-        # For single-class members, estimate the relative rate of voting by true class.
-        n_votes = counts[one_class].sum(axis=2)
-        vote = votes.favourite[one_class]
-        expected_shares = normalise_rows(priors * expected[one_class, :, vote])
-        rate = (n_votes + n_pseudo_votes * expected_shares) / priors
-        chance = overall * rate / rate.max(axis=1, keepdims=True)
-        is_vote = one_hot(vote, n_classes)[:, None]
-        confusion[one_class] = _spread_evenly(chance[:, :, None], is_vote)
+    confusion = normalise_rows(counts + n_pseudo_votes * target + alpha)
+    if is_single.any():
+        vote = votes.commonest_vote[is_single]
+        pseudo_shares = normalise_rows(priors * target[is_single, :, vote])
+        n_votes = counts[is_single].sum(axis=2) + n_pseudo_votes * pseudo_shares
+        confusion[is_single] = _single_class_confusion(
+            vote, voting_rate=n_votes / priors, peak_chance=overall_accuracy
+        )
     return confusion, priors
 
 
-def _spread_evenly(chance: Array, marked: Array) -> Array:
-    """Give each row's marked column the chance; the others share the rest."""
-    return np.where(marked, chance, (1 - chance) / max(1, marked.shape[-1] - 1))
+def _single_class_confusion(
+    vote: Array, voting_rate: Array, peak_chance: float
+) -> Array:
+    """Return confusion matrices for members who each only ever give the class `vote`.
+
+    Such a member is informative only through when it votes. So the chance of its vote
+    is in proportion to ``voting_rate[member, true class]``, and at most `peak_chance`.
+    """
+    chance = peak_chance * voting_rate / voting_rate.max(axis=1, keepdims=True)
+    is_vote = one_hot(vote, voting_rate.shape[1])[:, None]
+    return _spread_evenly(chance[:, :, None], is_vote)
 
 
-def dispersion(votes: SparseVotes, belief: Array, confusion: Array) -> float:
-    """Return the ratio of observed to expected variance of the vote totals.
+def _spread_evenly(chance: Array, is_marked: Array) -> Array:
+    """Return distributions: the marked column has `chance`; others share the rest."""
+    n_other_columns = max(1, is_marked.shape[-1] - 1)
+    return np.where(is_marked, chance, (1 - chance) / n_other_columns)
+
+
+def _smoothed_accuracies(counts: Array) -> tuple[Array, float]:
+    """Return each member's accuracy and the overall one, from confusion counts."""
+    n_correct = np.einsum("mtt->m", counts)  # each member's diagonal
+    n_votes = counts.sum(axis=(1, 2))
+    overall = (n_correct.sum() + 1) / (n_votes.sum() + 2)
+    # Two pseudo-votes at the overall accuracy stabilise members with few votes.
+    return (n_correct + 2 * overall) / (n_votes + 2), overall
+
+
+def dispersion(votes: SparseVotes, posterior: Array, confusion: Array) -> float:
+    """Return the variance of the vote totals, over what independent errors would give.
 
     The ratio is about 1 if members err independently, and higher if they share errors.
+    Each sample's likeliest class is taken to be true.
     """
-    cells = votes.plain.tocoo()
-    n_classes = votes.n_classes
-    likeliest = cells.col - cells.col % n_classes + belief.argmax(axis=1)[cells.row]
-    voters_by_truth = csr_array((cells.data, (cells.row, likeliest)), cells.shape)
-    chances = confusion.reshape(-1, n_classes)
-    totals = totals_by_class(votes.plain, np.ones(len(confusion)))
-    expected = (voters_by_truth @ (chances * (1 - chances)).sum(axis=1)).sum()
-    return float(
-        ((totals - voters_by_truth @ chances) ** 2).sum() / max(expected, 1e-9)
-    )
+    # A row per ``member * n_classes + true class``, and a column per vote.
+    vote_chances = confusion.reshape(-1, votes.n_classes)
+    vote_variances = (vote_chances * (1 - vote_chances)).sum(axis=1)
+    # Marks the rows of `vote_chances` that each sample's votes were drawn from.
+    drawn_from = _correct_votes(votes, truth=posterior.argmax(axis=1))
+    expected_variance = (drawn_from @ vote_variances).sum()
+    totals = totals_by_class(votes.unweighted, np.ones(votes.n_members))
+    observed_variance = ((totals - drawn_from @ vote_chances) ** 2).sum()
+    return float(observed_variance / max(expected_variance, _MIN_VARIANCE))
 
 
-def trust(votes: SparseVotes, belief: Array) -> Array:
+def _correct_votes(votes: SparseVotes, truth: Array) -> csr_array:
+    """Return the vote matrix as it would be if every voter gave the class `truth`."""
+    cells = votes.unweighted.tocoo()
+    member = cells.col // votes.n_classes
+    correct_column = member * votes.n_classes + truth[cells.row]
+    return csr_array((cells.data, (cells.row, correct_column)), cells.shape)
+
+
+def log_odds_weights(votes: SparseVotes, posterior: Array) -> Array:
     """Return each member's weight: the log odds that its answer is right.
 
     The odds are against one wrong answer, so they rise as errors scatter more.
     """
-    counts = votes.counts(belief)
-    is_labelled = votes.truth >= 0
-    if is_labelled.any():
-        labelled_counts = votes.counts(belief * is_labelled[:, None])
-        guessed = counts - labelled_counts
-        n_guessed = guessed.sum(axis=(1, 2), keepdims=True)
-        counts = labelled_counts + guessed * _MOST_GUESSED / n_guessed.clip(
-            _MOST_GUESSED
-        )
-    accuracy = _accuracies(counts)[0]
-    same_error_chance = chance_of_one_error(votes.plain, belief)
-    return np.log(accuracy / (1 - accuracy) / same_error_chance).clip(1e-3)
+    accuracy, _ = _smoothed_accuracies(_counts_favouring_labels(votes, posterior))
+    odds = accuracy / (1 - accuracy) / _chance_of_same_error(votes, posterior)
+    return np.log(odds).clip(_MIN_LOG_ODDS)
 
 
-def posterior(votes: Any, confusion: Array, priors: Array | None) -> Array:
-    """Return each class's probability, given weighted votes.
+def _counts_favouring_labels(votes: SparseVotes, posterior: Array) -> Array:
+    """Return confusion counts, in which inferred classes cannot swamp known labels."""
+    counts = votes.confusion_counts(posterior)
+    if not votes.is_labelled.any():
+        return counts
+    labelled = votes.confusion_counts(posterior * votes.is_labelled[:, None])
+    unlabelled = counts - labelled
+    n_unlabelled = unlabelled.sum(axis=(1, 2), keepdims=True)
+    # Only a member with more than the limit is scaled down.
+    divisor = n_unlabelled.clip(min=_MAX_UNLABELLED_VOTES)
+    return labelled + unlabelled * _MAX_UNLABELLED_VOTES / divisor
 
-    If `priors` is None, all classes are equally likely beforehand.
-    """
-    confusion = with_newcomers(confusion, votes.shape[1] // confusion.shape[1])
-    by_vote = np.log(confusion).swapaxes(1, 2).reshape(votes.shape[1], -1)
-    log_priors = 0 if priors is None else np.log(priors)
-    # numpy reduces over a few classes far faster if they are the outer axis.
-    joint = np.asfortranarray(votes @ by_vote + log_priors)
-    return softmax(joint, axis=1)
+
+def _chance_of_same_error(votes: SparseVotes, posterior: Array) -> float:
+    """Return how often two members who are both wrong give the same answer."""
+    n_for = totals_by_class(votes.unweighted, np.ones(votes.n_members))
+    n_against = n_for.sum(axis=1)[:, None] - n_for
+    # The voters for a class are wrong if it is false; those against it, if it is true.
+    chance_false = posterior.sum(axis=1, keepdims=True) - posterior
+    n_same_errors = (chance_false * _n_ordered_pairs(n_for)).sum()
+    n_both_wrong = (posterior * _n_ordered_pairs(n_against)).sum()
+    # Smoothed towards errors that spread evenly over the wrong classes.
+    n_wrong_classes = max(1, votes.n_classes - 1)
+    return float((n_same_errors + 1) / (n_both_wrong + n_wrong_classes))
+
+
+def _n_ordered_pairs(n_voters: Array) -> Array:
+    """Count the ordered pairs among `n_voters`, which split votes make fractional."""
+    return (n_voters * (n_voters - 1)).clip(0)

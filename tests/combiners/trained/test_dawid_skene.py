@@ -229,7 +229,7 @@ def test_reruns_of_one_model_share_a_vote(n_copies, same, n_others):
 def test_nine_copies_make_no_clearer_a_lead_than_one_vote(independence, clear_rows):
     panel = Panel(np.full(9, independence), say=np.ones(9))
     unanimous = csr_array(np.tile([[1.0, 0.0]], 9))
-    _, clear = panel.clear_leads(panel.discounted(unanimous, 2), 2)
+    _, clear = panel.find_clear_leads(panel.discount_copies(unanimous, 2), 2)
     assert clear.tolist() == clear_rows
 
 
