@@ -86,30 +86,22 @@ class TrainedCombiner(Combiner):
         evidence = labelled.evidence()
         if self.needs_new_rows and groups is None:
             _refuse_repeated_features(evidence)
-        ballots = evidence.ballots
-        n_samples = len(evidence.truth)
-        usable_rows = np.flatnonzero(evidence.presence.any(axis=0))
-        if not len(usable_rows):
-            raise ValueError("No row has both a ballot and a positive sample_weight.")
+        usable_evidence = _without_unusable_rows(evidence)
         for rule in rule_and_wrapped_rules(self):
-            rule.check_settings(ballots.classes)
+            rule.check_settings(evidence.ballots.classes)
         state_before = dict(vars(self))
         try:
-            self.learn(
-                evidence
-                if len(usable_rows) == n_samples
-                else evidence.take(usable_rows)
-            )
-        except BaseException:
+            self.learn(usable_evidence)
+        except BaseException:  # a failed fit must not leave the combiner half trained
             self.__dict__ = state_before
             raise
-        self._note_ballots(ballots)
+        self._note_ballots(evidence.ballots)
         return self
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
         """Reorder members and classes as in `fit`; raise if they do not match."""
         if not hasattr(self, "n_members_"):
-            check_is_fitted(self)
+            check_is_fitted(self)  # passes for a subclass with a `fit` of its own
             return ballots
         class_name = type(self).__name__
         names = getattr(self, "members_", None)
@@ -157,9 +149,8 @@ class TrainedCombiner(Combiner):
 
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         params_at_fit = getattr(self, "_settings_", {})
-        if not same_settings(
-            params_at_fit, {name: getattr(self, name) for name in params_at_fit}
-        ):
+        params_now = {name: getattr(self, name) for name in params_at_fit}
+        if not same_settings(params_at_fit, params_now):
             raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
         return super().hold_elections(align_to_training(self, ballots), ties)
 
@@ -205,6 +196,16 @@ def are_interchangeable(ballots: Ballots) -> bool:
     return member_facts(ballots).are_interchangeable
 
 
+def _without_unusable_rows(evidence: Evidence) -> Evidence:
+    """Drop the rows that have no ballot or no weight; raise if none is left."""
+    usable_rows = np.flatnonzero(evidence.presence.any(axis=0))
+    if not len(usable_rows):
+        raise ValueError("No row has both a ballot and a positive sample_weight.")
+    if len(usable_rows) == len(evidence.truth):
+        return evidence
+    return evidence.take(usable_rows)
+
+
 def _refuse_repeated_features(evidence: Evidence) -> None:
     """Raise if many rows are duplicates, unless X is absent or already checked."""
     ballots = evidence.ballots
@@ -243,6 +244,5 @@ def read_as_in_training(
     """Convert saved outputs to ballots, parsed as when the combiner was trained."""
     if (classes := getattr(combiner, "classes_", None)) is None:
         return as_ballots(outputs, options)
-    return as_ballots(
-        outputs, options, classes, getattr(combiner, "_output_format_", OutputFormat())
-    )
+    output_format = getattr(combiner, "_output_format_", OutputFormat())
+    return as_ballots(outputs, options, classes, output_format)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -23,6 +23,11 @@ MEMBER_FLOOR = 0.01
 MIXTURE_FLOOR = 1e-5
 # Puts a probability on about the scale of its logarithm, for the penalty's sake.
 LINEAR_TERM_SCALE = 3.0
+# A bag's mixture has this floor, over its number of voters and the root of n_classes.
+_BAG_FLOOR_SCALE = 0.1
+# If members can be absent, any of them may be a sample's only voter, so none gets 0.
+_MIN_FACTOR_WITH_ABSENCES = 0.01
+_MIN_MIXTURE_SLOPE = 1e-9  # so that members have weights even if every slope is 0
 
 
 @cacheable
@@ -68,42 +73,49 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     tally_name = "Blended probability"
     learns_from_a_sample = True
+    # Averages a forest's members by kind. The attributes below are then by kind too.
     _pool_: KindPool | NoPool = NoPool()
+    _complete_: bool  # whether the same members voted on every training row
+    _factors_: Array  # on each member's weight in the mixture, the members' mean
+    _slopes_: Array  # of the mixture's logarithm, and of the scaled mixture
+    _exponents_: Array  # the slopes of the members' own log probabilities
+    _offsets_: Array  # one for each class
 
     def learn(self, evidence: Evidence) -> None:
         """Fit the members' mixture weights, then the softmax that calibrates them."""
         self._pool_ = pool_for(evidence.ballots)
-        evidence = self._pool_.evidence_of_voices(evidence)
+        evidence = self._pool_.average_evidence(evidence)
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
-        n_terms = 3 if self.pooled_ else 2 + n_members  # as in `_terms`
-        evidence = evidence.affordable(n_terms * n_classes)
-        ballots, truth, counts = evidence.ballots, evidence.truth, evidence.counts
-        self._factors_ = np.ones(ballots.shape[0])
-        if not self.pooled_:
-            likelihood = evidence.for_true_class(probabilities)
-            # If members can be absent, any member may be the only voter on a sample, so
-            # every factor must stay positive.
-            min_factor = 0.0 if self._complete_ else 0.01
-            self._factors_ = fit_mixture(
-                likelihood, ballots.weights, counts, min_factor
-            )
+        evidence = evidence.affordable(self._n_terms(n_members) * n_classes)
+        ballots = evidence.ballots
+        self._factors_ = self._fit_factors(evidence)
         terms = np.concatenate(
-            [self._terms(chunk) for chunk in in_chunks(ballots)], axis=2
+            [self._softmax_terms(chunk) for chunk in in_chunks(ballots)], axis=2
         )
-        slopes, self._offsets_ = fit_softmax(terms, truth, counts)
+        slopes, self._offsets_ = fit_softmax(terms, evidence.truth, evidence.counts)
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
-        contributions = self._factors_
-        if not self.pooled_:
-            mixture_shares = normalise_rows(
-                self._factors_ * ballots.weights.mean(axis=1)
-            )
-            contributions = (
-                mixture_shares * max(self._slopes_.sum(), 1e-9) + self._exponents_
-            )
-            self._factors_ = self._factors_ * (mixture_shares > 0)
-        self.weights_ = normalise_rows(self._pool_.spread_over_members(contributions))
+        if self.pooled_:
+            influence = np.ones(n_members)
+        else:
+            # A member acts through its share of the mixture, and through its own term.
+            shares = normalise_rows(self._factors_ * ballots.weights.mean(axis=1))
+            mixture_slope = max(self._slopes_.sum(), _MIN_MIXTURE_SLOPE)
+            influence = shares * mixture_slope + self._exponents_
+            self._factors_ = self._factors_ * (shares > 0)  # 0 if it never voted
+        self.weights_ = normalise_rows(self._pool_.spread_over_members(influence))
+
+    def _fit_factors(self, evidence: Evidence) -> Array:
+        """Return the factors on the members' weights that give the best mean ballot."""
+        if self.pooled_:  # a bag's members differ only by chance
+            return np.ones(evidence.ballots.shape[0])
+        return fit_mixture(
+            likelihood=evidence.for_true_class(probabilities),
+            weights=evidence.ballots.weights,
+            counts=evidence.counts,
+            min_factor=0.0 if self._complete_ else _MIN_FACTOR_WITH_ABSENCES,
+        )
 
     def _mixture(self, ballots: Ballots) -> Array:
         """Return the members' mean probabilities, under the learnt weights."""
@@ -112,49 +124,61 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         weights = with_learnt_factors(ballots.weights, self._factors_)
         return ballots.with_weights(weights).mean_of(probabilities)
 
-    def _floor(self, present: Array, n_classes: int) -> Any:
-        """Return what is added to the mixture before its logarithm is taken."""
+    def _mixture_floor(self, is_present: Array, n_classes: int) -> Array | float:
+        """Return what is added to the mean probabilities before taking their log.
+
+        `is_present` marks the members that voted, along its first axis.
+        """
         if not self.pooled_:
             return MIXTURE_FLOOR
         # With few voters, as out of bag, a zero is weak evidence: raise the floor.
-        return 0.1 / n_classes**0.5 / present.sum(axis=0)
+        return _BAG_FLOOR_SCALE / n_classes**0.5 / is_present.sum(axis=0)
 
-    def _exponent_scale(self, present: Array) -> Any:
-        """Return the factor that scales up the exponents to offset absent members."""
-        # Rescale only if the same members voted on every training row.
+    def _exponent_scale(self, is_present: Array) -> Array | float:
+        """Return the factor that makes the present members' exponents add up to all.
+
+        An exponent is the slope of a member's log probabilities. If members were absent
+        in training too, the fit has allowed for that, and the factor is 1.
+        """
         if self.pooled_ or not self._complete_:
             return 1.0
-        present_total = self._exponents_ @ present
+        present_total = self._exponents_ @ is_present
         return self._exponents_.sum() / np.where(present_total > 0, present_total, 1)
 
-    def _terms(self, ballots: Ballots) -> Array:
+    def _n_terms(self, n_members: int) -> int:
+        """Count the softmax's terms: two of the mixture, and one per member or bag."""
+        return 2 + (1 if self.pooled_ else n_members)
+
+    def _softmax_terms(self, ballots: Ballots) -> Array:
         """Return the softmax's input terms, of shape (n_terms, n_classes, n_samples).
 
-        The terms are the log of the mixture, the scaled mixture, and each member's log
-        probabilities (or their mean, if the members are pooled).
+        The first two are the logarithm of the mixture (the members' mean probabilities)
+        and the scaled mixture. Each member's log probabilities follow, or for a bag
+        their mean.
         """
         n_members, n_samples, n_classes = ballots.shape
         mixture = self._mixture(ballots).T
-        present = ballots.weights > 0
-        n_terms = 3 if self.pooled_ else 2 + n_members
-        terms = np.empty((n_terms, n_classes, n_samples))
+        is_present = ballots.weights > 0
+        terms = np.empty((self._n_terms(n_members), n_classes, n_samples))
+        terms[0] = np.log(mixture + self._mixture_floor(is_present, n_classes))
         terms[1] = LINEAR_TERM_SCALE * mixture
-        terms[0] = np.log(mixture + self._floor(present, n_classes))
         if self.pooled_:
             terms[2] = ballots.mean_of(smoothed_log).T
         else:
-            np.add(probabilities(ballots).swapaxes(1, 2), MEMBER_FLOOR, out=terms[2:])
-            np.log(terms[2:], out=terms[2:])
-            terms[2:] *= present[:, None]
+            logs = terms[2:]  # filled in place, to spare copies of all the ballots
+            np.add(probabilities(ballots).swapaxes(1, 2), MEMBER_FLOOR, out=logs)
+            np.log(logs, out=logs)
+            logs *= is_present[:, None]
         return terms
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Return each class's probability."""
-        ballots = self._pool_.voices(ballots)
-        terms = self._terms(ballots)
-        from_members = np.tensordot(self._exponents_, terms[2:], axes=1)
+        """Return each class's probability: the softmax of the weighted terms."""
+        ballots = self._pool_.average_ballots(ballots)  # by kind, and only in a forest
+        terms = self._softmax_terms(ballots)
+        mixture_terms, member_terms = terms[:2], terms[2:]
+        from_members = np.tensordot(self._exponents_, member_terms, axes=1)
         from_members *= self._exponent_scale(ballots.weights > 0)
-        logits = np.tensordot(self._slopes_, terms[:2], axes=1) + from_members
+        logits = np.tensordot(self._slopes_, mixture_terms, axes=1) + from_members
         return softmax(logits + self._offsets_[:, None], axis=0).T
 
     @property
@@ -164,7 +188,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for(kept)
         pruned.weights_ = normalise_rows(self.weights_[kept])
-        if isinstance(self._pool_, KindPool):  # the numbers are by kind, and stay
+        if isinstance(self._pool_, KindPool):
+            # A forest's coefficients belong to the kinds of member, so they all stay.
             pruned._pool_ = replace(self._pool_, kinds=self._pool_.kinds[kept])
             return pruned
         pruned._factors_ = self._factors_[kept]
@@ -177,8 +202,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        if pooled := pooled_by_kind(ballots, self.weights_):
-            yield from kinds_with_weights(*pooled)
+        if means_and_weights := pooled_by_kind(ballots, self.weights_):
+            yield from kinds_with_weights(*means_and_weights)
         elif not self.pooled_:
             yield learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
@@ -189,24 +214,26 @@ class BlendFormula(NamedTuple):
 
     weights: Array  # in the mixture
     floor: float  # added to the mixture before its logarithm
-    slopes: Array  # of that logarithm, and of the stretched mixture
+    slopes: Array  # of that logarithm, and of the scaled mixture
     exponents: Array  # of each member's logarithm; if pooled, of their mean
     offsets: Array
-    kinds: Any  # if not None, the above are for the means of these kinds of member
+    kinds: Array | None  # in a forest, each member's kind; the above are then by kind
 
 
 def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
     """Return a fitted blend's coefficients, for members with the given weights."""
     kinds = blend._pool_.kinds if isinstance(blend._pool_, KindPool) else None
-    if kinds is not None:
+    if kinds is not None:  # the blend reads each kind's mean, and these weigh the same
         weights = np.ones(len(blend._factors_))
-    present = weights > 0
-    exponent_scale = 1 if blend.pooled_ else present * blend._exponent_scale(present)
+    is_present = weights > 0
+    exponents = blend._exponents_
+    if not blend.pooled_:
+        exponents = exponents * (is_present * blend._exponent_scale(is_present))
     return BlendFormula(
-        with_learnt_factors(weights, blend._factors_),
-        float(blend._floor(present, len(blend.classes_))),
-        blend._slopes_,
-        blend._exponents_ * exponent_scale,
-        blend._offsets_,
-        kinds,
+        weights=with_learnt_factors(weights, blend._factors_),
+        floor=float(blend._mixture_floor(is_present, len(blend.classes_))),
+        slopes=blend._slopes_,
+        exponents=exponents,
+        offsets=blend._offsets_,
+        kinds=kinds,
     )

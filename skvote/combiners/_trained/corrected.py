@@ -22,6 +22,8 @@ ENOUGH_ROWS = 3000
 # Added before a logarithm. The blend is calibrated, but the kernel's 0 is no veto.
 BLEND_FLOOR = 1e-9
 PART_FLOOR = 0.02
+# An ensemble does not ask a member whose weight is 0.
+_MIN_MEMBER_WEIGHT = 1e-6
 
 
 class CorrectedBlend(ClassLearner, built_in=True):
@@ -38,13 +40,15 @@ class CorrectedBlend(ClassLearner, built_in=True):
     tally_name = "Corrected probability"
 
     def learn(self, evidence: Evidence) -> None:
+        """Cross-validate both parts on a sample of the rows, then train everything."""
         sample = evidence.at_most(ENOUGH_ROWS)
-        self.learn_from(evidence, try_parts(sample, sample.cross_validate(Blend())))
+        out_of_fold = try_parts(sample, blended=sample.cross_validate(Blend()))
+        self.learn_from(evidence, out_of_fold)
 
     def learn_from(self, evidence: Evidence, tried: Evidence) -> "CorrectedBlend":
-        """Train both parts on `evidence`, and the correction on `tried`.
+        """Train the blend and the kernel on `evidence`, and the correction on `tried`.
 
-        `tried` holds the parts' cross-validated support, as returned by `try_parts`.
+        `tried` holds those two parts' out-of-fold support, as `try_parts` returns it.
         """
         self._note_ballots(evidence.ballots)
         self._note_unlearnt(evidence)
@@ -67,8 +71,8 @@ class CorrectedBlend(ClassLearner, built_in=True):
 
     @property
     def member_weights(self) -> Array:
-        """The blend's weights, but never 0, since the kernel hears every member."""
-        return self.parts_["blend"].weights_.clip(1e-6)
+        """The blend's weights, but never 0, since the kernel reads every member."""
+        return self.parts_["blend"].weights_.clip(_MIN_MEMBER_WEIGHT)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         for part in self.parts_.values():
@@ -80,29 +84,34 @@ class Correction(TrainedCombiner, built_in=True):
     """Adjusts the first member's probabilities with those of the other members."""
 
     def learn(self, evidence: Evidence) -> None:
-        terms = self._terms(evidence.ballots)
+        """Fit a softmax of the members' probabilities to the true classes."""
+        terms = self._softmax_terms(evidence.ballots)
         self.slopes_, self.offsets_ = fit_softmax(
             terms, evidence.truth, evidence.counts
         )
 
-    def _terms(self, ballots: Ballots) -> Array:
-        """Return the softmax's input terms: (n_terms, n_classes, n_samples)."""
-        first, others = np.split(ballots.scores.swapaxes(1, 2).copy(), [1])
-        return np.vstack(
-            [
-                np.log(first + BLEND_FLOOR),
-                np.log(others + PART_FLOOR),
-                LINEAR_TERM_SCALE * others,
-            ]
-        )
+    def _softmax_terms(self, ballots: Ballots) -> Array:
+        """Return the softmax's input terms: (n_terms, n_classes, n_samples).
+
+        They are the logarithm of the first member, which is the blend, then the
+        logarithms of the other members, and then their scaled probabilities.
+        """
+        scores = ballots.scores.swapaxes(1, 2).copy()
+        blend, others = scores[:1], scores[1:]
+        log_blend, log_others = np.log(blend + BLEND_FLOOR), np.log(others + PART_FLOOR)
+        return np.vstack([log_blend, log_others, LINEAR_TERM_SCALE * others])
 
     def _tally(self, ballots: Ballots) -> Array:
-        logits = np.tensordot(self.slopes_, self._terms(ballots), axes=1)
+        """Return each class's corrected probability."""
+        logits = np.tensordot(self.slopes_, self._softmax_terms(ballots), axes=1)
         return softmax(logits + self.offsets_[:, None], axis=0).T
 
 
 def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
-    """Return evidence whose two members are the cross-validated blend and kernel."""
+    """Return evidence whose two members are the cross-validated blend and kernel.
+
+    `blended` is the blend's out-of-fold outcome on `evidence`.
+    """
     outcomes = {"blend": blended, "kernel": evidence.cross_validate(KernelStacker())}
     return replace(evidence, ballots=_as_ballots(outcomes, evidence.ballots.classes))
 

@@ -1,7 +1,6 @@
 """Let the members that do best near a sample decide it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ..._ballots.points import confidences
 from ..._ballots.ties import leader_mask
 from ..._utils.checks import check_integer, check_option
 from ..._utils.labels import short_listing
-from ..._utils.types import Array
+from ..._utils.types import Array, Data
 from .._training.evidence import Evidence
 from .._training.neighbours import Neighbours, features_of
 from .base import TrainedCombiner, is_complete, side_by_side
@@ -60,6 +59,10 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
 
     tally_name = "Their mean confidence"
     _reads_features = True
+    _votes_: Array  # the distinct votes, a row of class shares each; row 0 is "absent"
+    _cast_: Array  # each vote's row in `_votes_`: (n_members, n_training_rows)
+    _truth_: Array  # each training row's class
+    _counts_: Array | None  # each training row's sample weight
 
     def __init__(self, n_neighbors: int = 10, competence: str = "overall") -> None:
         self.n_neighbors = n_neighbors
@@ -72,20 +75,25 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
             self.space_ = "features"
         else:
             self.space_ = "ballots" if is_complete(ballots) else "mean ballot"
-        # If members can be absent, fetch extra neighbours, so that nearly every member
-        # has voted on `n_neighbors` of them.
-        attendance = (ballots.weights > 0).mean()
-        n_candidates = self.n_neighbors * (
-            1 if is_complete(ballots) else 2 / attendance
-        )
-        self._index_rows(self._points(ballots), int(n_candidates))
+        self._index_rows(self._coordinates(ballots), self._n_candidates(ballots))
         self._votes_, self._cast_ = tabulate_votes(
             (chunk.first_choices, chunk.weights > 0) for chunk in in_chunks(ballots)
         )
         self._truth_ = evidence.truth.astype(np.min_scalar_type(ballots.shape[2]))
         self._counts_ = evidence.sample_weight
 
-    def _points(self, ballots: Ballots) -> Any:
+    def _n_candidates(self, ballots: Ballots) -> int:
+        """Return how many neighbours to fetch, given the training ballots.
+
+        If members can be absent, it is twice what an average member needs, so that
+        nearly every member has voted on `n_neighbors` of them.
+        """
+        if is_complete(ballots):
+            return int(self.n_neighbors)
+        share_present = (ballots.weights > 0).mean()
+        return int(self.n_neighbors * (2 / share_present))
+
+    def _coordinates(self, ballots: Ballots) -> Data:
         """Return each sample's coordinates in the space where neighbours are found."""
         if self.space_ == "ballots":
             return side_by_side(ballots.confidences)
@@ -93,39 +101,39 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
             return ballots.mean_of(confidences)
         return features_of(ballots)
 
-    def _competence(self, ballots: Ballots) -> Array:
-        """Return each member's local accuracy: shape (n_members, n_samples)."""
-        neighbours = self._nearest(self._points(ballots))
+    def _local_accuracy(self, ballots: Ballots) -> Array:
+        """Return each member's accuracy near each sample: (n_members, n_samples)."""
+        # The training rows near each sample, and all that is indexed by them, have the
+        # shape (n_samples, n_candidates).
+        neighbours = self._nearest(self._coordinates(ballots))
         truth = self._truth_[neighbours]
-        votes = self._votes_
-        counts = 1.0 if self._counts_ is None else self._counts_[neighbours]
+        row_weights = 1.0 if self._counts_ is None else self._counts_[neighbours]
+        distinct_votes = self._votes_
         accuracy = np.zeros(ballots.shape[:2])
         for member in np.flatnonzero(ballots.weights.any(axis=1)):
             vote_ids = self._cast_[member, neighbours]
-            # Use only the nearest `n_neighbors` rows on which this member voted.
-            cumulative_count = ((vote_ids > 0) * counts).cumsum(axis=1)
-            neighbour_weights = np.diff(
-                np.minimum(cumulative_count, self.n_neighbors), prepend=0
-            )
-            correct = votes[vote_ids, truth]
+            has_voted = vote_ids > 0
+            weights = _cap_running_total(has_voted * row_weights, self.n_neighbors)
+            correct = distinct_votes[vote_ids, truth]
             relevance = 1.0
             if self.competence == "class":
+                # Count only neighbours that the member gave the sample's own class.
                 choices = ballots.first_choices[member]
                 correct = correct * np.take_along_axis(choices, truth, axis=1)
-                relevance = np.einsum("nkc,nc->nk", votes[vote_ids], choices)
-            hits = (neighbour_weights * correct).sum(axis=1)
-            tries = (neighbour_weights * relevance).sum(axis=1)
-            np.divide(hits, tries, out=accuracy[member], where=tries > 0)
+                relevance = np.einsum("nkc,nc->nk", distinct_votes[vote_ids], choices)
+            n_correct = (weights * correct).sum(axis=1)
+            n_relevant = (weights * relevance).sum(axis=1)
+            np.divide(n_correct, n_relevant, out=accuracy[member], where=n_relevant > 0)
         return accuracy
 
-    def _selected(self, ballots: Ballots) -> Array:
+    def _best_members_mask(self, ballots: Ballots) -> Array:
         """Mark the present members that are the most accurate near each sample."""
-        accuracy = np.where(ballots.weights > 0, self._competence(ballots), -np.inf)
+        accuracy = np.where(ballots.weights > 0, self._local_accuracy(ballots), -np.inf)
         return leader_mask(accuracy.T).T
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the mean confidence of the members that do best nearby."""
-        weights = ballots.weights * self._selected(ballots)
+        weights = ballots.weights * self._best_members_mask(ballots)
         return ballots.with_weights(weights).mean_of(confidences)
 
     def check_settings(self, classes: Array) -> None:
@@ -133,28 +141,37 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         check_option(self.competence, "competence", ("overall", "class"))
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        chosen = ballots.members[self._selected(ballots)[:, 0]]
+        chosen = ballots.members[self._best_members_mask(ballots)[:, 0]]
         names = [f"member {name!r}" for name in chosen]
         yield f"Most accurate nearby: {short_listing(names)}"
         yield from super().explain_steps(ballots, ties)
 
 
-def tabulate_votes(chunks: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Return a table of distinct votes, and each member's index into it per sample.
+def _cap_running_total(weights: Array, limit: float) -> Array:
+    """Keep each row's weights from the left until they add up to `limit`, then 0."""
+    return np.diff(np.minimum(weights.cumsum(axis=1), limit), prepend=0)
 
-    Each chunk is a pair of first choices and a mask of present members. Row 0 of the
-    table means absent; one row per class follows, then the votes split between classes.
+
+def tabulate_votes(chunks: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Compress votes to a table of the distinct ones, and each vote's row in it.
+
+    Each chunk covers some samples. It holds their first choices, (n_members, n_samples,
+    n_classes), and a mask of present members. Row 0 of the table means absent; one row
+    per class follows, then the votes that are split between classes. The row numbers
+    have the shape (n_members, n_samples).
     """
-    vote_ids, split_votes, is_split = [], [], []
-    for votes, present in chunks:
+    id_chunks, split_masks, split_votes = [], [], []
+    for votes, is_present in chunks:
         n_classes = votes.shape[2]
-        vote_ids.append((1 + votes.argmax(axis=2)) * present)
-        is_split.append((present & (votes.max(axis=2) < 1)).T)
-        split_votes.append(votes.swapaxes(0, 1)[is_split[-1]])
-    splits, split_number = np.unique(
+        id_chunks.append((1 + votes.argmax(axis=2)) * is_present)
+        # Split votes are listed sample by sample, so that the chunks join up in order.
+        is_split = (is_present & (votes.max(axis=2) < 1)).T
+        split_masks.append(is_split)
+        split_votes.append(votes.swapaxes(0, 1)[is_split])
+    distinct_splits, split_index = np.unique(
         np.vstack(split_votes), axis=0, return_inverse=True
     )
-    table = np.vstack([np.zeros(n_classes), np.eye(n_classes), splits])
-    entries = np.hstack(vote_ids).astype(np.min_scalar_type(len(table)))
-    entries.T[np.vstack(is_split)] = 1 + n_classes + split_number.ravel()
-    return table, entries
+    table = np.vstack([np.zeros(n_classes), np.eye(n_classes), distinct_splits])
+    vote_ids = np.hstack(id_chunks).astype(np.min_scalar_type(len(table)))
+    vote_ids.T[np.vstack(split_masks)] = 1 + n_classes + split_index.ravel()
+    return table, vote_ids

@@ -46,6 +46,7 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
     tally_name = "True classes after these votes in training"
     fallback_note = "These votes never occurred in training, so {} decides"
     needs_every_member = True
+    _tuples_: Array  # the sorted keys of the tuples seen, one for each row of `counts_`
 
     def __init__(self, fallback: Combiner | str = "sum") -> None:
         self.fallback = fallback
@@ -57,40 +58,40 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
                 "BehaviorKnowledgeSpace needs every member's vote on each row, but "
                 "some members are absent from some rows, as in out-of-bag ballots."
             )
-        self._tuples_, tuple_index = np.unique(
-            _tuples(evidence.ballots), return_inverse=True
-        )
+        keys = _vote_keys(evidence.ballots)
+        self._tuples_, tuple_index = np.unique(keys, return_inverse=True)
+        row_weights = evidence.presence.max(axis=0)
         self.counts_ = np.zeros((len(self._tuples_), evidence.ballots.shape[2]))
-        np.add.at(
-            self.counts_, (tuple_index, evidence.truth), evidence.presence.max(axis=0)
-        )
+        np.add.at(self.counts_, (tuple_index, evidence.truth), row_weights)
 
-    def _look_up(self, ballots: Ballots) -> Array:
-        """Return the counts for each sample's tuple; zeros if it is new."""
-        tuples = _tuples(ballots)
-        # Leaving out the last tuple keeps the index in bounds.
-        tuple_index = np.searchsorted(self._tuples_[:-1], tuples)
-        return (
-            self.counts_[tuple_index] * (self._tuples_[tuple_index] == tuples)[:, None]
-        )
+    def _training_counts(self, ballots: Ballots) -> Array:
+        """Return how often each class was true in training after each sample's votes.
+
+        The counts are all 0 for a tuple of votes that never occurred.
+        """
+        keys = _vote_keys(ballots)
+        # Leaving out the last key keeps the index in bounds.
+        tuple_index = np.searchsorted(self._tuples_[:-1], keys)
+        is_seen = self._tuples_[tuple_index] == keys
+        return self.counts_[tuple_index] * is_seen[:, None]
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Return how often each class was true after the same votes."""
-        counts = self._look_up(ballots)
+        """Return the class counts for known votes, and else the fallback's tally."""
+        counts = self._training_counts(ballots)
         is_seen = counts.any(axis=1, keepdims=True)
         return np.where(is_seen, counts, self.rule_for_undecided().tally(ballots))
 
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        return self._look_up(ballots).sum(axis=1) == 0
+        return self._training_counts(ballots).sum(axis=1) == 0
 
     def rule_for_undecided(self) -> Combiner:
         return get_fixed_rule(self.fallback, "fallback")
 
 
-def _tuples(ballots: Ballots) -> Array:
-    """Pack each sample's first choices, shared ones included, into one string."""
+def _vote_keys(ballots: Ballots) -> Array:
+    """Pack each sample's first choices, ties included, into a sortable byte string."""
     chosen = (ballots.first_choices > 0) & (ballots.weights > 0)[:, :, None]
     packed = np.ascontiguousarray(np.packbits(side_by_side(chosen), axis=1))
     return packed.view(f"S{packed.shape[1]}")[:, 0]

@@ -59,15 +59,14 @@ class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
         self._note_unlearnt(evidence)
         counts = evidence.per_class(evidence.ballots.first_choices)
         self.confusion_ = normalise_rows(counts + self.alpha)
-        class_sizes = np.bincount(
-            evidence.truth, evidence.sample_weight, counts.shape[1]
-        )
+        n_classes = evidence.ballots.shape[2]
+        class_sizes = np.bincount(evidence.truth, evidence.sample_weight, n_classes)
         self.prior_ = normalise_rows(np.where(class_sizes > 0, class_sizes, self.alpha))
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return each class's posterior."""
-        likelihood = ballots.first_choices @ np.log(self.confusion_).swapaxes(1, 2)
-        return softmax(np.log(self.prior_) + ballots.total(likelihood), axis=1)
+        log_likelihood = ballots.first_choices @ np.log(self.confusion_).swapaxes(1, 2)
+        return softmax(np.log(self.prior_) + ballots.total(log_likelihood), axis=1)
 
     def check_settings(self, classes: Array) -> None:
         check_range(self.alpha, "alpha", 0, np.inf, inclusive=False)

@@ -1,6 +1,6 @@
 """Combine ballots with a classifier."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import hstack, issparse
@@ -24,7 +24,8 @@ from .._training.coded_labels import fit_on_labels
 from .._training.evidence import Evidence
 from .base import ClassLearner, are_interchangeable, is_complete, side_by_side
 
-_POOLED = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
+# If the members are pooled, the classifier gets their means of these points.
+_POOLED_POINTS = (confidences, LogConfidence(floor=1e-6), scaled_ranks)
 # Margins are recovered from their softmax, down to 30 below the highest.
 LOG_OF_SOFTMAX = LogConfidence(floor=1e-13)
 
@@ -71,7 +72,9 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
     """
 
     tally_name = "Stacked classifier's confidence"
-    _has_margins_: Any = False  # for each member
+    _voters_: Array  # marks the members that voted in training
+    # Marks the members whose confidences are a softmax of margins. Old pickles lack it.
+    _has_margins_: Array | bool = False
 
     def __init__(
         self,
@@ -95,31 +98,35 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         ballot_features = self._ballot_features(ballots)
         self._scaler_ = StandardScaler(with_mean=self.pooled_, with_std=self.pooled_)
         self._scaler_.fit(ballot_features, sample_weight=weight)
+        classifier = self._make_classifier(evidence)
+        inputs = self._classifier_inputs(ballot_features, ballots)
+        fit_params = {} if weight is None else {"sample_weight": weight}
+        self.estimator_ = fit_on_labels(classifier, inputs, evidence.y, fit_params)
 
-        if len(np.unique(evidence.truth)) == 1:
+    def _make_classifier(self, evidence: Evidence) -> Estimator:
+        """Return the unfitted final classifier; raise if it cannot take the weights."""
+        if len(np.unique(evidence.truth)) == 1:  # most classifiers refuse one class
             learner = DummyClassifier()
         elif self.estimator is None:
             learner = LogisticRegression(max_iter=2000)
         else:
             learner = clone(self.estimator)
-        if weight is not None and not has_fit_parameter(learner, "sample_weight"):
+        is_weighted = evidence.sample_weight is not None
+        if is_weighted and not has_fit_parameter(learner, "sample_weight"):
             raise TypeError(f"Stacking's estimator {learner!r} takes no sample_weight.")
-        fit_params = {} if weight is None else {"sample_weight": weight}
-        self.estimator_ = fit_on_labels(
-            learner, self._inputs(ballot_features, ballots), evidence.y, fit_params
-        )
+        return learner
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the classifier's confidence in each class."""
-        inputs = self._inputs(self._ballot_features(ballots), ballots)
-        aligned = AlignedOutputs(1, ballots.shape[1], ballots.classes)
-        stacker = ClassifierReader(
-            "stacked classifier", self.estimator_, ballots.classes
-        )
-        aligned.add(0, stacker.read(inputs))
+        inputs = self._classifier_inputs(self._ballot_features(ballots), ballots)
+        n_samples, classes = ballots.shape[1], ballots.classes
+        # Read it as a lone member, which gives a column to every class, seen or not.
+        aligned = AlignedOutputs(1, n_samples, classes)
+        reader = ClassifierReader("stacked classifier", self.estimator_, classes)
+        aligned.add(0, reader.read(inputs))
         return aligned.scores[0]
 
-    def _inputs(self, ballot_features: Array, ballots: Ballots) -> Data:
+    def _classifier_inputs(self, ballot_features: Array, ballots: Ballots) -> Data:
         """Return the scaled ballot features, followed by X if `passthrough` is set."""
         ballot_features = self._scaler_.transform(ballot_features)
         if not self.passthrough:
@@ -129,23 +136,21 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
                 "Stacking(passthrough=True) needs numeric features. Encode X before "
                 "the ensemble; for saved outputs, pass Ballots(scores, features=X)."
             )
-        return (
-            hstack([ballot_features, X], "csr")
-            if issparse(X)
-            else np.hstack([ballot_features, X])
-        )
+        if issparse(X):
+            return hstack([ballot_features, X], "csr")
+        return np.hstack([ballot_features, X])
 
     def _ballot_features(self, ballots: Ballots) -> Array:
-        """Return a feature row per sample: pooled means, or each member's outputs."""
+        """Return a feature row per sample: the members' means, or each one's output."""
         if self.pooled_:
-            return np.hstack([ballots.mean_of(points) for points in _POOLED])
+            return np.hstack([ballots.mean_of(points) for points in _POOLED_POINTS])
         if ((ballots.weights > 0) != self._voters_[:, None]).any():
             raise ValueError(
                 "Unpooled Stacking needs the same members' votes on every row, but "
                 "some are absent. Use Stacking(pool=True)."
             )
         outputs = ballots.confidences[self._voters_]
-        has_margins = (self._has_margins_ & self._voters_)[self._voters_]
+        has_margins = self._voters_with_margins()[self._voters_]
         # Undo the softmax to recover centred margins: its output is too flat for a
         # penalised model.
         if has_margins.any():
@@ -153,7 +158,15 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
             outputs[has_margins] = logs - logs.mean(axis=2, keepdims=True)
         return side_by_side(outputs)
 
+    def _voters_with_margins(self) -> Array:
+        """Mark the members that voted in training, and give margins."""
+        return self._has_margins_ & self._voters_
+
     def keep_members(self, kept: Array) -> None:
+        """Raise if pruning to the members at `kept` would take away a needed input.
+
+        There is no pruned copy to return: the dropped members will count as absent.
+        """
         if not self.pooled_ and self._voters_[kept].sum() < self._voters_.sum():
             raise ValueError(
                 "Unpooled Stacking needs every member that it was trained on. Drop the "
@@ -181,13 +194,18 @@ class StackingFormula(NamedTuple):
     pooled: tuple[Points, ...]  # whose means it reads, if it pools the members
     voters: Array  # or else, a mask of the members that it reads
     has_margins: Array  # a mask of those whose margins it reads
-    mean: Any  # taken off the classifier's inputs, which are then divided by `scale`
-    scale: Any
+    mean: Array | float  # taken off the inputs, which are then divided by `scale`
+    scale: Array | float
 
 
 def stacking_formula(stacking: Stacking) -> StackingFormula:
     """Return the preprocessing that a fitted `Stacking` applies to the ballots."""
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
-    has_margins = stacking._has_margins_ & stacking._voters_
-    return StackingFormula(_POOLED, stacking._voters_, has_margins, mean, scale)
+    return StackingFormula(
+        pooled=_POOLED_POINTS,
+        voters=stacking._voters_,
+        has_margins=stacking._voters_with_margins(),
+        mean=mean,
+        scale=scale,
+    )

@@ -14,6 +14,7 @@ class _TemplateCombiner(TrainedCombiner):
     """Learns the templates: each member's mean ballot on the rows of each class."""
 
     def learn(self, evidence: Evidence) -> None:
+        """Average each member's confidences over the rows of each true class."""
         confidences = evidence.ballots.confidences
         sums = evidence.per_class(confidences)
         counts = evidence.per_class(np.ones_like(confidences[:, :, :1]))
@@ -22,13 +23,16 @@ class _TemplateCombiner(TrainedCombiner):
         self.templates_ = np.divide(sums, counts, out=ideal, where=counts > 0)
 
     def _squared_distances(self, ballots: Ballots) -> Array:
-        """Return each ballot's squared distance to its member's class templates."""
-        outputs = ballots.confidences
-        templates = self.templates_
-        squared_norms = (outputs**2).sum(axis=2)[:, :, None] + (templates**2).sum(
-            axis=2
-        )[:, None]
-        return np.maximum(squared_norms - 2 * outputs @ templates.swapaxes(1, 2), 0)
+        """Return each ballot's squared distance to its member's class templates.
+
+        The shape is (n_members, n_samples, n_classes).
+        """
+        outputs, templates = ballots.confidences, self.templates_
+        # |a - b|**2 = |a|**2 + |b|**2 - 2 a.b, which rounding can make negative.
+        output_squares = (outputs**2).sum(axis=2)[:, :, None]
+        template_squares = (templates**2).sum(axis=2)[:, None]
+        squares = output_squares + template_squares
+        return np.maximum(squares - 2 * outputs @ templates.swapaxes(1, 2), 0)
 
 
 class DecisionTemplates(_TemplateCombiner, name="decision_templates", built_in=True):
@@ -96,11 +100,11 @@ class DempsterShafer(_TemplateCombiner, name="dempster_shafer", built_in=True):
     tally_name = "Belief"
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Return the combined belief in each class."""
+        """Return the members' combined belief in each class, by Dempster's rule."""
         proximity = normalise_rows(1 / (1 + self._squared_distances(ballots)))
         complement = np.maximum(1 - proximity, np.finfo(float).eps)
-        product_of_others = complement.prod(axis=2, keepdims=True) / complement
-        belief = (
-            proximity * product_of_others / (complement + proximity * product_of_others)
-        )
+        # For each class, the product of the other classes' complements.
+        no_other = complement.prod(axis=2, keepdims=True) / complement
+        belief = proximity * no_other / (complement + proximity * no_other)
+        # The softmax of summed logarithms is the normalised product of the beliefs.
         return softmax(ballots.total(np.log(belief)), axis=1)

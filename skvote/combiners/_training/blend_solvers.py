@@ -6,110 +6,145 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from ..._utils.types import Array
+from .statistics import TINY
 
 # Ridge penalties, beside a log loss that is summed over the rows: they hold a fit
-# on few rows near the plain mean, and fade as the rows grow in number.
-_PULL_ON_SHARES = 4.0
-_PULL_ON_SLOPES = 8.0
-_PULL_ON_OFFSETS = 6.0
+# on few rows near the unweighted mean, and fade as the rows grow in number.
+_FACTOR_PENALTY = 4.0
+_SLOPE_PENALTY = 8.0
+_OFFSET_PENALTY = 6.0
+# Keeps the log loss finite where no member gives the true class a chance.
+_LIKELIHOOD_FLOOR = 1e-9
 
 
 def fit_mixture(
-    likelihood: Array, weights: Array, counts: Array, least: float
+    likelihood: Array, weights: Array, counts: Array, min_factor: float
 ) -> Array:
-    """Return the factors on the members' weights that give the lowest log loss.
+    """Return factors on the members' weights that minimise their mean's log loss.
 
     `likelihood` is each member's probability of the true class, and `weights` its
-    weight: both (n_members, n_samples). No factor falls below `least`.
+    weight: both (n_members, n_samples). `counts` is how many times each row counts.
     """
     n_members = len(weights)
     n_rows = counts.sum()
-    weighted_likelihood = weights * (likelihood + 1e-9)
+    weighted_likelihood = weights * (likelihood + _LIKELIHOOD_FLOOR)
 
-    def loss(factors: Array) -> tuple[float, Array]:
-        true_class_mass = factors @ weighted_likelihood + 1e-300
-        total = factors @ weights + 1e-300
-        # Two penalties: a ridge pulls each factor towards 1, and another holds their
-        # mean near 1, since the log loss ignores their scale.
-        penalty_gradient = _PULL_ON_SHARES * (factors - 1) + n_rows * (
-            factors.mean() - 1
-        )
-        value = (
-            counts @ np.log(total / true_class_mass)
-            + (penalty_gradient * (factors - 1)).mean() / 2
-        )
-        gradient = weights @ (counts / total) - weighted_likelihood @ (
-            counts / true_class_mass
-        )
-        return value, gradient + penalty_gradient / n_members
+    def penalised_loss(factors: Array) -> tuple[float, Array]:
+        """Return the log loss plus penalties under these factors, and its gradient."""
+        # On each row, the mixture gives the true class `true_mass / total_mass`.
+        true_mass = factors @ weighted_likelihood + TINY
+        total_mass = factors @ weights + TINY
+        log_loss = counts @ np.log(total_mass / true_mass)
+        gradient = weights @ (counts / total_mass)
+        gradient -= weighted_likelihood @ (counts / true_mass)
+        # Two quadratic penalties: one holds each factor near 1, and the other their
+        # mean, since the log loss ignores their scale.
+        deviation = factors - 1
+        penalty_slope = _FACTOR_PENALTY * deviation + n_rows * (factors.mean() - 1)
+        penalty = (penalty_slope * deviation).mean() / 2
+        return log_loss + penalty, gradient + penalty_slope / n_members
 
     ones = np.ones(n_members)
-    step = ones * n_members / n_rows**0.5
-    return _minimise(loss, start=ones, step=step, low=ones * least)
+    scale = ones * n_members / n_rows**0.5
+    return _minimise(penalised_loss, ones, scale, lower_bounds=ones * min_factor)
 
 
 def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array]:
-    """Fit ``softmax(slopes @ terms + offsets)``, with no slope below zero.
+    """Return the slopes and offsets that fit ``softmax(slopes @ terms + offsets)``.
 
-    `terms` has shape (n_terms, n_classes, n_samples), and is overwritten. The
-    penalty pulls towards the first term alone. A class without rows takes no part, and
-    gets the offset 0: the fit would otherwise learn never to predict it.
+    `terms` has shape (n_terms, n_classes, n_samples), and is overwritten. `truth` is
+    each row's class, and `counts` how many times the row counts. A class without rows
+    takes no part, and gets the offset 0: the fit would learn never to predict it.
     """
     is_seen = np.bincount(truth, counts, terms.shape[1]) > 0
-    if not is_seen.all():
-        offsets = np.zeros(len(is_seen))
-        among_seen = (is_seen.cumsum() - 1).clip(0)[truth]
-        slopes, offsets[is_seen] = fit_softmax(terms[:, is_seen], among_seen, counts)
-        return slopes, offsets
+    if is_seen.all():
+        return _fit_softmax_on_seen_classes(terms, truth, counts)
+    # Rows of the other classes count 0 times, so any valid index will do for them.
+    index_among_seen = (is_seen.cumsum() - 1).clip(0)
+    offsets = np.zeros(len(is_seen))
+    slopes, offsets[is_seen] = _fit_softmax_on_seen_classes(
+        terms[:, is_seen], index_among_seen[truth], counts
+    )
+    return slopes, offsets
+
+
+def _fit_softmax_on_seen_classes(
+    terms: Array, truth: Array, counts: Array
+) -> tuple[Array, Array]:
+    """Return the slopes and offsets of `fit_softmax`, given that every class has rows.
+
+    No slope is negative. A ridge penalty shrinks the fit towards the first term alone.
+    """
     n_terms, n_classes, n_samples = terms.shape
-    terms -= terms[:, truth, np.arange(n_samples)][:, None]  # the truth's logit is 0
-    flat = terms.reshape(n_terms, -1)
+    # A softmax ignores a shift, so make the true class's terms 0 on every row.
+    terms -= terms[:, truth, np.arange(n_samples)][:, None]
+    flat_terms = terms.reshape(n_terms, -1)
     class_sizes = np.bincount(truth, weights=counts, minlength=n_classes)
+    # The parameters are the slopes, followed by the offsets.
     start = np.r_[1.0, np.zeros(n_terms + n_classes - 1)]
-    strength = np.repeat([_PULL_ON_SLOPES, _PULL_ON_OFFSETS], [n_terms, n_classes])
-
-    def loss(point: Array) -> tuple[float, Array]:
-        slopes, offsets = point[:n_terms], point[n_terms:]
-        logits = (slopes @ flat).reshape(n_classes, n_samples)
-        logits += offsets[:, None]
-        max_logit = logits.max(axis=0)
-        logits -= max_logit
-        odds = np.exp(logits, out=logits)
-        total = odds.sum(axis=0)
-        odds *= counts / total
-        penalty_gradient = strength * (point - start)
-        value = counts @ (np.log(total) + max_logit) - class_sizes @ offsets
-        gradient = np.r_[flat @ odds.ravel(), odds.sum(axis=1) - class_sizes]
-        return value + penalty_gradient @ (
-            point - start
-        ) / 2, gradient + penalty_gradient
-
-    step = (strength + np.r_[np.full(n_terms, counts.sum()), class_sizes / 4]) ** -0.5
+    penalties = np.repeat([_SLOPE_PENALTY, _OFFSET_PENALTY], [n_terms, n_classes])
     lower_bounds = np.repeat([0, -np.inf], [n_terms, n_classes])
-    best = _minimise(loss, start, step, lower_bounds)
+
+    def penalised_loss(params: Array) -> tuple[float, Array]:
+        """Return the log loss plus the ridge penalty, and its gradient."""
+        log_loss, gradient = _softmax_loss(params, flat_terms, counts, class_sizes)
+        penalty_gradient = penalties * (params - start)
+        penalty = penalty_gradient @ (params - start) / 2
+        return log_loss + penalty, gradient + penalty_gradient
+
+    # A rough guess at the second derivatives; p * (1 - p) is at most a quarter.
+    curvature = penalties + np.r_[np.full(n_terms, counts.sum()), class_sizes / 4]
+    best = _minimise(penalised_loss, start, curvature**-0.5, lower_bounds)
     return best[:n_terms], best[n_terms:]
 
 
-def _minimise(
-    loss: Callable[[Array], tuple[float, Array]], start: Array, step: Array, low: Array
-) -> Array:
-    """Minimise `loss` by L-BFGS-B, subject to the lower bounds `low`.
+def _softmax_loss(
+    params: Array, flat_terms: Array, counts: Array, class_sizes: Array
+) -> tuple[float, Array]:
+    """Return the log loss of ``softmax(slopes @ terms + offsets)``, and its gradient.
 
-    `loss` returns its value and gradient. The variables are divided by `step`, so that
-    the curvature is similar in every direction.
+    `params` is the slopes, then the offsets. `flat_terms` has shape (n_terms, n_classes
+    * n_samples), and is 0 for each row's true class, whose logit is thus its offset.
+    `counts` are the rows' weights, and `class_sizes` their totals by class.
+    """
+    n_terms = len(flat_terms)
+    slopes, offsets = params[:n_terms], params[n_terms:]
+    logits = (slopes @ flat_terms).reshape(len(offsets), len(counts))
+    logits += offsets[:, None]
+    max_logit = logits.max(axis=0)
+    logits -= max_logit
+    # In place, for speed: the logits become each probability times its row's count.
+    predicted = np.exp(logits, out=logits)
+    normaliser = predicted.sum(axis=0)
+    predicted *= counts / normaliser
+    log_loss = counts @ (np.log(normaliser) + max_logit) - class_sizes @ offsets
+    slope_gradient = flat_terms @ predicted.ravel()
+    offset_gradient = predicted.sum(axis=1) - class_sizes
+    return log_loss, np.r_[slope_gradient, offset_gradient]
+
+
+def _minimise(
+    loss: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    scale: Array,
+    lower_bounds: Array,
+) -> Array:
+    """Return the parameters that minimise `loss`, found by L-BFGS-B.
+
+    `loss` returns its value and gradient. The solver sees the parameters divided by
+    `scale`, so that the curvature is similar in every direction.
     """
 
-    def scaled(point: Array) -> tuple[float, Array]:
-        value, gradient = loss(point * step)
-        return value, gradient * step
+    def scaled_loss(scaled_params: Array) -> tuple[float, Array]:
+        value, gradient = loss(scaled_params * scale)
+        return value, gradient * scale
 
-    options = {"gtol": 1e-3, "ftol": 1e-10, "maxiter": 200, "maxcor": 20}
     result = minimize(
-        scaled,
-        start / step,
+        scaled_loss,
+        start / scale,
         method="L-BFGS-B",
         jac=True,
-        bounds=Bounds(low / step),
-        options=options,
+        bounds=Bounds(lower_bounds / scale),
+        options={"gtol": 1e-3, "ftol": 1e-10, "maxiter": 200, "maxcor": 20},
     )
-    return result.x * step
+    return result.x * scale
