@@ -41,9 +41,8 @@ def refuse_column_settings(estimator: Estimator, fit_params: Mapping[str, Any]) 
     """
     for name, value in [*_params_applied_to_X(estimator), *fit_params.items()]:
         bare_name = name.split("__")[-1]
-        if _COLUMN_PARAM_PATTERN.fullmatch(bare_name) and _is_column_specific(
-            bare_name, value
-        ):
+        may_refer_to_columns = _COLUMN_PARAM_PATTERN.fullmatch(bare_name)
+        if may_refer_to_columns and _is_column_specific(bare_name, value):
             raise ValueError(
                 f"{name} refers to columns of X, but with max_features or "
                 "bootstrap_features each member gets other columns. Leave those two "
@@ -64,7 +63,9 @@ def narrow_validation_sets(params: Mapping[str, Any], columns: Array) -> dict[st
 
     narrowed = dict(params)
     for name, value in params.items():
-        bare_name = None if value is None else name.split("__")[-1]
+        if value is None:
+            continue
+        bare_name = name.split("__")[-1]
         if bare_name == "eval_X" and isinstance(value, tuple):
             narrowed[name] = tuple(narrow(X, name) for X in value)
         elif bare_name in ("X_val", "eval_X"):
@@ -90,22 +91,30 @@ def _params_applied_to_X(estimator: Any) -> Iterator[tuple[str, Any]]:
         return
     params = estimator.get_params(deep=False)
     yield from params.items()
-    grids = params.get("param_grid") or params.get("param_distributions") or []
-    for grid in [grids] if isinstance(grids, Mapping) else grids:
-        for name, candidates in grid.items():
-            if np.iterable(candidates):
-                for value in candidates:
-                    yield name, value
+    yield from _search_candidates(params)
     for _, step in params.get("steps", ()):
         yield from _params_applied_to_X(step)
         if not _keeps_columns(step):
             break
-    named_children = [
-        *params.get("estimators", ()),
-        *params.get("transformer_list", ()),
-    ]
-    for child in [params.get("estimator"), *(child for _, child in named_children)]:
-        yield from _params_applied_to_X(child)
+    yield from _params_applied_to_X(params.get("estimator"))
+    for list_name in ("estimators", "transformer_list"):
+        for _, child in params.get(list_name, ()):
+            yield from _params_applied_to_X(child)
+
+
+def _search_candidates(params: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield (name, value) for each value listed in a search's parameter grids.
+
+    `params` are an estimator's own parameters. If it is not a search, yield nothing.
+    """
+    grids = params.get("param_grid") or params.get("param_distributions") or []
+    if isinstance(grids, Mapping):
+        grids = [grids]
+    for grid in grids:
+        for name, candidates in grid.items():
+            if np.iterable(candidates):  # a distribution is not
+                for value in candidates:
+                    yield name, value
 
 
 def _keeps_columns(step: Any) -> bool:

@@ -42,12 +42,7 @@ class ChecksX:
         if not reset and self._can_skip_checks(X):
             return X
         X = as_sliceable(X)
-        if not n_rows(X):
-            raise ValueError("X has 0 samples, but at least 1 is required.")
-        if getattr(X, "shape", ())[1:] == (0,):  # no columns
-            check_array(np.zeros(X.shape))  # raises scikit-learn's standard error
-        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
-            check_array(X, dtype=None)  # raises, with advice on how to reshape
+        self._check_dimensions(X)
         # Rows of strings may be lists of tokens, whose length can differ from fit.
         allows_any_width = not reset and holds_tokens(X) and not self._slices_columns()
         if not (is_ragged(X) or allows_any_width):
@@ -57,12 +52,21 @@ class ChecksX:
             self._pairwise_ = get_tags(self).input_tags.pairwise
             self._column_names_ = names
             self._was_sparse_ = issparse(X)
-        # Older scikit-learn misses the column names of newer polars frames.
         elif names and self._column_names_ and names != self._column_names_:
+            # In older scikit-learn, validate_data misses this for newer polars frames.
             raise ValueError(
                 "X must have the same columns in the same order as in fit."
             )
         return np.asarray(X) if self._pairwise_ and not issparse(X) else X
+
+    def _check_dimensions(self, X: Data) -> None:
+        """Raise if X has no rows or no columns, or is 1-D though `fit` got a table."""
+        if not n_rows(X):
+            raise ValueError("X has 0 samples, but at least 1 is required.")
+        if getattr(X, "shape", ())[1:] == (0,):  # no columns
+            check_array(np.zeros(X.shape))  # raises scikit-learn's standard error
+        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
+            check_array(X, dtype=None)  # raises, with advice on how to reshape
 
     def _can_skip_checks(self, X: Data) -> bool:
         """Return True if X clearly has the same columns as in `fit`, and is not empty.
@@ -71,12 +75,13 @@ class ChecksX:
         one row.
         """
         if hasattr(self, "feature_names_in_"):
-            matches_fit = column_names(X) == self.feature_names_in_.tolist()
-            matches_fit &= hasattr(X, "shape") and not self._pairwise_
+            has_same_names = column_names(X) == self.feature_names_in_.tolist()
+            # A data frame that holds a precomputed kernel must become an array.
+            is_usable = has_same_names and hasattr(X, "shape") and not self._pairwise_
         else:
-            matches_fit = is_plain_matrix(X)
+            is_usable = is_plain_matrix(X)
         return (
-            matches_fit
+            is_usable
             and len(X) > 0
             and X.shape[1] == getattr(self, "n_features_in_", None)
         )
@@ -103,10 +108,9 @@ def refuse_ids_as_labels(
     if 2 * n_classes < n_samples:
         return
     trees = [template for template in templates if type(template) in TREES]
-    n_leaves = sum(_max_leaves(tree, n_samples) for tree in trees)
-    n_bytes = (
-        _BYTES_PER_LEAF_AND_CLASS * n_classes * max(n_classes, n_leaves * n_copies)
-    )
+    n_leaves = sum(_max_leaves(tree, n_samples) for tree in trees) * n_copies
+    # Count at least one leaf per class, as an estimate for models that are not trees.
+    n_bytes = _BYTES_PER_LEAF_AND_CLASS * n_classes * max(n_classes, n_leaves)
     task = f"Fitting {n_classes:,} classes on {n_samples:,} rows"
     check_memory_limit(n_bytes, task, "Check that y holds classes, not ids")
 
@@ -136,12 +140,13 @@ def text_column_behind(error: Exception, X: Data) -> Any:
     message = str(error)
     columns = cells_by_column(take_rows(X, slice(_ROWS_SEARCHED_FOR_TEXT)))
     for name, cells in zip(names, columns, strict=True):
-        if texts := [cell for cell in cells.tolist() if isinstance(cell, str)]:
-            # scikit-learn's message quotes the cell that it could not convert to float.
-            # Boosting libraries list the columns as "name: dtype".
-            quotes_cell = "float" in message and any(
-                repr(text) in message for text in texts
-            )
-            if quotes_cell or ("dtype" in message and f"{name}: " in message):
-                return name
+        texts = [cell for cell in cells.tolist() if isinstance(cell, str)]
+        if not texts:
+            continue
+        # scikit-learn's message quotes the cell that it could not convert to float.
+        if "float" in message and any(repr(text) in message for text in texts):
+            return name
+        # Boosting libraries list the columns as "name: dtype".
+        if "dtype" in message and f"{name}: " in message:
+            return name
     return None

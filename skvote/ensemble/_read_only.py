@@ -10,15 +10,15 @@ CANNOT_EDIT = (
 )
 
 
-def _refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+def _refuse_edit(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
     raise TypeError(CANNOT_EDIT)
 
 
 class ReadOnlyList(list[Any]):
     """A list that raises TypeError on edits. Its slices and copies are plain lists."""
 
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
-    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_edit
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse_edit
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle and copy as a plain list."""
@@ -28,8 +28,8 @@ class ReadOnlyList(list[Any]):
 class ReadOnlyBunch(Bunch):
     """A `Bunch` that raises TypeError on edits. Its copies are editable."""
 
-    __setitem__ = __delitem__ = __ior__ = _refuse
-    update = setdefault = pop = popitem = clear = _refuse
+    __setitem__ = __delitem__ = __ior__ = _refuse_edit
+    update = setdefault = pop = popitem = clear = _refuse_edit
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle and copy as a plain `Bunch`."""

@@ -19,12 +19,11 @@ class FitRecord:
     members: Members  # with the weights and the response method of the fit
     seed: int
     weights_are_learnt: bool = False
-    trained: Combiner | None = None
+    trained: Combiner | None = None  # the combiner, if `fit` trained it
     untrained: Combiner | None = None  # `trained` as it was before training
     recipe: Any = None  # a bag's `Recipe`, to redraw its members or add more
-    work: JobResults = field(
-        default_factory=JobResults
-    )  # job results that a warm start may reuse
+    # The results of fitting and voting jobs, which a warm start may reuse.
+    work: JobResults = field(default_factory=JobResults)
     ballots: Ballots | None = None  # a warm-start committee's `oof_ballots_`
 
     def trained_for(
@@ -41,13 +40,14 @@ class FitRecord:
 
     def take(self, kept: Array) -> Self:
         """Return a new record with only the members at the positions `kept`."""
-        trained, members = self.trained, self.members.take(kept)
-        if trained is not None:
-            trained = restrict_to_members(trained, self.members.names, kept)
+        members = self.members.take(kept)
+        combiner = self.trained
+        if combiner is not None:
+            combiner = restrict_to_members(combiner, self.members.names, kept)
         return replace(
             self,
             members=members,
-            trained=trained,
+            trained=combiner,
             work=self.work.of_members(members.names.tolist()),
             ballots=None if self.ballots is None else self.ballots.take_members(kept),
         )

@@ -26,22 +26,23 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
     ballots), each row's weights are computed from the other rows only, so that scores
     on the evidence are not optimistic.
     """
-    ballots, voted = evidence.ballots, evidence.presence
+    ballots = evidence.ballots
     n_classes = ballots.shape[2]
+    # Both have shape (n_members, n_samples), and count a row by its sample weight.
+    voted = evidence.presence
     correct = voted * evidence.for_true_class(first_choices)
-
-    def log_odds(n_correct: Array, n_votes: Array) -> Array:
-        # Add one pseudo-row per class, guessed at chance, to keep the odds finite.
-        n_wrong = np.maximum(n_votes - n_correct, 0) + n_classes - 1
-        odds = (n_correct + 1) * max(n_classes - 1, 1) / np.maximum(n_wrong, 1)
-        return np.maximum(np.log(odds), _MIN_WEIGHT)
-
     n_correct = correct.sum(axis=1, keepdims=True)
     n_votes = voted.sum(axis=1, keepdims=True)
-    leave_one_out_weights = log_odds(n_correct - correct, n_votes - voted) * (
-        ballots.weights > 0
-    )
-    weighted_evidence = replace(
-        evidence, ballots=ballots.with_weights(leave_one_out_weights)
-    )
-    return log_odds(n_correct, n_votes)[:, 0], weighted_evidence
+    member_weights = _samme_weight(n_correct, n_votes, n_classes)[:, 0]
+    leave_one_out = _samme_weight(n_correct - correct, n_votes - voted, n_classes)
+    leave_one_out *= ballots.weights > 0  # no vote, no weight
+    weighted_ballots = ballots.with_weights(leave_one_out)
+    return member_weights, replace(evidence, ballots=weighted_ballots)
+
+
+def _samme_weight(n_correct: Array, n_votes: Array, n_classes: int) -> Array:
+    """Return the log of the odds of a correct vote, relative to those of guessing."""
+    # Add one pseudo-row per class, guessed at chance, to keep the odds finite.
+    n_wrong = np.maximum(n_votes - n_correct, 0) + n_classes - 1
+    odds = (n_correct + 1) * max(n_classes - 1, 1) / np.maximum(n_wrong, 1)
+    return np.maximum(np.log(odds), _MIN_WEIGHT)
