@@ -15,32 +15,29 @@ from ...combiners._training.folds import (
 )
 from .._fitting.data import FitInput
 
+DEFAULT_N_FOLDS = 5  # for cv=None, as in scikit-learn
 
-def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
-    """Return the folds for `cv`, without the rows in `aside`.
+
+def committee_folds(cv: Any, data: FitInput, excluded_rows: Array | None) -> list[Fold]:
+    """Return the folds that the `cv` parameter gives, without `excluded_rows`.
 
     Folds that have no test rows, or that lose all classes but one, are dropped.
     """
-    truth, holdout_groups = data.truth, data.holdout_groups
+    truth = data.truth
     if cv is None or is_integer(cv):
-        # A fit must not fail or warn for a class that is too rare to stratify.
-        stratified_folds = even_folds(truth, holdout_groups, cv or 5)
-        cv = [
-            _with_every_class(*fold, truth, holdout_groups) for fold in stratified_folds
-        ]
-    folds = make_folds(cv, data.X, truth, data.groups)
-    folds = without_copies_of_test_rows(folds, holdout_groups)
-    if aside is not None:
-        folds = [
-            Fold(train[~np.isin(train, aside)], test[~np.isin(test, aside)])
-            for train, test in folds
-        ]
+        splits = _stratified_folds(truth, data.holdout_groups, cv or DEFAULT_N_FOLDS)
+    else:
+        splits = cv
+    folds = make_folds(splits, data.X, truth, data.groups)
+    folds = without_copies_of_test_rows(folds, data.holdout_groups)
+    if excluded_rows is not None:
+        folds = [_without_rows(fold, excluded_rows) for fold in folds]
     # Few classifiers can be fitted on a single class.
-    fewest_classes = min(2, len(np.unique(truth)))
+    min_classes = min(2, len(np.unique(truth)))
     folds = [
         Fold(train, test)
         for train, test in folds
-        if len(test) and len(np.unique(truth[train])) >= fewest_classes
+        if len(test) and len(np.unique(truth[train])) >= min_classes
     ]
     if not folds:
         raise ValueError(
@@ -50,12 +47,21 @@ def committee_folds(cv: Any, data: FitInput, aside: Array | None) -> list[Fold]:
     return folds
 
 
-def _with_every_class(
-    train: Array, test: Array, truth: Array, groups: Array | None
-) -> tuple[Array, Array]:
-    """Move a test row, or its group, to training for each class that is missing."""
-    group_ids = np.arange(len(truth)) if groups is None else groups
-    is_moved = np.isin(
-        group_ids[test], group_ids[rows_of_missing_classes(train, truth, test)]
-    )
-    return np.concatenate([train, test[is_moved]]), test[~is_moved]
+def _stratified_folds(y: Array, groups: Array | None, n_folds: int) -> list[Fold]:
+    """Return stratified folds that each train on every class, however rare it is.
+
+    For each class that a fold's training rows lack, one of its test rows moves to
+    training, with the rest of that row's group.
+    """
+    group_ids = np.arange(len(y)) if groups is None else groups
+    folds = []
+    for train, test in even_folds(y, groups, n_folds):
+        needed_rows = rows_of_missing_classes(train, y, candidates=test)
+        is_moved = np.isin(group_ids[test], group_ids[needed_rows])
+        folds.append(Fold(np.concatenate([train, test[is_moved]]), test[~is_moved]))
+    return folds
+
+
+def _without_rows(fold: Fold, rows: Array) -> Fold:
+    train, test = fold
+    return Fold(train[~np.isin(train, rows)], test[~np.isin(test, rows)])

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,11 @@ from ..._utils.types import Estimator, Seed
 def grid_members(
     estimator: Estimator, param_grid: Any, n_iter: int | None, random_state: Seed
 ) -> list[tuple[str, Estimator]]:
-    """Return an unfitted member for each candidate, named by its settings."""
+    """Return a (name, unfitted member) pair for each candidate of a search."""
     check_classifier(estimator, "estimator")
-    if n_iter is None:
-        try:
-            candidates = ParameterGrid(param_grid)
-        except TypeError as error:
-            error.add_note("To draw from distributions, pass n_iter=.")
-            raise
-    else:
-        check_integer(n_iter, "n_iter", 1)
-        candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
-    n_candidates = len(candidates) if n_iter is None else n_iter
-    check_n_tasks(n_candidates, f"Making {n_candidates:,} members")
     members = []
     name_counts = Counter[str]()
-    for settings in candidates:
+    for settings in _candidates(param_grid, n_iter, random_state):
         name = _name_for(settings) or "default"
         name_counts[name] += 1
         if name_counts[name] > 1:
@@ -43,6 +33,24 @@ def grid_members(
     return members
 
 
+def _candidates(
+    param_grid: Any, n_iter: int | None, random_state: Seed
+) -> Iterable[dict[str, Any]]:
+    """Return every setting in the grid, or `n_iter` random ones. Raise if too many."""
+    if n_iter is None:
+        try:
+            candidates = ParameterGrid(param_grid)
+        except TypeError as error:
+            error.add_note("To draw from distributions, pass n_iter=.")
+            raise
+    else:
+        check_integer(n_iter, "n_iter", 1)
+        candidates = ParameterSampler(param_grid, n_iter, random_state=random_state)
+    n_candidates = len(candidates) if n_iter is None else n_iter
+    check_n_tasks(n_candidates, f"Making {n_candidates:,} members")
+    return candidates
+
+
 def _name_for(settings: dict[str, Any]) -> str:
     """Return a member's name for its settings, such as "C=0.1, kernel=rbf"."""
 
@@ -50,7 +58,8 @@ def _name_for(settings: dict[str, Any]) -> str:
         if isinstance(value, float | np.floating):
             return str(float(f"{value:.4g}"))
         # A function's repr has its address, which would change the name on each run.
-        return " ".join(str(getattr(value, "__name__", value)).split())
+        text = str(getattr(value, "__name__", value))
+        return " ".join(text.split())  # on one line
 
     name = ", ".join(
         f"{key}={format_value(value)}" for key, value in sorted(settings.items())

@@ -1,6 +1,8 @@
 """Share out the parameters of `fit` among a committee's members."""
 
 import inspect
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn import get_config
@@ -19,26 +21,30 @@ def params_by_member(
     every member's pipeline. Other keys go to all members, or follow metadata routing.
     """
     shared = dict(data.params)
-    by_member: dict[str, dict[str, Any]] = {name: {} for name in members}
+    own_params: dict[str, dict[str, Any]] = defaultdict(dict)
     if data.sample_weight is not None:
         shared["sample_weight"] = data.sample_weight
     for key in data.params:
-        name, _, param_name = key.partition("__")
-        all_have_step = all(
-            name in getattr(estimator, "named_steps", ())
-            for estimator in members.values()
-        )
-        names_a_step = all_have_step and "__" not in param_name
-        if param_name and name in committee.named_estimators and not names_a_step:
-            # A dropped or frozen member has no entry yet.
-            by_member.setdefault(name, {})[param_name] = shared.pop(key)
+        name, _, param = key.partition("__")
+        is_for_step = _is_for_step_of_all(key, members.values())
+        if param and name in committee.named_estimators and not is_for_step:
+            own_params[name][param] = shared.pop(key)
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(committee, "fit", **shared, **data.routable_groups)
-        return {name: dict(routed[name]["fit"]) | by_member[name] for name in members}
+        return {name: dict(routed[name]["fit"]) | own_params[name] for name in members}
     if "sample_weight" in shared:
         for name, member in members.items():
             _check_takes_weights(name, member)
-    return {name: shared | by_member[name] for name in members}
+    return {name: shared | own_params[name] for name in members}
+
+
+def _is_for_step_of_all(key: str, members: Iterable[Estimator]) -> bool:
+    """Return True if `key` is ``step__param``, and all members have such a step."""
+    step, _, param = key.partition("__")
+    all_have_step = all(
+        step in getattr(member, "named_steps", ()) for member in members
+    )
+    return all_have_step and "__" not in param
 
 
 def _check_takes_weights(name: str, member: Estimator) -> None:
