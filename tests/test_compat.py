@@ -67,9 +67,8 @@ def test_every_stored_object_opens_whole_and_can_be_stored_again(fresh, used, th
         model, X = opened if type(opened) is tuple else (opened, everything.X)
         if isinstance(model, CascadeClassifier) and "support" in then:
             # It is now the whole ensemble's, and not that of the members asked.
-            then = then | {
-                "support": model.estimator_.predict_proba(model._for_ensemble(X))
-            }
+            ensemble_X = model._select_kernel_columns(X)
+            then = then | {"support": model.estimator_.predict_proba(ensemble_X)}
         again = pickle.loads(pickle.dumps(opened))
         assert_same(everything.behaviour(opened), then)
         assert_same(everything.behaviour(again), then)

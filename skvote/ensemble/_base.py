@@ -133,7 +133,7 @@ class BaseVotingClassifier(
         previous_record = getattr(self, "_record_", None) if self.warm_start else None
         # Fit a copy, so that a failure leaves this estimator unchanged.
         new_self = unfitted_copy(self)
-        data = new_self._check_fit(X, y, sample_weight, groups, **fit_params)
+        data = new_self._check_fit_input(X, y, sample_weight, groups, **fit_params)
         if previous_record is not None and not is_integer(self.random_state):
             # Reuse the seed, so that a warm start draws the same rows and columns.
             data = replace(data, seed=previous_record.seed)
@@ -166,8 +166,9 @@ class BaseVotingClassifier(
         ndarray of shape (n_samples,)
             Labels.
         """
-        rule = self._rule()
-        winner, is_rejected = self._batches(X, rule).winners(rule, self._ties())
+        combiner = self._checked_combiner()
+        result = self._make_batches(X, combiner).winners(combiner, self._ties())
+        winner, is_rejected = result
         return winning_labels(winner, is_rejected, self.classes_, self.reject_label)
 
     def predict_proba(self, X: Data) -> Array:
@@ -183,8 +184,8 @@ class BaseVotingClassifier(
         ndarray of shape (n_samples, n_classes)
             Rows sum to 1, and their argmax is the winner, except under `Decide`.
         """
-        rule = self._rule()
-        return self._batches(X, rule).count(rule, self._ties()).support
+        combiner = self._checked_combiner()
+        return self._make_batches(X, combiner).count(combiner, self._ties()).support
 
     def predict_log_proba(self, X: Data) -> Array:
         """Return the logarithm of `predict_proba`.
@@ -217,7 +218,7 @@ class BaseVotingClassifier(
         Ballots
             With the ensemble's classes and weights.
         """
-        return self._batches(X).ballots(ids=non_default_ids(index_of(X)))
+        return self._make_batches(X).ballots(ids=non_default_ids(index_of(X)))
 
     def elect(self, X: Data) -> Election:
         """Return winners, support, ties and rejections, and a way to explain them.
@@ -233,13 +234,15 @@ class BaseVotingClassifier(
         Election
             One election per sample.
         """
-        rule, tie_break = self._rule(), self._ties()
-        batches = self._batches(copy_X_for_member(as_sliceable(X), None), rule)
-        outcome = batches.count(rule, tie_break)
+        combiner, ties = self._checked_combiner(), self._ties()
+        batches = self._make_batches(
+            copy_X_for_member(as_sliceable(X), columns=None), combiner
+        )
+        outcome = batches.count(combiner, ties)
         ids = non_default_ids(index_of(X))
         get_ballots = partial(batches.ballots, ids=ids)
         return Election(
-            outcome, self.classes_, self.reject_label, rule, tie_break, get_ballots, ids
+            outcome, self.classes_, self.reject_label, combiner, ties, get_ballots, ids
         )
 
     def prune(self, members: Sequence[int | str] | None = None) -> Self:
@@ -259,47 +262,28 @@ class BaseVotingClassifier(
             A new ensemble of the same kind.
         """
         self._check_fitted()
-        record = self._record_
-        rule = self.combiner_
-        names = record.members.names.tolist()
-        weights = self._weights_under(rule)
-        kept = (
-            np.flatnonzero(weights)
-            if members is None
-            else positions_of_members(members, names)
-        )
-        if not weights[kept].any():
-            raise ValueError("members must list at least one member that has weight.")
-        drops_voter = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
-        has_learnt_weights = rule.member_weights is not None
-        if (
-            drops_voter
-            and has_learnt_weights
-            and not record.members.are_interchangeable
-        ):
-            raise ValueError(
-                f"{rule!r} has learnt how to weigh all these members together, so "
-                "without some it would be off. Set those to 'drop' and fit again; with "
-                "warm_start=True or memory, that refits no member."
-            )
-        # Update the record to the current parameters, then select the kept members.
-        record = replace(
-            record,
-            members=self._members(self.weights_),
+        combiner = self.combiner_
+        kept = self._positions_to_keep(members, combiner)
+        # `set_params` may have changed the weights or the combiner since the fit.
+        current_record = replace(
+            self._record_,
+            members=self._members_with_weights(self.weights_),
             weights_are_learnt=is_oob(self.weights),
-            trained=rule if rule is record.trained else None,
-        ).take(kept)
+            trained=combiner if combiner is self._record_.trained else None,
+        )
+        pruned_record = current_record.take(kept)
         # Give the copy parameters that match the kept members.
         pruned = copy(self)
-        pruned._narrow_parameters(record.members.names)
+        pruned._narrow_parameters(pruned_record.members.names)
         if not (self.weights is None or is_oob(self.weights)):
-            pruned.weights = record.members.weights.copy()
+            pruned.weights = pruned_record.members.weights.copy()
         if isinstance(self.combiner, FrozenEstimator):
-            pruned_rule = restrict_to_members(rule, np.array(names, object), kept)
-            pruned.combiner = FrozenEstimator(pruned_rule)
+            all_names = current_record.members.names.astype(object)
+            restricted = restrict_to_members(combiner, all_names, kept)
+            pruned.combiner = FrozenEstimator(restricted)
         else:
             pruned.combiner = clone(self.combiner, safe=False)
-        pruned._set_fitted_state(record)
+        pruned._set_fitted_state(pruned_record)
         return pruned
 
     def set_params(self, **params: Any) -> Self:
@@ -342,11 +326,10 @@ class BaseVotingClassifier(
         if isinstance(self.combiner, FrozenEstimator):
             return self.combiner.estimator
         if not is_trainable(combiner):
-            return (
-                combiner
-                if isinstance(self.combiner, str)
-                else snapshot_combiner(combiner)
-            )
+            if isinstance(self.combiner, str):
+                return combiner
+            # A copy, so that a later `set_params` cannot alter an existing election.
+            return snapshot_combiner(combiner)
         response_method = self.response_method
         trained = self._record_.trained_for(combiner, response_method, self.weights_)
         if trained is None:
@@ -363,7 +346,7 @@ class BaseVotingClassifier(
         self._check_fitted()
         members = self._record_.members
         if not is_oob(self.weights):
-            return self._fixed_weights(len(members.names))
+            return self._given_weights(len(members.names))
         if not self._record_.weights_are_learnt:
             raise NotFittedError("weights='oob' has to be learnt: call fit again.")
         return members.weights
@@ -388,20 +371,17 @@ class BaseVotingClassifier(
         member_tags = [
             get_tags(model) for model in models if hasattr(model, "__sklearn_tags__")
         ]
-        if member_tags:
-            member_input_tags = [member.input_tags for member in member_tags]
-            for name in ("sparse", "allow_nan", "string", "pairwise", "three_d_array"):
-                all_have_tag = all(
-                    getattr(input_tags, name) for input_tags in member_input_tags
-                )
-                setattr(tags.input_tags, name, all_have_tag)
-            tags.input_tags.positive_only = any(
-                input_tags.positive_only for input_tags in member_input_tags
-            )
-            tags.classifier_tags.multi_class = all(
-                getattr(member.classifier_tags, "multi_class", True)
-                for member in member_tags
-            )
+        if not member_tags:
+            return tags
+        inputs = [member.input_tags for member in member_tags]
+        for name in ("sparse", "allow_nan", "string", "pairwise", "three_d_array"):
+            all_have_tag = all(getattr(member, name) for member in inputs)
+            setattr(tags.input_tags, name, all_have_tag)
+        tags.input_tags.positive_only = any(member.positive_only for member in inputs)
+        tags.classifier_tags.multi_class = all(
+            getattr(member.classifier_tags, "multi_class", True)
+            for member in member_tags
+        )
         return tags
 
     def _templates(self) -> list[Estimator]:
@@ -428,7 +408,7 @@ class BaseVotingClassifier(
         """Store `record`, and set the public fitted attributes from it."""
         self._record_, self.classes_ = record, record.members.classes
 
-    def _fixed_weights(self, n_members: int) -> Array:
+    def _given_weights(self, n_members: int) -> Array:
         """Return the validated `weights` parameter, or ones if it is None or "oob"."""
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
@@ -455,7 +435,7 @@ class BaseVotingClassifier(
         """Return True if any member is given only selected columns of X."""
         return any(columns is not None for columns in self._record_.members.columns)
 
-    def _check_fit(
+    def _check_fit_input(
         self,
         X: Data,
         y: Any,
@@ -477,8 +457,8 @@ class BaseVotingClassifier(
             sample_weight = check_weights(sample_weight, "sample_weight", y.shape)
         groups = group_codes(groups, len(y))
         labels, y_encoded = np.unique(y, return_inverse=True)
-        n_per_template = getattr(self, "n_estimators", 1)
-        refuse_ids_as_labels(len(labels), len(y), self._templates(), n_per_template)
+        n_copies = getattr(self, "n_estimators", 1)  # only a bag repeats its template
+        refuse_ids_as_labels(len(labels), len(y), self._templates(), n_copies)
         data = FitInput(
             X=X,
             y=y,
@@ -491,24 +471,20 @@ class BaseVotingClassifier(
             pairwise=self._pairwise_,
             seed=seed,
         )
-        return self._handle_duplicate_rows(data, raw_X)
+        self._refuse_duplicate_rows(data, raw_X)
+        return _group_rows_of_count_table(data, raw_X)
 
-    def _handle_duplicate_rows(self, data: FitInput, X: Data) -> FitInput:
-        """Guard against duplicate rows that would leak from training into validation.
+    def _refuse_duplicate_rows(self, data: FitInput, raw_X: Data) -> None:
+        """Raise if copies of a row could leak from training into held-out rows.
 
-        Raise an error if rows will be held out and the data seems to contain copies. In
-        a table of counts (weighted rows, where equal rows of X have different labels),
-        return `data` with equal rows marked to stay together. `X` is the user's
-        original input, since encoding may make different rows equal.
+        Rows are compared in `raw_X`, the user's input, since encoding may make
+        different rows of `data.X` equal.
         """
         if data.groups is None and (self._holds_rows_out() or self._stops_early(data)):
-            refuse_oversampled(X, data.y)
+            refuse_oversampled(raw_X, data.y)
             # A guaranteed error rate holds only for independent rows.
             if (combiner := self._combiner_to_train()) and combiner.needs_new_rows:
-                refuse_repeats_under_guarantee(X, data.truth)
-        if data.sample_weight is None or has_multirow_group(data.groups):
-            return data
-        return replace(data, holdout_groups=count_table_row_ids(X, data.truth))
+                refuse_repeats_under_guarantee(raw_X, data.truth)
 
     def _holds_rows_out(self) -> bool:
         """Return True if `fit` needs held-out rows, for training or for scoring."""
@@ -516,7 +492,7 @@ class BaseVotingClassifier(
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Validate `weights`, `combiner` and `reject_label` before fitting members."""
-        self._fixed_weights(len(names))  # raises if the weights are invalid
+        self._given_weights(len(names))  # raises if the weights are invalid
         combiner = get_combiner(self.combiner)
         check_rule(combiner, classes, self.reject_label)
         if self._combiner_to_train() is None:
@@ -538,7 +514,7 @@ class BaseVotingClassifier(
             estimators=tuple(estimators.values()),
             names=np.array(list(estimators), dtype=object),
             columns=tuple(columns),
-            weights=self._fixed_weights(len(estimators)),
+            weights=self._given_weights(len(estimators)),
             classes=classes,
             response_method=self.response_method,
             reject_label=self.reject_label,
@@ -557,8 +533,8 @@ class BaseVotingClassifier(
     def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
         """Return the subset of `rows` on which to collect ballots for training.
 
-        If the ballots would exceed the memory limit, subsample the rows when the
-        combiner allows that, and raise an error otherwise.
+        If the ballots from `source` would exceed the memory limit, subsample the rows
+        when the combiner allows that, and raise an error otherwise.
         """
         if get_combiner(self.combiner).learns_from_a_sample:
             max_rows = affordable_rows(source.bytes_per_sample)
@@ -578,9 +554,10 @@ class BaseVotingClassifier(
         """
         if not is_oob(self.weights):
             return record, evidence
-        weights, evidence = weigh_by_accuracy(evidence)
+        weights, weighted_evidence = weigh_by_accuracy(evidence)
         members = replace(record.members, weights=weights)
-        return replace(record, members=members, weights_are_learnt=True), evidence
+        weighted_record = replace(record, members=members, weights_are_learnt=True)
+        return weighted_record, weighted_evidence
 
     def _train(
         self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
@@ -599,7 +576,7 @@ class BaseVotingClassifier(
         trained = evidence.train(seeded_copy(combiner, record.seed))
         return replace(record, trained=trained, untrained=clone(combiner))
 
-    def _members(self, weights: Array) -> Members:
+    def _members_with_weights(self, weights: Array) -> Members:
         """Return the fitted members, with these weights and the current parameters."""
         check_response_method(self.response_method)
         return replace(
@@ -618,49 +595,81 @@ class BaseVotingClassifier(
         if self._pairwise_:
             raise AttributeError("A precomputed matrix has no features.")
         with suppress(NotFittedError):  # raised if `combiner` was changed after fit
-            return self._members(self._weights_under(self.combiner_))
-        return self._members(self.weights_)
+            return self._members_with_weights(self._weights_under(self.combiner_))
+        return self._members_with_weights(self.weights_)
 
-    def _batches(self, X: Data, rule: Combiner | None = None) -> Batches:
+    def _make_batches(self, X: Data, combiner: Combiner | None = None) -> Batches:
         """Validate X, and return the `Batches` that collect the members' ballots.
 
-        If `rule` is given, members that it does not need are skipped.
+        If `combiner` is given, members that it does not need are skipped.
         """
         self._check_fitted()
         X = self._check_X(X, reset=False)
-        members = self._members_under(rule)
+        if combiner is None:
+            members = self._members_with_weights(self.weights_)
+        else:
+            members = self._members_needed_by(combiner)
         return Batches(members, X, self.n_jobs, self._pairwise_)
 
-    def _members_under(self, rule: Combiner | None) -> Members:
-        """Return the members, with weight 0 for any that the rule does not need."""
-        members = self._members(self.weights_)
-        if rule is None:
+    def _members_needed_by(self, combiner: Combiner) -> Members:
+        """Return all members, with any that `combiner` ignores marked to be skipped.
+
+        Those get weight 0, and a blank ballot in place of their predictions.
+        """
+        members = self._members_with_weights(self.weights_)
+        # A custom combiner may use the scores even of members with weight 0, so skip
+        # none unless it declares `member_weights`.
+        may_skip_members = combiner.member_weights is not None or (
+            self.weights is not None and is_built_in(combiner)
+        )
+        if not may_skip_members:
             return members
-        # A custom rule may use the scores even of members with weight 0, so skip none
-        # unless the rule declares `member_weights`.
-        if rule.member_weights is None and (
-            self.weights is None or not is_built_in(rule)
-        ):
-            return members
-        is_needed = self._weights_under(rule) > 0
+        is_needed = self._weights_under(combiner) > 0
         if is_needed.all():
             return members
         weights = members.weights * is_needed
         return replace(members, weights=weights, skips_weightless=True)
 
     def _weights_under(self, rule: Combiner) -> Array:
-        """Return the member weights that `rule` has learnt, or else `weights_`.
+        """Return the member weights that the combiner `rule` learnt, else `weights_`.
 
         A member that has weight 0 in `weights_` keeps weight 0.
         """
         given, learnt = self.weights_, rule.member_weights
         if learnt is None or len(learnt) != len(given):
             return given
-        learnt = learnt[positions_in_training(rule, self._record_.members.names)]
-        # Fall back to the given weights if no member is nonzero in both.
-        return learnt * (given > 0) if learnt @ given else given
+        # The combiner may have been trained on the members in another order.
+        aligned = learnt[positions_in_training(rule, self._record_.members.names)]
+        some_member_has_both = aligned @ given != 0
+        return aligned * (given > 0) if some_member_has_both else given
 
-    def _rule(self) -> Combiner:
+    def _positions_to_keep(
+        self, requested: Sequence[int | str] | None, combiner: Combiner
+    ) -> Array:
+        """Return the positions of the members that `prune` keeps.
+
+        `requested` lists them by position or name; None means all that have weight.
+        Raise if `combiner` could not count with those members alone.
+        """
+        members = self._record_.members
+        weights = self._weights_under(combiner)
+        if requested is None:
+            kept = np.flatnonzero(weights)
+        else:
+            kept = positions_of_members(requested, members.names.tolist())
+        if not weights[kept].any():
+            raise ValueError("members must list at least one member that has weight.")
+        drops_voter = np.count_nonzero(weights[kept]) < np.count_nonzero(weights)
+        has_learnt_weights = combiner.member_weights is not None
+        if drops_voter and has_learnt_weights and not members.are_interchangeable:
+            raise ValueError(
+                f"{combiner!r} has learnt how to weigh all these members together, so "
+                "without some it would be off. Set those to 'drop' and fit again; with "
+                "warm_start=True or memory, that refits no member."
+            )
+        return kept
+
+    def _checked_combiner(self) -> Combiner:
         """Return `combiner_`, validated against the classes and the reject label."""
         combiner = self.combiner_
         check_rule(combiner, self.classes_, self.reject_label)
@@ -669,3 +678,14 @@ class BaseVotingClassifier(
     def _ties(self) -> TieBreak:
         """Return the tie-breaking rule, seeded with the seed used in `fit`."""
         return TieBreak(self.tie_break, self._record_.seed)
+
+
+def _group_rows_of_count_table(data: FitInput, raw_X: Data) -> FitInput:
+    """Return `data`, with equal rows held out together if it is a table of counts.
+
+    Such a table has sample weights, and repeats a row of `raw_X` (the user's input)
+    once for each label that it was seen with. The user's own groups take precedence.
+    """
+    if data.sample_weight is None or has_multirow_group(data.groups):
+        return data
+    return replace(data, holdout_groups=count_table_row_ids(raw_X, data.truth))

@@ -1,6 +1,6 @@
 """An ensemble that evaluates only as many members as each sample needs."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,14 @@ from ._base import BaseVotingClassifier
 from ._column_settings import narrow_validation_sets
 from ._committee.frozen import check_unseen
 from ._input_checks import ChecksX
+
+
+class _CascadeOutcome(NamedTuple):
+    """What a cascade decided, as arrays of shape (n_samples,)."""
+
+    winner: Array  # positions in `classes_`
+    is_rejected: Array
+    n_polled: Array
 
 
 class CascadeClassifier(
@@ -129,23 +137,23 @@ class CascadeClassifier(
         # Fit a copy, so that a failure leaves this estimator unchanged.
         new_self = unfitted_copy(self)
         X = new_self._check_X(X, reset=True)
+        # A frozen ensemble needs no labels, so a constant stands in for a missing y.
         y = np.zeros(n_rows(X)) if y is None else check_target(y)
         check_consistent_length(X, y)
         groups = group_codes(groups, len(y))
-        new_self._columns_ = None
+        new_self._columns_ = None  # the columns of X that the ensemble takes; None: all
         if groups is None:
             # The bound on `risk` holds only for independent rows.
             refuse_repeats_under_guarantee(X, y)
         if isinstance(self.estimator, FrozenEstimator):
-            ensemble = self.estimator.estimator
-            is_calibration_row = np.ones(len(y), dtype=bool)
+            ensemble, calibration_rows = self.estimator.estimator, np.arange(len(y))
         else:
-            ensemble, is_calibration_row = new_self._fit_ensemble(
+            ensemble, calibration_rows = new_self._fit_ensemble(
                 X, y, groups, fit_params
             )
         new_self.estimator_, new_self.classes_ = ensemble.prune(), ensemble.classes_
         max_group_size = 1 if groups is None else int(np.bincount(groups).max())
-        new_self._calibrate(X, np.flatnonzero(is_calibration_row), max_group_size)
+        new_self._calibrate(X, calibration_rows, max_group_size)
         self.__dict__ = new_self.__dict__
         return self
 
@@ -162,7 +170,7 @@ class CascadeClassifier(
         ndarray of shape (n_samples,)
             Labels, or the ensemble's reject label.
         """
-        winner, is_rejected, _ = self._winners(X)
+        winner, is_rejected, _ = self._ask_in_stages(X)
         reject_label = self.estimator_.reject_label
         return winning_labels(winner, is_rejected, self.classes_, reject_label)
 
@@ -179,7 +187,7 @@ class CascadeClassifier(
         ndarray of shape (n_samples, n_classes)
             As from `estimator_`. The argmax may differ from `predict`, within `risk`.
         """
-        X = self._for_ensemble(X)
+        X = self._select_kernel_columns(X)
         return self.estimator_.predict_proba(X)
 
     def n_polled(self, X: Data) -> Array:
@@ -195,8 +203,7 @@ class CascadeClassifier(
         ndarray of int, shape (n_samples,)
             Each is one of `stages_`.
         """
-        _, _, n_voters = self._winners(X)
-        return n_voters
+        return self._ask_in_stages(X).n_polled
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the metadata of `fit` to the ensemble."""
@@ -245,7 +252,7 @@ class CascadeClassifier(
     ) -> tuple[BaseVotingClassifier, Array]:
         """Hold out rows for calibration, and fit a clone of the ensemble on the rest.
 
-        Return the fitted ensemble and a mask of the held-out rows.
+        Return the fitted ensemble and the positions of the held-out rows.
         """
         seed = draw_seed(self.random_state)
         _, y_encoded = np.unique(y, return_inverse=True)
@@ -261,77 +268,107 @@ class CascadeClassifier(
             # A precomputed kernel has a column for each training row.
             self._columns_ = train_rows
             params = narrow_validation_sets(params, train_rows)
-        ensemble.fit(
-            take_rows_for_model(X, train_rows, train_rows, self._pairwise_),
-            y[train_rows],
-            **params,
-        )
-        return ensemble, is_held_out
+        X_train = take_rows_for_model(X, train_rows, train_rows, self._pairwise_)
+        ensemble.fit(X_train, y[train_rows], **params)
+        return ensemble, np.flatnonzero(is_held_out)
 
     def _calibrate(self, X: Data, rows: Array, max_group_size: int) -> None:
         """Set `stages_` and `thresholds_`, using `rows` of X for calibration.
 
-        A sample stops at a stage if its winning class leads by enough to pass that
-        stage's threshold. Warn if there are too few rows to guarantee `risk`.
+        A stage is a number of members asked. A sample stops there if its winning class
+        leads by more than the stage's threshold. `max_group_size` is the most rows that
+        belong together; the larger it is, the more rows it takes to guarantee `risk`.
         """
         ensemble = self.estimator_
-        rule = ensemble._rule()
+        combiner = ensemble._checked_combiner()
         names = ensemble._record_.members.names
-        weights = (
-            ensemble.weights_ if rule.early_stop else ensemble._weights_under(rule)
-        )
+        # With `early_stop`, leads are in points that the ballots' own weights scale.
+        if combiner.early_stop:
+            weights = ensemble.weights_
+        else:
+            weights = ensemble._weights_under(combiner)
         # Start with thresholds at which later votes cannot change the result.
-        stages = Stages.certain(rule, names, weights, ensemble._ties())
+        stages = Stages.certain(combiner, names, weights, ensemble._ties())
         if len(rows):
-            # Lower the thresholds: for each stage and row, measure the lead and whether
-            # stopping there would change the whole ensemble's result.
-            batch_results = self._batches(take_rows(X, rows)).map(stages.rehearse)
-            leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
-            # The type of the innermost model, inside any pipeline or wrapper.
-            model_types = {
-                type([*predicting_estimators(member)][-1])
-                for member in ensemble.estimators_
-            }
-            has_one_model_type = len(model_types) == 1
-            stages = stages.calibrated(
-                leads, changes_result, self.risk, max_group_size, has_one_model_type
-            )
-        min_rows = rows_for_risk(self.risk, max_group_size)
-        if len(rows) < min_rows:
-            group_note = (
-                f", in groups of up to {max_group_size:,}" if max_group_size > 1 else ""
-            )
-            held_out_note = "" if len(rows) == n_rows(X) else " that are not fitted on"
-            fallback = (
-                "stop only where the result is certain"
-                if rule.early_stop
-                else "ask every member"
-            )
-            warn(
-                f"risk={self.risk} needs at least {min_rows:,} rows to calibrate on"
-                f"{group_note}, but there are {len(rows):,}{held_out_note}. "
-                f"The cascade will {fallback}. Give it more rows, or raise risk."
-            )
+            stages = self._lower_thresholds(stages, X, rows, max_group_size)
+        self._warn_if_too_few_rows(
+            len(rows),
+            max_group_size,
+            are_held_out=len(rows) < n_rows(X),
+            can_stop_early=bool(combiner.early_stop),
+        )
         # Drop the stages at which no sample could stop.
-        self._stages_ = stages = stages.without_idle()
-        self.stages_, self.thresholds_ = stages.ends, stages.thresholds
+        self._stages_ = stages.without_idle()
+        self.stages_, self.thresholds_ = self._stages_.ends, self._stages_.thresholds
 
-    def _for_ensemble(self, X: Data) -> Data:
-        """Return X, keeping only the training rows' columns of a precomputed kernel."""
+    def _lower_thresholds(
+        self, stages: Stages, X: Data, rows: Array, max_group_size: int
+    ) -> Stages:
+        """Return `stages` with thresholds as low as `risk` allows on `rows` of X."""
+        # Ask every member, to find the winner's lead at each stage and whether stopping
+        # there would change the result. Both have shape (n_stages - 1, len(rows)).
+        batch_results = self._make_batches(take_rows(X, rows)).map(stages.rehearse)
+        leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
+        model_types = set(map(_innermost_type, self.estimator_.estimators_))
+        has_one_model_type = len(model_types) == 1
+        return stages.calibrated(
+            leads, changes_result, self.risk, max_group_size, has_one_model_type
+        )
+
+    def _warn_if_too_few_rows(
+        self,
+        n_samples: int,
+        max_group_size: int,
+        *,
+        are_held_out: bool,
+        can_stop_early: bool,
+    ) -> None:
+        """Warn if `n_samples` calibration rows are too few to guarantee `risk`.
+
+        The flags only affect the wording: whether the ensemble was fitted on other rows
+        of X, and whether its combiner can tell when a result is certain.
+        """
+        min_rows = rows_for_risk(self.risk, max_group_size)
+        if n_samples >= min_rows:
+            return
+        group_note = ""
+        if max_group_size > 1:
+            group_note = f", in groups of up to {max_group_size:,}"
+        held_out_note = " that are not fitted on" if are_held_out else ""
+        fallback = "ask every member"
+        if can_stop_early:
+            fallback = "stop only where the result is certain"
+        warn(
+            f"risk={self.risk} needs at least {min_rows:,} rows to calibrate on"
+            f"{group_note}, but there are {n_samples:,}{held_out_note}. "
+            f"The cascade will {fallback}. Give it more rows, or raise risk."
+        )
+
+    def _select_kernel_columns(self, X: Data) -> Data:
+        """Return a precomputed kernel's columns for the rows that fitted the ensemble.
+
+        Any other X, and any X for a frozen ensemble, is returned as it is.
+        """
         self._check_fitted()
         if self._columns_ is None:
             return X
         return self._check_X(X, reset=False)[:, self._columns_]
 
-    def _batches(self, X: Data) -> Batches:
+    def _make_batches(self, X: Data) -> Batches:
         """Validate X, and return the `Batches` that collect the members' ballots."""
-        X = self._for_ensemble(X)
+        X = self._select_kernel_columns(X)
         ensemble = self.estimator_
         X = ensemble._check_X(X, reset=False)
-        members = ensemble._members(ensemble.weights_)
+        members = ensemble._members_with_weights(ensemble.weights_)
         return Batches(members, X, ensemble.n_jobs, self._pairwise_)
 
-    def _winners(self, X: Data) -> list[Array]:
-        """Return three arrays: each sample's winner, rejection flag and voter count."""
-        batch_results = self._batches(X).map(self._stages_.winners)
-        return list(map(np.concatenate, zip(*batch_results, strict=True)))
+    def _ask_in_stages(self, X: Data) -> _CascadeOutcome:
+        """Ask members about each sample until a stage's threshold is passed."""
+        batch_results = self._make_batches(X).map(self._stages_.winners)
+        return _CascadeOutcome(*map(np.concatenate, zip(*batch_results, strict=True)))
+
+
+def _innermost_type(member: Estimator) -> type:
+    """Return the type of the model inside any pipelines and wrappers of `member`."""
+    outermost_first = list(predicting_estimators(member))
+    return type(outermost_first[-1])

@@ -41,7 +41,11 @@ class CountingContext:
     def scorer(
         self, scoring: Any, y: Array, X: Data, params: Any = None
     ) -> OutcomeScorer:
-        """Return a scorer that compares the outcomes of these ballots with `y`."""
+        """Return a scorer that compares the outcomes of these ballots with `y`.
+
+        `scoring` is as in scikit-learn. A custom one is given X and the keyword
+        arguments `params`.
+        """
         classes, reject_label = self.ballots.classes, self.reject_label
         return OutcomeScorer(
             scoring, classes, y, reject_label=reject_label, X=X, params=params
@@ -68,15 +72,16 @@ def fit_out_of_bag(
 ) -> OutOfBag:
     """Fit the members of a clone of `bag`, and return their out-of-bag ballots.
 
-    The members are fitted as if a combiner were to be trained, but none is.
+    The members are fitted as if a combiner were to be trained, but none is. `params`
+    are the keyword arguments of `fit`.
     """
     # The placeholder combiner makes the bag hold rows out for training.
     bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
-    data = bag._check_fit(X, y, **params)
+    data = bag._check_fit_input(X, y, **params)
     fitter = bag._fitter(data, earlier=None)
     record = bag._fit_members(fitter, bag._combiner_to_train())
-    unseen = bag._find_unseen(record, fitter)
-    evidence, rows = bag._gather_evidence(record, fitter, unseen)
+    out_of_bag_rows = bag._find_unseen(record, fitter)
+    evidence, rows = bag._gather_evidence(record, fitter, out_of_bag_rows)
     bag._record_, evidence = bag._weigh(record, evidence)
     context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)
     return OutOfBag(context, evidence, rows, record.recipe.draws, data.sample_weight)
@@ -91,26 +96,28 @@ def fit_under_each(
 ) -> Iterator[BaseVotingClassifier]:
     """Yield a fitted clone of the ensemble for each of `combiners`.
 
-    The clones share the results of fitting jobs, so no job runs twice.
+    The clones share the results of fitting jobs, so no member is fitted twice on the
+    same rows. `params` are the keyword arguments of `fit`.
     """
-    finished_work = JobResults()
+    job_results = JobResults()
     shared_data = None
     for combiner in combiners:
         model = clone(ensemble).set_params(
             combiner=combiner, warm_start=False, verbose=0
         )
         fit_params = dict(params)
-        # After a sampler in a pipeline, the groups no longer match the rows.
+        # After a sampler in a pipeline, the groups no longer match the rows. Drop them
+        # unless rows must be held out, in which case the mismatch is an error.
         if not model._needs_evidence() and len(fit_params.get("groups", y)) != len(y):
             del fit_params["groups"]
-        data = model._check_fit(X, y, **fit_params)
+        data = model._check_fit_input(X, y, **fit_params)
         if shared_data is None:  # all fits share one seed, even without a random_state
             shared_data = data
         fitter = Fitter(
-            shared_data, finished_work, model.memory, model.n_jobs, model.verbose
+            shared_data, job_results, model.memory, model.n_jobs, model.verbose
         )
         model._fit(fitter)
-        finished_work.update(fitter.work)
+        job_results.update(fitter.work)
         yield model
 
 
@@ -119,7 +126,9 @@ def weights_in_force(ensemble: BaseVotingClassifier) -> Array:
     return ensemble._weights_under(ensemble.combiner_)
 
 
-def trained_in_fit(ensemble: BaseVotingClassifier, combiner: Combiner) -> Any:
+def trained_in_fit(
+    ensemble: BaseVotingClassifier, combiner: Combiner
+) -> Combiner | None:
     """Return the copy of `combiner` that the ensemble's `fit` trained, or None."""
     method, weights = ensemble.response_method, ensemble.weights_
     return ensemble._record_.trained_for(combiner, method, weights)
@@ -130,5 +139,5 @@ def members_and_rule(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]
 
     Members that the combiner does not need have weight 0.
     """
-    rule = ensemble._rule()
-    return ensemble._members_under(rule), rule
+    combiner = ensemble._checked_combiner()
+    return ensemble._members_needed_by(combiner), combiner

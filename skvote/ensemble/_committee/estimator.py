@@ -40,7 +40,7 @@ from ..._utils.checks import (
     draw_seed,
 )
 from ..._utils.data import take_rows
-from ..._utils.labels import label_positions, union_of_labels
+from ..._utils.labels import label_positions
 from ..._utils.limits import check_memory_limit, check_n_tasks
 from ..._utils.settings import seeded_copy
 from ..._utils.types import Array, Data, Estimator, Seed
@@ -59,13 +59,20 @@ from .._forest.estimator import VotingForestClassifier
 from .._read_only import ReadOnlyBunch
 from .._record import FitRecord
 from .._weights import is_oob
-from .folds import committee_folds
-from .frozen import check_unseen, columns_by_name, frozen_columns, refuse_encoded_labels
+from .folds import DEFAULT_N_FOLDS, committee_folds
+from .frozen import (
+    add_frozen_classes,
+    check_missing_columns,
+    check_unseen,
+    columns_by_name,
+)
 from .grid import grid_members
 from .jobs import CommitteeJobs
 from .params import params_by_member
 
+# The parameters that `from_ensemble` takes over from a VotingEnsembleClassifier.
 _VOTING_SETTINGS = ("response_method", "tie_break", "reject_label")
+_N_SEEDS = 2**32  # RandomState takes seeds below this
 
 
 class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
@@ -220,12 +227,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         >>> VotingCommitteeClassifier.from_ensemble(forest, "stv").predict(X[::50])
         array([0, 1, 2])
         """
-        is_skvote_bag = isinstance(fitted, VotingEnsembleClassifier)
         if isinstance(fitted, VotingForestClassifier):
             raise TypeError(
                 "The members of a VotingForestClassifier need its encoder. Recount it "
                 "with set_params(combiner=...), or freeze it whole as one member."
             )
+        is_skvote_bag = isinstance(fitted, VotingEnsembleClassifier)
         weights: Array | None
         if is_skvote_bag:
             members, weights = _bag_members(fitted)
@@ -235,22 +242,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         named_members = [
             (f"member_{i}", FrozenEstimator(member)) for i, member in enumerate(members)
         ]
-        committee = cls(
-            named_members, combiner=combiner, **{"weights": weights, **params}
-        )
+        params.setdefault("weights", weights)
+        committee = cls(named_members, combiner=combiner, **params)
         committee._check_parameters()
-        committee._pairwise_ = False
-        committee._column_names_ = fitted._column_names_ if is_skvote_bag else []
         seed = draw_seed(committee.random_state)
         if is_skvote_bag and "random_state" not in params:
             seed = fitted._record_.seed  # for the same random tie-breaks
-        classes = fitted.classes_
-        columns = [None] * len(named_members)
-        committee._check_voting(classes, list(dict(named_members)))
-        committee._set_fitted_state(
-            committee._new_record(dict(named_members), columns, classes, seed)
-        )
-        copy_input_description(fitted, committee)
+        committee._set_fitted_state_from(fitted, seed)
         return committee
 
     @classmethod
@@ -311,7 +309,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     @property
     def named_estimators(self) -> Bunch:
         """The `estimators` parameter, by name."""
-        return Bunch(**self._named())
+        return Bunch(**self._listed_members())
 
     @property
     def named_estimators_(self) -> Bunch:
@@ -319,7 +317,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self._check_fitted()
         members = self._record_.members
         fitted = dict(zip(members.names, members.estimators, strict=True))
-        return ReadOnlyBunch(**dict.fromkeys(self._listed_, "drop") | fitted)
+        all_dropped = dict.fromkeys(self._listed_, "drop")  # in the user's order
+        return ReadOnlyBunch(**all_dropped | fitted)
 
     def transform(self, X: Data) -> Array:
         """Return the members' outputs side by side, as `VotingClassifier` does.
@@ -355,7 +354,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _sk_visual_block_(self) -> Any:
         """Show the members side by side in a notebook."""
-        return VotingClassifier(list(self._named().items()))._sk_visual_block_()
+        return VotingClassifier(
+            list(self._listed_members().items())
+        )._sk_visual_block_()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -367,7 +368,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         params = super().get_params(deep=deep)
         if not deep:
             return params
-        for name, member in self._named().items():
+        for name, member in self._listed_members().items():
             params[name] = member
             if hasattr(member, "get_params") and not isinstance(member, type):
                 for key, value in member.get_params().items():
@@ -377,7 +378,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A member's name replaces it, or drops it with "drop"."""
         self.estimators = params.pop("estimators", self.estimators)
-        if params.keys() & self._named().keys():
+        if params.keys() & self._listed_members().keys():
             self.estimators = [
                 (name, params.pop(name, member)) for name, member in self.estimators
             ]
@@ -387,38 +388,37 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """Route the metadata of `fit` to each member that it fits."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
-        return router.add(method_mapping=fit_to_fit, **self._to_fit())
+        return router.add(method_mapping=fit_to_fit, **self._members_to_fit())
 
-    def _named(self) -> dict[str, Estimator]:
+    def _listed_members(self) -> dict[str, Estimator]:
         """Return `estimators` as a dict; an empty one if it is malformed."""
         try:
             return dict(self.estimators)
         except (AttributeError, TypeError, ValueError):  # `fit` reports it
             return {}
 
-    def _voting(self) -> dict[str, Estimator]:
+    def _voting_members(self) -> dict[str, Estimator]:
         """Return the members that are not dropped, by name."""
         return {
             name: member
-            for name, member in self._named().items()
+            for name, member in self._listed_members().items()
             if not _is_dropped(member)
         }
 
     def _templates(self) -> list[Estimator]:
-        return list(self._voting().values())
+        return list(self._voting_members().values())
 
-    def _to_fit(self) -> dict[str, Estimator]:
+    def _members_to_fit(self) -> dict[str, Estimator]:
         """Return the members that are neither dropped nor frozen, by name."""
-        voting = self._voting().items()
         return {
             name: member
-            for name, member in voting
+            for name, member in self._voting_members().items()
             if not isinstance(member, FrozenEstimator)
         }
 
     def _narrow_parameters(self, names: Array) -> None:
         """Reduce `estimators` to the named members, after pruning."""
-        voting = self._voting()
+        voting = self._voting_members()
         if missing_names := [name for name in names if name not in voting]:
             raise ValueError(
                 f"estimators has lost {missing_names} since the fit: fit again."
@@ -427,79 +427,97 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
 
     def _set_fitted_state(self, record: FitRecord) -> None:
         super()._set_fitted_state(record)
-        self._listed_ = list(self._named())
+        self._listed_ = list(self._listed_members())  # all names, even if dropped
 
-    def _fixed_weights(self, n_members: int) -> Array:
-        """Return the user's weights for the members that are not dropped."""
+    def _set_fitted_state_from(self, ensemble: Estimator, seed: int) -> None:
+        """Become fitted without data, given the ensemble that the members came from."""
+        self._pairwise_ = False
+        self._column_names_ = getattr(ensemble, "_column_names_", [])
+        members, classes = self._listed_members(), ensemble.classes_
+        self._check_voting(classes, list(members))
+        columns = [None] * len(members)  # each member selects its own
+        self._set_fitted_state(self._new_record(members, columns, classes, seed))
+        copy_input_description(ensemble, self)
+
+    def _given_weights(self, n_members: int) -> Array:
+        """Return the user's weights for the `n_members` that are not dropped."""
         if self.weights is None or is_oob(self.weights):
             return np.ones(n_members)
-        all_members = getattr(self, "named_estimators_", None) or self._named()
-        is_kept = [not _is_dropped(member) for member in all_members.values()]
-        zero_weights = {
-            name: 0 for name, member in all_members.items() if _is_dropped(member)
-        }
-        given_weights: Any = self.weights
-        if zero_weights and (
-            isinstance(given_weights, Mapping)
-            or non_default_ids(index_of(given_weights))
-        ):
-            given_weights = zero_weights | dict(
-                given_weights
-            )  # by name, a dropped member needs none
-        weights = align_by_label(given_weights, list(all_members), "weights")
-        weights = check_weights(weights, "weights", (len(is_kept),))[is_kept]
-        return check_weights(weights, "weights", (n_members,))
+        # Once fitted, use the members of that fit, even if `estimators` has changed.
+        members = getattr(self, "named_estimators_", None) or self._listed_members()
+        dropped = [name for name, member in members.items() if _is_dropped(member)]
+        weights: Any = self.weights
+        if dropped and _is_keyed_by_name(weights):
+            # Weights that are given by name may leave out the dropped members.
+            weights = dict.fromkeys(dropped, 0) | dict(weights)
+        in_order = align_by_label(weights, list(members), "weights")
+        all_weights = check_weights(in_order, "weights", (len(members),))
+        is_voting = [not _is_dropped(member) for member in members.values()]
+        # Check again, since the dropped members may have had all the weight.
+        return check_weights(all_weights[is_voting], "weights", (n_members,))
 
     def _check_parameters(self) -> None:
+        """Raise an error if any parameter or member is invalid."""
         super()._check_parameters()
-        named = self._named()
-        if not isinstance(self.estimators, list | tuple) or not self._templates():
+        if not isinstance(self.estimators, list | tuple) or not self._voting_members():
             raise ValueError(
                 "estimators must be a list of (name, classifier) pairs, not all "
                 f"dropped; got {self.estimators!r}. Write [('name', model)]; for "
                 "copies of one model, use VotingEnsembleClassifier."
             )
-        for name in ("refit", "assume_unseen"):
-            check_option(getattr(self, name), name, (True, False))
-        reserved_names = self.get_params(deep=False)
-        if len(named) < len(self.estimators) or any(
-            not isinstance(name, str) or "__" in name or name in reserved_names
-            for name in named
-        ):
+        check_option(self.refit, "refit", (True, False))
+        check_option(self.assume_unseen, "assume_unseen", (True, False))
+        self._check_member_names()
+        for name, member in self._voting_members().items():
+            if isinstance(member, FrozenEstimator):
+                with naming_member(f"member {name!r}", "checking the frozen"):
+                    check_is_fitted(member.estimator)
+            check_classifier(member, f"The member {name!r} of estimators")
+        self._check_cv()
+
+    def _check_member_names(self) -> None:
+        """Raise unless `set_params` can tell each member's name from all other keys."""
+        distinct_names = list(self._listed_members())
+        parameter_names = self.get_params(deep=False)
+        has_duplicates = len(distinct_names) < len(self.estimators)
+        are_valid = all(
+            isinstance(name, str) and "__" not in name and name not in parameter_names
+            for name in distinct_names
+        )
+        if has_duplicates or not are_valid:
             raise ValueError(
                 "The names in estimators must be distinct strings, without '__', and "
                 "not parameters of the committee; "
                 f"got {[name for name, _ in self.estimators]}."
             )
-        for name, member in named.items():
-            if isinstance(member, FrozenEstimator):
-                with naming_member(f"member {name!r}", "checking the frozen"):
-                    check_is_fitted(member.estimator)
-            if not _is_dropped(member):
-                check_classifier(member, f"The member {name!r} of estimators")
-        if not hasattr(self.cv, "__iter__") and not hasattr(self.cv, "split"):
-            n_folds = 5 if self.cv is None else self.cv
-            check_integer(n_folds, "cv", 2)
-            if self._needs_evidence() or not self.refit:
-                check_n_tasks(n_folds, f"Making cv={n_folds:,} folds")
-        elif isinstance(self.cv, str):
+
+    def _check_cv(self) -> None:
+        """Raise unless `cv` is a splitter, an iterable or a usable number of folds."""
+        if isinstance(self.cv, str):
             raise ValueError(
                 f"cv must be an integer, a splitter or an iterable; got {self.cv!r}. "
                 "Members that are already fitted go in a FrozenEstimator."
             )
+        if hasattr(self.cv, "__iter__") or hasattr(self.cv, "split"):
+            return
+        n_folds = DEFAULT_N_FOLDS if self.cv is None else self.cv
+        check_integer(n_folds, "cv", 2)
+        if self._needs_evidence() or not self.refit:
+            check_n_tasks(n_folds, f"Making cv={n_folds:,} folds")
 
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        """Return a Fitter that, on a warm start, reuses and keeps job results."""
-        work = None
+        """Return the Fitter that runs the jobs; a warm start may reuse `earlier`."""
         if earlier:
-            work = earlier.work
+            reusable_results = earlier.work
         elif self.warm_start:
-            work = JobResults()
-        return Fitter(data, work, self.memory, self.n_jobs, self.verbose)
+            reusable_results = JobResults()  # none yet, but keep those of this fit
+        else:
+            reusable_results = None  # keep nothing
+        return Fitter(data, reusable_results, self.memory, self.n_jobs, self.verbose)
 
     def _stops_early(self, data: FitInput) -> bool:
         """Return True if any member needs held-out rows for early stopping."""
-        members = self._to_fit()
+        members = self._members_to_fit()
         params = params_by_member(self, members, data)
         return any(
             stops_on_held_out_rows(members[name], params[name]) for name in members
@@ -515,86 +533,55 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         needs_ballots = self._needs_evidence()
         if needs_ballots:
             check_unseen(self)
-        classes = self._find_classes(data)
-        self._check_voting(classes, list(self._voting()))
-        jobs = CommitteeJobs(fitter, self._models(fitter))
-        held_out = self._held_out(data)
-        # A warm start keeps earlier cross-validated ballots, even if nothing is learnt.
-        keeps_folds = (
-            self.warm_start and fitter.earlier and fitter.earlier.has_ballots()
-        )
-        votes_on_folds = (
-            needs_ballots or keeps_folds or not self.refit
-        ) and not held_out
-        fold_mean_names = [
-            name
-            for name, model in jobs.models.items()
-            if model.stops_early or not (self.refit or held_out)
-        ]
+        self._check_borrowed_columns(data.X)
+        classes = add_frozen_classes(data.labels, self._frozen_models())
+        self._check_voting(classes, list(self._voting_members()))
+
+        jobs = CommitteeJobs(fitter, self._model_specs(fitter))
+        holdout = self._holdout_split(data)
         folds = []
-        if fold_mean_names or (votes_on_folds and jobs.models):
-            folds = committee_folds(self.cv, data, held_out.test if held_out else None)
-        single_fit_names = [name for name in jobs.models if name not in fold_mean_names]
-        fitted = jobs.members(single_fit_names, held_out.train if held_out else None)
-        fitted |= jobs.fold_means(fold_mean_names, folds)
+        if self._needs_folds(jobs, holdout):
+            folds = committee_folds(self.cv, data, holdout.test if holdout else None)
+        fitted = self._fit_members(jobs, folds, holdout)
         record = self._record_members(fitted, data, classes)
 
-        if folds and not held_out and (needs_ballots or self.warm_start):
+        if holdout:
+            record = self._learn_on_unseen_rows(record, data, holdout.test)
+        elif folds and (needs_ballots or self.warm_start):
             record = self._learn_by_folds(record, jobs, folds)
-        elif (
-            needs_ballots
-        ):  # from held-out rows; or from all, if every member is frozen
-            source = source_for(record.members, data.X)
-            rows = held_out.test if held_out else np.arange(len(data.y))
-            rows = self._rows_to_ask_about(rows, source)
-            X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
-            ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
-            record = self._learn_from(ballots, rows, source, record, data)
-        self._set_fitted_state(
-            replace(record, work=fitter.work) if self.warm_start else record
-        )
+        elif needs_ballots:  # every member is frozen
+            record = self._learn_on_unseen_rows(record, data, np.arange(len(data.y)))
+        if self.warm_start:
+            record = replace(record, work=fitter.work)
+        self._set_fitted_state(record)
 
-    def _learn_by_folds(
-        self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
-    ) -> FitRecord:
-        """Return `record` with the weights and combiner learnt by cross-validation."""
-        source = ClassifierSource(record.members)
-        test_rows = np.unique(np.concatenate([fold.test for fold in folds]))
-        rows = self._rows_to_ask_about(test_rows, source)
-        voting_jobs = jobs.polls(record.members, folds, rows)
-        is_optional = self.refit and not self._needs_evidence()
-        if is_optional and None in jobs.fitter.recall(voting_jobs):
-            return record  # no fold is fitted just to fill `oof_ballots_`
-        ballots = jobs.ballots(source, voting_jobs, rows)
-        return self._learn_from(ballots, rows, source, record, jobs.fitter.data)
-
-    def _find_classes(self, data: FitInput) -> Array:
-        """Return the labels of y, together with any that frozen members know."""
-        frozen = [
-            template.estimator
-            for template in self._templates()
-            if isinstance(template, FrozenEstimator)
+    def _frozen_models(self) -> list[Estimator]:
+        """Return the fitted model inside each frozen member."""
+        return [
+            member.estimator
+            for member in self._voting_members().values()
+            if isinstance(member, FrozenEstimator)
         ]
-        for member in frozen:
-            # Validate the columns on one row, since the fast path does not check them.
-            if isinstance(member, BorrowedMember):
-                member.select(take_rows(data.X, slice(1)))
-                copy_input_description(member, self)
-        frozen_classes = [
-            member.classes_ for member in frozen if hasattr(member, "classes_")
-        ]
-        for classes in frozen_classes:
-            refuse_encoded_labels(np.asarray(classes), data.labels)
-        return union_of_labels(
-            [data.labels, *frozen_classes], "y and the frozen members' classes"
-        )
 
-    def _models(self, fitter: Fitter) -> dict[str, ModelSpec]:
-        """Return a Model for each member that is not frozen, seeded by its name."""
-        templates = {name: clone(member) for name, member in self._to_fit().items()}
+    def _check_borrowed_columns(self, X: Data) -> None:
+        """Check X against any members made by `from_ensemble`; expect their columns.
+
+        The fast prediction path bypasses these members' own checks, so the committee
+        takes over their `n_features_in_` and `feature_names_in_`.
+        """
+        for model in self._frozen_models():
+            if isinstance(model, BorrowedMember):
+                model.select(take_rows(X, slice(1)))  # raises for the wrong columns
+                copy_input_description(model, self)
+
+    def _model_specs(self, fitter: Fitter) -> dict[str, ModelSpec]:
+        """Return a seeded clone and the fit parameters of each member to be fitted."""
+        members = self._members_to_fit()
+        templates = {name: clone(member) for name, member in members.items()}
         if self.random_state is not None:
             for name, template in templates.items():
-                seed = (fitter.data.seed + zlib.crc32(name.encode())) % 2**32
+                # Seed by name, so that adding or dropping a member changes no other.
+                seed = (fitter.data.seed + zlib.crc32(name.encode())) % _N_SEEDS
                 templates[name] = seeded_copy(template, seed)
         params = params_by_member(self, templates, fitter.data)
         return {
@@ -602,97 +589,169 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             for name, template in templates.items()
         }
 
-    def _record_members(
-        self, fitted: dict[str, FittedMember], data: FitInput, classes: Array
-    ) -> FitRecord:
-        """Return a FitRecord of the newly fitted and the frozen members, in order."""
-        members = {}
-        for name, member in self._voting().items():
-            if name in fitted:
-                members[name] = fitted[name]
-            else:
-                column_positions = columns_by_name(member, self._column_names_)
-                members[name] = FittedMember(member, column_positions)
-        estimators, columns = zip(*members.values(), strict=True)
-        named = dict(zip(members, estimators, strict=True))
-        record = self._new_record(named, columns, classes, data.seed)
-        source = ClassifierSource(record.members)
-        for i, member in enumerate(estimators):
-            needed_columns = frozen_columns(member, self._column_names_)
-            if set(needed_columns) - set(self._column_names_):
-                # X lacks some of this member's columns: fail now if it needs them.
-                source.ballots(take_rows(data.X, slice(1)), slice(i, i + 1))
-        check_fitted_members(record.members, data.X)
-        return record
+    def _holdout_split(self, data: FitInput) -> Fold | None:
+        """Split the rows into the members' (`train`) and the combiner's (`test`).
 
-    def _held_out(self, data: FitInput) -> Fold | None:
-        """Split the rows, if the combiner needs some that no member is fitted on."""
-        learner = self._combiner_to_train()
-        if learner is None or not (learner.needs_new_rows and self._to_fit()):
+        Return None unless the combiner needs rows that no member is fitted on, and some
+        member is to be fitted.
+        """
+        combiner = self._combiner_to_train()
+        needs_new_rows = combiner is not None and combiner.needs_new_rows
+        if not (needs_new_rows and self._members_to_fit()):
             return None
-        aside = calibration_mask(
-            data.truth, data.holdout_groups, 1 / HOLD_OUT_ONE_IN, data.seed
+        is_held_out = calibration_mask(
+            data.truth, data.holdout_groups, share=1 / HOLD_OUT_ONE_IN, seed=data.seed
         )
-        if not aside.any():
+        if not is_held_out.any():
             raise ValueError(
                 f"{self.combiner!r} needs rows that the members do not see, but none "
                 f"of the {len(data.y)} sample(s) can be spared."
             )
-        return Fold(np.flatnonzero(~aside), np.flatnonzero(aside))
+        return Fold(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
 
-    def _rows_to_ask_about(self, rows: Array, source: BallotSource) -> Array:
-        """Return the rows to vote on: all for a warm start, else possibly a sample."""
+    def _needs_folds(self, jobs: CommitteeJobs, holdout: Fold | None) -> bool:
+        """Return True if this fit uses the folds of `cv`, to fit members or to vote."""
+        if any(model.stops_early for model in jobs.models.values()):
+            return True
+        if holdout or not jobs.models:  # there are unseen rows to vote on already
+            return False
+        if self._needs_evidence() or not self.refit:
+            return True
+        # A warm start keeps earlier cross-validated ballots, even if nothing is learnt.
+        earlier = jobs.fitter.earlier
+        return bool(self.warm_start and earlier and earlier.has_ballots())
+
+    def _fit_members(
+        self, jobs: CommitteeJobs, folds: list[Fold], holdout: Fold | None
+    ) -> dict[str, FittedMember]:
+        """Fit the members that are not frozen, and return them by name.
+
+        A member becomes the mean of one model per fold if it stops early, or if `refit`
+        is False and there is no `holdout`. Any other is fitted once.
+        """
+        averages_all = not self.refit and not holdout
+        averaged_names = [
+            name
+            for name, model in jobs.models.items()
+            if averages_all or model.stops_early
+        ]
+        other_names = [name for name in jobs.models if name not in averaged_names]
+        fitted = jobs.fit_once(other_names, rows=holdout.train if holdout else None)
+        return fitted | jobs.fit_per_fold(averaged_names, folds)
+
+    def _record_members(
+        self, fitted: dict[str, FittedMember], data: FitInput, classes: Array
+    ) -> FitRecord:
+        """Return a record of the newly `fitted` members and the frozen ones, in order.
+
+        Raise if any of them cannot vote on X.
+        """
+        estimators, columns = {}, []
+        for name, member in self._voting_members().items():
+            if name in fitted:
+                estimators[name] = fitted[name].estimator
+                columns.append(fitted[name].columns)
+            else:
+                estimators[name] = member
+                columns.append(columns_by_name(member, self._column_names_))
+        record = self._new_record(estimators, columns, classes, data.seed)
+        check_missing_columns(record.members, data.X, self._column_names_)
+        check_fitted_members(record.members, data.X)
+        return record
+
+    def _learn_by_folds(
+        self, record: FitRecord, jobs: CommitteeJobs, folds: list[Fold]
+    ) -> FitRecord:
+        """Return `record` with the weights and combiner learnt by cross-validation."""
+        source = ClassifierSource(record.members)
+        test_rows = np.unique(np.concatenate([fold.test for fold in folds]))
+        rows = self._rows_to_vote_on(test_rows, source)
+        voting_jobs = jobs.voting_jobs(record.members, folds, rows)
+        if self.refit and not self._needs_evidence():
+            # The ballots would only fill `oof_ballots_`, which is not worth new fits.
+            earlier_ballots = jobs.fitter.recall(voting_jobs)
+            if None in earlier_ballots:
+                return record
+        ballots = jobs.collect_ballots(source, voting_jobs, rows)
+        return self._learn_from_ballots(record, jobs.fitter.data, ballots, rows, source)
+
+    def _learn_on_unseen_rows(
+        self, record: FitRecord, data: FitInput, unseen_rows: Array
+    ) -> FitRecord:
+        """Return `record` with the weights and combiner learnt on `unseen_rows`.
+
+        No member was fitted on those rows of `data`, so the members vote directly.
+        """
+        source = source_for(record.members, data.X)
+        rows = self._rows_to_vote_on(unseen_rows, source)
+        X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
+        ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
+        return self._learn_from_ballots(record, data, ballots, rows, source)
+
+    def _rows_to_vote_on(self, rows: Array, source: BallotSource) -> Array:
+        """Return those of `rows` on which to collect ballots, within the memory limit.
+
+        `source` tells the size of a row's ballots. A warm start takes all rows or
+        raises, since a subsample would change with the number of members.
+        """
         if not self.warm_start:
             return self._rows_to_learn_from(rows, source)
-        # The sample depends on the number of members, which a later fit may change.
-        description = f"Keeping all members' ballots on {len(rows):,} rows"
-        check_memory_limit(
-            len(rows) * source.bytes_per_sample, description, "Set warm_start=False"
-        )
+        task = f"Keeping all members' ballots on {len(rows):,} rows"
+        n_bytes = len(rows) * source.bytes_per_sample
+        check_memory_limit(n_bytes, task, "Set warm_start=False")
         return rows
 
-    def _learn_from(
+    def _learn_from_ballots(
         self,
+        record: FitRecord,
+        data: FitInput,
         ballots: Ballots,
         rows: Array,
         source: BallotSource,
-        record: FitRecord,
-        data: FitInput,
     ) -> FitRecord:
         """Return `record` with the weights and combiner learnt from `ballots`.
 
-        With `warm_start`, the ballots are also stored in the record.
+        The ballots are on `rows` of `data`, and `source` tells their size per row. With
+        `warm_start`, they are also stored in the record.
         """
-        members = record.members
         if self.warm_start:
-            stored_ballots = spread_over_all_rows(ballots, rows, len(data.y))
-            stored_ballots = with_features_and_ids(
-                stored_ballots, None, non_default_ids(index_of(data.X))
-            )
-            record = replace(record, ballots=stored_ballots)
+            record = replace(record, ballots=_as_oof_ballots(ballots, rows, data))
             # The combiner learns from the same rows as it would in a fresh fit.
-            sample = self._rows_to_learn_from(rows, source)
-            if len(sample) < len(rows):
-                ballots, rows = ballots.take(np.searchsorted(rows, sample)), sample
+            subsample = self._rows_to_learn_from(rows, source)
+            if len(subsample) < len(rows):
+                ballots = ballots.take(np.searchsorted(rows, subsample))
+                rows = subsample
         if not self._needs_evidence():
             return record
-        truth = label_positions(data.y, members.classes, "y")
+        truth = label_positions(data.y, record.members.classes, "y")
         counts = weights_as_counts(data.sample_weight)
         evidence = Evidence.of_rows(ballots, rows, truth, counts, data.holdout_groups)
         record, evidence = self._weigh(record, evidence)
         return self._train(record, data, evidence, rows)
 
 
+def _as_oof_ballots(ballots: Ballots, rows: Array, data: FitInput) -> Ballots:
+    """Turn ballots on `rows` into `oof_ballots_`: on all rows, with X's index only."""
+    on_all_rows = spread_over_all_rows(ballots, rows, len(data.y))
+    ids = non_default_ids(index_of(data.X))
+    return with_features_and_ids(on_all_rows, features=None, ids=ids)
+
+
 def _bag_members(bag: VotingEnsembleClassifier) -> tuple[list[BorrowedMember], Array]:
     """Return a fitted bag's members, wrapped to take all of X, and their weights."""
-    members = bag._members(bag.weights_)
-    borrowed: list[BorrowedMember] = []
+    members = bag._members_with_weights(bag.weights_)
+    wrappers: list[BorrowedMember] = []
     for model, columns in zip(members.estimators, members.columns, strict=True):
-        borrowed.append(
-            BagMember(model, getattr(model, "classes_", bag.classes_), columns)
-        )
-        copy_input_description(bag, borrowed[-1])
-    return borrowed, members.weights.copy()
+        classes = getattr(model, "classes_", bag.classes_)
+        wrapper = BagMember(model, classes, columns)
+        copy_input_description(source=bag, target=wrapper)
+        wrappers.append(wrapper)
+    return wrappers, members.weights.copy()
+
+
+def _is_keyed_by_name(weights: Any) -> bool:
+    """Return True for a mapping, or a Series whose index is not just 0, 1, 2..."""
+    return isinstance(weights, Mapping) or bool(non_default_ids(index_of(weights)))
 
 
 def _is_dropped(member: Any) -> bool:
