@@ -120,10 +120,10 @@ def test_terms_and_their_weights():
         "#ad ",
     }
     texts = reviews(60)[0]["review"].to_numpy(object)
-    words = Words.of(0, texts)
+    words = Words.learn(0, texts)
     peer = TfidfVectorizer(analyzer=_terms, vocabulary=words.terms, smooth_idf=False)
     assert_allclose(
-        words.matrix(texts).toarray(), peer.fit_transform(texts).toarray(), atol=1e-6
+        words.transform(texts).toarray(), peer.fit_transform(texts).toarray(), atol=1e-6
     )
 
 

@@ -20,26 +20,29 @@ from .parsers import DAY, CategoryParser, NumberParser, Parser, TimeParser
 from .words import Words
 
 _BATCH_BYTES = 2**24
-_CYCLES = DAY, 7 * DAY, 365.2425 * DAY
+_BYTES_PER_FEATURE = 8  # a float64
+_BYTES_PER_CELL = 40  # roughly, for a Python object and a pointer to it
+_CYCLES = DAY, 7 * DAY, 365.2425 * DAY  # a day, a week and a year, in seconds
 # With many categories, only those with this share of the rows get an indicator.
-_COMMON = 0.02
+_LEAST_SHARE_FOR_INDICATOR = 0.02
 _MOST_WITHOUT_CODE = 4  # with more categories, a column also gets a CODE feature
-# Scaled values beyond FAR grow only by their logarithm, and stop growing at LARGEST.
+# Scaled values beyond this limit grow only by their logarithm, and stop at LARGEST.
 OUTLIER_LIMIT = 100.0
 LARGEST = 1e300
-_WIDEST_SPREAD = 10  # a scale is at most this many times the usual deviation
+_WIDEST_SPREAD = 10  # a scale is at most this many median absolute deviations
+_SAFE_TO_SQUARE = 1e9  # far from overflow, and far beyond _WIDEST_SPREAD
 # The forms of a feature: the value itself, its phase in a cycle, an indicator of one
-# category (MARK) or of missing values (GAP), or a category's integer code, which is
-# neither centred nor scaled.
+# category or of missing values, or a category's integer code, which is neither centred
+# nor scaled.
 VALUE, CYCLE, IS_CATEGORY, IS_MISSING, CODE = range(5)
 
 
 class Feature(NamedTuple):
     """One column of the encoded matrix. Missing values are imputed with `centre`."""
 
-    parser: int
+    parser: int  # the position in `parsers_` of the parser that feeds it
     form: int
-    argument: float = 0.0  # the length of the cycle, or the code that is marked
+    argument: float = 0.0  # for CYCLE, the cycle's length; for IS_CATEGORY, the code
     centre: float = 0.0
     scale: float = 1.0
 
@@ -48,8 +51,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     """Encodes numbers, text, categories and times as a numeric matrix, without y.
 
     Each column of X gives some `parsers_` (ways to convert a cell to a number), and
-    each reading gives some features. Each field of `features_` is an array with an
-    entry per feature. The text features of `words_` come after those.
+    each parser gives some features. Each field of `features_` is an array with one
+    element per feature. The text features of `words_` come after those.
     """
 
     names_: list[Any]
@@ -63,79 +66,95 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         self.keeps_sparse_ = issparse(X)
         self.parsers_ = []
         self.words_ = []
-        self.names_ = list(
-            nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
-        )
+        names = nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
+        self.names_ = list(names)
         self.has_text_ = [False] * len(self.names_)
         if self.keeps_sparse_:
-            max_abs = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
-            self.parsers_ = [NumberParser(i, is_typed=True) for i in range(X.shape[1])]
-            features = [
-                Feature(i, VALUE, scale=size or 1) for i, size in enumerate(max_abs)
-            ]
+            features = self._learn_sparse_columns(X)
         else:
             features = []
             for column in range(len(self.names_)):
-                features.extend(self._learn(X, column))
-        if not features:  # members need one, even if no column varies
-            self.parsers_ = [CategoryParser(0, {})]
-            features = [Feature(0, CODE)]
+                features.extend(self._learn_column(X, column))
+        if not features:  # no column varies, but members need a feature: add a constant
+            self.parsers_ = [CategoryParser(column=0, codes={})]
+            features = [Feature(parser=0, form=CODE)]
         self.set_features(features)
         return self
 
-    def _learn(self, X: Data, column: int) -> Iterator[Feature]:
-        """Learn how to parse one column, and yield its non-constant features.
+    def _learn_sparse_columns(self, X: Data) -> list[Feature]:
+        """Set a number parser for each column, and return max-abs scaled features."""
+        max_abs = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
+        self.parsers_ = [NumberParser(i, is_typed=True) for i in range(X.shape[1])]
+        return [Feature(i, VALUE, scale=scale or 1) for i, scale in enumerate(max_abs)]
 
-        This also updates `parsers_`, `words_` and `has_text_`.
-        """
+    def _learn_column(self, X: Data, column: int) -> list[Feature]:
+        """Learn one column's parsers and any words; return its varying features."""
         X_column = take_columns(X, np.array([column]))
-        dtypes = nw.from_native(X_column).schema.dtypes() if is_frame(X) else [None]
-        is_categorical = dtypes[0] in (nw.Categorical, nw.Enum)
-        with self._naming(column):
+        is_categorical = is_frame(X) and _has_categorical_dtype(X_column)
+        with self._naming_column_in_errors(column):
             [cells] = cells_by_column(X_column)
             parsers = parsers_for(column, cells, is_categorical)
-            first_parser = parsers[0]
-            self.has_text_[column] = (
-                isinstance(first_parser, CategoryParser) and not first_parser.quantity
-            )
-            may_be_prose = isinstance(first_parser, CategoryParser) and not (
-                is_categorical or isinstance(first_parser.quantity, TimeParser)
-            )
-            if may_be_prose and len(cells) > FEW_VALUES:
-                words = Words.of(column, cells)
-                if words is not None:
-                    self.words_.append(words)
-            for parser in parsers:
-                numbers = parser.numbers(cells)
-                position = len(self.parsers_)
-                if features := _features_of(parser, position, numbers):
-                    self.parsers_.append(parser)
-                    yield from features
+            if isinstance(parsers[0], CategoryParser):  # if there is one, it is first
+                quantity = parsers[0].quantity  # what else the text spells, if anything
+                self.has_text_[column] = quantity is None
+                if not (is_categorical or isinstance(quantity, TimeParser)):
+                    self._learn_words(column, cells)
+            return self._add_parsers(parsers, cells)
+
+    def _learn_words(self, column: int, cells: Array) -> None:
+        """Add a column's vocabulary to `words_`, if the column holds free text."""
+        if len(cells) > FEW_VALUES and (words := Words.learn(column, cells)):
+            self.words_.append(words)
+
+    def _add_parsers(self, parsers: list[Parser], cells: Array) -> list[Feature]:
+        """Return the varying features of `cells`, and keep the parsers of those."""
+        all_features = []
+        for parser in parsers:
+            numbers = parser.numbers(cells)
+            parser_index = len(self.parsers_)
+            if isinstance(parser, CategoryParser):
+                features = _category_features(parser, parser_index, numbers)
+            else:
+                features = _quantity_features(parser, parser_index, numbers)
+            if features:
+                self.parsers_.append(parser)
+                all_features.extend(features)
+        return all_features
 
     def set_features(self, features: list[Feature]) -> None:
-        """Keep the features as arrays, so that all are computed at once."""
+        """Store the features, and facts about `parsers_`, as arrays for `transform`."""
+        # One Feature whose fields are arrays, so that all are computed at once.
         fields: Any = map(np.array, zip(*features, strict=True))
         self.features_ = Feature(*fields)
-        is_plain = [
+        is_numeric = [
             parser == NumberParser(parser.column, is_typed=True)
             for parser in self.parsers_
         ]
-        self._is_plain_ = np.array(is_plain)
-        self._columns_ = np.array([parser.column for parser in self.parsers_])
+        self._parser_is_numeric_ = np.array(is_numeric)
+        self._parser_columns_ = np.array([parser.column for parser in self.parsers_])
 
     @property
     def sources_(self) -> Array:
         """The column of X that each feature comes from."""
+        of_values = self._parser_columns_[self.features_.parser]
         of_words = [np.full(len(words.terms), words.column) for words in self.words_]
-        return np.concatenate([self._columns_[self.features_.parser], *of_words])
+        return np.concatenate([of_values, *of_words])
 
     def layout_of(self, encoded: Data) -> Layout:
-        """Describe the features to the members, given the encoded training rows."""
-        parsers, forms = self.features_.parser, self.features_.form
-        categories: Any = self.parsers_
+        """Describe the features to the members, given the encoded training rows.
+
+        The Layout tells which features are categories' codes, and which are words.
+        """
+        parser_indices, forms = self.features_.parser, self.features_.form
         code_features = np.flatnonzero(forms == CODE).tolist()
-        n_codes = {i: categories[parsers[i]].unknown + 1 for i in code_features}
-        uncoded_features = np.flatnonzero(~np.isin(parsers, parsers[code_features]))
+        n_codes = {}
+        for feature in code_features:
+            parser = self.parsers_[parser_indices[feature]]
+            assert isinstance(parser, CategoryParser)
+            n_codes[feature] = len(parser.codes) + 1  # one more for unknown values
+        # These are the codes, and the indicators that repeat what a code says.
+        is_coded = np.isin(parser_indices, parser_indices[code_features])
+        uncoded_features = np.flatnonzero(~is_coded)
         return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded_features)
 
     def transform(self, X: Data) -> Data:
@@ -149,62 +168,61 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             X.data = _compress_outliers(X.data / self.features_.scale[X.indices])
             return X.astype(np.float32)
         n_samples = n_rows(X)
-        n_features = len(self.features_.form)
-        batch_size = rows_within_memory(
-            _BATCH_BYTES, 8 * n_features + 40 * len(self.names_)
-        )
+        n_features, n_columns = len(self.features_.form), len(self.names_)
+        row_bytes = _BYTES_PER_FEATURE * n_features + _BYTES_PER_CELL * n_columns
+        batch_size = rows_within_memory(_BATCH_BYTES, row_bytes)
         if n_samples <= batch_size:
-            return self._encoded(X)
+            return self._encode_batch(X)
         batches = [
-            self._encoded(take_rows(X, rows))
+            self._encode_batch(take_rows(X, rows))
             for rows in gen_batches(n_samples, batch_size)
         ]
         return vstack(batches, "csr") if self.words_ else np.concatenate(batches)
 
-    def _encoded(self, X: Data) -> Data:
-        """Encode one batch of rows: the features, and then any words."""
+    def _encode_batch(self, X: Data) -> Data:
+        """Encode one batch of rows: the scaled features, then any words' tf-idf."""
         cells = cells_by_column(X.toarray() if issparse(X) else X)
-        values = self._values(cells)
+        values = self._scaled_features(cells)
         if not self.words_:
             return values
         blocks = [csr_array(values)]
         for words in self.words_:
-            with self._naming(words.column):
-                blocks.append(words.matrix(cells[words.column]))
+            with self._naming_column_in_errors(words.column):
+                blocks.append(words.transform(cells[words.column]))
         return hstack(blocks, "csr")
 
-    def _values(self, cells: Array) -> Array:
-        """Return the centred and scaled features, with a row for each sample."""
-        parsers, forms, arguments, centres, scales = self.features_
-        values = self._numbers(cells)[parsers]
-        for form in (CYCLE, IS_CATEGORY, IS_MISSING):
+    def _scaled_features(self, cells: Array) -> Array:
+        """Turn (columns, samples) cells into a scaled (samples, features) matrix."""
+        parser_indices, forms, arguments, centres, scales = self.features_
+        values = self._parse_cells(cells)[parser_indices]  # (features, samples)
+        for form in (CYCLE, IS_CATEGORY, IS_MISSING):  # the others keep the number
             if (has_form := forms == form).any():
                 values[has_form] = _unscaled_feature(
                     values[has_form], form, arguments[has_form, None]
                 )
         values -= centres[:, None]
         values /= scales[:, None]
-        values[np.isnan(values)] = 0
-        return _compress_outliers(values, forms[:, None] != CODE).T.astype(
-            np.float32, order="C"
-        )
+        values[np.isnan(values)] = 0  # which imputes the centre
+        _compress_outliers(values, where=forms[:, None] != CODE)
+        return values.T.astype(np.float32, order="C")
 
-    def _numbers(self, cells: Array) -> Array:
-        """Convert the cells to numbers, in an array of shape (readings, samples)."""
+    def _parse_cells(self, cells: Array) -> Array:
+        """Turn (columns, samples) cells into numbers, of shape (parsers, samples)."""
         numbers = np.empty((len(self.parsers_), cells.shape[1]))
         needs_parsing = np.ones(len(numbers), dtype=bool)
         # Fast path: convert all the numeric columns in one step.
+        is_numeric = self._parser_is_numeric_
         with suppress(TypeError, ValueError, OverflowError):
-            numbers[self._is_plain_] = cells[self._columns_[self._is_plain_]]
-            needs_parsing = ~self._is_plain_
+            numbers[is_numeric] = cells[self._parser_columns_[is_numeric]]
+            needs_parsing = ~is_numeric
         for i in np.flatnonzero(needs_parsing).tolist():
             parser = self.parsers_[i]
-            with self._naming(parser.column):
+            with self._naming_column_in_errors(parser.column):
                 numbers[i] = parser.numbers(cells[parser.column])
         return numbers
 
     @contextmanager
-    def _naming(self, column: int) -> Iterator[None]:
+    def _naming_column_in_errors(self, column: int) -> Iterator[None]:
         """Add the column's name to any error in reading its cells."""
         try:
             yield
@@ -218,15 +236,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             raise ValueError(message) from None
 
 
-def _compress_outliers(values: Array, where: Any = True) -> Array:
-    """Compress values beyond `OUTLIER_LIMIT` logarithmically, in place."""
-    if (is_outlier := (abs(values) > OUTLIER_LIMIT) & where).any():
+def _compress_outliers(values: Array, where: Array | bool = True) -> Array:
+    """Compress values beyond `OUTLIER_LIMIT` logarithmically, in place; return them."""
+    is_outlier = (abs(values) > OUTLIER_LIMIT) & where
+    if is_outlier.any():
         magnitudes = abs(values[is_outlier]).clip(max=LARGEST)
-        values[is_outlier] = (
-            np.sign(values[is_outlier])
-            * OUTLIER_LIMIT
-            * (1 + np.log(magnitudes / OUTLIER_LIMIT))
-        )
+        factors = 1 + np.log(magnitudes / OUTLIER_LIMIT)
+        values[is_outlier] = np.sign(values[is_outlier]) * OUTLIER_LIMIT * factors
     return values
 
 
@@ -234,44 +250,66 @@ def _checked_sparse(X: Data) -> Data:
     return check_array(X, "csr", dtype=np.float64, copy=True, input_name="sparse X")
 
 
-def _features_of(parser: Parser, position: int, numbers: Array) -> list[Feature]:
-    """Return the non-constant features of one parsed column.
+def _has_categorical_dtype(one_column_frame: Data) -> bool:
+    dtype = nw.from_native(one_column_frame).schema.dtypes()[0]
+    return dtype in (nw.Categorical, nw.Enum)
 
-    Categories give indicators, and an integer code if there are many. Other columns
-    give the value, a missing-value indicator and, for dates, phases in cycles.
+
+def _category_features(
+    parser: CategoryParser, parser_index: int, codes: Array
+) -> list[Feature]:
+    """Return indicators for a column's categories and, if they are many, their code.
+
+    `codes` holds the category of each training row.
     """
-    if isinstance(parser, CategoryParser):
-        category_sizes = np.bincount(numbers.astype(np.intp))
-        # One indicator is enough for two categories.
-        indicated_codes = np.arange(1 if len(category_sizes) == 2 else parser.unknown)
-        if len(category_sizes) > FEW_VALUES:
-            indicated_codes = indicated_codes[
-                category_sizes[indicated_codes] >= _COMMON * len(numbers)
-            ]
-        forms = [(IS_CATEGORY, float(code)) for code in indicated_codes]
-    else:
-        # If the data span at most one period, the phase only repeats the value.
-        span = 0
-        if isinstance(parser, TimeParser):
-            span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
-        cycles = [length for length in _CYCLES if span > length]
-        forms = [
-            (VALUE, 0.0),
-            *((CYCLE, length) for length in cycles),
-            (IS_MISSING, 0.0),
-        ]
-    features = []
-    for form, argument in forms:
-        centre, scale = _centre_and_scale(_unscaled_feature(numbers, form, argument))
-        if scale > 0:
-            features.append(Feature(position, form, argument, centre, scale))
-    if isinstance(parser, CategoryParser) and len(category_sizes) > _MOST_WITHOUT_CODE:
-        features.append(Feature(position, CODE))
+    category_sizes = np.bincount(codes.astype(np.intp))
+    n_categories = len(category_sizes)
+    # One indicator is enough for two categories.
+    indicated = np.arange(1 if n_categories == 2 else len(parser.codes))
+    if n_categories > FEW_VALUES:
+        least_size = _LEAST_SHARE_FOR_INDICATOR * len(codes)
+        indicated = indicated[category_sizes[indicated] >= least_size]
+    indicators = [Feature(parser_index, IS_CATEGORY, float(code)) for code in indicated]
+    features = _fit_scaling(indicators, codes)
+    if n_categories > _MOST_WITHOUT_CODE:
+        features.append(Feature(parser_index, CODE))
     return features
 
 
-def _unscaled_feature(numbers: Array, form: int, argument: Any) -> Array:
-    """Return the unscaled feature: the value, its phase, or an indicator."""
+def _quantity_features(
+    parser: Parser, parser_index: int, numbers: Array
+) -> list[Feature]:
+    """Return a column's value, any phases of a date, and a missing-value indicator.
+
+    `numbers` holds the parsed training rows. Constant features are left out.
+    """
+    phases = []
+    if isinstance(parser, TimeParser):
+        # If the data span at most one cycle, the phase only repeats the value.
+        span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)  # ignoring NaN
+        cycles = [length for length in _CYCLES if span > length]
+        phases = [Feature(parser_index, CYCLE, length) for length in cycles]
+    value, is_missing = Feature(parser_index, VALUE), Feature(parser_index, IS_MISSING)
+    return _fit_scaling([value, *phases, is_missing], numbers)
+
+
+def _fit_scaling(features: list[Feature], numbers: Array) -> list[Feature]:
+    """Centre and scale the features of a parsed column, and drop constant ones."""
+    fitted = []
+    for feature in features:
+        centre, scale = _centre_and_scale(
+            _unscaled_feature(numbers, feature.form, feature.argument)
+        )
+        if scale > 0:
+            fitted.append(feature._replace(centre=centre, scale=scale))
+    return fitted
+
+
+def _unscaled_feature(numbers: Array, form: int, argument: Array | float) -> Array:
+    """Turn parsed numbers into a feature: the value, its phase, or an indicator.
+
+    `argument` is the length of the cycle, or the code of the indicated category.
+    """
     if form == CYCLE:
         return numbers - np.floor(numbers / argument) * argument
     if form == VALUE:
@@ -284,21 +322,26 @@ def _unscaled_feature(numbers: Array, form: int, argument: Any) -> Array:
 def _centre_and_scale(values: Array) -> tuple[float, float]:
     """Return a centre and a scale that are robust to outliers; scale 0 if constant.
 
-    The distinct values set the scale, since a code for "missing" may fill most cells.
+    They are the median and the standard deviation, both limited by the distinct values,
+    since a placeholder for "missing", such as -999, may fill most cells.
     """
     finite = values[np.isfinite(values)]
     distinct = np.unique(finite)
     if len(distinct) < 2:
-        return float(distinct.sum()), float(np.isinf(values).any())
+        only_value = float(distinct.sum())  # 0 if there is none
+        return only_value, 1.0 if np.isinf(values).any() else 0.0
     distinct_median = distinct[len(distinct) // 2]
-    deviation = np.quantile(
-        abs(distinct[distinct != distinct_median] - distinct_median),
-        0.5,
-        method="lower",
-    )
+    deviation = _median_deviation(distinct, distinct_median)
     centre = np.median(finite)
     if abs(centre - distinct_median) > OUTLIER_LIMIT * deviation:
         centre = distinct_median
-    # The standard deviation in units of `deviation`, clipped to avoid overflow.
-    spread = ((finite - centre) / deviation).clip(-1e9, 1e9).std()
+    # The standard deviation, as a multiple of `deviation` so that it cannot overflow.
+    relative = ((finite - centre) / deviation).clip(-_SAFE_TO_SQUARE, _SAFE_TO_SQUARE)
+    spread = relative.std()
     return float(centre), float(deviation * min(_WIDEST_SPREAD, spread))
+
+
+def _median_deviation(values: Array, centre: float) -> float:
+    """Return the median distance to `centre` of the values that differ from it."""
+    distances = abs(values[values != centre] - centre)
+    return np.quantile(distances, 0.5, method="lower")

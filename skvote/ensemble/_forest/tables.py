@@ -30,7 +30,7 @@ def with_names_of_one_type(X: Data) -> Data:
 
 def reorder_columns(frame: Data, names: list[Any]) -> Data:
     """Reorder the columns of `frame` to `names`, comparing the names as strings."""
-    if hasattr(frame, "iloc"):
+    if hasattr(frame, "iloc"):  # pandas
         frame_names = frame.columns.tolist()
     else:
         frame_names = nw.from_native(frame).columns

@@ -12,8 +12,8 @@ _NUMBER = re.compile(
     r"(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<after>\D{0,16}|[ /a-z]{1,8}(?:[23]|/100 ?[a-z]+))"  # such as "%" or "m2"
 )
-# A name that is joined to its number, as in "K-17" or "term_60", makes it a code.
-_CODE = re.compile(r"[^\W\d][-_]$|[^\W\d]{4}")
+# A name that is joined to its number, as in "K-17" or "term_60", makes it an id.
+_ID_PREFIX = re.compile(r"[^\W\d][-_]$|[^\W\d]{4}")
 _LONE_LETTER = re.compile(r"[^\W\d]")
 # By decimal mark: digits in groups, of three or (as in India) of two, and a fraction.
 _DIGITS = {
@@ -23,12 +23,13 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019\xa0\u2009\u202f", "--'   ")
+# Unicode minus signs, apostrophes and spaces.
+_TO_ASCII = str.maketrans("\u2212\u2013\u2019\xa0\u2009\u202f", "--'   ")
 # "14:30:05", "2 pm", or (after a date) "14.30"; and then any zone.
 _CLOCK = re.compile(
     r"(?<![\d.])(?P<clock>\d\d?(?::\d\d){1,2}(?:[.,]\d+)?"
     r"|\d\d?(?:\.\d\d){0,2}(?= ?[ap]\.?m\b)|(?<=\d )\d\d?\.\d\d(?:\.\d\d)?$)"
-    r" ?(?:(?P<half>[ap])\.?m\b\.?)?"
+    r" ?(?:(?P<am_pm>[ap])\.?m\b\.?)?"
     r" ?(?P<zone>[a-z]{1,4}$|(?:utc|gmt|[a-z]{1,2}[sd]t)\b)?"
     r" ?(?P<offset>[-+]\d\d(?::?\d\d)?$)?"
 )
@@ -50,21 +51,25 @@ _ISO_DURATION = re.compile(
 
 
 def parse_number(text: str, decimal_mark: str, bare: bool = False) -> float | None:
-    """Parse a number with any sign, separators and, unless `bare`, currency or unit."""
-    if not (match := _NUMBER.fullmatch(text.translate(_PLAIN_SIGNS))):
+    """Parse text such as "-1,234.5", "($5)" or "7 kg"; None if it is no number.
+
+    With `bare`, nothing but a leading sign may stand beside the number.
+    """
+    if not (match := _NUMBER.fullmatch(text.translate(_TO_ASCII))):
         return None
     before, digits, exponent, after = match.groups("")
     if not _DIGITS[decimal_mark].fullmatch(digits):
         return None
     if bare and (before.strip("+-") or after):
         return None
-    # A currency may be one letter, but so may the start of a code, such as "B3".
-    if _CODE.search(before) or (_LONE_LETTER.fullmatch(before) and digits.isdigit()):
+    # A currency may be one letter, but so may the start of an id, such as "B3".
+    is_letter_and_integer = _LONE_LETTER.fullmatch(before) and digits.isdigit()
+    if is_letter_and_integer or _ID_PREFIX.search(before):
         return None
-    digits = re.sub(rf"[^\d{decimal_mark}]", "", digits).replace(",", ".")
+    mantissa = re.sub(rf"[^\d{decimal_mark}]", "", digits).replace(",", ".")
     # Accountants put a debt in brackets, and some programs put its sign last.
     is_negative = "-" in before or "(" in before or after.strip() == "-"
-    return float(digits + exponent) * (-1 if is_negative else 1)
+    return float(mantissa + exponent) * (-1 if is_negative else 1)
 
 
 def parse_date(text: str, order: str) -> datetime | None:
@@ -80,21 +85,20 @@ def parse_date(text: str, order: str) -> datetime | None:
     date_text = f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text
     with suppress(ValueError):  # such as a 13th month
         if day := _parse_day(date_text.strip(), order):
-            return datetime.combine(day, _time_of(clock) if clock else time())
+            return datetime.combine(day, _time_of_day(clock) if clock else time())
     return None
 
 
 def parse_seconds(text: str) -> float | None:
-    """Parse a time of day or a duration."""
+    """Parse a time of day or a duration, as seconds; None if the text is neither."""
     text = text.lower()
     try:
         if match := _DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text):
-            parts = {
-                unit: float(amount) for unit, amount in match.groupdict("0").items()
-            }
+            amounts = match.groupdict(default="0")  # days, hours, minutes and seconds
+            parts = {unit: float(amount) for unit, amount in amounts.items()}
             return timedelta(**parts).total_seconds()
         match = _CLOCK.fullmatch(text)
-        return seconds_since_midnight(_time_of(match)) if match else None
+        return seconds_since_midnight(_time_of_day(match)) if match else None
     except (ValueError, OverflowError):
         return None
 
@@ -106,41 +110,63 @@ def seconds_since_midnight(moment: time | datetime) -> float:
 
 
 def _parse_day(text: str, order: str) -> datetime | None:
-    """Parse a day, month or quarter from lower-case text without a time of day."""
-    if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
-        return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
-    text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)  # a span, as pandas writes a week
+    """Parse a day, month or quarter from lower-case text without a time of day.
+
+    `order`, such as "dmy", settles the order of ambiguous numbers. Text that is no date
+    gives None, or a ValueError if only its numbers are out of range.
+    """
+    if match := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
+        year, quarter = map(int, match.groups())
+        return datetime(year, month=3 * quarter - 2, day=1)
+    # pandas writes a week as "start/end": keep the start.
+    text = re.sub(r"/\d{4}-\d\d-\d\d$", "", text)
     parts = re.findall(r"[a-z]+|\d+", _WORDS_IN_DATES.sub(" ", text))
     numbers = [part for part in parts if part.isdigit()]
-    month_names = [part for part in parts if not part.isdigit()]
-    if len(parts) not in (2, 3) or len(month_names) > 1 or not numbers:
+    words = [part for part in parts if not part.isdigit()]
+    if len(parts) not in (2, 3) or len(words) > 1 or not numbers:
         return None
-    has_year_first = len(numbers[0]) == 4 or (order == "ymd" and len(numbers[-1]) < 4)
-    year = numbers.pop(0 if has_year_first else -1)
-    if month_names:
-        if not re.search(rf"\b{month_names[0]}", _MONTHS):
+    month_name = words[0] if words else None
+    if month_name and not re.search(rf"\b{month_name}", _MONTHS):
+        return None
+    if len(parts) == 2 and not month_name:
+        # Only text such as "7/2023" is a month, not a fraction or a pair of numbers.
+        has_full_year = any(len(number) == 4 for number in numbers)
+        if not (has_full_year and re.search("[-/]", text)):
             return None
-        month = month_names[0][:3]
-        month_format = "%b"
-    elif len(parts) == 2 and (len(year) != 4 or not re.search("[-/]", text)):
-        return None  # a fraction, or a pair of numbers
+    return _date_from_parts(numbers, month_name, order)
+
+
+def _date_from_parts(
+    numbers: list[str], month_name: str | None, order: str
+) -> datetime:
+    """Build a date from its numbers, in the order written, and any name of its month.
+
+    `order`, such as "dmy", settles what is ambiguous. A missing day is the first.
+    """
+    ends_in_full_year = len(numbers[-1]) >= 4
+    is_year_first = len(numbers[0]) == 4 or (order == "ymd" and not ends_in_full_year)
+    remaining = list(numbers)
+    year = remaining.pop(0 if is_year_first else -1)
+    if month_name:
+        month, month_format = month_name[:3], "%b"
     else:
-        month = numbers.pop(-1 if order == "dmy" and not has_year_first else 0)
-        month_format = "%m"
-    day = numbers[0] if numbers else 1
+        is_day_first = order == "dmy" and not is_year_first
+        month, month_format = remaining.pop(-1 if is_day_first else 0), "%m"
+    day = remaining[0] if remaining else "1"
     year_format = "%Y" if len(year) == 4 else "%y"
-    return datetime.strptime(
-        f"{year} {month} {day}", f"{year_format} {month_format} %d"
-    )
+    date_format = f"{year_format} {month_format} %d"
+    return datetime.strptime(f"{year} {month} {day}", date_format)
 
 
-def _time_of(match: re.Match[str]) -> time:
-    """Return the time of day in a match of `_CLOCK`."""
-    hour, _, after_hour = match["clock"].partition(":")
-    if not after_hour:
-        hour, _, after_hour = hour.replace(".", ":").partition(":")
-    if match["half"]:
-        hour = str(int(hour) % 12 + (12 if match["half"] == "p" else 0))
+def _time_of_day(match: re.Match[str]) -> time:
+    """Return the time in a `_CLOCK` match, such as "2:30 pm", "14.30" or "9:05 utc"."""
+    clock = match["clock"]
+    if ":" not in clock:
+        clock = clock.replace(".", ":")
+    hour, _, after_hour = clock.partition(":")
+    if match["am_pm"]:
+        hour = str(int(hour) % 12 + (12 if match["am_pm"] == "p" else 0))
     # Other names of zones, such as "CST", are ambiguous, so the time counts as local.
-    zone = match["offset"] or ("Z" if match["zone"] in ("z", "utc", "gmt") else "")
+    is_utc = match["zone"] in ("z", "utc", "gmt")
+    zone = match["offset"] or ("Z" if is_utc else "")
     return time.fromisoformat(f"{hour:0>2}:{after_hour or '00'}{zone}")
