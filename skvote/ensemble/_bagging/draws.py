@@ -27,19 +27,23 @@ _MOST_ATTEMPTS = 30  # to make a draw that misses some rows
 _MEMBER_STREAM = 0
 _HOLD_OUT_STREAM = 1
 _FOLD_STREAM = 4
+_TINY = 1e-300  # stands in for a probability of 0, whose logarithm is not finite
+_QUOTA_DECIMALS = 9  # so that rounding error cannot take a quota below a whole number
 
 
 class _Stratum(NamedTuple):
-    """Rows, or whole groups, from which `quota` are drawn."""
+    """Sampling units (rows, or whole groups), of which each member draws `quota`."""
 
     units: Array
-    chances: Array | None  # None: all equal
+    probabilities: Array | None  # None: all equal
     quota: int
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """A recipe from which any member's draw can be made, and made again.
+    """A sampling scheme from which any member's draw can be made, and made again.
+
+    What is drawn is a sampling unit: a row or, with `groups`, a whole group.
 
     Stored models redraw `estimators_samples_` from it, so the draws must not change
     from one release to the next. `RandomState` keeps its streams for good.
@@ -54,113 +58,138 @@ class Draws:
     n_features: int | None
     n_columns_drawn: int | None  # None: every column, once
     bootstrap_features: bool
-    hold_out: bool | str  # True: a share of each class; "random": of all rows
+    # Whether rows are kept from all members, for the combiner. True means a share of
+    # each class, and "random" a share of all rows.
+    hold_out: bool | str
     seed: int
     least_per_class: int = 1  # more, for members that split their own rows
-    units: Array | None = None  # rows that are held out together, beside `groups`
-    needs_out_of_bag_rows: bool = (
-        False  # for members that stop early on out-of-bag rows
-    )
+    # Rows with the same id are drawn one by one, but are held out, or out of bag, only
+    # together. With None, that holds for each sampling unit.
+    holdout_groups: Array | None = None
+    needs_out_of_bag_rows: bool = False  # for members that stop early on them
     # Members cycle through these folds. A number means training on all rows outside
     # that fold, and None means a random draw.
     folds: tuple[int | None, ...] = (None,)
 
     def draw(self, member: int) -> Draw:
-        """Return a member's draw; it does not depend on how many members there are."""
+        """Return the rows, columns and seed for the member with this number.
+
+        They do not depend on how many members there are.
+        """
         rng = RandomState([self.seed, _MEMBER_STREAM, member])
         seed = int(rng.randint(MAX_SEED))
         cycle, position = divmod(member, len(self.folds))
         if (fold := self.folds[position]) is not None:
-            rows = self._all_but(fold, RandomState([self.seed, _FOLD_STREAM, cycle]))
-            return Draw(rows, seed=seed, weight=self._weights_of(rows))
+            # The members of one cycle through `folds` share one split of the rows.
+            split_rng = RandomState([self.seed, _FOLD_STREAM, cycle])
+            rows = self._rows_outside_fold(fold, split_rng)
+            return Draw(rows, seed=seed, weight=self._sampling_weights(rows))
         for _ in range(_MOST_ATTEMPTS):  # with few groups, a draw may hold them all
-            rows = self._rows(rng)
-            if not self.needs_out_of_bag_rows or self._missed_by(rows)[self.pool].any():
+            rows = self._sample_rows(rng)
+            if not self.needs_out_of_bag_rows:
                 break
+            if self._is_out_of_bag(rows)[self.drawable_rows].any():
+                break
+        return Draw(rows, self._sample_columns(rng), seed)
+
+    def _rows_outside_fold(self, fold: int, rng: RandomState) -> Array:
+        """Split the drawable rows into stratified folds, and return all but `fold`.
+
+        A class that lies wholly in `fold` gets one of its rows, or groups, added.
+        """
+        rows = self.drawable_rows
+        # Groups go to folds in order of their ids, so renumber them at random.
+        group_ids = rng.permutation(len(self.truth))[self._holdout_ids]
+        is_outside = assign_folds(self.truth[rows], group_ids[rows], N_FOLDS) != fold
+        train_rows = rows[is_outside]
+        added_rows = rows_of_missing_classes(train_rows, self.truth, rows)
+        train_groups = group_ids[np.r_[train_rows, added_rows]]
+        return rows[np.isin(group_ids[rows], train_groups)]
+
+    def _sample_rows(self, rng: RandomState) -> Array:
+        """Draw one member's rows, with repeats; top up any class that has too few."""
+        drawn_units = [
+            rng.choice(units, quota, replace=self.bootstrap, p=probabilities)
+            for units, probabilities, quota in self._strata
+        ]
+        # Indexed by sampling unit.
+        n_draws = np.bincount(np.concatenate(drawn_units), minlength=len(self.truth))
+        rows, unit_of = self.drawable_rows, self._unit
+        class_sizes = np.bincount(self.truth[rows], weights=n_draws[unit_of[rows]])
+        if not class_sizes.all():
+            drawn_rows = rows[n_draws[unit_of[rows]] > 0]
+            added_rows = rows_of_missing_classes(
+                drawn_rows, self.truth, candidates=rng.permutation(rows)
+            )
+            n_draws[unit_of[added_rows]] = 1
+        if self.least_per_class > 1:
+            added_rows = self._rows_to_add(rows, n_draws[unit_of] > 0, rng)
+            n_draws[unit_of[added_rows]] = 1
+        return np.repeat(rows, n_draws[unit_of[rows]])
+
+    def _rows_to_add(self, rows: Array, is_drawn: Array, rng: RandomState) -> Array:
+        """Pick undrawn `rows` that bring each class up to `least_per_class` rows.
+
+        `is_drawn` is a mask over all rows of X.
+        """
+        drawn_rows = rows[is_drawn[rows]]
+        undrawn_rows = rng.permutation(rows[~is_drawn[rows]])
+        n_classes = self.truth.max() + 1
+        class_sizes = np.bincount(self.truth[drawn_rows], minlength=n_classes)
+        n_needed = self.least_per_class - class_sizes
+        added = [
+            undrawn_rows[self.truth[undrawn_rows] == label][: n_needed[label]]
+            for label in np.flatnonzero(n_needed > 0)
+        ]
+        return np.concatenate(added) if added else rows[:0]
+
+    def _sample_columns(self, rng: RandomState) -> Array | None:
+        """Draw one member's columns, sorted; None if it gets every column once."""
         if self.n_columns_drawn is None:
-            return Draw(rows, seed=seed)
+            return None
         all_columns = np.arange(self.n_features or 0)
         columns = rng.choice(
             all_columns, self.n_columns_drawn, replace=self.bootstrap_features
         )
-        return Draw(rows, np.sort(columns), seed)
-
-    def _all_but(self, fold: int, rng: RandomState) -> Array:
-        """Return the drawable rows outside `fold`, plus rows for any missing class."""
-        pool = self.pool
-        group_ids = rng.permutation(len(self.truth))[self._held_together]
-        train_rows = pool[
-            assign_folds(self.truth[pool], group_ids[pool], N_FOLDS) != fold
-        ]
-        added = rows_of_missing_classes(train_rows, self.truth, pool)
-        return pool[np.isin(group_ids[pool], group_ids[np.r_[train_rows, added]])]
-
-    def _rows(self, rng: RandomState) -> Array:
-        """Draw one member's rows, and add rows for any class that has too few."""
-        drawn = [
-            rng.choice(units, quota, replace=self.bootstrap, p=chances)
-            for units, chances, quota in self._strata
-        ]
-        n_draws = np.bincount(np.concatenate(drawn), minlength=len(self.truth))
-        pool, group_ids = self.pool, self._unit
-        class_sizes = np.bincount(self.truth[pool], n_draws[group_ids[pool]])
-        if not class_sizes.all():
-            drawn_rows = pool[n_draws[group_ids[pool]] > 0]
-            added = rows_of_missing_classes(
-                drawn_rows, self.truth, rng.permutation(pool)
-            )
-            n_draws[group_ids[added]] = 1
-        if self.least_per_class > 1:
-            n_draws[group_ids[self._rows_to_add(pool, n_draws[group_ids] > 0, rng)]] = 1
-        return np.repeat(pool, n_draws[group_ids[pool]])
-
-    def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
-        """Return undrawn rows that bring each class up to `least_per_class`."""
-        drawn_rows = pool[drawn[pool]]
-        undrawn_rows = rng.permutation(pool[~drawn[pool]])
-        class_sizes = np.bincount(
-            self.truth[drawn_rows], minlength=self.truth.max() + 1
-        )
-        short_classes = np.flatnonzero(class_sizes < self.least_per_class)
-        n_needed = self.least_per_class - class_sizes
-        added = [
-            undrawn_rows[self.truth[undrawn_rows] == label][: n_needed[label]]
-            for label in short_classes
-        ]
-        return np.concatenate([pool[:0], *added])
+        return np.sort(columns)
 
     def out_of_bag(self, n_members: int) -> Array:
         """Return a (members, rows) mask of the rows that are out of bag."""
-        return np.array([self._missed_by(self.draw(i).rows) for i in range(n_members)])
+        masks = [self._is_out_of_bag(self.draw(i).rows) for i in range(n_members)]
+        return np.array(masks)
 
-    def left_out(self, member: int) -> HeldOut:
+    def early_stopping_rows(self, member: int) -> HeldOut:
         """Return a member's out-of-bag rows and their weights, for early stopping.
 
-        Rows in `held_out` are excluded: a combiner's guarantee may depend on no member
-        having seen them.
+        Rows that are held out for the combiner are excluded: its guarantee may depend
+        on no member having seen them.
         """
-        rows = self.pool[self._missed_by(self.draw(member).rows)[self.pool]]
-        return HeldOut(rows, self._weights_of(rows))
+        drawable = self.drawable_rows
+        rows = drawable[self._is_out_of_bag(self.draw(member).rows)[drawable]]
+        return HeldOut(rows, self._sampling_weights(rows))
 
-    def _weights_of(self, rows: Array) -> Array:
-        """Return row weights with the same effect as the sampling probabilities."""
+    def _sampling_weights(self, rows: Array) -> Array:
+        """Return weights for `rows` with the same effect as the sampling probabilities.
+
+        They are for rows that are used without being sampled, such as validation rows.
+        """
         weight = np.ones(len(rows))
         if self.sample_weight is not None:
-            group_weights = _mean_by(
-                self._unit[self.pool], self.sample_weight[self.pool]
-            )
-            weight = group_weights[self._unit[rows]]
-        if isinstance(self.stratify, str):  # the draws have equal classes
+            drawable = self.drawable_rows
+            unit_weights = _mean_by(self._unit[drawable], self.sample_weight[drawable])
+            weight = unit_weights[self._unit[rows]]
+        if self._balances_classes:
             truth = self.truth[rows]
             weight_per_class = weight.sum() / max(1, len(np.unique(truth)))
-            weight = weight * weight_per_class / np.bincount(truth, weight)[truth]
+            class_totals = np.bincount(truth, weights=weight)
+            weight = weight * weight_per_class / class_totals[truth]
         return weight
 
-    def _missed_by(self, rows: Array) -> Array:
-        """Mark the rows of positive weight that share no group with any of `rows`."""
-        group_ids = self._held_together
-        n_seen = np.bincount(group_ids[rows], minlength=len(group_ids))
-        return (n_seen[group_ids] == 0) & (self.truth >= 0)
+    def _is_out_of_bag(self, drawn_rows: Array) -> Array:
+        """Mask the rows of positive weight that share no group with a drawn row."""
+        group_ids = self._holdout_ids
+        n_drawn_by_group = np.bincount(group_ids[drawn_rows], minlength=len(group_ids))
+        return (n_drawn_by_group[group_ids] == 0) & (self.truth >= 0)
 
     @cached_property
     def held_out(self) -> Array:
@@ -168,169 +197,167 @@ class Draws:
 
         Groups are held out whole, and every class keeps some rows for the members.
         """
-        weighted_rows = np.flatnonzero(self.truth >= 0)
+        rows = np.flatnonzero(self.truth >= 0)  # those of positive weight
         if not self.hold_out:
-            return weighted_rows[:0]
-        rng = RandomState([self.seed, _HOLD_OUT_STREAM])
-        group_ids = self._held_together
+            return rows[:0]
+        truth, group_ids = self.truth, self._holdout_ids
         if self.hold_out == "random":
-            share = 1 / HOLD_OUT_ONE_IN
-            return weighted_rows[
-                calibration_mask(
-                    self.truth[weighted_rows],
-                    group_ids[weighted_rows],
-                    share,
-                    self.seed,
-                )
-            ]
-        shuffled = rng.permutation(weighted_rows)
-        # Groups go to folds in order of their numbers, so those are shuffled too.
-        _, first, inverse = np.unique(
-            group_ids[shuffled], return_index=True, return_inverse=True
-        )
-        fold = assign_folds(self.truth[shuffled], first[inverse], HOLD_OUT_ONE_IN)
-        held_rows = shuffled[fold == 0]
-        # Hold out rows of every class, then return any that the members need.
-        wanted_rows = np.r_[
-            held_rows, rows_of_missing_classes(held_rows, self.truth, shuffled)
-        ]
-        is_chosen = np.isin(group_ids[shuffled], group_ids[wanted_rows])
-        held_rows = shuffled[is_chosen]
-        returned_rows = rows_of_missing_classes(
-            shuffled[~is_chosen], self.truth, held_rows
-        )
-        return np.sort(
-            held_rows[~np.isin(group_ids[held_rows], group_ids[returned_rows])]
-        )
+            is_held_out = calibration_mask(
+                truth[rows], group_ids[rows], 1 / HOLD_OUT_ONE_IN, self.seed
+            )
+            return rows[is_held_out]
+        rng = RandomState([self.seed, _HOLD_OUT_STREAM])
+        return _stratified_hold_out(rng.permutation(rows), truth, group_ids)
 
     def shares_out_of_bag(self) -> Array:
-        """Return each class's expected out-of-bag share, skipping tiny classes."""
-        p_missed = np.zeros(len(self.truth))
-        for drawable, chances, quota in self._strata:
-            chance = 1 / len(drawable) if chances is None else chances
-            if self.bootstrap:
-                p_missed[drawable] = (1 - chance) ** quota
-            else:
-                p_missed[drawable] = 1 - quota * chance
-        p_missed = p_missed.clip(1e-300)[self._unit[self.pool]]
-        if self.units is not None:  # a group is out of bag only as a whole
-            _, first = np.unique(self._unit[self.pool], return_index=True)
-            group_ids = self.units[self.pool]
-            p_missed = np.exp(
-                np.bincount(group_ids[first], np.log(p_missed[first]))[group_ids]
-            )
-        truth = self.truth[self.pool]
-        class_sizes = np.bincount(truth)
-        expected = np.bincount(truth, p_missed) / class_sizes.clip(1)
-        return expected[class_sizes >= HOLD_OUT_ONE_IN]
+        """Return the expected share of each class's rows that is out of one bag.
 
-    def hold_every_row(self) -> bool:
+        Classes too small to have rows held out are skipped.
+        """
+        p_out_of_bag = self._out_of_bag_probabilities()
+        truth = self.truth[self.drawable_rows]
+        class_sizes = np.bincount(truth)
+        shares = np.bincount(truth, weights=p_out_of_bag) / class_sizes.clip(1)
+        return shares[class_sizes >= HOLD_OUT_ONE_IN]
+
+    def _out_of_bag_probabilities(self) -> Array:
+        """Return each drawable row's probability of being out of one member's bag."""
+        p_undrawn = np.zeros(len(self.truth))  # by sampling unit
+        for units, probabilities, quota in self._strata:
+            p_picked = 1 / len(units) if probabilities is None else probabilities
+            if self.bootstrap:
+                p_undrawn[units] = (1 - p_picked) ** quota
+            else:
+                p_undrawn[units] = 1 - quota * p_picked
+        p_undrawn.clip(min=_TINY, out=p_undrawn)
+        unit_ids = self._unit[self.drawable_rows]
+        if self.holdout_groups is None:
+            return p_undrawn[unit_ids]
+        # A hold-out group is out of bag only if none of its units is drawn, so multiply
+        # their probabilities.
+        units, first_rows = np.unique(unit_ids, return_index=True)
+        group_ids = self.holdout_groups[self.drawable_rows]
+        log_p_by_group = np.bincount(group_ids[first_rows], np.log(p_undrawn[units]))
+        return np.exp(log_p_by_group[group_ids])
+
+    def leave_no_row_out(self) -> bool:
         """Return True if no row can be out of bag."""
         draws_all = all(quota == len(units) for units, _, quota in self._strata)
         return draws_all and not (self.hold_out or self.bootstrap)
 
-    def weights_left_over(self, weight: Array | None) -> Array | None:
-        """Return the part of `weight` that sampling cannot express; None if none.
+    def residual_weights(self, weight: Array | None) -> Array | None:
+        """Return the factor of each row's `weight` that sampling cannot express.
 
         A group is drawn by its mean weight, and sampling without replacement draws all
-        rows equally. Class-balanced draws are meant to cancel the class weights.
+        rows equally. Class-balanced draws are meant to cancel the class weights. Return
+        None if every factor is 1.
         """
         if weight is None:
             return None
-        # Rows with the same id have the same probability of being drawn.
+        # Rows with the same key have the same probability of being drawn.
         if self.bootstrap:
-            chance_ids = self._unit
-        elif isinstance(self.stratify, str):
-            chance_ids = self.truth.clip(0)
+            keys = self._unit
+        elif self._balances_classes:
+            keys = self.truth.clip(0)
         else:
-            chance_ids = np.zeros_like(self.truth)
-        pool = self.pool
+            keys = np.zeros_like(self.truth)
+        rows = self.drawable_rows
         residual = np.ones(len(weight))
-        residual[pool] = (
-            weight[pool] / _mean_by(chance_ids[pool], weight[pool])[chance_ids[pool]]
-        )
+        mean_weight_by_key = _mean_by(keys[rows], weight[rows])
+        residual[rows] = weight[rows] / mean_weight_by_key[keys[rows]]
         return None if np.allclose(residual, 1) else residual
+
+    @property
+    def _balances_classes(self) -> bool:
+        """Whether a draw takes equally many sampling units from each class."""
+        return self.stratify in ("balanced", "undersample")
 
     @cached_property
     def _unit(self) -> Array:
-        """Each row's group id, or its own index if there are no groups."""
+        """Each row's sampling unit: its group's id, or else its own index."""
         return np.arange(len(self.truth)) if self.groups is None else self.groups
 
     @property
-    def _held_together(self) -> Array:
+    def _holdout_ids(self) -> Array:
         """An id for each row; rows with the same id are held out together."""
-        return self._unit if self.units is None else self.units
+        return self._unit if self.holdout_groups is None else self.holdout_groups
 
     @cached_property
-    def pool(self) -> Array:
-        """The rows that may be drawn."""
-        active = np.flatnonzero(self.truth >= 0)
-        return np.setdiff1d(active, self.held_out, assume_unique=True)
+    def drawable_rows(self) -> Array:
+        """The rows that have positive weight and are not held out."""
+        weighted_rows = np.flatnonzero(self.truth >= 0)
+        return np.setdiff1d(weighted_rows, self.held_out, assume_unique=True)
 
     @cached_property
     def _strata(self) -> list[_Stratum]:
         """The strata to sample from: one per class if stratified, else a single one."""
-        pool = self.pool
-        units, first_rows, inverse = np.unique(
-            self._unit[pool], return_index=True, return_inverse=True
+        rows = self.drawable_rows
+        units, first_row_of_unit, unit_of_row = np.unique(
+            self._unit[rows], return_index=True, return_inverse=True
         )
-        weight = np.ones(len(units))
+        unit_weights = np.ones(len(units))
         if self.sample_weight is not None:
-            weight = _mean_by(inverse, self.sample_weight[pool])
-        n_to_draw = self._size(len(units))
+            unit_weights = _mean_by(unit_of_row, self.sample_weight[rows])
+        n_to_draw = self._n_units_to_draw(len(units))
         if not self.stratify:
-            return [self._stratum(units, weight, n_to_draw)]
+            return [self._make_stratum(units, unit_weights, n_to_draw)]
 
-        truth = self.truth[pool][first_rows]
-        if (truth[inverse] != self.truth[pool]).any():
+        unit_classes = self.truth[rows][first_row_of_unit]
+        if (unit_classes[unit_of_row] != self.truth[rows]).any():
             raise ValueError("stratify needs groups that each hold a single class.")
-        truth = np.unique(truth, return_inverse=True)[1]  # a class may be held out
-        class_sizes = np.bincount(truth)
-        if self.stratify == "balanced":
-            n_per_class = n_to_draw // len(class_sizes)
-            if not self.bootstrap:
-                n_per_class = min(n_per_class, *class_sizes)
-            quotas = np.full(len(class_sizes), n_per_class)
-        elif self.stratify == "undersample":
+        # Renumber the classes from 0, since one may be wholly held out.
+        unit_classes = np.unique(unit_classes, return_inverse=True)[1]
+        quotas = self._class_quotas(n_to_draw, unit_classes, unit_weights)
+        strata = []
+        for label, quota in enumerate(quotas.clip(min=1)):
+            in_class = unit_classes == label
+            stratum = self._make_stratum(units[in_class], unit_weights[in_class], quota)
+            strata.append(stratum)
+        return strata
+
+    def _class_quotas(
+        self, n_to_draw: int, unit_classes: Array, unit_weights: Array
+    ) -> Array:
+        """Split `n_to_draw` sampling units among the classes, as `stratify` says."""
+        class_sizes = np.bincount(unit_classes)
+        if not self._balances_classes:
+            if not self.bootstrap and n_to_draw == len(unit_classes):
+                return class_sizes
+            return _apportion(n_to_draw, np.bincount(unit_classes, unit_weights))
+        n_per_class = n_to_draw // len(class_sizes)
+        if self.stratify == "undersample":
             share = 1 if is_integer(self.max_samples) else self.max_samples
-            n_per_class = min(
-                n_to_draw // len(class_sizes), int(share * class_sizes.min())
-            )
-            quotas = np.full(len(class_sizes), n_per_class)
-        else:
-            quotas = _apportion(n_to_draw, np.bincount(truth, weight))
-            if not self.bootstrap and n_to_draw == len(units):
-                quotas = class_sizes
-        return [
-            self._stratum(units[truth == label], weight[truth == label], max(1, quota))
-            for label, quota in enumerate(quotas)
-        ]
+            n_per_class = min(n_per_class, int(share * class_sizes.min()))
+        elif not self.bootstrap:
+            n_per_class = min(n_per_class, class_sizes.min())
+        return np.full(len(class_sizes), n_per_class)
 
-    def _stratum(self, units: Array, weight: Array, quota: int) -> _Stratum:
+    def _make_stratum(self, units: Array, weight: Array, quota: int) -> _Stratum:
         """Build a stratum that draws `quota` rows or groups in proportion to weight."""
-        chances = None if (weight == weight[0]).all() else weight / weight.sum()
-        quota = quota if self.bootstrap else min(quota, len(units))
-        return _Stratum(units, chances, quota)
+        probabilities = None if (weight == weight[0]).all() else weight / weight.sum()
+        feasible_quota = quota if self.bootstrap else min(quota, len(units))
+        return _Stratum(units, probabilities, feasible_quota)
 
-    def _size(self, n_units: int) -> int:
-        """Return how many rows, or whole groups, to draw.
+    def _n_units_to_draw(self, n_units: int) -> int:
+        """Return how many of the `n_units` rows, or whole groups, a member draws.
 
         An integer `max_samples` counts rows, so it is converted to groups.
         """
         if not is_integer(self.max_samples):
             return max(1, int(self.max_samples * n_units))
         description = f"A draw of max_samples={self.max_samples:,} rows"
-        check_memory_limit(
-            _BYTES_PER_DRAWN_ROW * int(self.max_samples), description, "Draw fewer"
-        )
-        if not self.bootstrap and self.max_samples > len(self.pool):
+        n_bytes = _BYTES_PER_DRAWN_ROW * int(self.max_samples)
+        check_memory_limit(n_bytes, description, "Draw fewer")
+        n_rows = len(self.drawable_rows)
+        if not self.bootstrap and self.max_samples > n_rows:
             raise ValueError(
-                f"max_samples={self.max_samples} is more than the {len(self.pool)} "
+                f"max_samples={self.max_samples} is more than the {n_rows} "
                 "rows that can be drawn with bootstrap=False."
             )
-        return max(1, round(self.max_samples * n_units / len(self.pool)))
+        return max(1, round(self.max_samples * n_units / n_rows))
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the fields alone, without the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
@@ -351,11 +378,31 @@ def relative_weights(sample_weight: Array | None) -> Array | None:
     if sample_weight is None:
         return None
     positive_weights = sample_weight[sample_weight > 0]
-    return (
-        None
-        if np.ptp(positive_weights) == 0
-        else sample_weight / positive_weights.mean()
+    if np.ptp(positive_weights) == 0:
+        return None
+    return sample_weight / positive_weights.mean()
+
+
+def _stratified_hold_out(shuffled: Array, truth: Array, group_ids: Array) -> Array:
+    """Pick one in `HOLD_OUT_ONE_IN` of each class's rows, keeping groups whole.
+
+    `shuffled` holds the candidate rows in random order. `truth` and `group_ids` cover
+    all rows. Every class is held out, unless that leaves none of it for training.
+    """
+    # Groups go to folds in order of their ids, so number them by first appearance.
+    _, first, inverse = np.unique(
+        group_ids[shuffled], return_index=True, return_inverse=True
     )
+    fold = assign_folds(truth[shuffled], first[inverse], HOLD_OUT_ONE_IN)
+    fold_rows = shuffled[fold == 0]
+
+    added_rows = rows_of_missing_classes(fold_rows, truth, candidates=shuffled)
+    is_held = np.isin(group_ids[shuffled], group_ids[np.r_[fold_rows, added_rows]])
+    held_rows = shuffled[is_held]
+
+    returned_rows = rows_of_missing_classes(shuffled[~is_held], truth, held_rows)
+    is_returned = np.isin(group_ids[held_rows], group_ids[returned_rows])
+    return np.sort(held_rows[~is_returned])
 
 
 def _mean_by(keys: Array, values: Array) -> Array:
@@ -365,15 +412,15 @@ def _mean_by(keys: Array, values: Array) -> Array:
 
 def _apportion(total: int, weights: Array) -> Array:
     """Split a whole number in proportion to weights, by largest remainders."""
-    exact_quotas = np.round(total * weights / weights.sum(), 9)
+    exact_quotas = np.round(total * weights / weights.sum(), _QUOTA_DECIMALS)
     quotas = exact_quotas.astype(int)
-    quotas[
-        np.argsort(quotas - exact_quotas, kind="stable")[: total - quotas.sum()]
-    ] += 1
+    by_falling_remainder = np.argsort(quotas - exact_quotas, kind="stable")
+    n_left_over = total - quotas.sum()
+    quotas[by_falling_remainder[:n_left_over]] += 1
     return quotas
 
 
-def check_amount(value: Any, name: str) -> None:
+def check_count_or_share(value: Any, name: str) -> None:
     """Raise unless `value` is an integer of at least 1 or a float in (0, 1]."""
     is_share = isinstance(value, Real) and not isinstance(value, int | np.integer)
     is_count = is_integer(value) and value >= 1

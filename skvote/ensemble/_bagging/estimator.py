@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from ..._ballots import Outcome
 from ..._members.batches import source_for
 from ..._members.inspection import check_fitted_members
 from ..._utils.checks import (
@@ -39,24 +39,24 @@ from .._column_settings import refuse_column_settings
 from .._committee.frozen import check_unseen
 from .._fitting.boosters import stops_on_held_out_rows
 from .._fitting.data import FitInput
+from .._fitting.fit_parameters import weight_parameter
 from .._fitting.fitter import Fitter
 from .._fitting.internal_validation import (
-    as_on_all_rows,
-    n_internal_parts,
-    weight_parameter,
+    min_class_size_for_split,
+    resolve_auto_early_stopping,
 )
 from .._fitting.jobs import FittedMember, Job, ModelSpec
 from .._record import FitRecord
 from .._weights import is_oob
-from .draws import Draws, check_amount, encode_weighted_rows, relative_weights
+from .draws import Draws, check_count_or_share, encode_weighted_rows, relative_weights
 from .out_of_bag import (
     REMEDY,
     Unseen,
     find_unseen,
-    leaving_rows_for,
     missed_rows_warning,
     oob_scorer,
     unweighted_rows_warning,
+    with_hold_out_for,
 )
 from .recipe import Recipe
 from .row_counts import weights_equal_repeats
@@ -225,8 +225,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         """Each member's rows, with repeats. They are drawn again on every use."""
         check_is_fitted(self)
         draws = self._record_.recipe.draws
-        numbers = self._record_.members.names
-        return [draws.draw(number).rows for number in numbers]
+        member_numbers = self._record_.members.names
+        return [draws.draw(number).rows for number in member_numbers]
 
     def __len__(self) -> int:
         return len(self.estimators_)
@@ -250,7 +250,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
 
     def _narrow_parameters(self, names: Array) -> None:
-        """Update the parameters after pruning, and drop the stale out-of-bag scores."""
+        """Update the parameters after pruning to `names`; drop the stale scores."""
         self.n_estimators = len(names)
         self.estimator = clone(self.estimator, safe=False)
         for name in ("oob_score_", "oob_coverage_", "oob_decision_function_"):
@@ -280,15 +280,14 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         check_integer(self.n_estimators, "n_estimators", 1)
         check_n_tasks(self.n_estimators, f"Fitting n_estimators={self.n_estimators:,}")
         if self.max_samples is not None:
-            check_amount(self.max_samples, "max_samples")
-        check_amount(self.max_features, "max_features")
+            check_count_or_share(self.max_samples, "max_samples")
+        check_count_or_share(self.max_features, "max_features")
         for name in ("bootstrap", "bootstrap_features"):
             check_option(getattr(self, name), name, (True, False))
-        check_option(
-            self.stratify, "stratify", (True, False, "balanced", "undersample")
-        )
+        stratify_options = True, False, "balanced", "undersample"
+        check_option(self.stratify, "stratify", stratify_options)
         check_option(self.duplicates, "duplicates", ("auto", "repeat"))
-        oob_scorer(self.oob_score)
+        oob_scorer(self.oob_score)  # raises if it is invalid
         if self.memory is not None and self.random_state is None:
             raise ValueError(
                 "memory needs a random_state, such as 0. Without one, every fit must "
@@ -298,13 +297,20 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
         """Return a Fitter that, on a warm start, reuses the earlier fit's members."""
         kept_members = {}
+        # Without a digest of the earlier data, there is no telling that it is the same.
         if earlier is not None and earlier.recipe.digest is not None:
             self._check_warm_start(earlier, data)
             members = earlier.members
-            kept_members = dict(
-                enumerate(map(FittedMember, members.estimators, members.columns))
-            )
-        return Fitter(data, None, self.memory, self.n_jobs, self.verbose, kept_members)
+            fitted = map(FittedMember, members.estimators, members.columns)
+            kept_members = dict(enumerate(fitted))
+        return Fitter(
+            data,
+            earlier=None,
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            kept_members=kept_members,
+        )
 
     def _holds_rows_out(self) -> bool:
         return super()._holds_rows_out() or bool(self.oob_score)
@@ -322,7 +328,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 f"n_estimators={self.n_estimators} is fewer than the {len(member_ids)} "
                 "members that warm_start would keep."
             )
-        _, recipe = self._plan(data, self._combiner_to_train())
+        _, recipe = self._classes_and_recipe(data, self._combiner_to_train())
         earlier.recipe.check_continued_by(recipe)
 
     def _fit(self, fitter: Fitter) -> None:
@@ -330,9 +336,9 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         record = self._fit_members(fitter, self._combiner_to_train())
         if not self._holds_rows_out():
             return self._set_fitted_state(record)
-        unseen = self._find_unseen(record, fitter)
+        unseen = self._find_unseen(record, fitter)  # the out-of-bag or held-out rows
         learnt_from = None
-        if self._needs_evidence():
+        if self._needs_evidence():  # labelled ballots, to learn weights or a combiner
             evidence, rows = self._gather_evidence(record, fitter, unseen)
             record, evidence = self._weigh(record, evidence)
             record = self._train(record, fitter.data, evidence, rows)
@@ -345,66 +351,71 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return find_unseen(record.members, record.recipe.draws, fitter)
 
     def _fit_members(self, fitter: Fitter, learner: Combiner | None) -> FitRecord:
-        """Fit the members, on draws that leave enough rows for `learner`."""
+        """Fit the members on their draws, and return a record of them.
+
+        `learner` is the combiner that will be trained afterwards, if any. The draws
+        leave out the rows that it needs.
+        """
         data = fitter.data
-        classes, recipe = self._plan(data, learner)
+        classes, recipe = self._classes_and_recipe(data, learner)
         self._check_voting(classes, range(self.n_estimators))
-        estimators, columns = zip(*fitter.run(self._jobs(fitter, recipe)), strict=True)
-        named = dict(enumerate(estimators))
-        record = self._new_record(named, columns, classes, data.seed)
+        fitted_members = fitter.run(self._make_jobs(fitter, recipe))
+        estimators, columns = zip(*fitted_members, strict=True)
+        by_number = dict(enumerate(estimators))
+        record = self._new_record(by_number, columns, classes, data.seed)
         check_fitted_members(record.members, data.X)
         return replace(record, recipe=recipe)
 
-    def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
-        return recipe.jobs([self._model(fitter, recipe)], self.n_estimators)
+    def _make_jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        """Return one fitting job per member."""
+        return recipe.jobs([self._model_spec(fitter, recipe)], self.n_estimators)
 
-    def _model(self, fitter: Fitter, recipe: Recipe) -> ModelSpec:
-        """Return the Model to fit on each draw.
+    def _model_spec(self, fitter: Fitter, recipe: Recipe) -> ModelSpec:
+        """Decide the members' fit parameters, and whether they get rows as counts.
 
-        Any part of the sample weights that sampling cannot express is passed to the
-        member's `fit`. Raise if the member needs weights but accepts none.
+        A member that takes counts gets each drawn row once, weighted by how often it
+        was drawn. The others get repeated rows.
         """
-        data, template, draws = fitter.data, recipe.template, recipe.draws
+        data, template = fitter.data, recipe.template
         params = self._member_params(data)
-        splits_rows = self._n_internal_parts(data) > 0
+        # A repeated row could fall on both sides of a member's internal split.
+        splits_rows = self._min_class_size_for_split(data) > 0
         # Under routing, the user may send a member other weights, by an alias.
-        counts_are_exact = (
-            weights_equal_repeats(template) and "sample_weight" not in params
-        )
-        residual_weights = draws.weights_left_over(relative_weights(data.sample_weight))
-        has_unequal_chances = (
-            draws.sample_weight is not None or self.stratify == "balanced"
-        )
-        if residual_weights is not None or (splits_rows and has_unequal_chances):
-            if (name := weight_parameter(template)) is None:
-                cause = "pasting or groups leave draws no way to weigh single rows"
-                if residual_weights is None:
-                    cause = "it splits its own rows, so it cannot get repeated ones"
-                raise ValueError(
-                    f"This {type(template).__name__} takes no sample_weight, and "
-                    f"{cause}. Use a member that takes weights; under metadata "
-                    "routing, it must request them with set_fit_request."
-                )
-            if residual_weights is not None:
-                params = params | {name: residual_weights * params.get(name, 1)}
+        has_own_weights = "sample_weight" in params
+        counts_are_exact = weights_equal_repeats(template) and not has_own_weights
         takes_counts = splits_rows or (self.duplicates == "auto" and counts_are_exact)
+
+        # Weights that sampling cannot express must go to the member's `fit`.
+        residual = recipe.draws.residual_weights(relative_weights(data.sample_weight))
+        is_weighted = recipe.draws.sample_weight is not None
+        if residual is not None:
+            reason = "pasting or groups leave draws no way to weigh single rows"
+            name = _require_weight_parameter(template, reason)
+            params = params | {name: residual * params.get(name, 1)}
+        elif splits_rows and (is_weighted or self.stratify == "balanced"):
+            reason = "it splits its own rows, so it cannot get repeated ones"
+            _require_weight_parameter(template, reason)
         return fitter.model(template, params, takes_counts)
 
-    def _n_internal_parts(self, data: FitInput) -> int:
-        """Return the number of parts in a member's internal split; 0 for no split."""
-        return n_internal_parts(
-            as_on_all_rows(self._templates()[0], len(data.y)), data.params
-        )
+    def _min_class_size_for_split(self, data: FitInput) -> int:
+        """Return the rows per class that a member's own split needs; 0 for no split."""
+        template = resolve_auto_early_stopping(self._templates()[0], len(data.y))
+        return min_class_size_for_split(template, data.params)
 
-    def _plan(self, data: FitInput, learner: Combiner | None) -> tuple[Array, Recipe]:
-        """Return the classes, and the Recipe from which the members are fitted."""
+    def _classes_and_recipe(
+        self, data: FitInput, learner: Combiner | None
+    ) -> tuple[Array, Recipe]:
+        """Return the classes, and the Recipe from which the members are fitted.
+
+        `learner` is the combiner that will be trained afterwards, if any.
+        """
         classes, truth = encode_weighted_rows(data)
-        draws = self._draws(data, truth)
+        draws = self._make_draws(data, truth)
         if self._holds_rows_out():
-            check_unseen(self)
+            check_unseen(self)  # a frozen model may have seen those rows
         if learner:
-            draws = leaving_rows_for(learner, draws)
-        if (self.oob_score or is_oob(self.weights)) and draws.hold_every_row():
+            draws = with_hold_out_for(learner, draws)
+        if (self.oob_score or is_oob(self.weights)) and draws.leave_no_row_out():
             raise ValueError(
                 "oob_score and weights='oob' need rows that are out of bag, but with "
                 "bootstrap=False and this max_samples every draw holds every row."
@@ -414,9 +425,14 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             refuse_column_settings(template, data.params)
         return classes, Recipe(template, draws, Recipe.digest_of(data))
 
-    def _draws(self, data: FitInput, truth: Array) -> Draws:
-        """Return the sampling scheme that the parameters specify for this data."""
+    def _make_draws(self, data: FitInput, truth: Array) -> Draws:
+        """Return the sampling scheme that the parameters specify for this data.
+
+        `truth` is each row's class index, or -1 for a row of weight zero.
+        """
         weight = relative_weights(data.sample_weight) if self.bootstrap else None
+        # Groups that are drawn whole are out of bag whole anyway.
+        draws_groups = has_multirow_group(data.groups)
         return Draws(
             truth=truth,
             sample_weight=weight,
@@ -429,8 +445,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             bootstrap_features=self.bootstrap_features,
             hold_out=False,
             seed=data.seed,
-            least_per_class=max(1, self._n_internal_parts(data)),
-            units=None if has_multirow_group(data.groups) else data.holdout_groups,
+            least_per_class=max(1, self._min_class_size_for_split(data)),
+            holdout_groups=None if draws_groups else data.holdout_groups,
             needs_out_of_bag_rows=self._stops_early(data),
         )
 
@@ -444,39 +460,27 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _gather_evidence(
         self, record: FitRecord, fitter: Fitter, unseen: Unseen
     ) -> tuple[Evidence, Array]:
-        """Return the out-of-bag evidence to learn from, and its rows in X."""
+        """Return the labelled out-of-bag ballots to learn from, and their rows in X."""
         data, members = fitter.data, record.members
         source = source_for(members, data.X, has_absent_members=True)
         rows = self._rows_to_learn_from(unseen.rows, source)
         weight = relative_weights(data.sample_weight)
         truth = record.recipe.draws.truth
         ballots = unseen.batches(members, fitter, rows).ballots()
-        return Evidence.of_rows(ballots, rows, truth, weight, data.holdout_groups), rows
+        evidence = Evidence.of_rows(ballots, rows, truth, weight, data.holdout_groups)
+        return evidence, rows
 
     def _score_out_of_bag(
         self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None
     ) -> None:
-        """Set the ``oob_`` attributes, and warn if a score would mislead."""
-        record, draws = self._record_, self._record_.recipe.draws
-        combiner = seeded_combiner(get_combiner(self.combiner), record.seed)
-        data, rows = fitter.data, unseen.rows
-        batches = partial(unseen.batches, record.members, fitter)
-        cause = ""
-        if learnt_from is None:
-            outcome = batches(rows).count(combiner, self._ties())
-        else:
-            evidence, training_rows = learnt_from
-            # The combiner or the weights were learnt from these rows: cross-validate.
-            outcome = evidence.cross_validate(combiner, self._ties())
-            if len(training_rows) < len(rows):  # the other rows are new to the combiner
-                outcome_on_all = batches(rows).count(self.combiner_, self._ties())
-                outcome = outcome_on_all.overrule(
-                    np.searchsorted(rows, training_rows), outcome
-                )
-            cause = unweighted_rows_warning(
-                evidence, self._weights_under(self.combiner_)
-            )
-        self.oob_coverage_ = len(rows) / int((draws.truth >= 0).sum())
+        """Set the ``oob_`` attributes, and warn if a score would mislead.
+
+        `learnt_from` holds the labelled ballots on which the weights or the combiner
+        were trained, and their rows in X. It is None if nothing was trained.
+        """
+        data, rows, truth = fitter.data, unseen.rows, self._record_.recipe.draws.truth
+        outcome = self._count_out_of_bag(fitter, unseen, learnt_from)
+        self.oob_coverage_ = len(rows) / int((truth >= 0).sum())
         self.oob_decision_function_ = np.full((len(data.y), self.n_classes_), np.nan)
         self.oob_decision_function_[rows] = outcome.support
         scoring = oob_scorer(self.oob_score)
@@ -488,30 +492,63 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             reject_label=self.reject_label,
             sample_weight=None if weight is None else weight[rows],
         )
-        cause = cause or missed_rows_warning(
-            draws.truth, weight, rows, self.classes_, scoring
-        )
-        if cause:
-            warn(f"{cause} A score would mislead, so oob_score_ is NaN. {REMEDY}")
-        self.oob_score_ = np.nan if cause else scorer.score(outcome)
+        warning = ""
+        if learnt_from is not None:
+            evidence, _ = learnt_from
+            member_weights = self._weights_under(self.combiner_)
+            warning = unweighted_rows_warning(evidence, member_weights)
+        if not warning:
+            warning = missed_rows_warning(truth, weight, rows, self.classes_, scoring)
+        if warning:
+            warn(f"{warning} A score would mislead, so oob_score_ is NaN. {REMEDY}")
+        self.oob_score_ = np.nan if warning else scorer.score(outcome)
+
+    def _count_out_of_bag(
+        self, fitter: Fitter, unseen: Unseen, learnt_from: tuple[Evidence, Array] | None
+    ) -> Outcome:
+        """Return the outcome of the out-of-bag votes on each of `unseen.rows`.
+
+        `learnt_from` holds any ballots, and their rows, on which the weights or the
+        combiner were trained. The outcome on those rows is cross-validated.
+        """
+        members, rows, ties = self._record_.members, unseen.rows, self._ties()
+        combiner = seeded_combiner(get_combiner(self.combiner), self._record_.seed)
+        if learnt_from is None:
+            return unseen.batches(members, fitter, rows).count(combiner, ties)
+        evidence, training_rows = learnt_from
+        cross_validated = evidence.cross_validate(combiner, ties)
+        if len(training_rows) == len(rows):
+            return cross_validated
+        # The other rows are new to the trained combiner, so it may count them.
+        outcome = unseen.batches(members, fitter, rows).count(self.combiner_, ties)
+        return outcome.overrule(np.searchsorted(rows, training_rows), cross_validated)
 
     def _n_columns_drawn(self) -> int | None:
         """Return how many columns each member draws; None if each gets all, once."""
         n_features = getattr(self, "n_features_in_", 0)
         max_features = self.max_features
         is_count = is_integer(max_features)
-        if (
-            max_features == (n_features if is_count else 1)
-            and not self.bootstrap_features
-        ):
+        takes_all = max_features == (n_features if is_count else 1.0)
+        if takes_all and not self.bootstrap_features:
             return None
         if self._pairwise_ or not n_features:
             raise ValueError(
                 "max_features and bootstrap_features draw columns, but this X has no "
                 "feature columns: it is one-dimensional, ragged or precomputed."
             )
-        if max_features > n_features and is_count:
+        if is_count and max_features > n_features:
             raise ValueError(
                 f"max_features={max_features}, but X has {n_features} feature(s)."
             )
         return int(max_features) if is_count else max(1, int(max_features * n_features))
+
+
+def _require_weight_parameter(template: Estimator, reason: str) -> str:
+    """Return the fit parameter that takes row weights, or raise with `reason`."""
+    if (name := weight_parameter(template)) is None:
+        raise ValueError(
+            f"This {type(template).__name__} takes no sample_weight, and "
+            f"{reason}. Use a member that takes weights; under metadata "
+            "routing, it must request them with set_fit_request."
+        )
+    return name

@@ -19,16 +19,21 @@ from ...combiners._training.evidence import Evidence
 from .._fitting.fitter import Fitter
 from .draws import Draws
 
-# The leak is the bias of out-of-bag votes against the true class. It shrinks as the
-# data grow, and is estimated on this many rows.
-_PROBE_ROWS = 500
-_THINNING_STREAM = 2  # distinct from the random streams in draws.py
-# From this size, relative to the spread of the mean ballot, the leak moves scores.
-_HARMFUL_LEAK = 0.06
 # A class whose rows are out of bag less often than this teaches a combiner too little.
 _ENOUGH_OUT_OF_BAG = 0.15
-# To cure the leak, each member keeps about this quantile of the members' vote counts.
+
+# Out-of-bag votes are biased against the true class. The bias shrinks as the data grow,
+# and is estimated on this many rows.
+_PROBE_ROWS = 500
+# From this size, relative to the spread of the mean ballot, the bias moves scores.
+_HARMFUL_BIAS = 0.06
+# To remove it, each member keeps about this quantile of the members' vote counts.
 _KEPT_QUANTILE = 0.02
+_THINNING_STREAM = 2  # distinct from the random streams in draws.py
+# Floors that prevent division by zero.
+_TINY_WEIGHT = 1e-300
+_TINY_SPREAD = 1e-12
+
 # Limits for an honest score, as shares: of the rows in classes that are mostly missed,
 # of the expected sample weight that is scored, and of the rows with no weighted vote.
 _NEGLIGIBLE_SHARE = 0.02
@@ -37,12 +42,17 @@ _MOST_WITHOUT_VOTES = 0.2
 REMEDY = "Use cross-validation, more members or a smaller max_samples."
 
 
-def leaving_rows_for(learner: Combiner, draws: Draws) -> Draws:
-    """Return `draws`, with a hold-out set if out-of-bag rows do not suit `learner`."""
-    if learner.needs_new_rows:
-        return replace(draws, hold_out="random")
-    is_scarce = (draws.shares_out_of_bag() < _ENOUGH_OUT_OF_BAG).any()
-    return replace(draws, hold_out=bool(learner.needs_every_member or is_scarce))
+def with_hold_out_for(combiner: Combiner, draws: Draws) -> Draws:
+    """Return `draws`, with a hold-out set if out-of-bag votes cannot train `combiner`.
+
+    That is so if it needs rows like new data, or every member's vote on each row, or if
+    some class is seldom out of bag.
+    """
+    if combiner.needs_new_rows:
+        return replace(draws, hold_out="random")  # unstratified, as new data are
+    has_scarce_class = (draws.shares_out_of_bag() < _ENOUGH_OUT_OF_BAG).any()
+    needs_hold_out = bool(combiner.needs_every_member or has_scarce_class)
+    return replace(draws, hold_out=needs_hold_out)
 
 
 class Unseen(NamedTuple):
@@ -62,113 +72,128 @@ class Unseen(NamedTuple):
 
 
 def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
-    """Return the bag's held-out rows if it has any, else its out-of-bag rows."""
-    data = fitter.data
+    """Return the rows that members were not trained on, and who may vote on each.
+
+    They are the bag's held-out rows if it has any, else its out-of-bag rows.
+    """
     present = draws.out_of_bag(len(members.names))
     present &= members.weights[:, None] > 0
     if present.any() and not draws.hold_out:
-        batches_for = partial(Unseen(draws.pool, present).batches, members, fitter)
-        present = _without_class_leak(present, draws.truth, batches_for, draws.seed)
+        out_of_bag = Unseen(draws.drawable_rows, present)
+        batches_for = partial(out_of_bag.batches, members, fitter)
+        present = _without_class_bias(present, draws.truth, batches_for, draws.seed)
     rows = draws.held_out if draws.hold_out else np.flatnonzero(present.any(axis=0))
     if not len(rows):
         raise ValueError(
             "oob_score, weights='oob' and trained combiners need rows that are out "
-            f"of bag, but every draw holds all {len(data.y)} sample(s). Use "
+            f"of bag, but every draw holds all {len(fitter.data.y)} sample(s). Use "
             "bootstrap=True, a smaller max_samples or more data."
         )
     return Unseen(rows, present)
 
 
-def _without_class_leak(
-    present: Array, truth: Array, ask: Callable[[Array], Batches], seed: int
+def _without_class_bias(
+    present: Array, truth: Array, batches_for: Callable[[Array], Batches], seed: int
 ) -> Array:
-    """Return the mask `present`, thinned if out-of-bag votes are biased by class.
+    """Return the (members, rows) out-of-bag mask, thinned if the votes are biased.
 
     A draw that omits a row has less of that row's class, so the members that vote on
     the row are biased against its true class. If the ballots carry little other signal,
-    scores fall below chance and a combiner learns to invert the votes. To remove the
-    bias, every member keeps about equally many rows of each class.
+    scores fall below chance and a combiner learns to invert the votes. The bias is
+    measured on some rows, whose ballots come from `batches_for(rows)`.
     """
     rng = np.random.RandomState([seed, _THINNING_STREAM])
     voted_rows = np.flatnonzero(present.any(axis=0))
     probe_rows = np.sort(rng.permutation(voted_rows)[:_PROBE_ROWS])
-    if (
-        _leak(ask(probe_rows).ballots(), present[:, voted_rows], truth[voted_rows])
-        < _HARMFUL_LEAK
-    ):
+    bias = _bias_against_true_class(
+        batches_for(probe_rows).ballots(), present[:, voted_rows], truth[voted_rows]
+    )
+    if bias < _HARMFUL_BIAS:
         return present
     thinned = present.copy()
     for label in np.unique(truth[voted_rows]):
-        present_in_class = present[:, truth == label]
-        n_rows = present_in_class.sum(axis=1, keepdims=True)
-        share_kept = max(1.0, np.quantile(n_rows, _KEPT_QUANTILE)) / n_rows.clip(1)
-        thinned[:, truth == label] = present_in_class & (
-            rng.rand(*present_in_class.shape) < share_kept
-        )
+        in_class = truth == label
+        thinned[:, in_class] = _equalise_vote_counts(present[:, in_class], rng)
     return thinned
 
 
-def _leak(ballots: Ballots, present: Array, truth: Array) -> float:
-    """Estimate the bias of the out-of-bag members against each row's true class.
+def _equalise_vote_counts(present: Array, rng: np.random.RandomState) -> Array:
+    """Thin a (members, rows) mask at random, to about as many rows for each member."""
+    n_votes = present.sum(axis=1, keepdims=True)
+    n_kept = max(1.0, np.quantile(n_votes, _KEPT_QUANTILE))
+    share_kept = n_kept / n_votes.clip(1)
+    return present & (rng.rand(*present.shape) < share_kept)
 
-    A member's bias for a class is its average score above the mean ballot. The result
-    is relative to the standard deviation of the mean ballot over the rows.
+
+def _bias_against_true_class(ballots: Ballots, present: Array, truth: Array) -> float:
+    """Estimate how much the members that vote on a row underrate its true class.
+
+    A member's bias for a class is its average score above the mean ballot, in the
+    sample `ballots`. That is averaged over the votes in the (members, rows) mask
+    `present`, at each row's class in `truth`. The result is relative to the standard
+    deviation of the mean ballot over the rows.
     """
     voted = ballots.take(ballots.total_weight[:, 0] > 0)
-    if voted.shape[1] < 2 or voted.score_range[1] == np.inf:
+    n_rows = voted.shape[1]
+    if n_rows < 2 or voted.score_range[1] == np.inf:  # no spread, or unbounded scores
         return 0.0
-    weights = voted.weights
-    mean_scores = voted.mean_of(lambda ballots: ballots.scores)
-    above_mean = np.einsum("mn,mnc->mc", weights, voted.scores) - weights @ mean_scores
-    member_bias = above_mean / weights.sum(axis=1, keepdims=True).clip(1e-300)
-    true_class_bias = (member_bias[:, truth] * present).sum(axis=0) / present.sum(
-        axis=0
-    )
-    return -true_class_bias.mean() / max(mean_scores.std(axis=0).mean(), 1e-12)
+    weights = voted.weights  # (members, rows)
+    mean_scores = voted.mean_of(lambda ballots: ballots.scores)  # (rows, classes)
+    score_totals = np.einsum("mn,mnc->mc", weights, voted.scores)  # (members, classes)
+    weight_totals = weights.sum(axis=1, keepdims=True).clip(_TINY_WEIGHT)
+    member_bias = (score_totals - weights @ mean_scores) / weight_totals
+    row_bias = (member_bias[:, truth] * present).sum(axis=0) / present.sum(axis=0)
+    spread = max(mean_scores.std(axis=0).mean(), _TINY_SPREAD)
+    return -row_bias.mean() / spread
 
 
 def missed_rows_warning(
     truth: Array, weight: Array | None, rows: Array, classes: Array, scoring: Any
 ) -> str:
-    """Return a warning if `rows` miss most of a class or much weight; else ""."""
+    """Return a warning if the scored `rows` miss most of a class or much weight, or "".
+
+    `truth` and `weight` cover all rows. `truth` holds positions in `classes`, and -1
+    for a row of weight zero.
+    """
     class_sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
     scored_sizes = np.bincount(truth[rows], minlength=len(classes))
     coverage = len(rows) / class_sizes.sum()
     is_missed = scored_sizes / class_sizes < coverage / 2
     # A class can move a mean over rows by no more than its share of the rows.
-    averages_rows = str(scoring).endswith(("_micro", "_weighted"))
-    is_mean_over_rows = averages_rows or scoring in (None, "accuracy")
-    is_negligible = (
-        is_mean_over_rows
-        and class_sizes[is_missed].sum() < _NEGLIGIBLE_SHARE * class_sizes.sum()
-    )
-    if is_missed.any() and not is_negligible:
-        labels = classes[is_missed].tolist()
-        counts = zip(
-            labels, scored_sizes[is_missed], class_sizes[is_missed], strict=True
-        )
+    are_few = class_sizes[is_missed].sum() < _NEGLIGIBLE_SHARE * class_sizes.sum()
+    if is_missed.any() and not (are_few and _is_mean_over_rows(scoring)):
+        labels = classes.tolist()
         shortfalls = [
-            f"{n_scored} of {size} for class {label!r}"
-            for label, n_scored, size in counts
+            f"{scored_sizes[i]} of {class_sizes[i]} for class {labels[i]!r}"
+            for i in np.flatnonzero(is_missed)
         ]
         listed = short_listing(shortfalls)
         return f"Too few rows of some classes are ever out of bag: {listed}."
-    if (
-        weight is not None
-        and weight[rows].sum() < _LEAST_WEIGHT_SCORED * coverage * weight.sum()
-    ):
-        return "Too few rows with a high sample_weight are ever out of bag."
+    if weight is not None:
+        least_weight = _LEAST_WEIGHT_SCORED * coverage * weight.sum()
+        if weight[rows].sum() < least_weight:
+            return "Too few rows with a high sample_weight are ever out of bag."
     return ""
 
 
+def _is_mean_over_rows(scoring: Any) -> bool:
+    """Return True if `scoring` is known to count each row, not each class, equally."""
+    averages_by_rows = str(scoring).endswith(("_micro", "_weighted"))
+    return averages_by_rows or scoring in (None, "accuracy")
+
+
 def unweighted_rows_warning(evidence: Evidence, weights: Array) -> str:
-    """Return a warning if many rows get no vote with positive weight; else ""."""
-    share_without_votes = (~evidence.ballots.weights[weights > 0].any(axis=0)).mean()
-    cause = (
+    """Return a warning if many rows get votes only from members of weight 0, or "".
+
+    `weights` has one weight per member.
+    """
+    has_vote = evidence.ballots.weights[weights > 0].any(axis=0)
+    share_without_votes = (~has_vote).mean()
+    warning = (
         f"On {share_without_votes:.0%} of the rows, no member that got weight is "
         "out of bag."
     )
-    return cause if share_without_votes > _MOST_WITHOUT_VOTES else ""
+    return warning if share_without_votes > _MOST_WITHOUT_VOTES else ""
 
 
 def oob_scorer(oob_score: Any) -> Any:

@@ -30,14 +30,13 @@ class Recipe(NamedTuple):
         digest = hash_data(self.draws.__getstate__())
         jobs = []
         for i, model in zip(range(n_members), cycle(models)):
-            held_out = partial(self.draws.left_out, i) if model.stops_early else None
-            draw = partial(self.draws.draw, i)
+            get_stopping_rows = partial(self.draws.early_stopping_rows, i)
             job = Job(
                 name=i,
                 model=model,
-                draw=draw,
+                draw=partial(self.draws.draw, i),
                 draw_digest=f"{digest} {i}",
-                held_out=held_out,
+                held_out=get_stopping_rows if model.stops_early else None,
             )
             jobs.append(job)
         return jobs

@@ -27,11 +27,9 @@ def weights_equal_repeats(member: Estimator) -> bool:
     if getattr(member, "class_weight", None) is not None:
         return False
     if model_type in _GROW_TREES:
-        limits_row_counts = (member.min_samples_leaf, member.min_samples_split) != (
-            1,
-            2,
-        )
-        return not limits_row_counts and not getattr(member, "bootstrap", False)
+        # These limits, and a bootstrap, count rows and ignore their weights.
+        limits_node_size = member.min_samples_leaf != 1 or member.min_samples_split != 2
+        return not limits_node_size and not getattr(member, "bootstrap", False)
     if model_type in _LINEAR:
         return member.solver in _EXACT_SOLVERS
     return model_type in _ADD_UP_ROWS or isinstance(member, ForestMember)

@@ -12,48 +12,64 @@ from ..._members.kinds import ForestMember
 from ..._utils.settings import is_from_library
 from ..._utils.types import Array, Estimator
 from ..._utils.unwrapping import last_step
-from .._pipelines import FitArguments
+from ...combiners._training.coded_labels import fit_on_labels
+from .._pipelines import (
+    FitArguments,
+    as_last_step_sees,
+    fit_up_to_last_step,
+    with_last_step,
+)
 
 Params = dict[str, Any]
 
 
 class Library(NamedTuple):
-    """The parameter names and validation arguments of one boosting library."""
+    """How one boosting library is told to stop early, and given a validation set."""
 
-    asks_to_stop: tuple[str, ...]
-    has_validation: tuple[str, ...]
-    # Takes (booster, train, test), and returns the fit parameters for validation.
-    validation: Callable[[Estimator, FitArguments, FitArguments], Params]
+    stopping_settings: tuple[str, ...]  # any of them turns early stopping on
+    validation_settings: tuple[str, ...]  # any of them provides a validation set
+    # Takes (booster, train, validation), and returns the fit parameters for validation.
+    validation_params: Callable[[Estimator, FitArguments, FitArguments], Params]
 
 
-def _xgboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
-    """Return the fit parameters that make XGBoost validate on `test`."""
-    params: Params = {"eval_set": [(test.X, test.y)], "verbose": False}
-    params["sample_weight_eval_set"] = [_weights(booster, train, test)]
-    if "base_margin" in test.params:
-        params["base_margin_eval_set"] = [test.params["base_margin"]]
+def _xgboost_validation_params(
+    booster: Estimator, train: FitArguments, validation: FitArguments
+) -> Params:
+    """Return the fit parameters that give XGBoost its validation set."""
+    params: Params = {
+        "eval_set": [(validation.X, validation.y)],
+        "verbose": False,
+        "sample_weight_eval_set": [_validation_weights(booster, train, validation)],
+    }
+    if "base_margin" in validation.params:
+        params["base_margin_eval_set"] = [validation.params["base_margin"]]
     return params
 
 
-def _lightgbm(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
-    """Return the fit parameters that make LightGBM validate on `test`."""
-    params: Params = {"eval_sample_weight": [_weights(booster, train, test)]}
-    if "init_score" in test.params:
-        params["eval_init_score"] = [test.params["init_score"]]
-    X = test.X  # LightGBM converts a list or a sparse array only for training
+def _lightgbm_validation_params(
+    booster: Estimator, train: FitArguments, validation: FitArguments
+) -> Params:
+    """Return the fit parameters that give LightGBM its validation set."""
+    weight = _validation_weights(booster, train, validation)
+    params: Params = {"eval_sample_weight": [weight]}
+    if "init_score" in validation.params:
+        params["eval_init_score"] = [validation.params["init_score"]]
+    X = validation.X  # LightGBM converts a list or a sparse array only for training
     if issparse(X):
         X = csr_matrix(X)
     elif isinstance(X, list):
         X = np.array(X)
     if not has_fit_parameter(booster, "eval_X"):  # before version 4.7
-        return params | {"eval_set": [(X, test.y)]}
+        return params | {"eval_set": [(X, validation.y)]}
     # LightGBM label-encodes y, but not eval_y.
-    encoded_y = np.searchsorted(np.unique(train.y), test.y)
+    encoded_y = np.searchsorted(np.unique(train.y), validation.y)
     return params | {"eval_X": X, "eval_y": encoded_y}
 
 
-def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Params:
-    """Return the fit parameters that make CatBoost validate on `test`."""
+def _catboost_validation_params(
+    booster: Estimator, train: FitArguments, validation: FitArguments
+) -> Params:
+    """Return the fit parameters that give CatBoost its validation set."""
     from catboost import Pool
 
     settings = settings_of(booster, train.params)
@@ -62,25 +78,31 @@ def _catboost(booster: Estimator, train: FitArguments, test: FitArguments) -> Pa
         for name in CATBOOST_COLUMNS
         if settings.get(name) is not None
     }
-    weight = test.params.get("sample_weight")
-    baseline = test.params.get("baseline")
-    pool = Pool(test.X, test.y, weight=weight, baseline=baseline, **columns)
+    weight = validation.params.get("sample_weight")
+    baseline = validation.params.get("baseline")
+    pool = Pool(validation.X, validation.y, weight=weight, baseline=baseline, **columns)
     return {"eval_set": pool}
 
 
 CATBOOST_COLUMNS = "cat_features", "text_features", "embedding_features"
 _PATIENCE = "early_stopping_rounds"
+_LIGHTGBM_STOPPING = "early_stopping_round", "early_stopping", "n_iter_no_change"
+_CATBOOST_STOPPING = "od_wait", "od_type", "od_pval", "use_best_model"
 _LIBRARIES = {
-    "xgboost": Library((_PATIENCE,), ("eval_set",), _xgboost),
+    "xgboost": Library(
+        stopping_settings=(_PATIENCE,),
+        validation_settings=("eval_set",),
+        validation_params=_xgboost_validation_params,
+    ),
     "lightgbm": Library(
-        (_PATIENCE, "early_stopping_round", "early_stopping", "n_iter_no_change"),
-        ("eval_set", "eval_X"),
-        _lightgbm,
+        stopping_settings=(_PATIENCE, *_LIGHTGBM_STOPPING),
+        validation_settings=("eval_set", "eval_X"),
+        validation_params=_lightgbm_validation_params,
     ),
     "catboost": Library(
-        (_PATIENCE, "od_wait", "od_type", "od_pval", "use_best_model"),
-        ("eval_set", "eval_fraction"),
-        _catboost,
+        stopping_settings=(_PATIENCE, *_CATBOOST_STOPPING),
+        validation_settings=("eval_set", "eval_fraction"),
+        validation_params=_catboost_validation_params,
     ),
 }
 
@@ -101,26 +123,69 @@ def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> 
     if (library := _library_of(booster)) is None:
         return False
     settings = settings_of(booster, fit_params)
-    if any(_is_set(settings.get(name)) for name in library.has_validation):
+    if any(_is_set(settings.get(name)) for name in library.validation_settings):
         return False
-    callback_names = [
-        type(callback).__name__ for callback in settings.get("callbacks") or ()
-    ]
-    has_stopping_callback = any("EarlyStopping" in name for name in callback_names)
-    return has_stopping_callback or any(
-        _is_set(settings.get(name)) for name in library.asks_to_stop
+    callbacks = settings.get("callbacks") or ()
+    if any("EarlyStopping" in type(callback).__name__ for callback in callbacks):
+        return True
+    return any(_is_set(settings.get(name)) for name in library.stopping_settings)
+
+
+def fit_with_early_stopping(
+    member: Estimator,
+    train: FitArguments,
+    validation: FitArguments,
+    validation_weight: Array | None,
+) -> Estimator:
+    """Fit a booster, or a Pipeline that ends in one, and stop early on `validation`.
+
+    Any earlier steps are fitted first, and then transform the validation rows.
+    `validation_weight` multiplies any sample weights that those rows have.
+    """
+    member, booster_train = fit_up_to_last_step(member, *train)
+    params = _rename_for_last_step(
+        validation.params, sent=train.params, received=booster_train.params
     )
+    if validation_weight is not None:
+        own_weight = np.asarray(params.get("sample_weight", 1))
+        params["sample_weight"] = validation_weight * own_weight
+    X_validation = as_last_step_sees(member, validation.X)
+    booster_validation = FitArguments(X_validation, validation.y, params)
+
+    booster = last_step(member)
+    fit_params = _validation_params(booster, booster_train, booster_validation)
+    for name, value in booster_train.params.items():
+        if value is not None:
+            fit_params[name] = value
+    fitted = fit_on_labels(booster, booster_train.X, booster_train.y, fit_params)
+    return with_last_step(member, fitted)
 
 
-def validation_params(
-    booster: Estimator, train: FitArguments, test: FitArguments
+def _rename_for_last_step(params: Params, sent: Params, received: Params) -> Params:
+    """Return the fit `params` that reach a Pipeline's last step, under its names.
+
+    In training, the Pipeline was `sent` parameters of the same names, and its last step
+    `received` some. A Pipeline passes on the same objects, so they are matched by id.
+    """
+    sent_name_by_id = {id(value): name for name, value in sent.items()}
+    renamed = {}
+    for received_name, value in received.items():
+        sent_name = sent_name_by_id.get(id(value))
+        if sent_name is not None and params.get(sent_name) is not None:
+            renamed[received_name] = params[sent_name]
+    return renamed
+
+
+def _validation_params(
+    booster: Estimator, train: FitArguments, validation: FitArguments
 ) -> Params:
-    """Return the fit parameters that make a booster validate on `test`."""
+    """Return the fit parameters that give a booster its validation set."""
     if isinstance(booster, ForestMember):
-        return {"held_out": (test.X, test.y, test.params["sample_weight"])}
+        weight = validation.params["sample_weight"]
+        return {"held_out": (validation.X, validation.y, weight)}
     library = _library_of(booster)
     assert library is not None
-    return library.validation(booster, train, test)
+    return library.validation_params(booster, train, validation)
 
 
 def settings_of(booster: Estimator, fit_params: Mapping[str, Any]) -> Params:
@@ -135,26 +200,30 @@ def _is_set(value: Any) -> bool:
     return bool(value > 0) if is_number else value is not None
 
 
-def _weights(booster: Estimator, train: FitArguments, test: FitArguments) -> Array:
+def _validation_weights(
+    booster: Estimator, train: FitArguments, validation: FitArguments
+) -> Array:
     """Return the validation rows' sample weights times the booster's class weights.
 
     XGBoost and LightGBM apply class weights only in training. An unweighted validation
     loss would seem to get worse from the first round.
     """
-    settings = booster.get_params()
-    classes, first_rows, class_sizes = np.unique(
-        train.y, return_index=True, return_counts=True
-    )
-    class_weights = compute_sample_weight(settings.get("class_weight"), train.y)[
-        first_rows
-    ]
+    classes, class_weights = _class_weights(booster.get_params(), train.y)
+    weight = np.asarray(validation.params.get("sample_weight", 1.0))
+    return weight * class_weights[np.searchsorted(classes, validation.y)]
+
+
+def _class_weights(settings: Params, y: Array) -> tuple[Array, Array]:
+    """Return the sorted classes, and the weight that a booster's settings give each."""
+    classes, first_rows, sizes = np.unique(y, return_index=True, return_counts=True)
+    weights = compute_sample_weight(settings.get("class_weight"), y)[first_rows]
     if len(classes) == 2:
-        class_weights[1] *= settings.get("scale_pos_weight") or 1
+        weights[1] *= settings.get("scale_pos_weight") or 1
         if any(map(settings.get, ("is_unbalance", "unbalance", "unbalanced_sets"))):
-            class_weights *= class_sizes.max() / class_sizes
+            weights *= sizes.max() / sizes
+        # LightGBM can subsample each class at its own rate, which acts as a weight.
         if settings.get("bagging_freq") or settings.get("subsample_freq"):
-            class_weights *= [
-                settings.get(f"{side}_bagging_fraction", 1) for side in ("neg", "pos")
-            ]
-    weight = np.asarray(test.params.get("sample_weight", 1.0))
-    return weight * class_weights[np.searchsorted(classes, test.y)]
+            negative_rate = settings.get("neg_bagging_fraction", 1)
+            positive_rate = settings.get("pos_bagging_fraction", 1)
+            weights *= [negative_rate, positive_rate]
+    return classes, weights

@@ -24,12 +24,12 @@ class FitInput:
     labels: Array  # the distinct values of y, sorted
     truth: Array  # each row's position in `labels`
     sample_weight: Array | None
-    groups: Array | None  # as stated, and numbered from 0
+    groups: Array | None  # as given by the user, and numbered from 0
     holdout_groups: Array | None  # rows with the same number are held out together
     params: dict[str, Any]
-    pairwise: bool
+    pairwise: bool  # whether X is a precomputed kernel or distance matrix
     seed: int  # drawn from `random_state`
-    call: str = field(default_factory=lambda: uuid4().hex)  # unique to this fit
+    fit_id: str = field(default_factory=lambda: uuid4().hex)  # unique to this fit
 
     def __post_init__(self) -> None:
         if n_rows(self.X) != len(self.y):
@@ -56,16 +56,15 @@ class FitInput:
     def independent_among(self, rows: Array) -> Array:
         """Return the positions in `rows` of an independent, unweighted subsample.
 
-        The subsample is drawn from all rows, since the heaviest group sets every row's
-        probability. At least one position is returned.
+        It has at most one row of each group, picked with a probability proportional to
+        its weight. It is drawn from all rows, since the heaviest group sets the scale
+        of those probabilities. If none of `rows` is picked, the first one stands in.
         """
-        group_ids = (
-            np.arange(len(self.y))
-            if self.holdout_groups is None
-            else self.holdout_groups
-        )
-        weight = self.sample_weight
-        weight = np.ones(len(self.y)) if weight is None else weight
+        group_ids, weight = self.holdout_groups, self.sample_weight
+        if group_ids is None:
+            group_ids = np.arange(len(self.y))
+        if weight is None:
+            weight = np.ones(len(self.y))
         rng = np.random.RandomState([self.seed, _SUBSAMPLE_STREAM])
         is_sampled = independent_rows(group_ids, weight, rng)[rows]
-        return np.flatnonzero(is_sampled) if is_sampled.any() else np.arange(1)
+        return np.flatnonzero(is_sampled) if is_sampled.any() else np.array([0])

@@ -19,63 +19,64 @@ _LONG_LIST = 100
 def hash_data(*data: Any) -> str | None:
     """Hash data, whatever its layout in memory; None if it cannot be pickled."""
     try:
-        return str(joblib.hash(_values_of(data), coerce_mmap=True))
+        return str(joblib.hash(_canonical_form(data), coerce_mmap=True))
     except PICKLING_ERRORS:
         return None
 
 
-def _values_of(value: Any) -> Any:
+def _canonical_form(value: Any) -> Any:
     """Convert data to a canonical form for hashing, independent of memory layout."""
     if isinstance(value, tuple):
-        return [_values_of(item) for item in value]
+        return [_canonical_form(item) for item in value]
     if isinstance(value, dict):
-        return {key: _values_of(item) for key, item in value.items()}
+        return {key: _canonical_form(item) for key, item in value.items()}
     if isinstance(value, list) and len(value) > _LONG_LIST:
         return _hash_list(value)
     if issparse(value):
-        value = value.tocsr()
-        value = value if value.has_sorted_indices else value.sorted_indices()
-        index_dtype = np.int32 if max(value.nnz, *value.shape) < 2**31 else np.int64
-        positions = (
-            array.astype(index_dtype, copy=False)
-            for array in (value.indices, value.indptr)
-        )
-        return value.shape, value.data, *positions
+        return _parts_of_sparse(value)
     if isinstance(value, np.ma.MaskedArray):
-        return _values_of((value.data, np.ma.getmaskarray(value)))
+        return _canonical_form((value.data, np.ma.getmaskarray(value)))
     if isinstance(value, np.ndarray):
         if value.dtype == object:
             return _hash_list(value.tolist())
         return np.ascontiguousarray(value)
     if hasattr(value, "to_pydict"):  # a pyarrow table
-        return _values_of((str(value.schema), value.to_pydict()))
-    if hasattr(value, "columns") and hasattr(value, "dtypes"):
+        return _canonical_form((str(value.schema), value.to_pydict()))
+    if hasattr(value, "columns") and hasattr(value, "dtypes"):  # a data frame
         columns = columns_of_frame(value)
         names = _hash_list(list(value.columns))
         index = getattr(value, "index", None)
-        return _values_of((names, index, *columns))
-    if hasattr(value, "dtype") and hasattr(value, "to_list"):
-        return _values_of(_parts_of_series(value))
+        return _canonical_form((names, index, *columns))
+    if hasattr(value, "dtype") and hasattr(value, "to_list"):  # a series or an index
+        return _canonical_form(_parts_of_series(value))
     return value
+
+
+def _parts_of_sparse(matrix: Any) -> tuple[Any, ...]:
+    """Return a sparse matrix's shape and CSR arrays, in one order and index dtype."""
+    csr = matrix.tocsr()
+    if not csr.has_sorted_indices:
+        csr = csr.sorted_indices()
+    fits_int32 = max(csr.nnz, *csr.shape) <= np.iinfo(np.int32).max
+    index_dtype = np.int32 if fits_int32 else np.int64
+    indices = csr.indices.astype(index_dtype, copy=False)
+    indptr = csr.indptr.astype(index_dtype, copy=False)
+    return csr.shape, csr.data, indices, indptr
 
 
 def _parts_of_series(series: Any) -> tuple[Any, ...]:
     """Return what identifies a series: its dtype, categories and values."""
     # polars shares categories between Categorical columns, so the dtype lists none.
-    dtype_categories: Any = getattr(series.dtype, "categories", None)
-    categories = (
-        dtype_categories.to_list() if hasattr(dtype_categories, "to_list") else []
-    )
+    categories: Any = getattr(series.dtype, "categories", None)
+    category_list = categories.to_list() if hasattr(categories, "to_list") else []
     array = column_as_array(series)
-    ordered = getattr(series.dtype, "ordered", False)
-    parts = str(series.dtype), _hash_list(categories), array
+    parts = str(series.dtype), _hash_list(category_list), array
+    is_ordered = getattr(series.dtype, "ordered", False)  # an ordered categorical
     # Missing values force a cast to float, which rounds large integers and merges null
-    # with NaN.
-    is_cast_to_float = array.dtype.kind == "f" and not isinstance(
-        series.dtype, np.dtype
-    )
-    if ordered or (is_cast_to_float and np.isnan(array).any()):
-        return *parts, ordered, _hash_list(series.to_list())
+    # with NaN. Then the exact values are hashed too.
+    may_be_cast = array.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)
+    if is_ordered or (may_be_cast and np.isnan(array).any()):
+        return *parts, is_ordered, _hash_list(series.to_list())
     return parts
 
 

@@ -54,7 +54,7 @@ class Job(NamedTuple):
     name: int | str  # of the member
     model: ModelSpec
     draw: Callable[[], Draw]  # made when needed, since all draws at once may outgrow X
-    draw_digest: str
+    draw_digest: str  # identifies the draw in cache keys
     held_out: Callable[[], HeldOut] | None = None  # given if the model stops early
     vote_request: VoteRequest | None = None
-    fitted: FittedMember | None = None  # given if only the poll is left to do
+    fitted: FittedMember | None = None  # given if only the voting is left to do

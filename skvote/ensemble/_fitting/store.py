@@ -18,8 +18,8 @@ def key_of(job: Job) -> str | None:
     if job.model.identity is None:
         return None
     request_digest = job.vote_request and hash_data(*job.vote_request)
-    # Text, since skops cannot store other keys.
     model_digest = job.model.identity.digest
+    # Text, since skops cannot store other keys.
     return f"{request_digest or ''}|{model_digest}|{job.draw_digest}|{job.name}"
 
 
@@ -27,7 +27,8 @@ class JobResults(dict[str, Any]):
     """Results in memory, by key."""
 
     def has_ballots(self) -> bool:
-        """Return True if any result is ballots, whose keys start with a poll digest."""
+        """Return True if any result is ballots, and not a fitted model."""
+        # Without a vote request, `key_of` leaves the first part of the key empty.
         return any(not key.startswith("|") for key in self)
 
     def of_members(self, names: Sequence[Any]) -> "JobResults":
@@ -50,9 +51,9 @@ class DiskCache:
         self._cached = check_memory(memory).cache(_result_for, ignore=["compute"])
         # A dummy entry makes joblib set up the folder now. Two workers that did that at
         # once could wipe each other's entries.
-        self._cached(None, bytes)
+        self._cached(key=None, compute=bytes)
 
-    def fitted(self, job: Job, fit: Callable[[], FittedMember]) -> FittedMember:
+    def load_or_fit(self, job: Job, fit: Callable[[], FittedMember]) -> FittedMember:
         """Return the job's cached model, or else fit it, and cache it if safe."""
         identity = job.model.identity
         if identity is None or not identity.is_valid_across_calls:

@@ -1,8 +1,8 @@
 """The forest: a bag with set members, behind an encoder of tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,17 @@ from .._record import FitRecord
 from .encoder import TableEncoder
 from .tables import as_table, reorder_columns, with_names_of_one_type
 
-# The kinds that get five members in a hundred, and the trees that fill the rest.
-_FEW = BoostedMember, WideMember, NetworkMember, QuadraticMember
 _TREES = GreedyTree, ObliqueTree, RandomTree
-# The kind of each of a hundred members: five rounds of all kinds, and then only trees.
-_TURNS = [*(*_TREES, *_FEW) * N_FOLDS, *_TREES * 22][:100]
+_ALL_KINDS = *_TREES, BoostedMember, WideMember, NetworkMember, QuadraticMember
+_CYCLE_LENGTH = 100
+# The kind of each member, in a cycle: a round of all kinds per fold, then only trees.
+_KIND_CYCLE = list(islice(chain(_ALL_KINDS * N_FOLDS, cycle(_TREES)), _CYCLE_LENGTH))
+# The fold that each member leaves out: the nth for the nth of its kind. None means that
+# the member gets a random draw.
+_FOLD_CYCLE = tuple(
+    _KIND_CYCLE[:position].count(kind) if kind.takes_folds else None
+    for position, kind in enumerate(_KIND_CYCLE)
+)
 _DISTINCT_SHARE = 0.63  # of the rows in a bootstrap draw: about 1 - 1/e
 # A draw from more rows than this grows only with their square root.
 _ALL_DRAWN_UP_TO = 20_000
@@ -155,10 +161,11 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         importances = [member.importances_ for member in members.estimators]
         importance = np.average(importances, axis=0, weights=members.weights).clip(0)
         if not importance.any():  # no column is shown to matter more than another
-            importance[self.encoder_.sources_] = 1
-        return np.pad(
-            importance / importance.sum(), (0, self.n_features_in_ - len(importance))
-        )
+            used_columns = self.encoder_.sources_
+            importance[used_columns] = 1
+        # The members know nothing of any columns after the last that gave a feature.
+        n_trailing_columns = self.n_features_in_ - len(importance)
+        return np.pad(importance / importance.sum(), (0, n_trailing_columns))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -183,79 +190,85 @@ class VotingForestClassifier(VotingEnsembleClassifier):
 
     def _fit(self, fitter: Fitter) -> None:
         """Fit as a bag, but use the sum rule if there are too few rows to blend."""
-        learner = self._combiner_to_train()
-        blends = type(learner) in (Blend, BestOf)
+        to_train = self._combiner_to_train()
+        blends = type(to_train) in (Blend, BestOf)
         if not blends or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
             return super()._fit(fitter)
-        combiner = self.combiner
+        requested_combiner = self.combiner
         self.combiner = "sum"
         super()._fit(fitter)
-        self.combiner = combiner
-        self._set_fitted_state(
-            # Record the sum rule as the result of training the requested combiner, so
-            # that later calls accept it.
-            replace(self._record_, trained=SumRule(), untrained=clone(learner))
-        )
+        self.combiner = requested_combiner
+        # Record the sum rule as the result of training the requested combiner, so that
+        # later calls accept it.
+        record = replace(self._record_, trained=SumRule(), untrained=clone(to_train))
+        self._set_fitted_state(record)
 
-    def _draws(self, data: FitInput, truth: Array) -> Draws:
+    def _make_draws(self, data: FitInput, truth: Array) -> Draws:
         """Return the bag's sampling scheme, with folds and a cap on the draw size.
 
-        Raise if the trees would need too much memory.
+        `truth` is each row's class index, or -1 for a row of weight zero.
         """
-        sample_share = min(1.0, (_ALL_DRAWN_UP_TO / len(truth)) ** 0.5)
-        n_trees = sum(
-            issubclass(kind, TreeMember)
-            for kind in islice(cycle(_TURNS), self.n_estimators)
-        )
+        n_rows = len(truth)
+        sample_share = min(1.0, (_ALL_DRAWN_UP_TO / n_rows) ** 0.5)
+        self._check_tree_memory(n_rows, sample_share, n_classes=len(data.labels))
+        draws = super()._make_draws(data, truth)
+        return replace(draws, max_samples=sample_share, folds=_FOLD_CYCLE)
+
+    def _check_tree_memory(
+        self, n_rows: int, sample_share: float, n_classes: int
+    ) -> None:
+        """Raise if trees grown on that share of the rows could need too much memory."""
+        kinds = islice(cycle(_KIND_CYCLE), self.n_estimators)
+        n_trees = sum(issubclass(kind, TreeMember) for kind in kinds)
         # A tree may have a leaf for each distinct row, and two nodes for each leaf.
-        n_nodes = 2 * _DISTINCT_SHARE * sample_share * len(truth) * n_trees
-        n_classes = len(data.labels)
+        n_nodes = 2 * _DISTINCT_SHARE * sample_share * n_rows * n_trees
+        n_bytes = _BYTES_PER_FLOAT * n_classes * n_nodes
         description = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
-        check_memory_limit(
-            _BYTES_PER_FLOAT * n_classes * n_nodes,
-            description,
-            "Use fewer classes, rows or n_estimators",
-        )
-        # The nth member of a kind that takes folds leaves out the nth fold.
-        folds = tuple(
-            _TURNS[:turn].count(kind) if kind.takes_folds else None
-            for turn, kind in enumerate(_TURNS)
-        )
-        return replace(
-            super()._draws(data, truth), max_samples=sample_share, folds=folds
-        )
+        remedy = "Use fewer classes, rows or n_estimators"
+        check_memory_limit(n_bytes, description, remedy)
 
     def _member_params(self, data: FitInput) -> dict[str, Any]:
         return data.params | {"groups": data.holdout_groups}
 
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
-        """Return the out-of-bag rows on which every fold-trained member type votes.
+        """Return the out-of-bag rows on which every fold-trained kind of member votes.
 
         If there are too few such rows, return all out-of-bag rows.
         """
+        # `present` is a (members, rows of X) mask of who may vote on which row.
         rows, present = super()._find_unseen(record, fitter)
         members = record.members.estimators
-        is_complete = np.ones(len(rows), dtype=bool)
+        has_every_kind = np.ones(len(rows), dtype=bool)
         for kind in {type(member) for member in members if member.takes_folds}:
             is_of_kind = [type(member) is kind for member in members]
-            is_complete &= present[is_of_kind][:, rows].any(axis=0)
-        is_enough = is_complete.sum() >= _ENOUGH_TO_BLEND
-        return Unseen(rows[is_complete] if is_enough else rows, present)
+            has_every_kind &= present[is_of_kind][:, rows].any(axis=0)
+        is_enough = has_every_kind.sum() >= _ENOUGH_TO_BLEND
+        return Unseen(rows[has_every_kind] if is_enough else rows, present)
 
-    def _jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
-        """Return one fitting job per member, cycling through the member types."""
-        layout = self.encoder_.layout_of(fitter.data.X)
+    def _make_jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
+        """Return one fitting job per member, cycling through the kinds of member."""
+        feature_layout = self.encoder_.layout_of(fitter.data.X)
         # With a single class there is nothing to learn, so use only trees.
-        kinds = _TURNS if recipe.draws.truth.max() else [GreedyTree]
-        models = {
-            kind: self._model(fitter, recipe._replace(template=kind(layout)))
-            for kind in dict.fromkeys(kinds)
-        }
-        return recipe.jobs([models[kind] for kind in kinds], self.n_estimators)
+        has_one_class = recipe.draws.truth.max() == 0
+        kinds = [GreedyTree] if has_one_class else _KIND_CYCLE
+        spec_of_kind = {}
+        for kind in dict.fromkeys(kinds):
+            kind_recipe = recipe._replace(template=kind(feature_layout))
+            spec_of_kind[kind] = self._model_spec(fitter, kind_recipe)
+        return recipe.jobs([spec_of_kind[kind] for kind in kinds], self.n_estimators)
 
-    def _new_record(self, estimators: Any, *fields: Any) -> FitRecord:
-        """Return a FitRecord with each member's kind, and one shared feature layout."""
-        record = super()._new_record(estimators, *fields)
+    def _new_record(
+        self,
+        estimators: Mapping[Any, Estimator],
+        columns: Sequence[Array | None],
+        classes: Array,
+        seed: int,
+    ) -> FitRecord:
+        """Return the bag's record of the fitted members, with each one's kind added.
+
+        The members are also made to share one description of the encoded features.
+        """
+        record = super()._new_record(estimators, columns, classes, seed)
         # Each worker has sent back a copy of the layout, and one is enough to store.
         for member in estimators.values():
             member.layout = member.layout_ = estimators[0].layout_
