@@ -380,15 +380,17 @@ def test_a_far_value_that_decides_alone_gets_the_class_of_the_nearest_known_one(
 
 def test_the_known_range():
     known = np.float32(np.c_[NOISE, 2 * NOISE + 1, AMOUNTS])
-    bring_in = KnownRange.of(known, is_ignored=np.array([False, False, True]))
+    bring_in = KnownRange.fit(known, is_ignored=np.array([False, False, True]))
     near, far = bring_in(np.float32([[NOISE.max() + 0.1, 0, 5], [99, 2, 5]]))
     assert_array_equal(near, [known[:, 0].max(), 0, 0])
     assert_allclose(far, [0.5, 2, 0], atol=0.1)
-    bring_in = KnownRange.of(known, is_ignored=np.zeros(3, bool))
+    bring_in = KnownRange.fit(known, is_ignored=np.zeros(3, bool))
     far, absurd = bring_in(np.float32([[0, 1, 3e4], [0, 1, 1e9]]))[:, 2]
     assert far == known[:, 2].max()
     assert absurd == pytest.approx(AMOUNTS.mean(), rel=0.05)
-    bring_in = KnownRange.of(csr_array(np.float32([[0, 1], [1, 0]])), np.zeros(2, bool))
+    bring_in = KnownRange.fit(
+        csr_array(np.float32([[0, 1], [1, 0]])), np.zeros(2, bool)
+    )
     assert_array_equal(bring_in(csr_array(np.float32([[1.1, -9]]))).toarray(), [[1, 0]])
 
 

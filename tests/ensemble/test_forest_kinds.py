@@ -23,10 +23,10 @@ from skvote._members.kinds import (
     RandomTree,
     WideMember,
 )
-from skvote._members.kinds.arrays import spread_out
+from skvote._members.kinds.arrays import capped_quantiles
 from skvote._members.kinds.boosting import DEPTH, grow_trees
 from skvote._members.kinds.compact_tree import CompactTree
-from skvote._members.kinds.wide import _improved
+from skvote._members.kinds.wide import _refine_coef
 from skvote._members.kinds.wide_design import WideDesign
 from skvote.combiners import Abstain
 from skvote.ensemble._forest.encoder import TableEncoder
@@ -318,7 +318,7 @@ def test_the_wide_member_reaches_the_logistic_regression(n_classes, iris):
     targets = np.eye(n_classes)[y].T[n_classes == 2 :]
     coef = np.zeros((5, len(targets)))
     for _ in range(9):
-        coef = _improved(coef, csr_array(X), targets, weight, 2.0)
+        coef = _refine_coef(coef, csr_array(X), targets, weight, 2.0)
     peer = LogisticRegression(C=0.5, tol=1e-8, max_iter=999).fit(X, y, weight)
     assert_allclose(coef[:-1].T, peer.coef_, atol=0.03)
 
@@ -326,7 +326,7 @@ def test_the_wide_member_reaches_the_logistic_regression(n_classes, iris):
 def test_the_splines_are_scikit_learns():
     values = np.float32(np.random.RandomState(0).lognormal(size=(81, 1)))
     none = np.zeros(0, int)
-    design = WideDesign.of(values, np.arange(1), none)
+    design = WideDesign.fit(values, np.arange(1), none)
     found = design(values, np.zeros((81, 0), int), None).toarray()[:, 1:]
     expected = SplineTransformer(9, 1, knots=design.knots.T).fit_transform(values)
     assert_allclose(found, expected, atol=1e-6)
@@ -335,7 +335,7 @@ def test_the_splines_are_scikit_learns():
 
 def test_a_value_that_fills_a_column_leaves_cuts_for_the_rest():
     values = np.r_[np.zeros(9000), np.arange(1, 101)]
-    assert len(spread_out(values, np.linspace(0, 1, 20))) >= 18
+    assert len(capped_quantiles(values, np.linspace(0, 1, 20))) >= 18
 
 
 def test_the_network_learns_a_curved_boundary():

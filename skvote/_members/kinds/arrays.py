@@ -1,6 +1,6 @@
 """Small numerical helpers that several kinds of member share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
@@ -10,70 +10,102 @@ from scipy.special import expit
 from ..._ballots.kernels import normalise_rows
 from ..._utils.types import Array, Data
 
+# Lower logits would underflow in `exp`, which is slow.
+_LOWEST_LOGIT = -300
+# Binary logits are clipped to this size, so that neither probability rounds to 0.
+_LARGEST_BINARY_LOGIT = 30
 _ROUNDS_OF_CAPPING = 4
+
+
+class ClassStatistics(NamedTuple):
+    """What discriminant analysis needs to know about the training rows."""
+
+    sizes: Array  # each class's total weight
+    means: Array  # shape (n_classes, n_features)
+    # Each row minus its class's mean, times the square root of its weight. So
+    # `residuals.T @ residuals` is the weighted within-class scatter matrix.
+    residuals: Array
 
 
 def softmax(logits: Array) -> Array:
     """Map (n_classes, n_samples) logits in place to (n_samples, n_classes) softmax."""
     logits -= logits.max(axis=0)
-    odds = np.exp(np.maximum(logits, -300), out=logits)  # underflows would be slow
+    odds = np.exp(np.maximum(logits, _LOWEST_LOGIT), out=logits)
     odds /= odds.sum(axis=0)
     return odds.T
 
 
 def class_means(X: Data, truth: Array, weight: Array) -> tuple[Array, Array]:
-    """Return each class's total weight, and its weighted mean row of X."""
+    """Return each class's total weight, and its weighted mean row of X.
+
+    `truth` has each row's class index.
+    """
     sizes = np.bincount(truth, weight)
     share_of_class = (weight / sizes[truth]).astype(X.dtype)
-    # A sparse (n_classes, n_samples) matrix of weights averages all classes at once.
-    means: Any = csr_array((share_of_class, truth, np.arange(len(truth) + 1))).T @ X
+    # Shape (n_samples, n_classes), with each row's share in the column of its class.
+    shares = csr_array((share_of_class, truth, np.arange(len(truth) + 1)))
+    means: Any = shares.T @ X
     return sizes, (means.toarray() if issparse(means) else means).astype(np.float64)
 
 
-def between_classes(sizes: Array, means: Array) -> Array:
+def between_class_scatter(sizes: Array, means: Array) -> Array:
     """Return each column's between-class sum of squares, given `class_means`."""
-    return sizes @ (means - sizes @ means / sizes.sum()) ** 2
+    overall_mean = sizes @ means / sizes.sum()
+    return sizes @ (means - overall_mean) ** 2
 
 
-def by_class(X: Array, truth: Array, weight: Array) -> tuple[Array, Array, Array]:
-    """Return class weights, class means, and residuals times `sqrt(weight)`."""
+def class_statistics(X: Array, truth: Array, weight: Array) -> ClassStatistics:
+    """Return the classes' sizes and means, and the rows' deviations from the means."""
     sizes, means = class_means(X, truth, weight)
-    return sizes, means, (X - means[truth]) * np.sqrt(weight)[:, None]
+    residuals = (X - means[truth]) * np.sqrt(weight)[:, None]
+    return ClassStatistics(sizes, means, residuals)
 
 
-def promising_columns(
-    X: Data, truth: Array, weight: Array, most: int, rng: RandomState
+def draw_informative_columns(
+    X: Data, truth: Array, weight: Array, n_columns: int, rng: RandomState
 ) -> Array:
-    """Draw up to `most` columns, favouring those in which the classes' means differ."""
-    if X.shape[1] <= most:
+    """Draw up to `n_columns` sorted columns, favouring those whose class means differ.
+
+    `truth` has each row's class index.
+    """
+    if X.shape[1] <= n_columns:
         return np.arange(X.shape[1])
-    separation = between_classes(*class_means(X, truth, weight))
-    probabilities = normalise_rows(separation + separation.mean() / 10 + 1e-12)
-    return np.sort(rng.choice(X.shape[1], most, replace=False, p=probabilities))
+    separation = between_class_scatter(*class_means(X, truth, weight))
+    # Every column keeps some chance: it may help in combination with others.
+    baseline = separation.mean() / 10
+    probabilities = normalise_rows(separation + baseline + 1e-12)
+    return np.sort(rng.choice(X.shape[1], n_columns, replace=False, p=probabilities))
 
 
-def targets_of(truth: Array, n_classes: int) -> Array:
+def one_hot_targets(truth: Array, n_classes: int) -> Array:
     """Return one-hot targets, one row per class; if binary, only the second row."""
     one_hot = (truth == np.arange(n_classes)[:, None]).astype(np.float64)
     return one_hot[1:] if n_classes == 2 else one_hot
 
 
-def probabilities_of(logits: Array) -> Array:
-    """Apply `softmax`, or the sigmoid if there is one row of (binary) logits."""
+def logits_to_probabilities(logits: Array) -> Array:
+    """Map (n_logits, n_samples) logits to (n_samples, n_classes) probabilities.
+
+    A single logit is for the second of two classes. Several are overwritten.
+    """
     if len(logits) > 1:
         return softmax(logits)
-    second = expit(logits[0].clip(-30, 30))
+    second = expit(logits[0].clip(-_LARGEST_BINARY_LOGIT, _LARGEST_BINARY_LOGIT))
     return np.array([1 - second, second]).T
 
 
-def spread_out(values: Array, levels: Array) -> Array:
+def capped_quantiles(values: Array, levels: Array) -> Array:
     """Return the distinct quantiles at `levels`, capping frequent values' counts.
 
-    Without the cap, nearly all quantiles of a mostly zero column would be 0.
+    No value counts for much more than the rows between two quantiles. Without the cap,
+    nearly all quantiles of a mostly zero column would be 0.
     """
     distinct, counts = np.unique(values, return_counts=True)
     capped_counts = counts
+    # Capping lowers the total count, and so the cap itself. A few rounds are enough.
     for _ in range(_ROUNDS_OF_CAPPING):
-        capped_counts = counts.clip(max=max(1, capped_counts.sum() / len(levels)))
+        cap = max(1, capped_counts.sum() / len(levels))
+        capped_counts = counts.clip(max=cap)
     cumulative = capped_counts.cumsum()
-    return distinct[np.unique(np.searchsorted(cumulative, levels * cumulative[-1]))]
+    positions = np.searchsorted(cumulative, levels * cumulative[-1])
+    return distinct[np.unique(positions)]

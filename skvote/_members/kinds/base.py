@@ -1,6 +1,6 @@
 """What all kinds of member share."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.random import RandomState
@@ -11,23 +11,22 @@ from .importances import permutation_importances
 from .layout import Layout, Rows
 
 # Tuning on fewer held-out rows than this would overfit those rows.
-_FEWEST_TO_CHOOSE_ON = 30
+_FEWEST_TO_TUNE_ON = 30
 
 
 class Sample(NamedTuple):
     """Labelled rows. A weight counts as that many copies of its row."""
 
     rows: Rows
-    truth: Array
+    truth: Array  # each row's class index
     weight: Array
-    groups: Array | None = None
+    groups: Array | None = None  # an integer per row; folds keep a group together
 
     def log_loss(self, probabilities: Array) -> float:
         """Return the weighted mean log loss; 0 if there are no rows."""
         likelihood = probabilities[np.arange(len(self.truth)), self.truth]
-        return float(
-            -self.weight @ np.log(likelihood + 1e-9) / (self.weight.sum() or 1)
-        )
+        total_loss = -self.weight @ np.log(likelihood + 1e-9)
+        return float(total_loss / (self.weight.sum() or 1))
 
 
 class ForestMember(ClassifierMixin, BaseEstimator):
@@ -47,24 +46,28 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         self,
         X: Data,
         y: Array,
-        sample_weight: Any = None,
-        held_out: Any = None,
-        groups: Any = None,
+        sample_weight: Array | None = None,
+        held_out: tuple[Data, Array, Array] | None = None,
+        groups: Array | None = None,
     ) -> Self:
-        """Fit the member, and compute permutation importances on held-out rows.
+        """Fit the member on the encoded X, and compute its permutation importances.
 
-        `held_out` is a tuple (X, y, sample_weight), or None.
+        `held_out` is the (X, y, sample_weight) of other rows, for tuning and for the
+        importances. Rows that share a number in `groups` stay in one inner fold.
         """
         self.classes_, truth = np.unique(y, return_inverse=True)
         self.n_features_in_ = X.shape[1]
-        rng = RandomState(self.random_state)
         self.layout_ = layout = self.layout or Layout.plain(X.shape[1])
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
+
         X_test, y_test, test_weight = held_out or (X[:0], y[:0], weight[:0])
         test_truth = np.searchsorted(self.classes_, y_test)
-        test = Sample(Rows(X_test, layout), test_truth, test_weight)
-        if len(y_test) < _FEWEST_TO_CHOOSE_ON:
+        if len(y_test) >= _FEWEST_TO_TUNE_ON:
+            test = Sample(Rows(X_test, layout), test_truth, test_weight)
+        else:  # an empty sample turns tuning off
             test = Sample(Rows(X[:0], layout), truth[:0], weight[:0])
+
+        rng = RandomState(self.random_state)
         self.learn(Sample(Rows(X, layout), truth, weight, groups), test, rng)
         self.importances_ = permutation_importances(
             self.predict_proba, X_test, test_truth, test_weight, layout.sources, rng

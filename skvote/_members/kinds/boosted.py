@@ -1,23 +1,28 @@
 """Boosted trees, for noisy tables and categories with many values."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 from numpy.random import RandomState
 from scipy.sparse import csr_array
 
-from ..._utils.types import Array
-from .arrays import probabilities_of, promising_columns, targets_of
+from ..._utils.types import Array, Data
+from .arrays import draw_informative_columns, logits_to_probabilities, one_hot_targets
 from .base import ForestMember, Sample
-from .boosting import Trees, grow_trees
+from .boosting import Trees, grow_trees, join_trees
 from .layout import Rows, dense_columns
 
 # These bound a member's work, however wide X is and however many classes there are.
-_MOST_TREES, _PATIENCE, _MOST_COLUMNS, _MOST_MEANS = 400, 20, 128, 8
+_MOST_TREES, _MOST_COLUMNS, _MOST_ENCODED_CLASSES = 400, 128, 8
 _MOST_LEAF_VALUES = 2500  # trees times logits
-_UNTESTED_TREES = 40
+_PATIENCE = 20  # boosting stops after this many trees without a lower held-out loss
+_DEFAULT_TREES = 40  # without held-out rows
+# Added to each class's weight, so that no initial logit is infinite.
+_PSEUDO_WEIGHT = 1e-3
 # Category means are smoothed towards the overall mean with this many pseudo-rows.
-_PRIOR_ROWS, _INNER_FOLDS = 10.0, 5
+_PRIOR_ROWS = 10.0
+_INNER_FOLDS = 5
 
 
 class BoostedMember(ForestMember):
@@ -27,89 +32,109 @@ class BoostedMember(ForestMember):
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         """Grow trees on `train`; keep as many as give the lowest loss on `test`."""
-        rows, truth, weight, _ = train
-        targets = targets_of(truth, len(self.classes_))
-        uncoded = rows.layout.uncoded
-        chosen = promising_columns(
-            rows.values[:, uncoded], truth, weight, _MOST_COLUMNS, rng
+        rows, truth, weight = train.rows, train.truth, train.weight
+        targets = one_hot_targets(truth, len(self.classes_))
+        numeric = rows.layout.uncoded  # the features that are not from categories
+        chosen = draw_informative_columns(
+            rows.values[:, numeric], truth, weight, _MOST_COLUMNS, rng
         )
-        self.columns_ = uncoded[chosen]
-        category_features = self._learn_categories(train, targets, rng)
-        columns = np.vstack(
-            [dense_columns(rows.values, self.columns_).T, category_features]
-        )
-        priors = (targets @ weight + 1e-3) / (weight.sum() + 2e-3)
-        self.intercept_ = np.log(priors / (1 - priors) if len(priors) == 1 else priors)
-
-        test_inputs = self._inputs(test.rows)
-        logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
-        most_trees = min(_MOST_TREES, max(_PATIENCE, _MOST_LEAF_VALUES // len(targets)))
-        tree_stream = grow_trees(columns, targets, weight, self.intercept_, rng)
-        trees = []
-        best_loss, n_kept = np.inf, 0
-        for tree in islice(
-            tree_stream, most_trees if len(test.truth) else _UNTESTED_TREES
-        ):
-            logits += tree.logits(test_inputs)
-            trees.append(tree)
-            loss = test.log_loss(probabilities_of(logits.copy()))
-            if loss <= best_loss:
-                best_loss, n_kept = loss, len(trees)
-            elif len(trees) - n_kept >= _PATIENCE:
-                break
-        features, thresholds, leaves = zip(*trees[:n_kept], strict=True)
-        self.trees_ = Trees(
-            np.hstack(features), np.hstack(thresholds), np.vstack(leaves)
-        )
+        self.columns_ = numeric[chosen]
+        encoded = self._fit_target_encoding(train, targets, rng)
+        inputs = np.vstack([dense_columns(rows.values, self.columns_).T, encoded])
+        self.intercept_ = _prior_logits(targets, weight)
+        tree_stream = grow_trees(inputs, targets, weight, self.intercept_, rng)
+        self.trees_ = join_trees(self._take_trees_while_improving(tree_stream, test))
 
     def probabilities(self, rows: Rows) -> Array:
-        return probabilities_of(
-            self.trees_.logits(self._inputs(rows)) + self.intercept_[:, None]
-        )
+        logits = self.trees_.logits(self._inputs(rows)) + self.intercept_[:, None]
+        return logits_to_probabilities(logits)
+
+    def _take_trees_while_improving(
+        self, tree_stream: Iterator[Trees], test: Sample
+    ) -> list[Trees]:
+        """Return the first trees of the stream, up to the lowest log loss on `test`.
+
+        If `test` is empty, its loss is always 0, and a default number is taken.
+        """
+        most_trees = _DEFAULT_TREES
+        if len(test.truth):
+            n_affordable = _MOST_LEAF_VALUES // len(self.intercept_)
+            most_trees = min(_MOST_TREES, max(_PATIENCE, n_affordable))
+        inputs = self._inputs(test.rows)
+        logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
+        trees = []
+        best_loss, best_n_trees = np.inf, 0
+        for tree in islice(tree_stream, most_trees):
+            trees.append(tree)
+            logits += tree.logits(inputs)
+            loss = test.log_loss(logits_to_probabilities(logits.copy()))
+            if loss <= best_loss:
+                best_loss, best_n_trees = loss, len(trees)
+            elif len(trees) - best_n_trees >= _PATIENCE:
+                break
+        return trees[:best_n_trees]
 
     def _inputs(self, rows: Rows) -> Array:
-        """Return the numeric and encoded category features, (n_features, n_rows)."""
-        category_features = self.categories_[rows.codes + self.starts_].reshape(
-            len(rows.codes), self.categories_.shape[1] * len(self.starts_)
-        )
-        return np.concatenate(
-            [dense_columns(rows.values, self.columns_), category_features], axis=1
-        ).T.copy()
+        """Return the numeric and target-encoded features, as (n_features, n_rows)."""
+        n_rows, n_categorical = rows.codes.shape
+        n_encoded = n_categorical * self.categories_.shape[1]
+        # A category's row in `categories_` is its code plus its feature's start.
+        encoded = self.categories_[rows.codes + self.starts_].reshape(n_rows, n_encoded)
+        numeric = dense_columns(rows.values, self.columns_)
+        return np.concatenate([numeric, encoded], axis=1).T.copy()
 
-    def _learn_categories(
+    def _fit_target_encoding(
         self, train: Sample, targets: Array, rng: RandomState
     ) -> Array:
-        """Fit the target encoding, and return the encoded training rows.
+        """Fit `categories_`, and return the encoded training rows: (n_encoded, n_rows).
 
-        `categories_` stores each category's count and smoothed target means. Training
+        `categories_` has a row for each category of each feature, from that feature's
+        `starts_`: its count, then its smoothed means of the one-hot `targets`. Training
         rows get their means from other inner folds, so that their labels do not leak.
         """
-        rows, _, weight, groups = train
-        n_rows, n_columns = rows.codes.shape
-        ends = np.r_[0, rows.layout.n_codes.cumsum()]
-        self.starts_ = ends[:-1]
-        category_ids = rows.codes + self.starts_
-        # Encode only the most frequent classes.
-        targets = targets[np.argsort(-targets @ weight, kind="stable")[:_MOST_MEANS]]
-        prior = targets @ weight / weight.sum()
-        csr_parts = (
-            np.ones(category_ids.size),
-            category_ids.ravel(),
-            n_columns * np.arange(n_rows + 1),
-        )
-        one_hot = csr_array(csr_parts, (n_rows, ends[-1])).T
+        weight, n_rows = train.weight, len(train.truth)
+        bounds = np.r_[0, train.rows.layout.n_codes.cumsum()]
+        self.starts_ = bounds[:-1]
+        category_ids = train.rows.codes + self.starts_
+        indicators = _indicator_matrix(category_ids, n_categories=bounds[-1])
+        counts = indicators @ weight
+        most_frequent_first = np.argsort(-targets @ weight, kind="stable")
+        kept_targets = targets[most_frequent_first[:_MOST_ENCODED_CLASSES]]
+        prior = kept_targets @ weight / weight.sum()
 
-        def table_of(weight: Array) -> Array:
-            counts, sums = one_hot @ weight, one_hot @ (targets * weight).T
-            means = (sums + _PRIOR_ROWS * prior) / (counts + _PRIOR_ROWS)[:, None]
-            return np.column_stack([one_hot @ train.weight, means]).astype(np.float32)
+        def encoding_table(weight_in_means: Array) -> Array:
+            sums = indicators @ (kept_targets * weight_in_means).T
+            totals = indicators @ weight_in_means
+            means = (sums + _PRIOR_ROWS * prior) / (totals + _PRIOR_ROWS)[:, None]
+            return np.column_stack([counts, means]).astype(np.float32)
 
-        self.categories_ = table_of(weight)
+        self.categories_ = encoding_table(weight)
         encoded = np.empty((*category_ids.shape, self.categories_.shape[1]), np.float32)
-        row_or_group = np.arange(n_rows) if groups is None else groups
-        fold = rng.permutation(row_or_group.max() + 1)[row_or_group] % _INNER_FOLDS
-        for fold_id in range(_INNER_FOLDS):
-            in_fold = fold == fold_id
-            from_other_folds = table_of(weight * ~in_fold)
+        fold_of_row = _draw_inner_folds(n_rows, train.groups, rng)
+        for fold in range(_INNER_FOLDS):
+            in_fold = fold_of_row == fold
+            from_other_folds = encoding_table(weight * ~in_fold)
             encoded[in_fold] = from_other_folds[category_ids[in_fold]]
         return encoded.reshape(n_rows, -1).T
+
+
+def _prior_logits(targets: Array, weight: Array) -> Array:
+    """Return the logits that predict the classes' frequencies in one-hot `targets`."""
+    priors = (targets @ weight + _PSEUDO_WEIGHT) / (weight.sum() + 2 * _PSEUDO_WEIGHT)
+    is_binary = len(priors) == 1
+    return np.log(priors / (1 - priors) if is_binary else priors)
+
+
+def _indicator_matrix(category_ids: Array, n_categories: int) -> Data:
+    """One-hot encode (n_rows, n_features) ids as a sparse (n_categories, n_rows)."""
+    n_rows, n_features = category_ids.shape
+    indptr = n_features * np.arange(n_rows + 1)
+    csr_parts = np.ones(category_ids.size), category_ids.ravel(), indptr
+    return csr_array(csr_parts, (n_rows, n_categories)).T
+
+
+def _draw_inner_folds(n_rows: int, groups: Array | None, rng: RandomState) -> Array:
+    """Return a random fold for each row, the same for all rows of a group."""
+    group_of_row = np.arange(n_rows) if groups is None else groups
+    fold_of_group = rng.permutation(group_of_row.max() + 1) % _INNER_FOLDS
+    return fold_of_group[group_of_row]

@@ -7,10 +7,12 @@ from numpy.random import RandomState
 from scipy.sparse import csr_array, issparse, vstack
 
 from ..._utils.types import Array, Data
-from .arrays import between_classes, class_means
+from .arrays import between_class_scatter, class_means
 
-# These bound the work: beyond so many columns, several are shuffled together.
-_MOST_GROUPS, _MOST_TRIALS, _MOST_ROWS = 48, 4000, 400
+# With more columns than this, several are shuffled together as a group.
+_MOST_GROUPS = 48
+# These bound the rows that are predicted: for one group, and for all groups together.
+_MOST_ROWS, _MOST_PREDICTIONS = 400, 4000
 
 
 def permutation_importances(
@@ -24,40 +26,65 @@ def permutation_importances(
     """Return the increase in the Brier score when each input column is shuffled.
 
     Unlike impurity-based importances, this is about 0 for noise of any cardinality.
-    `sources` maps each encoded feature of X to its input column.
+    `sources` maps each encoded feature of X to its input column, and `truth` has each
+    row's class index. To bound the work, many columns are shuffled in random groups.
     """
-    columns, column_of = np.unique(sources, return_inverse=True)
+    columns, column_of_feature = np.unique(sources, return_inverse=True)
     importances = np.zeros(columns[-1] + 1, np.float32)
     if len(truth) < 2:
         return importances
     n_groups = min(len(columns), _MOST_GROUPS)
-    group = rng.permutation(len(columns)) % n_groups
-    rows = rng.permutation(len(truth))[: min(_MOST_ROWS, _MOST_TRIALS // n_groups)]
+    group_of_column = rng.permutation(len(columns)) % n_groups
+    n_rows = min(_MOST_ROWS, _MOST_PREDICTIONS // n_groups)
+    rows = rng.permutation(len(truth))[:n_rows]
+
     # One copy of the rows per group of columns, and a last, unshuffled baseline.
-    is_shuffled = group[column_of] == np.arange(n_groups + 1)[:, None]
-    shuffled_copies = _mixed(X[rows], X[np.roll(rows, 1)], is_shuffled)
-    support = predict_proba(shuffled_copies).reshape(n_groups + 1, len(rows), -1)
-    brier = (support**2).sum(axis=2) - 2 * support[:, np.arange(len(rows)), truth[rows]]
-    losses = np.average(brier, axis=1, weights=weight[rows] + 1e-12)
-    # Divide a group's increase among its columns by their between-class variance.
-    contrast: Array = np.ones(len(columns))
+    is_shuffled = group_of_column[column_of_feature] == np.arange(n_groups + 1)[:, None]
+    copies = _stack_shuffled_copies(X[rows], X[np.roll(rows, 1)], is_shuffled)
+    probabilities = predict_proba(copies).reshape(n_groups + 1, len(rows), -1)
+    losses = _brier_scores(probabilities, truth[rows], weight[rows])
+    increase_of_group = losses[:-1] - losses[-1]
+
+    # A group's columns share its increase by how well each separates the classes.
+    separation: Array = np.ones(len(columns))
     if len(columns) > n_groups:
-        _, class_codes = np.unique(truth, return_inverse=True)
-        sizes, means = class_means(X, class_codes, weight + 1e-12)
-        contrast = np.bincount(column_of, between_classes(sizes, means)) + 1e-12
-    share = contrast / np.bincount(group, contrast)[group]
-    importances[columns] = (losses[:-1] - losses[-1])[group] * share
+        separation = _class_separation(X, truth, weight, column_of_feature)
+    separation_of_group = np.bincount(group_of_column, separation)
+    share_of_group = separation / separation_of_group[group_of_column]
+    importances[columns] = increase_of_group[group_of_column] * share_of_group
     return importances
 
 
-def _mixed(rows: Data, other_rows: Data, from_other: Array) -> Data:
-    """Stack one copy of `rows` per mask, with masked features from `other_rows`."""
-    if not issparse(rows):
-        return np.vstack(np.where(from_other[:, None], other_rows, rows))
+def _brier_scores(probabilities: Array, truth: Array, weight: Array) -> Array:
+    """Return the mean Brier score of each copy of some rows, less a constant 1.
 
-    def only(X: Data, is_kept: Array) -> Data:
-        return csr_array((X.data * is_kept[X.indices], X.indices, X.indptr), X.shape)
+    `probabilities` has shape (n_copies, n_rows, n_classes).
+    """
+    of_true_class = probabilities[:, np.arange(len(truth)), truth]
+    row_scores = (probabilities**2).sum(axis=2) - 2 * of_true_class
+    return np.average(row_scores, axis=1, weights=weight + 1e-12)
 
-    return vstack(
-        [only(rows, ~mask) + only(other_rows, mask) for mask in from_other], "csr"
-    )
+
+def _class_separation(
+    X: Data, truth: Array, weight: Array, column_of_feature: Array
+) -> Array:
+    """Return each input column's between-class scatter, summed over its features."""
+    _, renumbered_truth = np.unique(truth, return_inverse=True)  # a class may be absent
+    sizes, means = class_means(X, renumbered_truth, weight + 1e-12)
+    return np.bincount(column_of_feature, between_class_scatter(sizes, means)) + 1e-12
+
+
+def _stack_shuffled_copies(X: Data, shuffled_X: Data, masks: Array) -> Data:
+    """Stack one copy of X per mask, with the masked features taken from `shuffled_X`.
+
+    `masks` has shape (n_copies, n_features).
+    """
+    if not issparse(X):
+        return np.vstack(np.where(masks[:, None], shuffled_X, X))
+    copies = [_masked(X, ~mask) + _masked(shuffled_X, mask) for mask in masks]
+    return vstack(copies, "csr")
+
+
+def _masked(X: Data, is_kept: Array) -> Data:
+    """Return the CSR matrix X with 0 in the columns that are not kept."""
+    return csr_array((X.data * is_kept[X.indices], X.indices, X.indptr), X.shape)

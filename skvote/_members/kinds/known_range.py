@@ -8,12 +8,12 @@ from scipy.sparse import issparse
 from ..._utils.data import reproducible_subsample
 from ..._utils.types import Array, Data
 
-# A value this many range widths outside the range is "far", or "absurd". An absurd
-# value is treated as missing.
+# A value this many range widths outside the range is a "far" outlier, or an "absurd"
+# one. An absurd value is treated as missing: it is replaced with its estimate.
 FAR_MARGIN, ABSURD_MARGIN = 0.25, 20.0
 # A far value is brought within this many standard errors of its estimate; or more, if
 # the partners explain little of it.
-_LEEWAY = 2.0
+_N_STANDARD_ERRORS = 2.0
 _N_PARTNERS, _RIDGE = 4, 1e-3
 # These bound the search for partners, however large X is.
 _MOST_ROWS, _MOST_CANDIDATES = 2000, 512
@@ -29,27 +29,35 @@ class KnownRange(NamedTuple):
 
     low: Array
     high: Array
-    partners: Array  # shape (n_features, n_partners)
+    # Each feature's linear regression on its partners.
+    partners: Array  # feature indices, of shape (n_features, n_partners)
     slopes: Array  # the same shape
     intercepts: Array
     leeway: Array  # how far from its estimate a value is plausible
 
     @classmethod
-    def of(cls, X: Data, is_ignored: Array) -> Self:
-        """Learn ranges and regressions from X; ignored features are fixed at 0."""
-        low, high = (
-            _as_row(end) * ~is_ignored for end in (X.min(axis=0), X.max(axis=0))
-        )
+    def fit(cls, X: Data, is_ignored: Array) -> Self:
+        """Learn each feature's range and, if X is dense, a regression to estimate it.
+
+        A feature that `is_ignored` gets the range [0, 0].
+        """
+        low = _as_flat_array(X.min(axis=0)) * ~is_ignored
+        high = _as_flat_array(X.max(axis=0)) * ~is_ignored
         if issparse(X):
-            return cls.between(low, high)
-        sample = (
-            X[reproducible_subsample(len(X), _MOST_ROWS)].astype(np.float64)
-            * ~is_ignored
-        )
-        return cls(low, high, *_regressions(sample))
+            return cls.clipping_to(low, high)
+        rows = reproducible_subsample(len(X), _MOST_ROWS)
+        sample = X[rows].astype(np.float64) * ~is_ignored
+        means, stds = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
+        partners, slopes, r_squared = _regress_on_partners((sample - means) / stds)
+        slopes *= stds[:, None] / stds[partners]  # undo the standardisation
+        intercepts = means - (slopes * means[partners]).sum(axis=1)
+        standard_errors = stds * np.sqrt(1 - r_squared)
+        # The less the partners explain, the further a value may be from its estimate.
+        leeway = _N_STANDARD_ERRORS * standard_errors / np.sqrt(r_squared)
+        return cls(low, high, partners, slopes, intercepts, leeway)
 
     @classmethod
-    def between(cls, low: Array, high: Array) -> Self:
+    def clipping_to(cls, low: Array, high: Array) -> Self:
         """Return a range that only clips to [low, high], with no regressions."""
         no_partners = np.zeros((len(low), 0), np.intp)
         zeros = np.zeros(len(low))
@@ -68,62 +76,87 @@ class KnownRange(NamedTuple):
         return not self.partners.size
 
     def limits(self, margin: float) -> tuple[Array, Array]:
-        """Return the range, widened on each side by so many times its width."""
+        """Return the range, widened on each side by `margin` times its width."""
         extra = np.float32(margin) * (self.high - self.low)
         return self.low - extra, self.high + extra
 
     def __call__(self, X: Data) -> Data:
         """Return X clipped to the training range, with far outliers re-estimated.
 
-        A far outlier is moved to within `leeway` of a linear estimate from its
-        partners, the features most correlated with it. Sparse X is only clipped.
+        Sparse X is only clipped.
         """
         if issparse(X):
             X = X.tocsr(copy=True)
             X.data = X.data.clip(self.low[X.indices], self.high[X.indices])
             return X
-        inside = np.minimum(np.maximum(X, self.low), self.high)
-        if self.only_clips or (inside == X).all():
-            return inside
+        clipped = np.minimum(np.maximum(X, self.low), self.high)
+        if not self.only_clips and (clipped != X).any():
+            self._replace_far_outliers(X, clipped)
+        return clipped
+
+    def _replace_far_outliers(self, X: Array, clipped: Array) -> None:
+        """Overwrite `clipped` with a plausible value wherever X is far out of range.
+
+        The value is estimated from the same row's correlated features, its `partners`.
+        """
         lowest, highest = self.limits(FAR_MARGIN)
-        rows, features = np.nonzero(((lowest > X) | (highest < X)) & (lowest < highest))
-        inside[rows, features] = 0  # so that outliers do not affect the estimates
-        terms = inside[rows[:, None], self.partners[features]] * self.slopes[features]
+        is_varying = lowest < highest
+        rows, features = np.nonzero(((lowest > X) | (highest < X)) & is_varying)
+        clipped[rows, features] = 0  # so that outliers do not affect the estimates
+        # From here on, the arrays have one row for each outlier.
+        terms = clipped[rows[:, None], self.partners[features]] * self.slopes[features]
         estimates = terms.sum(axis=1) + self.intercepts[features]
-        values = X[rows, features]
-        lowest, highest = (ends[features] for ends in self.limits(ABSURD_MARGIN))
-        is_credible = (lowest <= values) & (values <= highest)
-        leeway = self.leeway[features] * is_credible  # an absurd value gets none
-        nearest = values.clip(estimates - leeway, estimates + leeway)
-        inside[rows, features] = nearest.clip(self.low[features], self.high[features])
-        return inside
+        outliers = X[rows, features]
+        clipped[rows, features] = self._nearest_plausible(outliers, features, estimates)
+
+    def _nearest_plausible(
+        self, outliers: Array, features: Array, estimates: Array
+    ) -> Array:
+        """Move each outlier to within `leeway` of its estimate, and then into range.
+
+        `features` says which feature each outlier is a value of. An outlier beyond
+        `ABSURD_MARGIN` says nothing about the true value, so it becomes its estimate.
+        """
+        lowest, highest = self.limits(ABSURD_MARGIN)
+        is_credible = (lowest[features] <= outliers) & (outliers <= highest[features])
+        leeway = self.leeway[features] * is_credible
+        nearest = outliers.clip(estimates - leeway, estimates + leeway)
+        return nearest.clip(self.low[features], self.high[features])
 
 
-def _as_row(values: Data) -> Array:
+def _as_flat_array(values: Data) -> Array:
     return np.ravel(values.toarray() if issparse(values) else values)
 
 
-def _regressions(sample: Array) -> tuple[Array, Array, Array, Array]:
-    """Ridge-regress each feature on its partners, the most correlated features.
+class _Regressions(NamedTuple):
+    """One linear regression for each standardised feature, on a few other features."""
 
-    Return the `partners`, `slopes`, `intercepts` and `leeway` of a `KnownRange`.
+    partners: Array  # those other features, of shape (n_features, n_partners)
+    slopes: Array  # the same shape
+    r_squared: Array
+
+
+def _regress_on_partners(standardised: Array) -> _Regressions:
+    """Ridge-regress each feature on its partners, the most correlated other features.
+
+    `standardised` has shape (n_rows, n_features), with means 0 and variances 1.
     """
-    means, stds = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
-    standardised = (sample - means) / stds
-    features = np.arange(sample.shape[1])
-    candidates = features[reproducible_subsample(len(features), _MOST_CANDIDATES)]
-    correlations = standardised.T @ standardised[:, candidates] / len(sample)
-    strengths = np.where(features[:, None] == candidates, -1, abs(correlations))
+    n_rows, n_features = standardised.shape
+    features = np.arange(n_features)
+    candidates = features[reproducible_subsample(n_features, _MOST_CANDIDATES)]
+    # Shape (n_features, n_candidates).
+    correlations = standardised.T @ standardised[:, candidates] / n_rows
+    is_itself = features[:, None] == candidates
+    strengths = np.where(is_itself, -1, abs(correlations))
     n_partners = min(_N_PARTNERS, len(candidates) - 1)
-    chosen = np.argsort(-strengths, axis=1, kind="stable")[:, :n_partners]
-    partners = candidates[chosen]
-    partner_correlations = correlations[partners[:, :, None], chosen[:, None, :]]
-    target_correlations = np.take_along_axis(correlations, chosen, axis=1)[..., None]
-    slopes = np.linalg.solve(
-        partner_correlations + _RIDGE * np.eye(n_partners), target_correlations
-    )[..., 0]
-    r_squared = (slopes * target_correlations[..., 0]).sum(axis=1).clip(1e-9, 1)
-    slopes *= stds[:, None] / stds[partners]
-    errors = stds * np.sqrt(1 - r_squared)
-    intercepts = means - (slopes * means[partners]).sum(axis=1)
-    return partners, slopes, intercepts, _LEEWAY * errors / np.sqrt(r_squared)
+    # Positions in `candidates`, of shape (n_features, n_partners).
+    strongest = np.argsort(-strengths, axis=1, kind="stable")[:, :n_partners]
+    partners = candidates[strongest]
+
+    # Solve all features' normal equations at once.
+    among_partners = correlations[partners[:, :, None], strongest[:, None, :]]
+    with_partners = np.take_along_axis(correlations, strongest, axis=1)
+    penalised = among_partners + _RIDGE * np.eye(n_partners)
+    slopes = np.linalg.solve(penalised, with_partners[..., None])[..., 0]
+    r_squared = (slopes * with_partners).sum(axis=1).clip(1e-9, 1)
+    return _Regressions(partners, slopes, r_squared)

@@ -1,7 +1,7 @@
 """What the forest's members know about the encoded X, and the forms that they take."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -16,14 +16,15 @@ from .wide_design import N_KNOTS, WideDesign
 class Layout:
     """The meaning of the encoded features, learnt without y. All members share one.
 
-    The features of any words come last, and make X sparse.
+    The first features are the "values": numbers, indicators and categories' integer
+    codes. The "words" of any text columns come last, and make X sparse.
     """
 
     sources: Array  # the user's column that each feature comes from
     n_values: int  # how many features come before the words
     codes: Array  # the features that are categories' codes
     n_codes: Array  # how many codes each of those has
-    uncoded: Array  # the values that are neither codes, nor marks that repeat a code
+    uncoded: Array  # the values that are neither codes, nor a coded column's indicators
     known_range: KnownRange
     wide: WideDesign
 
@@ -36,20 +37,32 @@ class Layout:
         n_codes: dict[int, int],
         uncoded: Array,
     ) -> Self:
-        """Build the layout of encoded X, learning its ranges and spline knots."""
-        values = _values_of(X, n_values)
-        codes = np.array(list(n_codes), int)
-        sizes = np.array(list(n_codes.values()), int)
-        known_range = KnownRange.of(values, np.isin(np.arange(n_values), codes))
-        wide = WideDesign.of(values, uncoded, sizes)
-        return cls(sources, n_values, codes, sizes, uncoded, known_range, wide)
+        """Build the layout of the encoded training X, learning its ranges and splines.
+
+        `sources` has the user's column for each feature. The first `n_values` features
+        are not words. Among them, `n_codes` maps each that holds category codes to its
+        number of codes, and `uncoded` lists those from columns that have no codes.
+        """
+        values = _without_words(X, n_values)
+        code_features = np.array(list(n_codes), int)
+        code_counts = np.array(list(n_codes.values()), int)
+        is_code = np.isin(np.arange(n_values), code_features)
+        return cls(
+            sources=sources,
+            n_values=n_values,
+            codes=code_features,
+            n_codes=code_counts,
+            uncoded=uncoded,
+            known_range=KnownRange.fit(values, is_ignored=is_code),
+            wide=WideDesign.fit(values, uncoded, code_counts),
+        )
 
     @classmethod
     def plain(cls, n_features: int) -> Self:
         """Return a layout in which every feature is numeric and used unchanged."""
         all_features = np.arange(n_features)
         empty = np.zeros(0, int)
-        highest = np.full(n_features, np.inf, np.float32)
+        infinite = np.full(n_features, np.inf, np.float32)
         wide = WideDesign(
             uncoded=all_features,
             scale=1.0,
@@ -58,7 +71,7 @@ class Layout:
             starts=empty,
             width=n_features,
         )
-        known_range = KnownRange.between(-highest, highest)
+        known_range = KnownRange.clipping_to(-infinite, infinite)
         return cls(
             sources=all_features,
             n_values=n_features,
@@ -76,27 +89,27 @@ class Layout:
 class Rows:
     """Encoded rows, with a cached view for each input format that members use."""
 
-    def __init__(self, X: Data, layout: Any) -> None:
+    def __init__(self, X: Data, layout: Layout) -> None:
         self.X, self.layout = X, layout
 
     @cached_read_only
     def values(self) -> Data:
         """All features but the words. They are dense, unless the user's X is sparse."""
-        return _values_of(self.X, self.layout.n_values)
+        return _without_words(self.X, self.layout.n_values)
 
     @cached_read_only
     def bounded(self) -> Data:
-        """The values, within their known range, and with 0 for the codes."""
+        """The values, limited to their training range, with 0 for category codes."""
         return self.layout.known_range(self.values)
 
     @cached_read_only
     def codes(self) -> Array:
-        """The categories' codes."""
+        """The categories' integer codes, of shape (n_rows, n_coded_columns)."""
         return dense_columns(self.values, self.layout.codes).astype(np.intp)
 
     @cached_read_only
     def wide(self) -> Data:
-        """The many sparse features of a linear model."""
+        """The linear model's sparse design matrix: see `WideDesign`."""
         n_values = self.layout.n_values
         words = self.X[:, n_values:] if self.X.shape[1] > n_values else None
         return self.layout.wide(self.bounded, self.codes, words)
@@ -109,6 +122,6 @@ def dense_columns(X: Data, columns: Array) -> Array:
     return X if len(columns) == X.shape[1] else X.take(columns, axis=1)
 
 
-def _values_of(X: Data, n_values: int) -> Data:
+def _without_words(X: Data, n_values: int) -> Data:
     """Return X without its trailing word features; dense if any were dropped."""
     return X if X.shape[1] == n_values else X[:, :n_values].toarray()

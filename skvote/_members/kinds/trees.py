@@ -8,13 +8,14 @@ from scipy.sparse import issparse
 from sklearn.tree import DecisionTreeClassifier
 
 from ..._utils.types import Array, Data
-from .arrays import by_class, promising_columns
+from .arrays import ClassStatistics, class_statistics, draw_informative_columns
 from .base import ForestMember, Sample
 from .compact_tree import CompactTree
 from .layout import Rows, dense_columns
 
 # These bound an oblique tree's work, however wide X is.
-_OBLIQUE_COLUMNS, _DIRECTIONS = 64, 32
+_OBLIQUE_COLUMNS, _MOST_DIRECTIONS = 64, 32
+_FEWEST_DIRECTIONS = 6  # so that a narrow X still gives the tree a choice
 # Added to each variance, so that columns which barely vary do not decide alone.
 _OBLIQUE_RIDGE = 1e-4
 
@@ -37,10 +38,12 @@ class TreeMember(ForestMember):
     settings: ClassVar[dict[str, Any]]
 
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
+        """Grow a full tree on `train`, and keep a compact copy. Nothing is tuned."""
         X = self.inputs(train.rows)
         tree = DecisionTreeClassifier(
             criterion="entropy", random_state=self.random_state, **self.settings
         )
+        # Dense inputs are finite float32 already. Sparse ones need converting to CSC.
         tree.fit(X, train.truth, train.weight, check_input=issparse(X))
         self.tree_ = CompactTree(tree.tree_)
 
@@ -77,40 +80,54 @@ class ObliqueTree(RandomTree):
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         """Draw random Fisher discriminants, and fit the tree on the projections."""
         X, truth, weight = train.rows.bounded, train.truth, train.weight
-        columns = promising_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
-        sizes, means, residuals = by_class(dense_columns(X, columns), truth, weight)
-        n_features = len(columns)
-        n_directions = min(max(n_features, 6), _DIRECTIONS)
-        subset_sizes = np.exp(
-            rng.uniform(np.log(min(2, n_features)), np.log(n_features), n_directions)
-        )
-        is_used = (
-            rng.rand(n_directions, n_features).argsort(axis=1)
-            < subset_sizes.round()[:, None]
-        )
-        # Draw two classes per direction, in proportion to the square root of their
-        # size.
-        class_order = (
-            rng.exponential(size=(n_directions, len(sizes))) / sizes**0.5
-        ).argsort(axis=1)
-        mean_differences = (
-            means[class_order[:, 0]] - means[class_order[:, min(1, len(sizes) - 1)]]
-        )
-        covariances = (
-            residuals.T
-            @ residuals
-            / sizes.sum()
-            * is_used[:, None]
-            * is_used[..., None]
-        )
-        covariances += _OBLIQUE_RIDGE * np.eye(n_features)
-        directions = np.linalg.solve(
-            covariances, (mean_differences * is_used)[..., None]
-        )[..., 0].T
-        directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
-
-        self.projection_ = Projection(columns, directions)
+        columns = draw_informative_columns(X, truth, weight, _OBLIQUE_COLUMNS, rng)
+        statistics = class_statistics(dense_columns(X, columns), truth, weight)
+        self.projection_ = Projection(columns, _draw_discriminants(statistics, rng))
         super().learn(train, test, rng)
 
     def inputs(self, rows: Rows) -> Data:
         return self.projection_(rows.bounded)
+
+
+def _draw_discriminants(statistics: ClassStatistics, rng: RandomState) -> Array:
+    """Return Fisher discriminants as unit vectors, of shape (n_features, n_directions).
+
+    Each separates two random classes, using a random subset of the features.
+    """
+    sizes, means, residuals = statistics
+    n_features = means.shape[1]
+    n_directions = min(max(n_features, _FEWEST_DIRECTIONS), _MOST_DIRECTIONS)
+    is_used = _draw_feature_subsets(n_directions, n_features, rng)
+    first_class, second_class = _draw_class_pairs(n_directions, sizes, rng)
+
+    # Solve `covariance @ direction = mean_difference` for all directions at once.
+    # An unused feature is zeroed on both sides, so its coefficient becomes 0.
+    mean_differences = (means[first_class] - means[second_class]) * is_used
+    pooled_covariance = residuals.T @ residuals / sizes.sum()
+    covariances = pooled_covariance * is_used[:, None] * is_used[..., None]
+    covariances += _OBLIQUE_RIDGE * np.eye(n_features)
+    directions = np.linalg.solve(covariances, mean_differences[..., None])[..., 0].T
+    directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
+    return directions
+
+
+def _draw_feature_subsets(n_subsets: int, n_features: int, rng: RandomState) -> Array:
+    """Return a random (n_subsets, n_features) mask, with log-uniform subset sizes."""
+    log_sizes = rng.uniform(np.log(min(2, n_features)), np.log(n_features), n_subsets)
+    random_ranks = rng.rand(n_subsets, n_features).argsort(axis=1)
+    return random_ranks < np.exp(log_sizes).round()[:, None]
+
+
+def _draw_class_pairs(
+    n_pairs: int, class_sizes: Array, rng: RandomState
+) -> tuple[Array, Array]:
+    """Return the first and the second class of random pairs, favouring large classes.
+
+    A class's chance is in proportion to the square root of its size.
+    """
+    n_classes = len(class_sizes)
+    # Sorting exponential draws divided by weights samples without replacement.
+    keys = rng.exponential(size=(n_pairs, n_classes)) / class_sizes**0.5
+    drawn = keys.argsort(axis=1)
+    second = min(1, n_classes - 1)  # a lone class is paired with itself
+    return drawn[:, 0], drawn[:, second]

@@ -17,16 +17,18 @@ from ..._utils.types import ALL, Array, Data
 from ..members import Members
 
 BATCH_BYTES = 32 * 2**20
+FLOAT_BYTES = 8
 # A batch this long dwarfs the input checks that a member repeats on every call. A
 # longer one would only enlarge the member's own temporary arrays.
 _MOST_ROWS = 4096
 # Counting a row takes about this many arrays as long as a ballot.
-_TALLIES = 8
+_COUNTING_ARRAYS = 8
 
 
 class BallotSource(ABC):
     """Turns rows of X into members' ballots. Every kind gives the same results."""
 
+    # How many arrays of shape (n_members, n_rows, n_classes) a batch needs.
     tensors_per_batch = 1
     is_cheap = False  # whether asking a member costs about as little as counting
     # How the members are asked; "auto" if that would come to the same.
@@ -54,16 +56,18 @@ class BallotSource(ABC):
     @property
     def bytes_per_sample(self) -> int:
         """The memory used by all members' ballots and weights for one sample."""
-        n_floats = self.tensors_per_batch * len(self.members.classes) + 1
-        return 8 * len(self.members.names) * n_floats
+        n_floats = self.tensors_per_batch * len(self.members.classes) + 1  # a weight
+        return FLOAT_BYTES * len(self.members.names) * n_floats
 
     def most_rows(self, X: Data) -> int:
-        """Return how many rows of X fit in one batch."""
-        n_arrays = len(self.members.names) * self.tensors_per_batch + _TALLIES
-        n_floats_per_row = n_arrays * len(self.members.classes)
-        if len(getattr(X, "shape", ())) > 1 and not issparse(X):
-            n_floats_per_row = max(n_floats_per_row, prod(X.shape[1:]))
-        return min(_MOST_ROWS, rows_within_memory(BATCH_BYTES, 8 * n_floats_per_row))
+        """Return how many rows of X fit in one batch, with their ballots and counts."""
+        n_ballots = len(self.members.names) * self.tensors_per_batch
+        floats_per_row = (n_ballots + _COUNTING_ARRAYS) * len(self.members.classes)
+        is_dense_array = len(getattr(X, "shape", ())) > 1 and not issparse(X)
+        if is_dense_array:  # each member gets a copy, which may outweigh the ballots
+            floats_per_row = max(floats_per_row, prod(X.shape[1:]))
+        n_that_fit = rows_within_memory(BATCH_BYTES, FLOAT_BYTES * floats_per_row)
+        return min(_MOST_ROWS, n_that_fit)
 
     def ballots(
         self,
@@ -71,13 +75,17 @@ class BallotSource(ABC):
         which: slice = ALL,
         present: Array | None = None,
         n_jobs: int = 1,
-        features: Callable[[], Any] = lambda: None,
+        get_features: Callable[[], Any] = lambda: None,
     ) -> Ballots:
-        """Return the output of `read` as Ballots, with member names and weights."""
+        """Return the ballots of the members `which` on the prepared X.
+
+        Where the (n_members, n_samples) mask `present` is False, a ballot has weight 0.
+        `get_features` gives X as a numeric matrix, in case a combiner reads it.
+        """
         storage, present = self.read(X, which, present, n_jobs)
         members = self.members
         weights = members.weights[which, None] * (1 if present is None else present)
-        classes = members.classes.view()
+        classes = members.classes.view()  # the ballots make their array read-only
         names = members.names[which]
         facts = MemberFacts(
             are_named=members.are_named,
@@ -87,5 +95,7 @@ class BallotSource(ABC):
             kinds=members.kinds,
             with_margins=self.with_margins,
         )
-        parts = BallotParts(storage, classes, names, weights, features, None, facts)
+        parts = BallotParts(
+            storage, classes, names, weights, get_features, member_facts=facts
+        )
         return Ballots(without_nan(parts))

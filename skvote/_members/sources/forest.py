@@ -1,6 +1,7 @@
 """What is derived once from a set of fitted trees, so that they answer sooner."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
@@ -9,14 +10,18 @@ from sklearn.utils import get_tags
 
 from ..._ballots.storage.base import cached_read_only
 from ..._ballots.storage.compact import BallotTable
-from ..._utils.types import Array, Estimator
+from ..._utils.types import Array, Data, Estimator
 from ..kinds import Projection
-from ..kinds.compact_tree import CompactTree
+from ..kinds.compact_tree import CompactTree, LeafBallots
 from ..members import Members
-from .base import BATCH_BYTES
+from .base import BATCH_BYTES, FLOAT_BYTES
 
 # Exactly these: a subclass may predict in its own way.
 TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+_MOST_TABLE_BYTES = BATCH_BYTES / 2
+
+# What a tree splits on: some columns of X, weighted sums of columns, or None for X.
+TreeInput: TypeAlias = Array | Projection | None
 
 
 def as_plain_tree(model: Estimator) -> Estimator:
@@ -25,22 +30,22 @@ def as_plain_tree(model: Estimator) -> Estimator:
 
 
 def forest_of(members: Members) -> "Forest | None":
-    """Return the members as a forest, if they are all trees."""
+    """Return the members as a forest, if they are all scikit-learn trees."""
     models = members.convert_each(as_plain_tree)
     if models is None:
         return None
-    one_per_type = {
-        (type(model), model.splitter): model for model, _ in models
-    }.values()
-    allows_nan = all(get_tags(model).input_tags.allow_nan for model in one_per_type)
+    # Tags are slow to get, and support for NaN depends on the type and the splitter.
+    examples = {(type(model), model.splitter): model for model, _ in models}
+    tags = map(get_tags, examples.values())
+    allows_nan = all(tag.input_tags.allow_nan for tag in tags)
     return Forest(models, members.classes, allows_nan)
 
 
-class Leaves(NamedTuple):
-    """The ballots that the leaves cast. The pure leaves of a class share one."""
+class LeafTable(NamedTuple):
+    """The ballots that all trees' leaves cast. The pure leaves of a class share one."""
 
     table: BallotTable
-    entry_of_node: list[Array]  # for each tree: each leaf's row in the table
+    table_rows: list[Array]  # for each tree, by node: a leaf's row in the table
 
 
 class PackedTrees(NamedTuple):
@@ -54,137 +59,163 @@ class PackedTrees(NamedTuple):
     feature: Array
     threshold: Array
     children: Array
-    entry: Array  # each leaf's row in `ballots`
-    ballots: Array
+    ballot_of_node: Array  # each leaf's row in `ballots`
+    ballots: Array  # shape (n_ballots, n_classes)
     depth: int
-    sums: Any  # a sparse matrix that gives the oblique trees' sums, or None
+    projection: Data  # a sparse matrix that gives the oblique trees' features, or None
 
     def probabilities(self, row: Array) -> Array:
-        """Return each tree's probabilities, (n_trees, n_classes), for one row.
+        """Return each tree's probabilities, (n_trees, n_classes), for one row of X.
 
         The row must have no NaN. All trees descend together, one level per step.
         """
-        node = self.roots
         row = row.astype(np.float64)
-        if self.sums is not None:
-            sums = self.sums @ row[: self.sums.shape[1]]
-            row = np.concatenate([sums.astype(np.float32), row])
+        if self.projection is not None:
+            # Oblique trees split on weighted sums, which go before the row's values.
+            projected = self.projection @ row[: self.projection.shape[1]]
+            row = np.concatenate([projected.astype(np.float32), row])
         feature, threshold, children = self.feature, self.threshold, self.children
+        nodes = self.roots  # where each tree is
         for level in range(self.depth):
-            goes_right = row[feature[node]] > threshold[node]
-            node, parent = children[node + node + goes_right], node
-            # On every fourth level, stop if all trees have reached a leaf.
-            if level % 4 == 3 and node.tobytes() == parent.tobytes():
+            goes_right = row[feature[nodes]] > threshold[nodes]
+            parents = nodes
+            # Node i's children are at 2 * i and 2 * i + 1. Adding is the quicker way.
+            nodes = children[parents + parents + goes_right]
+            # A leaf is its own child. On every fourth level, stop if no tree has moved.
+            if level % 4 == 3 and nodes.tobytes() == parents.tobytes():
                 break
-        return self.ballots[self.entry[node]]
+        return self.ballots[self.ballot_of_node[nodes]]
 
 
 class Forest:
-    """Fitted trees, each with its columns of X, a `Projection`, or None for all."""
+    """Fitted trees, with the tables that speed up their predictions."""
 
     def __init__(
         self,
-        models: list[tuple[Estimator, Any]],
+        models: Sequence[tuple[Estimator, TreeInput]],
         classes: Array,
         allows_nan: bool = False,
     ) -> None:
-        self.trees = [(model.tree_, columns) for model, columns in models]
+        """Take models that have a `tree_`, each with what it takes from X."""
+        self.trees = [(model.tree_, tree_input) for model, tree_input in models]
         self.classes, self.allows_nan = classes, allows_nan
         self.n_nodes = sum(tree.node_count for tree, _ in self.trees)
-        self.widths = {
-            tree.n_features for tree, columns in self.trees if columns is None
+        # How many columns X must have, according to the trees that take all of it.
+        self.expected_widths = {
+            tree.n_features for tree, tree_input in self.trees if tree_input is None
         }
 
     @cached_read_only
-    def leaves(self) -> Leaves | None:
-        """A table of all leaves' probabilities; None if it would be too large."""
-        n_classes = n_ballots = len(self.classes)
-        ballots = [np.eye(n_classes)]
-        entry_of_node = []
+    def leaf_table(self) -> LeafTable | None:
+        """A table of all leaves' probabilities; None if it would be too large.
+
+        Its first n_classes rows serve all pure leaves. A row for each impure leaf
+        follows, tree after tree.
+        """
+        n_classes = len(self.classes)
+        blocks, table_rows = [np.eye(n_classes)], []
+        n_impure = 0  # in the trees so far
         for tree, _ in self.trees:
-            entry, impure_values = _ballots_of(tree, n_classes)
-            # The first n_classes table rows serve all pure leaves. This tree's impure
-            # leaves go after those of the earlier trees.
-            entry = np.where(entry < n_classes, entry, entry + (n_ballots - n_classes))
-            n_ballots += impure_values.shape[0]
-            if 8 * n_classes * n_ballots > BATCH_BYTES / 2:
+            ids, impure = _leaf_ballots(tree, n_classes)
+            is_pure = ids < n_classes
+            table_rows.append(np.where(is_pure, ids, ids + n_impure))
+            n_impure += impure.shape[0]
+            table_bytes = FLOAT_BYTES * n_classes * (n_classes + n_impure)
+            if table_bytes > _MOST_TABLE_BYTES:
                 return None
-            ballots.append(
-                impure_values.toarray() if issparse(impure_values) else impure_values
-            )
-            entry_of_node.append(entry)
-        return Leaves(BallotTable(np.vstack(ballots), self.classes), entry_of_node)
+            blocks.append(impure.toarray() if issparse(impure) else impure)
+        return LeafTable(BallotTable(np.vstack(blocks), self.classes), table_rows)
 
     @cached_read_only
     def packed(self) -> PackedTrees | None:
-        """All trees in shared arrays; None if predicting tree by tree is faster."""
-        depth = max(tree.max_depth for tree, _ in self.trees)
-        # One level of the walk takes about as long as asking one tree.
-        if depth > len(self.trees) or self.leaves is None:
+        """All trees in shared arrays, for single rows; None if that would be slower."""
+        trees = [tree for tree, _ in self.trees]
+        depth = max(tree.max_depth for tree in trees)
+        # One level of the packed walk takes about as long as asking one tree.
+        if depth > len(trees) or self.leaf_table is None:
             return None
-        roots = np.cumsum([0] + [tree.node_count for tree, _ in self.trees[:-1]])
-        sums, inputs = _stack_projections(self.trees)
+        roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
+        positions_by_tree = _feature_positions(self.trees)
         features, children = [], []
-        for root, (tree, _), columns in zip(roots, self.trees, inputs, strict=True):
-            child_pairs = np.c_[tree.children_left, tree.children_right]
-            # A leaf (child index -1) becomes its own child.
-            children.append(
-                root
-                + np.where(
-                    child_pairs < 0, np.indices(child_pairs.shape)[0], child_pairs
-                )
-            )
-            features.append(columns[tree.feature.clip(0)])
+        for tree, root, positions in zip(trees, roots, positions_by_tree, strict=True):
+            # A leaf's feature is negative. Any valid one will do in its place.
+            features.append(positions[tree.feature.clip(0)])
+            children.append(root + _child_pairs(tree))
         return PackedTrees(
             roots=roots,
             feature=np.concatenate(features),
-            threshold=np.concatenate([tree.threshold for tree, _ in self.trees]),
+            threshold=np.concatenate([tree.threshold for tree in trees]),
             children=np.concatenate(children).ravel(),
-            entry=np.concatenate(self.leaves.entry_of_node),
-            ballots=self.leaves.table.ballots.scores[0],
+            ballot_of_node=np.concatenate(self.leaf_table.table_rows),
+            ballots=self.leaf_table.table.ballots.scores[0],
             depth=depth,
-            sums=sums,
+            projection=_stack_projections(_projections_of(self.trees)),
         )
 
 
-def _ballots_of(tree: Any, n_classes: int) -> tuple[Array, Any]:
-    """Return each leaf's table index, and the probabilities of the impure leaves.
+def _leaf_ballots(tree: Any, n_classes: int) -> LeafBallots:
+    """Return a ballot id for each node, and the probabilities of the impure leaves.
 
-    As in `CompactTree`, a pure leaf's index is its class, and impure leaves are
-    numbered from `n_classes`.
+    A pure leaf's id is its class, and impure leaves are numbered from `n_classes`.
+    `tree` is a compact tree, or the `tree_` of a scikit-learn classifier.
     """
     if isinstance(tree, CompactTree):
-        return tree.ballots
+        return tree.leaf_ballots
     leaves = np.flatnonzero(tree.children_left < 0)
-    values = tree.value[leaves, 0]
-    entry = np.zeros(tree.node_count, dtype=np.int32)
-    entry[leaves] = values.argmax(axis=1)
-    impure = np.unique(np.flatnonzero((values > 0) & (values != 1)) // n_classes)
-    entry[leaves[impure]] = n_classes + np.arange(len(impure))
-    return entry, values[impure]
+    probabilities = tree.value[leaves, 0]
+    # The cells that are neither 0 nor 1, as flat indices: leaf * n_classes + class.
+    fractional = np.flatnonzero((probabilities > 0) & (probabilities != 1))
+    impure = np.unique(fractional // n_classes)
+    ballot_ids = np.zeros(tree.node_count, dtype=np.int32)
+    ballot_ids[leaves] = probabilities.argmax(axis=1)
+    ballot_ids[leaves[impure]] = n_classes + np.arange(len(impure))
+    return LeafBallots(ballot_ids, probabilities[impure])
 
 
-def _stack_projections(trees: list[tuple[Any, Any]]) -> tuple[Any, list[Array]]:
-    """Return the oblique trees' stacked projection matrix, and each tree's columns.
+def _child_pairs(tree: Any) -> Array:
+    """Return each node's left and right child, (n_nodes, 2); a leaf is its own."""
+    children = np.c_[tree.children_left, tree.children_right]
+    own_index = np.arange(tree.node_count)[:, None]
+    return np.where(children < 0, own_index, children)
 
-    The columns index a row that has all projected features first, followed by X. The
-    matrix is None if no tree is oblique.
+
+def _projections_of(trees: list[tuple[Any, TreeInput]]) -> list[Projection]:
+    return [tree_input for _, tree_input in trees if isinstance(tree_input, Projection)]
+
+
+def _feature_positions(trees: list[tuple[Any, TreeInput]]) -> list[Array]:
+    """Return, for each tree, where its features are in one row that all trees share.
+
+    That row has the projected features of each oblique tree in turn, and then X.
     """
-    projections = [
-        selection for _, selection in trees if isinstance(selection, Projection)
-    ]
-    n_projected = sum(projection.directions.shape[1] for projection in projections)
-    width = max((projection.columns.max() + 1 for projection in projections), default=0)
-    blocks, inputs = [], []
-    start = 0
-    for tree, selection in trees:
-        if not isinstance(selection, Projection):
-            columns = np.arange(tree.n_features) if selection is None else selection
-            inputs.append(n_projected + columns)
-            continue
-        block = csr_array(selection.directions.T)
-        placed = block.data, selection.columns[block.indices], block.indptr
-        blocks.append(csr_array(placed, shape=(block.shape[0], width)))
-        inputs.append(start + np.arange(block.shape[0]))
-        start += block.shape[0]
-    return vstack(blocks, format="csr") if blocks else None, inputs
+    projections = _projections_of(trees)
+    start_of_X = sum(projection.directions.shape[1] for projection in projections)
+    positions = []
+    n_placed = 0  # the projected features so far
+    for tree, tree_input in trees:
+        if isinstance(tree_input, Projection):
+            n_projected = tree_input.directions.shape[1]
+            positions.append(n_placed + np.arange(n_projected))
+            n_placed += n_projected
+        elif tree_input is None:
+            positions.append(start_of_X + np.arange(tree.n_features))
+        else:
+            positions.append(start_of_X + tree_input)
+    return positions
+
+
+def _stack_projections(projections: list[Projection]) -> csr_array | None:
+    """Return one matrix, (n_projected, n_columns), that applies all the projections.
+
+    Its columns are those of X, up to the last that is used. None if there are none.
+    """
+    if not projections:
+        return None
+    n_columns = max(projection.columns.max() + 1 for projection in projections)
+    blocks = []
+    for columns, directions in projections:
+        block = csr_array(directions.T)
+        # Renumber the block's columns from the projection's own to those of X.
+        csr_parts = block.data, columns[block.indices], block.indptr
+        blocks.append(csr_array(csr_parts, shape=(block.shape[0], n_columns)))
+    return vstack(blocks, format="csr")

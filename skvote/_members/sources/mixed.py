@@ -13,102 +13,142 @@ from ..._utils.data import rows_within_memory
 from ..._utils.types import ALL, Array, Data
 from ..kinds import ObliqueTree, Projection, Rows, TreeMember
 from ..members import Members
-from .base import BATCH_BYTES, BallotSource
+from .base import BATCH_BYTES, FLOAT_BYTES, BallotSource
 from .forest import Forest
 from .trees import TreeSource
 
+# About what the members other than trees need for temporary arrays, for each row.
+_WORKING_BYTES_PER_ROW, _WORKING_BYTES_PER_FEATURE = 2048, 64
 
-class _Split(NamedTuple):
-    is_tree: Array
-    trees: Members
+
+class _TreeSubset(NamedTuple):
+    """Those of a forest's members that are single trees."""
+
+    is_tree: Array  # a mask over all members
+    members: Members
     forest: Forest
 
 
-def _split(members: Members) -> _Split | None:
-    """Separate a forest's trees from its other members; None if it has no trees.
-
-    The trees' input is the raw feature values followed by the range-limited values.
-    Oblique trees use the latter, so their columns are shifted.
-    """
-    is_tree = np.array(
-        [isinstance(estimator, TreeMember) for estimator in members.estimators]
-    )
+def _find_trees(members: Members) -> _TreeSubset | None:
+    """Return the single trees among a forest's members; None if there are none."""
+    is_tree = np.array([isinstance(model, TreeMember) for model in members.estimators])
     if not is_tree.any():
         return None
     trees = members.take(np.flatnonzero(is_tree))
-    models = []
-    for member in trees.estimators:
-        shifted = None
-        if isinstance(member, ObliqueTree):
-            columns, directions = member.projection_
-            shifted = Projection(columns + member.layout_.n_values, directions)
-        models.append((member, shifted))
-    return _Split(is_tree, trees, Forest(models, members.classes))
+    models = [(tree, _shifted_projection(tree)) for tree in trees.estimators]
+    return _TreeSubset(is_tree, trees, Forest(models, members.classes))
+
+
+def _shifted_projection(tree: TreeMember) -> Projection | None:
+    """Return an oblique tree's projection, for the input that all trees share.
+
+    That input has the raw features, and then the same features limited to their
+    training range. Oblique trees project the latter. Other trees get None.
+    """
+    if not isinstance(tree, ObliqueTree):
+        return None
+    columns, directions = tree.projection_
+    return Projection(columns + tree.layout_.n_values, directions)
 
 
 def mixed_source(members: Members, X: Data) -> "MixedSource | None":
-    """Return a source for a forest's members, unless the user's X is sparse."""
-    if not members.kinds:
+    """Return a fast source of ballots for the members of a `VotingForestClassifier`.
+
+    Return None for other members, or if the user's X, before encoding, is sparse.
+    """
+    is_voting_forest = bool(members.kinds)
+    if not is_voting_forest:
         return None
+    # Words also make the encoded X sparse, but they add features beyond `n_values`.
     if issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values:
         return None
-    split = members.shortcut(_split)
-    return None if split is None else MixedSource(members, split, X.shape[0])
+    trees = members.shortcut(_find_trees)
+    return None if trees is None else MixedSource(members, trees, X.shape[0])
 
 
 class MixedSource(BallotSource):
     """Combines the ballots of a forest's trees with those of its other members."""
 
-    def __init__(self, members: Members, split: _Split, n_samples: int) -> None:
+    def __init__(self, members: Members, trees: _TreeSubset, n_samples: int) -> None:
+        """Set up a source for the `trees` among `members`, for so many samples."""
         super().__init__(members)
-        self._is_tree = split.is_tree
-        trees = replace(
-            split.trees,
-            weights=members.weights[split.is_tree],
+        self._is_tree = trees.is_tree
+        # `trees` is cached, and so may have been found under other weights.
+        tree_members = replace(
+            trees.members,
+            weights=members.weights[trees.is_tree],
             skips_weightless=members.skips_weightless,
         )
-        self._trees = TreeSource(trees, split.forest, n_samples)
+        self._tree_source = TreeSource(tree_members, trees.forest, n_samples)
 
     @property
     def bytes_per_sample(self) -> int:
-        n_floats = np.count_nonzero(~self._is_tree) * (len(self.members.classes) + 2)
-        return self._trees.bytes_per_sample + 8 * int(n_floats)
+        n_others = int(np.count_nonzero(~self._is_tree))
+        # Each other member has its scores, a weight, and a row number in the table.
+        n_floats = n_others * (len(self.members.classes) + 2)
+        return self._tree_source.bytes_per_sample + FLOAT_BYTES * n_floats
 
     def most_rows(self, X: Data) -> int:
-        by_ballots = rows_within_memory(BATCH_BYTES, 2 * self.bytes_per_sample)
-        # Non-tree members need a few hundred temporary floats per row, plus features.
-        per_row = 2048 + 64 * self.members.estimators[0].layout_.n_values
-        return min(by_ballots, rows_within_memory(BATCH_BYTES, per_row))
+        """Return how many rows fit in a batch, with ballots and working space."""
+        n_features = self.members.estimators[0].layout_.n_values
+        working_bytes = _WORKING_BYTES_PER_ROW + _WORKING_BYTES_PER_FEATURE * n_features
+        ballot_bytes = 2 * self.bytes_per_sample  # merging them makes a copy
+        return min(
+            rows_within_memory(BATCH_BYTES, ballot_bytes),
+            rows_within_memory(BATCH_BYTES, working_bytes),
+        )
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
         """Predict with trees and other members separately, and merge their outputs."""
         rows = Rows(X, self.members.estimators[0].layout_)
-        X = np.concatenate([rows.values, rows.bounded], axis=1)
+        # Oblique trees read the range-limited values, and the other trees the raw ones.
+        tree_X = np.concatenate([rows.values, rows.bounded], axis=1)
+        other_scores = self._predict_with_others(rows, which)
+        which_trees = ALL if which is ALL else self._as_slice_of_trees(which)
+        from_trees, _ = self._tree_source.read(tree_X, which_trees, None, n_jobs)
         is_tree = self._is_tree[which]
-        n_classes = len(self.members.classes)
-        tree_slice = which
-        if which is not ALL:
-            start, stop, _ = which.indices(len(self._is_tree))
-            tree_slice = slice(*(self._is_tree[:end].sum() for end in (start, stop)))
-        non_trees = np.flatnonzero(~is_tree)
+        if isinstance(from_trees, CompactStorage):
+            classes = self.members.classes
+            return _merge_compact(from_trees, other_scores, is_tree, classes), present
+        scores = np.empty((len(is_tree), *other_scores.shape[1:]))
+        scores[is_tree], scores[~is_tree] = from_trees.scores, other_scores
+        return DenseStorage(scores), present
+
+    def _predict_with_others(self, rows: Rows, which: slice) -> Array:
+        """Return the probabilities of the members in `which` that are not trees.
+
+        The shape is (n_others, n_rows, n_classes). A member that is not asked gets 0.
+        """
+        others = np.flatnonzero(~self._is_tree[which]).tolist()
         asked = self.members.positions_to_ask(which)
         estimators = self.members.estimators[which]
-        scores = np.zeros((len(non_trees), len(X), n_classes))
-        for member_scores, i in zip(scores, non_trees.tolist(), strict=True):
+        scores = np.zeros((len(others), rows.X.shape[0], len(self.members.classes)))
+        for member_scores, i in zip(scores, others, strict=True):
             if i in asked:
                 member_scores[:] = estimators[i].probabilities(rows)
-        tree_storage, _ = self._trees.read(X, tree_slice, None, n_jobs)
-        if not isinstance(tree_storage, CompactStorage):
-            joined = np.empty((len(is_tree), len(X), n_classes))
-            joined[is_tree], joined[non_trees] = tree_storage.scores, scores
-            return DenseStorage(joined), present
-        # Keep the storage compact: append each non-tree ballot to the table of leaves.
-        leaves = tree_storage.table.ballots.scores[0]
-        table = np.concatenate([leaves, scores.reshape(-1, n_classes)])
-        entries = np.empty((len(is_tree), len(X)), np.int32)
-        entries[is_tree] = tree_storage.entries
-        entries[non_trees] = np.arange(len(leaves), len(table)).reshape(-1, len(X))
-        storage = CompactStorage(BallotTable(table, self.members.classes), entries)
-        return storage, present
+        return scores
+
+    def _as_slice_of_trees(self, which: slice) -> slice:
+        """Convert a slice of all members to one that counts only the trees."""
+        start, stop, _ = which.indices(len(self._is_tree))
+        return slice(self._is_tree[:start].sum(), self._is_tree[:stop].sum())
+
+
+def _merge_compact(
+    from_trees: CompactStorage, other_scores: Array, is_tree: Array, classes: Array
+) -> CompactStorage:
+    """Return all members' ballots, by appending the others' to the trees' leaf table.
+
+    `other_scores` has shape (n_others, n_rows, n_classes). The mask `is_tree` says in
+    which order the trees and the others come.
+    """
+    n_others, n_rows, n_classes = other_scores.shape
+    leaf_scores = from_trees.table.ballots.scores[0]
+    table = np.concatenate([leaf_scores, other_scores.reshape(-1, n_classes)])
+    table_rows = np.empty((len(is_tree), n_rows), np.int32)
+    table_rows[is_tree] = from_trees.entries
+    appended_rows = np.arange(len(leaf_scores), len(table))
+    table_rows[~is_tree] = appended_rows.reshape(n_others, n_rows)
+    return CompactStorage(BallotTable(table, classes), table_rows)

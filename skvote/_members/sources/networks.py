@@ -45,6 +45,7 @@ class Network(NamedTuple):
 
         `values` has shape (n_features, n_samples), and `out` (n_outputs, n_samples).
         """
+        # The hidden layers.
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
             values = weight.T.dot(values)
             values += bias[:, None]
@@ -57,46 +58,53 @@ def as_network(model: Estimator) -> Network | None:
     names = getattr(model, "feature_names_in_", None)
     # Exactly these types: a subclass may predict in its own way.
     if type(model) is MLPClassifier and model.activation in _ACTIVATIONS:
+        if model.out_activation_ != "softmax" and model.n_outputs_ != 1:
+            return None  # multilabel
         network = Network(model.coefs_, model.intercepts_, names, model.activation)
-        has_standard_output = (
-            model.out_activation_ == "softmax" or model.n_outputs_ == 1
-        )
-    elif type(model) is LogisticRegression:
+    elif type(model) is LogisticRegression and _is_binary_or_multinomial(model):
         network = Network([model.coef_.T], [model.intercept_], names)
-        # Older scikit-learn has other ways to fit and to normalise several classes.
-        by_default = getattr(model, "multi_class", "auto") in ("auto", "deprecated")
-        has_standard_output = by_default and (
-            model.solver != "liblinear" or len(model.classes_) == 2
-        )
     else:
         return None
+    return network if _has_usual_last_layer(network, len(model.classes_)) else None
+
+
+def _is_binary_or_multinomial(model: LogisticRegression) -> bool:
+    """Return True if the probabilities are surely the sigmoid or softmax of logits."""
+    # Older scikit-learn has other ways to fit and to normalise several classes.
+    if getattr(model, "multi_class", "auto") not in ("auto", "deprecated"):
+        return False
+    return model.solver != "liblinear" or len(model.classes_) == 2
+
+
+def _has_usual_last_layer(network: Network, n_classes: int) -> bool:
+    """Return True for a dense last layer with a logit per class, or one if binary."""
     weight, bias = network.weights[-1], network.biases[-1]
-    is_dense = isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray)
-    n_outputs = 1 if len(model.classes_) == 2 else max(2, len(model.classes_))
-    return (
-        network
-        if has_standard_output and is_dense and weight.shape[1:] == (n_outputs,)
-        else None
-    )
+    if not (isinstance(weight, np.ndarray) and isinstance(bias, np.ndarray)):
+        return False
+    # A model of one class must not pass: its one logit would be taken as binary.
+    n_logits = 1 if n_classes == 2 else max(2, n_classes)
+    return weight.shape[1:] == (n_logits,)
 
 
 def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
+    """Return each member's layers and columns of X; None unless all are networks."""
     return members.convert_each(as_network)
 
 
 def network_source(members: Members, X: Data) -> "NetworkSource | None":
     """Return a source that computes the members' ballots on a dense X, if it can."""
     networks = members.shortcut(_networks_of)
-    if networks is None or not _take_just_these_columns(networks, X):
+    if networks is None or not _members_match_columns(networks, X):
         return None
     return NetworkSource(members, networks)
 
 
-def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
+def _members_match_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
     """Return True if validating X once can replace each member's own validation.
 
-    Every column must be used by some member, and each member's number and names of
-    features must match its columns.
+    `networks` has each member's layers and its columns of X, or None for all. Every
+    column must be used by some member, and each member's number and names of features
+    must match its columns.
     """
     n_features = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
     names, subsets = column_names(X), [columns for _, columns in networks]
@@ -104,7 +112,8 @@ def _take_just_these_columns(networks: list[tuple[Network, Any]], X: Data) -> bo
     if all_use_subsets and len(np.unique(np.concatenate(subsets))) < n_features:
         return False
     for network, columns in networks:
-        if len(network.weights[0]) != (n_features if columns is None else len(columns)):
+        n_inputs = n_features if columns is None else len(columns)
+        if len(network.weights[0]) != n_inputs:
             return False
         if names and network.feature_names is not None:
             member_names = names if columns is None else [names[i] for i in columns]
@@ -128,25 +137,24 @@ class NetworkSource(BallotSource):
         return super().bytes_per_sample // 2  # the second tensor is only temporary
 
     def prepare(self, X: Data) -> Data:
-        """Convert to floats, of the precision that X has."""
-        if not is_plain_matrix(
-            X
-        ):  # this refuses text; `as_float_matrix` checks for NaN
-            X = check_array(
-                with_dense_columns(X), ensure_all_finite=False, input_name="X"
-            )
+        """Convert X to finite floats, of the precision that it has."""
+        if not is_plain_matrix(X):
+            # `check_array` refuses text. NaN is left to `as_float_matrix`.
+            X = with_dense_columns(X)
+            X = check_array(X, ensure_all_finite=False, input_name="X")
         return as_float_matrix(X, (np.float64, np.float32), allow_nan=False)
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
-        """Compute the members' logits from their weights, and store them as ballots."""
+        """Compute the logits of the members `which`, and store them as ballots."""
         networks = self._networks[which]
         n_classes = len(self.members.classes)
         weight_dtypes = {network.weights[0].dtype for network, _ in networks}
         dtype = np.result_type(X, *weight_dtypes)
         # With samples along the last axis, all later steps have long inner loops.
         logits = np.zeros((n_classes, len(networks), len(X)), dtype)
+        # A binary model has one logit, which is for the second class.
         outputs = logits[1:] if n_classes == 2 else logits
         transposed = X.T.astype(dtype, "C")
         for i in self.members.positions_to_ask(which):
@@ -155,6 +163,6 @@ class NetworkSource(BallotSource):
             network.write_logits(inputs, outputs[:, i])
         if n_classes > 2:
             return store_softmax(logits.transpose(1, 2, 0)), present
-        # Binary models have one logit. Turn it into both probabilities, in place.
+        # Turn that one logit into both classes' probabilities, in place.
         logits[0] = 1 - expit(logits[1], out=logits[1])
         return DenseStorage(logits.astype(np.float64).transpose(1, 2, 0)), present

@@ -8,13 +8,16 @@ from ..._ballots.storage.compact import CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import as_float_matrix, rows_within_memory
 from ..._utils.types import ALL, Array, Data, Index
-from ..kinds import Projection
 from ..kinds.compact_tree import values_at
 from ..members import Members
-from .base import BATCH_BYTES, BallotSource
-from .forest import Forest, forest_of
+from .base import BATCH_BYTES, FLOAT_BYTES, BallotSource
+from .forest import Forest, LeafTable, TreeInput, forest_of
 
 _WORTH_SORTING = 2000  # rows times trees
+# A compact ballot is stored as an int32 row of the leaf table, and a float64 weight.
+_STORED_BYTES_PER_TREE = 4 + FLOAT_BYTES
+# About what it takes to read and count one row in compact storage.
+_WORKING_BYTES_PER_TREE, _WORKING_BYTES_PER_CLASS = 16, 32
 
 
 def tree_source(members: Members, n_samples: int) -> "TreeSource | None":
@@ -27,26 +30,29 @@ class TreeSource(BallotSource):
     """Converts and checks X once for all trees. Many rows get compact storage."""
 
     def __init__(self, members: Members, forest: Forest, n_samples: int) -> None:
+        """Choose between dense ballots and indices into a table of the leaves."""
         super().__init__(members)
         self._forest, self._trees = forest, forest.trees
-        # For few rows, a table of all leaves would be larger than dense ballots.
-        use_leaf_table = (
-            n_samples > 1 and 2 * n_samples * len(forest.trees) > forest.n_nodes
-        )
-        self._leaves = forest.leaves if use_leaf_table else None
+        # The table pays only if there are more ballots to cast than leaves.
+        n_ballots, n_leaves = n_samples * len(forest.trees), forest.n_nodes / 2
+        use_leaf_table = n_samples > 1 and n_ballots > n_leaves
+        self._leaf_table = forest.leaf_table if use_leaf_table else None
 
     @property
     def bytes_per_sample(self) -> int:
-        is_compact = self._leaves is not None
-        return 12 * len(self._trees) if is_compact else super().bytes_per_sample
+        if self._leaf_table is None:
+            return super().bytes_per_sample
+        return _STORED_BYTES_PER_TREE * len(self._trees)
 
     def most_rows(self, X: Data) -> int:
-        """Allow longer batches in compact storage, which takes less memory."""
-        if self._leaves is None:
+        """Return how many rows fit in a batch: more, if the leaf table is used."""
+        if self._leaf_table is None:
             return super().most_rows(X)
         n_features = X.shape[1] if hasattr(X, "shape") else len(X[0])
         bytes_per_row = (
-            16 * len(self._trees) + 32 * len(self.members.classes) + 8 * n_features
+            _WORKING_BYTES_PER_TREE * len(self._trees)
+            + _WORKING_BYTES_PER_CLASS * len(self.members.classes)
+            + FLOAT_BYTES * n_features
         )
         return rows_within_memory(BATCH_BYTES, bytes_per_row)
 
@@ -56,50 +62,60 @@ class TreeSource(BallotSource):
         if not self._forest.allows_nan:
             assert_all_finite(X, input_name="X")
         # The compiled code would read past the end of a row that is too short.
-        other_widths = self._forest.widths - {X.shape[1]}
-        if other_widths:
-            width = next(iter(other_widths))
+        unmet_widths = self._forest.expected_widths - {X.shape[1]}
+        if unmet_widths:
+            width = next(iter(unmet_widths))
             raise ValueError(f"X has {X.shape[1]} features, not {width}.")
         return X
 
     def read(
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
-        """Return the probabilities at the leaves that the rows of X reach.
+        """Return the probabilities at the leaves that X reaches, in the trees `which`.
 
-        One row uses the packed trees if possible. Otherwise the storage holds indices
-        into the leaf table, or dense probabilities if there is no table.
+        The mask of who votes, `present`, is returned as it is: a tree rejects no row.
         """
-        trees, asked = self._trees[which], self.members.positions_to_ask(which)
-        shape = (len(trees), len(X), len(self.members.classes))
-        if len(X) == 1 and which is ALL and self._leaves is None:
-            packed = self._forest.packed
+        if self._leaf_table is not None:
+            return self._read_compact(X, which, self._leaf_table), present
+        if len(X) == 1 and which is ALL:
+            packed = self._forest.packed  # walks all trees at once
             if packed is not None and not np.isnan(X).any():
                 return DenseStorage(packed.probabilities(X[0])[:, None]), present
-        if self._leaves is None:
-            scores = np.zeros(shape)
-            for i in asked:
-                tree, columns = trees[i]
-                scores[i] = values_at(tree, tree.apply(_inputs(X, columns)))
-            return DenseStorage(scores), present
-        entries = np.zeros(shape[:2], np.int32)
-        entry_of_node = self._leaves.entry_of_node[which]
-        order: Index = ALL
+        return self._read_dense(X, which), present
+
+    def _read_dense(self, X: Array, which: slice) -> DenseStorage:
+        """Apply the trees `which` one by one, and store their probabilities in full."""
+        trees = self._trees[which]
+        scores = np.zeros((len(trees), len(X), len(self.members.classes)))
+        for i in self.members.positions_to_ask(which):
+            tree, tree_input = trees[i]
+            scores[i] = values_at(tree, tree.apply(_tree_features(X, tree_input)))
+        return DenseStorage(scores)
+
+    def _read_compact(
+        self, X: Array, which: slice, leaf_table: LeafTable
+    ) -> CompactStorage:
+        """Apply the trees `which`, and store each ballot as a row of `leaf_table`."""
+        trees, asked = self._trees[which], self.members.positions_to_ask(which)
+        table_row_of_node = leaf_table.table_rows[which]
+        table_rows = np.zeros((len(trees), len(X)), np.int32)
+        is_worth_sorting = len(X) * len(asked) > _WORTH_SORTING
+        order: Index = ALL  # the original position of each row of X
         for i in asked:
-            tree, columns = trees[i]
-            leaves = tree.apply(_inputs(X, columns))
-            entries[i][order] = entry_of_node[i].take(leaves)
-            if order is ALL and len(X) * len(asked) > _WORTH_SORTING:
-                # Rows that share a leaf take like paths through the other trees. In
-                # that order the processor predicts the branches, and is much quicker.
+            tree, tree_input = trees[i]
+            leaves = tree.apply(_tree_features(X, tree_input))
+            table_rows[i][order] = table_row_of_node[i].take(leaves)
+            if is_worth_sorting and order is ALL:
+                # Sort X by the first tree's leaves. Rows that share one take like paths
+                # through the other trees, so the processor predicts their branches.
                 index_dtype = np.min_scalar_type(tree.node_count)  # allows a radix sort
                 order = np.argsort(leaves.astype(index_dtype), kind="stable")
                 X = X.take(order, axis=0)
-        return CompactStorage(self._leaves.table, entries), present
+        return CompactStorage(leaf_table.table, table_rows)
 
 
-def _inputs(X: Array, columns: Array | Projection | None) -> Array:
+def _tree_features(X: Array, tree_input: TreeInput) -> Array:
     """Return what one tree splits on: X, some of its columns, or sums of them."""
-    if columns is None:
+    if tree_input is None:
         return X
-    return columns(X) if callable(columns) else X.take(columns, axis=1)
+    return tree_input(X) if callable(tree_input) else X.take(tree_input, axis=1)
