@@ -54,8 +54,10 @@ def source_for(
 class Batches:
     """Members, and the samples to ask them about, split into equal batches.
 
+    `pairwise` says that X is a precomputed kernel, so its columns are not features.
     `present`, of shape (n_members, n_samples), limits who votes on which sample.
-    `n_jobs` has no say in the size of a batch, since members may round by batch.
+    `n_jobs` has no say in the size of a batch, since the rounding errors in a member's
+    output may depend on which rows it gets together.
     """
 
     def __init__(
@@ -66,79 +68,91 @@ class Batches:
         pairwise: bool,
         present: Array | None = None,
     ) -> None:
-        self.source = source_for(members, X, present is not None)
+        """Choose how to get the members' ballots, and how many rows go in a batch."""
+        self.source = source_for(members, X, has_absent_members=present is not None)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
-        n_batches = 1 if n_rows(X) == 1 else ceil(n_rows(X) / self.source.most_rows(X))
+        n_samples = n_rows(X)
+        n_batches = 1 if n_samples == 1 else ceil(n_samples / self.source.most_rows(X))
         if n_batches > 2:
-            n_batches += -n_batches % 4  # equal shares for two or four workers
-        self.size = ceil(n_rows(X) / n_batches)
-        self.is_small = n_batches == 1 and self.size < _MANY_ROWS
+            # Round up to a multiple of 4, so that two or four workers get equal shares.
+            n_batches += -n_batches % 4
+        self.batch_size = ceil(n_samples / n_batches)
+        self.has_few_rows = n_batches == 1 and n_samples < _MANY_ROWS
 
     def ballots(self, rows: slice = ALL, ids: Ids | None = None) -> Ballots:
-        """Return the ballots on a slice of rows, computed in whole batches."""
+        """Return the ballots on a slice of rows; `ids` identifies all rows of X."""
         start, stop, _ = rows.indices(n_rows(self.X))
-        # Widen the slice to batch boundaries, since members may round by batch.
-        first = start - start % self.size
-        end = stop + -stop % self.size
         n_bytes = (stop - start) * self.source.bytes_per_sample
         what = f"Holding all members' ballots on {stop - start:,} samples"
         check_memory_limit(n_bytes, what, "Use fewer samples or members")
-        parts = self._each(_Batch.ask, first, end)
-        X, _ = _slice_rows(self.X, None, first, end)
-        ids = ids and ids.take(slice(first, end))
-        ballots = join_samples(parts, _Features(X, self.pairwise)(), ids)
-        return ballots.take(slice(start - first, stop - first))
+
+        # Widen the slice to whole batches, so that a row always gets the same rounding.
+        wide_start = start - start % self.batch_size
+        wide_stop = stop + -stop % self.batch_size
+        ballots_by_batch = self._run_on_batches(_Batch.ask, wide_start, wide_stop)
+        wide_X, _ = _slice_rows(self.X, None, wide_start, wide_stop)
+        wide_ids = ids and ids.take(slice(wide_start, wide_stop))
+        features = _LazyFeatures(wide_X, self.pairwise).matrix
+        ballots = join_samples(ballots_by_batch, features, wide_ids)
+        return ballots.take(slice(start - wide_start, stop - wide_start))
 
     def count(self, combiner: Combiner, ties: TieBreak) -> Outcome:
         """Return the outcome of asking every member about every sample."""
-        return Outcome.concatenate(self._each(partial(_count, combiner, ties)))
+        outcomes = self._run_on_batches(partial(_count_batch, combiner, ties))
+        return Outcome.concatenate(outcomes)
 
     def winners(self, combiner: Combiner, ties: TieBreak) -> tuple[Array, Array]:
-        """Return the winning columns and the rejections, stopping early if possible."""
-        early_stop = None if self.is_small else combiner.early_stop
+        """Return each sample's winning class index, and whether it is rejected.
+
+        Where it saves time, members are not asked about samples that are decided.
+        """
+        early_stop = None if self.has_few_rows else combiner.early_stop
+        # A `slow` early stop spares few members, so it pays only if they are costly.
         if early_stop is None or (early_stop.slow and self.source.is_cheap):
             work = partial(_winners_by_full_count, combiner, ties)
         else:
             weights = self.source.members.weights
             work = partial(_winners_by_stopping, weights, combiner, ties)
-        winner, rejected = map(np.concatenate, zip(*self._each(work), strict=True))
-        return winner, rejected
+        winners, rejections = zip(*self._run_on_batches(work), strict=True)
+        return np.concatenate(winners), np.concatenate(rejections)
 
     def map(self, work: Callable[[AskMembers, int], T]) -> list[T]:
         """Call `work(ask, n_rows)` for each batch; `ask` gets any members' ballots."""
-        return self._each(lambda batch: work(batch.ask, batch.n_rows))
+        return self._run_on_batches(lambda batch: work(batch.ask, batch.n_rows))
 
-    def _each(
-        self, work: Callable[["_Batch"], T], first: int = 0, end: int | None = None
+    def _run_on_batches(
+        self, work: Callable[["_Batch"], T], start: int = 0, stop: int | None = None
     ) -> list[T]:
-        """Apply `work` to each batch from row `first` to row `end`, in parallel.
+        """Return `work(batch)` for each batch in the rows `start:stop`, using threads.
 
-        If there are more workers than batches, each batch also runs its members in
-        parallel.
+        Each worker gets a share of consecutive batches. If there are more workers than
+        batches, each batch also runs its members in parallel.
         """
-        if self.is_small:
-            return [work(_Batch(self.source, self.pairwise, 1, self.X, self.present))]
-        starts = range(first, end or n_rows(self.X), self.size)
+        if self.has_few_rows:
+            batch = _Batch(self.source, self.X, self.present, self.pairwise, n_jobs=1)
+            return [work(batch)]
+        batch_starts = range(start, stop or n_rows(self.X), self.batch_size)
         n_available = effective_n_jobs(self.n_jobs)
-        n_workers = min(len(starts), n_available)
-        member_jobs = n_available // n_workers
-        starts_by_worker = [
-            starts[run] for run in gen_even_slices(len(starts), n_workers)
-        ]
-        data_by_worker = [
-            _slice_rows(self.X, self.present, own_starts[0], own_starts[-1] + self.size)
-            for own_starts in starts_by_worker
-        ]
-        make_batch = partial(_Batch, self.source, self.pairwise, member_jobs)
-        work_through = partial(_work_through, work, make_batch, self.size)
-        results = parallel_map(
-            work_through, data_by_worker, self.n_jobs, prefer="threads"
+        n_workers = min(len(batch_starts), n_available)
+        shares = []
+        for own_batches in gen_even_slices(len(batch_starts), n_workers):
+            own_starts = batch_starts[own_batches]
+            own_stop = own_starts[-1] + self.batch_size
+            shares.append(_slice_rows(self.X, self.present, own_starts[0], own_stop))
+        jobs_per_batch = n_available // n_workers
+        make_batch = partial(
+            _Batch, self.source, pairwise=self.pairwise, n_jobs=jobs_per_batch
         )
+        run_on_share = partial(_run_on_share, work, make_batch, self.batch_size)
+        results = parallel_map(run_on_share, shares, self.n_jobs, prefer="threads")
         return list(chain.from_iterable(results))
 
 
-class _Features:
-    """A callable that converts X to a numeric matrix on first use, and caches it."""
+class _LazyFeatures:
+    """A callable that gives X as a numeric matrix, for the combiners that read it.
+
+    It converts X on first use. It gives None if X is a kernel, or is not numeric.
+    """
 
     def __init__(self, X: Data, pairwise: bool) -> None:
         self.X, self.pairwise = X, pairwise
@@ -155,40 +169,52 @@ class _Batch:
     """Some rows, prepared once, about which any members can be asked."""
 
     def __init__(
-        self, source: BallotSource, pairwise: bool, n_jobs: int, X: Data, present: Any
+        self,
+        source: BallotSource,
+        X: Data,
+        present: Array | None,
+        pairwise: bool,
+        n_jobs: int,
     ) -> None:
+        """Convert and validate the batch's rows X, once for all members.
+
+        `present` marks who votes on which row, and `pairwise` that X is a kernel.
+        """
         self.source, self.n_jobs, self.present = source, n_jobs, present
-        self.prepared, self.n_rows = source.prepare(X), n_rows(X)
-        self.features = _Features(X, pairwise)
+        self.prepared_X, self.n_rows = source.prepare(X), n_rows(X)
+        self.get_features = _LazyFeatures(X, pairwise)
 
     def ask(self, members: slice = ALL, rows: Array | None = None) -> Ballots:
-        """Return a slice of the members' ballots on `rows` (default: all rows)."""
-        X = self.prepared
-        features: Callable[[], Any] = self.features
-        if rows is not None and len(rows) < self.n_rows:
+        """Return a slice of the members' ballots on the sorted `rows`; None is all."""
+        X = self.prepared_X
+        # Some combiners read the rows' features, so the ballots can supply them.
+        get_features: Callable[[], Any] = self.get_features
+        if rows is not None and len(rows) < self.n_rows:  # avoid a copy of all rows
             X = take_rows(X, rows)
-            features = partial(take_features, features, rows)
-        return self.source.ballots(X, members, self.present, self.n_jobs, features)
+            get_features = partial(take_features, get_features, rows)
+        return self.source.ballots(X, members, self.present, self.n_jobs, get_features)
 
 
-def _work_through(
+def _run_on_share(
     work: Callable[[_Batch], T],
-    make_batch: Callable[..., _Batch],
-    size: int,
-    share: Any,
+    make_batch: Callable[[Data, Array | None], _Batch],
+    batch_size: int,
+    share: tuple[Data, Array | None],
 ) -> list[T]:
-    """Cut one worker's share of the rows into batches, and apply `work` to each."""
+    """Cut one worker's share of the rows into batches, and apply `work` to each.
+
+    `share` has those rows of X, and the mask of which members vote on them.
+    """
     X, present = share
-    starts = range(0, n_rows(X), size)
     return [
-        work(make_batch(*_slice_rows(X, present, start, start + size)))
-        for start in starts
+        work(make_batch(*_slice_rows(X, present, start, start + batch_size)))
+        for start in range(0, n_rows(X), batch_size)
     ]
 
 
 def _slice_rows(
     X: Data, present: Array | None, start: int, stop: int
-) -> tuple[Data, Any]:
+) -> tuple[Data, Array | None]:
     """Return rows `start:stop` of X, and the same samples of the `present` mask."""
     if start == 0 and stop >= n_rows(X):
         return X, present
@@ -196,14 +222,14 @@ def _slice_rows(
     return take_rows(X, rows), None if present is None else present[:, rows]
 
 
-def _count(combiner: Combiner, ties: TieBreak, batch: _Batch) -> Outcome:
+def _count_batch(combiner: Combiner, ties: TieBreak, batch: _Batch) -> Outcome:
     return count_ballots(batch.ask(), combiner, ties)
 
 
 def _winners_by_full_count(
     combiner: Combiner, ties: TieBreak, batch: _Batch
 ) -> tuple[Array, Array]:
-    outcome = _count(combiner, ties, batch)
+    outcome = _count_batch(combiner, ties, batch)
     return outcome.winner, outcome.rejected
 
 

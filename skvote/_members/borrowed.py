@@ -18,12 +18,22 @@ from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from .._utils.unwrapping import Unwrappable, UnwrappedMember, unwrap_member
 
+_BORROWABLE = (
+    RandomForestClassifier,
+    ExtraTreesClassifier,
+    BaggingClassifier,
+    AdaBoostClassifier,
+)
+# Multiplying by this breaks a tie between probabilities, and hardly changes them.
+_TIE_BREAKER = 1 + 1e-12
+
 
 class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
     """A fitted ensemble's member, wrapped to use the ensemble's X and labels.
 
-    `labels` are the user's labels for the member's own classes. A `decisive` member
-    always ranks its predicted class first, as AdaBoost requires.
+    `labels` are the user's labels for the member's own classes. `features` are the
+    columns of X that it takes, or None for all. A `decisive` member always ranks its
+    predicted class first, as AdaBoost requires.
     """
 
     def __init__(
@@ -52,7 +62,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Data) -> Array:
         """Return the user's labels."""
-        return self.labels[self._choice(self.select(X))]
+        return self.labels[self._predict_class_indices(self.select(X))]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
@@ -62,17 +72,19 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         if not self.decisive:
             return probabilities
         probabilities = probabilities.astype(np.float64)
-        choice = self._choice(X)
-        probabilities[np.arange(len(choice)), choice] *= 1 + 1e-12
-        return make_winner_argmax(probabilities, choice)
+        predicted = self._predict_class_indices(X)
+        probabilities[np.arange(len(predicted)), predicted] *= _TIE_BREAKER
+        return make_winner_argmax(probabilities, predicted)
 
     def unwrap(self, columns: Array | None) -> UnwrappedMember:
-        """Return the innermost model with its feature columns and labels."""
-        model, features, _, adjusts, may_bypass = unwrap_member(
-            self.estimator, self.features
-        )
+        """Return the innermost model, with its columns of X and the user's labels.
+
+        `columns` is unused: a borrowed member gets all of X, and selects for itself.
+        """
+        inner = unwrap_member(self.estimator, self.features)
+        adjusts_scores = self.decisive or inner.adjusts_scores
         return UnwrappedMember(
-            model, features, self.labels, self.decisive or adjusts, may_bypass
+            inner.model, inner.columns, self.labels, adjusts_scores, inner.may_bypass
         )
 
     def select(self, X: Data) -> Data:
@@ -87,7 +99,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         )
         return X if self.features is None else X[:, self.features]
 
-    def _choice(self, X: Data) -> Array:
+    def _predict_class_indices(self, X: Data) -> Array:
         """Return the position of each prediction among the member's classes."""
         predicted = np.ravel(self.estimator.predict(X))
         return label_positions(predicted, self.estimator.classes_, "A prediction")
@@ -108,14 +120,31 @@ class BagMember(BorrowedMember):
 
 
 def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | None]:
-    """Return the members of a forest, a bag or AdaBoost, and their weights."""
-    supported_types = (
-        RandomForestClassifier
-        | ExtraTreesClassifier
-        | BaggingClassifier
-        | AdaBoostClassifier
-    )
-    if not isinstance(ensemble, supported_types):
+    """Return the members of a scikit-learn forest, bag or AdaBoost, and their weights.
+
+    The weights are None if they are equal, as in all but AdaBoost.
+    """
+    _check_can_borrow_from(ensemble)
+    n_members = len(ensemble.estimators_)
+    all_columns = np.arange(ensemble.n_features_in_)
+    # Only a bag gives its members different columns.
+    subsets = getattr(ensemble, "estimators_features_", [all_columns] * n_members)
+    is_adaboost = isinstance(ensemble, AdaBoostClassifier)
+    members = []
+    for estimator, subset in zip(ensemble.estimators_, subsets, strict=True):
+        labels = _users_labels(estimator, ensemble)
+        features = None if np.array_equal(subset, all_columns) else subset
+        member = BorrowedMember(estimator, labels, features, decisive=is_adaboost)
+        copy_input_description(ensemble, member)
+        members.append(member)
+    # AdaBoost may have stopped early, with fewer members than weights.
+    weights = ensemble.estimator_weights_[:n_members].copy() if is_adaboost else None
+    return members, weights
+
+
+def _check_can_borrow_from(ensemble: Estimator) -> None:
+    """Raise unless `ensemble` is a fitted, single-output one of a supported type."""
+    if not isinstance(ensemble, _BORROWABLE):
         raise TypeError(
             "from_ensemble takes a bag, or a random forest, extra trees or AdaBoost "
             f"classifier; got {type(ensemble).__name__}. Any other model, gradient "
@@ -124,32 +153,16 @@ def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | N
     check_is_fitted(ensemble)
     if getattr(ensemble, "n_outputs_", 1) != 1:
         raise ValueError("from_ensemble cannot recount a multi-output forest.")
-    is_adaboost = isinstance(ensemble, AdaBoostClassifier)
-    n_members = len(ensemble.estimators_)
-    every_column = np.arange(ensemble.n_features_in_)
-    feature_subsets = getattr(
-        ensemble, "estimators_features_", [every_column] * n_members
-    )
 
-    members = []
-    for estimator, subset in zip(ensemble.estimators_, feature_subsets, strict=True):
-        # Only AdaBoost trains on labels; the others train on column numbers.
-        member_classes = estimator.classes_
-        labels = (
-            member_classes
-            if is_adaboost
-            else ensemble.classes_[member_classes.astype(int)]
-        )
-        if same_labels(labels, ensemble.classes_):
-            labels = ensemble.classes_  # one shared array is quicker to recognise
-        uses_all_features = np.array_equal(subset, every_column)
-        member = BorrowedMember(
-            estimator, labels, None if uses_all_features else subset, is_adaboost
-        )
-        copy_input_description(ensemble, member)
-        members.append(member)
-    weights = ensemble.estimator_weights_[:n_members].copy() if is_adaboost else None
-    return members, weights
+
+def _users_labels(member: Estimator, ensemble: Estimator) -> Array:
+    """Return the ensemble's label for each of its member's `classes_`."""
+    if isinstance(ensemble, AdaBoostClassifier):
+        labels = member.classes_
+    else:  # forests and bags fit their members on class indices
+        labels = ensemble.classes_[member.classes_.astype(int)]
+    # One shared array is quicker to recognise than an equal one.
+    return ensemble.classes_ if same_labels(labels, ensemble.classes_) else labels
 
 
 def copy_input_description(source: Estimator, target: Estimator) -> None:

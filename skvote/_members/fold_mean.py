@@ -1,5 +1,6 @@
 """One member that is made of the models of several folds."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._utils.types import Array, Data, Estimator
 from .._utils.unwrapping import unwrap_member
 
 
-def _all_have(method: str) -> Any:
+def _available_if_all_folds_have(method: str) -> Any:
     """Make a method available only if every fold's model has `method`."""
     return available_if(
         lambda self: all(hasattr(model, method) for model in self.estimators_)
@@ -38,11 +39,16 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
 
     @classmethod
     def of(
-        cls, template: Estimator, models: Any, columns: Any, labels: Array
-    ) -> "FoldMean":
-        """Build a FoldMean from fitted copies of `template`.
+        cls,
+        template: Estimator,
+        models: Sequence[Estimator],
+        columns: Sequence[Array | None],
+        labels: Array,
+    ) -> Self:
+        """Build a FoldMean from `models`, the fitted copies of `template`.
 
-        `labels` gives the classes of any model that has no `classes_`.
+        `columns` has each model's columns of X, or None for all. `labels` gives the
+        classes of any model that has no `classes_`.
         """
         mean = cls(template)
         mean.estimators_, mean.columns_ = list(models), list(columns)
@@ -56,29 +62,26 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Data) -> Array:
         """Return the label that most folds predict; ties go to the earliest fold."""
-        pairs = zip(self.estimators_, self.columns_, strict=True)
-        predictions = np.array(
-            [
-                np.ravel(model.predict(copy_X_for_member(X, columns)))
-                for model, columns in pairs
-            ]
+        outputs = (
+            model.predict(copy_X_for_member(X, columns))
+            for model, columns in zip(self.estimators_, self.columns_, strict=True)
         )
-        n_agreeing = sum(
-            (predictions == fold_labels).astype(int) for fold_labels in predictions
-        )
-        return predictions[
-            np.argmax(n_agreeing, axis=0), np.arange(predictions.shape[1])
-        ]
+        predictions = np.array([np.ravel(labels) for labels in outputs])
+        # For each fold and sample: how many folds predict the same label.
+        n_agreeing = sum((predictions == labels).astype(int) for labels in predictions)
+        winning_fold = np.argmax(n_agreeing, axis=0)
+        return predictions[winning_fold, np.arange(len(winning_fold))]
 
-    @_all_have("predict_proba")
+    @_available_if_all_folds_have("predict_proba")
     def predict_proba(self, X: Data) -> Array:
         """Return the mean probabilities; a fold gives 0 to a class that it lacks."""
-        return self._outputs(X, "predict_proba").scores.mean(axis=0)
+        return self._aligned_outputs(X, "predict_proba").scores.mean(axis=0)
 
-    @_all_have("decision_function")
+    @_available_if_all_folds_have("decision_function")
     def decision_function(self, X: Data) -> Array:
         """Return each class's mean margin, over the folds that know it."""
-        margins: Any = self._outputs(X, "decision_function").order
+        # `order` has the raw margins, with -inf for a class that a fold lacks.
+        margins: Any = self._aligned_outputs(X, "decision_function").order
         mean = margins.mean(axis=0, where=margins > -np.inf)
         return mean[:, 1] - mean[:, 0] if len(self.classes_) == 2 else mean
 
@@ -89,13 +92,13 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
         return np.mean([model.feature_importances_ for model in models], axis=0)
 
     def readers(self, method: str) -> list[ClassifierReader]:
-        """Return what turns each fold's output into scores for `classes_`."""
+        """Return a reader for each fold, which calls its model's `method`."""
         return [
             ClassifierReader(f"model of fold {i}", model, self.classes_, method)
             for i, model in enumerate(self.estimators_)
         ]
 
-    def _outputs(self, X: Data, method: str) -> AlignedOutputs:
+    def _aligned_outputs(self, X: Data, method: str) -> AlignedOutputs:
         """Call `method` on each fold's model and align the outputs to `classes_`."""
         aligned = AlignedOutputs(len(self.estimators_), n_rows(X), self.classes_)
         for i, reader in enumerate(self.readers(method)):

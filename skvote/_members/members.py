@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .._utils.types import Array, Estimator
 from .._utils.unwrapping import unfrozen, unwrap_member
 from .borrowed import BorrowedMember
+
+T = TypeVar("T")
 
 
 class DerivedCache:
@@ -27,7 +29,7 @@ class DerivedCache:
 class Members:
     """An ensemble's fitted members, and the settings that turn them into ballots.
 
-    The first four fields have one entry for each member.
+    The first four fields have one item for each member.
     """
 
     estimators: Sequence[Estimator]
@@ -49,15 +51,13 @@ class Members:
 
     @property
     def are_interchangeable(self) -> bool:
-        """Whether members differ only by chance, as a bag's do, even if borrowed."""
-        if "alike" not in self.prepared.found:
-            models = map(unfrozen, self.estimators)
-            are_borrowed = (
-                isinstance(model, BorrowedMember) and not model.decisive
-                for model in models
-            )
-            self.prepared.found["alike"] = not self.are_named or all(are_borrowed)
-        return bool(self.prepared.found["alike"])
+        """Whether members differ only by chance, as a bag's or a random forest's do."""
+        cache = self.prepared.found
+        if "are_interchangeable" not in cache:
+            is_bag = not self.are_named
+            all_from_a_bag = is_bag or all(map(_is_borrowed_from_bag, self.estimators))
+            cache["are_interchangeable"] = all_from_a_bag
+        return bool(cache["are_interchangeable"])
 
     def take(self, kept: Array) -> Self:
         """Return the members at these positions."""
@@ -70,46 +70,57 @@ class Members:
             prepared=DerivedCache(),
         )
 
-    def shortcut(self, prepare: Callable[[Self], Any]) -> Any:
-        """Return the cached `prepare(self)`, the data for a fast prediction path.
+    def shortcut(self, prepare: Callable[[Self], T]) -> T | None:
+        """Return `prepare(self)`, the data for a fast prediction path; compute it once.
 
-        Return None if `response_method` does not ask for probabilities.
+        Fast paths give probabilities. So return None if the members vote otherwise.
         """
         if self.response_method not in ("auto", "predict_proba"):
             return None
-        if prepare not in self.prepared.found:
-            self.prepared.found[prepare] = prepare(self)
-        return self.prepared.found[prepare]
+        cache = self.prepared.found
+        if prepare not in cache:
+            cache[prepare] = prepare(self)
+        return cache[prepare]
 
     def convert_each(
-        self, read: Callable[[Estimator], Any]
+        self, convert: Callable[[Estimator], Any]
     ) -> list[tuple[Any, Any]] | None:
-        """Return `(read(model), columns)` for each member, unwrapping as needed.
+        """Return `(convert(model), its columns of X)` for the model in each member.
 
-        Return None if any member rules out the fast path: `read` returns None for its
-        model, or its ballot is not that model's probabilities for all classes.
+        `convert` gives the form that a fast prediction path needs, or None for a model
+        that it does not support. The result is None if that holds for any member, or if
+        any member's ballot is not just its model's probabilities for all classes.
         """
         pairs = []
         classes = self.classes.tolist()
         for model, columns in zip(self.estimators, self.columns, strict=True):
             labels = None
-            converted = read(model)
-            if converted is None:  # the model may be wrapped
-                model, columns, labels, adjusts, may_bypass = unwrap_member(
-                    model, columns
-                )
-                converted = read(model) if may_bypass and not adjusts else None
+            converted = convert(model)
+            if converted is None:  # try the model inside any wrappers
+                inner = unwrap_member(model, columns)
+                if inner.adjusts_scores or not inner.may_bypass:
+                    return None
+                model, columns, labels = inner.model, inner.columns, inner.labels
+                converted = convert(model)
             if converted is None:
                 return None
-            labels = model.classes_ if labels is None else labels
+            if labels is None:
+                labels = model.classes_
             if labels is not self.classes and labels.tolist() != classes:
                 return None
             pairs.append((converted, columns))
         return pairs
 
     def positions_to_ask(self, which: slice) -> Sequence[int]:
-        """Return the members to predict with, as positions in the slice `which`."""
+        """Return the members that must predict, as positions in the slice `which`."""
         weights = self.weights[which]
         if self.skips_weightless:
             return np.flatnonzero(weights).tolist()
         return range(len(weights))
+
+
+def _is_borrowed_from_bag(member: Estimator) -> bool:
+    """Return True for a member that was taken out of a fitted bag or forest."""
+    model = unfrozen(member)
+    # The members of AdaBoost, the only other source, are `decisive`.
+    return isinstance(model, BorrowedMember) and not model.decisive
