@@ -10,8 +10,12 @@ from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
 from ..combiners._training.statistics import leader_and_lead
 from ._models import ensemble_in
-from ._plots import draw_coverage
-from ._trial import Trial, are_outputs
+from ._plots import BLUE, COLOURS, DASHES, add_legend, axes_or_new, escape_mathtext
+from ._trial import Trial, is_saved_outputs
+
+_LEAD_DECIMALS = 9  # leads that agree this far differ only by rounding
+_MOST_MARKED = 30  # a curve with more points is drawn without markers
+_CURVE_ID = "coverage"  # tags a line, so that later plots on its axes can find it
 
 
 class ErrorCoverageDisplay(Stored):
@@ -94,24 +98,19 @@ class ErrorCoverageDisplay(Stored):
             With the figure and its artists.
         """
         if combiner is None:
-            is_saved_outputs = are_outputs(estimator, X)
-            combiner = "sum" if is_saved_outputs else ensemble_in(estimator).combiner_
+            is_saved = is_saved_outputs(estimator, X)
+            combiner = "sum" if is_saved else ensemble_in(estimator).combiner_
         rule = get_combiner(combiner)
-        trial = Trial.of(estimator, X, y, None, [rule])
+        trial = Trial.from_model_or_outputs(estimator, X, y, scoring=None, rules=[rule])
         name = name_of(rule) if name is None else name
         outcome = trial.context.count({name: rule})[name]
-        is_wrong, is_accepted = outcome.winner != trial.scorer.truth, ~outcome.rejected
-        # The lead is the top support minus the second. Equal leads form one point.
-        _, lead = leader_and_lead(outcome.support)
-        rank = np.unique(-lead.round(9), return_inverse=True)[1]
-        n_accepted = np.bincount(rank).cumsum()
-        n_wrong = np.bincount(rank, weights=is_wrong).cumsum()
-        chosen = None
+        is_wrong = outcome.winner != trial.scorer.truth
+        coverage, error = _coverage_and_error(outcome.support, is_wrong)
+        is_accepted = ~outcome.rejected
+        chosen = None  # the combiner's own point on the curve, if it rejects samples
         if is_accepted.any() and not is_accepted.all():
             chosen = float(is_accepted.mean()), float(is_wrong[is_accepted].mean())
-        return cls(n_accepted / len(is_wrong), n_wrong / n_accepted, name, chosen).plot(
-            ax
-        )
+        return cls(coverage, error, name, chosen).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curve, with a dot where the combiner stands if it rejects.
@@ -126,6 +125,46 @@ class ErrorCoverageDisplay(Stored):
         self
             With the figure and its artists.
         """
-        self.ax_, self.line_ = draw_coverage(ax, self)
-        self.figure_ = self.ax_.figure
+        ax = axes_or_new(ax, figsize=(7, 4.5))
+        earlier_lines = [line for line in ax.lines if line.get_gid() == _CURVE_ID]
+        line = self._draw_curve(ax, n_earlier=len(earlier_lines))
+        ax.set(xlabel="Samples accepted, %", ylabel="Wrong among them, %")
+        ax.set_xlim(0, 102)  # so that the point at 100% shows in full
+        ax.grid(alpha=0.25)
+        add_legend(ax, [*earlier_lines, line], loc="upper left", frameon=False)
+        self.ax_, self.figure_, self.line_ = ax, ax.figure, line
         return self
+
+    def _draw_curve(self, ax: Any, n_earlier: int) -> Any:
+        """Draw the curve, styled unlike the `n_earlier` on `ax`; return its line."""
+        colour = COLOURS[(COLOURS.index(BLUE) + n_earlier) % len(COLOURS)]
+        label = "" if self.name is None else escape_mathtext(self.name)
+        [line] = ax.plot(
+            100 * self.coverage,
+            100 * self.error,
+            label=label or " ",  # matplotlib would replace an empty one
+            color=colour,
+            linestyle=DASHES[n_earlier % len(DASHES)],
+            marker="." if len(self.error) <= _MOST_MARKED else None,
+            drawstyle="steps-pre",  # a threshold accepts its samples all at once
+            gid=_CURVE_ID,
+        )
+        if self.chosen is not None:
+            point = 100 * self.chosen[0], 100 * self.chosen[1]
+            ax.plot(*point, "o", color=colour, markersize=9)
+            offset = {"xytext": (8, -10), "textcoords": "offset points"}
+            ax.annotate("in use", point, color=colour, **offset)
+        return line
+
+
+def _coverage_and_error(support: Array, is_wrong: Array) -> tuple[Array, Array]:
+    """Return the share of samples accepted, and their error rate, at each threshold.
+
+    A sample is accepted if its lead (its top support minus its second) reaches the
+    threshold. The thresholds are the distinct leads, from the largest down.
+    """
+    _, lead = leader_and_lead(support)
+    _, threshold_index = np.unique(-lead.round(_LEAD_DECIMALS), return_inverse=True)
+    n_accepted = np.bincount(threshold_index).cumsum()
+    n_wrong = np.bincount(threshold_index, weights=is_wrong).cumsum()
+    return n_accepted / len(is_wrong), n_wrong / n_accepted

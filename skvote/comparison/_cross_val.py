@@ -29,11 +29,11 @@ from ..combiners._training.repeats import count_table_row_ids, refuse_oversample
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
 from ._models import (
-    bag_and_input,
+    bag_and_fit_arguments,
     ensemble_in,
-    path_to_ensemble,
+    ensemble_param_prefix,
     prepare_fold,
-    share_groups,
+    sync_groups_with_params,
 )
 
 
@@ -92,52 +92,61 @@ def cross_val_ballots(
     check_n_jobs(n_jobs)
     X, y = as_sliceable(X), check_target(y)
     check_consistent_length(X, y)
-    groups, params = share_groups(estimator, groups, params)
+    groups, params = sync_groups_with_params(estimator, groups, params)
     check_unseen(ensemble)
     ids = non_default_ids(index_of(X))
     if isinstance(cv, str):
         if cv != "oob":
             raise ValueError(f"cv must give folds, or be 'oob'; got {cv!r}.")
-        bag, fit_arguments = bag_and_input(estimator, X, y, params)
-        ballots = _out_of_bag_ballots(bag, *fit_arguments)
-        return with_features_and_ids(ballots, ballots.features, ids)
+        ballots, features = _out_of_bag_ballots_and_features(estimator, X, y, params)
+        return with_features_and_ids(ballots, features, ids)
 
+    sample_weight = params.get(ensemble_param_prefix(estimator) + "sample_weight")
+    folds = _leak_free_folds(cv, X, y, groups, is_weighted=sample_weight is not None)
+    ballots_for_fold = partial(_ballots_on_test_rows, estimator, X, y, params)
+    fold_ballots = list(parallel_map(ballots_for_fold, folds, n_jobs))
+    ballots = join_folds(fold_ballots, [fold.test for fold in folds], len(y))
+    # A pipeline's features, and the columns of a kernel matrix, differ between folds.
+    is_pipeline = estimator is not ensemble
+    features_vary = is_pipeline or get_tags(estimator).input_tags.pairwise
+    features = None if features_vary else numeric_or_none(X)
+    return with_features_and_ids(ballots, features, ids)
+
+
+def _leak_free_folds(
+    cv: Any, X: Data, y: Array, groups: ArrayLike | None, *, is_weighted: bool
+) -> list[Fold]:
+    """Return the folds of `cv`, guarding against training on copies of test rows."""
     if groups is None:
         refuse_oversampled(X, y)
-    groups = group_codes(groups, len(y))
-    folds = make_folds(cv, X, y, groups)
-    is_weighted = params.get(path_to_ensemble(estimator) + "sample_weight") is not None
-    # In a table of counts, equal rows of X have different labels. Never train on a copy
-    # of a test row.
-    if is_weighted and not has_multirow_group(groups):
-        folds = without_copies_of_test_rows(folds, count_table_row_ids(X, y))
-    test_rows = [test for _, test in folds]
-    fold_ballots = parallel_map(
-        partial(_fold_ballots, estimator, X, y, params), folds, n_jobs
-    )
-    # A pipeline makes other features in each fold.
-    has_fixed_features = (
-        ensemble is estimator and not get_tags(estimator).input_tags.pairwise
-    )
-    features = numeric_or_none(X) if has_fixed_features else None
-    return with_features_and_ids(
-        join_folds(list(fold_ballots), test_rows, len(y)), features, ids
-    )
+    codes = group_codes(groups, len(y))
+    folds = make_folds(cv, X, y, codes)
+    # Weighted rows may be a table of counts, which repeats a row of X for each label.
+    if is_weighted and not has_multirow_group(codes):
+        return without_copies_of_test_rows(folds, count_table_row_ids(X, y))
+    return folds
 
 
-def _fold_ballots(
-    estimator: Estimator, X: Data, y: Array, params: Any, fold: Fold
+def _ballots_on_test_rows(
+    estimator: Estimator, X: Data, y: Array, params: dict[str, Any], fold: Fold
 ) -> Ballots:
     """Fit on a fold's training rows, and return the ballots on its test rows."""
     prepared = prepare_fold(estimator, X, y, params, fold)
-    [fitted] = fit_under_each(prepared.ensemble, ["sum"], *prepared.arguments)
-    return fitted.ballots(prepared.seen)
+    # Only the members matter, so use a combiner that needs no training.
+    [fitted] = fit_under_each(prepared.ensemble, ["sum"], *prepared.fit_arguments)
+    return fitted.ballots(prepared.X_test_transformed)
 
 
-def _out_of_bag_ballots(bag: Any, X: Data, y: Array, params: Any) -> Ballots:
-    """Fit the bag once, and return its out-of-bag ballots on all rows of X."""
-    context, _, rows, *_ = fit_out_of_bag(bag, X, y, params)
-    features = None if context.ballots.features is None else numeric_or_none(X)
-    return with_features_and_ids(
-        spread_over_all_rows(context.ballots, rows, len(y)), features, None
-    )
+def _out_of_bag_ballots_and_features(
+    estimator: Estimator, X: Data, y: Array, params: dict[str, Any]
+) -> tuple[Ballots, Data]:
+    """Fit the estimator's bag once, and return its out-of-bag ballots on all rows.
+
+    Also return X as the bag sees it, for combiners that use features; or None if that
+    is not numeric.
+    """
+    bag, fit_arguments = bag_and_fit_arguments(estimator, X, y, params)
+    out_of_bag = fit_out_of_bag(bag, *fit_arguments)
+    ballots = out_of_bag.context.ballots
+    features = None if ballots.features is None else numeric_or_none(fit_arguments.X)
+    return spread_over_all_rows(ballots, out_of_bag.rows, len(y)), features

@@ -1,4 +1,4 @@
-"""How members differ, as plain functions on their choices and their ballots."""
+"""Measures of how much the members differ in their predictions and rankings."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,33 +10,45 @@ from .._utils.types import Array
 MEASURES = ("disagreement", "double_fault", "q", "kappa")
 
 
-def pairwise(answers: Array, measure: str) -> Array:
-    """Return a diversity measure for each pair of members, on their shared samples.
+def pairwise_diversity(answers: Array, measure: str) -> Array:
+    """Return one of `MEASURES` for each pair of members, on the samples both answered.
 
     `answers` has shape (n_members, n_samples), and is -1 where a member did not vote.
-    For "double_fault" and "q" it is 1 if right and 0 if wrong.
+    Elsewhere it is 1 if right and 0 if wrong; "disagreement" and "kappa" also accept
+    class indices. The result has shape (n_members, n_members).
     """
-    present = csr_array(answers >= 0, dtype=float)
-    n_shared = (present @ present.T).toarray()
-    # Per answer and pair (i, j): the fraction of shared samples on which both members
-    # gave that answer, and on which member i did.
-    both_gave, first_gave = [], []
-    chance_agreement = np.zeros(n_shared.shape)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for answer in range(max(2, answers.max() + 1)):
-            gave = csr_array(answers == answer, dtype=float)
-            both_gave.append((gave @ gave.T).toarray() / n_shared)
-            first_gave.append((gave @ present.T).toarray() / n_shared)
-            chance_agreement += first_gave[-1] * first_gave[-1].T
+    with np.errstate(divide="ignore", invalid="ignore"):  # undefined measures are NaN
+        both_gave, first_gave = _answer_shares(answers)
         if measure == "disagreement":
             return np.maximum(1 - sum(both_gave), 0)
-        if measure == "double_fault":
-            return both_gave[0]
         if measure == "kappa":
-            return (sum(both_gave) - chance_agreement) / (1 - chance_agreement)
-        only_first = first_gave[1] - both_gave[1]
-        concordant, discordant = both_gave[0] * both_gave[1], only_first * only_first.T
+            chance_agreement = sum(share * share.T for share in first_gave)
+            return np.divide(sum(both_gave) - chance_agreement, 1 - chance_agreement)
+        both_wrong, both_right = both_gave
+        if measure == "double_fault":
+            return both_wrong
+        # Yule's Q.
+        only_first_right = first_gave[1] - both_right
+        concordant = both_wrong * both_right
+        discordant = only_first_right * only_first_right.T
         return (concordant - discordant) / (concordant + discordant)
+
+
+def _answer_shares(answers: Array) -> tuple[list[Array], list[Array]]:
+    """Return how often both members of a pair gave each answer, and how often one did.
+
+    `answers` has shape (n_members, n_samples), and is -1 where a member did not vote.
+    Among the samples that members i and j both answered, `both_gave[a][i, j]` is the
+    share on which both answered a, and `first_gave[a][i, j]` that on which i did.
+    """
+    answered = csr_array(answers >= 0, dtype=float)
+    n_shared = (answered @ answered.T).toarray()
+    both_gave, first_gave = [], []
+    for answer in range(max(2, answers.max() + 1)):
+        gave = csr_array(answers == answer, dtype=float)
+        both_gave.append((gave @ gave.T).toarray() / n_shared)
+        first_gave.append((gave @ answered.T).toarray() / n_shared)
+    return both_gave, first_gave
 
 
 def kendall_w(ballots: Ballots) -> float:
@@ -44,15 +56,19 @@ def kendall_w(ballots: Ballots) -> float:
 
     Samples with fewer than two ballots, or with only all-tied ballots, are skipped.
     """
-    by_chunk = []
+    w_by_chunk = []
     for chunk in in_chunks(ballots):
-        is_present = chunk.weights > 0
-        centred = (chunk.ranks - (chunk.shape[2] + 1) / 2) * is_present[:, :, None]
+        n_classes = chunk.shape[2]
+        has_voted = chunk.weights > 0
+        n_voters = has_voted.sum(axis=0)
+        mean_rank = (n_classes + 1) / 2
+        # Shape (n_members, n_samples, n_classes); 0 for a member that did not vote.
+        deviations = (chunk.ranks - mean_rank) * has_voted[:, :, None]
+        # W is the spread of the classes' rank sums, over that under full agreement.
         # Mid-ranks spread less than distinct ones: that is the correction for ties.
-        max_spread = is_present.sum(axis=0) * (centred**2).sum(axis=(0, 2))
-        is_counted = (is_present.sum(axis=0) > 1) & (max_spread > 0)
-        by_chunk.append(
-            (centred.sum(axis=0) ** 2).sum(axis=1)[is_counted] / max_spread[is_counted]
-        )
-    values = np.concatenate(by_chunk)
-    return float(values.mean()) if len(values) else np.nan
+        spread = (deviations.sum(axis=0) ** 2).sum(axis=1)
+        max_spread = n_voters * (deviations**2).sum(axis=(0, 2))
+        is_defined = (n_voters > 1) & (max_spread > 0)
+        w_by_chunk.append(spread[is_defined] / max_spread[is_defined])
+    w_by_sample = np.concatenate(w_by_chunk)
+    return float(w_by_sample.mean()) if len(w_by_sample) else np.nan

@@ -1,8 +1,8 @@
-"""What one set of members, on one set of rows, says about each combiner."""
+"""Score the combiners, and each member alone, on one set of ballots."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
@@ -26,106 +26,118 @@ from ._trial import Trial
 RATES = ("error", "reject", "tie")
 
 
+class HeadToHead(NamedTuple):
+    """Each member against a combiner, in counts of the samples that it answered."""
+
+    n_only_member_right: Array  # shape (n_members,), as are the others
+    n_only_combiner_right: Array
+    n_answered: Array
+
+
 @dataclass(frozen=True)
 class FoldFigures:
-    """The figures of one fold."""
+    """The scores and other statistics of the combiners and members on one test set."""
 
+    # By the combiner's name:
     scores: dict[str, float]
+    block_scores: dict[str, Array]  # on disjoint blocks of rows; empty for a fold
     rates: dict[str, Array]  # in the order of RATES
+    head_to_head: dict[str, HeadToHead]
+    # About the members:
+    member_names: Array
     member_scores: dict[Any, float]  # by name; NaN where the scorer failed
-    member_score: float  # their mean, by the samples that each answered
-    members: Array
-    complete: set[Any]  # the members that answered every sample
-    duels: dict[str, Array]  # see `_duels`
-    one_hot: float  # the share of ballots that name one class and rank no others
-    blocks: dict[str, Array] | None = None  # scores on blocks of rows, if no folds
+    mean_member_score: float  # weighted by the samples that each answered
+    complete_members: set[Any]  # the names of those that answered every sample
+    one_hot_share: float  # of the ballots: those that name one class and rank no others
 
     @classmethod
     def of(
         cls,
         trial: Trial,
         combiners: Mapping[str, Combiner],
-        counted: Mapping[str, Outcome] | None = None,
-        in_blocks: bool = False,
-    ) -> "FoldFigures":
+        *,
+        known_outcomes: Mapping[str, Outcome] | None = None,
+        with_block_scores: bool = False,
+    ) -> Self:
         """Score each combiner, and each member alone, on the ballots of `trial`.
 
-        `counted` has outcomes that are already computed. Other combiners are cross-
-        validated on the ballots if they still need training. `in_blocks` also scores
-        blocks of rows, to estimate the spread when there are no folds.
+        Combiners named in `known_outcomes` are not counted again. `with_block_scores`
+        also scores blocks of rows, to estimate the spread when there are no folds.
         """
-        scorer = trial.scorer
-        ballots = trial.context.ballots
-        known_outcomes = dict(counted or {})
-        ready = {
-            name: combiner
-            for name, combiner in combiners.items()
-            if name not in known_outcomes and is_ready_to_count(combiner)
-        }
-        known_outcomes |= trial.context.count(ready)
-        outcomes = {
-            name: known_outcomes[name]
-            if name in known_outcomes
-            else trial.cross_validate(combiner)
-            for name, combiner in combiners.items()
-        }
-        solo_scores = member_scores(ballots, scorer)
-        choices = top_class_indices(ballots)
-        n_votes = np.count_nonzero(choices >= 0, axis=1)
-        blocks = None
-        if in_blocks:
-            blocks = {
-                name: scorer.block_scores(outcome, trial.groups)
-                for name, outcome in outcomes.items()
-            }
+        scorer, ballots = trial.scorer, trial.context.ballots
+        outcomes = _count_or_cross_validate(trial, combiners, known_outcomes or {})
+        member_scores = score_each_member(ballots, scorer)
+        choices = top_class_indices(ballots)  # -1 where a member did not vote
+        n_answered = np.count_nonzero(choices >= 0, axis=1)
+        is_complete = n_answered == np.count_nonzero(ballots.total_weight)
+        scores, block_scores, rates, head_to_head = {}, {}, {}, {}
+        if with_block_scores:
+            for name, outcome in outcomes.items():
+                block_scores[name] = scorer.block_scores(outcome, trial.groups)
+        for name, outcome in outcomes.items():
+            scores[name] = score_or_nan(scorer, name, outcome)
+            rates[name] = _error_reject_and_tie_rates(scorer, outcome)
+            head_to_head[name] = _count_head_to_head(choices, scorer, outcome)
+        ordered_scores = [member_scores.get(name, np.nan) for name in ballots.members]
         return cls(
-            scores={
-                name: score_or_nan(scorer, name, outcome)
-                for name, outcome in outcomes.items()
-            },
-            rates={
-                name: rates_of(scorer, outcome) for name, outcome in outcomes.items()
-            },
-            member_scores=solo_scores,
-            member_score=_weighted_mean(
-                [solo_scores.get(name, np.nan) for name in ballots.members], n_votes
-            ),
-            members=ballots.members,
-            complete=set(
-                ballots.members[n_votes == np.count_nonzero(ballots.total_weight)]
-            ),
-            duels={
-                name: _duels(choices, scorer, outcome)
-                for name, outcome in outcomes.items()
-            },
-            one_hot=_one_hot_share(ballots),
-            blocks=blocks,
+            scores=scores,
+            block_scores=block_scores,
+            rates=rates,
+            head_to_head=head_to_head,
+            member_names=ballots.members,
+            member_scores=member_scores,
+            mean_member_score=_weighted_mean(np.array(ordered_scores), n_answered),
+            complete_members=set(ballots.members[is_complete]),
+            one_hot_share=_one_hot_share(ballots),
         )
 
 
-def _weighted_mean(scores: Any, weights: Array) -> float:
+def _count_or_cross_validate(
+    trial: Trial,
+    combiners: Mapping[str, Combiner],
+    known_outcomes: Mapping[str, Outcome],
+) -> dict[str, Outcome]:
+    """Return each combiner's outcome on the trial's ballots, in the order given.
+
+    Those in `known_outcomes` are reused. Fixed and trained combiners count the ballots
+    directly, and untrained ones are cross-validated on them.
+    """
+    ready = {
+        name: combiner
+        for name, combiner in combiners.items()
+        if name not in known_outcomes and is_ready_to_count(combiner)
+    }
+    outcomes = {**known_outcomes, **trial.context.count(ready)}
+    for name, combiner in combiners.items():
+        if name not in outcomes:
+            outcomes[name] = trial.cross_validate(combiner)
+    return {name: outcomes[name] for name in combiners}
+
+
+def _weighted_mean(scores: Array, weights: Array) -> float:
     """Return the weighted mean of the scores that are not NaN; NaN if all are."""
-    scores = np.array(scores)
     is_valid = ~np.isnan(scores)
     if not is_valid.any():
         return np.nan
     return float(np.average(scores[is_valid], weights=weights[is_valid]))
 
 
-def _duels(choices: Array, scorer: OutcomeScorer, outcome: Outcome) -> Array:
-    """Compare each member with the combined outcome; return shape (3, n_members).
+def _count_head_to_head(
+    choices: Array, scorer: OutcomeScorer, outcome: Outcome
+) -> HeadToHead:
+    """Count where each member beats a combiner's `outcome`, and where it loses.
 
-    Among the samples that a member answered, the rows count those that only the member
-    got right, those that only the combiner got right, and all.
+    `choices` has shape (n_members, n_samples): a class index, or -1 for no vote.
     """
-    answered, rule_is_right = choices >= 0, scorer.hits(outcome)
+    answered = choices >= 0
+    combiner_is_right = scorer.hits(outcome)
     member_is_right = answered & (choices == scorer.truth)
-    masks = (
-        member_is_right & ~rule_is_right,
-        answered & ~member_is_right & rule_is_right,
-        answered,
+    member_is_wrong = answered & ~member_is_right
+    return HeadToHead(
+        n_only_member_right=(member_is_right & ~combiner_is_right).sum(axis=1),
+        n_only_combiner_right=(member_is_wrong & combiner_is_right).sum(axis=1),
+        n_answered=answered.sum(axis=1),
     )
-    return np.array([mask.sum(axis=1) for mask in masks])
 
 
 def score_or_nan(scorer: OutcomeScorer, name: str, outcome: Outcome) -> float:
@@ -143,34 +155,37 @@ def score_or_nan(scorer: OutcomeScorer, name: str, outcome: Outcome) -> float:
         return np.nan
 
 
-def rates_of(scorer: OutcomeScorer, outcome: Outcome) -> Array:
+def _error_reject_and_tie_rates(scorer: OutcomeScorer, outcome: Outcome) -> Array:
     """Return the shares of samples that were wrong, rejected and tied."""
     wrong = ~scorer.hits(outcome) & ~outcome.rejected
     return np.array([wrong.mean(), outcome.rejected.mean(), outcome.tied.mean()])
 
 
-def member_scores(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
-    """Score each member alone, on the rows on which it voted."""
+def score_each_member(ballots: Ballots, scorer: OutcomeScorer) -> dict[Any, float]:
+    """Return, by name, each voting member's score alone on the rows it voted on."""
     scores = {}
-    ballots = with_score_facts(ballots, unscaled=None)  # alone, any scale will do
+    # The sum rule refuses scores on an unknown scale, but one member's argmax is safe.
+    ballots = with_score_facts(ballots, unscaled=None)
     for member in np.flatnonzero(ballots.weights.any(axis=1)):
-        alone = ballots.take_members(slice(member, member + 1))
-        outcome = count_ballots(alone, SumRule(), TieBreak())
-        rows = np.flatnonzero(~outcome.rejected) if outcome.rejected.any() else None
+        own_ballots = ballots.take_members(slice(member, member + 1))
+        outcome = count_ballots(own_ballots, SumRule(), TieBreak())
+        has_voted = ~outcome.rejected
+        rows = None if has_voted.all() else np.flatnonzero(has_voted)  # None means all
         scores[ballots.members[member]] = scorer.score_if_possible(outcome, rows)
     return scores
 
 
 def _one_hot_share(ballots: Ballots) -> float:
     """Return the share of ballots that score one class and tie all the others last."""
-    if holds_labels(ballots):  # labels are one-hot by nature, so are not counted
+    if holds_labels(ballots):  # labels are one-hot by nature, so need no warning
         return 0.0
+    n_classes = ballots.shape[2]
     n_one_hot = 0
     for chunk in in_chunks(ballots):
+        # Sort keys give a ballot's ranking, which may be finer than its scores.
         is_last = chunk.sort_keys == chunk.sort_keys.min(axis=2, keepdims=True)
         scores_one_class = count_true(chunk.scores > 0, axis=2) == 1
-        others_tie_last = count_true(is_last, axis=2) == chunk.shape[2] - 1
-        n_one_hot += int(
-            (scores_one_class & others_tie_last & (chunk.weights > 0)).sum()
-        )
+        others_tie_last = count_true(is_last, axis=2) == n_classes - 1
+        is_one_hot = scores_one_class & others_tie_last & (chunk.weights > 0)
+        n_one_hot += int(is_one_hot.sum())
     return n_one_hot / int(np.count_nonzero(ballots.weights))

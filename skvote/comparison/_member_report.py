@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +15,7 @@ from .._ballots.operations import mean_weights, top_class_indices
 from .._utils.checks import check_option, import_extra
 from .._utils.labels import check_target
 from .._utils.stored import Stored
-from .._utils.types import Array, Data
+from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
 from ..combiners._names import get_combiner, name_of
 from ..combiners._trained.base import align_to_training, read_as_in_training
@@ -25,14 +24,22 @@ from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring
 from ..combiners._wrappers.pruned import restrict_to_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
 from ..ensemble._pipelines import as_last_step_sees
-from ._diversity import MEASURES, kendall_w, pairwise
-from ._fold_figures import member_scores
+from ._diversity import MEASURES, kendall_w, pairwise_diversity
+from ._fold_figures import score_each_member
 from ._models import ensemble_in
-from ._plots import Display, draw_bars, draw_pairs
+from ._plots import Display, draw_bars, draw_heatmap
 from ._tables import html_table, text_table
-from ._trial import Trial, are_outputs, labels_for_outputs
+from ._trial import Trial, is_saved_outputs, labels_for_outputs
 
-_MOST_PRINTED = 30
+_MOST_PRINTED = 30  # members; `to_frame` has them all
+# The per-member columns, in the order of the table, with their number formats.
+_COLUMN_FORMATS = {
+    "n_samples": "d",
+    "score": ".4f",
+    "together": ".4f",
+    "weight": ".3f",
+    "drop_one": "+.4f",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +88,9 @@ class MemberReport(Stored):
     members: Array
     weight: Array
     kendall_w: float
-    _answers: Array  # with true labels 1 for right and 0 for wrong, else the choices
+    # Shape (n_members, n_samples), and -1 for no vote. With true labels, 1 for right
+    # and 0 for wrong; without them, the index of the member's top class.
+    _answers: Array
     score: Array | None = None
     drop_one: Array | None = None
     ensemble_score: float | None = None
@@ -114,7 +123,7 @@ class MemberReport(Stored):
         check_option(measure, "measure", MEASURES)
         if self.score is None and measure in ("double_fault", "q"):
             raise ValueError(f"{measure!r} needs true labels: give member_report y=.")
-        return pairwise(self._answers, measure)
+        return pairwise_diversity(self._answers, measure)
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each member, indexed by name."""
@@ -129,48 +138,46 @@ class MemberReport(Stored):
 
     def _columns(self) -> dict[str, Array]:
         """Return the available per-member columns of the report, by name."""
-        names = "n_samples", "score", "together", "weight", "drop_one"
-        named = {name: getattr(self, name) for name in names}
+        named = {name: getattr(self, name) for name in _COLUMN_FORMATS}
         return {name: values for name, values in named.items() if values is not None}
 
     def _cells(self) -> list[list[str]]:
         """Return the printed table as rows of strings, header first."""
         columns = self._columns()
-        formats = {"score": ".4f", "weight": ".3f", "drop_one": "+.4f"}
-        formats |= {"n_samples": "d", "together": ".4f"}
         titles = [self._score_name if name == "score" else name for name in columns]
-        rows = [
-            [
-                str(member),
-                *(format(values[i], formats[name]) for name, values in columns.items()),
-                "",
+        # The last column of a table is left-aligned, for text, so it stays empty here.
+        rows = [["member", *titles, ""]]
+        for i, member in enumerate(self.members[:_MOST_PRINTED]):
+            numbers = [
+                format(values[i], _COLUMN_FORMATS[name])
+                for name, values in columns.items()
             ]
-            for i, member in enumerate(self.members[:_MOST_PRINTED])
-        ]
-        return [["member", *titles, ""], *rows]
+            rows.append([str(member), *numbers, ""])
+        return rows
 
     def _captions(self) -> list[str]:
         """Return the paragraphs that are printed below the table."""
-        text = f"Kendall's W is {self.kendall_w:.3f}."
-        if self.score is not None:
-            text = (
-                f"Under {self._rule_name}, all together score "
-                f"{self.ensemble_score:.4f}. drop_one is the change in that without "
-                "the member: below 0, the member helps. "
-                f"Some member is right on {self.oracle:.1%} of the samples. {text}"
-            )
-            if self.together is not None:
-                text += " together is the score of all on the member's own samples."
-            if np.isnan(self._columns()["drop_one"]).any():
-                text += (
-                    " drop_one is NaN where the combiner cannot do without a member."
-                )
         n_hidden = len(self.members) - _MOST_PRINTED
-        return (
-            [f"{n_hidden} more members are in to_frame().", text]
-            if n_hidden > 0
-            else [text]
+        if n_hidden > 0:
+            return [f"{n_hidden} more members are in to_frame().", self._summary()]
+        return [self._summary()]
+
+    def _summary(self) -> str:
+        """Return a paragraph with the overall figures, and what the columns mean."""
+        agreement = f"Kendall's W is {self.kendall_w:.3f}."
+        if self.score is None:
+            return agreement
+        text = (
+            f"Under {self._rule_name}, all together score {self.ensemble_score:.4f}. "
+            "drop_one is the change in that without the member: below 0, the member "
+            f"helps. Some member is right on {self.oracle:.1%} of the samples. "
+            f"{agreement}"
         )
+        if self.together is not None:
+            text += " together is the score of all on the member's own samples."
+        if np.isnan(self._columns()["drop_one"]).any():
+            text += " drop_one is NaN where the combiner cannot do without a member."
+        return text
 
     def __repr__(self) -> str:
         shown = self.by_kind or self
@@ -219,148 +226,163 @@ def member_report(
     >>> member_report(outputs, y=[1, 0, 1, 0]).to_frame()["drop_one"].to_dict()
     {'good': -0.5, 'poor': 0.25}
     """
-    resolve_scorer(scoring)
-    if are_outputs(estimator_or_ballots, X):
+    resolve_scorer(scoring)  # raises early if it is invalid
+    if is_saved_outputs(estimator_or_ballots, X):
         rule = get_combiner(combiner or "sum")
         y = labels_for_outputs(X, y)
-        return _of_outputs(estimator_or_ballots, y, scoring, rule)
+        return _report_on_saved_outputs(estimator_or_ballots, y, scoring, rule)
     if combiner is not None:
         raise ValueError("An ensemble counts under its own combiner: use set_params.")
-    ensemble = ensemble_in(estimator_or_ballots)
+    return _report_on_model(estimator_or_ballots, X, y, scoring)
+
+
+class _WholeEnsemble(NamedTuple):
+    """All members' ballots, with the means to count and to score them."""
+
+    context: CountingContext
+    rule: Combiner
+    scorer: OutcomeScorer | None  # None without true labels
+    scoring: Any  # as the user gave it
+
+
+class _Voters(NamedTuple):
+    """The rows of a report: single members, or a forest's kinds of member."""
+
+    ballots: Ballots  # on which each voter is scored alone
+    weights: Array  # shape (n_voters,)
+    member_indices: list[Array]  # for each voter, its members in the whole ensemble
+
+
+def _report_on_model(
+    model: Estimator, X: Data, y: ArrayLike | None, scoring: Any
+) -> MemberReport:
+    """Return the member report for a fitted ensemble or pipeline on the samples X."""
+    ensemble = ensemble_in(model)
     if not hasattr(ensemble, "estimators_"):
         raise NotFittedError(
             "member_report needs a fitted ensemble, and rows that are new to it. Or "
             "pass cross_val_ballots(estimator, X, y) in its place, with y=y."
         )
     rule = ensemble.combiner_
+    context = context_of(ensemble, as_last_step_sees(model, X))
     scorer = None
-    context = context_of(ensemble, as_last_step_sees(estimator_or_ballots, X))
     if y is not None:
         y = check_target(y)
         check_consistent_length(X, y)
         scorer = context.scorer(scoring, y, X)
     # Give members of weight 0 a weight, so that they too can be scored alone.
-    weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
-    solo_ballots = context.ballots.with_weights(weights)
-    return _report(
-        context, solo_ballots, rule, weights_in_force(ensemble), scorer, scoring
-    )
+    solo_weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
+    solo_ballots = context.ballots.with_weights(solo_weights)
+    whole = _WholeEnsemble(context, rule, scorer, scoring)
+    return _report_on_members_and_kinds(whole, solo_ballots, weights_in_force(ensemble))
 
 
-def _of_outputs(outputs: Any, y: Any, scoring: Any, rule: Combiner) -> MemberReport:
-    """Return the member report for saved outputs; `y` may be None."""
+def _report_on_saved_outputs(
+    outputs: Any, y: ArrayLike | None, scoring: Any, rule: Combiner
+) -> MemberReport:
+    """Return the member report for members' saved outputs, counted by `rule`."""
     if y is None:
         ballots = align_to_training(rule, read_as_in_training(rule, outputs, {}))
         scorer = None
     else:
-        trial = Trial.of(outputs, None, y, scoring, [rule])
-        ballots, scorer = trial.context.ballots, trial.scorer
-    learnt = rule.member_weights
-    weights = mean_weights(ballots) if learnt is None else learnt
-    return _report(CountingContext(ballots), ballots, rule, weights, scorer, scoring)
-
-
-def _report(
-    context: CountingContext,
-    solo_ballots: Ballots,
-    rule: Combiner,
-    weights: Array,
-    scorer: OutcomeScorer | None,
-    scoring: Any,
-) -> MemberReport:
-    """Report on each member, and for a forest also on each kind of model.
-
-    `solo_ballots` are used to score each member alone.
-    """
-    report_on = partial(_report_on, context, rule, scorer, scoring)
-    single_positions = list(np.arange(len(weights))[:, None])
-    report = report_on(solo_ballots, weights, single_positions)
-    pooled = pooled_by_kind(solo_ballots, weights)
-    if pooled is None:
-        return report
-    kind = kind_names(solo_ballots)
-    positions_by_kind = [np.flatnonzero(kind == name) for name in pooled[0].members]
-    return replace(report, kind=kind, by_kind=report_on(*pooled, positions_by_kind))
-
-
-def _report_on(
-    context: CountingContext,
-    rule: Combiner,
-    scorer: OutcomeScorer | None,
-    scoring: Any,
-    solo_ballots: Ballots,
-    weights: Array,
-    positions: list[Array],
-) -> MemberReport:
-    """Build a MemberReport with one row per voter in `solo_ballots`.
-
-    A voter is a member or a pooled kind of member. `positions[i]` gives the indices of
-    voter i's members in `context.ballots`.
-    """
-    choices = top_class_indices(solo_ballots)
-    common_fields = (
-        solo_ballots.members,
-        normalise_rows(weights),
-        kendall_w(solo_ballots),
-    )
-    if scorer is None:
-        return MemberReport(*common_fields, choices)
-    is_right = (choices == scorer.truth) & (choices >= 0)
-    scores = member_scores(solo_ballots, scorer)
-    full_outcome = context.count({"": rule})[""]
-    drop_one = [
-        _change_without(members, context, rule, full_outcome, scorer) if weight else 0.0
-        for members, weight in zip(positions, weights, strict=True)
-    ]
-    n_samples = on_own_samples = None
-    answered = choices >= 0
-    if not answered.all():
-        n_samples = answered.sum(axis=1)
-        on_own_samples = np.array(
-            [
-                scorer.score_if_possible(full_outcome, np.flatnonzero(has_voted))
-                if has_voted.any()
-                else np.nan
-                for has_voted in answered
-            ]
+        trial = Trial.from_model_or_outputs(
+            outputs, X=None, y=y, scoring=scoring, rules=[rule]
         )
-    return MemberReport(
-        *common_fields,
-        np.where(choices >= 0, is_right, -1).astype(np.int8),
-        score=np.array([scores.get(name, np.nan) for name in solo_ballots.members]),
+        ballots, scorer = trial.context.ballots, trial.scorer
+    learnt_weights = rule.member_weights
+    weights = mean_weights(ballots) if learnt_weights is None else learnt_weights
+    whole = _WholeEnsemble(CountingContext(ballots), rule, scorer, scoring)
+    return _report_on_members_and_kinds(whole, ballots, weights)
+
+
+def _report_on_members_and_kinds(
+    whole: _WholeEnsemble, solo_ballots: Ballots, weights: Array
+) -> MemberReport:
+    """Report on each member, and for a forest also on each kind of member.
+
+    Each member is scored alone on `solo_ballots`. `weights` has one per member.
+    """
+    own_indices = [np.array([member]) for member in range(len(weights))]
+    report = _report_on_voters(whole, _Voters(solo_ballots, weights, own_indices))
+    pooled = pooled_by_kind(solo_ballots, weights)
+    if pooled is None:  # not a forest
+        return report
+    kind_ballots, kind_weights = pooled
+    member_kinds = kind_names(solo_ballots)
+    indices = [np.flatnonzero(member_kinds == kind) for kind in kind_ballots.members]
+    by_kind = _report_on_voters(whole, _Voters(kind_ballots, kind_weights, indices))
+    return replace(report, kind=member_kinds, by_kind=by_kind)
+
+
+def _report_on_voters(whole: _WholeEnsemble, voters: _Voters) -> MemberReport:
+    """Build a MemberReport with a row for each voter: a member, or a kind of member."""
+    choices = top_class_indices(voters.ballots)  # -1 where a voter did not vote
+    report = MemberReport(
+        members=voters.ballots.members,
+        weight=normalise_rows(voters.weights),
+        kendall_w=kendall_w(voters.ballots),
+        _answers=choices,
+    )
+    scorer = whole.scorer
+    if scorer is None:  # the other fields need true labels
+        return report
+    answered = choices >= 0
+    is_right = answered & (choices == scorer.truth)
+    solo_scores = score_each_member(voters.ballots, scorer)
+    [full_outcome] = whole.context.count({"rule": whole.rule}).values()
+    drop_one = [
+        _score_change_without(members, whole, scorer, full_outcome) if weight else 0.0
+        for members, weight in zip(voters.member_indices, voters.weights, strict=True)
+    ]
+    if not answered.all():
+        together = _score_where_each_answered(answered, scorer, full_outcome)
+        report = replace(report, n_samples=answered.sum(axis=1), together=together)
+    return replace(
+        report,
+        _answers=np.where(answered, is_right, -1).astype(np.int8),
+        score=np.array([solo_scores.get(name, np.nan) for name in report.members]),
         drop_one=np.array(drop_one),
         ensemble_score=scorer.score(full_outcome),
         oracle=float(is_right.any(axis=0).mean()),
-        _score_name=scoring_name(scoring),
-        _rule_name=name_of(rule),
-        n_samples=n_samples,
-        together=on_own_samples,
+        _score_name=scoring_name(whole.scoring),
+        _rule_name=name_of(whole.rule),
     )
 
 
-def _change_without(
-    members: Array,
-    context: CountingContext,
-    rule: Combiner,
-    full_outcome: Outcome,
-    scorer: OutcomeScorer,
+def _score_where_each_answered(
+    answered: Array, scorer: OutcomeScorer, outcome: Outcome
+) -> Array:
+    """Return, for each voter, the score of `outcome` on the samples that it answered.
+
+    `answered` is a mask of shape (n_voters, n_samples). With no sample, a score is NaN.
+    """
+    scores = [
+        scorer.score_if_possible(outcome, rows) if len(rows) else np.nan
+        for rows in map(np.flatnonzero, answered)
+    ]
+    return np.array(scores)
+
+
+def _score_change_without(
+    members: Array, whole: _WholeEnsemble, scorer: OutcomeScorer, full_outcome: Outcome
 ) -> float:
-    """Return the change in score when `members` are removed from the ensemble.
+    """Return the score without the members at these indices, minus that with all.
 
     Only rows on which another member voted are scored. Return NaN if there are none, or
     if the combiner cannot work without `members`.
     """
-    ballots = context.ballots
-    others = np.delete(np.arange(ballots.shape[0]), members)
+    ballots = whole.context.ballots
+    others = np.delete(np.arange(len(ballots.members)), members)
     rows = np.flatnonzero(ballots.weights[others].any(axis=0))
     if not len(rows):
         return np.nan
     try:
-        rule = restrict_to_members(rule, ballots.members, others)
+        pruned_rule = restrict_to_members(whole.rule, ballots.members, others)
     except ValueError:
         return np.nan
-    pruned_context = replace(context, ballots=ballots.take_members(others))
-    pruned_score = scorer.score_if_possible(pruned_context.count({"": rule})[""], rows)
+    pruned_context = replace(whole.context, ballots=ballots.take_members(others))
+    [pruned_outcome] = pruned_context.count({"rule": pruned_rule}).values()
+    pruned_score = scorer.score_if_possible(pruned_outcome, rows)
     return pruned_score - scorer.score_if_possible(full_outcome, rows)
 
 
@@ -409,11 +431,7 @@ class MemberReportDisplay(Display):
             With the figure.
         """
         report, columns = self.report, self.report._columns()
-        finite_columns = [
-            name for name, values in columns.items() if np.isfinite(values).all()
-        ]
-        preferred = [name for name in ("drop_one", "score") if name in finite_columns]
-        show = show or [*preferred, "disagreement"][0]
+        show = show or _default_to_show(columns)
         check_option(show, "show", (*columns, *MEASURES))
         titles = {
             "score": f"{report._score_name} alone",
@@ -425,6 +443,14 @@ class MemberReportDisplay(Display):
         if show in columns:
             self.ax_ = draw_bars(ax, report.members, columns[show], titles[show])
         else:
-            self.ax_ = draw_pairs(ax, report.members, report.pairwise(show), show)
+            self.ax_ = draw_heatmap(ax, report.members, report.pairwise(show), show)
         self.figure_ = self.ax_.figure
         return self
+
+
+def _default_to_show(columns: dict[str, Array]) -> str:
+    """Return the most telling of a report's columns with no NaN, or "disagreement"."""
+    for name in ("drop_one", "score"):
+        if name in columns and np.isfinite(columns[name]).all():
+            return name
+    return "disagreement"

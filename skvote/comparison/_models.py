@@ -1,5 +1,6 @@
 """Find the ensemble in a model, and the rules to try on it."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..combiners._training.folds import Fold
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._cascade import CascadeClassifier
-from ..ensemble._pipelines import as_last_step_sees, fit_up_to_last_step
+from ..ensemble._pipelines import FitArguments, as_last_step_sees, fit_up_to_last_step
 
 _BY_CHOICES = ("plurality", "majority", "amendment", "runoff", "condorcet")
 PAPERS_RULES = (*_BY_CHOICES, "pandemonium", "sum", "product", "borda", "stv")
@@ -67,40 +68,46 @@ class PreparedFold(NamedTuple):
     """One fold's rows, once any steps before the ensemble have been fitted."""
 
     ensemble: BaseVotingClassifier  # unfitted
-    arguments: tuple[Data, Array, dict[str, Any]]  # X, y and parameters for its fit
+    fit_arguments: FitArguments  # for the ensemble, on the training rows
     X_test: Data  # as the whole model gets it
-    seen: Data  # the same rows, as the ensemble gets them
+    X_test_transformed: Data  # the same rows, as the ensemble gets them
 
 
 def prepare_fold(
     model: Estimator, X: Data, y: Array, params: dict[str, Any], fold: Fold
 ) -> PreparedFold:
-    """Slice the data, and fit the steps that come before the ensemble."""
-    pairwise = get_tags(model).input_tags.pairwise
-    X_train, X_test = (
-        take_rows_for_model(X, rows, fold.train, pairwise) for rows in fold
+    """Split the data by `fold`, and fit any pipeline steps before the ensemble."""
+    is_pairwise = get_tags(model).input_tags.pairwise
+    X_train = take_rows_for_model(X, fold.train, fold.train, is_pairwise)
+    X_test = take_rows_for_model(X, fold.test, fold.train, is_pairwise)
+    train_params = take_params(params, fold.train, len(y))
+    pipeline, fit_arguments = fit_up_to_last_step(
+        model, X_train, y[fold.train], train_params
     )
-    params = take_params(params, fold.train, len(y))
-    steps, arguments = fit_up_to_last_step(model, X_train, y[fold.train], params)
-    seen = as_last_step_sees(steps, X_test)
-    return PreparedFold(unfitted_ensemble_in(model), arguments, X_test, seen)
+    X_test_transformed = as_last_step_sees(pipeline, X_test)
+    ensemble = unfitted_ensemble_in(model)
+    return PreparedFold(ensemble, fit_arguments, X_test, X_test_transformed)
 
 
-def share_groups(
-    model: Estimator, groups: Any, params: Any
+def sync_groups_with_params(
+    model: Estimator, groups: Any, params: Mapping[str, Any] | None
 ) -> tuple[Any, dict[str, Any]]:
-    """Return `groups` and the fit parameters, filling in either from the other."""
+    """Return `groups` and the fit parameters, with the groups present in both.
+
+    The folds and the ensemble's ``fit`` both need them, but a user gives them once.
+    """
     params = dict(params or {})
-    name = path_to_ensemble(model) + "groups"
-    groups = params.get(name) if groups is None else groups
+    groups_key = ensemble_param_prefix(model) + "groups"
+    if groups is None:
+        groups = params.get(groups_key)
     if groups is not None:
-        params = {name: np.asarray(groups)} | params
+        params = {groups_key: np.asarray(groups)} | params
     return groups, params
 
 
-def bag_and_input(
+def bag_and_fit_arguments(
     model: Estimator, X: Data, y: Array, params: dict[str, Any]
-) -> tuple[VotingEnsembleClassifier, tuple[Data, Array, dict[str, Any]]]:
+) -> tuple[VotingEnsembleClassifier, FitArguments]:
     """Return an unfitted copy of the model's bag, and what its ``fit`` would get.
 
     The steps before the bag see all rows, so they are fitted without the labels.
@@ -109,39 +116,41 @@ def bag_and_input(
     if not isinstance(bag, VotingEnsembleClassifier):
         raise ValueError("cv='oob' needs a bag; a committee has no out-of-bag rows.")
     try:
-        X, _, params = fit_up_to_last_step(model, X, None, params)[1]
+        _, unlabelled_arguments = fit_up_to_last_step(model, X, None, params)
     except Exception as error:
         fit_up_to_last_step(model, X, y, params)  # raises if y was not the cause
         raise ValueError(
             "cv='oob' cannot score a Pipeline whose earlier steps need y, since they "
             "would see every row's label. Use folds, or put those steps in the members."
         ) from error
-    return bag, (X, y, params)
+    return bag, unlabelled_arguments._replace(y=y)
 
 
-def path_to_ensemble(model: Estimator) -> str:
+def ensemble_param_prefix(model: Estimator) -> str:
     """Return the prefix that takes a fit parameter to a pipeline's last step."""
     if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
         return ""
-    return f"{model.steps[-1][0]}__{path_to_ensemble(model[-1])}"
+    return f"{model.steps[-1][0]}__{ensemble_param_prefix(model[-1])}"
 
 
-def route_params(
+def split_fit_and_score_params(
     model: Estimator, scoring: Any, params: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Split metadata between `fit` and the scorer, by what each has requested."""
+    """Return the `params` for `fit` and those for the scorer, under metadata routing.
+
+    Any that neither has requested go to `fit`.
+    """
     scorer = ensemble_in(model) if scoring is None else get_scorer(scoring)
-    for_scorer = get_routing_for_object(scorer).consumes("score", params)
-    for_fit = get_routing_for_object(model).consumes("fit", params)
-    mapping = MethodMapping().add(caller="fit", callee="score")
-    router = MetadataRouter("compare_combiners")
-    router.add(method_mapping=mapping, scorer=scorer)
-    routed = process_routing(
-        router, "fit", **{name: params[name] for name in for_scorer}
-    )
+    score_keys = get_routing_for_object(scorer).consumes("score", params)
+    fit_keys = get_routing_for_object(model).consumes("fit", params)
     fit_params = {
         key: value
         for key, value in params.items()
-        if key in for_fit or key not in for_scorer
+        if key in fit_keys or key not in score_keys
     }
+    # The scorer may have requested a parameter by an alias, which a router resolves.
+    mapping = MethodMapping().add(caller="fit", callee="score")
+    router = MetadataRouter("compare_combiners")
+    router.add(method_mapping=mapping, scorer=scorer)
+    routed = process_routing(router, "fit", **{key: params[key] for key in score_keys})
     return fit_params, dict(routed["scorer"]["score"])

@@ -2,51 +2,50 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binom, norm
-from sklearn import get_config
-from sklearn.utils import check_consistent_length
 
 from .._utils.checks import import_extra
-from .._utils.data import as_sliceable
-from .._utils.labels import check_target
 from .._utils.parallel import check_n_jobs, parallel_map_with_progress
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
-from ..combiners._base import Combiner, is_ready_to_count
-from ..combiners._training.folds import group_codes, make_folds
-from ..combiners._training.labelled import read_labelled
-from ..combiners._training.repeats import (
-    refuse_oversampled,
-    refuse_repeats_under_guarantee,
-)
+from ..combiners._base import Combiner
+from ..combiners._training.folds import Fold, make_folds
+from ..combiners._training.repeats import refuse_oversampled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
-from ..combiners._training.statistics import (
-    holm_adjusted,
-    paired_p_value,
-    standard_error,
+from ..combiners._training.statistics import standard_error
+from ._evaluators import EstimatorEvaluator, SavedOutputsEvaluator
+from ._findings import (
+    SIGNIFICANCE_LEVEL,
+    best_named_member,
+    largest_chance_lead,
+    notes_on_one_hot_ballots,
+    notes_on_partial_members,
+    p_values_against_best,
 )
 from ._fold_figures import RATES, FoldFigures
-from ._models import (
-    PAPERS_RULES,
-    ensemble_in,
-    route_params,
-    rules_to_compare,
-    share_groups,
+from ._models import ensemble_in
+from ._plots import (
+    BLUE,
+    GREY,
+    LEGEND_BESIDE,
+    RED,
+    Display,
+    axes_or_new,
+    escape_mathtext,
 )
-from ._plots import Display, draw_scores
-from ._study import SavedStudy, Study
 from ._tables import html_table, text_table
-from ._trial import are_outputs, labels_for_outputs, read_saved
+from ._trial import is_saved_outputs
 
-_LEVEL = 0.05
-_ROUNDING = 1e-11  # a lead no larger than this is no lead
-_MOSTLY_ONE_HOT = 0.95  # from this share of one-hot ballots, the table has a note
-_FOR_OUTPUTS = (*PAPERS_RULES, "selection", "blend")
+_ROUNDING_ERROR = 1e-11  # mean scores that differ by no more than this are equal
+_MARKER_AND_FILL_BY_VERDICT = {
+    "best": ("D", BLUE),
+    "within noise": ("o", BLUE),
+    "worse": ("o", "white"),
+    "untested": ("s", "white"),
+}
 
 
 class CombinerComparison(Stored):
@@ -69,9 +68,10 @@ class CombinerComparison(Stored):
         The standard deviation of the fold scores. Without folds, the standard
         error of the score, estimated from up to 20 blocks of rows.
     p_values : dict of str to float
-        For the gap to the best: a two-sided paired t-test with Holm's correction
-        for all pairs of combiners. Over folds it is Nadeau and Bengio's test,
-        which allows for their shared training rows; otherwise it is over the blocks.
+        For the difference from the best: a two-sided paired t-test with Holm's
+        correction for all pairs of combiners. Over folds it is Nadeau and Bengio's
+        test, which allows for their shared training rows; otherwise it is over the
+        blocks.
     member_score : float
         The mean score of a single member, weighted by the samples that it answered.
     best_member : tuple of (str, float) or None
@@ -93,66 +93,75 @@ class CombinerComparison(Stored):
     best_member: tuple[str, float] | None = None
 
     def __init__(
-        self, folds: Sequence[FoldFigures], scoring: Any, source: str, overlap: float
+        self,
+        folds: Sequence[FoldFigures],
+        scoring: Any,
+        source: str,
+        test_train_ratio: float = 0.0,
     ) -> None:
-        names, blocks = list(folds[0].scores), folds[0].blocks
-        self.scores = {
-            name: np.array([fold.scores[name] for fold in folds]) for name in names
-        }
-        self.member_score = float(np.mean([fold.member_score for fold in folds]))
-        self._rates = {
-            name: np.mean([fold.rates[name] for fold in folds], axis=0)
-            for name in names
-        }
-        self._means = {
-            name: float(scores.mean()) for name, scores in self.scores.items()
-        }
-        self._ranking = sorted(
-            names, key=lambda name: np.nan_to_num(-self._means[name], nan=np.inf)
-        )
+        # `source` describes the test rows for the caption, as in "5 folds".
         self._score_name, self._source = scoring_name(scoring), source
+        self._rank_combiners(folds)
+        self._test_against_best(folds[0].block_scores, test_train_ratio)
+        self.notes = notes_on_one_hot_ballots(folds)
+        self.notes += notes_on_partial_members(folds, self.best)
+        self.member_score = float(np.mean([fold.mean_member_score for fold in folds]))
+        self.best_member = best_named_member(folds)
+        self._judge_best_member(len(folds), n_members=len(folds[0].member_scores))
+
+    def _rank_combiners(self, folds: Sequence[FoldFigures]) -> None:
+        """Store each combiner's scores and mean rates, and rank them by mean score."""
+        self.scores: dict[str, Array] = {}
+        self._means: dict[str, float] = {}  # of the scores
+        self._rates: dict[str, Array] = {}  # in the order of RATES
+        for name in folds[0].scores:
+            self.scores[name] = np.array([fold.scores[name] for fold in folds])
+            self._means[name] = float(self.scores[name].mean())
+            self._rates[name] = np.mean([fold.rates[name] for fold in folds], axis=0)
+
+        def best_first_nan_last(name: str) -> float:
+            return np.nan_to_num(-self._means[name], nan=np.inf)
+
+        self._ranking = sorted(self.scores, key=best_first_nan_last)
         self.best = self._ranking[0]
         if np.isnan(self._means[self.best]):
             raise ValueError(f"{self._score_name} is NaN for every combiner.")
 
-        # Tests pair the scores by fold, or by block of rows if there are no folds.
-        paired_scores = blocks or self.scores
+    def _test_against_best(
+        self, block_scores: dict[str, Array], test_train_ratio: float
+    ) -> None:
+        """Set each combiner's `spread`, and its p-value against the best combiner.
+
+        Without folds, `block_scores` has scores on blocks of rows to use in their
+        place. With folds it is empty, and `test_train_ratio` is their mean size ratio.
+        """
+        paired_scores = block_scores or self.scores
         self.spread = {
-            name: standard_error(paired_scores[name])
-            if blocks
-            else float(paired_scores[name].std())
-            for name in names
+            name: standard_error(scores) if block_scores else float(scores.std())
+            for name, scores in paired_scores.items()
         }
-        # The best is known only afterwards, so every pair counts as tested.
-        pairs = [frozenset(pair) for pair in combinations(names, 2)]
-        differences = {
-            pair: np.subtract(*(paired_scores[name] for name in pair)) for pair in pairs
-        }
-        adjusted_p_values = holm_adjusted(
-            {
-                pair: paired_p_value(difference, overlap)
-                for pair, difference in differences.items()
-            }
+        self.p_values = p_values_against_best(
+            paired_scores, self.best, test_train_ratio
         )
-        self.p_values = {
-            name: adjusted_p_values.get(frozenset([self.best, name]), np.nan)
-            for name in names
-        }
-        self.notes = _notes(float(np.mean([fold.one_hot for fold in folds])))
-        self.notes += _notes_on_partial_members(folds, self.best)
-        self.best_member = _best_named_member(folds)
+
+    def _judge_best_member(self, n_folds: int, n_members: int) -> None:
+        """Set the best member's verdict, and add a note if it beats every combiner."""
         self._member_verdict = "baseline"
-        lead = self.best_member[1] - self._means[self.best] if self.best_member else 0
-        if self.best_member and lead > _ROUNDING:
-            # The best of many members would lead by chance alone.
-            z = norm.isf(_LEVEL / len(folds[0].member_scores))
-            is_clear = lead > z * self.spread[self.best] * (2 / len(folds)) ** 0.5
-            self._member_verdict = "wins" if is_clear else "wins, within noise"
-            advice = "Try a trained combiner, or use that member."
+        if self.best_member is None:
+            return
+        name, score = self.best_member
+        lead = score - self._means[self.best]
+        if lead > _ROUNDING_ERROR:
+            spread = self.spread[self.best]
+            if lead > largest_chance_lead(spread, n_folds=n_folds, n_members=n_members):
+                self._member_verdict = "wins"
+                advice = "Try a trained combiner, or use that member."
+            else:
+                self._member_verdict = "wins, within noise"
+                advice = "That lead could be chance."
             self.notes.append(
-                f"The member {self.best_member[0]!r} alone scores higher than every "
-                "combiner here. "
-                f"{advice if is_clear else 'That lead could be chance.'}"
+                f"The member {name!r} alone scores higher than every combiner here. "
+                f"{advice}"
             )
 
     def to_frame(self) -> Any:
@@ -177,28 +186,23 @@ class CombinerComparison(Stored):
             return "best"
         if np.isnan(self.p_values[name]):
             return "untested"
-        return "worse" if self.p_values[name] < _LEVEL else "within noise"
+        return "worse" if self.p_values[name] < SIGNIFICANCE_LEVEL else "within noise"
 
-    def _header(self, score: str) -> list[str]:
-        return ["combiner", score, "spread", *RATES, "p_value", "verdict"]
+    def _header(self, score_title: str) -> list[str]:
+        return ["combiner", score_title, "spread", *RATES, "p_value", "verdict"]
 
     def _rows(self) -> list[list[Any]]:
-        """Return the table's rows: combiners best first, then member baselines."""
-
-        def figures(name: str) -> list[float]:
-            return [
-                self._means[name],
-                self.spread[name],
-                *self._rates[name],
-                self.p_values[name],
-            ]
-
-        rows = [[name, *figures(name), self._verdict(name)] for name in self._ranking]
+        """Return the values under `_header`: combiners best first, then the members."""
+        rows = []
+        for name in self._ranking:
+            statistics = [self.spread[name], *self._rates[name], self.p_values[name]]
+            rows.append([name, self._means[name], *statistics, self._verdict(name)])
+        blanks = [np.nan] * (len(RATES) + 2)  # a member has no rates, spread or p-value
         if self.best_member:
             name, score = self.best_member
-            verdict = self._member_verdict
-            rows.append([f"best member ({name})", score, *[np.nan] * 5, verdict])
-        return [*rows, ["single member", self.member_score, *[np.nan] * 5, "baseline"]]
+            rows.append([f"best member ({name})", score, *blanks, self._member_verdict])
+        rows.append(["single member", self.member_score, *blanks, "baseline"])
+        return rows
 
     def _cells(self) -> list[list[str]]:
         """Return the printed table as rows of strings, header first."""
@@ -216,8 +220,8 @@ class CombinerComparison(Stored):
     def _captions(self) -> list[str]:
         """Return the paragraphs that are printed below the table."""
         method = (
-            f"From {self._source}. 'worse' means p < {_LEVEL} in a paired test against "
-            "the best, corrected for the number of combiners."
+            f"From {self._source}. 'worse' means p < {SIGNIFICANCE_LEVEL} in a paired "
+            "test against the best, corrected for the number of combiners."
         )
         return [method, *self.notes]
 
@@ -226,51 +230,6 @@ class CombinerComparison(Stored):
 
     def _repr_html_(self) -> str:
         return html_table(self._cells(), self._captions())
-
-
-def _best_named_member(folds: Sequence[FoldFigures]) -> tuple[str, float] | None:
-    """Return the name and mean score of the best member that answered every sample.
-
-    Return None for a bag, whose unnamed members differ only by chance.
-    """
-    means = {
-        name: float(np.mean([fold.member_scores.get(name, np.nan) for fold in folds]))
-        for name in folds[0].member_scores
-        if isinstance(name, str) and all(name in fold.complete for fold in folds)
-    }
-    scored = [(name, mean) for name, mean in means.items() if not np.isnan(mean)]
-    return max(scored, key=lambda pair: pair[1], default=None)
-
-
-def _notes_on_partial_members(folds: Sequence[FoldFigures], best: str) -> list[str]:
-    """Return a note if a member with skipped samples beats `best` where it voted.
-
-    The test is a one-sided sign test, Bonferroni-corrected over the members.
-    """
-    n_won, n_lost, n_answered = sum(fold.duels[best] for fold in folds)  # type: ignore[misc]
-    p_values = binom.sf(n_won - 1, n_won + n_lost, 0.5)
-    member = int(p_values.argmin())
-    name = folds[0].members[member]
-    is_complete = all(name in fold.complete for fold in folds)
-    if is_complete or p_values[member] >= _LEVEL / len(p_values):
-        return []
-    return [
-        f"The member {name!r} answered only {n_answered[member]} samples, but on those "
-        f"it is clearly right more often than {best}: on "
-        f"{n_won[member] - n_lost[member]} more."
-    ]
-
-
-def _notes(one_hot_share: float) -> list[str]:
-    """Return advice if nearly all ballots are one-hot."""
-    if one_hot_share < _MOSTLY_ONE_HOT:
-        return []
-    return [
-        f"{one_hot_share:.0%} of the ballots are one-hot: they name one class and rank "
-        "no others, so most rules must agree with plurality. To give the rules more to "
-        "work with, use members with graded probabilities, such as trees with "
-        "min_samples_leaf=5 or a max_depth, and leave response_method at 'auto'."
-    ]
 
 
 def compare_combiners(
@@ -341,107 +300,71 @@ def compare_combiners(
     >>> result.best, result.scores["product"].shape
     ('product', (5,))
     """
-    resolve_scorer(scoring)
+    resolve_scorer(scoring)  # raises early if it is invalid
     check_n_jobs(n_jobs)
+    options: dict[str, Any] = {
+        "combiners": combiners,
+        "groups": groups,
+        "scoring": scoring,
+        "params": params,
+    }
     with warnings.catch_warnings():
         if combiners is None:  # the user has not asked for a rule that rejects
             warnings.filterwarnings("ignore", "The scorer cannot handle the samples")
-        return _compare(
-            estimator, X, y, combiners, cv, groups, scoring, n_jobs, params, verbose
-        )
+        if is_saved_outputs(estimator, X):
+            saved = SavedOutputsEvaluator.from_arguments(estimator, X, y, **options)
+            return _compare_on_saved_outputs(saved, cv, n_jobs, verbose)
+        verbose = verbose or ensemble_in(estimator).verbose
+        evaluator = EstimatorEvaluator.from_arguments(estimator, X, y, **options)
+        return _compare_on_estimator(evaluator, cv, n_jobs, verbose)
 
 
-def _compare(
-    estimator: Any,
-    X: Data,
-    y: Any,
-    combiners: Any,
-    cv: Any,
-    groups: Any,
-    scoring: Any,
-    n_jobs: int | None,
-    params: Any,
-    verbose: int,
+def _compare_on_estimator(
+    evaluator: EstimatorEvaluator, cv: Any, n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
-    """Run `compare_combiners`, dispatching on the type of input and on `cv`."""
-    if are_outputs(estimator, X):
-        extra = dict(params or {})
-        weight = extra.pop("sample_weight", None)
-        if extra:
-            raise ValueError(
-                f"Saved outputs take no params but sample_weight; got {list(extra)}."
-            )
-        rules = rules_to_compare(_FOR_OUTPUTS if combiners is None else combiners)
-        y = labels_for_outputs(X, y)
-        ballots = read_saved(estimator, y, list(rules.values()))
-        labelled, rows = read_labelled(ballots, y, weight, groups)
-        _check_promises(rules, labelled.ballots.features, labelled.y, groups)
-        saved_study = SavedStudy(ballots, labelled, rows, rules, scoring)
-        return _compare_saved(saved_study, cv, n_jobs, verbose)
-    verbose = verbose or ensemble_in(estimator).verbose
-    X, y = as_sliceable(X), check_target(y)
-    check_consistent_length(X, y)
-    groups, params = share_groups(estimator, groups, params)
-    groups = group_codes(groups, len(y))
-    score_params: dict[str, Any] = {}
-    if get_config()["enable_metadata_routing"]:
-        params, score_params = route_params(estimator, scoring, params)
-    rules = rules_to_compare(combiners)
-    _check_promises(rules, X, y, groups)
-    study = Study(estimator, X, y, rules, scoring, params, score_params)
-    if isinstance(cv, str):
-        if cv not in ("oob", "prefit"):
-            raise ValueError(
-                f"cv must give folds, or be 'oob' or 'prefit'; got {cv!r}."
-            )
-        if cv == "oob":
-            figures, source = study.out_of_bag(verbose)
-        else:
-            figures = study.prefit(groups)
-            source = f"prefit model, {len(y)} samples"
-        return CombinerComparison([figures], scoring, source, overlap=0.0)
-
-    if groups is None:
-        refuse_oversampled(X, y)
-    return _by_folds(study, make_folds(cv, X, y, groups), n_jobs, verbose)
+    """Compare combiners on an ensemble, by folds or with cv="oob" or "prefit"."""
+    X, y, groups = evaluator.X, evaluator.y, evaluator.groups
+    if not isinstance(cv, str):
+        if groups is None:
+            refuse_oversampled(X, y)
+        folds = make_folds(cv, X, y, groups)
+        return _compare_by_folds(evaluator, folds, n_jobs, verbose)
+    if cv == "oob":
+        figures, source = evaluator.score_out_of_bag(verbose)
+    elif cv == "prefit":
+        figures, source = evaluator.score_prefit(), f"prefit model, {len(y)} samples"
+    else:
+        raise ValueError(f"cv must give folds, or be 'oob' or 'prefit'; got {cv!r}.")
+    return CombinerComparison([figures], evaluator.scoring, source)
 
 
-def _check_promises(
-    rules: Mapping[str, Combiner], X: Data, y: Array, groups: Any
-) -> None:
-    """Raise on duplicate rows if an untrained rule needs unseen rows."""
-    needs_unseen_rows = any(
-        rule.needs_new_rows and not is_ready_to_count(rule) for rule in rules.values()
-    )
-    if needs_unseen_rows and groups is None and X is not None:
-        refuse_repeats_under_guarantee(X, y)
-
-
-def _compare_saved(
-    study: SavedStudy, cv: Any, n_jobs: int | None, verbose: int
+def _compare_on_saved_outputs(
+    evaluator: SavedOutputsEvaluator, cv: Any, n_jobs: int | None, verbose: int
 ) -> CombinerComparison:
     """Compare combiners on saved outputs, by folds or with cv="prefit"."""
     if not isinstance(cv, str):
-        return _by_folds(study, study.folds(cv), n_jobs, verbose)
+        return _compare_by_folds(evaluator, evaluator.split(cv), n_jobs, verbose)
     if cv != "prefit":
         raise ValueError(
             f"For saved outputs, cv must give folds or be 'prefit'; got {cv!r}."
         )
-    n_voted = np.count_nonzero(study.labelled.ballots.total_weight)
-    source = f"saved outputs, {n_voted} samples"
-    return CombinerComparison([study.prefit()], study.scoring, source, overlap=0.0)
+    n_with_votes = np.count_nonzero(evaluator.labelled.ballots.total_weight)
+    source = f"saved outputs, {n_with_votes} samples"
+    return CombinerComparison([evaluator.score_prefit()], evaluator.scoring, source)
 
 
-def _by_folds(
-    study: Study | SavedStudy, folds: list[Any], n_jobs: int | None, verbose: int
+def _compare_by_folds(
+    evaluator: EstimatorEvaluator | SavedOutputsEvaluator,
+    folds: list[Fold],
+    n_jobs: int | None,
+    verbose: int,
 ) -> CombinerComparison:
-    """Score each fold in parallel, and return the comparison of the results."""
-    by_fold = list(
-        parallel_map_with_progress(study.fold, folds, n_jobs, "Folds", verbose)
-    )
-    # Nadeau and Bengio's correction uses the ratio of test to training rows.
-    overlap = float(np.mean([len(test) / len(train) for train, test in folds]))
-    return CombinerComparison(by_fold, study.scoring, f"{len(folds)} folds", overlap)
+    """Score the combiners on each fold in parallel, and compare the results."""
+    score = evaluator.score_fold
+    figures = list(parallel_map_with_progress(score, folds, n_jobs, "Folds", verbose))
+    test_train_ratio = float(np.mean([len(test) / len(train) for train, test in folds]))
+    source = f"{len(folds)} folds"
+    return CombinerComparison(figures, evaluator.scoring, source, test_train_ratio)
 
 
 class CombinerComparisonDisplay(Display):
@@ -491,9 +414,45 @@ class CombinerComparisonDisplay(Display):
         self
             With the figure and its artists.
         """
-        result = self.comparison
-        verdicts = {name: result._verdict(name) for name in result._ranking}
-        drawn = draw_scores(ax, result, verdicts, result._score_name)
-        self.ax_, self.errorbars_, self.baseline_ = drawn
-        self.figure_ = self.ax_.figure
+        names = self.comparison._ranking
+        ax = axes_or_new(ax, figsize=(7.5, 1.4 + 0.32 * len(names)))
+        self.errorbars_ = self._draw_combiner_scores(ax)
+        member_lines = self._draw_member_scores(ax)
+        ax.set_yticks(range(len(names)), [escape_mathtext(name) for name in names])
+        ax.set_xlabel(escape_mathtext(self.comparison._score_name))
+        ax.set_ylim(len(names) - 0.5, -0.5)  # the first at the top
+        ax.legend(handles=[*self.errorbars_, *member_lines], **LEGEND_BESIDE)
+        ax.grid(axis="x", alpha=0.25)
+        self.ax_, self.figure_, self.baseline_ = ax, ax.figure, member_lines[0]
         return self
+
+    def _draw_combiner_scores(self, ax: Any) -> list[Any]:
+        """Draw mean scores and spreads; return an ErrorbarContainer per verdict."""
+        comparison, ranking = self.comparison, self.comparison._ranking
+        errorbars = []
+        for verdict, (marker, fill) in _MARKER_AND_FILL_BY_VERDICT.items():
+            names = [name for name in ranking if comparison._verdict(name) == verdict]
+            if not names:
+                continue
+            bars = ax.errorbar(
+                x=[comparison.scores[name].mean() for name in names],
+                y=[ranking.index(name) for name in names],
+                xerr=[comparison.spread[name] for name in names],
+                fmt=marker,
+                color=BLUE,
+                markerfacecolor=fill,
+                capsize=3,
+                label=verdict,
+            )
+            errorbars.append(bars)
+        return errorbars
+
+    def _draw_member_scores(self, ax: Any) -> list[Any]:
+        """Draw and return vertical lines: the mean member's score, then the best's."""
+        mean = self.comparison.member_score
+        lines = [ax.axvline(mean, color=GREY, linestyle="--", label="single member")]
+        if self.comparison.best_member:
+            name, score = self.comparison.best_member
+            label = f"best member ({escape_mathtext(name)})"
+            lines.append(ax.axvline(score, color=RED, linestyle=":", label=label))
+        return lines

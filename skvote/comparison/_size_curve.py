@@ -18,12 +18,22 @@ from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
 from ..combiners._base import Combiner, check_rule, is_trainable
 from ..combiners._counting import count_each
-from ..combiners._training.scoring import OutcomeScorer, scoring_name
-from ..ensemble._counting_context import CountingContext
+from ..combiners._training.scoring import scoring_name
 from ._fold_figures import score_or_nan
 from ._models import rules_to_compare
-from ._plots import Display, draw_size_curve
+from ._plots import (
+    COLOURS,
+    DASHES,
+    LEGEND_BESIDE,
+    MARKERS,
+    Display,
+    add_legend,
+    axes_or_new,
+    escape_mathtext,
+)
 from ._trial import Trial
+
+_MARKERS_PER_CURVE = 6  # roughly; more would hide the lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,49 +139,51 @@ def ensemble_size_curve(
     rules = rules_to_compare(combiners)
     check_integer(n_draws, "n_draws", 1)
     check_n_jobs(n_jobs)
+    _refuse_trainable_rules(rules)
+    trial = Trial.from_model_or_outputs(
+        fitted, X, y, scoring=scoring, rules=list(rules.values())
+    )
+    ballots = trial.context.ballots
+    for rule in rules.values():
+        check_rule(rule, ballots.classes, trial.context.reject_label)
+    voters = np.flatnonzero(ballots.weights.any(axis=1))
+    sizes = _checked_sizes(sizes, len(voters))
+    n_subsets = sum(min(comb(len(voters), size), n_draws) for size in sizes)
+    n_counts = len(rules) * n_subsets
+    check_n_tasks(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
+
+    rng = np.random.RandomState(draw_seed(random_state))
+    draws = [voters[_draw_subsets(len(voters), size, n_draws, rng)] for size in sizes]
+    score = partial(_score_subsets, trial, rules)
+    results = list(parallel_map_with_progress(score, draws, n_jobs, "Sizes", verbose))
+    return _summarise_as_curve(results, sizes, list(rules), scoring_name(scoring))
+
+
+def _refuse_trainable_rules(rules: Mapping[str, Combiner]) -> None:
     for name, rule in rules.items():
         if is_trainable(rule):
             raise ValueError(
                 f"combiners must be fixed rules, but {name!r} has to be trained."
             )
-    trial = Trial.of(fitted, X, y, scoring, list(rules.values()))
-    context = trial.context
-    for rule in rules.values():
-        check_rule(rule, context.ballots.classes, context.reject_label)
-    voters = np.flatnonzero(context.ballots.weights.any(axis=1))
-    sizes = range(1, len(voters) + 1) if sizes is None else sizes
-    if (
-        not np.ndim(sizes)
-        or not len(sizes)
-        or not all(is_integer(s) and 1 <= s <= len(voters) for s in sizes)
-    ):
-        raise ValueError(
-            f"sizes must be integers from 1 to {len(voters)}; got {sizes!r}."
-        )
-
-    n_counts = len(rules) * sum(min(comb(len(voters), s), n_draws) for s in sizes)
-    check_n_tasks(n_counts, f"With n_draws={n_draws:,}, making {n_counts:,} counts")
-    rng = np.random.RandomState(draw_seed(random_state))
-    draws = [voters[_subsets(len(voters), size, n_draws, rng)] for size in sizes]
-    score = partial(_score_subsets, context, rules, trial.scorer)
-    results = list(parallel_map_with_progress(score, draws, n_jobs, "Sizes", verbose))
-    # Each of these has shape (n_rules, n_sizes).
-    mean_scores, reject_rates = np.array([result.mean(axis=0) for result in results]).T
-    score_spreads, _ = np.array([result.std(axis=0) for result in results]).T
-    return EnsembleSizeCurve(
-        sizes=np.array(sizes),
-        n_draws=np.array([len(subsets) for subsets in draws]),
-        scores=dict(zip(rules, mean_scores, strict=True)),
-        spread=dict(zip(rules, score_spreads, strict=True)),
-        reject_rates=dict(zip(rules, reject_rates, strict=True)),
-        score_name=scoring_name(scoring),
-    )
 
 
-def _subsets(
+def _checked_sizes(sizes: Sequence[int] | None, n_members: int) -> Sequence[int]:
+    """Return the sizes of sub-ensemble to score: by default, 1 to `n_members`."""
+    if sizes is None:
+        sizes = range(1, n_members + 1)
+    has_sizes = np.ndim(sizes) > 0 and len(sizes) > 0
+    if has_sizes and all(is_integer(size) and 1 <= size <= n_members for size in sizes):
+        return sizes
+    raise ValueError(f"sizes must be integers from 1 to {n_members}; got {sizes!r}.")
+
+
+def _draw_subsets(
     n_members: int, size: int, n_draws: int, rng: np.random.RandomState
 ) -> Array:
-    """Return `n_draws` distinct subsets of this size, or all if there are no more."""
+    """Return distinct random subsets of `size` member indices, one in each row.
+
+    There are `n_draws` of them, or all that exist if those are fewer.
+    """
     if comb(n_members, size) <= n_draws:
         return np.array(list(combinations(range(n_members), size)))
     drawn: set[tuple[int, ...]] = set()
@@ -180,29 +192,43 @@ def _subsets(
     return np.array(sorted(drawn))
 
 
-def _score_subsets(
-    context: CountingContext,
-    rules: dict[str, Combiner],
-    scorer: OutcomeScorer,
-    subsets: Array,
-) -> Array:
-    """Return each rule's score and reject rate on each subset of members.
+def _score_subsets(trial: Trial, rules: dict[str, Combiner], subsets: Array) -> Array:
+    """Score each rule on each sub-ensemble: a row of member indices in `subsets`.
 
-    The result has shape (n_subsets, n_rules, 2).
+    The result has shape (n_subsets, n_rules, 2): the score, then the reject rate.
     """
-    rank_in_advance(context.ballots)
-    results = []
-    for members in subsets:
+    context = trial.context
+    rank_in_advance(context.ballots)  # once, and not again for each subset
+    results = np.empty((len(subsets), len(rules), 2))
+    for i, members in enumerate(subsets):
         ballots = context.ballots.take_members(members)
         outcomes = count_each(ballots, list(rules.values()), context.ties)
-        named = zip(rules, outcomes, strict=True)
-        results.append(
-            [
-                (score_or_nan(scorer, name, outcome), outcome.rejected.mean())
-                for name, outcome in named
-            ]
-        )
-    return np.array(results)
+        results[i] = [
+            (score_or_nan(trial.scorer, name, outcome), outcome.rejected.mean())
+            for name, outcome in zip(rules, outcomes, strict=True)
+        ]
+    return results
+
+
+def _summarise_as_curve(
+    results: list[Array], sizes: Sequence[int], rule_names: list[str], score_name: str
+) -> EnsembleSizeCurve:
+    """Return the mean and spread of each rule's results over the sub-ensembles.
+
+    `results` has an array for each size, of shape (n_subsets, n_rules, 2): the score,
+    then the reject rate.
+    """
+    # Transposed, both have shape (2, n_rules, n_sizes).
+    mean_scores, reject_rates = np.array([result.mean(axis=0) for result in results]).T
+    score_spreads, _ = np.array([result.std(axis=0) for result in results]).T
+    return EnsembleSizeCurve(
+        sizes=np.array(sizes),
+        n_draws=np.array([len(result) for result in results]),
+        scores=dict(zip(rule_names, mean_scores, strict=True)),
+        spread=dict(zip(rule_names, score_spreads, strict=True)),
+        reject_rates=dict(zip(rule_names, reject_rates, strict=True)),
+        score_name=score_name,
+    )
 
 
 class EnsembleSizeDisplay(Display):
@@ -252,6 +278,45 @@ class EnsembleSizeDisplay(Display):
         self
             With the figure and its artists.
         """
-        self.ax_, self.lines_ = draw_size_curve(ax, self.curve, spread)
-        self.figure_ = self.ax_.figure
+        ax = axes_or_new(ax, figsize=(8.5, 5))
+        lines = [
+            self._draw_rule(ax, name, _line_style(i, len(self.curve.sizes)), spread)
+            for i, name in enumerate(self.curve.scores)
+        ]
+        best_first = sorted(lines, key=lambda line: -line.get_ydata()[-1])
+        add_legend(ax, best_first, handlelength=4, **LEGEND_BESIDE)
+        ax.set_xlabel("Number of members")
+        ax.set_ylabel(escape_mathtext(self.curve.score_name))
+        ax.xaxis.get_major_locator().set_params(integer=True, steps=[1, 2, 5, 10])
+        ax.grid(alpha=0.25)
+        self.ax_, self.figure_, self.lines_ = ax, ax.figure, lines
         return self
+
+    def _draw_rule(
+        self, ax: Any, name: str, style: dict[str, Any], shade_spread: bool
+    ) -> Any:
+        """Draw the named rule's score against the size, and return the line."""
+        order = np.argsort(self.curve.sizes)
+        sizes, scores = self.curve.sizes[order], self.curve.scores[name][order]
+        [line] = ax.plot(sizes, scores, label=escape_mathtext(name), **style)
+        if shade_spread:
+            spread = self.curve.spread[name][order]
+            low, high = scores - spread, scores + spread
+            ax.fill_between(sizes, low, high, color=style["color"], alpha=0.1)
+        return line
+
+
+def _line_style(index: int, n_points: int) -> dict[str, Any]:
+    """Return matplotlib options that set curve number `index` apart from the others."""
+    colour = COLOURS[index % len(COLOURS)]
+    marker_step = max(1, round(n_points / _MARKERS_PER_CURVE))
+    first_marked = index % marker_step  # staggered, for curves that coincide
+    return {
+        "color": colour,
+        "linestyle": DASHES[index % len(DASHES)],
+        "linewidth": 1.3,
+        "marker": MARKERS[index % len(MARKERS)],
+        "markersize": 6,
+        "markerfacecolor": "white" if index % 2 else colour,
+        "markevery": (first_marked, marker_step),
+    }

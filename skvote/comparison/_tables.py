@@ -5,6 +5,8 @@ from html import escape
 
 from .._utils.labels import escape_unprintable
 
+_CAPTION_WIDTH = 79  # fits a standard terminal
+
 
 def text_table(cells: list[list[str]], captions: list[str]) -> str:
     """Return a plain-text table, followed by its captions.
@@ -13,26 +15,26 @@ def text_table(cells: list[list[str]], captions: list[str]) -> str:
     """
     cells = [list(map(escape_unprintable, row)) for row in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join(
-            [name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), last]
-        ).rstrip()
-        for name, *numbers, last in cells
-    ]
-    wrapped = [
-        textwrap.fill(escape_unprintable(text), 79, break_on_hyphens=False)
+    lines = []
+    for first, *numbers, last in cells:
+        aligned = [first.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), last]
+        lines.append("  ".join(aligned).rstrip())
+    paragraphs = [
+        textwrap.fill(escape_unprintable(text), _CAPTION_WIDTH, break_on_hyphens=False)
         for text in captions
     ]
-    return "\n\n".join(["\n".join(lines), *wrapped])
+    return "\n\n".join(["\n".join(lines), *paragraphs])
 
 
 def html_table(cells: list[list[str]], captions: list[str]) -> str:
     """Return an HTML table followed by its captions, with all text escaped."""
 
-    def row(cells: list[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(c)}</{tag}>' for c in cells)}</tr>"
+    def html_row(row: list[str], tag: str) -> str:
+        tagged = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        return f"<tr>{tagged}</tr>"
 
-    header, body = row(cells[0], "th"), "".join(row(r, "td") for r in cells[1:])
+    header = html_row(cells[0], "th")
+    body = "".join(html_row(row, "td") for row in cells[1:])
     below = "".join(f"<p>{escape(text)}</p>" for text in captions)
     # The classes keep notebooks from typesetting a name that holds dollar signs.
     return (

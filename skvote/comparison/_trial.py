@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from .._ballots import Ballots, Outcome
@@ -26,15 +27,20 @@ from ._models import ensemble_in
 
 @dataclass(frozen=True)
 class Trial:
-    """Ballots on rows that the members were not trained on, with their scorer."""
+    """A test set for combiners: ballots on held-out rows, and a scorer for them."""
 
-    context: CountingContext
-    scorer: OutcomeScorer
-    groups: Array | None = None
+    context: CountingContext  # the ballots, with their tie-break and reject label
+    scorer: OutcomeScorer  # it holds the true labels
+    groups: Array | None = None  # rows that cross-validation must keep together
 
     @classmethod
-    def of_model(
-        cls, model: Estimator, X: Data, y: Any, scoring: Any, params: Any = None
+    def from_model(
+        cls,
+        model: Estimator,
+        X: Data,
+        y: ArrayLike | None,
+        scoring: Any,
+        score_params: dict[str, Any] | None = None,
     ) -> Self:
         """Build a Trial from a fitted ensemble's (or pipeline's) ballots on X."""
         if y is None:
@@ -42,18 +48,19 @@ class Trial:
         y = check_target(y)
         check_consistent_length(X, y)
         context = context_of(ensemble_in(model), as_last_step_sees(model, X))
-        return cls(context, context.scorer(scoring, y, X, params))
+        return cls(context, context.scorer(scoring, y, X, score_params))
 
     @classmethod
-    def of_labelled(
+    def from_labelled(
         cls,
         labelled: LabelledSamples,
         scoring: Any,
         context: CountingContext | None = None,
     ) -> Self:
-        """Build a Trial from labelled ballots.
+        """Build a Trial from ballots whose true labels are known.
 
-        Without a `context`, drop rows with no votes, and use `vote`'s defaults.
+        `context` holds the same ballots with an ensemble's tie-break and reject label.
+        Without it, those are the defaults of `vote`, and rows with no vote are dropped.
         """
         has_votes = labelled.ballots.total_weight[:, 0] > 0
         if context is None and not has_votes.all():
@@ -65,51 +72,69 @@ class Trial:
         return cls(context, scorer, labelled.groups)
 
     @classmethod
-    def of(
-        cls, subject: Any, X: Data, y: Any, scoring: Any, rules: Sequence[Combiner]
+    def from_model_or_outputs(
+        cls,
+        model_or_outputs: Any,
+        X: Data,
+        y: ArrayLike | None,
+        *,
+        scoring: Any,
+        rules: Sequence[Combiner],
     ) -> Self:
-        """Build a Trial from a fitted model and X, or from saved outputs."""
-        if not are_outputs(subject, X):
-            return cls.of_model(subject, X, y, scoring)
+        """Build a Trial from a fitted model and X, or from members' saved outputs.
+
+        Saved outputs are aligned with the members and classes of any trained `rules`.
+        """
+        if not is_saved_outputs(model_or_outputs, X):
+            return cls.from_model(model_or_outputs, X, y, scoring)
         y = labels_for_outputs(X, y)
-        ballots = read_saved(subject, y, rules)
+        ballots = read_saved_outputs(model_or_outputs, y, rules)
         for rule in rules:  # a trained one may know more classes than a table has
             ballots = align_to_training(rule, ballots)
-        return cls.of_labelled(read_labelled(ballots, y)[0], scoring)
+        labelled, _ = read_labelled(ballots, y)
+        return cls.from_labelled(labelled, scoring)
 
     def cross_validate(self, combiner: Combiner) -> Outcome:
-        """Return the combiner's cross-validated outcome for every row."""
+        """Return every row's outcome under `combiner`, trained without that row."""
         ballots, ties = self.context.ballots, self.context.ties
-        weight = self.scorer.params.get("sample_weight")
-        labelled = LabelledSamples(ballots, self.scorer.y, weight, self.groups)
-        evidence = labelled.teachable()
+        sample_weight = self.scorer.params.get("sample_weight")
+        labelled = LabelledSamples(ballots, self.scorer.y, sample_weight, self.groups)
+        # Only rows whose label is one of the ballots' classes can be trained on.
+        is_trainable_row = labelled.among_classes()
+        training_set = labelled.teachable()
         combiner = seeded_combiner(combiner, ties.seed)
-        cv_outcome = evidence.cross_validate(combiner, ties)
-        has_known_label = labelled.among_classes()
-        if has_known_label.all():
+        cv_outcome = training_set.cross_validate(combiner, ties)
+        if is_trainable_row.all():
             return cv_outcome
-        # Rows whose label is not a class are never trained on, so a combiner trained on
-        # all the other rows can count them.
-        outcome = count_ballots(ballots, evidence.train(combiner), ties)
-        return outcome.overrule(has_known_label, cv_outcome)
+        # The other rows are new even to a combiner trained on the whole training set.
+        outcome = count_ballots(ballots, training_set.train(combiner), ties)
+        return outcome.overrule(is_trainable_row, cv_outcome)
 
 
-def are_outputs(subject: Any, X: Any) -> bool:
+def is_saved_outputs(model_or_outputs: Any, X: Data) -> bool:
     """Return True for saved outputs, and False for an estimator, which must have X."""
-    if hasattr(subject, "fit") and X is None:
+    is_estimator = hasattr(model_or_outputs, "fit")
+    if is_estimator and X is None:
         raise ValueError("An estimator needs X; only saved outputs go without.")
-    return not hasattr(subject, "fit")
+    return not is_estimator
 
 
 def labels_for_outputs(X: Any, y: Any) -> Any:
     """Return the labels for saved outputs, which may have been passed as y or as X."""
-    if X is not None and (y is not None or len(getattr(X, "shape", [1])) != 1):
+    if X is None:
+        return y
+    could_be_labels = not hasattr(X, "shape") or len(X.shape) == 1
+    if y is not None or not could_be_labels:
         raise ValueError("Saved outputs take no X: pass the true labels as y=.")
-    return X if y is None else y
+    return X
 
 
-def read_saved(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballots:
-    """Read saved outputs that will be counted by these rules, and scored against y."""
+def read_saved_outputs(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballots:
+    """Convert members' saved outputs to ballots, which `rules` are going to count.
+
+    If the only rule is a trained one, the outputs are parsed as in its training.
+    Otherwise the true labels `y` help to tell the classes.
+    """
     if y is None:
         raise ValueError("Scoring saved outputs needs the true labels: pass y=.")
     if len(rules) == 1 and hasattr(rules[0], "classes_"):
