@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..combiners._trained.blend import LINEAR_TERM_SCALE
-from ..combiners._training.calibration import SUPPORT_FLOOR
+from ..combiners._training.calibration import SUPPORT_FLOOR, Calibration
 from ..combiners._wrappers.best_of import BestOf
 from ..combiners._wrappers.decide import (
     LEAST_SUPPORT,
@@ -14,46 +14,58 @@ from ..combiners._wrappers.decide import (
 )
 from ..combiners._wrappers.pruned import WithAbsentMembers
 from ._graph import Graph
-from ._rules import level_ties, tally
+from ._rules import build_tally, snap_near_ties
 from ._votes import Votes
 
 
-class Result(NamedTuple):
-    """Tensors with a row for each sample."""
+class ElectionTensors(NamedTuple):
+    """The names of the tensors that hold an election's result."""
 
-    support: str  # float64
-    winner: str  # a column of the support
+    support: str  # float64, of shape (n_samples, n_classes)
+    winner: str  # class indices, of shape (n_samples,)
 
 
-def elect(rule: Any, votes: Votes) -> Result:
+def elect(rule: Any, votes: Votes) -> ElectionTensors:
     """Add the nodes that compute the support and the winner under `rule`.
 
     This mirrors `rule.hold_elections`, with ties going to the first class.
     """
     graph = votes.graph
-    if type(rule) is BestOf:
+    if type(rule) is BestOf:  # it defers to the combiner that it chose
         return elect(rule.combiner_, votes)
-    if type(rule) is WithAbsentMembers:
-        return elect(rule.combiner, votes.among_absent(rule.members, rule.kept))
+    if type(rule) is WithAbsentMembers:  # members were pruned after it was trained
+        return elect(rule.combiner, votes.with_absent_members(rule.members, rule.kept))
     if type(rule) is Decide:
-        return _decided(graph, rule, elect(rule.combiner_, votes))
-    support = graph.shares(level_ties(graph, tally(rule, votes, votes.members.weights)))
-    return Result(support, graph.argmax(support))
+        return _maximise_expected_gain(graph, rule, elect(rule.combiner_, votes))
+    totals = build_tally(rule, votes, votes.members.weights)
+    support = graph.normalise_rows(snap_near_ties(graph, totals))
+    return ElectionTensors(support, graph.argmax(support))
 
 
-def _decided(graph: Graph, rule: Decide, inner: Result) -> Result:
-    """Adjust the inner combiner's support, and pick the highest expected gain."""
-    support = inner.support
-    calibration, shift = calibration_and_prior_factors(rule)
-    if calibration is not None:
-        terms = [graph.op("Log", graph.op("Add", support, SUPPORT_FLOOR)), support]
-        logits = graph.weighted_sum(terms, calibration.slopes * [1, LINEAR_TERM_SCALE])
-        support = graph.op(
-            "Softmax", graph.op("Add", logits, calibration.offsets), axis=1
-        )
-    support = graph.op("Add", support, LEAST_SUPPORT)
-    support = graph.shares(graph.op("Mul", support, shift))
-    is_best = graph.leaders(level_ties(graph, graph.op("MatMul", support, rule.gains_)))
-    # Among equal gains, the inner combiner's winner comes first.
+def _maximise_expected_gain(
+    graph: Graph, rule: Decide, inner: ElectionTensors
+) -> ElectionTensors:
+    """Return the election under `Decide`, given that under the combiner it wraps.
+
+    The support is calibrated and adjusted to the class priors. The winner is the class
+    with the highest expected gain under that support.
+    """
+    calibration, prior_factors = calibration_and_prior_factors(rule)
+    calibrated = _calibrate(graph, inner.support, calibration)
+    nonzero = graph.op("Add", calibrated, LEAST_SUPPORT)
+    support = graph.normalise_rows(graph.op("Mul", nonzero, prior_factors))
+    expected_gains = graph.op("MatMul", support, rule.gains_)
+    is_best = graph.max_indicator(snap_near_ties(graph, expected_gains))
+    # Among equal gains, the inner combiner's winner (priority 2) beats the others (1).
     tie_priority = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)
-    return Result(support, graph.argmax(graph.op("Mul", is_best, tie_priority)))
+    winner = graph.argmax(graph.op("Mul", is_best, tie_priority))
+    return ElectionTensors(support, winner)
+
+
+def _calibrate(graph: Graph, support: str, calibration: Calibration | None) -> str:
+    """Apply any calibration: a softmax that is linear in the support and its log."""
+    if calibration is None:
+        return support
+    terms = [graph.log_plus(support, SUPPORT_FLOOR), support]
+    logits = graph.weighted_sum(terms, calibration.slopes * [1, LINEAR_TERM_SCALE])
+    return graph.softmax(graph.op("Add", logits, calibration.offsets))

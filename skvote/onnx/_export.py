@@ -24,9 +24,9 @@ from ..ensemble._counting_context import members_and_rule
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ._known_columns import KnownColumns
 from ._register import onnx_labels
-from ._run import convert_and_run
+from ._run import OnnxRun, convert_and_run
 
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-3  # how far an exported probability may be from the model's
 _MISSING_TEXT = (
     "The column {!r} is text with missing values, which ONNX cannot hold. Fill them "
     "with a word, such as 'missing', before fit."
@@ -78,56 +78,64 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         )
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
-    _refuse_sparse_xgboost(model, X, is_sparse=False)
+    _refuse_sparse_xgboost(model, X, was_sparse=False)
     text_with_missing = KnownColumns.of(model).text_with_missing
     if text_with_missing:
         raise ValueError(_MISSING_TEXT.format(min(text_with_missing)))
     try:
-        exported, labels, onnx_support = convert_and_run(model, X, options)
+        run = convert_and_run(model, X, options)
     except Exception as error:
         if cause := _missing_text_message(model, X):
             raise ValueError(f"The export failed ({error!r}). {cause}") from error
         raise
-    errors = _row_errors(onnx_support, support)
-    columns = (labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
-    label_differs = ensemble.classes_[columns] != predicted
-    is_wrong = (errors > _TOLERANCE) | (
-        label_differs & ~_could_win(ensemble, support, columns)
+    if mismatch := _describe_mismatch(run, ensemble, support, predicted):
+        cause = _missing_text_message(model, X) or _explain_mismatch(model, X, options)
+        raise ValueError(f"{mismatch} {cause}")
+    return run.onnx_model
+
+
+def _describe_mismatch(
+    run: OnnxRun, ensemble: BaseVotingClassifier, support: Array, predicted: Array
+) -> str:
+    """Say how far `run` is from the model's `support` and `predicted` labels.
+
+    Return "" if they agree within the tolerance.
+    """
+    errors = _row_errors(run.support, support)
+    onnx_winner = (run.labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
+    label_differs = ensemble.classes_[onnx_winner] != predicted
+    is_near_tie = _wins_within_tolerance(ensemble, support, onnx_winner)
+    is_wrong = (errors > _TOLERANCE) | (label_differs & ~is_near_tie)
+    if not is_wrong.any():
+        return ""
+    return (
+        f"The export differs from the model on {is_wrong.sum()} of {len(is_wrong)} "
+        f"rows. Probabilities differ by up to {errors.max():.2g}, and labels on "
+        f"{label_differs.sum()} rows."
     )
-    if is_wrong.any():
-        raise ValueError(
-            f"The export differs from the model on {is_wrong.sum()} of "
-            f"{len(is_wrong)} rows. "
-            f"Probabilities differ by up to {errors.max():.2g}, and labels on "
-            f"{label_differs.sum()} rows. "
-            + (_missing_text_message(model, X) or _explain_mismatch(model, X, options))
-        )
-    return exported
 
 
-def _refuse_sparse_xgboost(model: Estimator, X: Data, is_sparse: bool) -> None:
+def _refuse_sparse_xgboost(model: Estimator, X: Data, was_sparse: bool) -> None:
     """Raise if an XGBoost model inside `model` receives sparse input.
 
     XGBoost treats the zeros of sparse input as missing values, and ONNX does not.
-    `is_sparse` tells whether the enclosing ensemble's input was sparse.
+    `model` ends in a voting ensemble or, in a recursive call, in an XGBoost model.
+    `was_sparse` tells whether the enclosing ensemble's input was sparse.
     """
     if isinstance(model, FoldMean):
         model = model.estimators_[0]
-    *before, last = flat_steps(unwrap_member(model).model)
-    for step in before:
+    *transformers, last = flat_steps(unwrap_member(model).model)
+    for step in transformers:
         X = step.transform(X)
-    is_sparse = issparse(X) or (is_sparse and not before)
+    is_sparse = issparse(X) or (was_sparse and not transformers)
     if isinstance(last, BaseVotingClassifier):
         is_sparse |= getattr(last, "_was_sparse_", False)
-        members = members_and_rule(last)[0]
+        members, _ = members_and_rule(last)
         for i in np.flatnonzero(members.weights).tolist():
-            if is_from_library(
-                [*predicting_estimators(members.estimators[i])][-1], "xgboost"
-            ):
-                member_row = copy_X_for_member(
-                    take_rows(X, slice(1)), members.columns[i]
-                )
-                _refuse_sparse_xgboost(members.estimators[i], member_row, is_sparse)
+            *_, innermost = predicting_estimators(members.estimators[i])
+            if is_from_library(innermost, "xgboost"):
+                row = copy_X_for_member(take_rows(X, slice(1)), members.columns[i])
+                _refuse_sparse_xgboost(members.estimators[i], row, is_sparse)
     elif is_sparse:
         raise ValueError(
             "XGBoost takes the zeros of sparse X for missing values, and ONNX does "
@@ -144,9 +152,8 @@ def _missing_text_message(model: Estimator, X: Data) -> str:
         return ""
     for name, cells in zip(column_names(X), cells_by_column(X), strict=True):
         values = cells.tolist()
-        if any(isinstance(value, str) for value in values) and any(
-            map(is_missing, values)
-        ):
+        has_text = any(isinstance(value, str) for value in values)
+        if has_text and any(map(is_missing, values)):
             return _MISSING_TEXT.format(name)
     return ""
 
@@ -156,14 +163,21 @@ def _row_errors(onnx_support: Array, support: Array) -> Array:
     return np.nan_to_num(np.abs(onnx_support - support), nan=1).max(axis=1)
 
 
-def _could_win(ensemble: BaseVotingClassifier, support: Array, columns: Array) -> Array:
-    """Return, per row, whether class `columns[row]` wins within the tolerance."""
-    rule = members_and_rule(ensemble)[1]
+def _wins_within_tolerance(
+    ensemble: BaseVotingClassifier, support: Array, candidate: Array
+) -> Array:
+    """Return, per row, whether the class index `candidate[row]` wins or nearly does.
+
+    Nearly means that moving each class's `support` by the tolerance could make it win.
+    """
+    _, rule = members_and_rule(ensemble)
+    # Indexed by [true class, predicted class]. The identity picks the highest support.
     gains = rule.gains_ if isinstance(rule, Decide) else np.eye(support.shape[1])
-    expected, rows = support @ gains, np.arange(len(support))
-    best = expected.argmax(axis=1)
-    leeway = _TOLERANCE * np.abs(gains.T[best] - gains.T[columns]).sum(axis=1)
-    return expected[rows, best] - expected[rows, columns] <= leeway
+    expected_gain = support @ gains
+    rows, best = np.arange(len(support)), expected_gain.argmax(axis=1)
+    shortfall = expected_gain[rows, best] - expected_gain[rows, candidate]
+    largest_change = _TOLERANCE * np.abs(gains.T[best] - gains.T[candidate]).sum(axis=1)
+    return shortfall <= largest_change
 
 
 def _explain_mismatch(model: Estimator, X: Data, options: dict[str, Any]) -> str:
@@ -172,38 +186,45 @@ def _explain_mismatch(model: Estimator, X: Data, options: dict[str, Any]) -> str
     The ensemble, and then each member, is exported alone to locate the difference.
     """
     *transformers, ensemble = flat_steps(model)
-    for step in transformers:
-        X = step.transform(X)
-    if (
-        transformers
-    ):  # any types that the user gave are those of the first step's inputs
+    if transformers:
+        for step in transformers:
+            X = step.transform(X)
+        # Any types that the user gave describe X before it was transformed.
         options = options | {"initial_types": None}
-
-    def max_error(part: Estimator) -> float:
-        return _row_errors(
-            convert_and_run(part, X, options)[2], part.predict_proba(X)
-        ).max()
-
-    if transformers and max_error(ensemble) <= _TOLERANCE:
-        return (
-            "The ensemble alone agrees, so the cause is in the steps before it. If X "
-            "is float32, try float64."
-        )
-    members = members_and_rule(ensemble)[0]
-    with_sum_rule = copy(ensemble).set_params(combiner="sum")
-    member_errors = {
-        members.names.tolist()[i]: max_error(with_sum_rule.prune([i]))
-        for i in np.flatnonzero(members.weights).tolist()
-    }
-    worst = max(member_errors, key=member_errors.__getitem__)
-    if member_errors[worst] <= _TOLERANCE:
+        if _largest_export_error(ensemble, X, options) <= _TOLERANCE:
+            return (
+                "The ensemble alone agrees, so the cause is in the steps before it. If "
+                "X is float32, try float64."
+            )
+    name, error = _least_faithful_member(ensemble, X, options)
+    if error <= _TOLERANCE:
         return (
             "The combiner magnifies the members' rounding to float32, which is largest "
-            f"in member {worst!r}. Try another combiner, or leave that member out."
+            f"in member {name!r}. Try another combiner, or leave that member out."
         )
     return (
-        f"On its own, member {worst!r} differs most, by up to "
-        f"{member_errors[worst]:.2g}. "
+        f"On its own, member {name!r} differs most, by up to {error:.2g}. "
         "Members work in float32, so scale X before the ensemble and not inside them. "
         "If that does not help, its converter is not faithful: drop that member."
     )
+
+
+def _least_faithful_member(
+    ensemble: BaseVotingClassifier, X: Data, options: dict[str, Any]
+) -> tuple[Any, float]:
+    """Export each member alone; return the name and error of the one that errs most."""
+    members, _ = members_and_rule(ensemble)
+    names = members.names.tolist()
+    # With one member left, the sum rule returns that member's own probabilities.
+    with_sum_rule = copy(ensemble).set_params(combiner="sum")
+    errors = {
+        names[i]: _largest_export_error(with_sum_rule.prune([i]), X, options)
+        for i in np.flatnonzero(members.weights).tolist()
+    }
+    return max(errors.items(), key=lambda pair: pair[1])
+
+
+def _largest_export_error(model: Estimator, X: Data, options: dict[str, Any]) -> float:
+    """Export `model`, and return the most that any probability on X changes by it."""
+    run = convert_and_run(model, X, options)
+    return _row_errors(run.support, model.predict_proba(X)).max()

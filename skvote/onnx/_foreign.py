@@ -18,74 +18,93 @@ from ._inputs import Inputs
 
 # Each library's module of converters in onnxmltools.
 _BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
+# skl2onnx refuses newer versions of "ai.onnx.ml", which onnxmltools would claim.
+_NEWEST_ML_OPSET = 3
+_MOST_NAMED = 6  # nested estimators in an error message
 
 
-def converted(
-    graph: Graph, model: Estimator, inputs: Inputs, **wanted: Any
+def convert_with_skl2onnx(
+    graph: Graph, model: Estimator, inputs: Inputs, **overrides: Any
 ) -> list[str]:
-    """Add a model to the graph through skl2onnx, and return its outputs.
+    """Convert a model with skl2onnx, copy it into the graph, and return its outputs.
 
-    The options `wanted` override those that the user gave for the model's class.
+    `overrides` are converter options, which win over the user's for the model's class.
     """
     from skl2onnx import convert_sklearn
 
     parts = list(predicting_estimators(model))
     for part in parts:
         _register_if_booster(part)
-    if is_from_library(parts[-1], "lightgbm") and isinstance(
-        model, CalibratedClassifierCV
-    ):
+    ends_in_lightgbm = is_from_library(parts[-1], "lightgbm")
+    if ends_in_lightgbm and isinstance(model, CalibratedClassifierCV):
         raise ValueError(
             "CalibratedClassifierCV around an LGBMClassifier cannot be exported. Use "
             "the booster alone, and let combiner='blend' calibrate it."
         )
     if is_from_library(model, "xgboost"):
-        # XGBoost's converter supports only unnamed numeric columns, so edit a copy.
-        model = deepcopy(model)
-        booster = model.get_booster()
-        has_categories = "c" in (booster.feature_types or ())
-        if has_categories or model.booster in ("dart", "gblinear"):
-            raise ValueError(
-                "XGBoost cannot be exported with category columns, or with "
-                "booster='dart' or 'gblinear'."
-            )
-        settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
-        if settings["gbtree_model_param"]["num_parallel_tree"] != "1":
-            raise ValueError(
-                "XGBRFClassifier and XGBoost with num_parallel_tree cannot be exported."
-            )
-        if model.objective == "multi:softmax":  # it has the very same probabilities
-            model.set_params(objective="multi:softprob")
-        booster.feature_names = booster.feature_types = None
-    user_options = graph.container.options or {}
-    options: Any = {
-        key: class_options
-        for key, class_options in user_options.items()
-        if isinstance(key, type)
-    }
-    if wanted:
-        options[id(model)] = options.get(type(model), {}) | wanted
-    # skl2onnx refuses the newer versions of this domain, which onnxmltools would claim.
-    versions = dict(graph.container.target_opset_all)
-    versions["ai.onnx.ml"] = min(versions.get("ai.onnx.ml", 3), 3)
-    types = [(name, tensor_type) for name, (_, tensor_type) in inputs.items()]
-    with naming_converter(model):
+        model = _convertible_xgboost_copy(model)
+    options = _converter_options(graph, model, overrides)
+    opsets = dict(graph.container.target_opset_all)
+    ml_opset = opsets.get("ai.onnx.ml", _NEWEST_ML_OPSET)
+    opsets["ai.onnx.ml"] = min(ml_opset, _NEWEST_ML_OPSET)
+    types = [(name, model_input.type) for name, model_input in inputs.items()]
+    with _explain_converter_crash(model):
         onnx_model = convert_sklearn(
-            model, initial_types=types, target_opset=versions, options=options
+            model, initial_types=types, target_opset=opsets, options=options
         )
-    return graph.splice(onnx_model, [tensor for tensor, _ in inputs.values()])
+    tensors = [model_input.tensor for model_input in inputs.values()]
+    return graph.splice(onnx_model, tensors)
+
+
+def _convertible_xgboost_copy(model: Estimator) -> Estimator:
+    """Return an equivalent XGBoost model that onnxmltools can convert, or raise."""
+    model = deepcopy(model)
+    booster = model.get_booster()
+    has_categories = "c" in (booster.feature_types or ())
+    if has_categories or model.booster in ("dart", "gblinear"):
+        raise ValueError(
+            "XGBoost cannot be exported with category columns, or with "
+            "booster='dart' or 'gblinear'."
+        )
+    settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    if settings["gbtree_model_param"]["num_parallel_tree"] != "1":
+        raise ValueError(
+            "XGBRFClassifier and XGBoost with num_parallel_tree cannot be exported."
+        )
+    if model.objective == "multi:softmax":  # it has the very same probabilities
+        model.set_params(objective="multi:softprob")
+    # The converter supports only unnamed numeric columns.
+    booster.feature_names = booster.feature_types = None
+    return model
+
+
+def _converter_options(
+    graph: Graph, model: Estimator, overrides: dict[str, Any]
+) -> dict[Any, Any]:
+    """Return skl2onnx's options for `model`: the user's by class, and `overrides`.
+
+    skl2onnx keys options by an estimator's class, or by its `id`.
+    """
+    user_options = graph.container.options or {}
+    options: dict[Any, Any] = {
+        key: value for key, value in user_options.items() if isinstance(key, type)
+    }
+    if overrides:
+        options[id(model)] = options.get(type(model), {}) | overrides
+    return options
 
 
 @contextmanager
-def naming_converter(model: Estimator) -> Iterator[None]:
+def _explain_converter_crash(model: Estimator) -> Iterator[None]:
     """Re-raise a third-party converter's crash as a ValueError naming `model`."""
     try:
         yield
     except (NameError, LookupError, TypeError, AttributeError) as error:
-        parts = [type(part).__name__ for part in nested_estimators(model)]
+        names = [type(part).__name__ for part in nested_estimators(model)]
+        description = " with ".join(names[:_MOST_NAMED])
         raise ValueError(
-            f"skl2onnx has no working converter for this {' with '.join(parts[:6])} "
-            f"({error!r}). Take out the wrapper or step that it fails on."
+            f"skl2onnx has no working converter for this {description} ({error!r}). "
+            "Take out the wrapper or step that it fails on."
         ) from error
 
 
@@ -101,7 +120,7 @@ def _register_if_booster(model: Estimator) -> None:
         return
     try:
         get_model_alias(type(model))  # the user may have registered another converter
-    except RuntimeError:
+    except RuntimeError:  # there is none yet
         import_extra("onnxmltools", "onnx")
         package = f"onnxmltools.convert.{library}.operator_converters"
         converters = import_module(f"{package}.{_BOOSTERS[library]}")

@@ -1,6 +1,6 @@
 """Write ONNX nodes briefly. A tensor is known by its name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 _FLOAT, _INT64, _DOUBLE = 1, 7, 11
 # From this version of the standard, ReduceSum takes its axes as an input.
 _OLDEST_OPSET = 13
+_REDUCE_MAX_AXES_OPSET = 18  # and from this one, so does ReduceMax
 
 
 class Graph:
@@ -17,22 +18,22 @@ class Graph:
     def __init__(self, scope: Any, container: Any) -> None:
         if container.target_opset < _OLDEST_OPSET:
             raise ValueError(f"skvote needs target_opset={_OLDEST_OPSET} or later.")
-        self.scope, self.container = scope, container
-        self.row: Any = None  # one sample of the ensemble's input, if known
-        self.shared: dict[Any, str] = {}  # tensors that several members use
+        self.scope = scope  # skl2onnx's source of unique names
+        self.container = container  # skl2onnx's collection of nodes
+        self.sample_row: Any = None  # one row of the ensemble's input, if known
+        self.shared_tensors: dict[Any, str] = {}  # built once for several members
 
     def op(
-        self, kind: str, *inputs: Any, output: str | None = None, **fields: Any
+        self, op_type: str, *inputs: Any, output: str | None = None, **attributes: Any
     ) -> str:
-        """Add a node of operator type `kind`, and return its output's name.
+        """Add a node for an ONNX operator, and return the name of its output tensor.
 
-        String inputs are tensor names; other inputs become constants. `fields` are the
-        node's attributes.
+        String inputs are tensor names; other inputs become constants.
         """
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        output = output or self.scope.get_unique_variable_name(kind)
-        name = self.scope.get_unique_operator_name(kind)
-        self.container.add_node(kind, names, [output], name=name, **fields)
+        output = output or self.scope.get_unique_variable_name(op_type)
+        name = self.scope.get_unique_operator_name(op_type)
+        self.container.add_node(op_type, names, [output], name=name, **attributes)
         return output
 
     def _constant(self, value: Any) -> str:
@@ -77,26 +78,50 @@ class Graph:
         return self.op("Cast", tensor, to=_INT64)
 
     def is_nan(self, tensor: str) -> str:
-        """Mark NaN, also in float64, for which ONNX Runtime may lack IsNaN."""
+        """Return a NaN mask, also in float64, for which ONNX Runtime may lack IsNaN."""
         return self.op("Not", self.op("Equal", tensor, tensor))
 
     def look_up(
-        self, tensor: str, field: str, codes: dict[Any, Any], unknown: int
+        self, tensor: str, keys_attribute: str, codes: dict[Any, Any], unknown: int
     ) -> str:
-        """Map each value to its float64 code in `codes`, or else to `unknown`.
+        """Map each value to its code in `codes`, or else to `unknown`, as float64.
 
-        `field` is the LabelEncoder attribute for the keys, such as "keys_strings".
+        `keys_attribute` tells ONNX's LabelEncoder the type of the keys: it is
+        "keys_strings", "keys_int64s" or "keys_floats".
         """
-        fields: Any = {
-            field: list(codes),
+        attributes: dict[str, Any] = {
+            keys_attribute: list(codes),
             "values_int64s": list(map(int, codes.values())),
+            "default_int64": unknown,
         }
-        fields |= {"op_domain": "ai.onnx.ml", "op_version": 2, "default_int64": unknown}
-        return self.to_double(self.op("LabelEncoder", tensor, **fields))
+        encoded = self.op(
+            "LabelEncoder", tensor, op_domain="ai.onnx.ml", op_version=2, **attributes
+        )
+        return self.to_double(encoded)
 
-    def columns(self, matrix: str, columns: Any) -> str:
+    def take_columns(self, matrix: str, columns: Any) -> str:
         """Select columns, which may repeat."""
         return self.op("Gather", matrix, np.asarray(columns, np.int64), axis=1)
+
+    def hstack(self, matrices: Iterable[str]) -> str:
+        """Join matrices side by side."""
+        return self.op("Concat", *matrices, axis=1)
+
+    def clip(self, tensor: str, low: Any, high: Any) -> str:
+        """Limit values to [low, high]. Unlike with ONNX's Clip, those may be arrays."""
+        return self.op("Min", self.op("Max", tensor, low), high)
+
+    def log_plus(self, tensor: str, floor: float) -> str:
+        """Return log(tensor + floor), which stays finite at 0."""
+        return self.op("Log", self.op("Add", tensor, floor))
+
+    def softmax(self, logits: str) -> str:
+        """Return the softmax of each row."""
+        return self.op("Softmax", logits, axis=1)
+
+    def sum_over(self, tensor: str, axis: int) -> str:
+        """Sum over an axis, and drop that axis."""
+        return self.op("ReduceSum", tensor, np.array([axis], np.int64), keepdims=0)
 
     def row_sum(self, matrix: str) -> str:
         """Return each row's sum, as a column."""
@@ -104,11 +129,11 @@ class Graph:
 
     def row_max(self, matrix: str) -> str:
         """Return each row's maximum, as a column."""
-        if self.container.target_opset < 18:
+        if self.container.target_opset < _REDUCE_MAX_AXES_OPSET:
             return self.op("ReduceMax", matrix, axes=[1])
         return self.op("ReduceMax", matrix, np.array([1], np.int64))
 
-    def shares(self, matrix: str) -> str:
+    def normalise_rows(self, matrix: str) -> str:
         """Scale each row to sum to 1."""
         return self.op("Div", matrix, self.row_sum(matrix))
 
@@ -116,13 +141,12 @@ class Graph:
         """Return each row's argmax; ties go to the first column."""
         return self.op("ArgMax", self.to_float(matrix), axis=1, keepdims=0)
 
-    def leaders(self, matrix: str) -> str:
+    def max_indicator(self, matrix: str) -> str:
         """Give each row's highest columns 1.0, and the others 0.0."""
         return self.to_double(self.op("Equal", matrix, self.row_max(matrix)))
 
-    def weighted_sum(self, tensors: Sequence[str], weights: Any) -> str:
+    def weighted_sum(self, tensors: Sequence[str], weights: Iterable[float]) -> str:
         """Add up float64 tensors, each times its weight."""
         pairs = zip(tensors, weights, strict=True)
-        return self.op(
-            "Sum", *(self.op("Mul", tensor, float(weight)) for tensor, weight in pairs)
-        )
+        terms = [self.op("Mul", tensor, float(weight)) for tensor, weight in pairs]
+        return self.op("Sum", *terms)

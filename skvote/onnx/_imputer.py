@@ -17,10 +17,10 @@ def register_imputer() -> None:
     from sklearn.impute import SimpleImputer
 
     alias = "SklearnSimpleImputer"
-    update_registered_converter(SimpleImputer, alias, output_shapes, _convert)
+    update_registered_converter(SimpleImputer, alias, output_shapes, _convert_imputer)
 
 
-def _convert(scope: Any, operator: Any, container: Any) -> None:
+def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
     """Convert a SimpleImputer on float64, and leave other types to skl2onnx."""
     from skl2onnx.common.data_types import DoubleTensorType
     from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
@@ -35,11 +35,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             "be exported. Set add_indicator=False and keep_empty_features=True."
         )
     graph = Graph(scope, container)
-    X = graph.op("Concat", *operator.input_full_names, axis=1)
+    X = graph.hstack(operator.input_full_names)
     if is_missing(imputer.missing_values):
-        missing_mask = graph.is_nan(X)
+        needs_fill = graph.is_nan(X)
     else:
-        missing_mask = graph.op("Equal", X, np.float64(imputer.missing_values))
-    graph.op(
-        "Where", missing_mask, fill_values, X, output=operator.outputs[0].full_name
-    )
+        needs_fill = graph.op("Equal", X, np.float64(imputer.missing_values))
+    output = operator.outputs[0].full_name
+    graph.op("Where", needs_fill, fill_values, X, output=output)

@@ -21,167 +21,202 @@ from .._members.kinds.network import SQUASH
 from .._members.kinds.wide_design import N_KNOTS
 from .._utils.types import Array
 from ._graph import Graph
-from ._trees import total_of_trees
+from ._trees import WeightedTree, sum_tree_points
 
 
-def probabilities_of(graph: Graph, member: ForestMember, X: str) -> str:
+def member_probabilities(graph: Graph, member: ForestMember, X: str) -> str:
     """Add the nodes for `member.predict_proba(X)`, and return the output tensor."""
     if isinstance(member, TreeMember):
-        return _tree(graph, member, X)
-    logits = _LOGITS[type(member)](graph, member, X)
+        return _tree_probabilities(graph, member, X)
+    build_logits = _LOGIT_BUILDERS[type(member)]
+    logits = build_logits(graph, member, X)
     if len(member.classes_) == 2 and type(member) in (BoostedMember, WideMember):
-        # These kinds give only the second class's logit; the first's is 0.
+        # These give only the second class's logit. Broadcast it to [0, logit].
         logits = graph.op("Mul", logits, np.array([0.0, 1.0]))
-    return graph.op("Softmax", logits, axis=1)
+    return graph.softmax(logits)
 
 
-def _tree(graph: Graph, member: TreeMember, X: str) -> str:
+def _tree_probabilities(graph: Graph, member: TreeMember, X: str) -> str:
     """Return a tree member's probabilities; an oblique tree projects X first."""
     if isinstance(member, ObliqueTree):
         columns, directions = member.projection_
-        X = graph.to_float(
-            graph.op("MatMul", _bounded(graph, member, X, columns), directions)
-        )
-    trees = [(member, None, 1.0)]
-    return graph.shares(
-        total_of_trees(graph, X, trees, confidences, len(member.classes_))
-    )
+        values = _columns_in_known_range(graph, member, X, columns)
+        X = graph.to_float(graph.op("MatMul", values, directions))
+    n_classes = len(member.classes_)
+    scores = sum_tree_points(graph, X, [WeightedTree(member)], confidences, n_classes)
+    return graph.normalise_rows(scores)
 
 
-def _quadratic(graph: Graph, member: QuadraticMember, X: str) -> str:
+def _quadratic_logits(graph: Graph, member: QuadraticMember, X: str) -> str:
     """Return a QuadraticMember's logits: intercept - squared whitened distance / 2."""
-    whitened = _affine(
-        graph, _bounded(graph, member, X, member.columns_), member.coef_.T
-    )
+    values = _columns_in_known_range(graph, member, X, member.columns_)
+    # The offsets from each class's mean, whitened, with the classes side by side.
+    whitened = _apply_affine(graph, values, member.coef_.T)
     shape = np.array([-1, len(member.classes_), len(member.columns_)], np.int64)
     squares = graph.op("Reshape", graph.op("Mul", whitened, whitened), shape)
-    return graph.op(
-        "Add", graph.op("Mul", _sum(graph, squares, 2), -0.5), member.intercept_
-    )
+    squared_distances = graph.sum_over(squares, axis=2)
+    return graph.op("Add", graph.op("Mul", squared_distances, -0.5), member.intercept_)
 
 
-def _network(graph: Graph, member: NetworkMember, X: str) -> str:
+def _network_logits(graph: Graph, member: NetworkMember, X: str) -> str:
     """Return a NetworkMember's logits: squash the inputs, then apply ReLU layers."""
-    values = _bounded(graph, member, X, member.columns_)
-    relative = graph.op("Div", graph.op("Mul", values, values), SQUASH**2)
-    values = graph.op("Div", values, graph.op("Sqrt", graph.op("Add", relative, 1.0)))
-    for layer in member.layers_[:-1]:
-        values = graph.op("Max", _affine(graph, values, layer), 0.0)
-    return _affine(graph, values, member.layers_[-1])
+    values = _columns_in_known_range(graph, member, X, member.columns_)
+    # x / sqrt(1 + (x / SQUASH)^2) is about x near 0, and never beyond SQUASH.
+    squared_ratio = graph.op("Div", graph.op("Mul", values, values), SQUASH**2)
+    divisor = graph.op("Sqrt", graph.op("Add", squared_ratio, 1.0))
+    activations = graph.op("Div", values, divisor)
+    *hidden_layers, output_layer = member.layers_
+    for layer in hidden_layers:
+        activations = graph.op("Max", _apply_affine(graph, activations, layer), 0.0)
+    return _apply_affine(graph, activations, output_layer)
 
 
-def _boosted(graph: Graph, member: BoostedMember, X: str) -> str:
-    """Return a BoostedMember's logits: the intercept plus its trees' leaf values."""
-    inputs = [graph.columns(X, member.columns_)] if len(member.columns_) else []
-    if n_coded := len(member.starts_):
-        category_features = _by_code(
-            graph, member, X, member.categories_, member.starts_
-        )
-        shape = np.array([-1, n_coded * member.categories_.shape[1]], np.int64)
-        inputs.append(graph.op("Reshape", category_features, shape))
+def _boosted_logits(graph: Graph, member: BoostedMember, X: str) -> str:
+    """Return a BoostedMember's logits: the intercept plus its trees' leaf values.
+
+    The trees are symmetric: each level has one feature and one threshold.
+    """
     features, thresholds, leaves = member.trees_
-    split_values = graph.columns(graph.op("Concat", *inputs, axis=1), features.T)
+    n_trees, n_leaves, n_logits = leaves.shape
+    # Both have shape (n_samples, n_trees, depth).
+    split_values = graph.take_columns(_boosted_features(graph, member, X), features.T)
     goes_right = graph.to_float(graph.op("Greater", split_values, thresholds.T))
     # The results of a tree's comparisons are the binary digits of its leaf index.
     leaf = graph.to_integer(graph.op("MatMul", goes_right, DIGITS.astype(np.float32)))
-    leaf = graph.op(
-        "Add", leaf, leaves.shape[1] * np.arange(len(leaves), dtype=np.int64)
-    )
-    values = graph.op("Gather", leaves.reshape(-1, leaves.shape[2]), leaf)
-    return graph.op("Add", graph.to_double(_sum(graph, values, 1)), member.intercept_)
+    # The leaves of all trees form one table, with rows at tree * n_leaves + leaf.
+    table_row = graph.op("Add", leaf, n_leaves * np.arange(n_trees, dtype=np.int64))
+    leaf_values = graph.op("Gather", leaves.reshape(-1, n_logits), table_row)
+    total = graph.to_double(graph.sum_over(leaf_values, axis=1))
+    return graph.op("Add", total, member.intercept_)
 
 
-def _wide(graph: Graph, member: WideMember, X: str) -> str:
+def _boosted_features(graph: Graph, member: BoostedMember, X: str) -> str:
+    """Return the matrix that a BoostedMember's trees split on.
+
+    It has the member's columns of X, then the values learnt for each row's categories.
+    """
+    blocks = [graph.take_columns(X, member.columns_)] if len(member.columns_) else []
+    if n_categorical := len(member.starts_):
+        table = member.categories_
+        encodings = _look_up_categories(graph, member, X, table, member.starts_)
+        flat_shape = np.array([-1, n_categorical * table.shape[1]], np.int64)
+        blocks.append(graph.op("Reshape", encodings, flat_shape))
+    return graph.hstack(blocks)
+
+
+def _wide_logits(graph: Graph, member: WideMember, X: str) -> str:
     """Return a WideMember's logits: a sum of linear, spline and category terms."""
     design, coef = member.layout_.wide, member.coef_
-    n_linear = len(design.uncoded)
+    # The rows of `coef` are for linear features, spline knots, categories, intercept.
+    linear_columns, n_linear = design.uncoded, len(design.uncoded)
+    knot_coef = coef[n_linear : n_linear + design.knots.size]
+    knot_heights = knot_coef.reshape(-1, N_KNOTS, coef.shape[1])
     terms = []
     if n_linear:
-        values = _bounded(graph, member, X, design.uncoded)
+        values = _columns_in_known_range(graph, member, X, linear_columns)
         terms.append(graph.op("MatMul", values, design.scale * coef[:n_linear]))
-    heights = coef[n_linear : n_linear + design.knots.size].reshape(
-        -1, N_KNOTS, coef.shape[1]
-    )
     if len(design.splined):
-        # A linear spline is its first knot's height plus, for each segment, the rise
-        # times the fraction of the segment that lies below the value.
-        feature, knot = np.nonzero(np.isfinite(design.knots[:, 1:]))
-        low, high = design.knots[feature, knot], design.knots[feature, knot + 1]
-        values = _bounded(graph, member, X, design.splined[feature])
-        fraction = graph.op("Div", graph.op("Sub", values, low), high - low)
-        fraction = graph.op("Min", graph.op("Max", fraction, 0.0), 1.0)
-        terms.append(
-            graph.op("MatMul", fraction, np.diff(heights, axis=1)[feature, knot])
-        )
-    if len(design.starts):
-        terms.append(_sum(graph, _by_code(graph, member, X, coef, design.starts), 1))
-    return graph.op(
-        "Add", graph.op("Sum", *terms), coef[-1] + heights[:, 0].sum(axis=0)
-    )
+        terms.append(_total_spline_rise(graph, member, X, knot_heights))
+    if len(design.starts):  # there are categorical features
+        category_coef = _look_up_categories(graph, member, X, coef, design.starts)
+        terms.append(graph.sum_over(category_coef, axis=1))
+    # Each spline's height at its first knot is a constant, so it joins the intercept.
+    intercept = coef[-1] + knot_heights[:, 0].sum(axis=0)
+    return graph.op("Add", graph.op("Sum", *terms), intercept)
 
 
-_LOGITS: dict[type, Callable[[Graph, Any, str], str]] = {
-    BoostedMember: _boosted,
-    NetworkMember: _network,
-    QuadraticMember: _quadratic,
-    WideMember: _wide,
+def _total_spline_rise(
+    graph: Graph, member: WideMember, X: str, knot_heights: Array
+) -> str:
+    """Return how far a WideMember's linear splines are above their first knots, summed.
+
+    Each segment adds its rise times the fraction of it that lies below the value.
+    `knot_heights` has shape (n_splines, N_KNOTS, n_logits).
+    """
+    design = member.layout_.wide
+    # One pair of indices per segment. Unused knots are infinite.
+    spline, knot = np.nonzero(np.isfinite(design.knots[:, 1:]))
+    start, end = design.knots[spline, knot], design.knots[spline, knot + 1]
+    rises = np.diff(knot_heights, axis=1)[spline, knot]
+    values = _columns_in_known_range(graph, member, X, design.splined[spline])
+    fraction = graph.op("Div", graph.op("Sub", values, start), end - start)
+    return graph.op("MatMul", graph.clip(fraction, 0.0, 1.0), rises)
+
+
+_LOGIT_BUILDERS: dict[type, Callable[[Graph, Any, str], str]] = {
+    BoostedMember: _boosted_logits,
+    NetworkMember: _network_logits,
+    QuadraticMember: _quadratic_logits,
+    WideMember: _wide_logits,
 }
 
 
-def _affine(graph: Graph, values: str, layer: Array) -> str:
+def _apply_affine(graph: Graph, values: str, layer: Array) -> str:
     """Multiply by a matrix whose last row has the intercepts."""
     layer = layer.astype(np.float64)
     return graph.op("Add", graph.op("MatMul", values, layer[:-1]), layer[-1])
 
 
-def _sum(graph: Graph, tensor: str, axis: int) -> str:
-    return graph.op("ReduceSum", tensor, np.array([axis], np.int64), keepdims=0)
-
-
-def _by_code(
-    graph: Graph, member: ForestMember, X: str, table: Array, starts: Array
+def _look_up_categories(
+    graph: Graph, member: ForestMember, X: str, table: Array, first_rows: Array
 ) -> str:
-    """Look up each categorical feature's row of `table`, at `starts` + its code.
+    """Return the row of `table` for the category of each categorical feature of X.
 
-    The result has shape (n_samples, n_categorical_features, table.shape[1]).
+    Feature j's category with code c has the row `first_rows[j] + c`. The result has
+    shape (n_samples, n_categorical_features, table.shape[1]).
     """
-    codes = graph.to_integer(graph.columns(X, member.layout_.codes))
-    return graph.op("Gather", table, graph.op("Add", codes, starts.astype(np.int64)))
+    codes = graph.to_integer(graph.take_columns(X, member.layout_.codes))
+    table_rows = graph.op("Add", codes, first_rows.astype(np.int64))
+    return graph.op("Gather", table, table_rows)
 
 
-def _bounded(graph: Graph, member: ForestMember, X: str, columns: Array) -> str:
+def _columns_in_known_range(
+    graph: Graph, member: ForestMember, X: str, columns: Array
+) -> str:
     """Return `columns` of X in float64, limited to the range known from `fit`."""
     known = member.layout_.known_range
-    if id(known) not in graph.shared:
-        graph.shared[id(known)] = _within_range(graph, known, X)
-    return graph.to_double(graph.columns(graph.shared[id(known)], columns))
+    key = id(known)  # a forest's members share one range, so limit X only once
+    if key not in graph.shared_tensors:
+        graph.shared_tensors[key] = _limit_to_known_range(graph, known, X)
+    return graph.to_double(graph.take_columns(graph.shared_tensors[key], columns))
 
 
-def _within_range(graph: Graph, known: KnownRange, X: str) -> str:
+def _limit_to_known_range(graph: Graph, known: KnownRange, X: str) -> str:
     """Add the nodes that limit X to the training range, as `KnownRange` does.
 
-    Values are clipped. Unless `known.only_clips`, a far outlier is first pulled towards
-    a linear estimate from its partner features.
+    Values are clipped. Unless `known.only_clips`, a far outlier is first moved to
+    within `known.leeway` of an estimate from its row's other features.
     """
-
-    def clipped(values: str) -> str:
-        return graph.op("Min", graph.op("Max", values, known.low), known.high)
-
-    def is_beyond(margin: float) -> str:
-        lowest, highest = known.limits(margin)
-        return graph.op(
-            "Or", graph.op("Less", X, lowest), graph.op("Greater", X, highest)
-        )
-
+    low, high = known.low, known.high
     if known.only_clips:
-        return clipped(X)
-    is_far = graph.op("And", is_beyond(FAR_MARGIN), known.low < known.high)
-    inside = graph.op("Where", is_far, np.float32(0), clipped(X))
-    estimates: Any = known.intercepts
+        return graph.clip(X, low, high)
+    is_far = graph.op("And", _is_outside(graph, known, X, FAR_MARGIN), low < high)
+    # Far outliers become 0, so that they do not spoil each other's estimates.
+    inliers = graph.op("Where", is_far, np.float32(0), graph.clip(X, low, high))
+    estimates = _estimate_from_correlated(graph, known, inliers)
+    # An absurdly far value says nothing, so it becomes the estimate itself.
+    is_absurd = _is_outside(graph, known, X, ABSURD_MARGIN)
+    leeway = graph.op("Where", is_absurd, 0.0, known.leeway)
+    raised = graph.op("Max", graph.to_double(X), graph.op("Sub", estimates, leeway))
+    plausible = graph.op("Min", raised, graph.op("Add", estimates, leeway))
+    replacements = graph.clip(graph.to_float(plausible), low, high)
+    return graph.op("Where", is_far, replacements, inliers)
+
+
+def _is_outside(graph: Graph, known: KnownRange, X: str, margin: float) -> str:
+    """Return a mask of the values over `margin` range widths outside their range."""
+    lowest, highest = known.limits(margin)
+    is_below, is_above = graph.op("Less", X, lowest), graph.op("Greater", X, highest)
+    return graph.op("Or", is_below, is_above)
+
+
+def _estimate_from_correlated(graph: Graph, known: KnownRange, X: str) -> str:
+    """Predict each feature of X by its linear regression on its partners, in float64.
+
+    A feature's partners are the few other features that correlate most with it.
+    """
+    estimates: Any = known.intercepts  # an array at first, and then a tensor
     for partners, slopes in zip(known.partners.T, known.slopes.T, strict=True):
-        term = graph.op("Mul", graph.to_double(graph.columns(inside, partners)), slopes)
-        estimates = graph.op("Add", estimates, term)
-    leeway = graph.op("Where", is_beyond(ABSURD_MARGIN), 0.0, known.leeway)
-    nearest = graph.op("Max", graph.to_double(X), graph.op("Sub", estimates, leeway))
-    nearest = graph.op("Min", nearest, graph.op("Add", estimates, leeway))
-    return graph.op("Where", is_far, clipped(graph.to_float(nearest)), inside)
+        partner_values = graph.to_double(graph.take_columns(X, partners))
+        estimates = graph.op("Add", estimates, graph.op("Mul", partner_values, slopes))
+    return estimates

@@ -1,4 +1,4 @@
-"""The forest's readings of a column in ONNX."""
+"""The forest's parsers, which turn a column into numbers, in ONNX."""
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -15,97 +15,98 @@ from ..ensemble._forest.parsers import (
     to_builtin,
 )
 from ._graph import Graph
-from ._inputs import Input, is_text
+from ._inputs import Input
 
 # The graph knows a zone's changes of offset from 1900 to 2100.
-_FIRST_DAY, _LAST_DAY = -25_567, 47_482
+_FIRST_DAY, _LAST_DAY = -25_567, 47_482  # in days since 1970
 _MOST_SPACES = 64  # the longest blank text that the graph knows
+# ONNX cannot look up float64, so large numbers are matched as integer thousandths.
+_THOUSANDTHS = 1000.0
+_EXACT_BELOW = 2**53  # float64 holds every integer up to here
 
 
-def numbers_of(graph: Graph, parser: Parser, column: Input) -> str:
-    """Add the nodes that convert a column to numbers, as `reading.numbers` does."""
-    if is_text(column):
+def parse_column(graph: Graph, parser: Parser, column: Input) -> str:
+    """Add the nodes that convert a column to float64, as `parser.numbers` does.
+
+    Categories become their codes. Times, fed as UTC seconds, become local seconds.
+    """
+    if column.is_text:
         assert isinstance(parser, CategoryParser)
-        return _codes_of_text(graph, parser, column[0])
-    tensor = graph.to_double(column[0])
-    quantity = parser.quantity if isinstance(parser, CategoryParser) else parser
-    if isinstance(quantity, TimeParser) and True in quantity.had_zone:
-        tensor = _to_local_time(graph, quantity.clocks, tensor)
+        return _codes_of_text(graph, parser, column.tensor)
+    numbers = graph.to_double(column.tensor)
+    # Categories may themselves be numbers or times, with a parser for those.
+    value_parser = parser.quantity if isinstance(parser, CategoryParser) else parser
+    if isinstance(value_parser, TimeParser) and any(value_parser.had_zone):
+        numbers = _to_local_time(graph, value_parser.clocks, numbers)
     if not isinstance(parser, CategoryParser):
-        return tensor
-    missing_code = float(parser.read(None))
-    return graph.op(
-        "Where",
-        graph.is_nan(tensor),
-        missing_code,
-        _codes_of_numbers(graph, parser, tensor),
-    )
+        return numbers
+    is_missing, missing_code = graph.is_nan(numbers), float(parser.read(None))
+    codes = _codes_of_numbers(graph, parser, numbers)
+    return graph.op("Where", is_missing, missing_code, codes)
 
 
-def _codes_of_text(graph: Graph, category: CategoryParser, tensor: str) -> str:
+def _codes_of_text(graph: Graph, parser: CategoryParser, tensor: str) -> str:
     """Map text to category codes by lookup, as ONNX cannot strip or case-fold."""
-    codes = codes_by_spelling(category) or {"": category.unknown}
-    return graph.look_up(tensor, "keys_strings", codes, category.unknown)
+    codes = codes_by_spelling(parser) or {"": parser.unknown}  # ONNX needs a key
+    return graph.look_up(tensor, "keys_strings", codes, parser.unknown)
 
 
-def codes_by_spelling(category: CategoryParser) -> dict[str, float]:
-    """Return the category code of each case and whitespace variant to export."""
-    spellings = {" " * length for length in range(_MOST_SPACES + 1)} | {
-        "\t",
-        "True",
-        "False",
-    }
-    for category_text in category.codes:
-        stripped = category_text.strip()
-        for text in (
-            stripped,
-            stripped.lower(),
-            stripped.upper(),
-            stripped.title(),
-            stripped.capitalize(),
-        ):
-            spellings |= {category_text, text, f" {text}", f"{text} ", f" {text} "}
-    codes = {text: category.read(to_builtin(text)) for text in sorted(spellings)}
-    return {text: code for text, code in codes.items() if code != category.unknown}
+def codes_by_spelling(parser: CategoryParser) -> dict[str, float]:
+    """Return the category code of each spelling that the graph is to recognise.
+
+    The parser ignores case and surrounding spaces, which ONNX cannot. So this tries the
+    common variants of each category, and keeps those that the parser knows.
+    """
+    # Blank text stands for a missing value, and "True" and "False" for 1 and 0.
+    blanks = {" " * length for length in range(_MOST_SPACES + 1)} | {"\t"}
+    spellings = blanks | {"True", "False"}
+    for category in parser.codes:
+        spellings.add(category)
+        for change_case in (str, str.lower, str.upper, str.title, str.capitalize):
+            text = change_case(category.strip())
+            spellings |= {text, f" {text}", f"{text} ", f" {text} "}
+    codes = {text: parser.read(to_builtin(text)) for text in sorted(spellings)}
+    return {text: code for text, code in codes.items() if code != parser.unknown}
 
 
-def unreachable_by_number(category: CategoryParser) -> list[str]:
+def categories_without_a_number(parser: CategoryParser) -> list[str]:
     """Return the categories that no numeric input would be mapped to."""
-    reached = {*_numbers_known_to(category).values(), category.codes.get("")}
-    return [text for text, code in category.codes.items() if code not in reached]
+    missing_code = parser.codes.get("")  # NaN is mapped to it
+    reached = {*_codes_by_number(parser).values(), missing_code}
+    return [text for text, code in parser.codes.items() if code not in reached]
 
 
-def _numbers_known_to(category: CategoryParser) -> dict[float, int]:
+def _codes_by_number(parser: CategoryParser) -> dict[float, int]:
     """Return the code of each number that stands for a known category."""
-    if category.quantity and not isinstance(category.quantity, NumberParser):
-        return category.codes_by_amount  # it is fed seconds
-    keys = [*category.codes_by_amount, *category.codes_by_key]
-    return {key: int(category.read(key)) for key in keys if not isinstance(key, str)}
+    are_times = parser.quantity and not isinstance(parser.quantity, NumberParser)
+    if are_times:  # the graph gets dates and durations as seconds: their "amount"
+        return parser.codes_by_amount
+    keys = [*parser.codes_by_amount, *parser.codes_by_key]
+    return {key: int(parser.read(key)) for key in keys if not isinstance(key, str)}
 
 
-def _codes_of_numbers(graph: Graph, category: CategoryParser, tensor: str) -> str:
-    """Map a numeric tensor to category codes.
+def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: str) -> str:
+    """Map a float64 tensor to category codes.
 
     Small numbers are matched in float32, as in `CategoryParser`. Large numbers are
     matched as integer thousandths.
     """
-    unknown = category.unknown
-    small_codes, large_codes = (
-        {float(ROUNDED_BELOW): unknown},
-        {0: unknown},
-    )  # ONNX needs a key
-    for number, code in _numbers_known_to(category).items():
+    unknown = parser.unknown
+    # ONNX refuses an empty table, so each starts with a dummy key.
+    small_table = {float(ROUNDED_BELOW): unknown}
+    large_table = {0: unknown}
+    for number, code in _codes_by_number(parser).items():
         if abs(number) < ROUNDED_BELOW:
-            small_codes[float(number)] = code
-        elif abs(number) < 2**53:
-            large_codes[round(1000.0 * number)] = code
-    thousandths = graph.to_integer(graph.op("Round", graph.op("Mul", tensor, 1000.0)))
-    return graph.op(
-        "Where",
-        graph.op("Less", graph.op("Abs", tensor), ROUNDED_BELOW),
-        graph.look_up(graph.to_float(tensor), "keys_floats", small_codes, unknown),
-        graph.look_up(thousandths, "keys_int64s", large_codes, unknown),
-    )
+            small_table[float(number)] = code
+        elif abs(number) < _EXACT_BELOW:
+            large_table[round(_THOUSANDTHS * number)] = code
+    scaled = graph.op("Mul", numbers, _THOUSANDTHS)
+    thousandths = graph.to_integer(graph.op("Round", scaled))
+    is_small = graph.op("Less", graph.op("Abs", numbers), ROUNDED_BELOW)
+    as_float32 = graph.to_float(numbers)
+    small_codes = graph.look_up(as_float32, "keys_floats", small_table, unknown)
+    large_codes = graph.look_up(thousandths, "keys_int64s", large_table, unknown)
+    return graph.op("Where", is_small, small_codes, large_codes)
 
 
 def _to_local_time(graph: Graph, zone: tzinfo, seconds: str) -> str:
@@ -113,27 +114,35 @@ def _to_local_time(graph: Graph, zone: tzinfo, seconds: str) -> str:
 
     ONNX has no time zones, so the graph lists every change of the zone's UTC offset.
     """
-
-    def offset(moment: float) -> float:
-        in_utc = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)
-        local = in_utc.astimezone(zone)
-        return (local.utcoffset() or timedelta()).total_seconds()
-
-    def first_change(day: float) -> float:
-        return day + bisect_left(
-            range(int(DAY)),
-            True,
-            key=lambda second: offset(day + second) != offset(day),
-        )
-
-    days = DAY * np.arange(_FIRST_DAY, _LAST_DAY)
-    offsets = np.array([offset(day) for day in days.tolist()])
-    shifted = graph.op("Add", seconds, offsets[0])
-    changes = np.flatnonzero(np.diff(offsets))
-    if not len(changes):
-        return shifted
-    moments = [first_change(day) for day in days[changes].tolist()]
+    midnights = DAY * np.arange(_FIRST_DAY, _LAST_DAY)
+    offsets = np.array([_utc_offset(zone, moment) for moment in midnights.tolist()])
+    at_first_offset = graph.op("Add", seconds, offsets[0])
+    daily_changes = np.diff(offsets)
+    change_days = np.flatnonzero(daily_changes)
+    if not len(change_days):
+        return at_first_offset
+    moments = [_moment_of_change(zone, day) for day in midnights[change_days].tolist()]
+    # Add up the changes that have passed. The masks have shape (n_samples, n_changes).
     is_before = graph.to_double(graph.op("Less", seconds, np.array(moments)))
     has_passed = graph.op("Sub", 1.0, is_before)
-    steps = np.diff(offsets)[changes, None]
-    return graph.op("Add", shifted, graph.op("MatMul", has_passed, steps))
+    total_change = graph.op("MatMul", has_passed, daily_changes[change_days, None])
+    return graph.op("Add", at_first_offset, total_change)
+
+
+def _utc_offset(zone: tzinfo, moment: float) -> float:
+    """Return the zone's offset in seconds, at a moment in UTC seconds since 1970."""
+    in_utc = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment)
+    return (in_utc.astimezone(zone).utcoffset() or timedelta()).total_seconds()
+
+
+def _moment_of_change(zone: tzinfo, day_start: float) -> float:
+    """Bisect a day for the first second at which the zone's UTC offset has changed.
+
+    `day_start` and the result are in UTC seconds since 1970.
+    """
+    old_offset = _utc_offset(zone, day_start)
+
+    def has_changed(second: int) -> bool:
+        return _utc_offset(zone, day_start + second) != old_offset
+
+    return day_start + bisect_left(range(int(DAY)), True, key=has_changed)

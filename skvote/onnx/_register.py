@@ -8,45 +8,43 @@ from .._utils.checks import import_extra
 from .._utils.labels import check_same_names, same_labels
 from .._utils.types import Array
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
+from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._cascade import CascadeClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
 from ..ensemble._counting_context import members_and_rule
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ._elections import elect
-from ._forest import encoded
+from ._forest import encode_features
 from ._graph import Graph
 from ._imputer import register_imputer
-from ._inputs import Inputs
+from ._inputs import Input, Inputs
 from ._votes import Votes
+
+_ENSEMBLE_TYPES = (
+    VotingEnsembleClassifier,
+    VotingCommitteeClassifier,
+    VotingForestClassifier,
+)
 
 
 def register() -> None:
-    """Register the ensembles, with the options of skl2onnx's own classifiers."""
-    options: Any = {
+    """Register converters with skl2onnx for the ensembles, and for SimpleImputer."""
+    # The values allowed for each option; None allows any.
+    options = {
         "zipmap": [True, False, "columns"],
         "output_class_labels": [False, True],
+        "nocl": [False],  # skl2onnx asks for it; True would drop the labels
+        "row": None,  # `export` passes a list with one sample row
     }
-    options["nocl"] = [False]  # skl2onnx asks for it; True would drop the labels
-    options["row"] = None  # `export` passes a list with one sample row
     register_converter = import_extra("skl2onnx", "onnx").update_registered_converter
-    for ensemble_type in (
-        VotingEnsembleClassifier,
-        VotingCommitteeClassifier,
-        VotingForestClassifier,
-    ):
+    for model_type in _ENSEMBLE_TYPES:
+        alias = f"Skvote{model_type.__name__}"
         register_converter(
-            ensemble_type,
-            f"Skvote{ensemble_type.__name__}",
-            _declare_outputs,
-            _convert,
-            options=options,
+            model_type, alias, _declare_outputs, _convert_ensemble, options=options
         )
+    alias = "SkvoteCascade"
     register_converter(
-        CascadeClassifier,
-        "SkvoteCascade",
-        _declare_outputs,
-        _refuse_cascade,
-        options=options,
+        CascadeClassifier, alias, _declare_outputs, _refuse_cascade, options=options
     )
     register_imputer()
 
@@ -57,14 +55,13 @@ def _declare_outputs(operator: Any) -> None:
 
     labels = onnx_labels(operator.raw_operator)
     n_rows = operator.inputs[0].type.shape[0]
-    label_type = (
-        types.StringTensorType if labels.dtype == object else types.Int64TensorType
-    )
+    is_text = labels.dtype == object
+    label_type = types.StringTensorType if is_text else types.Int64TensorType
     operator.outputs[0].type = label_type([n_rows])
     operator.outputs[1].type = types.FloatTensorType([n_rows, len(labels)])
 
 
-def _convert(scope: Any, operator: Any, container: Any) -> None:
+def _convert_ensemble(scope: Any, operator: Any, container: Any) -> None:
     """Build the ONNX graph of a fitted ensemble; skl2onnx calls this converter."""
     ensemble = operator.raw_operator
     graph = Graph(scope, container)
@@ -73,18 +70,20 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             f"tie_break={ensemble.tie_break!r} cannot be exported to ONNX. Set "
             "tie_break='first', which needs no refit."
         )
-    [graph.row] = container.get_options(ensemble, {"row": [None]})["row"]
+    # Only `export` gives a sample row; a direct call to skl2onnx leaves it None.
+    options = container.get_options(ensemble, {"row": [None]})
+    [graph.sample_row] = options["row"]
     members, rule = members_and_rule(ensemble)
     inputs = _checked_inputs(operator)
     if isinstance(ensemble, VotingForestClassifier):
-        inputs = encoded(graph, ensemble.encoder_, inputs)
-    result = elect(rule, Votes(graph, inputs, members))
-    label, support = (output.full_name for output in operator.outputs)
-    graph.op("Gather", onnx_labels(ensemble), result.winner, output=label)
-    graph.to_float(result.support, output=support)
+        inputs = encode_features(graph, ensemble.encoder_, inputs)
+    election = elect(rule, Votes(graph, inputs, members))
+    label_output, support_output = (output.full_name for output in operator.outputs)
+    graph.op("Gather", onnx_labels(ensemble), election.winner, output=label_output)
+    graph.to_float(election.support, output=support_output)
 
 
-def onnx_labels(ensemble: Any) -> Array:
+def onnx_labels(ensemble: BaseVotingClassifier) -> Array:
     """Return the classes as text or as integers, which is all that ONNX has."""
     is_text = isinstance(ensemble.classes_[0], str)
     labels = ensemble.classes_.astype(object if is_text else np.int64)
@@ -97,23 +96,27 @@ def onnx_labels(ensemble: Any) -> Array:
 
 
 def _checked_inputs(operator: Any) -> Inputs:
-    """Return the inputs by name, with a frame's columns in the order of `fit`."""
+    """Return the inputs of the ensemble's skl2onnx operator, checked against `fit`.
+
+    A frame's columns are matched by name, and put in the order of `fit`. For other
+    inputs, only the number of features is checked.
+    """
     ensemble = operator.raw_operator
     inputs = {
-        variable.raw_name: (variable.full_name, variable.type)
+        variable.raw_name: Input(variable.full_name, variable.type)
         for variable in operator.inputs
     }
     names = list(getattr(ensemble, "feature_names_in_", ()))
     if len(inputs) > 1 and inputs.keys() & set(names):
         check_same_names(list(inputs), names, "The export needs the columns of fit")
         return {name: inputs[name] for name in names}
-    widths = [
-        kind.shape[-1] if len(kind.shape) > 1 else 1 for _, kind in inputs.values()
-    ]
-    expected = getattr(ensemble, "n_features_in_", None)
-    if expected and all(widths) and sum(widths) != expected:
+    shapes = [part.type.shape for part in inputs.values()]
+    widths = [shape[-1] if len(shape) > 1 else 1 for shape in shapes]
+    are_widths_declared = all(widths)  # an open dimension is None
+    n_expected = getattr(ensemble, "n_features_in_", None)
+    if n_expected and are_widths_declared and sum(widths) != n_expected:
         raise ValueError(
-            f"X has {sum(widths)} features, but the ensemble expects {expected}."
+            f"X has {sum(widths)} features, but the ensemble expects {n_expected}."
         )
     return inputs
 

@@ -1,6 +1,6 @@
 """Convert a model for inputs like X, and run the result in ONNX Runtime."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,31 +12,42 @@ from ..ensemble._pipelines import as_last_step_sees
 from ._feed import arrays_for, respelt
 
 
-def convert_and_run(
-    model: Estimator, X: Data, options: dict[str, Any]
-) -> tuple[Any, Array, Array]:
-    """Return the ONNX model, and its labels and probabilities on X."""
+class OnnxRun(NamedTuple):
+    """A converted model, and its predictions in ONNX Runtime."""
+
+    onnx_model: Any  # an onnx.ModelProto
+    labels: Array
+    support: Array  # shape (n_samples, n_classes)
+
+
+def convert_and_run(model: Estimator, X: Data, options: dict[str, Any]) -> OnnxRun:
+    """Convert a model to ONNX, and run the result on X.
+
+    `options` are the user's keyword arguments for `skl2onnx.to_onnx`.
+    """
     from skl2onnx import to_onnx
 
     arrays = arrays_for(model, X)
-    types = options.get("initial_types") or [
-        (name, _type_of(values)) for name, values in arrays.items()
-    ]
-    row = as_last_step_sees(model, take_rows(X, slice(1)))
-    by_part = _with_own_options(options.get("options") or {}, last_step(model), row)
-    exported = to_onnx(model, **options | {"initial_types": types, "options": by_part})
-    feed = (
-        _as_declared(arrays, types, exported)
-        if options.get("initial_types")
-        else respelt(arrays)
+    user_types = options.get("initial_types")
+    types = user_types or [(name, _tensor_type(part)) for name, part in arrays.items()]
+    sample_row = as_last_step_sees(model, take_rows(X, slice(1)))
+    converter_options = _with_ensemble_options(
+        options.get("options") or {}, last_step(model), sample_row
     )
+    arguments = options | {"initial_types": types, "options": converter_options}
+    onnx_model = to_onnx(model, **arguments)
+    if user_types:
+        feed = _feed_as_declared(_match_to_inputs(arrays, user_types), onnx_model)
+    else:
+        feed = respelt(arrays)
     session = import_extra("onnxruntime", "onnx").InferenceSession(
-        exported.SerializeToString(), providers=["CPUExecutionProvider"]
+        onnx_model.SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    return exported, *session.run(None, feed)[:2]
+    labels, support = session.run(None, feed)[:2]
+    return OnnxRun(onnx_model, labels, support)
 
 
-def _type_of(values: Array) -> Any:
+def _tensor_type(values: Array) -> Any:
     """Return the skl2onnx tensor type of an array, for any number of rows."""
     from skl2onnx.common import data_types as types
 
@@ -45,30 +56,34 @@ def _type_of(values: Array) -> Any:
         return types.StringTensorType(shape)
     if values.dtype == np.int64:
         return types.Int64TensorType(shape)
-    is_float32 = values.dtype == np.float32
-    return (types.FloatTensorType if is_float32 else types.DoubleTensorType)(shape)
+    if values.dtype == np.float32:
+        return types.FloatTensorType(shape)
+    return types.DoubleTensorType(shape)
 
 
-def _as_declared(
-    arrays: dict[str, Array], types: Any, exported: Any
-) -> dict[str, Array]:
-    """Return the arrays in the shapes and types that the user has declared."""
+def _feed_as_declared(arrays: list[Array], onnx_model: Any) -> dict[str, Array]:
+    """Give each array the name, dtype and dimensions of the model's matching input."""
     from onnx.helper import tensor_dtype_to_np_dtype
 
     feed = {}
-    for declared, values in zip(
-        exported.graph.input, _in_order(arrays, types), strict=True
-    ):
+    for declared, values in zip(onnx_model.graph.input, arrays, strict=True):
         tensor_type = declared.type.tensor_type
-        shape = [len(values), -1][: len(tensor_type.shape.dim)]
+        n_dimensions = len(tensor_type.shape.dim)
+        shape = (len(values), -1)[:n_dimensions]  # a column may be declared as a vector
         dtype = tensor_dtype_to_np_dtype(tensor_type.elem_type)
         feed[declared.name] = np.asarray(values, dtype).reshape(shape)
     return feed
 
 
-def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Array]:
-    """Return one array per declared input: by name, stacked, or else by position."""
-    names = [name for name, _ in types]
+def _match_to_inputs(
+    arrays: dict[str, Array], initial_types: list[tuple[str, Any]]
+) -> list[Array]:
+    """Return an array for each (name, type) that the user declared as an input.
+
+    Match by name if possible. Otherwise a single input gets all arrays side by side,
+    and several get them by position.
+    """
+    names = [name for name, _ in initial_types]
     if set(names) <= arrays.keys():
         return [arrays[name] for name in names]
     if len(names) == 1:
@@ -76,15 +91,20 @@ def _in_order(arrays: dict[str, Array], types: list[tuple[str, Any]]) -> list[Ar
     return list(arrays.values())
 
 
-def _with_own_options(
-    options: dict[Any, Any], ensemble: Estimator, row: Data
+def _with_ensemble_options(
+    options: dict[Any, Any], ensemble: Estimator, sample_row: Data
 ) -> dict[Any, Any]:
-    """Add the ensemble's converter options: no ZipMap, and a sample input `row`.
+    """Return the user's converter options, with those that the ensemble needs added.
 
-    skl2onnx accepts options keyed by model, or a flat dict for the last step.
+    skl2onnx accepts options keyed by a model's class or `id`, or else a flat dict for
+    the last step.
     """
-    own_options = {"zipmap": False, "row": [row]}
-    if options and all(isinstance(key, str) for key in options):
-        return options | own_options
+    needed = {
+        "zipmap": False,  # probabilities as a matrix, not as a dict per row
+        "row": [sample_row],  # shows the converter the original dtypes of X
+    }
+    is_flat = options and all(isinstance(key, str) for key in options)
+    if is_flat:
+        return options | needed
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
-    return options | {id(ensemble): for_ensemble | own_options}
+    return options | {id(ensemble): for_ensemble | needed}

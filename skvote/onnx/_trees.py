@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -15,7 +15,15 @@ from .._utils.types import Array, Estimator
 from ._graph import Graph
 
 
-def trees_of(model: Estimator) -> list[Estimator]:
+class WeightedTree(NamedTuple):
+    """A fitted decision tree, as one term of a sum."""
+
+    model: Estimator
+    columns: Array | None = None  # of X, which it was fitted on; None means all
+    weight: float = 1.0
+
+
+def averaged_trees(model: Estimator) -> list[Estimator]:
     """Return the trees that a decision tree or forest averages; [] for other models."""
     # Exactly these types: a subclass may predict in its own way.
     if type(model) in (RandomForestClassifier, ExtraTreesClassifier):
@@ -23,58 +31,71 @@ def trees_of(model: Estimator) -> list[Estimator]:
     return [model] if type(model) in TREES else []
 
 
-def total_of_trees(
-    graph: Graph,
-    X: str,
-    trees: Iterable[tuple[Any, Array | None, float]],
-    points: Points,
-    n_classes: int,
+def sum_tree_points(
+    graph: Graph, X: str, trees: Iterable[WeightedTree], points: Points, n_classes: int
 ) -> str:
-    """Return the weighted sum, over trees, of the per-class scores at their leaves.
+    """Return the weighted sum of the points that the trees give each class, in float64.
 
-    `trees` yields (model, columns, weight), and `points` maps a leaf's probabilities to
-    scores. To keep the leaves sparse, each leaf's minimum is subtracted and summed in
-    an extra column.
+    `points` maps a leaf's class probabilities to a value per class, such as its rank.
     """
-    fields: dict[str, list[Any]] = defaultdict(list)
+    attributes: dict[str, Any] = defaultdict(list)
     for tree_id, (model, columns, weight) in enumerate(trees):
-        tree = model.tree_
-        leaves = np.flatnonzero(tree.children_left < 0)
-        ballots = unchecked_ballots(values_at(tree, leaves)[None].clip(0))
-        leaf_points = np.asarray(points(ballots), np.float64)[0]
-        lowest = leaf_points.min(axis=1, keepdims=True)
-        leaf_points = weight * np.hstack([leaf_points - lowest, lowest])
-        leaf, column = leaf_points.nonzero()
-        targets = {
-            "target_treeids": np.full(len(leaf), tree_id),
-            "target_nodeids": leaves[leaf],
-            "target_ids": column,
-            "target_weights": leaf_points[leaf, column],
-        }
-        for name, values in (_nodes(tree, columns, tree_id) | targets).items():
-            fields[name] += values.tolist()
+        leaves = _leaf_attributes(model.tree_, tree_id, points, weight)
+        nodes = _node_attributes(model.tree_, tree_id, columns)
+        for name, values in (nodes | leaves).items():
+            attributes[name] += values.tolist()
     totals = graph.op(
         "TreeEnsembleRegressor",
         X,
         op_domain="ai.onnx.ml",
         op_version=1,
         n_targets=n_classes + 1,
-        **fields,  # type: ignore[arg-type]
+        **attributes,
     )
     totals = graph.to_double(totals)
-    above_minimum = graph.columns(totals, range(n_classes))
-    return graph.op("Add", above_minimum, graph.columns(totals, [n_classes]))
+    # Each leaf's minimum went to an extra column, to keep it sparse. Add that back.
+    above_minimum = graph.take_columns(totals, range(n_classes))
+    return graph.op("Add", above_minimum, graph.take_columns(totals, [n_classes]))
 
 
-def _nodes(tree: Any, columns: Array | None, number: int) -> dict[str, Array]:
-    """Return one tree's nodes as the attributes of a TreeEnsembleRegressor."""
+def _leaf_attributes(
+    tree: Any, tree_id: int, points: Points, weight: float
+) -> dict[str, Array]:
+    """Return the weighted points of a `tree_`'s leaves, for a TreeEnsembleRegressor.
+
+    Only nonzero values are listed. To make those few, a leaf's minimum is subtracted
+    from each class's points, and goes to one extra output after the classes.
+    """
+    leaf_ids = np.flatnonzero(tree.children_left < 0)
+    # `points` takes ballots, so treat the leaves as the samples of a single member.
+    ballots = unchecked_ballots(values_at(tree, leaf_ids)[None].clip(0))
+    leaf_points = np.asarray(points(ballots), np.float64)[0]
+    minimum = leaf_points.min(axis=1, keepdims=True)
+    values = weight * np.hstack([leaf_points - minimum, minimum])
+    leaf, output = values.nonzero()
+    return {
+        "target_treeids": np.full(len(leaf), tree_id),
+        "target_nodeids": leaf_ids[leaf],
+        "target_ids": output,
+        "target_weights": values[leaf, output],
+    }
+
+
+def _node_attributes(
+    tree: Any, tree_id: int, columns: Array | None
+) -> dict[str, Array]:
+    """Return the nodes of a `tree_` as the attributes of a TreeEnsembleRegressor.
+
+    `columns` maps the tree's features to the columns of X; None if they are the same.
+    """
+    # A leaf has negative indices for its feature and children, where ONNX wants 0.
     features = tree.feature.clip(0)
     return {
-        "nodes_treeids": np.full(tree.node_count, number),
+        "nodes_treeids": np.full(tree.node_count, tree_id),
         "nodes_nodeids": np.arange(tree.node_count),
         "nodes_modes": np.where(tree.children_left < 0, "LEAF", "BRANCH_LEQ"),
         "nodes_featureids": features if columns is None else np.take(columns, features),
-        "nodes_values": rounded_down(tree.threshold),
+        "nodes_values": rounded_down(tree.threshold),  # to float32
         "nodes_truenodeids": tree.children_left.clip(0),
         "nodes_falsenodeids": tree.children_right.clip(0),
         "nodes_missing_value_tracks_true": tree.missing_go_to_left,

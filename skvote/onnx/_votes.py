@@ -20,7 +20,7 @@ from ..combiners._trained.blend import MIXTURE_FLOOR, smoothed_log
 from ._graph import Graph
 from ._inputs import Input, Inputs, as_matrix
 from ._members import Ballot, cast_ballot
-from ._trees import total_of_trees
+from ._trees import WeightedTree, sum_tree_points
 
 
 class Votes:
@@ -33,8 +33,8 @@ class Votes:
         self._ballots: dict[int, Ballot] = {}
 
     @cached_property
-    def matrix(self) -> Input:
-        """X as one matrix of numbers."""
+    def X_matrix(self) -> Input:
+        """The ensemble's inputs as one float32 matrix."""
         return as_matrix(self.graph, list(self._inputs.values()))
 
     def positions_for(self, rule: Any) -> Array:
@@ -42,72 +42,83 @@ class Votes:
         check_members_are_known(rule, self.members.names, self.members.classes)
         return positions_in_training(rule, self.members.names).argsort()
 
-    def among_absent(self, names: Array, kept: Array) -> "Votes":
-        """Return Votes over all `names`, with weight 0 for those not in `kept`."""
-        source = np.zeros(len(names), dtype=int)  # any member stands in for the absent
-        source[kept] = range(len(kept))
-        if set(names[kept]) == set(self.members.names):  # a frozen order may differ
-            source[kept] = label_positions(
-                names[kept], self.members.names, "The combiner"
-            )
-        members = self.members.take(source)
-        weights = members.weights * np.isin(range(len(names)), kept)
-        members = replace(members, names=names, weights=weights)
-        return Votes(self.graph, self._inputs, members)
+    def with_absent_members(self, names: Array, kept: Array) -> "Votes":
+        """Return these votes padded to the members that a combiner was trained on.
 
-    def mean_of(self, points: Points, weights: Array) -> str:
-        """Return the weighted mean over members of the per-class scores `points`.
-
-        If all voting members are plain trees, they share a single ONNX node.
+        `names` lists all of those, and `kept` has the indices in it of the members that
+        are still here. The others get weight 0.
         """
-        graph = self.graph
+        current_index = np.zeros(len(names), dtype=int)  # any will do for the absent
+        if set(names[kept]) == set(self.members.names):  # match by name, in any order
+            by_name = label_positions(names[kept], self.members.names, "The combiner")
+            current_index[kept] = by_name
+        else:
+            current_index[kept] = range(len(kept))
+        members = self.members.take(current_index)
+        is_kept = np.isin(range(len(names)), kept)
+        padded = replace(members, names=names, weights=members.weights * is_kept)
+        return Votes(self.graph, self._inputs, padded)
+
+    def mean_points(self, points: Points, weights: Array) -> str:
+        """Return the members' weighted mean of the per-class values given by `points`.
+
+        If all members with a weight are decision trees, they share a single ONNX node.
+        """
         voters = np.flatnonzero(weights)
         shares = weights[voters] / weights.sum()
-        trees = self.members.take(voters).convert_each(as_plain_tree)
-        if trees is None:
-            return graph.weighted_sum(
-                [self.points_of(i, points) for i in voters.tolist()], shares
-            )
+        trees_and_columns = self.members.take(voters).convert_each(as_plain_tree)
+        if trees_and_columns is None:  # some member is not a tree
+            tensors = [self.member_points(i, points) for i in voters.tolist()]
+            return self.graph.weighted_sum(tensors, shares)
         # Equal weights become 1, so that float32 adds up whole votes exactly.
         largest_share = shares.max()
-        n_classes = len(self.members.classes)
-        weighted = [
-            (*tree, share / largest_share)
-            for tree, share in zip(trees, shares, strict=True)
+        trees = [
+            WeightedTree(tree, columns, weight=share / largest_share)
+            for (tree, columns), share in zip(trees_and_columns, shares, strict=True)
         ]
-        total = total_of_trees(graph, self.matrix[0], weighted, points, n_classes)
-        return graph.op("Mul", total, largest_share)
+        X, n_classes = self.X_matrix.tensor, len(self.members.classes)
+        total = sum_tree_points(self.graph, X, trees, points, n_classes)
+        return self.graph.op("Mul", total, largest_share)
 
-    def points_of(self, member: int, points: Points) -> str:
-        """Return the per-class scores that the function `points` gives one member."""
+    def member_points(self, member: int, points: Points) -> str:
+        """Return the per-class values that `points` gives the member at this index.
+
+        A Python function cannot be converted, so each known one is rebuilt in ONNX.
+        """
         graph = self.graph
-        scores, order = self._ballot(member)
+        scores, order = self._cached_ballot(member)
         if points is confidences:
             return scores
         if points is probabilities:
-            return graph.shares(scores)
+            return graph.normalise_rows(scores)
         if points is smoothed_log:
-            return graph.op("Log", graph.op("Add", graph.shares(scores), MIXTURE_FLOOR))
+            return graph.log_plus(graph.normalise_rows(scores), MIXTURE_FLOOR)
         if isinstance(points, LogConfidence):
             return graph.op("Log", graph.op("Max", scores, float(points.floor)))
         if points is first_choices:
-            return graph.shares(graph.leaders(order))
+            return graph.normalise_rows(graph.max_indicator(order))
         assert points is scaled_ranks
-        # Compute ranks, scaled to [0, 1], from pairwise wins minus losses.
-        candidates, rivals = (
-            graph.op("Unsqueeze", order, np.array([axis], np.int64)) for axis in (1, 2)
-        )
-        pairwise_signs = graph.op("Sign", graph.op("Sub", candidates, rivals))
-        net_wins = graph.op(
-            "ReduceSum", pairwise_signs, np.array([1], np.int64), keepdims=0
-        )
-        step = 1 / max(1, 2 * (len(self.members.classes) - 1))
-        return graph.op("Add", graph.op("Mul", graph.to_double(net_wins), step), 0.5)
+        return _scale_ranks(graph, order, len(self.members.classes))
 
-    def _ballot(self, member: int) -> Ballot:
+    def _cached_ballot(self, member: int) -> Ballot:
+        """Return the ballot of the member at this index; add its nodes on first use."""
         if member not in self._ballots:
             reader, columns = self._readers[member], self.members.columns[member]
-            self._ballots[member] = cast_ballot(
-                self.graph, reader, self._inputs, columns
-            )
+            ballot = cast_ballot(self.graph, reader, self._inputs, columns)
+            self._ballots[member] = ballot
         return self._ballots[member]
+
+
+def _scale_ranks(graph: Graph, order: str, n_classes: int) -> str:
+    """Rank the classes in each row of `order`, from 0 for the lowest to 1 for the top.
+
+    Tied classes share their mean rank, since ranks come from pairwise comparisons.
+    """
+    # These broadcast to shape (n_samples, n_classes as rivals, n_classes).
+    candidates = graph.op("Unsqueeze", order, np.array([1], np.int64))
+    rivals = graph.op("Unsqueeze", order, np.array([2], np.int64))
+    win_or_loss = graph.op("Sign", graph.op("Sub", candidates, rivals))
+    net_wins = graph.to_double(graph.sum_over(win_or_loss, axis=1))
+    # Net wins run from -(n_classes - 1) to n_classes - 1. Map that range to [0, 1].
+    scale = 1 / max(1, 2 * (n_classes - 1))
+    return graph.op("Add", graph.op("Mul", net_wins, scale), 0.5)
