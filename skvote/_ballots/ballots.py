@@ -17,7 +17,7 @@ from .kernels import duel_table, is_broadcast_scalar, normalise_rows, weighted_s
 from .parts import BallotParts, Ids, new_ballot_parts, non_default_ids
 from .points import Points, first_choices
 from .read import (
-    MEMBER,
+    MEMBER_COLUMN,
     ReadOptions,
     member_weights,
     read_labels,
@@ -25,7 +25,7 @@ from .read import (
     read_rankings,
     read_table,
 )
-from .storage.base import cached_read_only, frozen
+from .storage.base import cached_read_only, read_only
 from .storage.dense import DenseStorage
 
 # A ballot whose sum is this close to 1 is off only by rounding, so is not rescaled.
@@ -128,8 +128,8 @@ class Ballots(Stored):
         vars(self).update(
             _parts=parts,
             shape=parts.storage.shape,
-            classes=frozen(parts.classes),
-            members=frozen(parts.members),
+            classes=read_only(parts.classes),
+            members=read_only(parts.members),
         )
 
     @classmethod
@@ -455,7 +455,7 @@ class Ballots(Stored):
         """
         pandas = import_extra("pandas", "pandas")
         n_members, n_samples, _ = self.shape
-        names = [MEMBER]
+        names = [MEMBER_COLUMN]
         levels = [self.members.repeat(n_samples).tolist()]
         if (ids := non_default_ids(self._parts.ids)) is not None:
             for name, values in _id_columns(ids):

@@ -123,7 +123,7 @@ def _build_ballots(
     """
     n_voters, n_samples, n_candidates = batch.shape
     order = np.full(batch.shape, -np.inf)
-    order[batch.cells] = lists.merit[batch.votes]
+    order[batch.cells] = lists.preference[batch.votes]
     is_listed = order > -np.inf
     if np.count_nonzero(is_listed) < len(batch.votes):
         _refuse_repeated_vote(lists, batch)

@@ -1,24 +1,19 @@
 """What the rest of the package does with whole `Ballots`, and users need not."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from .._utils.labels import (
-    check_same_names,
-    is_among,
-    label_positions,
     same_labels,
-    union_of_labels,
 )
 from .._utils.limits import FLOAT64_BYTES
-from .._utils.types import ALL, Array, Index
-from .aligning import AlignedOutputs, Output
+from .._utils.types import Array
 from .ballots import Ballots
 from .facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
-from .parts import NO_FEATURES, Ids, non_default_ids
+from .parts import Ids, non_default_ids
 from .points import Points
 from .read import ReadOptions, member_weights, read_outputs
 from .storage.dense import DenseStorage
@@ -76,122 +71,9 @@ def without_absent_members(ballots: Ballots) -> Ballots:
     return Ballots(parts._replace(storage=storage, weights=equal_weights))
 
 
-def join_members(groups: Sequence[Ballots]) -> Ballots:
-    """Join the ballots that several groups of members cast on the same samples."""
-    parts = [group._parts for group in groups]
-    first, *others = parts
-    storage = first.storage.join([part.storage for part in others], axis=0)
-    members = np.concatenate([part.members for part in parts])
-    # Keep a single column of weights, unless some group has one for each sample.
-    n_columns = max(part.weights.shape[1] for part in parts)
-    weights = np.vstack([group.weights[:, :n_columns] for group in groups])
-    return Ballots(first._replace(storage=storage, members=members, weights=weights))
-
-
-def join_samples(
-    batches: Sequence[Ballots], features: Any, ids: Ids | None = None
-) -> Ballots:
-    """Join the same members' ballots on several batches of samples."""
-    parts = batches[0]._parts._replace(features=lambda: features, ids=ids)
-    if len(batches) == 1:
-        return Ballots(parts)
-    later_storages = [batch._parts.storage for batch in batches[1:]]
-    storage = parts.storage.join(later_storages, axis=1)
-    weights = np.hstack([batch.weights for batch in batches])
-    return Ballots(parts._replace(storage=storage, weights=weights))
-
-
-def join_folds(
-    folds: Sequence[Ballots],
-    rows: Sequence[Index],
-    n_samples: int,
-    classes: Array | None = None,
-) -> Ballots:
-    """Merge the folds' ballots into one set on `n_samples` rows.
-
-    `rows[i]` gives the rows of fold i. A row in several folds gets their mean. Folds
-    may have different classes; `classes` defaults to their union.
-    """
-    if classes is None:
-        fold_classes = [fold.classes for fold in folds]
-        classes = union_of_labels(fold_classes, "The folds' classes")
-    n_members = folds[0].shape[0]
-    weight_sums, n_votes = np.zeros((2, n_members, n_samples))
-    for fold, fold_rows in zip(folds, rows, strict=True):
-        weight_sums[:, fold_rows] += fold.weights
-        n_votes[:, fold_rows] += fold.weights > 0
-    parts = folds[0]._parts._replace(
-        storage=_average_fold_scores(folds, rows, classes, n_votes),
-        classes=classes,
-        weights=weight_sums / n_votes.clip(1),
-        features=NO_FEATURES,
-        ids=None,
-    )
-    return Ballots(parts)
-
-
-def _average_fold_scores(
-    folds: Sequence[Ballots], rows: Sequence[Index], classes: Array, n_votes: Array
-) -> DenseStorage:
-    """Return each member's mean scores over the folds, in the columns of `classes`.
-
-    `rows[i]` gives the rows of fold i. `n_votes`, of shape (n_members, n_samples),
-    counts the folds in which each member voted on each row.
-    """
-    n_members, n_samples = n_votes.shape
-    aligned = AlignedOutputs(n_members, n_samples, classes)
-    folds_overlap = n_votes.max() > 1
-    for fold, fold_rows in zip(folds, rows, strict=True):
-        columns = label_positions(fold.classes, classes, "y")
-        order = fold._parts.storage.order
-        for member, scores in enumerate(fold.scores):
-            output = Output(columns, scores, None if order is None else order[member])
-            if folds_overlap:
-                share = (fold.weights[member] > 0) / n_votes[member, fold_rows].clip(1)
-                aligned.add_share(member, output, fold_rows, share)
-            else:
-                aligned.add(member, output, fold_rows)
-    return DenseStorage(aligned.scores, aligned.order)
-
-
-def spread_over_all_rows(ballots: Ballots, rows: Array, n_samples: int) -> Ballots:
-    """Spread ballots over `n_samples` rows. Nobody votes outside of `rows`."""
-    if len(rows) == n_samples:
-        return ballots
-    return join_folds([ballots], [rows], n_samples)
-
-
 def with_features_and_ids(ballots: Ballots, features: Any, ids: Ids | None) -> Ballots:
     """Return the same ballots, with these features and ids."""
     return Ballots(ballots._parts._replace(features=lambda: features, ids=ids))
-
-
-def pad_with_absent_members(
-    ballots: Ballots, members: Array, positions: Array
-) -> Ballots:
-    """Expand pruned members' ballots to all `members`, giving the others weight 0.
-
-    `positions` gives the index in `members` of each member that has ballots.
-    """
-    if ballots.shape[0] != len(positions):
-        raise ValueError(
-            f"This combiner was pruned to {len(positions)} members, but these ballots "
-            f"have {ballots.shape[0]}."
-        )
-    names = members[positions]
-    present = in_training_order(ballots, names, ballots.classes, owner="The combiner")
-    parts = present._parts
-    _, n_samples, n_classes = present.shape
-    scores = np.full((len(members), n_samples, n_classes), 1 / n_classes)
-    scores[positions] = present.scores
-    weights = np.zeros((len(members), n_samples))
-    weights[positions] = present.weights
-    order = None
-    if parts.storage.order is not None:  # values, such as margins, to rank by instead
-        order = scores.copy()
-        order[positions] = parts.storage.order
-    storage = DenseStorage(scores, order)
-    return Ballots(parts._replace(storage=storage, members=members, weights=weights))
 
 
 def ranked_class_mask(ballots: Ballots) -> Any:
@@ -274,65 +156,6 @@ def member_names_of(ballots: Ballots) -> Array | None:
     return ballots.members if member_facts(ballots).are_named else None
 
 
-def in_training_order(
-    ballots: Ballots,
-    names: Array | None,
-    classes: Array,
-    owner: str,
-    may_lack_members: bool = False,
-) -> Ballots:
-    """Reorder members and classes to match those that a combiner was trained on.
-
-    Label ballots gain the classes that nobody chose. Missing members are added as
-    absent for a long table, or if `may_lack_members`. Errors call the combiner `owner`.
-    """
-    parts = ballots._parts
-    if names is None or member_names_of(ballots) is None:
-        names = parts.members  # match the members by position
-    present, wanted = parts.members.tolist(), names.tolist()
-    if present == wanted and same_labels(parts.classes, classes):
-        return ballots
-    may_be_absent = may_lack_members or parts.member_facts.silent_ones_are_omitted
-    optional_members = wanted if may_be_absent else []
-    requirement = f"{owner} needs the members that it was trained on"
-    check_same_names([*present, *optional_members], wanted, requirement)
-    member_positions = label_positions(parts.members, names, "The ballots")
-    if holds_labels(ballots):
-        return _reindex_label_ballots(ballots, names, member_positions, classes)
-    return _reorder_classes(ballots.take_members(member_positions.argsort()), classes)
-
-
-def _reindex_label_ballots(
-    ballots: Ballots, names: Array, member_positions: Array, classes: Array
-) -> Ballots:
-    """Spread label ballots over the members `names` and over `classes`.
-
-    `member_positions` is each present member's index in `names`. The rest cast no vote.
-    """
-    parts = ballots._parts
-    class_columns = label_positions(parts.classes, classes, "The table")
-    weights = np.ones((len(names), parts.weights.shape[1]))
-    weights[member_positions] = parts.weights
-    shape = len(names), ballots.shape[1], len(classes)
-    labels = cast(LabelStorage, parts.storage)
-    storage = labels.reindex(member_positions, class_columns, shape)
-    return Ballots(
-        parts._replace(storage=storage, classes=classes, members=names, weights=weights)
-    )
-
-
-def _reorder_classes(ballots: Ballots, classes: Array) -> Ballots:
-    """Put the columns of scores in the order of `classes`, if those are their labels.
-
-    Ballots on any other set of classes are returned unchanged.
-    """
-    if same_labels(ballots.classes, classes) or set(ballots.classes) != set(classes):
-        return ballots
-    # Joining a single fold only moves its columns, but drops the features and ids.
-    ordered = join_folds([ballots], [ALL], ballots.shape[1], classes)
-    return with_features_and_ids(ordered, ballots.features, ballots._parts.ids)
-
-
 def with_member_facts(ballots: Ballots, **facts: Any) -> Ballots:
     """Return the same ballots, with some fields of their `MemberFacts` changed."""
     changed = member_facts(ballots)._replace(**facts)
@@ -380,20 +203,6 @@ def top_class_indices(ballots: Ballots) -> Array:
         top_class = chunk.sort_keys.argmax(axis=2)
         by_chunk.append(np.where(chunk.weights > 0, top_class, -1).astype(signed_dtype))
     return np.hstack(by_chunk)
-
-
-def with_classes(ballots: Ballots, classes: Array) -> Ballots:
-    """Re-index label ballots to `classes`, which must include every voted label."""
-    parts = ballots._parts
-    n_members, n_samples, n_old_classes = ballots.shape
-    # A dropped class has no votes to move, so its new column is left at 0.
-    new_columns = np.zeros(n_old_classes, np.intp)
-    is_kept = is_among(parts.classes, classes)
-    new_columns[is_kept] = label_positions(parts.classes[is_kept], classes, "The table")
-    shape = n_members, n_samples, len(classes)
-    labels = cast(LabelStorage, parts.storage)
-    storage = labels.reindex(np.arange(n_members), new_columns, shape)
-    return Ballots(parts._replace(storage=storage, classes=classes))
 
 
 def with_weight_factors(ballots: Ballots, factors: Array) -> Ballots:

@@ -10,7 +10,7 @@ from .._utils.data import column_as_array, columns_of_frame, is_frame, is_ragged
 from .._utils.types import Array, Data
 
 
-def mix(values: Array) -> Array:
+def splitmix64(values: Array) -> Array:
     """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -24,12 +24,14 @@ def row_hashes(X: Data) -> Array:
     if issparse(X):
         # Sum a hash of each (value, column), ignoring any zeros that are stored.
         coo = X.tocoo()
-        cell_hashes = mix(_cells_as_uint64(coo.data) + mix(coo.col.astype(np.uint64)))
+        cell_hashes = splitmix64(
+            _cells_as_uint64(coo.data) + splitmix64(coo.col.astype(np.uint64))
+        )
         is_nonzero = coo.data != 0
         np.add.at(hashes, coo.row[is_nonzero], cell_hashes[is_nonzero])
         return hashes
     for column in _columns_of(X):
-        hashes = mix(hashes + _cells_as_uint64(column))
+        hashes = splitmix64(hashes + _cells_as_uint64(column))
     return hashes
 
 

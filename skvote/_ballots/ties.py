@@ -9,7 +9,7 @@ from .._utils.checks import check_option
 from .._utils.types import Array
 from .ballots import Ballots
 from .operations import holds_labels, row_facts, without_absent_members
-from .row_hashes import mix
+from .row_hashes import splitmix64
 
 # Relative. Far above the rounding of a float64 sum over thousands of members.
 TOLERANCE = 1e-11
@@ -125,12 +125,12 @@ def _draw_lots(ballots: Ballots, seed: int) -> Array:
     """
     # The seed fills the high 32 bits, and the class index the low ones.
     class_indices = np.arange(ballots.shape[2], dtype=np.uint64)
-    class_salts = mix(class_indices + np.uint64(seed << 32))
+    class_salts = splitmix64(class_indices + np.uint64(seed << 32))
     sample_hashes = _hash_distinct_rankings(ballots, class_salts)
     if row_facts(ballots).are_from_a_table:  # labels give few distinct rankings
         ids = (str(key).encode() for key in ballots.samples.tolist())
-        sample_hashes += mix(np.fromiter(map(zlib.crc32, ids), np.uint64))
-    return mix(sample_hashes[:, None] + class_salts).astype(np.float64)
+        sample_hashes += splitmix64(np.fromiter(map(zlib.crc32, ids), np.uint64))
+    return splitmix64(sample_hashes[:, None] + class_salts).astype(np.float64)
 
 
 def _hash_distinct_rankings(ballots: Ballots, class_salts: Array) -> Array:
@@ -139,7 +139,7 @@ def _hash_distinct_rankings(ballots: Ballots, class_salts: Array) -> Array:
     `class_salts` holds one pseudo-random uint64 per class.
     """
     # One hash per member and sample. Setting it to 0 leaves it out of the sum.
-    hashes = mix(np.einsum("mnc,c->mn", ballots.places, class_salts))
+    hashes = splitmix64(np.einsum("mnc,c->mn", ballots.places, class_salts))
     hashes *= ballots.weights > 0
     hashes.sort(axis=0)
     differs_from_previous = hashes[1:] != hashes[:-1]

@@ -15,7 +15,7 @@ from ..combiners._wrappers.abstain import Abstain
 from ..ensemble._bagging.draws import Draws
 from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
-from ..ensemble._committee.frozen import columns_by_name
+from ..ensemble._committee.frozen import frozen_column_positions
 from .format_3 import OldRecipe
 from .format_4 import Origin
 
@@ -83,7 +83,7 @@ def _committee_from_2(old: State) -> State:
     # A precomputed kernel has a column for each training row.
     kernel_columns = train_rows if old["_pairwise_"] else None
     columns = [
-        columns_by_name(estimator, old["_column_names_"])
+        frozen_column_positions(estimator, old["_column_names_"])
         if isinstance(estimator, FrozenEstimator)
         else kernel_columns
         for estimator in old["_as_fitted_"]

@@ -41,7 +41,7 @@ class _DrawsThatMayLoseAClass(Draws):
     def held_out(self) -> Array:
         """The indices of the held-out rows, drawn at random by row or whole group."""
         active_rows = np.flatnonzero(self.truth >= 0)
-        groups = self._unit[active_rows]
+        groups = self._sampling_unit_ids[active_rows]
         return active_rows[random_group_mask(groups, 1 / HOLD_OUT_ONE_IN, self.seed)]
 
 

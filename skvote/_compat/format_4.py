@@ -47,10 +47,10 @@ class _DrawsThatSkipCopies(Draws):
 
     is_copy: Any = None
 
-    def _rows_to_add(self, pool: Array, drawn: Array, rng: RandomState) -> Array:
+    def _rows_to_add(self, rows: Array, is_drawn: Array, rng: RandomState) -> Array:
         """Return extra rows for classes below `least_per_class`, ignoring copies."""
-        distinct_rows = np.setdiff1d(pool, np.flatnonzero(self.is_copy))
-        return super()._rows_to_add(distinct_rows, drawn, rng)
+        distinct_rows = np.setdiff1d(rows, np.flatnonzero(self.is_copy))
+        return super()._rows_to_add(distinct_rows, is_drawn, rng)
 
 
 def _estimator_from_4(old: State) -> State:
@@ -97,7 +97,7 @@ class Column(NamedTuple):
             "time": TimeParser,
             "duration": DurationParser,
         }[self.role]
-        return parser_class(position, is_typed=True)
+        return parser_class(position, had_native_type=True)
 
 
 def _encoder_from_4(old: State) -> State:
@@ -131,7 +131,7 @@ def _forest_from_4(old: State) -> State:
     if "encoder_" not in old:  # not fitted
         return old
     encoder, members = old["encoder_"], old["_record_"].members
-    layout = Layout.plain(len(encoder.sources_))
+    layout = Layout.all_numeric(len(encoder.sources_))
     new_members = tuple(map(_member_from_4, members.estimators))
     for member, old_member in zip(new_members, members.estimators, strict=True):
         importances = normalise_rows(old_member.feature_importances_)

@@ -33,7 +33,7 @@ from ..combiners._counting import count_ballots
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import align_to_training, read_as_in_training
 from ..combiners._wording import format_first_choices, format_standings
-from ..combiners._wrappers.by_trust import open_to_new_labels
+from ..combiners._wrappers.by_trust import extend_to_new_labels
 from .disagreement import disagreement_of
 from .ranking import rank_classes
 
@@ -346,7 +346,7 @@ def vote(
     ballots = read_as_in_training(rule, ballots, read_options)
     if not is_ready_to_count(rule):  # it learns from these ballots, without labels
         rule = clone(rule).fit(ballots)
-    rule, ballots = open_to_new_labels(rule, ballots)
+    rule, ballots = extend_to_new_labels(rule, ballots)
     ballots = align_to_training(rule, ballots)
     check_rule(rule, ballots.classes, reject_label)
     outcome = count_ballots(ballots, rule, ties)

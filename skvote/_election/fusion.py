@@ -6,7 +6,7 @@ import numpy as np
 
 from .._ballots import TieBreak
 from .._ballots.candidates import Contest, contests_of
-from .._ballots.read import read_lists, read_long, scaled_scores
+from .._ballots.read import read_candidate_lists, read_long_table, scaled_scores
 from .._utils.checks import check_integer
 from .._utils.types import Array
 from ..combiners._base import Combiner, check_rule
@@ -102,13 +102,13 @@ def fuse(
     rule = get_fixed_rule("sum" if trained else combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
-    long_table = read_long(table, sample, member, label, missing, match)
-    lists = read_lists(long_table, rank, score, weights, missing, match)
+    long_table = read_long_table(table, sample, member, label, missing, match)
+    lists = read_candidate_lists(long_table, rank, score, weights, missing, match)
     if trained:
         learnt_weights = learnt_member_weights(trained, lists.names)
         lists = lists._replace(weight=lists.weight * learnt_weights[lists.member])
     if not len(lists.row):  # nobody voted, so there are no candidates to rank
-        no_integers, no_floats = lists.row, lists.merit
+        no_integers, no_floats = lists.row, lists.preference
         return lists.frame(no_integers, no_integers, no_floats)
     scores, scale_error = (None, None) if score is None else scaled_scores(lists, scale)
     contests = contests_of(lists, scores, scale_error)

@@ -7,7 +7,7 @@ from .._ballots.operations import in_chunks
 from .._ballots.ties import dense_ranks
 from .._utils.types import Array
 from ..combiners._base import Combiner, ranking_scores
-from ..combiners._counting import may_hold_duels
+from ..combiners._counting import may_need_pairwise_table
 from ..combiners._trained.base import align_to_training
 
 
@@ -22,7 +22,7 @@ def rank_classes(
         return winner[:, None]
     by_chunk = []
     start = 0
-    for chunk in in_chunks(ballots, duels=may_hold_duels(combiner)):
+    for chunk in in_chunks(ballots, duels=may_need_pairwise_table(combiner)):
         chunk = align_to_training(combiner, chunk)
         rows = np.arange(chunk.shape[1])
         ranks = dense_ranks(ranking_scores(combiner, chunk, ties))

@@ -13,7 +13,11 @@ from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots
 from ..combiners._fixed.confidences import SumRule
-from ..combiners._training.risk import SLACK, conformal_threshold, rows_for_risk
+from ..combiners._training.risk import (
+    ROUNDING_MARGIN,
+    conformal_threshold,
+    rows_for_risk,
+)
 from ..combiners._training.statistics import leader_and_lead
 from ..combiners._wrappers.pruned import restrict_to_members
 from .stopping import AskMembers, BlockResult, ask_in_blocks
@@ -46,7 +50,7 @@ class Stages:
     ties: TieBreak
 
     @classmethod
-    def certain(
+    def with_safe_thresholds(
         cls, rule: Combiner, names: Array, weights: Array, ties: TieBreak
     ) -> Self:
         """Return stages that stop only where no later vote can change the result.
@@ -64,14 +68,14 @@ class Stages:
         # Those are shares of all the weight, but a lead is a share of what has voted.
         share_voted = stages.share_voted
         safe_lead = np.maximum(1 - share_voted, rule.early_stop.quota) / share_voted
-        return replace(stages, thresholds=safe_lead + SLACK)
+        return replace(stages, thresholds=safe_lead + ROUNDING_MARGIN)
 
     @property
     def share_voted(self) -> Array:
         """The share of the weight that has voted, after all stages but the last."""
         return self.weights.cumsum()[self.ends[:-1] - 1] / self.weights.sum()
 
-    def rehearse(self, ask: AskMembers, n_samples: int) -> tuple[Array, Array]:
+    def measure_leads(self, ask: AskMembers, n_samples: int) -> tuple[Array, Array]:
         """Run all stages on all samples, to collect data for `calibrated`.
 
         Return the lead after each stage, and a mask of where stopping there would
@@ -123,15 +127,19 @@ class Stages:
         """
         # A lead's standard error is proportional to this, if the members who have voted
         # are a random sample of all, drawn without replacement.
-        error_scale = np.sqrt((1 - self.share_voted).clip(SLACK) / self.share_voted)
+        error_scale = np.sqrt(
+            (1 - self.share_voted).clip(ROUNDING_MARGIN) / self.share_voted
+        )
         scaled_leads = leads / error_scale[:, None]
         # A sample can stop only at a stage where its scaled lead is a new high.
-        is_new_high = scaled_leads >= np.maximum.accumulate(scaled_leads) - SLACK
+        is_new_high = (
+            scaled_leads >= np.maximum.accumulate(scaled_leads) - ROUNDING_MARGIN
+        )
         is_harmful_stop = changes_result & is_new_high
         highest_harmful_lead = (scaled_leads * is_harmful_stop).max(axis=0)
         return conformal_threshold(highest_harmful_lead, risk, group_size) * error_scale
 
-    def without_idle(self) -> Self:
+    def without_unused_stages(self) -> Self:
         """Drop the early stages at which no sample can ever stop."""
         can_stop = self.thresholds < 1  # a lead is a share, so it is at most 1
         kept = np.flatnonzero(np.append(can_stop, True))  # the last stage always stays

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._ballots import Ballots, TieBreak
-from .._ballots.operations import approximate_total_of, join_members
+from .._ballots.joining import join_members
+from .._ballots.operations import approximate_total_of
 from .._utils.types import ALL, Array
 from ..combiners._base import Combiner
 from ..combiners._counting import count_ballots

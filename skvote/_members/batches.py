@@ -13,7 +13,7 @@ from sklearn.utils import gen_even_slices
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.ballots import take_features
-from .._ballots.operations import join_samples
+from .._ballots.joining import join_samples
 from .._ballots.parts import Ids
 from .._ballots.storage.base import cached_read_only
 from .._election.stopping import AskMembers, find_winners

@@ -62,12 +62,12 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Data) -> Array:
         """Return the user's labels."""
-        return self.labels[self._predict_class_indices(self.select(X))]
+        return self.labels[self._predict_class_indices(self.select_columns(X))]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
         """Return probabilities; if `decisive`, the predicted class ranks first."""
-        X = self.select(X)
+        X = self.select_columns(X)
         probabilities = self.estimator.predict_proba(X)
         if not self.decisive:
             return probabilities
@@ -87,7 +87,7 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
             inner.model, inner.columns, self.labels, adjusts_scores, inner.may_bypass
         )
 
-    def select(self, X: Data) -> Data:
+    def select_columns(self, X: Data) -> Data:
         """Check X as the ensemble would, and return the columns of this member."""
         X = validate_data(
             self,
@@ -109,13 +109,13 @@ class BagMember(BorrowedMember):
     """A member of skvote's own bag, which gets X in the user's container."""
 
     def predict(self, X: Data) -> Array:
-        return self.estimator.predict(self.select(X))
+        return self.estimator.predict(self.select_columns(X))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Data) -> Array:
-        return self.estimator.decision_function(self.select(X))
+        return self.estimator.decision_function(self.select_columns(X))
 
-    def select(self, X: Data) -> Data:
+    def select_columns(self, X: Data) -> Data:
         return X if self.features is None else take_columns(X, self.features)
 
 

@@ -38,7 +38,7 @@ class FoldMean(Stored, ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     @classmethod
-    def of(
+    def from_fitted(
         cls,
         template: Estimator,
         models: Sequence[Estimator],

@@ -70,7 +70,7 @@ class Members:
             prepared=DerivedCache(),
         )
 
-    def shortcut(self, prepare: Callable[[Self], T]) -> T | None:
+    def fast_path_data(self, prepare: Callable[[Self], T]) -> T | None:
         """Return `prepare(self)`, the data for a fast prediction path; compute it once.
 
         Fast paths give probabilities. So return None if the members vote otherwise.
@@ -82,7 +82,7 @@ class Members:
             cache[prepare] = prepare(self)
         return cache[prepare]
 
-    def convert_each(
+    def convert_models(
         self, convert: Callable[[Estimator], Any]
     ) -> list[tuple[Any, Any]] | None:
         """Return `(convert(model), its columns of X)` for the model in each member.

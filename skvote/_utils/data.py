@@ -69,7 +69,7 @@ def holds_tokens(X: Data) -> bool:
 def take_rows(X: Data, rows: Index) -> Data:
     """Select rows of an array, sparse matrix, frame or list, keeping its type."""
     by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-    if by_position and is_plain_matrix(X) and X.flags.c_contiguous:
+    if by_position and is_numeric_2d_ndarray(X) and X.flags.c_contiguous:
         return X.take(rows, axis=0)  # for short rows, several times as quick as X[rows]
     is_pandas = hasattr(X, "iloc")
     if hasattr(X, "ndim") and not is_pandas:  # a dense or sparse array
@@ -150,7 +150,7 @@ def with_dense_columns(X: Data) -> Data:
     return X.sparse.to_dense() if hasattr(X, "sparse") else X
 
 
-def is_plain_matrix(X: Data) -> bool:
+def is_numeric_2d_ndarray(X: Data) -> bool:
     """Return True for a two-dimensional numpy array of real numbers."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
 
@@ -161,7 +161,9 @@ def as_float_matrix(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array
     Any other dtype is converted to `dtypes[0]`.
     """
     values = X.to_numpy() if hasattr(X, "to_numpy") else X
-    if is_plain_matrix(values):  # check_array would take longer than predicting a row
+    if is_numeric_2d_ndarray(
+        values
+    ):  # check_array would take longer than predicting a row
         with np.errstate(over="ignore"):
             dtype = None if values.dtype in dtypes else dtypes[0]
             matrix = np.ascontiguousarray(values, dtype)

@@ -39,7 +39,9 @@ def count_each(
         combiners = [Plurality()] * len(combiners)
     # With many classes, reserving memory for pairwise tables makes the chunks very
     # small, so reserve it only if a combiner may need it.
-    room_for_duels = n_classes < _MANY_CLASSES or any(map(may_hold_duels, combiners))
+    room_for_duels = n_classes < _MANY_CLASSES or any(
+        map(may_need_pairwise_table, combiners)
+    )
     chunks = [
         [combiner.hold_elections(chunk, ties) for combiner in combiners]
         for chunk in in_chunks(ballots, room_for_duels)
@@ -47,7 +49,7 @@ def count_each(
     return [Outcome.concatenate(parts) for parts in zip(*chunks, strict=True)]
 
 
-def may_hold_duels(combiner: Combiner) -> bool:
+def may_need_pairwise_table(combiner: Combiner) -> bool:
     """Return True if a count may need a table of all pairs of classes."""
     rules = rule_and_wrapped_rules(combiner)
     has_condorcet = any(isinstance(rule, CondorcetCount) for rule in rules)

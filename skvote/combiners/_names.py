@@ -79,7 +79,7 @@ def get_fixed_rule(value: Any, parameter: str) -> Combiner:
     return rule
 
 
-def name_of(combiner: Combiner) -> str:
+def combiner_name(combiner: Combiner) -> str:
     """Return the short name of a built-in with default settings, else the repr."""
     for name, rule_type in BY_NAME.items():
         if type(combiner) is rule_type and same_settings(combiner, rule_type()):
@@ -98,7 +98,7 @@ def named_combiners(combiners: Any) -> dict[str, Combiner]:
             name: get_combiner(rule, "combiners") for name, rule in combiners.items()
         }
     resolved = [get_combiner(combiner, "combiners") for combiner in combiners]
-    named = {name_of(combiner): combiner for combiner in resolved}
+    named = {combiner_name(combiner): combiner for combiner in resolved}
     if len(named) < len(resolved):
         raise ValueError("combiners repeats a name; pass a dict to name them yourself.")
     return named

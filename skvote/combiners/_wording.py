@@ -23,13 +23,13 @@ def format_standings(values: Array, classes: Array, among: Array | None = None) 
     )
 
 
-def learnt_weights(weights: Array, members: Array) -> str:
+def format_learnt_weights(weights: Array, members: Array) -> str:
     """List the members that a combiner gave weight, heaviest first."""
     weights = weights.round(3)
     return f"Learnt weights: {format_standings(weights, members, weights > 0)}"
 
 
-def kinds_with_weights(kinds: Ballots, weights: Array) -> Iterator[str]:
+def describe_kinds(kinds: Ballots, weights: Array) -> Iterator[str]:
     """Yield a line per model type of a forest, with its weight and probabilities.
 
     `kinds` holds one ballot per model type, on a single sample. `weights` has the

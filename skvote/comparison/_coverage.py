@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._names import get_combiner, name_of
+from ..combiners._names import combiner_name, get_combiner
 from ..combiners._training.statistics import leader_and_lead
 from ._models import ensemble_in
 from ._plots import BLUE, COLOURS, DASHES, add_legend, axes_or_new, escape_mathtext
@@ -102,7 +102,7 @@ class ErrorCoverageDisplay(Stored):
             combiner = "sum" if is_saved else ensemble_in(estimator).combiner_
         rule = get_combiner(combiner)
         trial = Trial.from_model_or_outputs(estimator, X, y, scoring=None, rules=[rule])
-        name = name_of(rule) if name is None else name
+        name = combiner_name(rule) if name is None else name
         outcome = trial.context.count({name: rule})[name]
         is_wrong = outcome.winner != trial.scorer.truth
         coverage, error = _coverage_and_error(outcome.support, is_wrong)

@@ -8,11 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, get_tags
 
 from .._ballots import Ballots
-from .._ballots.operations import (
-    join_folds,
-    spread_over_all_rows,
-    with_features_and_ids,
-)
+from .._ballots.joining import join_folds, spread_over_all_rows
+from .._ballots.operations import with_features_and_ids
 from .._ballots.parts import index_of, non_default_ids
 from .._utils.data import as_sliceable, numeric_or_none
 from .._utils.labels import check_target
@@ -27,7 +24,7 @@ from ..combiners._training.folds import (
 )
 from ..combiners._training.repeats import count_table_row_ids, refuse_oversampled
 from ..ensemble._committee.frozen import check_unseen
-from ..ensemble._counting_context import fit_out_of_bag, fit_under_each
+from ..ensemble._counting_context import fit_out_of_bag, fit_with_each_combiner
 from ._models import (
     bag_and_fit_arguments,
     ensemble_in,
@@ -133,7 +130,9 @@ def _ballots_on_test_rows(
     """Fit on a fold's training rows, and return the ballots on its test rows."""
     prepared = prepare_fold(estimator, X, y, params, fold)
     # Only the members matter, so use a combiner that needs no training.
-    [fitted] = fit_under_each(prepared.ensemble, ["sum"], *prepared.fit_arguments)
+    [fitted] = fit_with_each_combiner(
+        prepared.ensemble, ["sum"], *prepared.fit_arguments
+    )
     return fitted.ballots(prepared.X_test_transformed)
 
 

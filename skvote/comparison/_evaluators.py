@@ -30,13 +30,13 @@ from ..combiners._wrappers.selection import EnsembleSelection
 from ..ensemble._bagging.out_of_bag import (
     REMEDY,
     missed_rows_warning,
-    unweighted_rows_warning,
+    rows_without_votes_warning,
 )
 from ..ensemble._counting_context import (
     OutOfBag,
     context_of,
     fit_out_of_bag,
-    fit_under_each,
+    fit_with_each_combiner,
     trained_in_fit,
 )
 from ._fold_figures import FoldFigures
@@ -105,7 +105,9 @@ class EstimatorEvaluator:
         # One fit, under "sum", serves all fixed rules. Each trainable combiner gets a
         # fit of its own, whose members may differ.
         rules: list[Combiner | str] = ["sum", *trainable.values()]
-        ensembles = fit_under_each(prepared.ensemble, rules, *prepared.fit_arguments)
+        ensembles = fit_with_each_combiner(
+            prepared.ensemble, rules, *prepared.fit_arguments
+        )
         context = context_of(next(ensembles), prepared.X_test_transformed)
         outcomes: dict[str, Outcome] = {}
         for name, ensemble in zip(trainable, ensembles, strict=True):
@@ -115,7 +117,7 @@ class EstimatorEvaluator:
         score_params = take_params(self.score_params, fold.test, len(self.y))
         scorer = context.scorer(self.scoring, y_test, prepared.X_test, score_params)
         trial = Trial(context, scorer)
-        return FoldFigures.of(trial, self.combiners, known_outcomes=outcomes)
+        return FoldFigures.from_trial(trial, self.combiners, known_outcomes=outcomes)
 
     def score_prefit(self) -> FoldFigures:
         """Score the combiners on the already fitted estimator's ballots on X.
@@ -133,7 +135,7 @@ class EstimatorEvaluator:
             if not is_ready_to_count(combiner):
                 trained = trained_in_fit(ensemble_in(self.estimator), combiner)
                 combiners[name] = combiner if trained is None else trained
-        return FoldFigures.of(trial, combiners, with_block_scores=True)
+        return FoldFigures.from_trial(trial, combiners, with_block_scores=True)
 
     def score_out_of_bag(self, verbose: int) -> tuple[FoldFigures, str]:
         """Fit the bag once, and score the combiners on the rows left out of training.
@@ -157,7 +159,7 @@ class EstimatorEvaluator:
         )
         trial = Trial.from_labelled(labelled, self.scoring, out_of_bag.context)
         untrained = {name: clone(original) for name, original in self.combiners.items()}
-        figures = FoldFigures.of(trial, untrained, with_block_scores=True)
+        figures = FoldFigures.from_trial(trial, untrained, with_block_scores=True)
         source = "held-out rows" if out_of_bag.draws.hold_out else "out-of-bag votes"
         return figures, f"{source}, {len(out_of_bag.rows)} samples"
 
@@ -182,7 +184,7 @@ def _refuse_selection_with_few_votes(
     if not any(isinstance(rule, EnsembleSelection) for rule in rules):
         return
     weights = evidence.train(combiner).member_weights
-    if weights is not None and (cause := unweighted_rows_warning(evidence, weights)):
+    if weights is not None and (cause := rows_without_votes_warning(evidence, weights)):
         raise ValueError(f"cv='oob' cannot score {name!r}. {cause} Use folds.")
 
 
@@ -267,14 +269,16 @@ class SavedOutputsEvaluator:
     def score_fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""
         train, test = self.labelled.take(fold.train), self.labelled.take(fold.test)
-        training_set = train.teachable()  # the rows whose label is one of the classes
+        training_set = (
+            train.evidence_of_known_classes()
+        )  # the rows whose label is one of the classes
         trained = {}
         for name, combiner in self.combiners.items():
             if name in self._fitted_unsupervised:
                 trained[name] = self._fitted_unsupervised[name]
             else:
                 trained[name] = training_set.train(combiner)
-        return FoldFigures.of(Trial.from_labelled(test, self.scoring), trained)
+        return FoldFigures.from_trial(Trial.from_labelled(test, self.scoring), trained)
 
     def score_prefit(self) -> FoldFigures:
         """Score on all labelled rows, cross-validating only combiners that need it."""
@@ -283,7 +287,7 @@ class SavedOutputsEvaluator:
             if not is_ready_to_count(combiner):
                 combiners[name] = self._fitted_unsupervised.get(name, combiner)
         trial = Trial.from_labelled(self.labelled, self.scoring)
-        return FoldFigures.of(trial, combiners, with_block_scores=True)
+        return FoldFigures.from_trial(trial, combiners, with_block_scores=True)
 
 
 def _keep_rows(fold: Fold, is_kept: Array) -> Fold:

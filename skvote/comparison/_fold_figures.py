@@ -51,7 +51,7 @@ class FoldFigures:
     one_hot_share: float  # of the ballots: those that name one class and rank no others
 
     @classmethod
-    def of(
+    def from_trial(
         cls,
         trial: Trial,
         combiners: Mapping[str, Combiner],

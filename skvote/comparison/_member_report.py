@@ -17,9 +17,9 @@ from .._utils.labels import check_target
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import Combiner
-from ..combiners._names import get_combiner, name_of
+from ..combiners._names import combiner_name, get_combiner
 from ..combiners._trained.base import align_to_training, read_as_in_training
-from ..combiners._training.kinds import kind_names, pooled_by_kind
+from ..combiners._training.kinds import kind_names, means_and_weights_by_kind
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import restrict_to_members
 from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
@@ -304,7 +304,7 @@ def _report_on_members_and_kinds(
     """
     own_indices = [np.array([member]) for member in range(len(weights))]
     report = _report_on_voters(whole, _Voters(solo_ballots, weights, own_indices))
-    pooled = pooled_by_kind(solo_ballots, weights)
+    pooled = means_and_weights_by_kind(solo_ballots, weights)
     if pooled is None:  # not a forest
         return report
     kind_ballots, kind_weights = pooled
@@ -345,7 +345,7 @@ def _report_on_voters(whole: _WholeEnsemble, voters: _Voters) -> MemberReport:
         ensemble_score=scorer.score(full_outcome),
         oracle=float(is_right.any(axis=0).mean()),
         _score_name=scoring_name(whole.scoring),
-        _rule_name=name_of(whole.rule),
+        _rule_name=combiner_name(whole.rule),
     )
 
 

@@ -101,7 +101,7 @@ class Trial:
         labelled = LabelledSamples(ballots, self.scorer.y, sample_weight, self.groups)
         # Only rows whose label is one of the ballots' classes can be trained on.
         is_trainable_row = labelled.among_classes()
-        training_set = labelled.teachable()
+        training_set = labelled.evidence_of_known_classes()
         combiner = seeded_combiner(combiner, ties.seed)
         cv_outcome = training_set.cross_validate(combiner, ties)
         if is_trainable_row.all():

@@ -138,7 +138,7 @@ class BaseVotingClassifier(
             # Reuse the seed, so that a warm start draws the same rows and columns.
             data = replace(data, seed=previous_record.seed)
         try:
-            new_self._fit(new_self._fitter(data, previous_record))
+            new_self._fit(new_self._make_fitter(data, previous_record))
         except ValueError as error:
             if (text_column := text_column_behind(error, data.X)) is None:
                 raise
@@ -167,7 +167,9 @@ class BaseVotingClassifier(
             Labels.
         """
         combiner = self._checked_combiner()
-        result = self._make_batches(X, combiner).winners(combiner, self._ties())
+        result = self._make_batches(X, combiner).winners(
+            combiner, self._seeded_tie_break()
+        )
         winner, is_rejected = result
         return winning_labels(winner, is_rejected, self.classes_, self.reject_label)
 
@@ -185,7 +187,11 @@ class BaseVotingClassifier(
             Rows sum to 1, and their argmax is the winner, except under `Decide`.
         """
         combiner = self._checked_combiner()
-        return self._make_batches(X, combiner).count(combiner, self._ties()).support
+        return (
+            self._make_batches(X, combiner)
+            .count(combiner, self._seeded_tie_break())
+            .support
+        )
 
     def predict_log_proba(self, X: Data) -> Array:
         """Return the logarithm of `predict_proba`.
@@ -234,7 +240,7 @@ class BaseVotingClassifier(
         Election
             One election per sample.
         """
-        combiner, ties = self._checked_combiner(), self._ties()
+        combiner, ties = self._checked_combiner(), self._seeded_tie_break()
         batches = self._make_batches(
             copy_X_for_member(as_sliceable(X), columns=None), combiner
         )
@@ -354,7 +360,7 @@ class BaseVotingClassifier(
     @property
     def feature_importances_(self) -> Array:
         """The weighted mean of the members' feature importances, if all have them."""
-        return mean_importances(self._members_by_importance(), self.n_features_in_)
+        return mean_importances(self._members_for_importances(), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record_")
@@ -388,7 +394,7 @@ class BaseVotingClassifier(
         """Return the member estimators given as parameters, without validating them."""
         raise NotImplementedError
 
-    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+    def _make_fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
         """Return the `Fitter` that runs the jobs; a warm start may reuse `earlier`."""
         raise NotImplementedError
 
@@ -488,7 +494,7 @@ class BaseVotingClassifier(
 
     def _holds_rows_out(self) -> bool:
         """Return True if `fit` needs held-out rows, for training or for scoring."""
-        return self._needs_evidence()
+        return self._learns_from_ballots()
 
     def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
         """Validate `weights`, `combiner` and `reject_label` before fitting members."""
@@ -521,7 +527,7 @@ class BaseVotingClassifier(
         )
         return FitRecord(members, seed)
 
-    def _needs_evidence(self) -> bool:
+    def _learns_from_ballots(self) -> bool:
         """Return True if the combiner or the weights learn from held-out ballots."""
         return self._combiner_to_train() is not None or is_oob(self.weights)
 
@@ -544,7 +550,7 @@ class BaseVotingClassifier(
         check_memory_limit(len(rows) * source.bytes_per_sample, task, advice)
         return rows
 
-    def _weigh(
+    def _learn_weights(
         self, record: FitRecord, evidence: Evidence
     ) -> tuple[FitRecord, Evidence]:
         """If `weights` is "oob", learn member weights from held-out accuracy.
@@ -559,7 +565,7 @@ class BaseVotingClassifier(
         weighted_record = replace(record, members=members, weights_are_learnt=True)
         return weighted_record, weighted_evidence
 
-    def _train(
+    def _train_combiner(
         self, record: FitRecord, data: FitInput, evidence: Evidence, rows: Array
     ) -> FitRecord:
         """Train the combiner if it needs training, and return the updated record.
@@ -586,7 +592,7 @@ class BaseVotingClassifier(
             reject_label=self.reject_label,
         )
 
-    def _members_by_importance(self) -> Members:
+    def _members_for_importances(self) -> Members:
         """Return the members, weighted for averaging their feature importances.
 
         Weights learnt by the combiner take precedence over `weights_`.
@@ -595,7 +601,7 @@ class BaseVotingClassifier(
         if self._pairwise_:
             raise AttributeError("A precomputed matrix has no features.")
         with suppress(NotFittedError):  # raised if `combiner` was changed after fit
-            return self._members_with_weights(self._weights_under(self.combiner_))
+            return self._members_with_weights(self._effective_weights(self.combiner_))
         return self._members_with_weights(self.weights_)
 
     def _make_batches(self, X: Data, combiner: Combiner | None = None) -> Batches:
@@ -624,13 +630,13 @@ class BaseVotingClassifier(
         )
         if not may_skip_members:
             return members
-        is_needed = self._weights_under(combiner) > 0
+        is_needed = self._effective_weights(combiner) > 0
         if is_needed.all():
             return members
         weights = members.weights * is_needed
         return replace(members, weights=weights, skips_weightless=True)
 
-    def _weights_under(self, rule: Combiner) -> Array:
+    def _effective_weights(self, rule: Combiner) -> Array:
         """Return the member weights that the combiner `rule` learnt, else `weights_`.
 
         A member that has weight 0 in `weights_` keeps weight 0.
@@ -652,7 +658,7 @@ class BaseVotingClassifier(
         Raise if `combiner` could not count with those members alone.
         """
         members = self._record_.members
-        weights = self._weights_under(combiner)
+        weights = self._effective_weights(combiner)
         if requested is None:
             kept = np.flatnonzero(weights)
         else:
@@ -675,7 +681,7 @@ class BaseVotingClassifier(
         check_rule(combiner, self.classes_, self.reject_label)
         return combiner
 
-    def _ties(self) -> TieBreak:
+    def _seeded_tie_break(self) -> TieBreak:
         """Return the tie-breaking rule, seeded with the seed used in `fit`."""
         return TieBreak(self.tie_break, self._record_.seed)
 

@@ -286,9 +286,11 @@ class CascadeClassifier(
         if combiner.early_stop:
             weights = ensemble.weights_
         else:
-            weights = ensemble._weights_under(combiner)
+            weights = ensemble._effective_weights(combiner)
         # Start with thresholds at which later votes cannot change the result.
-        stages = Stages.certain(combiner, names, weights, ensemble._ties())
+        stages = Stages.with_safe_thresholds(
+            combiner, names, weights, ensemble._seeded_tie_break()
+        )
         if len(rows):
             stages = self._lower_thresholds(stages, X, rows, max_group_size)
         self._warn_if_too_few_rows(
@@ -298,7 +300,7 @@ class CascadeClassifier(
             can_stop_early=bool(combiner.early_stop),
         )
         # Drop the stages at which no sample could stop.
-        self._stages_ = stages.without_idle()
+        self._stages_ = stages.without_unused_stages()
         self.stages_, self.thresholds_ = self._stages_.ends, self._stages_.thresholds
 
     def _lower_thresholds(
@@ -307,7 +309,7 @@ class CascadeClassifier(
         """Return `stages` with thresholds as low as `risk` allows on `rows` of X."""
         # Ask every member, to find the winner's lead at each stage and whether stopping
         # there would change the result. Both have shape (n_stages - 1, len(rows)).
-        batch_results = self._make_batches(take_rows(X, rows)).map(stages.rehearse)
+        batch_results = self._make_batches(take_rows(X, rows)).map(stages.measure_leads)
         leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
         model_types = set(map(_innermost_type, self.estimator_.estimators_))
         has_one_model_type = len(model_types) == 1

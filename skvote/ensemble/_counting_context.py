@@ -54,7 +54,9 @@ class CountingContext:
 
 def context_of(ensemble: BaseVotingClassifier, X: Data) -> CountingContext:
     """Return a fitted ensemble's ballots on X, with its tie-break and reject label."""
-    return CountingContext(ensemble.ballots(X), ensemble._ties(), ensemble.reject_label)
+    return CountingContext(
+        ensemble.ballots(X), ensemble._seeded_tie_break(), ensemble.reject_label
+    )
 
 
 class OutOfBag(NamedTuple):
@@ -78,16 +80,18 @@ def fit_out_of_bag(
     # The placeholder combiner makes the bag hold rows out for training.
     bag = clone(bag).set_params(combiner=TrainedCombiner(), oob_score=False)
     data = bag._check_fit_input(X, y, **params)
-    fitter = bag._fitter(data, earlier=None)
+    fitter = bag._make_fitter(data, earlier=None)
     record = bag._fit_members(fitter, bag._combiner_to_train())
     out_of_bag_rows = bag._find_unseen(record, fitter)
     evidence, rows = bag._gather_evidence(record, fitter, out_of_bag_rows)
-    bag._record_, evidence = bag._weigh(record, evidence)
-    context = CountingContext(evidence.ballots, bag._ties(), bag.reject_label)
+    bag._record_, evidence = bag._learn_weights(record, evidence)
+    context = CountingContext(
+        evidence.ballots, bag._seeded_tie_break(), bag.reject_label
+    )
     return OutOfBag(context, evidence, rows, record.recipe.draws, data.sample_weight)
 
 
-def fit_under_each(
+def fit_with_each_combiner(
     ensemble: BaseVotingClassifier,
     combiners: Iterable[Combiner | str],
     X: Data,
@@ -108,7 +112,9 @@ def fit_under_each(
         fit_params = dict(params)
         # After a sampler in a pipeline, the groups no longer match the rows. Drop them
         # unless rows must be held out, in which case the mismatch is an error.
-        if not model._needs_evidence() and len(fit_params.get("groups", y)) != len(y):
+        if not model._learns_from_ballots() and len(fit_params.get("groups", y)) != len(
+            y
+        ):
             del fit_params["groups"]
         data = model._check_fit_input(X, y, **fit_params)
         if shared_data is None:  # all fits share one seed, even without a random_state
@@ -123,7 +129,7 @@ def fit_under_each(
 
 def weights_in_force(ensemble: BaseVotingClassifier) -> Array:
     """Return the member weights that the combiner has learnt, or else `weights_`."""
-    return ensemble._weights_under(ensemble.combiner_)
+    return ensemble._effective_weights(ensemble.combiner_)
 
 
 def trained_in_fit(
@@ -134,7 +140,7 @@ def trained_in_fit(
     return ensemble._record_.trained_for(combiner, method, weights)
 
 
-def members_and_rule(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:
+def members_and_combiner(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:
     """Return the members and combiner that `predict` uses.
 
     Members that the combiner does not need have weight 0.

@@ -9,13 +9,13 @@ from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._ballots.read import cells_by_column
-from .._members.sources.forest import TREES
+from .._members.sources.forest import SKLEARN_TREE_TYPES
 from .._utils.checks import is_integer
 from .._utils.data import (
     as_sliceable,
     column_names,
     holds_tokens,
-    is_plain_matrix,
+    is_numeric_2d_ndarray,
     is_ragged,
     n_rows,
     take_rows,
@@ -79,7 +79,7 @@ class ChecksX:
             # A data frame that holds a precomputed kernel must become an array.
             is_usable = has_same_names and hasattr(X, "shape") and not self._pairwise_
         else:
-            is_usable = is_plain_matrix(X)
+            is_usable = is_numeric_2d_ndarray(X)
         return (
             is_usable
             and len(X) > 0
@@ -107,7 +107,7 @@ def refuse_ids_as_labels(
     """
     if 2 * n_classes < n_samples:
         return
-    trees = [template for template in templates if type(template) in TREES]
+    trees = [template for template in templates if type(template) in SKLEARN_TREE_TYPES]
     n_leaves = sum(_max_leaves(tree, n_samples) for tree in trees) * n_copies
     # Count at least one leaf per class, as an estimate for models that are not trees.
     n_bytes = _BYTES_PER_LEAF_AND_CLASS * n_classes * max(n_classes, n_leaves)

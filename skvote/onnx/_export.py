@@ -20,7 +20,7 @@ from .._utils.unwrapping import (
 )
 from ..combiners._wrappers.decide import Decide
 from ..ensemble._base import BaseVotingClassifier
-from ..ensemble._counting_context import members_and_rule
+from ..ensemble._counting_context import members_and_combiner
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ._known_columns import KnownColumns
 from ._register import onnx_labels
@@ -79,7 +79,7 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
     _refuse_sparse_xgboost(model, X, was_sparse=False)
-    text_with_missing = KnownColumns.of(model).text_with_missing
+    text_with_missing = KnownColumns.from_model(model).text_with_missing
     if text_with_missing:
         raise ValueError(_MISSING_TEXT.format(min(text_with_missing)))
     try:
@@ -130,7 +130,7 @@ def _refuse_sparse_xgboost(model: Estimator, X: Data, was_sparse: bool) -> None:
     is_sparse = issparse(X) or (was_sparse and not transformers)
     if isinstance(last, BaseVotingClassifier):
         is_sparse |= getattr(last, "_was_sparse_", False)
-        members, _ = members_and_rule(last)
+        members, _ = members_and_combiner(last)
         for i in np.flatnonzero(members.weights).tolist():
             *_, innermost = predicting_estimators(members.estimators[i])
             if is_from_library(innermost, "xgboost"):
@@ -170,7 +170,7 @@ def _wins_within_tolerance(
 
     Nearly means that moving each class's `support` by the tolerance could make it win.
     """
-    _, rule = members_and_rule(ensemble)
+    _, rule = members_and_combiner(ensemble)
     # Indexed by [true class, predicted class]. The identity picks the highest support.
     gains = rule.gains_ if isinstance(rule, Decide) else np.eye(support.shape[1])
     expected_gain = support @ gains
@@ -213,7 +213,7 @@ def _least_faithful_member(
     ensemble: BaseVotingClassifier, X: Data, options: dict[str, Any]
 ) -> tuple[Any, float]:
     """Export each member alone; return the name and error of the one that errs most."""
-    members, _ = members_and_rule(ensemble)
+    members, _ = members_and_combiner(ensemble)
     names = members.names.tolist()
     # With one member left, the sum rule returns that member's own probabilities.
     with_sum_rule = copy(ensemble).set_params(combiner="sum")

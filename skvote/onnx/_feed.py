@@ -58,10 +58,10 @@ def inputs(model: Estimator, X: Data) -> dict[str, Array]:
     >>> skvote.onnx.inputs(model, X[1:])
     {'unit_price': array([[1200.]]), 'sky': array([['rain']], dtype=object)}
     """
-    return respelt(arrays_for(model, X))
+    return with_onnx_input_names(input_arrays(model, X))
 
 
-def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
+def with_onnx_input_names(arrays: dict[str, Array]) -> dict[str, Array]:
     """Rename the keys as skl2onnx renames inputs: to unique, valid identifiers."""
     renamed: dict[str, Array] = {}
     taken = {"label", "probabilities"}  # by the outputs
@@ -74,18 +74,18 @@ def respelt(arrays: dict[str, Array]) -> dict[str, Array]:
     return renamed
 
 
-def arrays_for(model: Estimator, X: Data) -> dict[str, Array]:
+def input_arrays(model: Estimator, X: Data) -> dict[str, Array]:
     """Return X as arrays for ONNX: one per DataFrame column, or else one named "X"."""
     if not column_names(X):
         matrix = X.toarray() if issparse(X) else np.asarray(X)
-        return {"X": _as_text_or_numbers(matrix, "X", KnownColumns.of(model))}
+        return {"X": _as_text_or_numbers(matrix, "X", KnownColumns.from_model(model))}
     first_step = flat_steps(model)[0]
     X = _with_columns_of_fit(first_step, X)
     schema = nw.from_native(X, eager_only=True).schema
     if isinstance(first_step, VotingForestClassifier):
         columns = _columns_for_forest(first_step.encoder_, X, schema)
     else:
-        columns = _columns_for_other_models(KnownColumns.of(model), X, schema)
+        columns = _columns_for_other_models(KnownColumns.from_model(model), X, schema)
     # skl2onnx would cut floats to the type of an integer column that comes before them.
     is_all_float32 = all(dtype == nw.Float32 for dtype in schema.values())
     float_type = np.float32 if is_all_float32 else np.float64
@@ -217,7 +217,7 @@ def _refuse_other_spellings(texts: list[str], name: str, known: KnownColumns) ->
         variants = {
             text
             for text in set(texts) - parser.codes.keys()
-            if parser.read(to_builtin(text)) != parser.unknown
+            if parser.read(to_builtin(text)) != parser.unknown_code
         }
         # Listing the exported spellings is slow, so do it only if there is a variant.
         if variants and (unexported := variants - codes_by_spelling(parser).keys()):

@@ -15,9 +15,9 @@ from .._members.kinds import (
     TreeMember,
     WideMember,
 )
-from .._members.kinds.boosting import DIGITS
+from .._members.kinds.boosting import LEVEL_BIT_VALUES
 from .._members.kinds.known_range import ABSURD_MARGIN, FAR_MARGIN, KnownRange
-from .._members.kinds.network import SQUASH
+from .._members.kinds.network import INPUT_BOUND
 from .._members.kinds.wide_design import N_KNOTS
 from .._utils.types import Array
 from ._graph import Graph
@@ -62,7 +62,7 @@ def _network_logits(graph: Graph, member: NetworkMember, X: str) -> str:
     """Return a NetworkMember's logits: squash the inputs, then apply ReLU layers."""
     values = _columns_in_known_range(graph, member, X, member.columns_)
     # x / sqrt(1 + (x / SQUASH)^2) is about x near 0, and never beyond SQUASH.
-    squared_ratio = graph.op("Div", graph.op("Mul", values, values), SQUASH**2)
+    squared_ratio = graph.op("Div", graph.op("Mul", values, values), INPUT_BOUND**2)
     divisor = graph.op("Sqrt", graph.op("Add", squared_ratio, 1.0))
     activations = graph.op("Div", values, divisor)
     *hidden_layers, output_layer = member.layers_
@@ -82,7 +82,9 @@ def _boosted_logits(graph: Graph, member: BoostedMember, X: str) -> str:
     split_values = graph.take_columns(_boosted_features(graph, member, X), features.T)
     goes_right = graph.to_float(graph.op("Greater", split_values, thresholds.T))
     # The results of a tree's comparisons are the binary digits of its leaf index.
-    leaf = graph.to_integer(graph.op("MatMul", goes_right, DIGITS.astype(np.float32)))
+    leaf = graph.to_integer(
+        graph.op("MatMul", goes_right, LEVEL_BIT_VALUES.astype(np.float32))
+    )
     # The leaves of all trees form one table, with rows at tree * n_leaves + leaf.
     table_row = graph.op("Add", leaf, n_leaves * np.arange(n_trees, dtype=np.int64))
     leaf_values = graph.op("Gather", leaves.reshape(-1, n_logits), table_row)

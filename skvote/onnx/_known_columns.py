@@ -25,7 +25,7 @@ class KnownColumns:
     forest_parsers: dict[str, list[CategoryParser]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: Estimator) -> Self:
+    def from_model(cls, model: Estimator) -> Self:
         """Collect column types from all forests and category encoders in `model`."""
         known = cls()
         for part in _fitted_parts(model):

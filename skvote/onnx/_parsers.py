@@ -37,7 +37,7 @@ def parse_column(graph: Graph, parser: Parser, column: Input) -> str:
     # Categories may themselves be numbers or times, with a parser for those.
     value_parser = parser.quantity if isinstance(parser, CategoryParser) else parser
     if isinstance(value_parser, TimeParser) and any(value_parser.had_zone):
-        numbers = _to_local_time(graph, value_parser.clocks, numbers)
+        numbers = _to_local_time(graph, value_parser.time_zone, numbers)
     if not isinstance(parser, CategoryParser):
         return numbers
     is_missing, missing_code = graph.is_nan(numbers), float(parser.read(None))
@@ -47,8 +47,8 @@ def parse_column(graph: Graph, parser: Parser, column: Input) -> str:
 
 def _codes_of_text(graph: Graph, parser: CategoryParser, tensor: str) -> str:
     """Map text to category codes by lookup, as ONNX cannot strip or case-fold."""
-    codes = codes_by_spelling(parser) or {"": parser.unknown}  # ONNX needs a key
-    return graph.look_up(tensor, "keys_strings", codes, parser.unknown)
+    codes = codes_by_spelling(parser) or {"": parser.unknown_code}  # ONNX needs a key
+    return graph.look_up(tensor, "keys_strings", codes, parser.unknown_code)
 
 
 def codes_by_spelling(parser: CategoryParser) -> dict[str, float]:
@@ -66,7 +66,7 @@ def codes_by_spelling(parser: CategoryParser) -> dict[str, float]:
             text = change_case(category.strip())
             spellings |= {text, f" {text}", f"{text} ", f" {text} "}
     codes = {text: parser.read(to_builtin(text)) for text in sorted(spellings)}
-    return {text: code for text, code in codes.items() if code != parser.unknown}
+    return {text: code for text, code in codes.items() if code != parser.unknown_code}
 
 
 def categories_without_a_number(parser: CategoryParser) -> list[str]:
@@ -91,10 +91,10 @@ def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: str) -> str
     Small numbers are matched in float32, as in `CategoryParser`. Large numbers are
     matched as integer thousandths.
     """
-    unknown = parser.unknown
+    unknown_code = parser.unknown_code
     # ONNX refuses an empty table, so each starts with a dummy key.
-    small_table = {float(ROUNDED_BELOW): unknown}
-    large_table = {0: unknown}
+    small_table = {float(ROUNDED_BELOW): unknown_code}
+    large_table = {0: unknown_code}
     for number, code in _codes_by_number(parser).items():
         if abs(number) < ROUNDED_BELOW:
             small_table[float(number)] = code
@@ -104,8 +104,8 @@ def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: str) -> str
     thousandths = graph.to_integer(graph.op("Round", scaled))
     is_small = graph.op("Less", graph.op("Abs", numbers), ROUNDED_BELOW)
     as_float32 = graph.to_float(numbers)
-    small_codes = graph.look_up(as_float32, "keys_floats", small_table, unknown)
-    large_codes = graph.look_up(thousandths, "keys_int64s", large_table, unknown)
+    small_codes = graph.look_up(as_float32, "keys_floats", small_table, unknown_code)
+    large_codes = graph.look_up(thousandths, "keys_int64s", large_table, unknown_code)
     return graph.op("Where", is_small, small_codes, large_codes)
 
 

@@ -11,7 +11,7 @@ from ..ensemble._bagging.estimator import VotingEnsembleClassifier
 from ..ensemble._base import BaseVotingClassifier
 from ..ensemble._cascade import CascadeClassifier
 from ..ensemble._committee.estimator import VotingCommitteeClassifier
-from ..ensemble._counting_context import members_and_rule
+from ..ensemble._counting_context import members_and_combiner
 from ..ensemble._forest.estimator import VotingForestClassifier
 from ._elections import elect
 from ._forest import encode_features
@@ -73,7 +73,7 @@ def _convert_ensemble(scope: Any, operator: Any, container: Any) -> None:
     # Only `export` gives a sample row; a direct call to skl2onnx leaves it None.
     options = container.get_options(ensemble, {"row": [None]})
     [graph.sample_row] = options["row"]
-    members, rule = members_and_rule(ensemble)
+    members, rule = members_and_combiner(ensemble)
     inputs = _checked_inputs(operator)
     if isinstance(ensemble, VotingForestClassifier):
         inputs = encode_features(graph, ensemble.encoder_, inputs)

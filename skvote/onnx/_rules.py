@@ -21,7 +21,7 @@ from ..combiners import (
 )
 from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
-from ..combiners._names import name_of
+from ..combiners._names import combiner_name
 from ..combiners._trained.base import ClassLearner, unlearnt_classes
 from ..combiners._trained.blend import (
     LINEAR_TERM_SCALE,
@@ -30,7 +30,7 @@ from ..combiners._trained.blend import (
     blend_formula,
     smoothed_log,
 )
-from ..combiners._trained.corrected import BLEND_FLOOR, PART_FLOOR, CorrectedBlend
+from ..combiners._trained.corrected import BLEND_FLOOR, KERNEL_FLOOR, CorrectedBlend
 from ..combiners._trained.kernel import KernelStacker, kernel_formula
 from ..combiners._trained.stacking import (
     LOG_OF_SOFTMAX,
@@ -54,9 +54,9 @@ def build_tally(rule: Combiner, votes: Votes, weights: Array) -> str:
     # Exactly these types: a subclass may count in its own way.
     if type(rule) not in _TALLY_BUILDERS:
         raise ValueError(
-            f"The combiner {name_of(rule)!r} cannot be exported to ONNX. The export "
-            "covers auto, sum, plurality, product, borda, blend, selection, stacking, "
-            "and Decide around these."
+            f"The combiner {combiner_name(rule)!r} cannot be exported to ONNX. The "
+            "export covers auto, sum, plurality, product, borda, blend, selection, "
+            "stacking, and Decide around these."
         )
     totals = _TALLY_BUILDERS[type(rule)](rule, votes, weights)
     if not isinstance(rule, ClassLearner) or not unlearnt_classes(rule).any():
@@ -251,7 +251,7 @@ def _corrected_blend_tally(rule: CorrectedBlend, votes: Votes, weights: Array) -
     )
     terms = [
         graph.log_plus(blend_support, BLEND_FLOOR),
-        graph.log_plus(second_support, PART_FLOOR),
+        graph.log_plus(second_support, KERNEL_FLOOR),
         graph.op("Mul", second_support, LINEAR_TERM_SCALE),
     ]
     logits = graph.weighted_sum(terms, rule.correction_.slopes_)

@@ -9,7 +9,7 @@ from .._utils.data import take_rows
 from .._utils.types import Array, Data, Estimator
 from .._utils.unwrapping import last_step
 from ..ensemble._pipelines import as_last_step_sees
-from ._feed import arrays_for, respelt
+from ._feed import input_arrays, with_onnx_input_names
 
 
 class OnnxRun(NamedTuple):
@@ -27,7 +27,7 @@ def convert_and_run(model: Estimator, X: Data, options: dict[str, Any]) -> OnnxR
     """
     from skl2onnx import to_onnx
 
-    arrays = arrays_for(model, X)
+    arrays = input_arrays(model, X)
     user_types = options.get("initial_types")
     types = user_types or [(name, _tensor_type(part)) for name, part in arrays.items()]
     sample_row = as_last_step_sees(model, take_rows(X, slice(1)))
@@ -39,7 +39,7 @@ def convert_and_run(model: Estimator, X: Data, options: dict[str, Any]) -> OnnxR
     if user_types:
         feed = _feed_as_declared(_match_to_inputs(arrays, user_types), onnx_model)
     else:
-        feed = respelt(arrays)
+        feed = with_onnx_input_names(arrays)
     session = import_extra("onnxruntime", "onnx").InferenceSession(
         onnx_model.SerializeToString(), providers=["CPUExecutionProvider"]
     )

@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from .._ballots.ballots import unchecked_ballots
 from .._ballots.points import Points
 from .._members.kinds.compact_tree import rounded_down, values_at
-from .._members.sources.forest import TREES
+from .._members.sources.forest import SKLEARN_TREE_TYPES
 from .._utils.types import Array, Estimator
 from ._graph import Graph
 
@@ -28,7 +28,7 @@ def averaged_trees(model: Estimator) -> list[Estimator]:
     # Exactly these types: a subclass may predict in its own way.
     if type(model) in (RandomForestClassifier, ExtraTreesClassifier):
         return model.estimators_
-    return [model] if type(model) in TREES else []
+    return [model] if type(model) in SKLEARN_TREE_TYPES else []
 
 
 def sum_tree_points(

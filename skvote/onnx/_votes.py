@@ -10,7 +10,7 @@ from .._ballots.points import Points, confidences, first_choices, probabilities
 from .._members.inspection import check_members_are_known
 from .._members.members import Members
 from .._members.sources.classifiers import ClassifierSource
-from .._members.sources.forest import as_plain_tree
+from .._members.sources.forest import as_probability_tree
 from .._utils.labels import label_positions
 from .._utils.types import Array
 from ..combiners._fixed.confidences import LogConfidence
@@ -66,7 +66,9 @@ class Votes:
         """
         voters = np.flatnonzero(weights)
         shares = weights[voters] / weights.sum()
-        trees_and_columns = self.members.take(voters).convert_each(as_plain_tree)
+        trees_and_columns = self.members.take(voters).convert_models(
+            as_probability_tree
+        )
         if trees_and_columns is None:  # some member is not a tree
             tensors = [self.member_points(i, points) for i in voters.tolist()]
             return self.graph.weighted_sum(tensors, shares)

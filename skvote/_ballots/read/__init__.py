@@ -2,17 +2,17 @@
 
 from .frames import cells_by_column, is_missing
 from .labels import check_labels_outside_classes
-from .lists import CandidateLists, read_lists, scaled_scores
-from .long_table import read_long
+from .lists import CandidateLists, read_candidate_lists, scaled_scores
+from .long_table import read_long_table
 from .matching import align_by_label, align_square_table, known_labels, member_weights
 from .options import ReadOptions
-from .outputs import MEMBER, read_outputs
+from .outputs import MEMBER_COLUMN, read_outputs
 from .rankings import read_rankings
 from .spelling import normalised_text
 from .table import read_labels, read_table
 
 __all__ = [
-    "MEMBER",
+    "MEMBER_COLUMN",
     "CandidateLists",
     "ReadOptions",
     "align_by_label",
@@ -23,9 +23,9 @@ __all__ = [
     "known_labels",
     "member_weights",
     "normalised_text",
+    "read_candidate_lists",
     "read_labels",
-    "read_lists",
-    "read_long",
+    "read_long_table",
     "read_outputs",
     "read_rankings",
     "read_table",

@@ -218,10 +218,12 @@ def _unknown_labels_message(
     )
 
 
-def check_labels_outside_classes(y: Array, classes: Array, are_votes: bool) -> None:
+def check_labels_outside_classes(
+    y: Array, classes: Array, classes_are_from_votes: bool
+) -> None:
     """Raise if labels in `y` outside `classes` suggest missing values or miscoding.
 
-    `are_votes` means that `classes` are only the labels that members voted for. A true
+    If `classes_are_from_votes`, they are only the labels that members voted for. A true
     label may then be absent from `classes`, and a class absent from `y`.
     """
     labels = np.unique(y).tolist()
@@ -235,7 +237,9 @@ def check_labels_outside_classes(y: Array, classes: Array, are_votes: bool) -> N
     suspects = [label for label in unknown if normalised_text(label) in suspect_texts]
     # An unknown label together with an unused class suggests, e.g., 1-based labels.
     may_be_shifted = not class_set <= set(labels)
-    if are_votes:  # both are then normal, unless a shift by 1 explains every label
+    if (
+        classes_are_from_votes
+    ):  # both are then normal, unless a shift by 1 explains every label
         are_numbers = isinstance(class_list[0], Real) and isinstance(labels[0], Real)
         shifted = ({label + offset for label in labels} for offset in (-1, 1))
         may_be_shifted &= are_numbers and any(map(class_set.issuperset, shifted))

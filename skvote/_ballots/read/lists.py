@@ -31,7 +31,9 @@ class CandidateLists(NamedTuple):
     sample: Array  # sample, member and label are positions among the sorted values
     member: Array
     label: Array
-    merit: Array  # the score, or minus the rank, so higher is better; 0 with neither
+    preference: (
+        Array  # the score, or minus the rank, so higher is better; 0 with neither
+    )
     weight: Array  # the member's
     row: Array  # in the table
     long: LongTable
@@ -122,7 +124,7 @@ def _with_nulls(column: nw.Series[Any], is_null: Array) -> nw.Series[Any]:
     return column.scatter(rows, null_of_its_type[[0] * len(rows)])
 
 
-def read_lists(
+def read_candidate_lists(
     long: LongTable, rank: Any, score: Any, weights: Any, missing: Any, match: Any
 ) -> CandidateLists:
     """Return a long table's weighted votes, sorted by sample and member.
@@ -149,16 +151,16 @@ def read_lists(
     # Sort by (sample, member), encoded as one integer.
     rows = rows[np.argsort((sample * len(members.values) + members.codes)[rows])]
     if rank is not None:
-        merit = -_finite_numbers(long, long.table.column(rank, "rank"), rows)
+        preference = -_finite_numbers(long, long.table.column(rank, "rank"), rows)
     elif score is not None:
-        merit = _finite_numbers(long, long.table.column(score, "score"), rows)
+        preference = _finite_numbers(long, long.table.column(score, "score"), rows)
     else:
-        merit = np.zeros(len(rows))
+        preference = np.zeros(len(rows))
     return CandidateLists(
         sample=sample[rows],
         member=members.codes[rows],
         label=label[rows],
-        merit=merit,
+        preference=preference,
         weight=weight[rows],
         row=rows,
         long=long,
@@ -180,13 +182,13 @@ def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str 
         "needs only their order, such as 'rrf'."
     )
     if scale is None:
-        return lists.merit, (
+        return lists.preference, (
             "This rule compares the members' scores, which may be on different scales. "
             f"If they are on one, pass scale='raw'. {advice}"
         )
-    lowest = int(lists.merit.argmin())
+    lowest = int(lists.preference.argmin())
     error_message = f"{lists.describe(lowest)} with a negative score. {advice}"
-    return lists.merit, error_message if lists.merit[lowest] < 0 else None
+    return lists.preference, error_message if lists.preference[lowest] < 0 else None
 
 
 def _minmax_scale_each_list(lists: CandidateLists) -> Array:
@@ -194,10 +196,10 @@ def _minmax_scale_each_list(lists: CandidateLists) -> Array:
     is_list_start = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
     starts = np.flatnonzero(is_list_start)
     list_of_vote = is_list_start.cumsum() - 1
-    low = np.minimum.reduceat(lists.merit, starts)[list_of_vote]
-    high = np.maximum.reduceat(lists.merit, starts)[list_of_vote]
+    low = np.minimum.reduceat(lists.preference, starts)[list_of_vote]
+    high = np.maximum.reduceat(lists.preference, starts)[list_of_vote]
     spread = np.where(high > low, high - low, 1)
-    return np.where(high > low, (lists.merit - low) / spread, 1.0)
+    return np.where(high > low, (lists.preference - low) / spread, 1.0)
 
 
 def _finite_numbers(long: LongTable, column: nw.Series[Any], rows: Array) -> Array:

@@ -36,7 +36,7 @@ class LongTable(NamedTuple):
         return describe_ballot(id_in(self.member), id_in(self.sample)) + ","
 
 
-def read_long(
+def read_long_table(
     native: Any, sample: Any, member: Any, label: Any, missing: Any, match: Any
 ) -> LongTable:
     """Validate and factorize a frame that has one vote to a row.

@@ -18,7 +18,9 @@ from .scores import read_scores
 from .spelling import class_positions
 from .table import read_labels, read_table
 
-MEMBER = "member"  # the level or column by which `Ballots.to_frame` tells members apart
+MEMBER_COLUMN = (
+    "member"  # the level or column by which `Ballots.to_frame` tells members apart
+)
 
 
 def read_outputs(
@@ -37,7 +39,7 @@ def read_outputs(
     if is_frame(outputs):
         table = Table.from_native(outputs, "the table")
         if _looks_like_ballots_frame(table, options):
-            id_names = [name for name in table.levels if name != MEMBER]
+            id_names = [name for name in table.levels if name != MEMBER_COLUMN]
             outputs = _split_by_member(table)
             options = _with_defaults(options, ReadOptions(sample=id_names or None))
         elif output_format is not None and trained_on_labels:
@@ -124,19 +126,22 @@ def _looks_like_ballots_frame(table: Table, options: ReadOptions) -> bool:
 
     Such a table has a "member" column or index level, and only floats besides the ids.
     """
-    if MEMBER not in table.levels_and_columns or options.label is not None:
+    if MEMBER_COLUMN not in table.levels_and_columns or options.label is not None:
         return False
-    score_columns = table.columns.keys() - {MEMBER, *table.as_names(options.sample)}
+    score_columns = table.columns.keys() - {
+        MEMBER_COLUMN,
+        *table.as_names(options.sample),
+    }
     return all(table.columns[name].dtype.is_float() for name in score_columns)
 
 
 def _split_by_member(table: Table) -> dict[Any, Any]:
     """Split a `Ballots.to_frame` table into one frame per member, keyed by member."""
-    members = factorize(table.column(MEMBER, MEMBER))
+    members = factorize(table.column(MEMBER_COLUMN, MEMBER_COLUMN))
     columns = {
         name: column
         for name, column in table.levels_and_columns.items()
-        if name != MEMBER
+        if name != MEMBER_COLUMN
     }
     frames = [nw.maybe_reset_index(column).to_frame() for column in columns.values()]
     frame = nw.concat(frames, how="horizontal")

@@ -27,7 +27,7 @@ from .frames import (
     restore_integers,
 )
 from .labels import encode_votes, with_markers_as_missing
-from .long_table import LongTable, read_long
+from .long_table import LongTable, read_long_table
 from .messages import N_SHOWN, describe_ballot
 from .options import ReadOptions
 from .rows import check_lengths, ids_from_columns, match_rows
@@ -98,7 +98,9 @@ def read_table(native: Any, options: ReadOptions) -> BallotParts:
     sample, member, label = options.sample, options.member, options.label
     if label is None:
         return _read_wide(native, options)
-    long = read_long(native, sample, member, label, options.missing, options.match)
+    long = read_long_table(
+        native, sample, member, label, options.missing, options.match
+    )
     return _ballots_from_long_table(long, options)
 
 
@@ -109,7 +111,7 @@ def _ballots_from_long_table(long: LongTable, options: ReadOptions) -> BallotPar
     codes_by_appearance = samples.first_rows().argsort()
     position_of_code = codes_by_appearance.argsort()  # the inverse permutation
     is_vote = votes.codes >= 0
-    storage = LabelStorage.of_votes(
+    storage = LabelStorage.from_votes(
         members.codes[is_vote],
         position_of_code[samples.codes[is_vote]],
         votes.codes[is_vote],
@@ -260,7 +262,7 @@ def _ballots_from_columns(
     shape = len(members), n_samples, len(votes.values)
     # Unknown labels that are ignored have code -1, and are not stored.
     known_votes = ALL if (votes.codes >= 0).all() else votes.codes >= 0
-    storage = LabelStorage.of_votes(
+    storage = LabelStorage.from_votes(
         member[known_votes], sample[known_votes], votes.codes[known_votes], shape
     )
     return new_ballot_parts(

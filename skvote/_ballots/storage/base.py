@@ -17,7 +17,7 @@ T = TypeVar("T")
 _DUEL_BYTES = 16 * 2**20
 
 
-def frozen(value: T) -> T:
+def read_only(value: T) -> T:
     """Make an array read-only, and return it. Anything else is left alone."""
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
@@ -38,7 +38,9 @@ class cached_read_only(Generic[T]):
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = vars(instance)[self.compute.__name__] = frozen(self.compute(instance))
+        value = vars(instance)[self.compute.__name__] = read_only(
+            self.compute(instance)
+        )
         return value
 
 

@@ -12,7 +12,7 @@ from ..._utils.types import Array, Index
 from ..ballots import Ballots, unchecked_ballots
 from ..kernels import with_fast_layout
 from ..points import Points, confidences, first_choices, is_cacheable, places
-from .base import Storage, cached_read_only, frozen
+from .base import Storage, cached_read_only, read_only
 
 
 class BallotTable:
@@ -54,7 +54,7 @@ class CompactStorage(Storage):
 
     def __init__(self, table: BallotTable, entries: Array) -> None:
         self.table = table
-        self.entries = frozen(entries)
+        self.entries = read_only(entries)
         self.shape = (*entries.shape, table.ballots.shape[2])
         self.score_range = table.ballots.score_range
 

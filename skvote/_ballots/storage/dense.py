@@ -12,7 +12,7 @@ from ..kernels import (
     take_keeping_layout,
     with_fast_layout,
 )
-from .base import Storage, cached_read_only, frozen
+from .base import Storage, cached_read_only, read_only
 
 
 class DenseStorage(Storage):
@@ -25,10 +25,10 @@ class DenseStorage(Storage):
     def __init__(
         self, scores: Array, order: Array | None = None, places: Array | None = None
     ) -> None:
-        self.scores, self.order = frozen(scores), frozen(order)
+        self.scores, self.order = read_only(scores), read_only(order)
         self.shape = scores.shape
         if places is not None:  # the ranks are known already, so fill their cache
-            self.places = frozen(places)
+            self.places = read_only(places)
 
     @property
     def _values_to_rank(self) -> Array:

@@ -29,7 +29,7 @@ class LabelStorage(Storage):
         self.shape = (votes.shape[1] // n_classes, votes.shape[0], n_classes)
 
     @classmethod
-    def of_votes(cls, member: Array, sample: Array, label: Array, shape: Any) -> Self:
+    def from_votes(cls, member: Array, sample: Array, label: Array, shape: Any) -> Self:
         """Build storage from the member, sample and class index of each vote.
 
         `shape` is (n_members, n_samples, n_classes). A member's repeated votes on one

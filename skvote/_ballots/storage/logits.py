@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ..._utils.types import Array, Index
 from ..kernels import ascending_places, take_keeping_layout, weighted_sum
 from ..points import Points, confidences
-from .base import cached_read_only, frozen
+from .base import cached_read_only, read_only
 from .dense import DenseStorage
 
 
@@ -31,7 +31,7 @@ class LogitStorage(DenseStorage):
     score_range = (0.0, 1.0)
 
     def __init__(self, logits: Array) -> None:
-        self.logits = frozen(logits)
+        self.logits = read_only(logits)
         self.shape = logits.shape
 
     @property

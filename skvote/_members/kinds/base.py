@@ -57,7 +57,7 @@ class ForestMember(ClassifierMixin, BaseEstimator):
         """
         self.classes_, truth = np.unique(y, return_inverse=True)
         self.n_features_in_ = X.shape[1]
-        self.layout_ = layout = self.layout or Layout.plain(X.shape[1])
+        self.layout_ = layout = self.layout or Layout.all_numeric(X.shape[1])
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
 
         X_test, y_test, test_weight = held_out or (X[:0], y[:0], weight[:0])

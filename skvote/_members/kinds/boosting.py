@@ -16,7 +16,7 @@ from .arrays import capped_quantiles, logits_to_probabilities
 
 DEPTH = 5
 # The place value of each level's bit in a leaf's index.
-DIGITS = 2 ** np.arange(DEPTH, dtype=np.uint8)
+LEVEL_BIT_VALUES = 2 ** np.arange(DEPTH, dtype=np.uint8)
 # Leaf values are multiples of this, so that float32 adds them up alike in any order.
 _ROUNDING_STEP = 2.0**-14
 _LEARNING_RATE, _RIDGE = 0.15, 5.0
@@ -75,7 +75,7 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
 
 def _leaf_indices(goes_right: Array) -> Array:
     """Return leaf indices, given each level's comparison as a bit: (DEPTH, ...)."""
-    return np.einsum("l,l...->...", DIGITS, goes_right.view(np.uint8))
+    return np.einsum("l,l...->...", LEVEL_BIT_VALUES, goes_right.view(np.uint8))
 
 
 def grow_trees(

@@ -29,7 +29,7 @@ class Layout:
     wide: WideDesign
 
     @classmethod
-    def of(
+    def from_encoded(
         cls,
         X: Data,
         sources: Array,
@@ -58,7 +58,7 @@ class Layout:
         )
 
     @classmethod
-    def plain(cls, n_features: int) -> Self:
+    def all_numeric(cls, n_features: int) -> Self:
         """Return a layout in which every feature is numeric and used unchanged."""
         all_features = np.arange(n_features)
         empty = np.zeros(0, int)

@@ -20,7 +20,7 @@ _DEFAULT_ROUNDS = 3  # without held-out rows
 _MOST_COLUMNS, _MOST_TEST_ROWS = 256, 3000
 # The weights jitter from step to step, so a moving average is kept, at this rate.
 _AVERAGING_RATE = 0.08
-SQUASH = 3.0  # no input lies further from 0 than this
+INPUT_BOUND = 3.0  # no input lies further from 0 than this
 
 
 class NetworkMember(ForestMember):
@@ -60,7 +60,7 @@ class NetworkMember(ForestMember):
     def _inputs(self, rows: Rows) -> Array:
         """Return the selected features, squashed smoothly into (-SQUASH, SQUASH)."""
         values = dense_columns(rows.bounded, self.columns_).astype(np.float64)
-        return values / np.sqrt(1 + (values / SQUASH) ** 2)
+        return values / np.sqrt(1 + (values / INPUT_BOUND) ** 2)
 
 
 def _probabilities(layers: list[Array], X: Array) -> Array:

@@ -17,21 +17,25 @@ from ..members import Members
 from .base import BATCH_BYTES, FLOAT_BYTES
 
 # Exactly these: a subclass may predict in its own way.
-TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+SKLEARN_TREE_TYPES = (DecisionTreeClassifier, ExtraTreeClassifier)
 _MOST_TABLE_BYTES = BATCH_BYTES / 2
 
 # What a tree splits on: some columns of X, weighted sums of columns, or None for X.
 TreeInput: TypeAlias = Array | Projection | None
 
 
-def as_plain_tree(model: Estimator) -> Estimator:
+def as_probability_tree(model: Estimator) -> Estimator:
     """Return the model if its leaves hold its probabilities, else None."""
-    return model if type(model) in TREES and model.monotonic_cst is None else None
+    return (
+        model
+        if type(model) in SKLEARN_TREE_TYPES and model.monotonic_cst is None
+        else None
+    )
 
 
 def forest_of(members: Members) -> "Forest | None":
     """Return the members as a forest, if they are all scikit-learn trees."""
-    models = members.convert_each(as_plain_tree)
+    models = members.convert_models(as_probability_tree)
     if models is None:
         return None
     # Tags are slow to get, and support for NaN depends on the type and the splitter.

@@ -62,7 +62,7 @@ def mixed_source(members: Members, X: Data) -> "MixedSource | None":
     # Words also make the encoded X sparse, but they add features beyond `n_values`.
     if issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values:
         return None
-    trees = members.shortcut(_find_trees)
+    trees = members.fast_path_data(_find_trees)
     return None if trees is None else MixedSource(members, trees, X.shape[0])
 
 

@@ -15,7 +15,7 @@ from ..._ballots.storage.logits import store_softmax
 from ..._utils.data import (
     as_float_matrix,
     column_names,
-    is_plain_matrix,
+    is_numeric_2d_ndarray,
     with_dense_columns,
 )
 from ..._utils.types import Array, Data, Estimator
@@ -88,12 +88,12 @@ def _has_usual_last_layer(network: Network, n_classes: int) -> bool:
 
 def _networks_of(members: Members) -> list[tuple[Network, Any]] | None:
     """Return each member's layers and columns of X; None unless all are networks."""
-    return members.convert_each(as_network)
+    return members.convert_models(as_network)
 
 
 def network_source(members: Members, X: Data) -> "NetworkSource | None":
     """Return a source that computes the members' ballots on a dense X, if it can."""
-    networks = members.shortcut(_networks_of)
+    networks = members.fast_path_data(_networks_of)
     if networks is None or not _members_match_columns(networks, X):
         return None
     return NetworkSource(members, networks)
@@ -138,7 +138,7 @@ class NetworkSource(BallotSource):
 
     def prepare(self, X: Data) -> Data:
         """Convert X to finite floats, of the precision that it has."""
-        if not is_plain_matrix(X):
+        if not is_numeric_2d_ndarray(X):
             # `check_array` refuses text. NaN is left to `as_float_matrix`.
             X = with_dense_columns(X)
             X = check_array(X, ensure_all_finite=False, input_name="X")

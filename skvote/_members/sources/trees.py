@@ -22,7 +22,7 @@ _WORKING_BYTES_PER_TREE, _WORKING_BYTES_PER_CLASS = 16, 32
 
 def tree_source(members: Members, n_samples: int) -> "TreeSource | None":
     """Return a source that reads the members as trees, on dense X, if they all are."""
-    forest = members.shortcut(forest_of)
+    forest = members.fast_path_data(forest_of)
     return None if forest is None else TreeSource(members, forest, n_samples)
 
 

@@ -13,12 +13,12 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.facts import OutputFormat
 from ..._ballots.operations import (
     as_ballots,
-    in_training_order,
     member_facts,
     member_names_of,
     row_facts,
     score_facts,
 )
+from ..._ballots.reindexing import in_training_order
 from ..._utils.labels import label_positions, same_labels
 from ..._utils.settings import same_settings
 from ..._utils.types import Array
@@ -95,7 +95,7 @@ class TrainedCombiner(Combiner):
         except BaseException:  # a failed fit must not leave the combiner half trained
             self.__dict__ = state_before
             raise
-        self._note_ballots(evidence.ballots)
+        self._record_training_ballots(evidence.ballots)
         return self
 
     def match_ballots(self, ballots: Ballots) -> Ballots:
@@ -115,7 +115,7 @@ class TrainedCombiner(Combiner):
             )
         return ballots
 
-    def _note_ballots(self, ballots: Ballots) -> None:
+    def _record_training_ballots(self, ballots: Ballots) -> None:
         """Record the classes, members and parameters that later calls must match."""
         self.classes_ = ballots.classes
         self.n_members_ = ballots.shape[0]
@@ -123,7 +123,7 @@ class TrainedCombiner(Combiner):
         self._output_format_ = score_facts(ballots).output_format
         self._settings_ = clone(self.get_params(deep=False), safe=False)
 
-    def _copy_for(self, kept: Array) -> Self:
+    def _copy_for_members(self, kept: Array) -> Self:
         """Return a shallow copy that expects only the members at these positions."""
         pruned = copy(self)
         pruned.n_members_ = len(kept)
@@ -131,7 +131,7 @@ class TrainedCombiner(Combiner):
         pruned.members_ = None if names is None else names[kept]
         return pruned
 
-    def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
+    def _out_of_fold_outcome(self, evidence: Evidence) -> Outcome:
         """Return this combiner's outcome on its training rows, as if they were new."""
         return evidence.cross_validate(self)
 

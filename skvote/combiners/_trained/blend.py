@@ -14,8 +14,8 @@ from ..._ballots.points import cacheable, probabilities
 from ..._utils.types import Array
 from .._training.blend_solvers import fit_mixture, fit_softmax
 from .._training.evidence import Evidence
-from .._training.kinds import KindPool, NoPool, pool_for, pooled_by_kind
-from .._wording import kinds_with_weights, learnt_weights
+from .._training.kinds import KindPool, NoPool, means_and_weights_by_kind, pool_for
+from .._wording import describe_kinds, format_learnt_weights
 from .base import TrainedCombiner, are_interchangeable, is_complete
 
 # Added before a logarithm, so that one member's zero is no veto.
@@ -186,7 +186,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return self.weights_
 
     def keep_members(self, kept: Array) -> Self:
-        pruned = self._copy_for(kept)
+        pruned = self._copy_for_members(kept)
         pruned.weights_ = normalise_rows(self.weights_[kept])
         if isinstance(self._pool_, KindPool):
             # A forest's coefficients belong to the kinds of member, so they all stay.
@@ -202,10 +202,10 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        if means_and_weights := pooled_by_kind(ballots, self.weights_):
-            yield from kinds_with_weights(*means_and_weights)
+        if means_and_weights := means_and_weights_by_kind(ballots, self.weights_):
+            yield from describe_kinds(*means_and_weights)
         elif not self.pooled_:
-            yield learnt_weights(self.weights_, ballots.members)
+            yield format_learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 
 

@@ -21,7 +21,7 @@ from .kernel import KernelStacker
 ENOUGH_ROWS = 3000
 # Added before a logarithm. The blend is calibrated, but the kernel's 0 is no veto.
 BLEND_FLOOR = 1e-9
-PART_FLOOR = 0.02
+KERNEL_FLOOR = 0.02
 # An ensemble does not ask a member whose weight is 0.
 _MIN_MEMBER_WEIGHT = 1e-6
 
@@ -42,15 +42,17 @@ class CorrectedBlend(ClassLearner, built_in=True):
     def learn(self, evidence: Evidence) -> None:
         """Cross-validate both parts on a sample of the rows, then train everything."""
         sample = evidence.at_most(ENOUGH_ROWS)
-        out_of_fold = try_parts(sample, blended=sample.cross_validate(Blend()))
+        out_of_fold = cross_validate_parts(
+            sample, blended=sample.cross_validate(Blend())
+        )
         self.learn_from(evidence, out_of_fold)
 
     def learn_from(self, evidence: Evidence, tried: Evidence) -> "CorrectedBlend":
         """Train the blend and the kernel on `evidence`, and the correction on `tried`.
 
-        `tried` holds those two parts' out-of-fold support, as `try_parts` returns it.
+        `tried` holds those two parts' out-of-fold support, from `cross_validate_parts`.
         """
-        self._note_ballots(evidence.ballots)
+        self._record_training_ballots(evidence.ballots)
         self._note_unlearnt(evidence)
         self.correction_ = tried.train(Correction())
         parts = {"blend": Blend(), "kernel": KernelStacker()}
@@ -98,7 +100,10 @@ class Correction(TrainedCombiner, built_in=True):
         """
         scores = ballots.scores.swapaxes(1, 2).copy()
         blend, others = scores[:1], scores[1:]
-        log_blend, log_others = np.log(blend + BLEND_FLOOR), np.log(others + PART_FLOOR)
+        log_blend, log_others = (
+            np.log(blend + BLEND_FLOOR),
+            np.log(others + KERNEL_FLOOR),
+        )
         return np.vstack([log_blend, log_others, LINEAR_TERM_SCALE * others])
 
     def _tally(self, ballots: Ballots) -> Array:
@@ -107,7 +112,7 @@ class Correction(TrainedCombiner, built_in=True):
         return softmax(logits + self.offsets_[:, None], axis=0).T
 
 
-def try_parts(evidence: Evidence, blended: Outcome) -> Evidence:
+def cross_validate_parts(evidence: Evidence, blended: Outcome) -> Evidence:
     """Return evidence whose two members are the cross-validated blend and kernel.
 
     `blended` is the blend's out-of-fold outcome on `evidence`.

@@ -8,13 +8,9 @@ from scipy.special import softmax
 
 from ..._ballots import Ballots
 from ..._ballots.kernels import normalise_rows, one_hot
-from ..._ballots.operations import (
-    in_training_order,
-    member_facts,
-    row_facts,
-    vote_matrices,
-)
+from ..._ballots.operations import member_facts, row_facts, vote_matrices
 from ..._ballots.read import known_labels
+from ..._ballots.reindexing import in_training_order
 from ..._utils.checks import check_integer, check_range, check_weights
 from ..._utils.limits import check_working_memory
 from ..._utils.types import Array
@@ -167,7 +163,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
             self._panel_ = None
             posterior = self._fit_confusion(votes)
             self.weights_ = normalise_rows(log_odds_weights(votes, posterior))
-        self._note_ballots(ballots)
+        self._record_training_ballots(ballots)
         return self
 
     def _learn_with_safeguards(self, undiscounted: SparseVotes) -> None:

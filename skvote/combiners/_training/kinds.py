@@ -92,7 +92,9 @@ def pool_for(ballots: Ballots) -> KindPool | NoPool:
     return pool
 
 
-def pooled_by_kind(ballots: Ballots, weights: Array) -> tuple[Ballots, Array] | None:
+def means_and_weights_by_kind(
+    ballots: Ballots, weights: Array
+) -> tuple[Ballots, Array] | None:
     """Return each model type's mean ballot and total weight; None outside a forest."""
     if (grouped := _group_by_kind(ballots)) is None:
         return None

@@ -10,13 +10,13 @@ from ..._ballots import Ballots
 from ..._ballots.operations import (
     as_ballots,
     holds_labels,
-    in_training_order,
     row_facts,
     sample_ids_of,
     with_row_facts,
 )
 from ..._ballots.parts import Ids
 from ..._ballots.read import align_by_label, check_labels_outside_classes, known_labels
+from ..._ballots.reindexing import in_training_order
 from ..._utils.checks import check_weights
 from ..._utils.labels import is_among, label_positions, union_of_labels
 from ..._utils.types import Array
@@ -56,7 +56,7 @@ class LabelledSamples:
         truth = label_positions(self.y, ballots.classes, "y")
         return Evidence(ballots, truth, self.sample_weight, self.groups)
 
-    def teachable(self) -> Evidence:
+    def evidence_of_known_classes(self) -> Evidence:
         """Return the evidence of just the samples whose label is one of the classes."""
         is_class = self.among_classes()
         samples = self if is_class.all() else self.take(np.flatnonzero(is_class))

@@ -8,7 +8,7 @@ from scipy.stats import binom
 from ..._utils.types import Array
 
 # Thresholds keep this far from the scores that they came from, to allow for rounding.
-SLACK = 1e-9
+ROUNDING_MARGIN = 1e-9
 _N_CANDIDATES = 400
 _MAX_ROWS = 1e18  # more rows than anyone has
 _MAX_HALVINGS = 63  # enough to bring any number of rows below 1
@@ -18,22 +18,22 @@ _START_MARGIN = 1.5
 _SMALL_START_MARGIN = 1.2
 
 
-def rows_to_certify(max_error: float, doubt: float) -> int:
-    """Return how many error-free rows certify `max_error` at significance `doubt`."""
-    return ceil(min(log(doubt) / log1p(-max_error), _MAX_ROWS))
+def rows_to_certify(max_error: float, significance: float) -> int:
+    """Return how many error-free rows certify `max_error` at this `significance`."""
+    return ceil(min(log(significance) / log1p(-max_error), _MAX_ROWS))
 
 
 def certified_threshold(
-    scores: Array, wrong: Array, preview: Array, max_error: float, doubt: float
+    scores: Array, wrong: Array, preview: Array, max_error: float, significance: float
 ) -> float:
     """Return the lowest threshold with a certified error rate of at most `max_error`.
 
     A row is accepted if its score reaches the threshold, and `wrong` marks the errors.
-    `doubt` is the significance level: the most chance that the certificate is false.
+    `significance` is the highest allowed chance that the certificate is false.
     `preview` holds the scores of other rows, which alone may choose the thresholds to
     test. Infinity means that none passed.
     """
-    candidates, levels = _plan_tests(preview, len(scores), max_error, doubt)
+    candidates, levels = _plan_tests(preview, len(scores), max_error, significance)
     n_accepted = _count_reaching(scores, candidates)
     n_wrong = _count_reaching(scores[wrong], candidates)
     p_values = binom.cdf(n_wrong, n_accepted, max_error)
@@ -50,23 +50,25 @@ def certified_threshold(
 
 
 def _plan_tests(
-    preview: Array, n_rows: int, max_error: float, doubt: float
+    preview: Array, n_rows: int, max_error: float, significance: float
 ) -> tuple[Array, Array]:
-    """Return descending thresholds, and each one's share of the significance `doubt`.
+    """Return descending thresholds, and each one's share of `significance`.
 
     `preview` holds scores like those of the `n_rows` that will be tested. The shares go
     to the thresholds that should accept half of the rows, a quarter, and so on. The
     search starts afresh at each, so an unlucky early error does not end it.
     """
     quantiles = np.quantile(np.r_[0, preview], np.linspace(0, 1, _N_CANDIDATES))
-    candidates = np.unique((quantiles - SLACK).clip(SLACK))[::-1]
+    candidates = np.unique((quantiles - ROUNDING_MARGIN).clip(ROUNDING_MARGIN))[::-1]
     n_accepted_in_preview = _count_reaching(preview, candidates)
     expected_n_accepted = n_accepted_in_preview * n_rows / max(1, len(preview))
-    start_sizes = _start_sizes(n_rows, min_rows=rows_to_certify(max_error, doubt))
+    start_sizes = _start_sizes(
+        n_rows, min_rows=rows_to_certify(max_error, significance)
+    )
     last = len(candidates) - 1
     starts = np.searchsorted(expected_n_accepted, start_sizes).clip(max=last)
     n_starts = np.bincount(starts, minlength=len(candidates))
-    return candidates, n_starts * doubt / len(starts)
+    return candidates, n_starts * significance / len(starts)
 
 
 def _start_sizes(n_rows: int, min_rows: int) -> list[float]:
@@ -87,7 +89,7 @@ def _count_reaching(scores: Array, thresholds: Array) -> Array:
 
 def rows_for_risk(risk: float, largest_group: int) -> int:
     """Return the fewest rows with which `conformal_threshold` is finite."""
-    return ceil(min(largest_group * (1 / risk - 1) - SLACK, _MAX_ROWS))
+    return ceil(min(largest_group * (1 / risk - 1) - ROUNDING_MARGIN, _MAX_ROWS))
 
 
 def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float:
@@ -97,5 +99,7 @@ def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float
     """
     if len(scores) < rows_for_risk(risk, largest_group):
         return np.inf
-    n_allowed = floor(risk * (len(scores) + largest_group) + SLACK) - largest_group
-    return float(np.sort(scores)[-1 - max(0, n_allowed)]) + SLACK
+    n_allowed = (
+        floor(risk * (len(scores) + largest_group) + ROUNDING_MARGIN) - largest_group
+    )
+    return float(np.sort(scores)[-1 - max(0, n_allowed)]) + ROUNDING_MARGIN

@@ -150,7 +150,7 @@ class Abstain(Delegate, built_in=True):
 
     def _record_conditions(self, ballots: Ballots) -> None:
         """Record the response method and weights that the guarantee depends on."""
-        self._note_ballots(ballots)
+        self._record_training_ballots(ballots)
         self._response_method_ = member_facts(ballots).response_method
         # Whether any member gave scores, such as probabilities, and not just a label.
         self._had_graded_scores_ = any(

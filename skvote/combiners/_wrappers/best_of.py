@@ -13,7 +13,12 @@ from .._base import Combiner, EarlyStop
 from .._fixed.confidences import SumRule
 from .._names import named_combiners
 from .._trained.blend import Blend
-from .._trained.corrected import ENOUGH_ROWS, CorrectedBlend, Correction, try_parts
+from .._trained.corrected import (
+    ENOUGH_ROWS,
+    CorrectedBlend,
+    Correction,
+    cross_validate_parts,
+)
 from .._training.evidence import Evidence
 from .._training.scoring import OutcomeScorer, resolve_scorer
 from .._training.statistics import paired_p_value
@@ -115,7 +120,7 @@ class BestOf(Delegate, name="auto", built_in=True):
         }
         if self.combiners is None:
             # The corrected blend mixes the support of two parts: blend and kernel.
-            part_evidence = try_parts(cv_evidence, outcomes["blend"])
+            part_evidence = cross_validate_parts(cv_evidence, outcomes["blend"])
             outcomes[_CORRECTED_BLEND] = part_evidence.cross_validate(Correction())
         if by_log_loss:
             self._choose_by_log_loss(outcomes, cv_evidence)
@@ -187,7 +192,7 @@ class BestOf(Delegate, name="auto", built_in=True):
     def keep_members(self, kept: Array) -> Self:
         return with_pruned_inner(self, kept)
 
-    def _on_unseen_rows(self, evidence: Evidence) -> Outcome:
+    def _out_of_fold_outcome(self, evidence: Evidence) -> Outcome:
         """Return the chosen combiner's outcome on the training rows, as if unseen.
 
         This uses up the cross-validated outcome that `learn` left in `_tested`.

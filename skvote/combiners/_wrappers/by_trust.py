@@ -6,12 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._ballots import Ballots, Outcome, TieBreak
-from ..._ballots.operations import (
-    holds_labels,
-    member_names_of,
-    with_classes,
-    with_weight_factors,
-)
+from ..._ballots.operations import holds_labels, member_names_of, with_weight_factors
+from ..._ballots.reindexing import with_classes
 from ..._utils.labels import is_among, label_positions, union_of_labels
 from ..._utils.types import Array
 from .._base import Combiner
@@ -20,7 +16,7 @@ from .._fixed.confidences import SumRule
 from .._trained.base import TrainedCombiner, align_to_training
 from .._trained.blend import Blend
 from .._trained.dawid_skene import DawidSkene
-from .._wording import learnt_weights
+from .._wording import format_learnt_weights
 from .selection import EnsembleSelection
 
 # Above zero, since any member may be the only one who votes.
@@ -53,7 +49,7 @@ def learnt_member_weights(combiner: TrainedCombiner, members: Array) -> Array:
     return weights.clip(_MIN_WEIGHT)
 
 
-def open_to_new_labels(
+def extend_to_new_labels(
     combiner: Combiner, ballots: Ballots
 ) -> tuple[Combiner, Ballots]:
     """Return a combiner and ballots that can count labels which training never saw.
@@ -134,7 +130,7 @@ class ByTrust(Combiner, built_in=True):
         has_new_label = not len(known.rows)  # the ballots are of a single sample
         if has_new_label:
             yield "Training never saw one of these labels, so members count by weight"
-            yield learnt_weights(weighted.weights[:, 0], ballots.members)
+            yield format_learnt_weights(weighted.weights[:, 0], ballots.members)
             yield from SumRule().explain_steps(weighted, ties)
         else:
             yield from self.combiner.explain_steps(known.ballots, ties)

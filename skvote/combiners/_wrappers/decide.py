@@ -136,7 +136,7 @@ class Decide(Delegate, built_in=True):
         """
         inner = self.combiner_
         if isinstance(inner, TrainedCombiner) and needs_training(inner):
-            outcome = inner._on_unseen_rows(evidence)
+            outcome = inner._out_of_fold_outcome(evidence)
         else:
             outcome = evidence.cross_validate(inner)
         rows = np.flatnonzero(~outcome.rejected)

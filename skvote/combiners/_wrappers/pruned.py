@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.operations import pad_with_absent_members
+from ..._ballots.reindexing import pad_with_absent_members
 from ..._utils.types import Array
 from .._base import Combiner, is_ready_to_count, is_trainable
 from .._trained.base import positions_in_training
@@ -68,7 +68,7 @@ def with_pruned_inner(wrapper: W, kept: Array) -> W:
 
     `kept` holds their positions among the members that the wrapper was trained on.
     """
-    pruned = wrapper._copy_for(kept)
+    pruned = wrapper._copy_for_members(kept)
     names = getattr(wrapper, "members_", None)
     members = np.arange(wrapper.n_members_) if names is None else names
     pruned.combiner_ = restrict_to_members(wrapper.combiner_, members, kept)

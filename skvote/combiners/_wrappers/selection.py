@@ -19,7 +19,7 @@ from .._names import get_fixed_rule
 from .._trained.base import are_interchangeable, is_complete
 from .._training.evidence import Evidence
 from .._training.scoring import OutcomeScorer, resolve_scorer
-from .._wording import learnt_weights
+from .._wording import format_learnt_weights
 from .base import Wrapper
 
 # Picking ends after this many rounds, or this many in a row without a better score.
@@ -214,7 +214,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         return normalise_rows(self.weights_ * self._given_)
 
     def keep_members(self, kept: Array) -> Self:
-        pruned = self._copy_for(kept)
+        pruned = self._copy_for_members(kept)
         pruned.weights_ = normalise_rows(self.weights_[kept])
         pruned._given_ = self._given_[kept]
         return pruned
@@ -228,7 +228,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             check_integer(self.max_members, "max_members", 1)
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        yield learnt_weights(self.weights_, ballots.members)
+        yield format_learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 
 

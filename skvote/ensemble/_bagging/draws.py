@@ -114,7 +114,7 @@ class Draws:
         ]
         # Indexed by sampling unit.
         n_draws = np.bincount(np.concatenate(drawn_units), minlength=len(self.truth))
-        rows, unit_of = self.drawable_rows, self._unit
+        rows, unit_of = self.drawable_rows, self._sampling_unit_ids
         class_sizes = np.bincount(self.truth[rows], weights=n_draws[unit_of[rows]])
         if not class_sizes.all():
             drawn_rows = rows[n_draws[unit_of[rows]] > 0]
@@ -176,8 +176,10 @@ class Draws:
         weight = np.ones(len(rows))
         if self.sample_weight is not None:
             drawable = self.drawable_rows
-            unit_weights = _mean_by(self._unit[drawable], self.sample_weight[drawable])
-            weight = unit_weights[self._unit[rows]]
+            unit_weights = _mean_by(
+                self._sampling_unit_ids[drawable], self.sample_weight[drawable]
+            )
+            weight = unit_weights[self._sampling_unit_ids[rows]]
         if self._balances_classes:
             truth = self.truth[rows]
             weight_per_class = weight.sum() / max(1, len(np.unique(truth)))
@@ -230,7 +232,7 @@ class Draws:
             else:
                 p_undrawn[units] = 1 - quota * p_picked
         p_undrawn.clip(min=_TINY, out=p_undrawn)
-        unit_ids = self._unit[self.drawable_rows]
+        unit_ids = self._sampling_unit_ids[self.drawable_rows]
         if self.holdout_groups is None:
             return p_undrawn[unit_ids]
         # A hold-out group is out of bag only if none of its units is drawn, so multiply
@@ -256,7 +258,7 @@ class Draws:
             return None
         # Rows with the same key have the same probability of being drawn.
         if self.bootstrap:
-            keys = self._unit
+            keys = self._sampling_unit_ids
         elif self._balances_classes:
             keys = self.truth.clip(0)
         else:
@@ -273,14 +275,18 @@ class Draws:
         return self.stratify in ("balanced", "undersample")
 
     @cached_property
-    def _unit(self) -> Array:
+    def _sampling_unit_ids(self) -> Array:
         """Each row's sampling unit: its group's id, or else its own index."""
         return np.arange(len(self.truth)) if self.groups is None else self.groups
 
     @property
     def _holdout_ids(self) -> Array:
         """An id for each row; rows with the same id are held out together."""
-        return self._unit if self.holdout_groups is None else self.holdout_groups
+        return (
+            self._sampling_unit_ids
+            if self.holdout_groups is None
+            else self.holdout_groups
+        )
 
     @cached_property
     def drawable_rows(self) -> Array:
@@ -293,7 +299,7 @@ class Draws:
         """The strata to sample from: one per class if stratified, else a single one."""
         rows = self.drawable_rows
         units, first_row_of_unit, unit_of_row = np.unique(
-            self._unit[rows], return_index=True, return_inverse=True
+            self._sampling_unit_ids[rows], return_index=True, return_inverse=True
         )
         unit_weights = np.ones(len(units))
         if self.sample_weight is not None:

@@ -55,7 +55,7 @@ from .out_of_bag import (
     find_unseen,
     missed_rows_warning,
     oob_scorer,
-    unweighted_rows_warning,
+    rows_without_votes_warning,
     with_hold_out_for,
 )
 from .recipe import Recipe
@@ -294,7 +294,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
                 "draw new members, so none could be used again."
             )
 
-    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+    def _make_fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
         """Return a Fitter that, on a warm start, reuses the earlier fit's members."""
         kept_members = {}
         # Without a digest of the earlier data, there is no telling that it is the same.
@@ -338,10 +338,12 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             return self._set_fitted_state(record)
         unseen = self._find_unseen(record, fitter)  # the out-of-bag or held-out rows
         learnt_from = None
-        if self._needs_evidence():  # labelled ballots, to learn weights or a combiner
+        if (
+            self._learns_from_ballots()
+        ):  # labelled ballots, to learn weights or a combiner
             evidence, rows = self._gather_evidence(record, fitter, unseen)
-            record, evidence = self._weigh(record, evidence)
-            record = self._train(record, fitter.data, evidence, rows)
+            record, evidence = self._learn_weights(record, evidence)
+            record = self._train_combiner(record, fitter.data, evidence, rows)
             learnt_from = evidence, rows
         self._set_fitted_state(record)
         if self.oob_score:
@@ -495,8 +497,8 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         warning = ""
         if learnt_from is not None:
             evidence, _ = learnt_from
-            member_weights = self._weights_under(self.combiner_)
-            warning = unweighted_rows_warning(evidence, member_weights)
+            member_weights = self._effective_weights(self.combiner_)
+            warning = rows_without_votes_warning(evidence, member_weights)
         if not warning:
             warning = missed_rows_warning(truth, weight, rows, self.classes_, scoring)
         if warning:
@@ -511,7 +513,11 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         `learnt_from` holds any ballots, and their rows, on which the weights or the
         combiner were trained. The outcome on those rows is cross-validated.
         """
-        members, rows, ties = self._record_.members, unseen.rows, self._ties()
+        members, rows, ties = (
+            self._record_.members,
+            unseen.rows,
+            self._seeded_tie_break(),
+        )
         combiner = seeded_combiner(get_combiner(self.combiner), self._record_.seed)
         if learnt_from is None:
             return unseen.batches(members, fitter, rows).count(combiner, ties)

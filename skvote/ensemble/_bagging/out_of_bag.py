@@ -182,7 +182,7 @@ def _is_mean_over_rows(scoring: Any) -> bool:
     return averages_by_rows or scoring in (None, "accuracy")
 
 
-def unweighted_rows_warning(evidence: Evidence, weights: Array) -> str:
+def rows_without_votes_warning(evidence: Evidence, weights: Array) -> str:
     """Return a warning if many rows get votes only from members of weight 0, or "".
 
     `weights` has one weight per member.

@@ -16,10 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ballots import Ballots
 from ..._ballots.classifier import naming_member
-from ..._ballots.operations import (
-    spread_over_all_rows,
-    with_features_and_ids,
-)
+from ..._ballots.joining import spread_over_all_rows
+from ..._ballots.operations import with_features_and_ids
 from ..._ballots.parts import index_of, non_default_ids
 from ..._ballots.read import align_by_label
 from ..._members.batches import Batches, source_for
@@ -64,7 +62,7 @@ from .frozen import (
     add_frozen_classes,
     check_missing_columns,
     check_unseen,
-    columns_by_name,
+    frozen_column_positions,
 )
 from .grid import grid_members
 from .jobs import CommitteeJobs
@@ -502,10 +500,10 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             return
         n_folds = DEFAULT_N_FOLDS if self.cv is None else self.cv
         check_integer(n_folds, "cv", 2)
-        if self._needs_evidence() or not self.refit:
+        if self._learns_from_ballots() or not self.refit:
             check_n_tasks(n_folds, f"Making cv={n_folds:,} folds")
 
-    def _fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
+    def _make_fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
         """Return the Fitter that runs the jobs; a warm start may reuse `earlier`."""
         if earlier:
             reusable_results = earlier.work
@@ -530,7 +528,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         combiner needs new rows, or from all rows if every member is frozen.
         """
         data = fitter.data
-        needs_ballots = self._needs_evidence()
+        needs_ballots = self._learns_from_ballots()
         if needs_ballots:
             check_unseen(self)
         self._check_borrowed_columns(data.X)
@@ -571,7 +569,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """
         for model in self._frozen_models():
             if isinstance(model, BorrowedMember):
-                model.select(take_rows(X, slice(1)))  # raises for the wrong columns
+                model.select_columns(
+                    take_rows(X, slice(1))
+                )  # raises for the wrong columns
                 copy_input_description(model, self)
 
     def _model_specs(self, fitter: Fitter) -> dict[str, ModelSpec]:
@@ -615,7 +615,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             return True
         if holdout or not jobs.models:  # there are unseen rows to vote on already
             return False
-        if self._needs_evidence() or not self.refit:
+        if self._learns_from_ballots() or not self.refit:
             return True
         # A warm start keeps earlier cross-validated ballots, even if nothing is learnt.
         earlier = jobs.fitter.earlier
@@ -653,7 +653,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 columns.append(fitted[name].columns)
             else:
                 estimators[name] = member
-                columns.append(columns_by_name(member, self._column_names_))
+                columns.append(frozen_column_positions(member, self._column_names_))
         record = self._new_record(estimators, columns, classes, data.seed)
         check_missing_columns(record.members, data.X, self._column_names_)
         check_fitted_members(record.members, data.X)
@@ -667,9 +667,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         test_rows = np.unique(np.concatenate([fold.test for fold in folds]))
         rows = self._rows_to_vote_on(test_rows, source)
         voting_jobs = jobs.voting_jobs(record.members, folds, rows)
-        if self.refit and not self._needs_evidence():
+        if self.refit and not self._learns_from_ballots():
             # The ballots would only fill `oof_ballots_`, which is not worth new fits.
-            earlier_ballots = jobs.fitter.recall(voting_jobs)
+            earlier_ballots = jobs.fitter.earlier_results(voting_jobs)
             if None in earlier_ballots:
                 return record
         ballots = jobs.collect_ballots(source, voting_jobs, rows)
@@ -721,13 +721,13 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             if len(subsample) < len(rows):
                 ballots = ballots.take(np.searchsorted(rows, subsample))
                 rows = subsample
-        if not self._needs_evidence():
+        if not self._learns_from_ballots():
             return record
         truth = label_positions(data.y, record.members.classes, "y")
         counts = weights_as_counts(data.sample_weight)
         evidence = Evidence.of_rows(ballots, rows, truth, counts, data.holdout_groups)
-        record, evidence = self._weigh(record, evidence)
-        return self._train(record, data, evidence, rows)
+        record, evidence = self._learn_weights(record, evidence)
+        return self._train_combiner(record, data, evidence, rows)
 
 
 def _as_oof_ballots(ballots: Ballots, rows: Array, data: FitInput) -> Ballots:

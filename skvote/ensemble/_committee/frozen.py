@@ -12,7 +12,7 @@ from ..._utils.types import Array, Data, Estimator
 from ..._utils.unwrapping import ids_of_frozen_classifiers, nested_estimators
 
 
-def columns_by_name(member: Estimator, names: list[str]) -> Array | None:
+def frozen_column_positions(member: Estimator, names: list[str]) -> Array | None:
     """Return the positions of a frozen member's columns among X's column `names`.
 
     Return None, meaning all of X, if the member's column names are unknown, are just

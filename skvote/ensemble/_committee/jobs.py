@@ -10,12 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.operations import (
-    join_folds,
-    join_members,
-    with_features_and_ids,
-    with_member_facts,
-)
+from ..._ballots.joining import join_folds, join_members
+from ..._ballots.operations import with_features_and_ids, with_member_facts
 from ..._members.fold_mean import FoldMean
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
@@ -53,7 +49,7 @@ class CommitteeJobs:
         for name in names:
             estimators, columns = zip(*fits_by_member[name], strict=True)
             template = self.models[name].template
-            mean = FoldMean.of(template, estimators, columns, labels)
+            mean = FoldMean.from_fitted(template, estimators, columns, labels)
             means[name] = FittedMember(mean, columns=None)
         return means
 

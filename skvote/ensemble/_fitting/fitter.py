@@ -88,7 +88,7 @@ class Fitter:
         # The model's code may change between fits, so limit its identity to this fit.
         return identity._replace(digest=f"{identity.digest} {self.data.fit_id}")
 
-    def recall(self, jobs: Sequence[Job]) -> list[Any]:
+    def earlier_results(self, jobs: Sequence[Job]) -> list[Any]:
         """Return each job's earlier result, or None; and keep the results in `work`."""
         if self.earlier is None:
             return [self.kept_members.get(job.name) for job in jobs]
@@ -100,7 +100,7 @@ class Fitter:
         A result is Ballots if the job has a `vote_request`, and else a FittedMember.
         `label` is the title of the progress bar.
         """
-        earlier_results = self.recall(jobs)
+        earlier_results = self.earlier_results(jobs)
         pending_jobs = [
             job
             for job, result in zip(jobs, earlier_results, strict=True)

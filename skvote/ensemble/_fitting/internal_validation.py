@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
 from ..._members.kinds import ForestMember
-from ..._members.sources.forest import TREES
+from ..._members.sources.forest import SKLEARN_TREE_TYPES
 from ..._utils.checks import is_integer
 from ..._utils.settings import is_from_library
 from ..._utils.types import Estimator
@@ -44,7 +44,7 @@ def scale_row_settings(member: Estimator, n_distinct: int, n_drawn: int) -> None
     Leaves and batches of distinct rows then have as much weight as with repeated rows.
     Only estimators that have a `validation_fraction` are changed.
     """
-    if type(member) in TREES or isinstance(member, ForestMember):
+    if type(member) in SKLEARN_TREE_TYPES or isinstance(member, ForestMember):
         return  # they have nothing to scale, and the search takes time
     for estimator in nested_estimators(member):
         settings = estimator.get_params(deep=False)
@@ -123,7 +123,7 @@ def is_skvote_ensemble(model: Estimator) -> bool:
 
     They are told by their attributes, since importing them here would be circular.
     """
-    return hasattr(model, "_needs_evidence") or _is_cascade(model)
+    return hasattr(model, "_learns_from_ballots") or _is_cascade(model)
 
 
 def _is_cascade(model: Estimator) -> bool:

@@ -14,7 +14,7 @@ from ..._ballots.classifier import naming_member
 from ..._members.kinds import ForestMember
 from ..._members.members import Members
 from ..._members.sources.classifiers import ClassifierSource
-from ..._members.sources.forest import TREES
+from ..._members.sources.forest import SKLEARN_TREE_TYPES
 from ..._utils.data import copy_X_for_member, take_columns, take_params, take_rows
 from ..._utils.labels import as_labels
 from ..._utils.settings import seeded_copy
@@ -195,7 +195,7 @@ def _fit_member(
     # Trees and logistic regressions can be fitted on integer codes and relabelled, as
     # they keep labels only in `classes_`. The exceptions are `class_weight`, which
     # names labels, and the logistic regression's error for a single class.
-    is_tree = type(member) in TREES
+    is_tree = type(member) in SKLEARN_TREE_TYPES
     is_logistic = type(member) is LogisticRegression and len(labels) > 1
     if not (is_tree or is_logistic) or member.class_weight is not None:
         return fit_on_labels(member, X, _in_native_dtype(labels)[truth], params)

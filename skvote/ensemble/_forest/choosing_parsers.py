@@ -35,14 +35,16 @@ def parsers_for(column: int, cells: Array, is_categorical: bool) -> list[Parser]
     quantity (number, duration or date) that most of its text spells.
     """
     if cells.dtype != object:
-        return [NumberParser(column, is_typed=True)]
+        return [NumberParser(column, had_native_type=True)]
     counts = Counter[Any]()
     for cell, count in Counter(cells.tolist()).items():
         counts[to_builtin(cell)] += count
     values = [value for value in counts if value is not None]
     native_parser = _parser_for_native_values(column, values)
     if is_categorical:
-        quantity = replace(native_parser, is_typed=False) if native_parser else None
+        quantity = (
+            replace(native_parser, had_native_type=False) if native_parser else None
+        )
         return [_category_parser(column, counts, quantity)]
     if native_parser:
         return [native_parser]
@@ -55,7 +57,7 @@ def _parser_for_native_values(column: int, values: list[Any]) -> QuantityParser 
     """Return a parser if `values` are all numbers, all durations or all dates."""
     value_types = set(map(type, values))
     for parser_class in (NumberParser, DurationParser, TimeParser):
-        parser = parser_class(column, is_typed=True)
+        parser = parser_class(column, had_native_type=True)
         if all(issubclass(value_type, parser.types) for value_type in value_types):
             return _with_time_zone(parser, values)
     return None

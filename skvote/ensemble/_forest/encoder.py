@@ -84,7 +84,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
     def _learn_sparse_columns(self, X: Data) -> list[Feature]:
         """Set a number parser for each column, and return max-abs scaled features."""
         max_abs = abs(_checked_sparse(X)).max(axis=0).toarray().ravel()
-        self.parsers_ = [NumberParser(i, is_typed=True) for i in range(X.shape[1])]
+        self.parsers_ = [
+            NumberParser(i, had_native_type=True) for i in range(X.shape[1])
+        ]
         return [Feature(i, VALUE, scale=scale or 1) for i, scale in enumerate(max_abs)]
 
     def _learn_column(self, X: Data, column: int) -> list[Feature]:
@@ -127,7 +129,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         fields: Any = map(np.array, zip(*features, strict=True))
         self.features_ = Feature(*fields)
         is_numeric = [
-            parser == NumberParser(parser.column, is_typed=True)
+            parser == NumberParser(parser.column, had_native_type=True)
             for parser in self.parsers_
         ]
         self._parser_is_numeric_ = np.array(is_numeric)
@@ -155,7 +157,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         # These are the codes, and the indicators that repeat what a code says.
         is_coded = np.isin(parser_indices, parser_indices[code_features])
         uncoded_features = np.flatnonzero(~is_coded)
-        return Layout.of(encoded, self.sources_, len(forms), n_codes, uncoded_features)
+        return Layout.from_encoded(
+            encoded, self.sources_, len(forms), n_codes, uncoded_features
+        )
 
     def transform(self, X: Data) -> Data:
         """Encode X as a float32 matrix.

@@ -157,7 +157,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     @property
     def feature_importances_(self) -> Array:
         """Each column's permutation importance on held-out rows, summing to 1."""
-        members = self._members_by_importance()
+        members = self._members_for_importances()
         importances = [member.importances_ for member in members.estimators]
         importance = np.average(importances, axis=0, weights=members.weights).clip(0)
         if not importance.any():  # no column is shown to matter more than another

@@ -54,7 +54,7 @@ class QuantityParser(Parser):
     plural_name: ClassVar[str]  # of such values, for error messages
     text_formats: ClassVar[tuple[str, ...]] = ("",)  # the ways of spelling one
     # True if the column had only `types` in `fit`. Other types but text are refused.
-    is_typed: bool = False
+    had_native_type: bool = False
     text_format: str | None = None  # the one that the column had in `fit`
 
     def read(self, cell: Any) -> float:
@@ -62,7 +62,7 @@ class QuantityParser(Parser):
 
         If the column held no text in `fit`, refuse a value of another Python type.
         """
-        if self.is_typed and not isinstance(cell, self.types | str | None):
+        if self.had_native_type and not isinstance(cell, self.types | str | None):
             raise TypeError(f"it held {self.plural_name} in fit, but now has {cell!r}")
         value = self.parse_cell(cell)
         return nan if value is None else self.to_number(value)
@@ -151,7 +151,7 @@ class TimeParser(QuantityParser):
     had_zone: tuple[bool, ...] = (False, True)
 
     @property
-    def clocks(self) -> tzinfo:
+    def time_zone(self) -> tzinfo:
         """The column's time zone, as a `tzinfo`."""
         if isinstance(self.zone, str):
             return UTC if self.zone == "UTC" else ZoneInfo(self.zone)
@@ -159,7 +159,7 @@ class TimeParser(QuantityParser):
 
     def parse_cell(self, cell: Any) -> Any:
         """Parse a cell; raise if `fit` saw no text and day and month are ambiguous."""
-        if self.is_typed and isinstance(cell, str):
+        if self.had_native_type and isinstance(cell, str):
             month_first = self.parse_cell_as("mdy", cell)
             day_first = self.parse_cell_as("dmy", cell)
             if month_first and day_first and month_first != day_first:
@@ -190,7 +190,7 @@ class TimeParser(QuantityParser):
             return DAY * (value.toordinal() - _EPOCH)
         # Converting the zone could overflow in years 1 and 9999, which mean "never".
         can_convert = has_zone and MINYEAR < value.year < MAXYEAR
-        local = value.astimezone(self.clocks) if can_convert else value
+        local = value.astimezone(self.time_zone) if can_convert else value
         return DAY * (local.toordinal() - _EPOCH) + seconds_since_midnight(local)
 
 
@@ -209,15 +209,15 @@ class CategoryParser(Parser):
         object.__setattr__(self, "codes_by_amount", self._codes_by(self._amount_of))
 
     def _codes_by(self, key_for: Callable[[str], Any]) -> dict[Any, int]:
-        """Index the codes by `key_for(text)`. An ambiguous key maps to `unknown`."""
+        """Index the codes by `key_for(text)`. An ambiguous key counts as unknown."""
         by_key: dict[Any, int] = {}
         for text, code in self.codes.items():
             if (key := key_for(text)) is not None:
-                by_key[key] = self.unknown if key in by_key else code
+                by_key[key] = self.unknown_code if key in by_key else code
         return by_key
 
     @property
-    def unknown(self) -> int:
+    def unknown_code(self) -> int:
         """The code of any value that is not known."""
         return len(self.codes)
 
@@ -233,9 +233,9 @@ class CategoryParser(Parser):
         if code is None and self.codes_by_amount:
             # Do not match text by its number alone: "7 lb" is not "7 kg".
             if isinstance(cell, str) and isinstance(self.quantity, NumberParser):
-                return self.unknown
+                return self.unknown_code
             code = self.codes_by_amount.get(self._amount_of(cell))
-        return self.unknown if code is None else code
+        return self.unknown_code if code is None else code
 
     def _amount_of(self, cell: Any) -> Any:
         """Return a cell's rounded number under `quantity`; None if it has none."""

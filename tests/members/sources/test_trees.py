@@ -56,6 +56,6 @@ def test_single_rows_through_packed_trees(options, leaf, digits):
     scores = [member.predict_proba(rows[:, columns]) for member, columns in members]
     alone = [model.ballots(row[None]).scores[:, 0] for row in rows]
     assert_array_equal(np.swapaxes(alone, 0, 1), scores)
-    forest = model._record_.members.shortcut(forest_of)
+    forest = model._record_.members.fast_path_data(forest_of)
     assert forest.packed is not None
     assert len(pickle.dumps(model)) == size
