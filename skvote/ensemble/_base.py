@@ -359,7 +359,10 @@ class BaseVotingClassifier(
 
     @property
     def feature_importances_(self) -> Array:
-        """The weighted mean of the members' feature importances, if all have them."""
+        """The weighted mean of the members' feature importances, if all have them.
+
+        If the members are of different types, each one's are first scaled to sum to 1.
+        """
         return mean_importances(self._members_for_importances(), self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:

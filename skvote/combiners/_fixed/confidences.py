@@ -113,6 +113,8 @@ class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
     This is also known as the max rule. A weight makes a member louder, so unlike
     in other rules it does not stand for copies of the member.
 
+    The support is 99% the rule's tally, and 1% the mean, which grades one-hot ballots.
+
     Examples
     --------
     >>> from skvote import vote
@@ -133,7 +135,7 @@ class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
 class MinRule(_OrderStatistic, name="min", built_in=True):
     """The class whose lowest confidence is highest wins.
 
-    Weights only say who is present.
+    Weights only say who is present. The support is made as in `Pandemonium`.
 
     Examples
     --------
@@ -164,7 +166,8 @@ def alone_above_half(ballots: Ballots) -> Array:
 class MedianRule(_OrderStatistic, name="median", built_in=True):
     """The class with the highest weighted median confidence wins.
 
-    Where the weight splits evenly, the median is midway between two confidences.
+    Where the weight splits evenly, the median is midway between two confidences. The
+    support is made as in `Pandemonium`.
 
     Examples
     --------

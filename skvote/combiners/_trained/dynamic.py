@@ -31,7 +31,8 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         A member is judged on this many of the nearest rows on which it voted.
     competence : {"overall", "class"}, default="overall"
         "overall" is the share of those rows that it got right. "class" looks
-        only at the rows to which it gave the same class as to the sample.
+        only at the rows to which it gave the same class as to the sample; DESlib
+        0.3.7 goes by the rows' true class instead.
 
     Attributes
     ----------

@@ -75,7 +75,8 @@ class DempsterShafer(_TemplateCombiner, name="dempster_shafer", built_in=True):
     A ballot's proximity ``p`` to a class is ``1 / (1 + squared distance)`` to the
     member's template, scaled to sum to 1. With ``q`` the product of ``1 - p`` over
     the other classes, Dempster's rule gives the belief ``p q / (1 - p (1 - q))``.
-    The members' beliefs are multiplied, with weights as exponents.
+    The members' beliefs are multiplied, with weights as exponents. pusion 0.2 differs
+    in that it does not square the distance.
 
     Attributes
     ----------

@@ -99,9 +99,10 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     duplicates : {"auto", "repeat"}, default="auto"
         "auto" hands a member its distinct rows, with their counts as
         ``sample_weight``, if that is known to fit the same model in less time: trees
-        with default leaf sizes, logistic and ridge regression, and naive Bayes on
-        counts. Other members get repeated rows, as all do with "repeat". But one that
-        splits its own rows, to stop early or to cross-validate, always gets each once.
+        with default leaf sizes, logistic and ridge regression with exact solvers, and
+        naive Bayes on counts. Other members get repeated rows, as all do with "repeat".
+        But one that splits its own rows, to stop early or to cross-validate, always
+        gets each once.
     weights : array-like of shape (n_estimators,) or "oob", default=None
         Each member's weight in the vote. "oob" learns ``log(p / (1 - p)) +
         log(n_classes - 1)`` from its out-of-bag accuracy p, as AdaBoost's SAMME

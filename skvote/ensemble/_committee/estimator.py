@@ -118,7 +118,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         Whether to show a progress bar; needs the ``progress`` extra.
     refit : bool, default=True
         Whether members are fitted on all rows. If not, each answers with the mean of
-        the models of the folds, which are in its ``estimators_``.
+        the models of the folds, which are in its ``estimators_``; or, if it votes with
+        labels, with the one that most of them give.
     warm_start : bool, default=False
         Keep each member's work, so that a later `fit` on the same data and folds fits
         only members that are new or changed, or that `memory` would not cache. The
@@ -260,7 +261,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     ) -> Self:
         """Return an unfitted committee with a member for each candidate of a search.
 
-        Fitting it costs what `GridSearchCV` costs, and uses every candidate.
+        Fitting it costs what `GridSearchCV` costs, and uses every candidate. Unlike in
+        a search, a candidate that fails to fit stops the whole fit.
 
         Parameters
         ----------
