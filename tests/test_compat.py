@@ -123,3 +123,10 @@ def test_state_from_a_later_format_is_refused(thing):
     later = state | {"_skvote_format": state["_skvote_format"] + 1}
     with pytest.raises(ValueError, match="newer skvote"):
         copy(thing).__setstate__(later)
+
+
+@pytest.mark.filterwarnings("ignore")  # the fixtures have too few rows for some rules
+def test_what_the_next_release_will_store_can_be_made_and_opened():
+    for _, thing in [*everything.saved_outputs(), *everything.forests()]:
+        opened = pickle.loads(pickle.dumps(thing))
+        assert_same(everything.behaviour(opened), everything.behaviour(thing))

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._utils.labels import (
-    same_labels,
-)
+from .._utils.labels import class_index_dtype, same_labels
 from .._utils.limits import FLOAT64_BYTES
 from .._utils.types import Array
 from .ballots import Ballots
@@ -197,7 +195,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
 
 def top_class_indices(ballots: Ballots) -> Array:
     """Return each member's top class index, or -1 if absent: (n_members, n_samples)."""
-    signed_dtype = np.min_scalar_type(-ballots.shape[2])
+    signed_dtype = class_index_dtype(ballots.shape[2])
     by_chunk = []
     for chunk in in_chunks(ballots):
         top_class = chunk.sort_keys.argmax(axis=2)

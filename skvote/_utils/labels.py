@@ -112,6 +112,11 @@ def label_positions(labels: ArrayLike, classes: Array, owner: str) -> Array:
     return np.array(columns, dtype=np.intp).reshape(labels.shape)
 
 
+def class_index_dtype(n_classes: int) -> np.dtype[Any]:
+    """Return the smallest dtype that holds every integer from -1 to `n_classes`."""
+    return np.min_scalar_type(-n_classes - 1)
+
+
 def is_auto(value: Any) -> bool:
     """Return True for the string "auto". Unlike ==, this is safe for arrays."""
     return isinstance(value, str) and value == "auto"

@@ -157,3 +157,10 @@ def test_saved_outputs_under_a_trained_combiner():
     assert report["drop_one"].to_dict() == {"sharp": -1, "contrary": 0}
     with pytest.raises(NotFittedError):
         member_report(outputs, y=y, combiner="blend")
+
+
+def test_kappa_when_the_class_indices_just_fit_a_byte():
+    y = np.arange(128).repeat(2)
+    labels = [y, np.where(y % 4, y, 127)]
+    kappa = member_report(Ballots.from_labels(labels)).pairwise("kappa")
+    assert_allclose(kappa[0, 1], cohen_kappa_score(*labels))

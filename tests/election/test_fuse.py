@@ -218,3 +218,9 @@ def test_a_question_that_no_run_answered(kind, answer):
     if answer == "Oslo":
         alone = nw.from_native(fuse(table[2:], **ROLES)).to_arrow().to_pydict()
         assert (alone["q"], alone["doc"]) == ([2], [None])
+
+
+def test_whole_numbers_stay_whole_when_the_first_question_has_no_answer():
+    table = pd.DataFrame({"q": [1, 2], "by": "a", "doc": [None, 7.0]})
+    found = fuse(table, **ROLES)["doc"]
+    assert found.dtype == "Int64" and found.tolist() == [pd.NA, 7]

@@ -89,7 +89,7 @@ def resolve_ambiguous_labels(
         errors.append(
             f"{where(column.first_rows()[null_like_codes[0]])} has {null_like[0]!r}. "
             f"If that means no vote, pass missing={markers + null_like}. If it is a "
-            "label, leave only nulls as gaps and pass missing=[]; or state classes=."
+            "label, pass missing=[], so that only nulls are no vote; or state classes=."
         )
         # Drop them, so that they are not reported as spelling variants too.
         all_codes = np.arange(len(column.values))
@@ -141,9 +141,9 @@ def encode_votes(column: Factorized, options: ReadOptions, where: Where) -> Fact
         return _encode_by_given_classes(column, options, where)
     if options.handle_unknown == "ignore":
         raise ValueError("handle_unknown='ignore' needs classes=, the known answers.")
+    column = resolve_ambiguous_labels(column, options, where)
     if not len(column.values):
         raise ValueError("There is no vote at all: every label is missing.")
-    column = resolve_ambiguous_labels(column, options, where)
     _check_label_types(column, where)
     # Strings and numbers get a native dtype; others, such as dates, stay objects.
     if column.values.dtype == object and isinstance(column.values[0], str | Real):

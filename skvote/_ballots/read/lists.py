@@ -107,8 +107,10 @@ def _take_cells(
     `factorized` is the same column with spelling variants merged. Each value is copied
     from its first row, which keeps the column's dtype.
     """
-    first_rows = np.append(factorized.first_rows(), 0)  # row 0 stands in for code -1
-    cells = column[first_rows[factorized.codes[rows]]]
+    # The caller nulls the cells that are missing. Until then any value stands in, or if
+    # there is none, row 0.
+    first_rows = np.append(factorized.first_rows(), 0)
+    cells = column[first_rows[factorized.codes[rows].clip(0)]]
     if cells.dtype.is_float() and factorized.values.dtype.kind == "i":
         cells = cells.cast(nw.Int64)  # undo the cast that nulls caused
     return nw.maybe_reset_index(cells)

@@ -50,13 +50,14 @@ def read_long_table(
 
     def read_column(name: Any, role: str) -> Factorized:
         column = factorize(table.column(name, role))
+        if role == "label":
+            column = with_markers_as_missing(column, missing)
         return restore_integers(column, f"The column {name!r}")
 
     columns = {
         role: [read_column(name, role) for name in names[role]] for role in names
     }
-    labels = [with_markers_as_missing(column, missing) for column in columns["label"]]
-    is_vote = np.all([column.codes >= 0 for column in labels], axis=0)
+    is_vote = np.all([column.codes >= 0 for column in columns["label"]], axis=0)
     for role in ("sample", "member"):
         columns[role] = [
             _checked_id_column(column, name, role, is_vote, match)
@@ -67,7 +68,7 @@ def read_long_table(
         names,
         sample=columns["sample"],
         member=columns["member"],
-        label=labels,
+        label=columns["label"],
         has_missing_labels=not is_vote.all(),
     )
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from ..._utils.checks import MAX_SEED, is_integer
+from ..._utils.labels import class_index_dtype
 from ..._utils.limits import check_memory_limit
 from ..._utils.types import ALL, Array
 from ...combiners._training.folds import (
@@ -374,7 +375,7 @@ def encode_weighted_rows(data: FitInput) -> tuple[Array, Array]:
     """
     weighted_rows = ALL if data.sample_weight is None else data.sample_weight > 0
     used_classes, codes = np.unique(data.truth[weighted_rows], return_inverse=True)
-    truth = np.full(len(data.y), -1, dtype=np.min_scalar_type(-len(used_classes)))
+    truth = np.full(len(data.y), -1, dtype=class_index_dtype(len(used_classes)))
     truth[weighted_rows] = codes
     return data.labels[used_classes], truth
 

@@ -154,6 +154,10 @@ def test_from_labels_points_a_frame_to_from_table():
             "rows of member 1",
         ),
         (lambda: Ballots.from_labels([[None], [np.nan]]), "no vote at all"),
+        (
+            lambda: Ballots.from_labels([["na"]], missing=["NA"], match="loose"),
+            "no vote at all",
+        ),
         (lambda: Ballots.from_labels({"ann": {"q1": "cat"}}), "dicts by sample"),
         (lambda: Ballots.from_labels(["cat", "dog"]), "n_members, n_samples"),
         (
@@ -263,3 +267,11 @@ def test_labels_of_many_classes_take_little_memory():
             pytest.raises(ValueError, match="of 100 MiB"),
         ):
             too_much()
+
+
+@pytest.mark.parametrize("marker", [1e20, -0.5])
+def test_a_long_table_drops_its_missing_marker_before_it_reads_whole_numbers(marker):
+    table = pd.DataFrame({"q": [1, 2, 2], "by": list("aab"), "said": [0, 1, marker]})
+    roles = {"sample": "q", "member": "by", "label": "said"}
+    classes = Ballots.from_table(table, **roles, missing=[marker]).classes
+    assert classes.dtype.kind == "i" and classes.tolist() == [0, 1]

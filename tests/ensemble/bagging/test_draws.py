@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, SGDClassifier
 from sklearn.metrics import f1_score, log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -228,3 +228,10 @@ def test_refusals_come_before_any_fit(options, message):
 def test_a_frozen_base_is_refused():
     with pytest.raises(ValueError, match="VotingCommitteeClassifier"):
         bag(FrozenEstimator(KNeighborsClassifier().fit(X, y))).fit(X, y)
+
+
+def test_classes_are_topped_up_when_their_indices_just_fit_a_byte():
+    y = np.arange(128).repeat(20)
+    member = SGDClassifier(early_stopping=True, tol=1e9, n_iter_no_change=1)
+    model = bag(member, n_estimators=1).fit(y[:, None], y)
+    assert len(model.classes_) == 128
