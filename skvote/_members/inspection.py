@@ -15,6 +15,7 @@ from .._utils.unwrapping import predicting_estimators, unwrap_member
 from ..combiners._base import Combiner, rule_and_wrapped_rules
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import TrainedCombiner, align_to_training
+from ..combiners._training.statistics import TINY
 from ..combiners._wrappers.decide import Decide
 from .members import Members
 from .sources.classifiers import ClassifierSource
@@ -112,7 +113,7 @@ def mean_importances(members: Members, n_features: int) -> Array:
         np.add.at(importances[i], columns, member.model.feature_importances_)
         model_types.add(type(member.model))
     if len(model_types) > 1:  # libraries differ in scale: LightGBM counts splits
-        importances /= importances.sum(axis=1, keepdims=True).clip(1e-300)
+        importances /= importances.sum(axis=1, keepdims=True).clip(TINY)
     return np.average(importances, axis=0, weights=members.weights)
 
 

@@ -161,9 +161,8 @@ def as_float_matrix(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array
     Any other dtype is converted to `dtypes[0]`.
     """
     values = X.to_numpy() if hasattr(X, "to_numpy") else X
-    if is_numeric_2d_ndarray(
-        values
-    ):  # check_array would take longer than predicting a row
+    # A fast path, since check_array would take longer than predicting a row.
+    if is_numeric_2d_ndarray(values):
         with np.errstate(over="ignore"):
             dtype = None if values.dtype in dtypes else dtypes[0]
             matrix = np.ascontiguousarray(values, dtype)

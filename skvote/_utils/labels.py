@@ -11,7 +11,9 @@ from sklearn.utils.multiclass import type_of_target
 
 from .types import Array
 
-_MOST_LISTED = 12  # names in one message, so that it stays readable
+# A message cuts its lists short, so that it stays readable.
+N_SHOWN = 12
+N_CLASSES_SHOWN = 20
 
 
 def as_labels(values: Any, name: str) -> Array:
@@ -107,7 +109,7 @@ def label_positions(labels: ArrayLike, classes: Array, owner: str) -> Array:
     except KeyError as error:
         raise ValueError(
             f"{owner} has the label {error.args[0]!r}, which is not among the "
-            f"classes {np.array2string(classes, threshold=20)}."
+            f"classes {np.array2string(classes, threshold=N_CLASSES_SHOWN)}."
         ) from None
     return np.array(columns, dtype=np.intp).reshape(labels.shape)
 
@@ -141,9 +143,7 @@ def check_same_names(actual: list[Any], expected: list[Any], rule: str) -> None:
         "new": [name for name in actual if name not in expected_set],
     }
     listed = [
-        f"{what}: {names[:_MOST_LISTED]}"
-        for what, names in differences.items()
-        if names
+        f"{what}: {names[:N_SHOWN]}" for what, names in differences.items() if names
     ]
     if listed:
         raise ValueError(f"{rule}, but some are {'; '.join(listed)}.")
@@ -151,8 +151,8 @@ def check_same_names(actual: list[Any], expected: list[Any], rule: str) -> None:
 
 def short_listing(items: list[str]) -> str:
     """Join items with commas, and cut a long list short."""
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(items) - N_SHOWN
+    return ", ".join(items[:N_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def is_among(labels: Array, classes: Array) -> Array:

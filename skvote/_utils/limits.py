@@ -24,9 +24,9 @@ def check_memory_limit(n_bytes: float, what: str, advice: str) -> None:
     _check_within_limit(n_bytes, limit_mib, "skvote's limit", what, advice)
 
 
-def check_n_tasks(n_steps: int, what: str) -> None:
+def check_n_tasks(n_tasks: int, what: str) -> None:
     """Refuse more fits or counts than the limit allows: by default about a million."""
-    n_bytes = min(int(n_steps), _MAX_TASK_COUNT) * _TASK_BYTES
+    n_bytes = min(int(n_tasks), _MAX_TASK_COUNT) * _TASK_BYTES
     check_memory_limit(n_bytes, f"{what}, at 8 KiB each,", advice="Ask for fewer")
 
 

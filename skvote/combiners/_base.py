@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._ballots import Ballots, Outcome, TieBreak
+from .._ballots.kernels import NEAR_INFINITY
 from .._ballots.outcome import resolve_reject_label
 from .._ballots.points import Points
 from .._ballots.ties import has_multiple, leader_mask
@@ -24,8 +25,6 @@ from ._wording import format_standings
 
 BY_NAME: dict[str, type["Combiner"]] = {}
 _COUNTING_METHODS = {"tally", "pick_winners", "find_undecided", "hold_elections"}
-# Stands in for an infinite tally, which would make the support NaN.
-_LARGEST_TALLY = 1e300
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class Combiner(Stored, BaseEstimator):
         """Return non-negative numbers to which the support is proportional."""
         if tally.min() >= 0 and tally.max() < np.inf:
             return tally
-        tally = np.clip(tally, -_LARGEST_TALLY, _LARGEST_TALLY)
+        tally = np.clip(tally, -NEAR_INFINITY, NEAR_INFINITY)
         has_negative = (tally < 0).any(axis=1, keepdims=True)
         return np.where(has_negative, softmax(tally, axis=1), tally)
 

@@ -269,9 +269,7 @@ class SavedOutputsEvaluator:
     def score_fold(self, fold: Fold) -> FoldFigures:
         """Train the combiners on one fold's training rows; score on its test rows."""
         train, test = self.labelled.take(fold.train), self.labelled.take(fold.test)
-        training_set = (
-            train.evidence_of_known_classes()
-        )  # the rows whose label is one of the classes
+        training_set = train.evidence_of_known_classes()
         trained = {}
         for name, combiner in self.combiners.items():
             if name in self._fitted_unsupervised:

@@ -15,7 +15,7 @@ from ..combiners._base import Combiner
 from ..combiners._training.folds import Fold, make_folds
 from ..combiners._training.repeats import refuse_oversampled
 from ..combiners._training.scoring import resolve_scorer, scoring_name
-from ..combiners._training.statistics import standard_error
+from ..combiners._training.statistics import SCORE_TOLERANCE, standard_error
 from ._evaluators import EstimatorEvaluator, SavedOutputsEvaluator
 from ._findings import (
     SIGNIFICANCE_LEVEL,
@@ -39,7 +39,6 @@ from ._plots import (
 from ._tables import html_table, text_table
 from ._trial import is_saved_outputs
 
-_ROUNDING_ERROR = 1e-11  # mean scores that differ by no more than this are equal
 _MARKER_AND_FILL_BY_VERDICT = {
     "best": ("D", BLUE),
     "within noise": ("o", BLUE),
@@ -151,7 +150,7 @@ class CombinerComparison(Stored):
             return
         name, score = self.best_member
         lead = score - self._means[self.best]
-        if lead > _ROUNDING_ERROR:
+        if lead > SCORE_TOLERANCE:
             spread = self.spread[self.best]
             if lead > largest_chance_lead(spread, n_folds=n_folds, n_members=n_members):
                 self._member_verdict = "wins"

@@ -112,9 +112,8 @@ def fit_with_each_combiner(
         fit_params = dict(params)
         # After a sampler in a pipeline, the groups no longer match the rows. Drop them
         # unless rows must be held out, in which case the mismatch is an error.
-        if not model._learns_from_ballots() and len(fit_params.get("groups", y)) != len(
-            y
-        ):
+        groups_mismatch = len(fit_params.get("groups", y)) != len(y)
+        if groups_mismatch and not model._learns_from_ballots():
             del fit_params["groups"]
         data = model._check_fit_input(X, y, **fit_params)
         if shared_data is None:  # all fits share one seed, even without a random_state

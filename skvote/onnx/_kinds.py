@@ -61,7 +61,7 @@ def _quadratic_logits(graph: Graph, member: QuadraticMember, X: str) -> str:
 def _network_logits(graph: Graph, member: NetworkMember, X: str) -> str:
     """Return a NetworkMember's logits: squash the inputs, then apply ReLU layers."""
     values = _columns_in_known_range(graph, member, X, member.columns_)
-    # x / sqrt(1 + (x / SQUASH)^2) is about x near 0, and never beyond SQUASH.
+    # x / sqrt(1 + (x / bound)^2) is about x near 0, and never beyond the bound.
     squared_ratio = graph.op("Div", graph.op("Mul", values, values), INPUT_BOUND**2)
     divisor = graph.op("Sqrt", graph.op("Add", squared_ratio, 1.0))
     activations = graph.op("Div", values, divisor)

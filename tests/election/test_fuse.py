@@ -224,3 +224,4 @@ def test_whole_numbers_stay_whole_when_the_first_question_has_no_answer():
     table = pd.DataFrame({"q": [1, 2], "by": "a", "doc": [None, 7.0]})
     found = fuse(table, **ROLES)["doc"]
     assert found.dtype == "Int64" and found.tolist() == [pd.NA, 7]
+    assert fuse(table[:1], **ROLES)["doc"].isna().tolist() == [True]

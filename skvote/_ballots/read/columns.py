@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.labels import as_labels
+from ..._utils.labels import N_CLASSES_SHOWN, N_SHOWN, as_labels
 from ..._utils.types import Array
 from ..parts import Ids
 from .frames import NotANumber, Table, as_numbers, factorize
@@ -19,8 +19,6 @@ from .labels import (
 from .messages import (
     COLUMNS_ADVICE,
     MULTILABEL_ADVICE,
-    N_CLASSES_SHOWN,
-    N_SHOWN,
     TEXT_ADVICE,
     describe_ballot,
 )

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ..._utils.labels import N_CLASSES_SHOWN, N_SHOWN
 from ..._utils.types import Array
 from ..aligning import Output
 from .columns import MemberScores
 from .labels import as_marker_list
-from .messages import MULTILABEL_ADVICE, N_CLASSES_SHOWN, N_SHOWN, SCALE_ADVICE
+from .messages import MULTILABEL_ADVICE, SCALE_ADVICE
 from .scales import are_probabilities, convert_columns, convert_single_column, row_sums
 from .spelling import class_positions
 

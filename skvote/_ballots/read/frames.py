@@ -8,10 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.labels import lossless_array
+from ..._utils.labels import N_SHOWN, lossless_array
 from ..._utils.types import Array, Data
 from ..parts import Ids
-from .messages import N_SHOWN, Where
+from .messages import Where
 
 # What pandas and the others call the column in which pandas has saved its index.
 SAVED_INDEX = "Unnamed: 0", ""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..._utils.checks import check_option
-from ..._utils.labels import as_labels, check_classes
+from ..._utils.labels import N_CLASSES_SHOWN, as_labels, check_classes
 from ..._utils.types import Array
 from .frames import Factorized, factorize
-from .messages import N_CLASSES_SHOWN, VARIANTS_ADVICE, Where
+from .messages import VARIANTS_ADVICE, Where
 from .options import ReadOptions
 from .spelling import (
     class_positions,
@@ -237,9 +237,8 @@ def check_labels_outside_classes(
     suspects = [label for label in unknown if normalised_text(label) in suspect_texts]
     # An unknown label together with an unused class suggests, e.g., 1-based labels.
     may_be_shifted = not class_set <= set(labels)
-    if (
-        classes_are_from_votes
-    ):  # both are then normal, unless a shift by 1 explains every label
+    # Among votes that is normal, unless a shift by 1 explains every label.
+    if classes_are_from_votes:
         are_numbers = isinstance(class_list[0], Real) and isinstance(labels[0], Real)
         shifted = ({label + offset for label in labels} for offset in (-1, 1))
         may_be_shifted &= are_numbers and any(map(class_set.issuperset, shifted))

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._utils.checks import check_option
+from ..._utils.labels import N_SHOWN
 from ..._utils.types import Array
 from .frames import (
     Factorized,
@@ -18,7 +19,6 @@ from .frames import (
 from .labels import resolve_ambiguous_labels
 from .long_table import LongTable
 from .matching import member_weights
-from .messages import N_SHOWN
 from .options import ReadOptions
 
 
@@ -31,9 +31,8 @@ class CandidateLists(NamedTuple):
     sample: Array  # sample, member and label are positions among the sorted values
     member: Array
     label: Array
-    preference: (
-        Array  # the score, or minus the rank, so higher is better; 0 with neither
-    )
+    # The score, or minus the rank, so that higher is better; 0 with neither.
+    preference: Array
     weight: Array  # the member's
     row: Array  # in the table
     long: LongTable
@@ -107,10 +106,10 @@ def _take_cells(
     `factorized` is the same column with spelling variants merged. Each value is copied
     from its first row, which keeps the column's dtype.
     """
-    # The caller nulls the cells that are missing. Until then any value stands in, or if
-    # there is none, row 0.
-    first_rows = np.append(factorized.first_rows(), 0)
-    cells = column[first_rows[factorized.codes[rows].clip(0)]]
+    # The caller nulls the cells that are missing. Until then, any value stands in.
+    if not len(factorized.values):
+        return nw.maybe_reset_index(column[rows])
+    cells = column[factorized.first_rows()[factorized.codes[rows].clip(0)]]
     if cells.dtype.is_float() and factorized.values.dtype.kind == "i":
         cells = cells.cast(nw.Int64)  # undo the cast that nulls caused
     return nw.maybe_reset_index(cells)

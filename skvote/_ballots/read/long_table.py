@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._utils.labels import N_SHOWN
 from ..._utils.types import Array
 from ..parts import Ids
 from .frames import Factorized, Table, as_nonempty_table, factorize, restore_integers
 from .labels import with_markers_as_missing
-from .messages import N_SHOWN, describe_ballot
+from .messages import describe_ballot
 from .spelling import merge_spelling_variants
 
 

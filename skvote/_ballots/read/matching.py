@@ -7,11 +7,10 @@ import numpy as np
 
 from ..._utils.checks import check_weights
 from ..._utils.data import is_frame
-from ..._utils.labels import check_same_names, check_target
+from ..._utils.labels import N_SHOWN, check_same_names, check_target
 from ..._utils.types import Array
 from ..parts import Ids, index_of, non_default_ids
 from .frames import Table, as_objects, factorize, restore_integers, take_or_none
-from .messages import N_SHOWN
 from .rows import ids_from_columns
 from .spelling import normalised_texts, parse_bools_or_ints
 

@@ -3,10 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-# A message cuts its lists short, so that it stays readable.
-N_SHOWN = 12
-N_CLASSES_SHOWN = 20
-
 COLUMNS_ADVICE = (
     "Say what the columns are. sample= names the ids. For one column of scores, "
     "score= names it, and positive= its class. For a column to each class, list them "

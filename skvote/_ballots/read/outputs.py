@@ -18,9 +18,8 @@ from .scores import read_scores
 from .spelling import class_positions
 from .table import read_labels, read_table
 
-MEMBER_COLUMN = (
-    "member"  # the level or column by which `Ballots.to_frame` tells members apart
-)
+# The level or column by which `Ballots.to_frame` tells members apart.
+MEMBER_COLUMN = "member"
 
 
 def read_outputs(

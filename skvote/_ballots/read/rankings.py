@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.limits import check_memory_limit
+from ..._utils.limits import FLOAT64_BYTES, check_memory_limit
 from ..._utils.types import Array
 from ..facts import ScoreFacts
 from ..kernels import ascending_places, normalise_rows
@@ -18,7 +18,7 @@ from .messages import Where, describe_ballot
 from .options import ReadOptions
 
 # At its peak, ranking holds about six float64 arrays as large as the result.
-_PEAK_BYTES_PER_SCORE = 6 * 8
+_PEAK_BYTES_PER_SCORE = 6 * FLOAT64_BYTES
 
 
 def read_rankings(rankings: Any, options: ReadOptions) -> BallotParts:

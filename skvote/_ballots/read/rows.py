@@ -7,6 +7,7 @@ import numpy as np
 from narwhals.dependencies import is_into_series
 
 from ..._utils.data import is_frame
+from ..._utils.labels import N_SHOWN
 from ..._utils.types import Array
 from ..parts import Ids, index_of, non_default_ids
 from .frames import (
@@ -17,7 +18,6 @@ from .frames import (
     factorize,
     restore_integers,
 )
-from .messages import N_SHOWN
 from .options import ReadOptions
 from .spelling import normalised_text
 

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from ..._utils.checks import check_option
 from ..._utils.types import ALL, Array
+from ..kernels import NEAR_INFINITY
 
 SCALES = ("logits", "counts", "percent", "raw")
 _SINGLE_COLUMN_SCALES = ("logits", "percent", "ranks")
@@ -23,7 +24,6 @@ _PERCENT_THRESHOLD = 10  # a larger row sum is nearer to 100 than to 1, by ratio
 # Allowances for floating-point error, in rounding steps: of one value, and of a sum.
 _VALUE_SLACK = 1e-4
 _SUM_SLACK = 1e-3
-_MAX_LOGIT = 1e300  # infinite logits would make softmax return NaN
 
 
 def row_sums(values: Array) -> Array:
@@ -102,7 +102,7 @@ def convert_columns(values: Array, scale: str | None, is_counted: Array) -> Conv
     if scale == "raw":
         return Converted(values)
     if scale == "logits":
-        probabilities = softmax(values.clip(-_MAX_LOGIT, _MAX_LOGIT), axis=1)
+        probabilities = softmax(values.clip(-NEAR_INFINITY, NEAR_INFINITY), axis=1)
         return Converted(probabilities, order=values)
     counted_rows = np.flatnonzero(is_counted)
     if scale == "counts":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._utils.data import is_frame
-from ..._utils.labels import check_classes
+from ..._utils.labels import N_CLASSES_SHOWN, check_classes
 from ..._utils.types import Array
 from ..aligning import AlignedOutputs
 from ..facts import OutputFormat, RowFacts, ScoreFacts
@@ -24,7 +24,6 @@ from .columns import (
 from .confidences import find_votes, to_confidences
 from .frames import Table
 from .matching import member_weights
-from .messages import N_CLASSES_SHOWN
 from .options import ReadOptions
 from .rows import check_lengths, check_other_columns_agree, match_rows
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._utils.data import is_frame
+from ..._utils.labels import N_SHOWN
 from ..._utils.types import ALL, Array
 from ..facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
 from ..parts import (
@@ -28,7 +29,7 @@ from .frames import (
 )
 from .labels import encode_votes, with_markers_as_missing
 from .long_table import LongTable, read_long_table
-from .messages import N_SHOWN, describe_ballot
+from .messages import describe_ballot
 from .options import ReadOptions
 from .rows import check_lengths, ids_from_columns, match_rows
 from .spelling import parse_bools_or_ints, undecorated_texts

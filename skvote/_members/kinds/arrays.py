@@ -10,7 +10,7 @@ from scipy.special import expit
 from ..._ballots.kernels import normalise_rows
 from ..._utils.types import Array, Data
 
-# Lower logits would underflow in `exp`, which is slow.
+# This floor keeps float64 `exp` well clear of underflow, which is slow.
 _LOWEST_LOGIT = -300
 # Binary logits are clipped to this size, so that neither probability rounds to 0.
 _LARGEST_BINARY_LOGIT = 30

@@ -58,7 +58,7 @@ class NetworkMember(ForestMember):
         return _probabilities(self.layers_, self._inputs(rows))
 
     def _inputs(self, rows: Rows) -> Array:
-        """Return the selected features, squashed smoothly into (-SQUASH, SQUASH)."""
+        """Return the selected features, squashed smoothly to within `INPUT_BOUND`."""
         values = dense_columns(rows.bounded, self.columns_).astype(np.float64)
         return values / np.sqrt(1 + (values / INPUT_BOUND) ** 2)
 

@@ -13,11 +13,11 @@ from ..._ballots.facts import MemberFacts
 from ..._ballots.parts import BallotParts
 from ..._ballots.storage.base import Storage
 from ..._utils.data import rows_within_memory
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import ALL, Array, Data
 from ..members import Members
 
 BATCH_BYTES = 32 * 2**20
-FLOAT_BYTES = 8
 # A batch this long dwarfs the input checks that a member repeats on every call. A
 # longer one would only enlarge the member's own temporary arrays.
 _MOST_ROWS = 4096
@@ -57,7 +57,7 @@ class BallotSource(ABC):
     def bytes_per_sample(self) -> int:
         """The memory used by all members' ballots and weights for one sample."""
         n_floats = self.tensors_per_batch * len(self.members.classes) + 1  # a weight
-        return FLOAT_BYTES * len(self.members.names) * n_floats
+        return FLOAT64_BYTES * len(self.members.names) * n_floats
 
     def most_rows(self, X: Data) -> int:
         """Return how many rows of X fit in one batch, with their ballots and counts."""
@@ -66,7 +66,7 @@ class BallotSource(ABC):
         is_dense_array = len(getattr(X, "shape", ())) > 1 and not issparse(X)
         if is_dense_array:  # each member gets a copy, which may outweigh the ballots
             floats_per_row = max(floats_per_row, prod(X.shape[1:]))
-        n_that_fit = rows_within_memory(BATCH_BYTES, FLOAT_BYTES * floats_per_row)
+        n_that_fit = rows_within_memory(BATCH_BYTES, FLOAT64_BYTES * floats_per_row)
         return min(_MOST_ROWS, n_that_fit)
 
     def ballots(

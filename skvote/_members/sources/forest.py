@@ -14,7 +14,7 @@ from ..._utils.types import Array, Data, Estimator
 from ..kinds import Projection
 from ..kinds.compact_tree import CompactTree, LeafBallots
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT_BYTES
+from .base import BATCH_BYTES, FLOAT64_BYTES
 
 # Exactly these: a subclass may predict in its own way.
 SKLEARN_TREE_TYPES = (DecisionTreeClassifier, ExtraTreeClassifier)
@@ -124,7 +124,7 @@ class Forest:
             is_pure = ids < n_classes
             table_rows.append(np.where(is_pure, ids, ids + n_impure))
             n_impure += impure.shape[0]
-            table_bytes = FLOAT_BYTES * n_classes * (n_classes + n_impure)
+            table_bytes = FLOAT64_BYTES * n_classes * (n_classes + n_impure)
             if table_bytes > _MOST_TABLE_BYTES:
                 return None
             blocks.append(impure.toarray() if issparse(impure) else impure)

@@ -13,7 +13,7 @@ from ..._utils.data import rows_within_memory
 from ..._utils.types import ALL, Array, Data
 from ..kinds import ObliqueTree, Projection, Rows, TreeMember
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT_BYTES, BallotSource
+from .base import BATCH_BYTES, FLOAT64_BYTES, BallotSource
 from .forest import Forest
 from .trees import TreeSource
 
@@ -86,7 +86,7 @@ class MixedSource(BallotSource):
         n_others = int(np.count_nonzero(~self._is_tree))
         # Each other member has its scores, a weight, and a row number in the table.
         n_floats = n_others * (len(self.members.classes) + 2)
-        return self._tree_source.bytes_per_sample + FLOAT_BYTES * n_floats
+        return self._tree_source.bytes_per_sample + FLOAT64_BYTES * n_floats
 
     def most_rows(self, X: Data) -> int:
         """Return how many rows fit in a batch, with ballots and working space."""

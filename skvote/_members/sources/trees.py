@@ -10,12 +10,12 @@ from ..._utils.data import as_float_matrix, rows_within_memory
 from ..._utils.types import ALL, Array, Data, Index
 from ..kinds.compact_tree import values_at
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT_BYTES, BallotSource
+from .base import BATCH_BYTES, FLOAT64_BYTES, BallotSource
 from .forest import Forest, LeafTable, TreeInput, forest_of
 
 _WORTH_SORTING = 2000  # rows times trees
 # A compact ballot is stored as an int32 row of the leaf table, and a float64 weight.
-_STORED_BYTES_PER_TREE = 4 + FLOAT_BYTES
+_STORED_BYTES_PER_TREE = 4 + FLOAT64_BYTES
 # About what it takes to read and count one row in compact storage.
 _WORKING_BYTES_PER_TREE, _WORKING_BYTES_PER_CLASS = 16, 32
 
@@ -52,7 +52,7 @@ class TreeSource(BallotSource):
         bytes_per_row = (
             _WORKING_BYTES_PER_TREE * len(self._trees)
             + _WORKING_BYTES_PER_CLASS * len(self.members.classes)
-            + FLOAT_BYTES * n_features
+            + FLOAT64_BYTES * n_features
         )
         return rows_within_memory(BATCH_BYTES, bytes_per_row)
 

@@ -14,7 +14,7 @@ from ..._utils.types import Array, Data
 
 # The share of the rows that is held out for a combiner that needs rows of its own.
 HOLD_OUT_ONE_IN = 4
-_DEFAULT_N_FOLDS = 5  # as in scikit-learn
+DEFAULT_N_FOLDS = 5  # as in scikit-learn
 # So many calibration rows, or this share of them, may go back to training.
 _MAX_RETURNED_ROWS = 3
 _MAX_RETURNED_SHARE = 0.005
@@ -95,7 +95,7 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
     if cv is None or is_integer(cv):
         is_grouped = has_multirow_group(groups)
         splitter_type = StratifiedGroupKFold if is_grouped else StratifiedKFold
-        cv = splitter_type(_DEFAULT_N_FOLDS if cv is None else cv)
+        cv = splitter_type(DEFAULT_N_FOLDS if cv is None else cv)
         y = np.unique(y, return_inverse=True)[1]
     with warnings.catch_warnings():  # a splitter that ignores groups is refused below
         warnings.filterwarnings("ignore", "The groups parameter is ignored")

@@ -12,8 +12,8 @@ ROUNDING_MARGIN = 1e-9
 _N_CANDIDATES = 400
 _MAX_ROWS = 1e18  # more rows than anyone has
 _MAX_HALVINGS = 63  # enough to bring any number of rows below 1
-# A search starts where this many times the fewest rows that could pass are expected,
-# or, if half of the rows are too few for that, with the smaller margin.
+# A search starts only where it expects this many times the fewest rows that could pass.
+# If half of the rows are too few for that, the smaller margin applies.
 _START_MARGIN = 1.5
 _SMALL_START_MARGIN = 1.2
 

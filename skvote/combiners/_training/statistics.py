@@ -12,7 +12,7 @@ TINY = 1e-300
 # Rows that count for more than this, on average, make an SVM crawl.
 _MAX_MEAN_COUNT = 10
 # What rounding errors may do to a mean score, and to a ratio of weights.
-_SCORE_TOLERANCE = 1e-11
+SCORE_TOLERANCE = 1e-11
 _INTEGER_TOLERANCE = 1e-9
 
 
@@ -25,7 +25,7 @@ def paired_p_value(differences: Array, overlap: float = 0.0) -> float:
     finite = differences[np.isfinite(differences)]
     if len(finite) < 2:
         return np.nan
-    if abs(finite.mean()) <= _SCORE_TOLERANCE:
+    if abs(finite.mean()) <= SCORE_TOLERANCE:
         return 1.0
     error_of_mean = np.sqrt(finite.var(ddof=1) * (1 / len(finite) + overlap))
     if not error_of_mean:

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import in_chunks, member_facts
 from ..._utils.checks import check_option, check_range, warn
+from ..._utils.labels import N_CLASSES_SHOWN
 from ..._utils.types import Array
 from .._base import Combiner, needs_training, rule_and_wrapped_rules
 from .._names import get_combiner
@@ -24,7 +25,6 @@ _PLAN_ONE_IN = 10
 _TRAIN_ONE_IN = 3
 # Weights that differ by less than this share differ only by rounding.
 _WEIGHT_TOLERANCE = 1e-9
-_MAX_CLASSES_SHOWN = 20
 
 
 class _RowResults(NamedTuple):
@@ -179,7 +179,7 @@ class Abstain(Delegate, built_in=True):
         won_by = for_which = ""
         if self.per_class:
             classes = self.classes_[is_uncertified]
-            won_by = f" won by {np.array2string(classes, threshold=_MAX_CLASSES_SHOWN)}"
+            won_by = f" won by {np.array2string(classes, threshold=N_CLASSES_SHOWN)}"
             for_which = " for the rarest of these"
         warn(
             f"Abstain rejects every sample{won_by}, as it cannot certify "

@@ -22,6 +22,7 @@ from .._training.confusion import ConfusionScorer
 from .._training.evidence import Evidence
 from .._training.factors import tune_factors
 from .._training.scoring import resolve_scorer
+from .._training.statistics import TINY
 from .._wording import format_standings
 from .base import Delegate
 from .best_of import BestOf
@@ -31,8 +32,6 @@ from .pruned import with_pruned_inner
 LEAST_SUPPORT = 1e-300
 # Stands for an infinite cost, which would give NaN beside a probability of 0.
 _LARGEST_COST = 1e200
-# Lets a class with no training rows, and so a prior of 0, be divided by its share.
-_LEAST_CLASS_SHARE = 1e-300
 # Tuning warns if all classes but one are predicted this many times too rarely.
 _UNDERPREDICTION_LIMIT = 20
 
@@ -161,7 +160,7 @@ class Decide(Delegate, built_in=True):
                 "so its probability cannot be moved to a prior. Add such rows, or set "
                 "its share in priors to 0."
             )
-        return priors / normalise_rows(class_sizes).clip(_LEAST_CLASS_SHARE)
+        return priors / normalise_rows(class_sizes).clip(TINY)
 
     def _tuned_factors(self, evidence: Evidence, support: Array) -> Array:
         """Return the factor on each class's support that maximises `scoring`.

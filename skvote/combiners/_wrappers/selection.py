@@ -27,7 +27,7 @@ _MAX_ROUNDS = 100
 _PATIENCE = 20
 # Scores that agree to this many decimals differ only by rounding.
 _SCORE_DECIMALS = 12
-_SCORE_TOLERANCE = 1e-12
+_MIN_IMPROVEMENT = 1e-12
 # Scoring the candidates holds about this many arrays of shape (n_members, n_samples).
 _N_WORKING_ARRAYS = 4
 # Takes how often each member has been picked, and the positions of some candidates.
@@ -147,7 +147,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             best_candidate = candidates[np.nanargmax(scores.round(_SCORE_DECIMALS))]
             pick_counts[best_candidate] += 1
             score = np.nanmax(scores)
-            if score > best_score + _SCORE_TOLERANCE:
+            if score > best_score + _MIN_IMPROVEMENT:
                 best_score, best_round = score, round_number
                 best_counts = pick_counts.copy()
             elif round_number - best_round == _PATIENCE:

@@ -18,17 +18,17 @@ from ...combiners._training.folds import (
     calibration_mask,
     rows_of_missing_classes,
 )
+from ...combiners._training.statistics import TINY
 from .._fitting.data import FitInput
 from .._fitting.jobs import Draw, HeldOut
 
 N_FOLDS = 5
 _BYTES_PER_DRAWN_ROW = 16
 _MOST_ATTEMPTS = 30  # to make a draw that misses some rows
-# Each use of the seed has its own random stream. Other modules use streams 2 and 3.
+# Each use of the seed here has its own random stream. Other modules use 2 and 3.
 _MEMBER_STREAM = 0
 _HOLD_OUT_STREAM = 1
 _FOLD_STREAM = 4
-_TINY = 1e-300  # stands in for a probability of 0, whose logarithm is not finite
 _QUOTA_DECIMALS = 9  # so that rounding error cannot take a quota below a whole number
 
 
@@ -232,7 +232,7 @@ class Draws:
                 p_undrawn[units] = (1 - p_picked) ** quota
             else:
                 p_undrawn[units] = 1 - quota * p_picked
-        p_undrawn.clip(min=_TINY, out=p_undrawn)
+        p_undrawn.clip(min=TINY, out=p_undrawn)
         unit_ids = self._sampling_unit_ids[self.drawable_rows]
         if self.holdout_groups is None:
             return p_undrawn[unit_ids]

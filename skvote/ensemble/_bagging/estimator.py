@@ -339,9 +339,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             return self._set_fitted_state(record)
         unseen = self._find_unseen(record, fitter)  # the out-of-bag or held-out rows
         learnt_from = None
-        if (
-            self._learns_from_ballots()
-        ):  # labelled ballots, to learn weights or a combiner
+        if self._learns_from_ballots():
             evidence, rows = self._gather_evidence(record, fitter, unseen)
             record, evidence = self._learn_weights(record, evidence)
             record = self._train_combiner(record, fitter.data, evidence, rows)

@@ -16,6 +16,7 @@ from ..._utils.labels import short_listing
 from ..._utils.types import Array
 from ...combiners._base import Combiner
 from ...combiners._training.evidence import Evidence
+from ...combiners._training.statistics import TINY
 from .._fitting.fitter import Fitter
 from .draws import Draws
 
@@ -30,9 +31,7 @@ _HARMFUL_BIAS = 0.06
 # To remove it, each member keeps about this quantile of the members' vote counts.
 _KEPT_QUANTILE = 0.02
 _THINNING_STREAM = 2  # distinct from the random streams in draws.py
-# Floors that prevent division by zero.
-_TINY_WEIGHT = 1e-300
-_TINY_SPREAD = 1e-12
+_TINY_SPREAD = 1e-12  # prevents a division by zero
 
 # Limits for an honest score, as shares: of the rows in classes that are mostly missed,
 # of the expected sample weight that is scored, and of the rows with no weighted vote.
@@ -140,7 +139,7 @@ def _bias_against_true_class(ballots: Ballots, present: Array, truth: Array) -> 
     weights = voted.weights  # (members, rows)
     mean_scores = voted.mean_of(lambda ballots: ballots.scores)  # (rows, classes)
     score_totals = np.einsum("mn,mnc->mc", weights, voted.scores)  # (members, classes)
-    weight_totals = weights.sum(axis=1, keepdims=True).clip(_TINY_WEIGHT)
+    weight_totals = weights.sum(axis=1, keepdims=True).clip(TINY)
     member_bias = (score_totals - weights @ mean_scores) / weight_totals
     row_bias = (member_bias[:, truth] * present).sum(axis=0) / present.sum(axis=0)
     spread = max(mean_scores.std(axis=0).mean(), _TINY_SPREAD)

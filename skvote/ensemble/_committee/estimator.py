@@ -571,9 +571,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """
         for model in self._frozen_models():
             if isinstance(model, BorrowedMember):
-                model.select_columns(
-                    take_rows(X, slice(1))
-                )  # raises for the wrong columns
+                # This raises if X has the wrong columns.
+                model.select_columns(take_rows(X, slice(1)))
                 copy_input_description(model, self)
 
     def _model_specs(self, fitter: Fitter) -> dict[str, ModelSpec]:
@@ -675,7 +674,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             if None in earlier_ballots:
                 return record
         ballots = jobs.collect_ballots(source, voting_jobs, rows)
-        return self._learn_from_ballots(record, jobs.fitter.data, ballots, rows, source)
+        return self._train_on_ballots(record, jobs.fitter.data, ballots, rows, source)
 
     def _learn_on_unseen_rows(
         self, record: FitRecord, data: FitInput, unseen_rows: Array
@@ -688,7 +687,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         rows = self._rows_to_vote_on(unseen_rows, source)
         X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
         ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
-        return self._learn_from_ballots(record, data, ballots, rows, source)
+        return self._train_on_ballots(record, data, ballots, rows, source)
 
     def _rows_to_vote_on(self, rows: Array, source: BallotSource) -> Array:
         """Return those of `rows` on which to collect ballots, within the memory limit.
@@ -703,7 +702,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         check_memory_limit(n_bytes, task, "Set warm_start=False")
         return rows
 
-    def _learn_from_ballots(
+    def _train_on_ballots(
         self,
         record: FitRecord,
         data: FitInput,

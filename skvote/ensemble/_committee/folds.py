@@ -7,6 +7,7 @@ import numpy as np
 from ..._utils.checks import is_integer
 from ..._utils.types import Array
 from ...combiners._training.folds import (
+    DEFAULT_N_FOLDS,
     Fold,
     even_folds,
     make_folds,
@@ -14,8 +15,6 @@ from ...combiners._training.folds import (
     without_copies_of_test_rows,
 )
 from .._fitting.data import FitInput
-
-DEFAULT_N_FOLDS = 5  # for cv=None, as in scikit-learn
 
 
 def committee_folds(cv: Any, data: FitInput, excluded_rows: Array | None) -> list[Fold]:

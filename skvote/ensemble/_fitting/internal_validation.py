@@ -16,12 +16,12 @@ from ..._utils.checks import is_integer
 from ..._utils.settings import is_from_library
 from ..._utils.types import Estimator
 from ..._utils.unwrapping import nested_estimators
+from ...combiners._training.folds import DEFAULT_N_FOLDS
 from .boosters import CATBOOST_COLUMNS, settings_of, stops_on_held_out_rows
 
 # Above this many rows, scikit-learn's early_stopping="auto" means True.
 _AUTO_STOPS_FROM = 10_000
 _AUTO_BATCH = 200  # what batch_size="auto" means in scikit-learn's networks
-_DEFAULT_N_FOLDS = 5  # what cv=None means in scikit-learn
 _ONE_ROW_PER_SIDE = 2  # of a split into a training and a validation set
 
 
@@ -100,7 +100,7 @@ def _ensemble_splits_rows(ensemble: Estimator) -> bool:
 def _min_class_size_for_cv(cv: Any) -> int:
     """Return the rows per class that a `cv` parameter needs; 0 if it makes no split."""
     if cv is None or is_integer(cv):
-        return int(cv or _DEFAULT_N_FOLDS)
+        return int(cv or DEFAULT_N_FOLDS)
     if isinstance(cv, float):  # the share of one validation set
         return _ONE_ROW_PER_SIDE
     if hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit):

@@ -13,6 +13,7 @@ from sklearn.utils import check_array, gen_batches
 from ..._ballots.read import cells_by_column
 from ..._members.kinds import Layout
 from ..._utils.data import is_frame, n_rows, rows_within_memory, take_columns, take_rows
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.stored import Stored
 from ..._utils.types import Array, Data
 from .choosing_parsers import FEW_VALUES, parsers_for
@@ -20,7 +21,6 @@ from .parsers import DAY, CategoryParser, NumberParser, Parser, TimeParser
 from .words import Words
 
 _BATCH_BYTES = 2**24
-_BYTES_PER_FEATURE = 8  # a float64
 _BYTES_PER_CELL = 40  # roughly, for a Python object and a pointer to it
 _CYCLES = DAY, 7 * DAY, 365.2425 * DAY  # a day, a week and a year, in seconds
 # With many categories, only those with this share of the rows get an indicator.
@@ -173,7 +173,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             return X.astype(np.float32)
         n_samples = n_rows(X)
         n_features, n_columns = len(self.features_.form), len(self.names_)
-        row_bytes = _BYTES_PER_FEATURE * n_features + _BYTES_PER_CELL * n_columns
+        row_bytes = FLOAT64_BYTES * n_features + _BYTES_PER_CELL * n_columns
         batch_size = rows_within_memory(_BATCH_BYTES, row_bytes)
         if n_samples <= batch_size:
             return self._encode_batch(X)

@@ -20,7 +20,7 @@ from ..._members.kinds import (
     WideMember,
 )
 from ..._utils.data import is_frame
-from ..._utils.limits import check_memory_limit
+from ..._utils.limits import FLOAT64_BYTES, check_memory_limit
 from ..._utils.types import Array, Data, Estimator, Seed
 from ...combiners import BestOf, Blend, SumRule
 from ...combiners._base import Combiner
@@ -51,7 +51,6 @@ _DISTINCT_SHARE = 0.63  # of the rows in a bootstrap draw: about 1 - 1/e
 _ALL_DRAWN_UP_TO = 20_000
 # On fewer rows, held-out votes mislead more than they teach.
 _ENOUGH_TO_BLEND = 20
-_BYTES_PER_FLOAT = 8
 
 
 class VotingForestClassifier(VotingEnsembleClassifier):
@@ -222,7 +221,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         n_trees = sum(issubclass(kind, TreeMember) for kind in kinds)
         # A tree may have a leaf for each distinct row, and two nodes for each leaf.
         n_nodes = 2 * _DISTINCT_SHARE * sample_share * n_rows * n_trees
-        n_bytes = _BYTES_PER_FLOAT * n_classes * n_nodes
+        n_bytes = FLOAT64_BYTES * n_classes * n_nodes
         description = f"Growing {n_trees} trees for {n_classes:,} classes, in all,"
         remedy = "Use fewer classes, rows or n_estimators"
         check_memory_limit(n_bytes, description, remedy)
