@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skvote import VotingCommitteeClassifier as Committee
 from skvote import compare_combiners, cross_val_ballots
 from skvote.ensemble._fitting.data_hash import hash_data
+from skvote.ensemble._fitting.store import DiskCache
 from tests.helpers import (
     Spy,
     bag,
@@ -256,3 +257,10 @@ def test_any_sequence_of_steps_equals_a_fresh_fit(make, seed, tmp_path):
             model, is_pruned = (clone(model) if restarts else model).fit(X, y), False
         if not is_pruned:
             assert_allclose(model.predict_proba(X), fresh(model).predict_proba(X))
+
+
+def test_each_folder_is_set_up_before_any_worker_writes_to_it(tmp_path):
+    # A worker that finds no record of joblib's cached function ignores what is stored.
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        DiskCache(folder)
+        assert list(folder.glob("**/func_code.py"))

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
+from types import FunctionType
 from typing import Any
 
 from sklearn.utils.validation import check_memory
@@ -48,10 +50,12 @@ class DiskCache:
     def __init__(self, memory: Any) -> None:
         if isinstance(memory, str | os.PathLike):
             memory = os.path.abspath(memory)  # a worker may be in another folder
-        self._cached = check_memory(memory).cache(_result_for, ignore=["compute"])
+        cache = partial(check_memory(memory).cache, ignore=["compute"])
+        self._cached = cache(_result_for)
         # A dummy entry makes joblib set up the folder now. Two workers that did that at
-        # once could wipe each other's entries.
-        self._cached(key=None, compute=bytes)
+        # once could wipe each other's entries. joblib skips the set-up for a function
+        # that it has seen in any folder, so the entry goes through a new copy of it.
+        cache(FunctionType(_result_for.__code__, globals()))(key=None, compute=bytes)
 
     def load_or_fit(self, job: Job, fit: Callable[[], FittedMember]) -> FittedMember:
         """Return the job's cached model, or else fit it, and cache it if safe."""
