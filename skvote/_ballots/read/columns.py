@@ -39,7 +39,7 @@ class MemberScores(NamedTuple):
     other_columns: dict[Any, Any]  # those of its frame that are not scores, by name
 
     def where(self, row: int, column: int | None = None) -> str:
-        """Describe a row, or one cell of it, for an error message."""
+        """Return the opening words of an error about a row, or one cell of it."""
         sample = int(row) if self.ids is None else self.ids.take([row]).keys()[0]
         ballot = describe_ballot(self.member, sample)
         if column is None:
@@ -171,35 +171,32 @@ def one_hot_scores(
         is_unnamed=False,
         other_columns={},
     )
-    votes = encode_votes(
-        with_markers_as_missing(factorize(labels), options.missing),
-        options,
-        scores.where,
-    )
-    is_chosen = votes.codes[:, None] == np.arange(len(votes.values))
+    column = with_markers_as_missing(factorize(labels), options.missing)
+    class_of_row, classes = encode_votes(column, options, scores.where)
+    is_chosen = class_of_row[:, None] == np.arange(len(classes))
     return scores._replace(values=is_chosen.astype(np.float64))
 
 
 def find_classes(
-    members: list[MemberScores], options: ReadOptions, expected: Array | None
+    members: list[MemberScores], options: ReadOptions, expected_classes: Array | None
 ) -> Array:
     """Return `options.classes`, or else infer the classes from the members' headers.
 
-    Without headers, use the classes that a trained combiner has `expected`, if any.
+    Without headers, use `expected_classes`, or default classes if that is None.
     """
     if options.classes is not None:
         return options.classes
     if any(map(_has_several_headers, members)):
         return _classes_from_headers(members, options.match)
     n_classes = max(2, *(scores.values.shape[1] for scores in members))
-    if expected is not None and len(expected) != n_classes:
+    if expected_classes is not None and len(expected_classes) != n_classes:
         raise ValueError(
-            f"The labels are {expected.tolist()[:N_CLASSES_SHOWN]}, but the scores are "
-            f"for {n_classes} classes, without names. Give their order: "
+            f"The labels are {expected_classes.tolist()[:N_CLASSES_SHOWN]}, but the "
+            f"scores are for {n_classes} classes, without names. Give their order: "
             "Ballots(outputs, classes=[...])."
         )
     default_classes = _default_classes(n_classes, options.positive)
-    return default_classes if expected is None else expected
+    return default_classes if expected_classes is None else expected_classes
 
 
 def _has_several_headers(scores: MemberScores) -> bool:
@@ -244,13 +241,15 @@ def _default_classes(n_classes: int, positive: Any) -> Array:
     """Return the classes for unnamed columns.
 
     These are the `positive` labels if there is one for every class. Otherwise they are
-    0, 1, ..., or False and True if a `positive` label is a boolean.
+    0, 1, ..., or False and True if a `positive` label is a boolean. `positive` is the
+    class of a single score column, or a dict of those by member.
     """
     labels = positive.values() if isinstance(positive, Mapping) else [positive]
     positives = set(labels) - {None}
     if len(positives) == n_classes:  # between them, the members name every class
         return as_labels(sorted(positives), "positive")
-    return np.arange(n_classes).astype(bool if bool in map(type, positives) else int)
+    has_boolean = any(type(label) is bool for label in positives)
+    return np.arange(n_classes).astype(bool if has_boolean else int)
 
 
 def _check_sums(scores: MemberScores) -> None:

@@ -60,11 +60,13 @@ def to_confidences(
     is_single_column = values.shape[1] == 1
     if is_single_column and len(classes) == 2:
         positive = _class_of_single_column(scores, classes, class_of_column)
-        return Output(None, _binary_probabilities(scores, positive, is_counted)), None
+        probabilities = _binary_probabilities(scores, positive, is_counted)
+        return Output(columns=None, scores=probabilities), None
     if is_single_column and scores.is_unnamed:
-        class_of_column = None
+        class_of_column = None  # the header of an unnamed Series is only a placeholder
     converted = convert_columns(values, options.scale, is_counted)
     bad_row = converted.first_bad_row
+    # With no scale, a row is bad unless it sums to 1 or 100.
     sums_are_complete = not options.scale and bad_row is None
     _check_columns_fit_classes(scores, classes, class_of_column, sums_are_complete)
     output = Output(class_of_column, converted.scores, converted.order)
@@ -88,9 +90,11 @@ def _check_columns_fit_classes(
     else:
         are_distinct = len(set(class_of_column.tolist())) == n_columns
         columns_fit = are_distinct and class_of_column.min() >= 0
-    # A member may lack a class, unless one of its other columns may hold that class.
-    may_hide_a_class = bool(scores.other_columns) and not sums_are_complete
-    if columns_fit and not (n_columns < len(classes) and may_hide_a_class):
+    # A member may lack a class, unless that class's scores could be in a column that
+    # was not read. Complete sums rule that out.
+    lacks_a_class = n_columns < len(classes)
+    may_hide_a_class = lacks_a_class and scores.other_columns and not sums_are_complete
+    if columns_fit and not may_hide_a_class:
         return
     description = f"{n_columns} columns without names"
     if scores.headers:
@@ -108,7 +112,7 @@ def _scale_error_message(scores: MemberScores, bad_row: int) -> str:
     values = scores.values
     scale = scores.options.scale or "probabilities or percent"
     advice = SCALE_ADVICE
-    if 0 <= values.min() <= values.max() <= 1:
+    if 0 <= values.min() <= values.max() <= 1:  # each column could be a probability
         advice = f"{MULTILABEL_ADVICE} Otherwise: {advice}"
     return (
         f"{scores.where(bad_row)} has {values[bad_row, :N_SHOWN].tolist()}, so its "
@@ -131,18 +135,18 @@ def _class_of_single_column(
     matched = -1 if class_of_column is None else int(class_of_column[0])
     # The member's own name identifies no class, and nor does "0", pandas' default.
     is_named_as_class = matched >= 0 and name != scores.member
-    by_name = matched if is_named_as_class and str(name) != "0" else None
+    class_by_name = matched if is_named_as_class and str(name) != "0" else None
     if options.positive is not None:
-        [by_option] = class_positions([options.positive], classes, options.match)
-        if by_option < 0 or by_name not in (None, by_option):
+        [class_by_option] = class_positions([options.positive], classes, options.match)
+        if class_by_option < 0 or class_by_name not in (None, class_by_option):
             raise ValueError(
                 f"positive={options.positive!r} must be one of the classes {labels}, "
                 f"and agree with the column {name!r} of member {scores.member!r}. Name "
                 "both classes in classes=."
             )
-        return by_option
-    if by_name is not None:
-        return by_name
+        return class_by_option
+    if class_by_name is not None:
+        return class_by_name
     if scores.is_unnamed and set(labels) == {0, 1} and not is_named_as_class:
         return labels.index(1)
     shown_name = "" if name is None else f", {name!r}"

@@ -93,16 +93,17 @@ def cells_by_column(X: Data) -> Array:
     The dtype is object unless all cells are integers or all are floats.
     """
     if not is_frame(X):
-        table = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
-        if table.dtype.kind in "Mm":  # in a finer unit, numpy would give integers
-            table = table.astype(f"{table.dtype.kind}8[us]")
-        return (table if table.dtype.kind in "iuf" else table.astype(object)).T
-    if hasattr(X, "iloc"):  # far quicker than narwhals, which matters for one row
-        kinds = {
+        array = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
+        # Times in a unit finer than microseconds would become integers as objects.
+        if array.dtype.kind in "Mm":
+            array = array.astype(f"{array.dtype.kind}8[us]")
+        return (array if array.dtype.kind in "iuf" else array.astype(object)).T
+    if hasattr(X, "iloc"):  # pandas is far quicker than narwhals for a single row
+        dtype_kinds = {
             dtype.kind if isinstance(dtype, np.dtype) else None
             for dtype in set(X.dtypes.tolist())
         }
-        return X.to_numpy(dtype=None if kinds in ({"i"}, {"f"}) else object).T
+        return X.to_numpy(dtype=None if dtype_kinds in ({"i"}, {"f"}) else object).T
     columns = nw.from_native(X, eager_only=True).to_dict(as_series=False)
     return np.stack([as_objects(cells) for cells in columns.values()])
 
@@ -118,6 +119,10 @@ class Factorized(NamedTuple):
         if (self.codes >= 0).all():
             return self.values[self.codes]
         return take_or_none(self.values, self.codes)
+
+    def keys_at(self, rows: Array | list[int]) -> list[Any]:
+        """Return the cells at `rows` as Python values that compare across libraries."""
+        return Ids(self.values[self.codes[rows]]).keys()
 
     def first_rows(self) -> Array:
         """Return the row in which each distinct value first occurs."""
@@ -198,9 +203,11 @@ def _factorize_objects(cells: Any) -> Factorized:
     except TypeError as error:
         raise ValueError(f"Each cell must hold one label or id: {error}.") from error
     code_of = dict(zip(distinct, range(len(distinct)), strict=True))
-    codes = np.fromiter(map(code_of.get, cells, repeat(-1)), np.intp)
-    items = (cell.item() if isinstance(cell, np.generic) else cell for cell in distinct)
-    return Factorized(codes, as_objects(items))
+    codes = np.fromiter(map(code_of.get, cells, repeat(-1)), np.intp)  # -1 if missing
+    python_values = (
+        cell.item() if isinstance(cell, np.generic) else cell for cell in distinct
+    )
+    return Factorized(codes, as_objects(python_values))
 
 
 def as_objects(items: Iterable[Any]) -> Array:
@@ -243,7 +250,7 @@ def restore_integers(column: Factorized, owner: str) -> Factorized:
 
 
 def combined_codes(columns: list[Factorized]) -> Array:
-    """Return one code per row, equal for equal rows; -1 if any value is missing."""
+    """Return each row's index among the distinct rows; -1 if any value is missing."""
     if len(columns) == 1:
         return columns[0].codes
     codes = np.zeros(len(columns[0].codes), np.intp)
@@ -264,7 +271,7 @@ def combine_columns(columns: list[Factorized]) -> Factorized:
         return columns[0]
     codes = combined_codes(columns)
     first_rows = first_occurrences(codes, codes.max() + 1)
-    parts = [Ids(column.values[column.codes[first_rows]]).keys() for column in columns]
+    parts = [column.keys_at(first_rows) for column in columns]
     return Factorized(codes, as_objects(zip(*parts, strict=True)))
 
 

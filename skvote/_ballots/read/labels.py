@@ -77,7 +77,8 @@ def resolve_ambiguous_labels(
 
     Ambiguous labels are those that may mean no vote, such as "N/A", and spelling
     variants when `match` is None. One error reports both, locating cells by
-    `where(row)`. If `row_groups` numbers the rows, variants must share a number.
+    `where(row)`. If `row_groups` gives each row a group number, variants are sought
+    only within a group.
     """
     markers = as_marker_list(options.missing)
     if options.match == "loose" and markers:
@@ -124,7 +125,9 @@ def _null_like_codes(column: Factorized, missing: Any) -> list[int]:
     texts = undecorated_texts(column.values.tolist())
     # With missing=[], or if the labels are just -1 and 1, no label means "no vote".
     is_missing_empty = missing is not None and not as_marker_list(missing)
-    if is_missing_empty or set(texts) == {"-1", "1"} or _NULL_LIKE.isdisjoint(texts):
+    if is_missing_empty or set(texts) == {"-1", "1"}:
+        return []
+    if _NULL_LIKE.isdisjoint(texts):  # the usual case, and quicker than the loop
         return []
     return [code for code, text in enumerate(texts) if text in _NULL_LIKE]
 

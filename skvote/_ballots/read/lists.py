@@ -41,39 +41,37 @@ class CandidateLists(NamedTuple):
     def describe(self, entry: int) -> str:
         """Return the member, sample and label of the vote at index `entry`, as text."""
         row = self.row[entry]
-        cells = [
-            column.values[column.codes[[row]]].tolist()[0] for column in self.long.label
-        ]
+        cells = [column.values.item(column.codes[row]) for column in self.long.label]
         label = cells[0] if len(cells) == 1 else cells
         return f"{self.long.where(row)} lists {label!r}"
 
     def frame(self, entries: Array, place: Array, support: Array) -> Any:
         """Build the result of `fuse`, in the input's frame library, sorted by sample.
 
-        Each row is a candidate: `entries` has the index of a vote for it, beside its
-        `place` and `support`. A sample with no candidate gets one row, with a null
-        label, place 1 and support 0.
+        The arguments have one element per candidate, and so per row of the result:
+        the index of a vote for it, its place and its support. A sample with no
+        candidate gets one row, with a null label, place 1 and support 0.
         """
-        samples = combined_codes(self.long.sample)
-        n_samples = samples.max() + 1
+        sample_of_row = combined_codes(self.long.sample)
+        n_samples = sample_of_row.max() + 1
         is_unanswered = np.ones(n_samples, dtype=bool)
         is_unanswered[self.sample[entries]] = False
-        unanswered_rows = first_occurrences(samples, n_samples)[is_unanswered]
+        unanswered_rows = first_occurrences(sample_of_row, n_samples)[is_unanswered]
         rows = np.r_[self.row[entries], unanswered_rows]
-        order = np.argsort(samples[rows], kind="stable")
+        order = np.argsort(sample_of_row[rows], kind="stable")
         rows = rows[order]
         new_columns = {
             "place": np.r_[place, np.ones(len(unanswered_rows), int)][order],
             "support": np.r_[support, np.zeros(len(unanswered_rows))][order],
         }
-        has_no_label = order >= len(entries)
+        has_no_label = order >= len(entries)  # the unanswered rows were appended last
         return _result_frame(self.long, rows, has_no_label, new_columns)
 
 
 def _result_frame(
     long: LongTable, rows: Array, has_no_label: Array, new_columns: dict[str, Array]
 ) -> Any:
-    """Return a native frame of the table's samples and labels at `rows`, and more.
+    """Return a native frame of the table's sample and label columns at `rows`.
 
     Labels are null where `has_no_label`. `new_columns` are appended, by name.
     """
@@ -84,7 +82,7 @@ def _result_frame(
         )
     columns = []
     for name, factorized in zip(names, [*long.sample, *long.label], strict=True):
-        column = _take_cells(long.table.column(name, role=""), factorized, rows)
+        column = _take_cells(long.table.levels_and_columns[name], factorized, rows)
         if name in long.names["label"] and has_no_label.any():
             column = _with_nulls(column, has_no_label)
         columns.append(column)
@@ -109,7 +107,8 @@ def _take_cells(
     # The caller nulls the cells that are missing. Until then, any value stands in.
     if not len(factorized.values):
         return nw.maybe_reset_index(column[rows])
-    cells = column[factorized.first_rows()[factorized.codes[rows].clip(0)]]
+    codes = factorized.codes[rows].clip(min=0)
+    cells = column[factorized.first_rows()[codes]]
     if cells.dtype.is_float() and factorized.values.dtype.kind == "i":
         cells = cells.cast(nw.Int64)  # undo the cast that nulls caused
     return nw.maybe_reset_index(cells)
@@ -118,10 +117,11 @@ def _take_cells(
 def _with_nulls(column: nw.Series[Any], is_null: Array) -> nw.Series[Any]:
     """Put nulls into a series, without turning its integers into floats."""
     native = column.to_native()
+    # In pandas, integers and booleans need a nullable dtype first.
     if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
-        column = nw.from_native(native.convert_dtypes(), series_only=True)  # no floats
+        column = nw.from_native(native.convert_dtypes(), series_only=True)
     rows = np.flatnonzero(is_null).tolist()
-    null_of_its_type = column.head(1).shift(1)
+    null_of_its_type = column.head(1).shift(1)  # a series of one null
     return column.scatter(rows, null_of_its_type[[0] * len(rows)])
 
 
@@ -151,6 +151,7 @@ def read_candidate_lists(
     rows = np.flatnonzero((label >= 0) & (weight > 0))
     # Sort by (sample, member), encoded as one integer.
     rows = rows[np.argsort((sample * len(members.values) + members.codes)[rows])]
+    # A higher preference is better. Without rank or score, all votes are tied.
     if rank is not None:
         preference = -_finite_numbers(long, long.table.column(rank, "rank"), rows)
     elif score is not None:
@@ -172,7 +173,8 @@ def read_candidate_lists(
 def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str | None]:
     """Return each vote's score under `scale`, and an error message or None.
 
-    The message is for rules that need confidences, if the scores cannot serve as such.
+    The message is for rules that need confidences. Scores cannot serve as such with no
+    scale, nor with "raw" if one of them is negative.
     """
     if scale is not None:
         check_option(scale, "scale", ("minmax", "raw"))
@@ -194,7 +196,9 @@ def scaled_scores(lists: CandidateLists, scale: str | None) -> tuple[Array, str 
 
 def _minmax_scale_each_list(lists: CandidateLists) -> Array:
     """Stretch each member's scores for a sample from 0 to 1; all 1 if they are tied."""
-    is_list_start = np.r_[True, (np.diff(lists.sample) | np.diff(lists.member)) != 0]
+    # The votes are sorted, so a list starts wherever the sample or the member changes.
+    changes = (np.diff(lists.sample) != 0) | (np.diff(lists.member) != 0)
+    is_list_start = np.r_[True, changes]
     starts = np.flatnonzero(is_list_start)
     list_of_vote = is_list_start.cumsum() - 1
     low = np.minimum.reduceat(lists.preference, starts)[list_of_vote]
@@ -221,10 +225,11 @@ def _finite_numbers(long: LongTable, column: nw.Series[Any], rows: Array) -> Arr
 def _weights_by_name(weights: Any, names: list[Any]) -> Array:
     """Return the weight of each member in `names`; all 1 if `weights` is None."""
     if weights is not None:
-        if not isinstance(weights, Mapping) and not hasattr(weights, "iloc"):
+        is_dict_or_series = isinstance(weights, Mapping) or hasattr(weights, "iloc")
+        if not is_dict_or_series:
             raise ValueError(
                 f"weights must be a dict by name, for the members {names[:N_SHOWN]}."
             )
-        # A member may have skipped all of these samples.
+        # Ignore other names: a member may have skipped all of these samples.
         weights = {name: weight for name, weight in weights.items() if name in names}
-    return member_weights(weights, names, (len(names),))[:, 0]
+    return member_weights(weights, names, shape=(len(names),))[:, 0]

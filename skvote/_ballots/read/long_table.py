@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._utils.labels import N_SHOWN
 from ..._utils.types import Array
-from ..parts import Ids
 from .frames import Factorized, Table, as_nonempty_table, factorize, restore_integers
 from .labels import with_markers_as_missing
 from .messages import describe_ballot
@@ -30,8 +29,7 @@ class LongTable(NamedTuple):
         """Return a row's member and sample as text for an error message."""
 
         def id_in(columns: list[Factorized]) -> Any:
-            cells = [Ids(column.values).take(column.codes[[row]]) for column in columns]
-            keys = [cell.keys()[0] for cell in cells]
+            keys = [column.keys_at([row])[0] for column in columns]
             return keys[0] if len(keys) == 1 else tuple(keys)
 
         return describe_ballot(id_in(self.member), id_in(self.sample)) + ","

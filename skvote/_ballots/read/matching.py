@@ -24,6 +24,7 @@ def align_by_label(
     the samples' `Ids`, an id without a value gets None. If it is None, nothing is
     reordered. With `needs_ids`, unlabelled values raise. Errors call the values `name`.
     """
+    # A frame is aligned by its id columns, or else treated as its one Series.
     if is_frame(values) and not isinstance(keys, list):
         table = Table.from_native(values, name)
         column = _value_column_name(table, keys.names if keys else ())
@@ -85,19 +86,22 @@ def _must_align_by_index(index: Ids, keys: Ids | list[Any], name: str) -> bool:
     if index_keys == wanted:
         return False
     is_default_index = non_default_ids(index) is None
-    if isinstance(keys, list):
+    if isinstance(keys, list):  # members or classes
         holds_keys = not is_default_index
-    else:
+    else:  # the samples' ids
         holds_keys = index.names == keys.names
         # An unnamed index counts only if the lengths rule out positions.
         if None in index.names:
             holds_keys &= len(index_keys) != len(wanted) and not is_default_index
     if holds_keys:
         return True
+    # An index that resembles the keys may still have been meant as such.
     shared_keys = set(normalised_texts(index_keys)) & set(normalised_texts(wanted))
     if len(shared_keys) == len(index_keys) or (shared_keys and not is_default_index):
-        names = ("name",) if isinstance(keys, list) else keys.names
-        suggestion = "a dict" if None in names else f"{name}.rename_axis({list(names)})"
+        # For a list of keys, an index with any name would do.
+        axis_names = ["name"] if isinstance(keys, list) else list(keys.names)
+        renaming = f"{name}.rename_axis({axis_names})"
+        suggestion = "a dict" if None in axis_names else renaming
         raise ValueError(
             f"{name} could be matched by its index, or by position. For the index, "
             f"pass {suggestion}; for positions, pass {name}.to_numpy()."
@@ -122,8 +126,8 @@ def _reorder_by_keys(
     if len(row_of) < len(index_keys):
         raise ValueError(f"{name} must have each label or id at most once.")
     if isinstance(keys, list):
-        rule = f"{name} must have one value for each of {keys[:N_SHOWN]}"
-        check_same_names(index_keys, keys, rule)
+        requirement = f"{name} must have one value for each of {keys[:N_SHOWN]}"
+        check_same_names(index_keys, keys, requirement)
         return [values[row_of[key]] for key in keys]
     rows = np.array([row_of.get(key, -1) for key in wanted])
     if (rows < 0).all():
@@ -136,8 +140,8 @@ def member_weights(
 ) -> Array:
     """Validate weights, and align them to `members` and to the ids `joined_by`.
 
-    `shape` is that of the ballots. The result has shape (n_members, 1) or
-    (n_members, n_samples).
+    `joined_by` is None unless the ballots' rows were joined by id. `shape` is that of
+    the ballots. The result has shape (n_members, 1) or (n_members, n_samples).
     """
     if is_frame(weights):
         raise ValueError("weights must be a list, an array, a dict or a Series.")
@@ -151,7 +155,8 @@ def member_weights(
             align_by_label(row, joined_by, "Each member's weights", needs_ids=True)
             for row in weights
         ]
-    return check_weights(weights, "weights", shape[:1], shape[:2]).reshape(shape[0], -1)
+    allowed_shapes = shape[:1], shape[:2]  # one weight per member, or per ballot
+    return check_weights(weights, "weights", *allowed_shapes).reshape(shape[0], -1)
 
 
 def align_square_table(table: Any, labels: list[Any], name: str) -> Any:
@@ -184,8 +189,11 @@ def _align_square_frame(frame: Any, labels: list[Any], name: str) -> Array:
             "an index of labels."
         )
     by_header = {header: column.to_native() for header, column in columns.items()}
-    in_order = align_by_label(by_header, labels, name)
-    return np.transpose([align_by_label(column, labels, name) for column in in_order])
+    ordered_columns = align_by_label(by_header, labels, name)
+    with_ordered_rows = [
+        align_by_label(column, labels, name) for column in ordered_columns
+    ]
+    return np.transpose(with_ordered_rows)
 
 
 def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
@@ -205,6 +213,7 @@ def known_labels(y: Any, sample: Any = None) -> tuple[Array, Array]:
     labels = restore_integers(factorize(y), "y")
     is_known = labels.codes >= 0
     if not is_known.any():
-        return labels.values, is_known
+        return labels.values, is_known  # an empty array of labels
+    # Check each distinct label once, then expand to one label per known row.
     distinct_labels = check_target(labels.values.tolist())
     return distinct_labels[labels.codes[is_known]], is_known

@@ -34,8 +34,10 @@ class ReadOptions(NamedTuple):
         }
         for name, mapping in mappings.items():
             # A dict may omit members, except for `sample`: a join needs ids from all.
-            named = list(mapping) if name == "sample" else [*mapping, *members]
-            check_same_names(named, members, f"{name} must name members")
+            may_omit = [] if name == "sample" else members
+            check_same_names(
+                [*mapping, *may_omit], members, f"{name} must name members"
+            )
         return {
             member: self._replace(
                 **{name: mapping.get(member) for name, mapping in mappings.items()}

@@ -31,8 +31,9 @@ def read_outputs(
 ) -> BallotParts:
     """Read members' saved outputs as labels or as scores, whichever they contain.
 
-    A trained combiner passes its classes as `expected`, and the format of its training
-    outputs as `output_format`. That format supplies defaults for the user's `options`.
+    `expected` are the classes that the caller knows of, if any. A trained combiner also
+    passes the `output_format` in which it read its training outputs, which supplies
+    defaults for the user's `options`.
     """
     trained_on_labels = output_format is not None and output_format.of_labels
     if is_frame(outputs):
@@ -41,7 +42,7 @@ def read_outputs(
             id_names = [name for name in table.levels if name != MEMBER_COLUMN]
             outputs = _split_by_member(table)
             options = _with_defaults(options, ReadOptions(sample=id_names or None))
-        elif output_format is not None and trained_on_labels:
+        elif output_format is not None and trained_on_labels:  # so this is labels too
             defaults = _training_options_for_table(output_format.options, table)
             return _read_as_labels(outputs, _with_defaults(options, defaults), weights)
     names, member_outputs = split_names_and_outputs(outputs)
@@ -80,7 +81,7 @@ def _with_defaults(options: ReadOptions, defaults: ReadOptions) -> ReadOptions:
 
 
 def _training_options_for_members(
-    in_training: ReadOptions | None, names: list[Any] | None, outputs: Any
+    training_options: ReadOptions | None, names: list[Any] | None, outputs: Any
 ) -> ReadOptions:
     """Return those of the options used in training that apply to the new `outputs`.
 
@@ -88,15 +89,15 @@ def _training_options_for_members(
     `sample` and `score` name columns, so they are reset unless all outputs are frames;
     `sample` also if no frame has an id column.
     """
-    in_training = in_training or ReadOptions()
+    training_options = training_options or ReadOptions()
     is_list = isinstance(outputs, list | tuple)
     members = list(names or range(len(outputs))) if is_list else []
     for_these_members: Any = {
         name: {member: value[member] for member in members if member in value}
-        for name, value in in_training._asdict().items()
+        for name, value in training_options._asdict().items()
         if isinstance(value, Mapping)
     }
-    options = in_training._replace(**for_these_members)
+    options = training_options._replace(**for_these_members)
     if not members or not all(map(is_frame, outputs)):
         return options._replace(sample=None, score=None)
     member_options = options.by_member(members)
@@ -107,17 +108,19 @@ def _training_options_for_members(
     return options if has_ids else options._replace(sample=None)
 
 
-def _training_options_for_table(in_training: ReadOptions, table: Table) -> ReadOptions:
+def _training_options_for_table(
+    training_options: ReadOptions, table: Table
+) -> ReadOptions:
     """Return those of the options used in training that apply to a new `table`.
 
     `sample`, `member` or `label` is reset if the table has none of its columns.
     """
-    absent: Any = {
+    resets: Any = {
         role: None
         for role in ("sample", "member", "label")
-        if not table.has_any(getattr(in_training, role))
+        if not table.has_any(getattr(training_options, role))
     }
-    return in_training._replace(**absent)
+    return training_options._replace(**resets)
 
 
 def _looks_like_ballots_frame(table: Table, options: ReadOptions) -> bool:
@@ -127,21 +130,20 @@ def _looks_like_ballots_frame(table: Table, options: ReadOptions) -> bool:
     """
     if MEMBER_COLUMN not in table.levels_and_columns or options.label is not None:
         return False
-    score_columns = table.columns.keys() - {
-        MEMBER_COLUMN,
-        *table.as_names(options.sample),
-    }
+    id_columns = {MEMBER_COLUMN, *table.as_names(options.sample)}
+    score_columns = table.columns.keys() - id_columns
     return all(table.columns[name].dtype.is_float() for name in score_columns)
 
 
 def _split_by_member(table: Table) -> dict[Any, Any]:
     """Split a `Ballots.to_frame` table into one frame per member, keyed by member."""
-    members = factorize(table.column(MEMBER_COLUMN, MEMBER_COLUMN))
+    members = factorize(table.levels_and_columns[MEMBER_COLUMN])
     columns = {
         name: column
         for name, column in table.levels_and_columns.items()
         if name != MEMBER_COLUMN
     }
+    # Rebuild the frame, with any index levels as ordinary columns.
     frames = [nw.maybe_reset_index(column).to_frame() for column in columns.values()]
     frame = nw.concat(frames, how="horizontal")
     names = members.values.tolist()
@@ -184,7 +186,8 @@ def _as_single_column(output: Any, id_arguments: list[Any]) -> Any:
         return columns[0] if len(columns) == 1 else None
     if np.isscalar(output) or output is None:  # a single sample
         return [output]
-    if len(getattr(output, "shape", [1])) != 1 or not np.iterable(output):
+    has_other_shape = hasattr(output, "shape") and len(output.shape) != 1
+    if has_other_shape or not np.iterable(output):
         return None
     is_nested = isinstance(output, list | tuple) and output and np.ndim(output[0]) > 0
     return None if is_nested else output

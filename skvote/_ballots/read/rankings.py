@@ -12,7 +12,7 @@ from ..facts import ScoreFacts
 from ..kernels import ascending_places, normalise_rows
 from ..parts import BallotParts, new_ballot_parts, split_names_and_outputs
 from ..storage.dense import DenseStorage
-from .frames import Factorized, factorize, restore_integers
+from .frames import factorize, restore_integers
 from .labels import encode_votes, with_markers_as_missing
 from .messages import Where, describe_ballot
 from .options import ReadOptions
@@ -38,19 +38,25 @@ def read_rankings(rankings: Any, options: ReadOptions) -> BallotParts:
     labels = factorize([label for ballot in ballots for label in ballot])
     labels = with_markers_as_missing(labels, options.missing)
     labels = restore_integers(labels, "rankings")
-    votes = encode_votes(labels, options, where)
-    classes = votes.values
-    order = _preference_matrix(votes, ballot_of_vote, len(ballots), where)
-    order = order.reshape(len(by_member), -1, len(classes))
-    places = ascending_places(order)
+    class_of_vote, classes = encode_votes(labels, options, where)
+    preference = _preference_matrix(
+        class_of_vote, classes, ballot_of_vote, len(ballots), where
+    )
+    # Shape (n_members, n_samples, n_classes); higher for a class listed earlier.
+    preference = preference.reshape(len(by_member), -1, len(classes))
+    # Places run 1, 3, 5, ... from the worst up, so `places - 1` is twice the points.
+    places = ascending_places(preference)
     scores = np.ascontiguousarray(normalise_rows(places - 1.0))
-    storage = DenseStorage(scores, order)
+    storage = DenseStorage(scores, order=preference)
     facts = ScoreFacts(are_rankings=True)
     return new_ballot_parts(storage, classes, names, score_facts=facts)
 
 
 def _checked_rankings(outputs: Any, classes: Any) -> Any:
-    """Return the members' outputs as `rankings[member][sample]`, or raise."""
+    """Return the members' outputs as `rankings[member][sample]`, or raise.
+
+    A string may serve as a ranking only if its characters are among `classes`.
+    """
     if any(is_frame(part) for part in (outputs, *outputs)):
         raise ValueError(
             "rankings must be lists of labels, not DataFrames. Pass each member's "
@@ -67,27 +73,31 @@ def _checked_rankings(outputs: Any, classes: Any) -> Any:
 
 
 def _preference_matrix(
-    votes: Factorized, ballot_of_vote: Array, n_ballots: int, where: Where
+    class_of_vote: Array,
+    classes: Array,
+    ballot_of_vote: Array,
+    n_ballots: int,
+    where: Where,
 ) -> Array:
     """Return (n_ballots, n_classes) numbers that are higher for classes listed earlier.
 
-    `votes` holds all ballots' classes, one ballot after another. A class that a ballot
-    omits gets -inf. One that it lists twice raises, located by `where(vote)`.
+    `class_of_vote` has the index of each listed class, or -1 to skip it, one ballot
+    after another. A class that a ballot omits gets -inf. One that it lists twice
+    raises, located by `where(vote)`.
     """
-    codes, classes = votes
     check_memory_limit(
         _PEAK_BYTES_PER_SCORE * n_ballots * len(classes),
         f"Ranking {len(classes):,} classes on {n_ballots:,} ballots",
         "Take fewer samples at once",
     )
     matrix = np.full((n_ballots, len(classes)), -np.inf)
-    known = np.flatnonzero(codes >= 0)
-    preference = np.arange(len(codes), 0, -1)  # only its order matters
-    matrix[ballot_of_vote[known], codes[known]] = preference[known]
+    known = np.flatnonzero(class_of_vote >= 0)
+    preference = np.arange(len(class_of_vote), 0, -1)  # only its order matters
+    matrix[ballot_of_vote[known], class_of_vote[known]] = preference[known]
     # A class that is listed twice overwrites its own preference.
-    is_overwritten = matrix[ballot_of_vote[known], codes[known]] != preference[known]
-    if (repeats := known[is_overwritten]).size:
-        label = classes.tolist()[codes[repeats[0]]]
+    stored = matrix[ballot_of_vote[known], class_of_vote[known]]
+    if (repeats := known[stored != preference[known]]).size:
+        label = classes.tolist()[class_of_vote[repeats[0]]]
         raise ValueError(f"{where(repeats[0])} lists the class {label!r} twice.")
     return matrix
 

@@ -142,7 +142,10 @@ def _saved_or_own_index(output: Any, table: Any) -> Ids | None:
 
 
 def _common_index(index_by_member: Mapping[Any, Ids | None]) -> Ids | None:
-    """Return the members' shared index, if any; raise if equal-length ones differ."""
+    """Return the members' shared index; None if there is none, or it is just 0, 1, ...
+
+    Members without an index are ignored. Indexes of equal length must be equal.
+    """
     indexes = {member: index for member, index in index_by_member.items() if index}
     if not indexes:
         return None
@@ -168,6 +171,7 @@ def check_other_columns_agree(other_columns: Mapping[Any, dict[Any, Any]]) -> No
     Such columns may be ids, so a difference suggests that the rows are misaligned.
     `other_columns` holds them as {member: {name: column}}.
     """
+    # Compare the cells as Python values, since members may use different libraries.
     cells = {
         member: {
             normalised_text(name): Ids(factorize(column).decode()).keys()

@@ -30,7 +30,7 @@ def row_sums(values: Array) -> Array:
     """Return each row's sum, or NaN if it holds a negative number."""
     with np.errstate(invalid="ignore"):
         totals = np.einsum("nc->n", values)
-    if not values.min(initial=0) >= 0:
+    if not values.min(initial=0) >= 0:  # a NaN minimum may hide a negative number
         totals[(values < 0).any(axis=1)] = np.nan
     return totals
 
@@ -60,6 +60,7 @@ def compare_row_sums(values: Array) -> RowSumCheck:
     # Count in steps. Rounding moves a value by up to half a step, but never a 0 up.
     excess = (sums[bad_rows] - expected_sum) / step
     max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2 + _SUM_SLACK
+    # With many columns, that would excuse almost any shortfall, so cap it.
     max_shortfall = min(n_columns / 2, _MOST_ROUNDED_AWAY * expected_sum / step)
     is_explained = (excess <= max_excess) & (-excess <= max_shortfall + _SUM_SLACK)
     return RowSumCheck(expected_sum, bad_rows[~is_explained])
@@ -76,11 +77,9 @@ def _rounding_step(values: Array, row_sum: float) -> float | None:
 
 def are_probabilities(values: Array) -> bool:
     """Return True if the values are clearly probabilities or percent, not logits."""
-    if values.shape[1] == 1:
-        return (
-            len(values) >= _MIN_ROWS_TO_DETECT
-            and 0 <= values.min() <= values.max() <= 1
-        )
+    if values.shape[1] == 1:  # no row sums to go by, only the range
+        has_enough_rows = len(values) >= _MIN_ROWS_TO_DETECT
+        return has_enough_rows and 0 <= values.min() <= values.max() <= 1
     return len(values) > 0 and not compare_row_sums(values).bad_rows.size
 
 
@@ -103,19 +102,20 @@ def convert_columns(values: Array, scale: str | None, is_counted: Array) -> Conv
         return Converted(values)
     if scale == "logits":
         probabilities = softmax(values.clip(-NEAR_INFINITY, NEAR_INFINITY), axis=1)
+        # Rank by the logits, since the softmax may round several of them to 0.
         return Converted(probabilities, order=values)
     counted_rows = np.flatnonzero(is_counted)
     if scale == "counts":
         sums = row_sums(values)
         divisor: Any = np.where(sums > 0, sums, 1)[:, None]
         bad_rows = counted_rows[~np.isfinite(sums[counted_rows])]
-    else:
+    else:  # probabilities or percent
         rows = ALL if len(counted_rows) == len(values) else counted_rows  # saves a copy
         check = compare_row_sums(values[rows])
         divisor, bad_rows = check.expected_sum, counted_rows[check.bad_rows]
     if len(bad_rows):
         return Converted(values, first_bad_row=bad_rows[0])
-    if scale is None and divisor == 1:
+    if scale is None and divisor == 1:  # probabilities already; saves a copy
         return Converted(values)
     return Converted(values / divisor)
 

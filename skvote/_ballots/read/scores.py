@@ -32,25 +32,27 @@ def read_scores(
     outputs: Any,
     options: ReadOptions,
     weights: Any,
-    expected: Array | None,
+    expected_classes: Array | None,
     output_format: OutputFormat | None,
 ) -> BallotParts:
     """Copy the members' scores into ballots, aligned to one list of classes.
 
-    `expected` are the classes that the caller knows of, if any. They serve for unnamed
-    columns, unless `options.classes` is given. A trained combiner also passes the
-    `output_format` of its training outputs; `expected` then selects a frame's columns.
+    `expected_classes` are those that the caller knows of, if any. They serve for
+    unnamed columns, unless `options.classes` is given. A trained combiner also passes
+    the `output_format` of its training outputs, and then they pick a frame's columns.
     """
     names, member_outputs = split_names_and_outputs(outputs)
     by_member = _outputs_by_member(member_outputs, names)
     is_trained = output_format is not None
     has_frames = any(map(is_frame, by_member.values()))
     if is_trained and has_frames and options.classes is None:
-        options = options._replace(classes=expected)
+        options = options._replace(classes=expected_classes)
     if options.classes is not None:
         options = options._replace(classes=check_classes(options.classes))
     needs_headers = output_format is not None and output_format.has_headers
-    members, classes = _read_members(by_member, options, expected, needs_headers)
+    members, classes = _read_members(
+        by_member, options, expected_classes, needs_headers
+    )
     check_lengths({scores.member: len(scores.values) for scores in members})
     return _ballots_from_scores(members, classes, names, options, weights)
 
@@ -93,14 +95,14 @@ def _is_a_vector_per_member(outputs: Sequence[Any]) -> bool:
 def _read_members(
     outputs: Mapping[Any, Any],
     options: ReadOptions,
-    expected: Array | None,
+    expected_classes: Array | None,
     needs_headers: bool,
 ) -> tuple[list[MemberScores], Array]:
     """Return each member's scores, with rows in one order, and the classes.
 
     Beside members with scores, others may give labels, which become one-hot scores.
-    `expected` is as in `read_scores`. `needs_headers` means that a combiner was trained
-    on named columns, so that the order of unnamed ones is unknown.
+    `expected_classes`, if given, serve for unnamed columns. `needs_headers` means that
+    a combiner was trained on named columns, so the order of unnamed ones is unknown.
     """
     member_options = options.by_member(list(outputs))
     tables, ids = match_rows(outputs, member_options)
@@ -116,13 +118,14 @@ def _read_members(
         if member not in labels
     }
     if needs_headers and options.classes is None:
-        _refuse_unnamed_columns(list(scores.values()), expected)
-    if not scores or (options.handle_unknown == "ignore" and not labels):
+        _refuse_unnamed_columns(list(scores.values()), expected_classes)
+    has_unused_label_option = options.handle_unknown == "ignore" and not labels
+    if not scores or has_unused_label_option:
         raise ValueError(
             "score, positive and scale are for scores, and handle_unknown for labels. "
             "If all members gave labels, use Ballots.from_labels."
         )
-    classes = find_classes(list(scores.values()), options, expected)
+    classes = find_classes(list(scores.values()), options, expected_classes)
     for member, column in labels.items():
         label_options = member_options[member]._replace(classes=classes, scale=None)
         scores[member] = one_hot_scores(member, column, label_options, ids)
@@ -132,7 +135,10 @@ def _read_members(
 def _member_scores(
     member: Any, output: Any, table: Any, options: ReadOptions, ids: Ids | None
 ) -> MemberScores:
-    """Read a member's `output`; `table` is the same, as `match_rows` returned it."""
+    """Return a member's scores, read from `table`: its `output` with the rows matched.
+
+    That is a `Table` if `output` is a frame or series, and otherwise `output` itself.
+    """
     if not isinstance(table, Table):
         return scores_from_array(member, table, options, ids)
     is_unnamed = not is_frame(output) and getattr(output, "name", None) in (None, "")

@@ -50,6 +50,7 @@ def read_labels(labels: Any, options: ReadOptions) -> BallotParts:
     if names is None:
         by_member = dict(enumerate(outputs))
     else:
+        # A dict may give each member's label for a single sample without a list.
         is_one_sample = all(np.isscalar(output) or output is None for output in outputs)
         sequences = [[label] for label in outputs] if is_one_sample else outputs
         by_member = dict(zip(names, sequences, strict=True))
@@ -66,9 +67,8 @@ def read_labels(labels: Any, options: ReadOptions) -> BallotParts:
     check_lengths({member: len(column.codes) for member, column in columns.items()})
     is_joined = options.sample is not None
     facts = RowFacts(are_from_a_table=is_joined, are_joined=is_joined)
-    return _ballots_from_columns(
-        columns, ids, facts, options, are_named=names is not None
-    )
+    are_named = names is not None
+    return _ballots_from_columns(columns, ids, facts, options, are_named=are_named)
 
 
 def _only_column(member: Any, output: Any) -> Any:
@@ -107,20 +107,20 @@ def read_table(native: Any, options: ReadOptions) -> BallotParts:
 
 def _ballots_from_long_table(long: LongTable, options: ReadOptions) -> BallotParts:
     """Build ballots from one vote to a row, with samples in order of appearance."""
-    votes = _encode_long_table_votes(long, options)
+    class_of_row, classes = _encode_long_table_votes(long, options)
     samples, members = combine_columns(long.sample), combine_columns(long.member)
     codes_by_appearance = samples.first_rows().argsort()
     position_of_code = codes_by_appearance.argsort()  # the inverse permutation
-    is_vote = votes.codes >= 0
+    is_vote = class_of_row >= 0
     storage = LabelStorage.from_votes(
         members.codes[is_vote],
         position_of_code[samples.codes[is_vote]],
-        votes.codes[is_vote],
-        (len(members.values), len(samples.values), len(votes.values)),
+        class_of_row[is_vote],
+        shape=(len(members.values), len(samples.values), len(classes)),
     )
     return new_ballot_parts(
         storage,
-        votes.values,
+        classes,
         members.values.tolist(),
         ids=Ids(samples.values[codes_by_appearance], tuple(long.names["sample"])),
         member_facts=MemberFacts(are_named=True, silent_ones_are_omitted=True),
@@ -132,7 +132,7 @@ def _ballots_from_long_table(long: LongTable, options: ReadOptions) -> BallotPar
 def _encode_long_table_votes(long: LongTable, options: ReadOptions) -> Factorized:
     """Return each row's class index, and the classes: tuples, for several columns."""
     columns = long.label
-    if long.has_missing_labels:
+    if long.has_missing_labels:  # a marker such as "N/A" may have made numbers text
         columns = [_parse_text_labels(column) for column in columns]
     if len(columns) == 1:
         return encode_votes(columns[0], options, long.where)
@@ -148,7 +148,7 @@ def _read_wide(native: Any, options: ReadOptions) -> BallotParts:
     table = as_nonempty_table(native)
     if sample is None:
         ids = non_default_ids(index_of(native)) or Ids(np.arange(native.shape[0]))
-        rows_with_id = None
+        rows_with_id = None  # all rows
         non_id_columns = table.columns
     else:
         ids, rows_with_id = ids_from_columns(table, sample)
@@ -251,6 +251,7 @@ def _ballots_from_columns(
     The keys of `columns` are the members' names if `are_named`, or else positions.
     """
     members = list(columns)
+    # Each of these has one element per vote.
     member, sample, labels = _stack_columns(list(columns.values()))
 
     def where(vote: int) -> str:
@@ -258,17 +259,17 @@ def _ballots_from_columns(
         sample_id = row if ids is None else ids.take([row]).keys()[0]
         return describe_ballot(members[member[vote]], sample_id) + ","
 
-    votes = encode_votes(labels, options, where)
+    class_of_vote, classes = encode_votes(labels, options, where)
     n_samples = len(columns[members[0]].codes)
-    shape = len(members), n_samples, len(votes.values)
-    # Unknown labels that are ignored have code -1, and are not stored.
-    known_votes = ALL if (votes.codes >= 0).all() else votes.codes >= 0
+    shape = len(members), n_samples, len(classes)
+    # Unknown labels that are ignored have class -1, and are not stored.
+    known_votes = ALL if (class_of_vote >= 0).all() else class_of_vote >= 0
     storage = LabelStorage.from_votes(
-        member[known_votes], sample[known_votes], votes.codes[known_votes], shape
+        member[known_votes], sample[known_votes], class_of_vote[known_votes], shape
     )
     return new_ballot_parts(
         storage,
-        votes.values,
+        classes,
         members if are_named else None,
         ids=ids,
         row_facts=row_facts,
@@ -297,6 +298,7 @@ def _stack_columns(columns: list[Factorized]) -> _StackedVotes:
     member = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, rows)))
     sample = np.concatenate(rows, dtype=np.int32)
     own_codes = np.concatenate([column.codes[column.codes >= 0] for column in columns])
+    # Turn each index into a member's own labels into one into all members' labels.
     shared_codes = all_values.codes[own_codes + offsets[member]]
     return _StackedVotes(member, sample, Factorized(shared_codes, all_values.values))
 
