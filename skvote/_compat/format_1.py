@@ -36,7 +36,8 @@ def _ballots_from_1(old: State) -> State:
     storage: Storage
     if "_table" in old:
         # The distinct ballots were stored once, and `_entries` held indices into them.
-        table = BallotTable(old["_table"].ballots.scores[0], old["classes"])
+        distinct_scores = old["_table"].ballots.scores[0]  # (n_ballots, n_classes)
+        table = BallotTable(distinct_scores, old["classes"])
         storage = CompactStorage(table, old["_entries"])
     else:
         # `_order` ranked the classes, and was the scores themselves if those sufficed.
@@ -44,6 +45,7 @@ def _ballots_from_1(old: State) -> State:
         storage = DenseStorage(old["scores"], None if order is old["scores"] else order)
     state = {name: old[name] for name in ("classes", "features")}
     members = _parse_member_names(old["_members"])
+    # Format 2 records where ballots came from. Take named members for a committee's.
     state["origin"] = "committee" if isinstance(members[0], str) else "positions"
     return state | {"storage": storage, "members": members, "weights": old["_weights"]}
 

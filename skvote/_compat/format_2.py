@@ -111,7 +111,9 @@ def _pop_record(
     or None for all of them.
     """
     learnt = old.pop("_learnt_")
-    if learnt.trained_for:  # the settings with which the fit trained a combiner
+    # If the fit trained a combiner, `trained_for` starts with that combiner as it was
+    # before training, and the response method.
+    if learnt.trained_for:
         untrained, response_method, _ = learnt.trained_for
     else:
         untrained, response_method = None, old["response_method"]

@@ -53,7 +53,8 @@ def _ballots_from_3(old: State) -> State:
     origin = old["origin"]
     is_ever_absent = (old["weights"] == 0).any(axis=1)
     # Format 3 did not record this. Assume bagging if the members are unnamed, and
-    # either come straight from an ensemble or each have weight 0 on some row.
+    # either come straight from an ensemble (not `saved` by the user) or each have
+    # weight 0 on some row, as out-of-bag ballots do.
     is_bag = not origin.named and (not origin.saved or bool(is_ever_absent.all()))
     return old | {"origin": origin._replace(interchangeable=is_bag, grouped=False)}
 
@@ -67,8 +68,9 @@ def _estimator_from_3(old: State) -> State:
     # In format 3 the record overrode `combiner` and `weights`, unless the user set them
     # after the fit. Its `replaced` names the parameters that were set.
     combiner, weights = old["combiner"], old["weights"]
-    is_users_own = old_record.trained is None or "combiner" in old_record.replaced
-    if _is_trained_combiner(combiner) and is_users_own:
+    is_not_from_fit = old_record.trained is None or "combiner" in old_record.replaced
+    if _is_trained_combiner(combiner) and is_not_from_fit:
+        # An ensemble now takes a combiner that the user trained only if it is frozen.
         combiner = FrozenEstimator(combiner)
     if not (weights is None or is_oob(weights) or "weights" in old_record.replaced):
         weights = _weights_of_the_fit(old, members)
@@ -96,8 +98,8 @@ def _members_from_3(members: Members, estimators: list[Estimator]) -> Members:
 
     In format 3 the user could replace items of that list, and such edits are kept.
     """
-    vars(members)["prepared"] = DerivedCache()
-    if len(estimators) != len(members.names):
+    vars(members)["prepared"] = DerivedCache()  # `Members` is a frozen dataclass
+    if len(estimators) != len(members.names):  # the items cannot be matched to names
         return members
     return replace(members, estimators=tuple(estimators))
 
@@ -107,8 +109,9 @@ def _recipe_from_3(recipe: OldRecipe | None) -> Recipe | None:
     if recipe is None:  # not a bagging ensemble
         return None
     draws = recipe.draws
-    if draws.hold_out == "random":
+    if draws.hold_out == "random":  # this hold-out is now drawn differently
         draws = _DrawsThatMayLoseAClass(**draws.__getstate__())
+    # Without a digest of the training data, a warm start fits afresh.
     return Recipe(recipe.template, draws, digest=None)
 
 

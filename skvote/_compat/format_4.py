@@ -61,7 +61,7 @@ def _estimator_from_4(old: State) -> State:
     if "named_estimators_" in old:
         # A committee keeps just the names, including those of dropped members.
         old["_listed_"] = list(old.pop("named_estimators_"))
-    # The cache keys have changed, so the next warm start refits every member.
+    # `work` is that cache. Its keys have changed, so a warm start refits every member.
     record = replace(old["_record_"], work=JobResults())
     if record.recipe is not None:
         record = replace(record, recipe=_recipe_from_4(record.recipe))
@@ -75,6 +75,7 @@ def _recipe_from_4(recipe: Recipe) -> Recipe:
     if is_copy is not None:
         fields = draws.__getstate__() | {"is_copy": is_copy}
         draws = _DrawsThatSkipCopies(**fields)
+    # Without a digest of the training data, a warm start fits afresh.
     return Recipe(template, draws, digest=None)
 
 
@@ -119,9 +120,7 @@ def _encoder_from_4(old: State) -> State:
     # `sources_` holds the input column of each output column.
     used_columns, parser_indices = np.unique(old["sources_"], return_inverse=True)
     encoder.parsers_ = [old["columns_"][i].parser(i) for i in used_columns.tolist()]
-    feature_fields = (
-        old[name] for name in ("forms_", "arguments_", "centres_", "scales_")
-    )
+    feature_fields = old["forms_"], old["arguments_"], old["centres_"], old["scales_"]
     encoder.set_features(list(map(Feature, parser_indices, *feature_fields)))
     return dict(vars(encoder))
 

@@ -27,8 +27,8 @@ class LocalWeights(Neighbours, TrainedCombiner, built_in=True):
         # Each member's record on each sample's neighbours: (n_members, n_samples).
         n_correct = self._hits_[neighbours].sum(axis=1, dtype=np.float64).T
         n_votes = self._tries_[neighbours].sum(axis=1, dtype=np.float64).T
-        # Smooth small counts with one pseudo-row at the members' pooled accuracy.
-        pooled_accuracy = n_correct.sum(axis=0) / n_votes.sum(axis=0)
-        accuracy = (n_correct + pooled_accuracy) / (n_votes + 1)
+        # Smooth small counts with one pseudo-row at the accuracy over all members.
+        overall_accuracy = n_correct.sum(axis=0) / n_votes.sum(axis=0)
+        accuracy = (n_correct + overall_accuracy) / (n_votes + 1)
         weights = ballots.weights * np.exp(_SHARPNESS * accuracy)
         return ballots.with_weights(weights).mean_of(probabilities)

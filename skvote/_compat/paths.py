@@ -111,6 +111,7 @@ def restore_old_paths() -> None:
         path = f"{package}.{old_module}"
         module = sys.modules.setdefault(path, ModuleType(path))
         for old_name, target in targets.items():
+            # A target is "module", or "module:new name".
             new_path, _, new_name = target.partition(":")
             new_module = import_module(f".{new_path}", package)
             setattr(module, old_name, getattr(new_module, new_name or old_name))
