@@ -33,14 +33,14 @@ class AlignedOutputs:
         has_all_classes = columns is None or len(columns) == len(self.classes)
         scores_give_ranking = order is None and has_all_classes
         if self.order is None and not scores_give_ranking:
-            self.order = self.scores.copy()
+            self.order = self.scores.copy()  # the outputs so far rank by their scores
         self.scores[member, rows] = self._widen(scores, columns, fill=0.0)
         if self.order is not None:
             rank_by = scores if order is None else order
             self.order[member, rows] = self._widen(rank_by, columns, fill=-np.inf)
 
     def add_share(self, member: int, output: Output, rows: Index, share: Array) -> None:
-        """Add `share` times a member's scores to `rows`, to build a weighted mean."""
+        """Add a member's scores to `rows`, each times its `share`, to build a mean."""
         scores = self._widen(output.scores, output.columns, fill=0.0)
         self.scores[member, rows] += share[:, None] * scores
 

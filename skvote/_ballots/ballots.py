@@ -316,7 +316,7 @@ class Ballots(Stored):
         confidences = self.confidences
         sums = np.einsum("mnc->mn", confidences)
         if ((abs(sums - 1) < _SUM_TOLERANCE) | (self.weights == 0)).all():
-            return confidences
+            return confidences  # they sum to 1 already, so save a copy
         return normalise_rows(confidences)
 
     def log_confidences(self, floor: float) -> Array:
@@ -455,12 +455,13 @@ class Ballots(Stored):
         """
         pandas = import_extra("pandas", "pandas")
         n_members, n_samples, _ = self.shape
+        # The index has a level for the members, and one for each column of the ids.
         names = [MEMBER_COLUMN]
         levels = [self.members.repeat(n_samples).tolist()]
         if (ids := non_default_ids(self._parts.ids)) is not None:
             for name, values in _id_columns(ids):
                 names.append(name)
-                levels.append(values * n_members)
+                levels.append(values * n_members)  # repeat the list for each member
         index_columns = pandas.DataFrame(dict(zip(names, levels, strict=True)))
         index = index_columns.set_index(names).index
         scores = np.where(self.weights[..., None] > 0, self.scores, np.nan)
@@ -479,10 +480,11 @@ class Ballots(Stored):
             matched_by = ", ".join(names) or "index"
         members = short_listing([repr(member) for member in self.members.tolist()])
         classes = short_listing([repr(label) for label in self.classes.tolist()])
+        n_members, n_samples, n_classes = self.shape
         return (
-            "Ballots({} members, {} samples, {} classes)\n".format(*self.shape)
-            + f"  members: {members}\n  classes: {classes}\n"
-            + f"  samples: matched by {matched_by}"
+            f"Ballots({n_members} members, {n_samples} samples, {n_classes} classes)\n"
+            f"  members: {members}\n  classes: {classes}\n"
+            f"  samples: matched by {matched_by}"
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -533,15 +535,17 @@ def _with_features(parts: BallotParts, features: Any) -> BallotParts:
     """Attach a validated copy of `features`, if given, to the ballot parts."""
     if features is None:
         return parts
-    matrix = check_array(features, "csr", ensure_all_finite="allow-nan", copy=True)
+    matrix = check_array(
+        features, accept_sparse="csr", ensure_all_finite="allow-nan", copy=True
+    )
     n_samples = parts.storage.shape[1]
     if matrix.shape[0] != n_samples:
         raise ValueError(f"features must have one row per sample: {n_samples}.")
-    return parts._replace(features=lambda: matrix)
+    return parts._replace(features=lambda: matrix)  # the field holds a getter
 
 
 def _with_weights(parts: BallotParts, weights: Any) -> BallotParts:
-    """Return the ballot parts with new weights, set to 0 where no vote was cast."""
+    """Return the parts with new weights; 0 for blank ballots and unranked samples."""
     shape = parts.storage.shape
     # Rules pass arrays that are already in the ballots' order, so these need no ids.
     ids_to_align_by = None if isinstance(weights, np.ndarray) else parts.joined_by
@@ -550,7 +554,8 @@ def _with_weights(parts: BallotParts, weights: Any) -> BallotParts:
         new_weights = new_weights * parts.storage.scores.any(axis=2)
     n_classes = shape[2]
     if parts.score_facts.are_rankings and n_classes > 1:
-        # An empty ranking scores all classes alike, so its range of scores is 0.
+        # An empty ranking scores all classes alike, so its range of scores is 0. With
+        # one class that is true of every ranking, so the test would reject them all.
         is_ranked = (np.ptp(parts.storage.scores, axis=2) * new_weights).any(axis=0)
         if not is_ranked.all():  # a sample that nobody ranks gets no weight
             new_weights = new_weights * is_ranked

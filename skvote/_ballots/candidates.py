@@ -15,7 +15,6 @@ from .parts import new_ballot_parts
 from .read import CandidateLists
 from .storage.dense import DenseStorage
 
-_BATCH_BYTES = 4 * 2**20  # of scores counted in one go: they fit a processor's cache
 # At its peak, ranking holds about eight float64 arrays as large as the ballots.
 _PEAK_BYTES_PER_SCORE = 8 * FLOAT64_BYTES
 
@@ -46,6 +45,7 @@ def contests_of(
     serve as such.
     """
     for batch in _split_into_batches(lists):
+        # Note any one vote for each candidate, by which to find its label later.
         _, sample, candidate = batch.cells
         candidate_votes = np.empty(batch.shape[1:], dtype=np.intp)
         candidate_votes[sample, candidate] = batch.votes
@@ -55,11 +55,14 @@ def contests_of(
 
 def _split_into_batches(lists: CandidateLists) -> Iterator[_Batch]:
     """Split the votes into batches of whole samples that fit one small tensor."""
+    # `candidate` and `voter` are per vote, and count from 0 within the vote's sample.
+    # `n_candidates` and `n_voters` are per sample.
     candidate, n_candidates = _renumber_within_samples(lists.sample, lists.label)
     voter, n_voters = _renumber_within_samples(lists.sample, lists.member)
     for group in _group_votes_by_shape(lists.sample, n_voters, n_candidates):
         samples, sample_in_group = np.unique(lists.sample[group], return_inverse=True)
-        max_voters, n_columns = n_voters[samples].max(), n_candidates[samples[0]]
+        max_voters = n_voters[samples].max()
+        n_columns = n_candidates[samples[0]]  # the same throughout the group
         batch_size = _samples_per_batch(max_voters, n_columns)
         for start in range(0, len(samples), batch_size):
             stop = min(start + batch_size, len(samples))
@@ -107,7 +110,7 @@ def _samples_per_batch(n_voters: int, n_candidates: int) -> int:
     what = f"A sample with {n_voters:,} members and {n_candidates:,} candidates"
     n_scores = n_voters * n_candidates
     check_memory_limit(_PEAK_BYTES_PER_SCORE * n_scores, what, "Shorten its lists")
-    return rows_within_memory(_BATCH_BYTES, FLOAT64_BYTES * n_scores)
+    return rows_within_memory(DenseStorage.chunk_bytes, FLOAT64_BYTES * n_scores)
 
 
 def _build_ballots(
@@ -122,12 +125,12 @@ def _build_ballots(
     ballots for confidences gets the `scale_error`, if there is one.
     """
     n_voters, n_samples, n_candidates = batch.shape
-    order = np.full(batch.shape, -np.inf)
-    order[batch.cells] = lists.preference[batch.votes]
-    is_listed = order > -np.inf
-    if np.count_nonzero(is_listed) < len(batch.votes):
+    preferences = np.full(batch.shape, -np.inf)  # higher is better
+    preferences[batch.cells] = lists.preference[batch.votes]
+    is_listed = preferences > -np.inf
+    if np.count_nonzero(is_listed) < len(batch.votes):  # two votes share a cell
         _refuse_repeated_vote(lists, batch)
-    places = ascending_places(order)
+    places = ascending_places(preferences)
     if vote_scores is None:
         scores = _borda_shares(places, is_listed)
     else:
@@ -139,7 +142,7 @@ def _build_ballots(
     weights[voter, sample] = lists.weight[batch.votes]
     errors = dict.fromkeys(range(n_voters), scale_error) if scale_error else None
     facts = ScoreFacts(unscaled=errors)
-    storage = DenseStorage(scores, order, places)
+    storage = DenseStorage(scores, order=preferences, places=places)
     parts = new_ballot_parts(storage, classes=np.arange(n_candidates), names=None)
     return Ballots(parts._replace(weights=weights, score_facts=facts))
 

@@ -69,7 +69,7 @@ class ClassifierReader:
         return self.method == self._choose_method("auto")
 
     def read(self, X: Data) -> Output:
-        """Return the classifier's scores on X. The classifier may overwrite X.
+        """Return the classifier's scores for the classes it knows. It may overwrite X.
 
         Labels become one-hot scores. Margins get a softmax, and are returned too, since
         they still rank the classes where their softmax rounds to 0.
@@ -91,14 +91,17 @@ class ClassifierReader:
         return Output(self.columns, scores, order=margins)
 
     def _one_hot_scores(self, labels: Array) -> Array:
-        """Return predicted labels as one-hot scores; a rejection is all zeros."""
+        """Return predicted labels as one-hot scores; a rejection is all zeros.
+
+        There is a column for each class that the classifier knows, in its own order.
+        """
         known = self.classes if self.columns is None else self.classes[self.columns]
         allowed = known
         if rejections := self._reject_labels_among(labels, known):
             # These get columns after the known classes, which `one_hot` leaves out.
             allowed = np.array([*known.tolist(), *rejections], dtype=object)
-        columns = label_positions(labels, allowed, f"A prediction of the {self.name}")
-        return one_hot(columns, self.n_known)
+        positions = label_positions(labels, allowed, f"A prediction of the {self.name}")
+        return one_hot(positions, self.n_known)
 
     def _reject_labels_among(self, labels: Array, known_classes: Array) -> set[Any]:
         """Return those predicted `labels` that mean a rejection, and are no class.

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.labels import (
-    label_positions,
-    union_of_labels,
-)
+from .._utils.labels import label_positions, union_of_labels
 from .._utils.types import Array, Index
 from .aligning import AlignedOutputs, Output
 from .ballots import Ballots
@@ -31,7 +28,10 @@ def join_members(groups: Sequence[Ballots]) -> Ballots:
 def join_samples(
     batches: Sequence[Ballots], features: Any, ids: Ids | None = None
 ) -> Ballots:
-    """Join the same members' ballots on several batches of samples."""
+    """Join the same members' ballots on several batches of samples.
+
+    `features` and `ids` are those of all the samples, and replace the batches' own.
+    """
     parts = batches[0]._parts._replace(features=lambda: features, ids=ids)
     if len(batches) == 1:
         return Ballots(parts)
@@ -49,8 +49,9 @@ def join_folds(
 ) -> Ballots:
     """Merge the folds' ballots into one set on `n_samples` rows.
 
-    `rows[i]` gives the rows of fold i. A row in several folds gets their mean. Folds
-    may have different classes; `classes` defaults to their union.
+    `rows[i]` gives the rows of fold i. On each row, a member gets its mean scores and
+    weight over the folds in which it voted, or weight 0 if there are none. Folds may
+    have different classes; `classes` defaults to their union.
     """
     if classes is None:
         fold_classes = [fold.classes for fold in folds]
@@ -82,12 +83,13 @@ def _average_fold_scores(
     aligned = AlignedOutputs(n_members, n_samples, classes)
     folds_overlap = n_votes.max() > 1
     for fold, fold_rows in zip(folds, rows, strict=True):
-        columns = label_positions(fold.classes, classes, "y")
-        order = fold._parts.storage.order
+        columns = label_positions(fold.classes, classes, owner="y")
+        order = fold._parts.storage.order  # any values, such as margins, to rank by
         for member, scores in enumerate(fold.scores):
             output = Output(columns, scores, None if order is None else order[member])
             if folds_overlap:
-                share = (fold.weights[member] > 0) / n_votes[member, fold_rows].clip(1)
+                has_voted = fold.weights[member] > 0
+                share = has_voted / n_votes[member, fold_rows].clip(1)
                 aligned.add_share(member, output, fold_rows, share)
             else:
                 aligned.add(member, output, fold_rows)

@@ -49,28 +49,32 @@ def count_true(mask: Array, axis: int) -> Array:
 
 
 def ascending_places(order: Array) -> Array:
-    """Rank each ballot's classes by `order`, as 1 for the lowest, then 3, 5 and so on.
+    """Give each ballot's classes the places 1, 3, 5 and so on, from worst to best.
 
-    Tied classes get the mean of their places, which the steps of 2 keep a small
-    unsigned integer. Both tensors have shape (n_members, n_samples, n_classes).
+    `order` holds the values to rank by, such as scores: higher is better. Tied classes
+    get the mean of their places, which the steps of 2 keep a small unsigned integer.
+    Both tensors have shape (n_members, n_samples, n_classes).
     """
     if order.shape[2] >= _MIN_CLASSES_TO_SORT:
         return _places_by_sorting(order)
     return _places_by_comparing_pairs(order)
 
 
-def _places_by_sorting(order: Array) -> Array:
-    """Return `ascending_places` for any number of classes."""
-    dtype = np.min_scalar_type(2 * order.shape[2])
+def _places_by_sorting(keys: Array) -> Array:
+    """Return the places 1, 3, 5, ... of `keys` along axis 2; ties get their mean."""
+    dtype = np.min_scalar_type(2 * keys.shape[2])
     # scipy 1.11 misranks rows that hold both infinities.
-    finite = order.astype(np.float64, copy=False).clip(-NEAR_INFINITY, NEAR_INFINITY)
+    finite = keys.astype(np.float64, copy=False).clip(-NEAR_INFINITY, NEAR_INFINITY)
     return (2 * rankdata(finite, axis=2) - 1).astype(dtype)
 
 
-def _places_by_comparing_pairs(order: Array) -> Array:
-    """Return `ascending_places` without sorting, for places that fit in a byte."""
-    n_classes = order.shape[2]
-    by_class = np.ascontiguousarray(order.transpose(2, 0, 1))
+def _places_by_comparing_pairs(keys: Array) -> Array:
+    """Return the places 1, 3, 5, ... of `keys` along axis 2; ties get their mean.
+
+    The places must fit in a byte.
+    """
+    n_classes = keys.shape[2]
+    by_class = np.ascontiguousarray(keys.transpose(2, 0, 1))
     # From the middle place, a class gains 1 per class below it and loses 1 per class
     # above it. Comparing all pairs at one offset at once keeps numpy's inner loop long.
     places = np.full(by_class.shape, n_classes, dtype=np.uint8)
@@ -93,9 +97,10 @@ def normalise_rows(values: Array) -> Array:
 
 
 def with_learnt_factors(weights: Array, factors: Array) -> Array:
-    """Multiply members' weights by factors, except where that would leave no vote.
+    """Multiply each member's weights by its factor, which a combiner has learnt.
 
-    `weights` has shape (n_members,) or (n_members, n_samples).
+    `weights` has shape (n_members,) or (n_members, n_samples). A sample that would be
+    left without any weight keeps the weights that it had.
     """
     scaled = (weights.T * factors).T
     return np.where(scaled.any(axis=0), scaled, weights)
@@ -113,7 +118,7 @@ def make_winner_argmax(probabilities: Array, winner: Array) -> Array:
 
 
 def one_hot(columns: Array, n_classes: int) -> Array:
-    """Return score 1 in the given columns, and 0 in the others."""
+    """Return a mask with a new last axis of `n_classes`, True at each given column."""
     return columns[..., None] == np.arange(n_classes)
 
 
@@ -161,7 +166,7 @@ def duel_table(keys: Array, weights: Array) -> Array:
     """Return, at ``[i, a, b]``, the weight that prefers class a to b for sample i.
 
     `keys`, of shape (n_members, n_samples, n_classes), is higher for a preferred class.
-    If all weights are equal, the table counts members instead.
+    If `weights` is one broadcast number, the table counts members, in small integers.
     """
     n_classes = keys.shape[2]
     check_pairwise_fits(n_classes)

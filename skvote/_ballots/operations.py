@@ -47,9 +47,9 @@ def as_ballots(
 
 def _with_user_weights(ballots: Ballots, weights: Any) -> Ballots:
     """Return the ballots with a user's weights, aligned by id if their rows were."""
-    # `with_weights` would take an array by position, which a join by id has changed.
     if (ids := ballots._parts.joined_by) is None:
         return ballots.with_weights(weights)
+    # The join may have moved the rows, and `with_weights` takes an array by position.
     aligned = member_weights(weights, ballots.members, ballots.shape, ids)
     is_one_per_member = aligned.shape[1] == 1
     return ballots.with_weights(aligned[:, 0] if is_one_per_member else aligned)
@@ -58,8 +58,9 @@ def _with_user_weights(ballots: Ballots, weights: Any) -> Ballots:
 def without_absent_members(ballots: Ballots) -> Ballots:
     """Shrink label ballots to those who voted on each sample, renumbered from 0.
 
-    A crowd's tensor then stays small, but member identities and weights are lost.
-    Ballots of scores, and ballots with any zero weight, are returned unchanged.
+    Their scores then stay small when written out, however many members there are. But
+    who voted is lost, and every weight becomes 1. So ballots with a weight of 0, which
+    marks an absent member, are returned unchanged; as are ballots of scores.
     """
     parts = ballots._parts
     if not isinstance(parts.storage, LabelStorage) or not parts.weights.all():
@@ -85,7 +86,7 @@ def in_chunks(ballots: Ballots, duels: bool = False) -> Iterable[Ballots]:
 
     With `duels`, leave room for an (n_classes, n_classes) table for each sample.
     """
-    if ballots.shape[1] == 1:
+    if ballots.shape[1] == 1:  # the quick path for a single row
         return [ballots]
     chunks = ballots._parts.storage.chunks(duels)
     return [ballots] if len(chunks) == 1 else map(ballots.take, chunks)
@@ -176,6 +177,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
     """Return present members' first choices, unweighted and weighted.
 
     Both are sparse, with a row per sample and the column member * n_classes + class.
+    A value is the class's share of the member's one vote; in the second, times weight.
     """
     storage = ballots._parts.storage
     n_members, n_samples, n_classes = ballots.shape
@@ -189,6 +191,7 @@ def vote_matrices(ballots: Ballots) -> tuple[csr_array, csr_array]:
         weighted = share * ballots.weights[member, sample]
     cells = sample, member * n_classes + label
     shape = n_samples, n_members * n_classes
+    # An absent member, of weight 0, must not count in the unweighted matrix either.
     unweighted_matrix = csr_array((share * (weighted > 0), cells), shape)
     return unweighted_matrix, csr_array((weighted, cells), shape)
 

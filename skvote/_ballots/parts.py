@@ -30,10 +30,11 @@ class Ids(NamedTuple):
         Equal times give equal keys, whatever their unit or time zone.
         """
         values = self.values
-        first = values[0] if len(values) else None
+        first = values[0] if len(values) else None  # its type stands for all
         if getattr(first, "tzinfo", None):  # polars gives such times in plain UTC
             values = np.fromiter(map(_as_naive_utc, values), dtype=object)
         if isinstance(first, date):
+            # Convert by way of text, which keeps the nanoseconds of a pandas Timestamp.
             texts = [str(moment) if moment else "NaT" for moment in values]
             values = np.array(texts, "datetime64")
         is_datetime64 = values.dtype.kind == "M"

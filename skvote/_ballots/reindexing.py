@@ -4,12 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from .._utils.labels import (
-    check_same_names,
-    is_among,
-    label_positions,
-    same_labels,
-)
+from .._utils.labels import check_same_names, is_among, label_positions, same_labels
 from .._utils.types import ALL, Array
 from .ballots import Ballots
 from .joining import join_folds
@@ -27,8 +22,9 @@ def in_training_order(
 ) -> Ballots:
     """Reorder members and classes to match those that a combiner was trained on.
 
-    Label ballots gain the classes that nobody chose. Missing members are added as
-    absent for a long table, or if `may_lack_members`. Errors call the combiner `owner`.
+    `names` are its members', or None if they had none. Errors call it `owner`. Members
+    may be missing only from a long table, or if `may_lack_members`. Label ballots gain
+    those members, as absent, and the classes that nobody chose.
     """
     parts = ballots._parts
     if names is None or member_names_of(ballots) is None:
@@ -37,13 +33,14 @@ def in_training_order(
     if present == wanted and same_labels(parts.classes, classes):
         return ballots
     may_be_absent = may_lack_members or parts.member_facts.silent_ones_are_omitted
-    optional_members = wanted if may_be_absent else []
+    accounted_for = present + wanted if may_be_absent else present
     requirement = f"{owner} needs the members that it was trained on"
-    check_same_names([*present, *optional_members], wanted, requirement)
-    member_positions = label_positions(parts.members, names, "The ballots")
+    check_same_names(accounted_for, wanted, requirement)
+    member_positions = label_positions(parts.members, names, owner="The ballots")
     if holds_labels(ballots):
         return _reindex_label_ballots(ballots, names, member_positions, classes)
-    return _reorder_classes(ballots.take_members(member_positions.argsort()), classes)
+    with_members_in_order = ballots.take_members(member_positions.argsort())
+    return _reorder_classes(with_members_in_order, classes)
 
 
 def _reindex_label_ballots(
@@ -54,12 +51,13 @@ def _reindex_label_ballots(
     `member_positions` is each present member's index in `names`. The rest cast no vote.
     """
     parts = ballots._parts
-    class_columns = label_positions(parts.classes, classes, "The table")
+    class_columns = label_positions(parts.classes, classes, owner="The table")
+    # An added member may have weight 1: in label storage, having no vote is absence.
     weights = np.ones((len(names), parts.weights.shape[1]))
     weights[member_positions] = parts.weights
     shape = len(names), ballots.shape[1], len(classes)
-    labels = cast(LabelStorage, parts.storage)
-    storage = labels.reindex(member_positions, class_columns, shape)
+    old_storage = cast(LabelStorage, parts.storage)
+    storage = old_storage.reindex(member_positions, class_columns, shape)
     return Ballots(
         parts._replace(storage=storage, classes=classes, members=names, weights=weights)
     )
@@ -86,31 +84,32 @@ def with_classes(ballots: Ballots, classes: Array) -> Ballots:
     is_kept = is_among(parts.classes, classes)
     new_columns[is_kept] = label_positions(parts.classes[is_kept], classes, "The table")
     shape = n_members, n_samples, len(classes)
-    labels = cast(LabelStorage, parts.storage)
-    storage = labels.reindex(np.arange(n_members), new_columns, shape)
+    old_storage = cast(LabelStorage, parts.storage)
+    storage = old_storage.reindex(np.arange(n_members), new_columns, shape)
     return Ballots(parts._replace(storage=storage, classes=classes))
 
 
 def pad_with_absent_members(
     ballots: Ballots, members: Array, positions: Array
 ) -> Ballots:
-    """Expand pruned members' ballots to all `members`, giving the others weight 0.
+    """Expand the ballots of the members that pruning kept to all `members`.
 
-    `positions` gives the index in `members` of each member that has ballots.
+    `positions` gives the index in `members` of each one kept. The others get uniform
+    scores and weight 0.
     """
     if ballots.shape[0] != len(positions):
         raise ValueError(
             f"This combiner was pruned to {len(positions)} members, but these ballots "
             f"have {ballots.shape[0]}."
         )
-    names = members[positions]
-    present = in_training_order(ballots, names, ballots.classes, owner="The combiner")
-    parts = present._parts
-    _, n_samples, n_classes = present.shape
+    kept_names = members[positions]
+    kept = in_training_order(ballots, kept_names, ballots.classes, owner="The combiner")
+    parts = kept._parts
+    _, n_samples, n_classes = kept.shape
     scores = np.full((len(members), n_samples, n_classes), 1 / n_classes)
-    scores[positions] = present.scores
+    scores[positions] = kept.scores
     weights = np.zeros((len(members), n_samples))
-    weights[positions] = present.weights
+    weights[positions] = kept.weights
     order = None
     if parts.storage.order is not None:  # values, such as margins, to rank by instead
         order = scores.copy()

@@ -110,7 +110,8 @@ class TieBreak:
         """Return a number per sample and class; the higher one wins a tie."""
         if self.method == "random":
             return _draw_lots(without_absent_members(ballots), self.seed)
-        if holds_labels(ballots):
+        # The method is "confidence", so the priority is the total score.
+        if holds_labels(ballots):  # their votes are that total, and need no tensor
             return ballots.votes
         # Rules that use only order accept infinite scores, such as log(0).
         return ballots.total(np.clip(ballots.scores, -_MAX_SCORE, _MAX_SCORE))

@@ -36,11 +36,11 @@ class cached_read_only(Generic[T]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
-        if instance is None:
+        if instance is None:  # looked up on the class
             return self  # type: ignore[return-value]
-        value = vars(instance)[self.compute.__name__] = read_only(
-            self.compute(instance)
-        )
+        value = read_only(self.compute(instance))
+        # The instance's attribute hides this descriptor, so it is not called again.
+        vars(instance)[self.compute.__name__] = value
         return value
 
 

@@ -29,7 +29,7 @@ class BallotTable:
         return self.ballots.scores[0]
 
     def lookup(self, points: Points) -> Array:
-        """Return what `points` gives each class on each of the table's ballots.
+        """Return what the function `points` gives each class on each ballot.
 
         The shape is (n_ballots, n_classes): [0] drops the axis of the single member.
         """
@@ -79,20 +79,23 @@ class CompactStorage(Storage):
         return type(self)(self.table, entries)
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
-        """Concatenate storages along `axis`, merging their tables if those differ."""
+        """Append more members (axis 0) or more samples (axis 1).
+
+        A storage's `entries` are row numbers in its `table` of possible ballots.
+        """
         storages = (self, *others)
         if all(other.table is self.table for other in others):
-            table_rows = [storage.entries for storage in storages]
-            return type(self)(self.table, np.concatenate(table_rows, axis))
+            entries = [storage.entries for storage in storages]
+            return type(self)(self.table, np.concatenate(entries, axis))
         # Stack the tables, and shift each storage's row numbers past the earlier ones.
         tables = [storage.table.scores for storage in storages]
         offsets = np.cumsum([0, *map(len, tables[:-1])]).tolist()
-        table_rows = [
+        entries = [
             storage.entries + offset
             for storage, offset in zip(storages, offsets, strict=True)
         ]
         stacked = BallotTable(np.concatenate(tables), self.table.ballots.classes)
-        return type(self)(stacked, np.concatenate(table_rows, axis))
+        return type(self)(stacked, np.concatenate(entries, axis))
 
     def total_of(self, points: Points, ballots: Ballots) -> Array:
         return self._weight_per_table_row(ballots.weights) @ self.table.lookup(points)
@@ -103,16 +106,17 @@ class CompactStorage(Storage):
         Return the new storage and its weights, of shape (max_distinct, n_samples).
         Samples with fewer distinct ballots are padded with ballots of weight 0.
         """
-        row_weights = self._weight_per_table_row(weights)
-        row_weights.sum_duplicates()
-        n_distinct = np.diff(row_weights.indptr)
+        # Sparse, with a row per sample and a column for each ballot in the table.
+        weight_per_ballot = self._weight_per_table_row(weights)
+        weight_per_ballot.sum_duplicates()
+        n_distinct = np.diff(weight_per_ballot.indptr)
         # Shape (n_samples, max_distinct): True for a real ballot, False for padding.
         is_used = np.arange(n_distinct.max()) < n_distinct[:, None]
-        table_rows = np.zeros(is_used.shape, np.int32)
-        table_rows[is_used] = row_weights.indices
+        entries = np.zeros(is_used.shape, np.int32)  # each ballot's index in the table
+        entries[is_used] = weight_per_ballot.indices
         merged_weights = np.zeros(is_used.shape)
-        merged_weights[is_used] = row_weights.data
-        return type(self)(self.table, table_rows.T), merged_weights.T.copy()
+        merged_weights[is_used] = weight_per_ballot.data
+        return type(self)(self.table, entries.T), merged_weights.T.copy()
 
     @property
     def bytes_per_sample(self) -> int:
@@ -120,7 +124,7 @@ class CompactStorage(Storage):
 
     def _dense_points(self, points: Points) -> Array:
         """Return every ballot's points: shape (n_members, n_samples, n_classes)."""
-        table_points = self.table.lookup(points)
+        table_points = self.table.lookup(points)  # a row for each possible ballot
         what = "Writing out {} members' ballots on {} samples and {} classes"
         advice = "Take fewer samples at once"
         n_bytes = table_points.itemsize * prod(self.shape)
@@ -135,7 +139,8 @@ class CompactStorage(Storage):
         """
         n_members, n_samples, _ = self.shape
         n_table_rows = self.table.ballots.shape[1]
-        # Each sample's row stores exactly one value per member.
+        # Each sample's row stores one weight per member, in the column of the ballot
+        # that it cast, which `entries` holds.
         indptr = np.arange(n_samples + 1, dtype=self.entries.dtype) * n_members
         data, indices = weights.T.flatten(), self.entries.T.flatten()
         return csr_array((data, indices, indptr), shape=(n_samples, n_table_rows))

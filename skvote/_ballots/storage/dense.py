@@ -16,15 +16,16 @@ from .base import Storage, cached_read_only, read_only
 
 
 class DenseStorage(Storage):
-    """Every score written out.
-
-    `order` ranks the classes where the scores alone cannot: for margins, whose
-    softmax saturates, and for classes that a member does not know.
-    """
+    """Every score written out."""
 
     def __init__(
         self, scores: Array, order: Array | None = None, places: Array | None = None
     ) -> None:
+        """Hold tensors of shape (n_members, n_samples, n_classes).
+
+        `order` holds values to rank by where the scores alone cannot serve: margins,
+        whose softmax saturates, and -inf for classes that a member does not know.
+        """
         self.scores, self.order = read_only(scores), read_only(order)
         self.shape = scores.shape
         if places is not None:  # the ranks are known already, so fill their cache
@@ -45,6 +46,7 @@ class DenseStorage(Storage):
 
     @cached_read_only
     def places(self) -> Array:
+        """Rank each ballot's classes, in chunks of samples if the tensor is large."""
         values = self._values_to_rank
         if values.nbytes <= self.chunk_bytes:
             return ascending_places(values)

@@ -40,6 +40,7 @@ class LabelStorage(Storage):
         index_dtype = np.int32 if n_columns < 2**31 else np.int64
         column = member.astype(index_dtype) * n_classes
         column += label
+        # Repeats of one vote add up in a single stored value.
         votes = csr_array((np.ones(n_votes), (sample, column)), (n_samples, n_columns))
         is_ballot_start = _ballot_starts(votes, n_classes)
         if is_ballot_start.sum() < n_votes:  # some member voted twice on a sample
@@ -89,10 +90,14 @@ class LabelStorage(Storage):
 
     def total_weight(self, weights: Array) -> Array:
         sample = self.positions()[1]
-        return np.bincount(sample, self.weighted_shares(weights), self.shape[1])
+        n_samples = self.shape[1]
+        return np.bincount(sample, self.weighted_shares(weights), minlength=n_samples)
 
     def total_of(self, points: Points, ballots: Any) -> Array:
-        """Total the points, directly from the sparse votes where possible."""
+        """Return the weighted sum of `points(ballots)`: shape (n_samples, n_classes).
+
+        First choices and confidences are just the stored shares, so need no tensor.
+        """
         if points not in (first_choices, confidences):
             return super().total_of(points, ballots)
         _, sample, label = self.positions()
@@ -100,6 +105,7 @@ class LabelStorage(Storage):
         weighted_votes = self.weighted_shares(ballots._parts.weights)
         flat_cell = sample * n_classes + label
         totals = np.bincount(flat_cell, weighted_votes, minlength=n_samples * n_classes)
+        # Without any votes, `bincount` gives integers.
         return totals.reshape(n_samples, n_classes).astype(np.float64, copy=False)
 
     def chunks(self, duels: bool = False) -> list[slice]:
@@ -120,7 +126,7 @@ class LabelStorage(Storage):
 
     def join(self, others: Sequence[Self], axis: int) -> Self:
         stack = vstack if axis else hstack
-        votes = stack([part.votes for part in (self, *others)], "csr")
+        votes = stack([part.votes for part in (self, *others)], format="csr")
         return type(self)(votes, self.shape[2])
 
     def without_absent_members(self) -> Self:

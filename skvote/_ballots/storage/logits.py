@@ -18,7 +18,7 @@ def store_softmax(logits: Array) -> DenseStorage:
     # Logits that differ by more than this may give probabilities that round to 0. Those
     # would tie where the logits do not, so the logits could not stand in for them.
     max_difference = -np.log(np.finfo(logits.dtype).tiny)
-    limit = max_difference / 2
+    limit = max_difference / 2  # so any two within +/- limit are close enough
     if -limit < logits.min() and logits.max() < limit:
         return LogitStorage(logits)
     return DenseStorage(softmax(logits, axis=2).astype(np.float64, copy=False))
@@ -47,7 +47,8 @@ class LogitStorage(DenseStorage):
     @cached_read_only
     def places(self) -> Array:
         """Rank in float32 for speed, then re-rank tied ballots at full precision."""
-        places = DenseStorage(self.logits.astype(np.float32)).places.copy("K")
+        # Copy the places, in the same layout, because cached ones are read-only.
+        places = DenseStorage(self.logits.astype(np.float32)).places.copy(order="K")
         is_tied = _has_tied_places(places)
         if is_tied.any():
             # Rank the tied ballots as if they were the samples of a single member.
