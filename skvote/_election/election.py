@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -206,7 +206,7 @@ class Election(Stored):
         if sample is not None or is_named_by_user:
             lines.append(f"By member: {format_first_choices(ballots)}")
         aligned = align_to_training(self._combiner, ballots)
-        if len(self.classes) > 1:
+        if len(self.classes) > 1:  # a lone class wins without a count
             lines += self._combiner.explain_steps(aligned, self._ties)
         lines.append(self._describe_result(position, aligned))
         return "\n".join(map(escape_unprintable, lines))
@@ -245,6 +245,7 @@ class Election(Stored):
     def _position_of_id(self, sample: Any) -> int:
         """Return the position of the sample with this id; raise unless it is unique."""
         # Compare the ids' keys, so that equal times match in any unit or time zone.
+        # `keys` recognises a datetime64 only by the dtype of the array that holds it.
         dtype = sample.dtype if isinstance(sample, np.datetime64) else object
         [wanted] = Ids(np.fromiter([sample], dtype)).keys()
         keys = Ids(self.samples).keys()
@@ -265,7 +266,8 @@ class Election(Stored):
         # Store the ballots, so that the pickle does not need the fitted members.
         ballots = self._ballots_of(ALL)
         if not reads_features(self._combiner):
-            ballots = with_features_and_ids(ballots, None, sample_ids_of(ballots))
+            ids = sample_ids_of(ballots)
+            ballots = with_features_and_ids(ballots, features=None, ids=ids)
         return vars(self) | {"_ballots_of": ballots.take}
 
 
@@ -334,27 +336,27 @@ def vote(
     >>> vote(scores, "sum", classes=["cat", "dog", "fox"]).winner
     array(['dog'], dtype='<U3')
     """
-    rule = snapshot_combiner(get_combiner(combiner))
-    if not is_ready_to_count(rule) and not learns_without_labels(rule):
+    combiner = snapshot_combiner(get_combiner(combiner))
+    if not is_ready_to_count(combiner) and not learns_without_labels(combiner):
         raise NotFittedError(
-            f"{rule!r} has to be trained: call its fit(ballots, y) on ballots for "
+            f"{combiner!r} has to be trained: call its fit(ballots, y) on ballots for "
             "rows that the members were not trained on, and pass the result to vote."
         )
     seed = draw_seed(random_state) if tie_break == "random" else 0
     ties = TieBreak(tie_break, seed)
     read_options = options | {"classes": classes, "weights": weights}
-    ballots = read_as_in_training(rule, ballots, read_options)
-    if not is_ready_to_count(rule):  # it learns from these ballots, without labels
-        rule = clone(rule).fit(ballots)
-    rule, ballots = extend_to_new_labels(rule, ballots)
-    ballots = align_to_training(rule, ballots)
-    check_rule(rule, ballots.classes, reject_label)
-    outcome = count_ballots(ballots, rule, ties)
+    ballots = read_as_in_training(combiner, ballots, read_options)
+    if not is_ready_to_count(combiner):  # it learns from these ballots, without labels
+        combiner = cast(Combiner, clone(combiner).fit(ballots))
+    combiner, ballots = extend_to_new_labels(combiner, ballots)
+    ballots = align_to_training(combiner, ballots)
+    check_rule(combiner, ballots.classes, reject_label)
+    outcome = count_ballots(ballots, combiner, ties)
     return Election(
         outcome,
         classes=ballots.classes,
         reject_label=reject_label,
-        combiner=rule,
+        combiner=combiner,
         ties=ties,
         ballots_of=ballots.take,
         ids=sample_ids_of(ballots),

@@ -1,6 +1,6 @@
 """Hold elections in which each sample has its own candidates."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._utils.types import Array
 from ..combiners._base import Combiner, check_rule
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_fixed_rule
+from ..combiners._trained.base import TrainedCombiner
 from ..combiners._wrappers.by_trust import (
     learnt_member_weights,
     weights_apply_to_new_labels,
@@ -98,21 +99,22 @@ def fuse(
     0  1    Oslo      1  0.666667
     1  1  Bergen      2  0.333333
     """
-    trained: Any = combiner if weights_apply_to_new_labels(combiner) else None
-    rule = get_fixed_rule("sum" if trained else combiner, "combiner")
+    has_learnt_weights = weights_apply_to_new_labels(combiner)
+    fixed_rule = get_fixed_rule("sum" if has_learnt_weights else combiner, "combiner")
     if top is not None:
         check_integer(top, "top", 1)
     long_table = read_long_table(table, sample, member, label, missing, match)
     lists = read_candidate_lists(long_table, rank, score, weights, missing, match)
-    if trained:
-        learnt_weights = learnt_member_weights(trained, lists.names)
+    if has_learnt_weights:
+        combiner = cast(TrainedCombiner, combiner)
+        learnt_weights = learnt_member_weights(combiner, lists.names)
         lists = lists._replace(weight=lists.weight * learnt_weights[lists.member])
     if not len(lists.row):  # nobody voted, so there are no candidates to rank
-        no_integers, no_floats = lists.row, lists.preference
+        no_integers, no_floats = lists.row, lists.preference  # both are empty
         return lists.frame(no_integers, no_integers, no_floats)
     scores, scale_error = (None, None) if score is None else scaled_scores(lists, scale)
     contests = contests_of(lists, scores, scale_error)
-    by_batch = [_best_candidates(contest, rule, top) for contest in contests]
+    by_batch = [_best_candidates(contest, fixed_rule, top) for contest in contests]
     votes, places, support = map(np.concatenate, zip(*by_batch, strict=True))
     return lists.frame(votes, places, support)
 
@@ -128,10 +130,13 @@ class _RankedCandidates(NamedTuple):
 def _best_candidates(
     contest: Contest, rule: Combiner, top: int | None
 ) -> _RankedCandidates:
-    """Count a batch, and return the `top` candidates of each sample not rejected."""
+    """Count a batch, and return the `top` candidates of each sample not rejected.
+
+    A candidate is given as the index of one vote for it, which leads to its label.
+    """
     ballots = contest.ballots
     ties = TieBreak()
-    check_rule(rule, ballots.classes, "auto")
+    check_rule(rule, ballots.classes, reject_label="auto")
     outcome = count_ballots(ballots, rule, ties)
     accepted = np.flatnonzero(~outcome.rejected)
     # Candidate indices, best first: shape (n_accepted, n_places).

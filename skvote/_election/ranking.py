@@ -18,7 +18,7 @@ def rank_classes(
 
     `winner` holds the class index that won each sample, which always comes first.
     """
-    if ballots.shape[2] == 1:
+    if ballots.shape[2] == 1:  # a lone class wins without a count
         return winner[:, None]
     by_chunk = []
     start = 0

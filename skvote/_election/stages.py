@@ -82,8 +82,9 @@ class Stages:
         change the final result. Both have shape (n_stages - 1, n_samples).
         """
         ballots = ask(ALL, np.arange(n_samples))
+        # A winner is a class index, or -1 for a rejection.
         leads, winners = np.empty((2, len(self.ends), n_samples))
-        points: Any = 0.0
+        points: Any = 0.0  # the totals so far, of shape (n_samples, n_classes)
         for stage, (start, end) in enumerate(pairwise([0, *self.ends])):
             members = slice(start, end)
             points = points + self._total_points(ballots.take_members(members), members)
@@ -108,12 +109,13 @@ class Stages:
         if not n_early_stages:
             return self
         risk_per_stage = risk / n_early_stages
+        # The stages also share a threshold if the rows are too few for one each.
         if alike or n_rows < rows_for_risk(risk_per_stage, group_size):
             thresholds: Any = self._shared_thresholds(leads, wrong, risk, group_size)
         else:
             thresholds = [
-                conformal_threshold(wrong_leads, risk_per_stage, group_size)
-                for wrong_leads in leads * wrong
+                conformal_threshold(harmful_leads, risk_per_stage, group_size)
+                for harmful_leads in leads * wrong  # 0 where stopping does no harm
             ]
         return replace(self, thresholds=np.minimum(self.thresholds, thresholds))
 
@@ -122,21 +124,19 @@ class Stages:
     ) -> Array:
         """Calibrate one conformal threshold for all early stages, and scale it to each.
 
-        Both arrays have shape (n_stages - 1, n_rows). `risk` bounds the expected share
-        of changed results, for dependent rows in groups of up to `group_size`.
+        Both arrays have shape (n_stages - 1, n_rows): the top class's lead after each
+        stage, and whether stopping there changes the result. `risk` bounds the expected
+        share of changed results, for dependent rows in groups of up to `group_size`.
         """
         # A lead's standard error is proportional to this, if the members who have voted
         # are a random sample of all, drawn without replacement.
-        error_scale = np.sqrt(
-            (1 - self.share_voted).clip(ROUNDING_MARGIN) / self.share_voted
-        )
-        scaled_leads = leads / error_scale[:, None]
+        share_to_come = (1 - self.share_voted).clip(ROUNDING_MARGIN)  # avoid 1 / 0
+        error_scale = np.sqrt(share_to_come / self.share_voted)
+        scaled = leads / error_scale[:, None]
         # A sample can stop only at a stage where its scaled lead is a new high.
-        is_new_high = (
-            scaled_leads >= np.maximum.accumulate(scaled_leads) - ROUNDING_MARGIN
-        )
+        is_new_high = scaled >= np.maximum.accumulate(scaled) - ROUNDING_MARGIN
         is_harmful_stop = changes_result & is_new_high
-        highest_harmful_lead = (scaled_leads * is_harmful_stop).max(axis=0)
+        highest_harmful_lead = (scaled * is_harmful_stop).max(axis=0)
         return conformal_threshold(highest_harmful_lead, risk, group_size) * error_scale
 
     def without_unused_stages(self) -> Self:
@@ -155,7 +155,8 @@ class Stages:
         winner, n_asked = np.zeros((2, n_samples), dtype=np.intp)
         rejected = np.zeros(n_samples, dtype=bool)
         early_stop = self.rules[-1].early_stop
-        # Without a quota the leader wins, so an early stop needs no count.
+        # If the rule defines `early_stop` points, and asks for no quota of the weight,
+        # the leader in points wins. A row that stops early then needs no count.
         leader_wins = early_stop and not early_stop.quota
         blocks = ask_in_blocks(
             ask, n_samples, self.ends, points_of=self._total_points, judge=self._judge
@@ -174,7 +175,10 @@ class Stages:
         return StagedResult(winner, rejected, n_asked)
 
     def _judge(self, points: Array, stage: int) -> tuple[Array, Array]:
-        """Return each row's leading class, and whether its lead lets it stop here."""
+        """Return each row's leading class, and whether its lead lets it stop here.
+
+        `points` are the totals so far, of shape (n_rows, n_classes).
+        """
         leader, lead = self._leader_and_lead(points, n_asked=self.ends[stage])
         is_early_stage = stage < len(self.thresholds)
         # Every lead exceeds -1, so all remaining rows stop at the last stage.

@@ -19,7 +19,7 @@ AskMembers = Callable[[slice, Array], Ballots]
 # `predict` asks the members in about this many blocks, and may stop after each.
 _N_BLOCKS = 16
 # A lead must be this share of the weight more than enough: far beyond rounding.
-_SLACK = 1e-3
+_ROUNDING_SLACK = 1e-3
 
 
 class BlockResult(NamedTuple):
@@ -58,13 +58,14 @@ def ask_in_blocks(
     `ends` is the cumulative number of members after each block.
     """
     rows = np.arange(n_samples)
-    blocks = []
+    blocks = []  # for each block so far: the rows that it was asked about, and ballots
     start = 0
     points: Any = 0.0
     for block_index, end in enumerate(ends):
         members = slice(start, end)
         ballots = ask(members, rows)
-        blocks.append((rows, ballots.take(ALL)))  # a copy that caches nothing
+        # Keep a shallow copy, so that what `points_of` caches on `ballots` is freed.
+        blocks.append((rows, ballots.take(ALL)))
         points = points + points_of(ballots, members)
         leader, can_stop = judge(points, block_index)
         remaining_rows = rows[~can_stop]
@@ -95,7 +96,7 @@ def find_winners(
 
     def points_of(ballots: Ballots, _members: slice) -> Array:
         _, highest_score = ballots.score_range
-        if highest_score > 1:
+        if highest_score > 1:  # a member could then add more than its weight
             raise _UnboundedScores
         return approximate_total_of(ballots, early_stop.points)
 
@@ -107,6 +108,7 @@ def find_winners(
     try:
         for block in ask_in_blocks(ask, n_samples, ends, points_of, judge):
             winner[block.stopped_rows] = block.leaders
+        # The first row never stops, so the last block leaves at least that to count.
         rows_to_count = block.remaining_rows
         ballots = block.ballots_on(rows_to_count)
         del block  # frees the ballots on the stopped rows
@@ -127,10 +129,10 @@ def _certain_leaders(
     add at most its weight to a class. A winner needs over `quota` of the total weight.
     """
     leader, lead = leader_and_lead(points)
-    can_stop = lead > weight_to_come + _SLACK * total_weight
+    can_stop = lead > weight_to_come + _ROUNDING_SLACK * total_weight
     if quota:
         leader_points = points[np.arange(len(points)), leader]
-        can_stop &= leader_points > (quota + _SLACK) * total_weight
+        can_stop &= leader_points > (quota + _ROUNDING_SLACK) * total_weight
     # Every member sees one row, so that a broken one cannot go unnoticed.
     can_stop[0] = False
     return leader, can_stop
