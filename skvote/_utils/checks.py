@@ -43,10 +43,10 @@ def check_range(
     value: Any, name: str, low: float, high: float, *, inclusive: bool = True
 ) -> None:
     """Raise unless `value` lies between `low` and `high`, or on them if `inclusive`."""
-    if isinstance(value, Real) and (
-        low < float(value) < high or (inclusive and value in (low, high))
-    ):
-        return
+    if isinstance(value, Real):
+        is_inside = low < float(value) < high
+        if is_inside or (inclusive and value in (low, high)):
+            return
     interval = f"[{low}, {high}]" if inclusive else f"({low}, {high})"
     raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")
 

@@ -104,7 +104,7 @@ def copy_X_for_member(X: Data, columns: Array | None) -> Data:
     if columns is not None:
         return take_columns(X, columns)
     if isinstance(X, np.ndarray):
-        return X.copy(order="K")
+        return X.copy(order="K")  # in the same memory layout
     return X.copy() if hasattr(X, "copy") else X
 
 
@@ -122,7 +122,7 @@ def take_params(
 def _is_per_sample(name: str, value: Any, n_samples: int) -> bool:
     """Return True if the fit parameter `name` holds one value for each sample."""
     name_without_steps = name.split("__")[-1]
-    if _NEVER_PER_SAMPLE.search(name_without_steps):
+    if _NEVER_PER_SAMPLE.search(name_without_steps):  # such as X_val or cat_features
         return False
     is_sequence = isinstance(value, list | tuple) or getattr(value, "shape", ()) != ()
     return is_sequence and n_rows(value) == n_samples
@@ -131,7 +131,9 @@ def _is_per_sample(name: str, value: Any, n_samples: int) -> bool:
 def numeric_or_none(X: Data) -> Any:
     """Return a float copy of X with infinities as NaN; None if X is not numeric."""
     try:
-        matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False)
+        matrix = check_array(
+            X, accept_sparse="csr", dtype=None, ensure_all_finite=False
+        )
         cell_types = set(map(type, matrix.flat)) if matrix.dtype == object else set()
         is_number_or_object = matrix.dtype.kind in "biufO"
         # `astype` would read a string such as "1" as a number.
@@ -163,8 +165,8 @@ def as_float_matrix(X: Data, dtypes: tuple[type, ...], allow_nan: bool) -> Array
     values = X.to_numpy() if hasattr(X, "to_numpy") else X
     # A fast path, since check_array would take longer than predicting a row.
     if is_numeric_2d_ndarray(values):
-        with np.errstate(over="ignore"):
-            dtype = None if values.dtype in dtypes else dtypes[0]
+        dtype = None if values.dtype in dtypes else dtypes[0]
+        with np.errstate(over="ignore"):  # overflow gives infinity, refused below
             matrix = np.ascontiguousarray(values, dtype)
         if np.isfinite(matrix).all():
             return matrix

@@ -28,6 +28,7 @@ def as_labels(values: Any, name: str) -> Array:
         items = labels.ravel().tolist()
         label_types = set(map(type, items))
         if all(issubclass(label_type, str) for label_type in label_types):
+            # An array keeps its strings as objects; a list gets numpy's string dtype.
             return labels.astype(object if is_array_like else str)
         _check_all_numbers(label_types, name)
         labels = lossless_array(items).reshape(labels.shape)
@@ -48,7 +49,7 @@ def _check_all_numbers(label_types: set[type], name: str) -> None:
 
 
 def lossless_array(items: list[Any]) -> Array:
-    """Return the items in a native dtype if one holds them all exactly."""
+    """Return the items in numpy's choice of dtype, or as objects if it alters any."""
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
     array = np.array(items)
     exact = all(

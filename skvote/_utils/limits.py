@@ -7,8 +7,8 @@ from sklearn import get_config
 
 FLOAT64_BYTES = 8
 _MIB = 2**20
-# In MiB. A higher `working_memory` in scikit-learn's configuration lifts it.
-_LIMIT = 8192
+# A higher `working_memory` in scikit-learn's configuration lifts it.
+_LIMIT_MIB = 8192
 # What a member, a fold or a counted sub-ensemble is charged, however small it is.
 _TASK_BYTES = 8192
 # Larger counts are clipped to this, so that their bytes still fit in a float.
@@ -20,7 +20,7 @@ def check_memory_limit(n_bytes: float, what: str, advice: str) -> None:
 
     The message names `what` takes the memory, and gives `advice` on how to need less.
     """
-    limit_mib = max(_LIMIT, get_config()["working_memory"])
+    limit_mib = max(_LIMIT_MIB, get_config()["working_memory"])
     _check_within_limit(n_bytes, limit_mib, "skvote's limit", what, advice)
 
 

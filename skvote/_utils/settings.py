@@ -14,7 +14,10 @@ from .types import Estimator
 
 
 def same_settings(a: Any, b: Any) -> bool:
-    """Return True if two estimators or values have equal parameters, fitted or not."""
+    """Return True if two estimators or values have equal parameters, fitted or not.
+
+    Frozen estimators are never refitted, so these must also hold equal fitted models.
+    """
     if a is b:
         return True
     if np.isscalar(a) and np.isscalar(b):
@@ -27,11 +30,10 @@ def same_settings(a: Any, b: Any) -> bool:
     if hasattr(a, "get_params") and not isinstance(a, type | FrozenEstimator):
         return same_settings(a.get_params(deep=False), b.get_params(deep=False))
     if isinstance(a, dict):
-        return a.keys() == b.keys() and all(
-            _same_param(key, a[key], b[key]) for key in a
-        )
+        same_keys = a.keys() == b.keys()
+        return same_keys and all(_same_param(key, a[key], b[key]) for key in a)
     if isinstance(a, FrozenEstimator) and a.estimator is b.estimator:
-        return True
+        return True  # with no need to hash them, below
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same_settings, a, b))
     if isinstance(a, np.random.RandomState):  # its state changes with every use

@@ -37,10 +37,13 @@ def identify_settings(*settings: Any) -> SettingsIdentity | None:
 
 
 def installed_version(module: str) -> str | None:
-    """Return the version of the installed package that a module is part of, if any."""
+    """Return the version of the installed package that a module is part of, if any.
+
+    skvote counts as installed wherever it is. Standard modules have Python's version.
+    """
     package_name = module.partition(".")[0]
     package = sys.modules.get(package_name)
-    file = getattr(package, "__file__", None)
+    file = getattr(package, "__file__", None)  # a built-in module has none
     is_in_site_packages = _INSTALL_FOLDERS.intersection(PurePath(file or "").parts)
     if package_name == "skvote" or is_in_site_packages:
         return getattr(package, "__version__", None)

@@ -85,9 +85,9 @@ def nested_estimators(value: Any) -> Iterator[Estimator]:
 
 
 def ids_of_frozen_classifiers(model: Any) -> set[int]:
-    """Return the `id` of each frozen predictor in a model, excluding clusterers.
+    """Return the `id` of each classifier that is frozen in a model, at any depth.
 
-    A clusterer is recognised by its `fit_predict`.
+    Anything with `predict` counts, unless it also has `fit_predict`, as clusterers do.
     """
     frozen = (
         part.estimator

@@ -41,7 +41,7 @@ def test_the_limit_can_be_lifted(monkeypatch):
     model = bag(GaussianNB()).fit(X, y)
     with pytest.raises(ValueError, match="ballots on 40,000,000 samples"):
         model.ballots(np.broadcast_to(X[0], (40_000_000, 4)))
-    monkeypatch.setattr(limits, "_LIMIT", 1)
+    monkeypatch.setattr(limits, "_LIMIT_MIB", 1)
     with config_context(working_memory=1), pytest.raises(ValueError, match="=2"):
         model.ballots(X)
     with config_context(working_memory=2):
