@@ -144,6 +144,7 @@ class Combiner(Stored, BaseEstimator):
         """Return non-negative numbers to which the support is proportional."""
         if tally.min() >= 0 and tally.max() < np.inf:
             return tally
+        # An infinite tally would give NaN, in the softmax or once it is normalised.
         tally = np.clip(tally, -NEAR_INFINITY, NEAR_INFINITY)
         has_negative = (tally < 0).any(axis=1, keepdims=True)
         return np.where(has_negative, softmax(tally, axis=1), tally)
@@ -189,8 +190,8 @@ class Combiner(Stored, BaseEstimator):
             tied = outcome.tied & ~undecided
             rejected = outcome.rejected | undecided
             return outcome._replace(tied=tied, rejected=rejected)
-        rest = ballots.take(undecided)
-        return outcome.overrule(undecided, fallback.hold_elections(rest, ties))
+        fallback_outcome = fallback.hold_elections(ballots.take(undecided), ties)
+        return outcome.overrule(undecided, fallback_outcome)
 
     def _ranking_scores(self, ballots: Ballots, ties: TieBreak) -> Array:
         """Return scores that rank the classes under this rule; higher is better."""
@@ -283,16 +284,17 @@ def _register(rule_type: type[Combiner], name: str) -> None:
 
 
 def rule_and_wrapped_rules(combiner: Combiner) -> Iterator[Combiner]:
-    """Yield a rule, and then every rule inside it."""
+    """Yield a combiner, and then every rule inside it, at any depth."""
     yield combiner
     for rule in combiner.wrapped_rules():
         yield from rule_and_wrapped_rules(rule)
 
 
 def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
-    """Validate a rule, the rules that it wraps and the reject label for `classes`."""
+    """Validate a combiner, the rules inside it and the reject label for `classes`."""
     for rule in rule_and_wrapped_rules(combiner):
         rule.check_settings(classes)
+        # Only an override of `find_undecided` can leave a sample undecided.
         may_leave_undecided = type(rule).find_undecided is not Combiner.find_undecided
         may_reject = may_leave_undecided and rule.rule_for_undecided() is None
         # A class may well be called "rejected" as long as nothing is rejected.
@@ -301,7 +303,7 @@ def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
 
 
 def is_built_in(combiner: Combiner) -> bool:
-    """Return True if a rule, and all inside it, are skvote's own.
+    """Return True if a combiner, and all the rules inside it, are skvote's own.
 
     Callers can then save work: such a rule never reads an absent member's ballot, and
     only `CondorcetCount` compares all pairs of classes.
@@ -310,13 +312,14 @@ def is_built_in(combiner: Combiner) -> bool:
 
 
 def reads_features(combiner: Combiner) -> bool:
-    """Return True if a rule may look at the samples themselves."""
+    """Return True if a combiner may look at the samples themselves."""
     return combiner._reads_features or not is_built_in(combiner)
 
 
 def is_undecided(rule: Combiner, ballots: Ballots, ties: TieBreak) -> bool:
     """Return True if `rule` rejects or defers the single sample in `ballots`."""
-    return bool(rule.find_undecided(ballots, ties, rule.pick_winners(ballots, ties))[0])
+    picked = rule.pick_winners(ballots, ties)
+    return bool(rule.find_undecided(ballots, ties, picked)[0])
 
 
 def ranking_scores(rule: Combiner, ballots: Ballots, ties: TieBreak) -> Array:
@@ -353,16 +356,20 @@ def frozen_copy(combiner: Combiner) -> Combiner:
 
 def is_ready_to_count(combiner: Combiner) -> bool:
     """Return True if a combiner can count: it is fixed, or has been trained."""
+    if not is_trainable(combiner):
+        return True
     try:
-        if is_trainable(combiner):
-            check_is_fitted(combiner)
+        check_is_fitted(combiner)
     except NotFittedError:
         return False
     return True
 
 
 def snapshot_combiner(combiner: Combiner) -> Combiner:
-    """Return a combiner on which later calls to `set_params` have no effect."""
+    """Return a clone of a fixed rule, which later calls to `set_params` cannot reach.
+
+    A combiner that learns is returned as it is, since a clone would lose its training.
+    """
     return combiner if is_trainable(combiner) else clone(combiner)
 
 

@@ -23,8 +23,7 @@ def count_each(
 ) -> list[Outcome]:
     """Return one outcome per combiner, processing the samples in chunks.
 
-    The combiners share each chunk's cached arrays. Samples without votes get a void
-    outcome.
+    The combiners share each chunk's cached arrays. Samples without votes are rejected.
     """
     _, n_samples, n_classes = ballots.shape
     if not ballots.total_weight.all():
@@ -32,21 +31,21 @@ def count_each(
         outcomes = [Outcome.void(n_samples, n_classes) for _ in combiners]
         if len(rows_with_votes):
             counted = count_each(ballots.take(rows_with_votes), combiners, ties)
-            for outcome, part in zip(outcomes, counted, strict=True):
-                outcome.overrule(rows_with_votes, part)
+            for outcome, counted_outcome in zip(outcomes, counted, strict=True):
+                outcome.overrule(rows_with_votes, counted_outcome)  # in place
         return outcomes
     if n_classes == 1:  # no duel or elimination is possible
         combiners = [Plurality()] * len(combiners)
     # With many classes, reserving memory for pairwise tables makes the chunks very
     # small, so reserve it only if a combiner may need it.
-    room_for_duels = n_classes < _MANY_CLASSES or any(
-        map(may_need_pairwise_table, combiners)
-    )
-    chunks = [
+    has_few_classes = n_classes < _MANY_CLASSES
+    room_for_duels = has_few_classes or any(map(may_need_pairwise_table, combiners))
+    outcomes_by_chunk = [
         [combiner.hold_elections(chunk, ties) for combiner in combiners]
         for chunk in in_chunks(ballots, room_for_duels)
     ]
-    return [Outcome.concatenate(parts) for parts in zip(*chunks, strict=True)]
+    outcomes_by_combiner = zip(*outcomes_by_chunk, strict=True)
+    return [Outcome.concatenate(parts) for parts in outcomes_by_combiner]
 
 
 def may_need_pairwise_table(combiner: Combiner) -> bool:

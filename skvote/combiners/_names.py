@@ -55,7 +55,8 @@ def get_combiner(combiner: Any, parameter: str = "combiner") -> Combiner:
 
 def _suggest_combiner(value: Any) -> str:
     """Suggest a replacement for an invalid combiner; return "" if there is none."""
-    if hasattr(value, "predict") or hasattr(value, "decision_function"):
+    is_classifier = hasattr(value, "predict") or hasattr(value, "decision_function")
+    if is_classifier:
         return f"Stacking({value!r}), from skvote.combiners"
     if not isinstance(value, str):
         return ""
@@ -80,11 +81,11 @@ def get_fixed_rule(value: Any, parameter: str) -> Combiner:
 
 
 def combiner_name(combiner: Combiner) -> str:
-    """Return the short name of a built-in with default settings, else the repr."""
+    """Return the registered name of a combiner with default settings, else the repr."""
     for name, rule_type in BY_NAME.items():
         if type(combiner) is rule_type and same_settings(combiner, rule_type()):
             return name
-    return " ".join(repr(combiner).split())
+    return " ".join(repr(combiner).split())  # on one line
 
 
 def named_combiners(combiners: Any) -> dict[str, Combiner]:

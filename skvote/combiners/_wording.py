@@ -18,9 +18,8 @@ def format_standings(values: Array, classes: Array, among: Array | None = None) 
     order = np.argsort(-values.astype(float), kind="stable")
     if among is not None:
         order = order[among[order]]
-    return short_listing(
-        [f"{classes[column]} {values[column]:.6g}" for column in order]
-    )
+    standings = [f"{classes[column]} {values[column]:.6g}" for column in order]
+    return short_listing(standings)
 
 
 def format_learnt_weights(weights: Array, members: Array) -> str:
@@ -30,10 +29,10 @@ def format_learnt_weights(weights: Array, members: Array) -> str:
 
 
 def describe_kinds(kinds: Ballots, weights: Array) -> Iterator[str]:
-    """Yield a line per model type of a forest, with its weight and probabilities.
+    """Yield a line per kind (model type) in a forest: its weight and probabilities.
 
-    `kinds` holds one ballot per model type, on a single sample. `weights` has the
-    types' learnt weights; the heaviest is listed first.
+    `kinds` holds one ballot per kind, on a single sample. `weights` has the kinds'
+    learnt weights; the heaviest is listed first.
     """
     for i in np.argsort(-weights, kind="stable"):
         if weights[i]:
@@ -45,14 +44,16 @@ def describe_kinds(kinds: Ballots, weights: Array) -> Iterator[str]:
 
 def format_duel(ballots: Ballots, winner: int, loser: int) -> str:
     """Describe the head-to-head vote between two class indices on a single sample."""
+    # A member prefers the class with the higher sort key.
     winner_keys = ballots.sort_keys[:, :, [winner]]
     loser_keys = ballots.sort_keys[:, :, [loser]]
     votes_for = ballots.total(winner_keys > loser_keys).item()
     votes_against = ballots.total(winner_keys < loser_keys).item()
     # Compared as text, so that rounding cannot turn a draw into a win.
     verb = "draws with" if f"{votes_for:.11g}" == f"{votes_against:.11g}" else "beats"
-    first, second = ballots.classes[[winner, loser]]
-    return f"{first} {verb} {second}, {votes_for:.6g} to {votes_against:.6g}"
+    winner_label, loser_label = ballots.classes[[winner, loser]]
+    votes = f"{votes_for:.6g} to {votes_against:.6g}"
+    return f"{winner_label} {verb} {loser_label}, {votes}"
 
 
 def format_first_choices(ballots: Ballots) -> str:

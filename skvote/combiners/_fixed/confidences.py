@@ -127,7 +127,7 @@ class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's highest weight times confidence."""
-        if is_broadcast_scalar(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):  # equal weights: multiply only once
             return ballots.confidences.max(axis=0) * ballots.weights[0, 0]
         return (ballots.confidences * ballots.weights[:, :, None]).max(axis=0)
 
@@ -149,10 +149,10 @@ class MinRule(_OrderStatistic, name="min", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's lowest confidence."""
-        if is_broadcast_scalar(ballots.weights):
+        if is_broadcast_scalar(ballots.weights):  # equal weights: no member is absent
             return ballots.confidences.min(axis=0)
-        present = ballots.weights[:, :, None] > 0
-        return ballots.confidences.min(axis=0, where=present, initial=np.inf)
+        is_present = ballots.weights[:, :, None] > 0
+        return ballots.confidences.min(axis=0, where=is_present, initial=np.inf)
 
 
 @cacheable

@@ -66,13 +66,14 @@ class Amendment(RoundBased, name="amendment", built_in=True):
         keys = ballots.sort_keys
         for challenger in challengers:
             as_slice = slice(challenger, challenger + 1)  # selects without a copy
+            # The weight that prefers the champion, less that for the challenger.
             margin = duel_margins(keys, ballots.weights, champion, as_slice)[:, 0]
-            is_draw = ~clearly_exceeds(abs(margin), 0, ballots.total_weight[:, 0])
+            is_draw = ~clearly_exceeds(abs(margin), 0, scale=ballots.total_weight[:, 0])
             winner = np.where(margin > 0, champion, challenger)
             if is_draw.any():
-                is_tied_class = one_hot(champion, n_classes)
-                is_tied_class[:, challenger] = is_draw
-                winner = np.where(is_draw, ties.first(is_tied_class, ballots), winner)
+                is_contender = one_hot(champion, n_classes)  # (n_samples, n_classes)
+                is_contender[:, challenger] = is_draw
+                winner = np.where(is_draw, ties.first(is_contender, ballots), winner)
             loser = champion + challenger - winner  # the other of the two indices
             yield _Duel(winner, loser, abs(margin), is_draw)
             champion = winner
@@ -80,7 +81,8 @@ class Amendment(RoundBased, name="amendment", built_in=True):
     def _count_rounds(self, ballots: Ballots, ties: TieBreak) -> FinalCount:
         """Hold the duels in agenda order; the winner of the last one wins.
 
-        A class's tally is the weight of the votes for it in its worst duel.
+        A class's tally is the weight of the votes for it in its worst duel. A member
+        that prefers neither class gives half of its weight to each.
         """
         rows = np.arange(ballots.shape[1])
         total = ballots.total_weight
@@ -155,7 +157,7 @@ class Runoff(RoundBased, name="runoff", built_in=True):
         """Return the two classes with the most first choices, breaking any ties."""
         votes = ballots.votes.copy(order="K")
         first = ties.first(leader_mask(votes), ballots)
-        votes[np.arange(len(votes)), first] = -np.inf
+        votes[np.arange(len(votes)), first] = -np.inf  # leaves the runner-up leading
         is_runner_up = leader_mask(votes)
         second = ties.first(is_runner_up, ballots)
         return _Finalists(first, second, is_runner_up)
@@ -166,10 +168,11 @@ class Runoff(RoundBased, name="runoff", built_in=True):
         Their tally is their votes in it; that of other classes is their first choices.
         """
         rows = np.arange(ballots.shape[1])
-        total = ballots.total_weight
+        total = ballots.total_weight  # shape (n_samples, 1)
         first, second, is_runner_up = self._finalists(ballots, ties)
         # By how much `first` would beat each class: shape (n_samples, n_classes).
         margins = duel_margins(ballots.sort_keys, ballots.weights, first)
+        # The finalists split the total weight by their margin; the others have -inf.
         final_votes = np.full_like(margins, -np.inf)
         final_votes[rows, first] = (total[:, 0] + margins[rows, second]) / 2
         final_votes[rows, second] = (total[:, 0] - margins[rows, second]) / 2
@@ -178,8 +181,10 @@ class Runoff(RoundBased, name="runoff", built_in=True):
 
         # A tie for a place in the final matters if the winner might have missed
         # it, or might have met a class that it does not beat.
-        could_miss_final = (winner == second) | leader_mask(ballots.votes)[rows, second]
-        could_lose = (is_runner_up & ~clearly_exceeds(margins, 0, total)).any(axis=1)
+        second_ties_with_first = leader_mask(ballots.votes)[rows, second]
+        could_miss_final = (winner == second) | second_ties_with_first
+        is_beaten_by_first = clearly_exceeds(margins, 0, scale=total)
+        could_lose = (is_runner_up & ~is_beaten_by_first).any(axis=1)
         place_tie_matters = has_multiple(is_runner_up) & (could_miss_final | could_lose)
         tied = has_multiple(is_leader) | place_tie_matters
         tally = np.where(final_votes > -np.inf, final_votes.clip(0), ballots.votes)
@@ -232,7 +237,7 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
             wins = votes_for > votes_against
         else:
             total = ballots.total_weight[:, :, None]
-            wins = clearly_exceeds(votes_for, votes_against, total)
+            wins = clearly_exceeds(votes_for, votes_against, scale=total)
         n_won, n_lost = count_true(wins, axis=2), count_true(wins, axis=1)
         n_rivals = ballots.shape[2] - 1.0
         return (n_rivals + n_won - n_lost) / 2  # equals n_won + n_drawn / 2
@@ -246,18 +251,18 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
         has_equal_weights = is_broadcast_scalar(ballots.weights)
         votes_per_duel = n_members if has_equal_weights else ballots.total_weight
         mean_share = (1 + total_margin / (votes_per_duel * (n_classes - 1))) / 2
-        return tally + mean_share.clip(0) / 2
+        return tally + mean_share.clip(0) / 2  # rounding may take a share below 0
 
     def check_settings(self, classes: Array) -> None:
         check_pairwise_fits(len(classes))
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        table = ballots.pairwise[0]
+        votes_for = ballots.pairwise[0]  # [i, j]: the weight that prefers class i to j
         order = np.argsort(-self.tally(ballots)[0], kind="stable")
         if len(order) > _N_LEADERS_EXPLAINED:
             yield "Duels among the five leaders:"
         for higher, lower in combinations(order[:_N_LEADERS_EXPLAINED], 2):
-            if table[higher, lower] >= table[lower, higher]:
+            if votes_for[higher, lower] >= votes_for[lower, higher]:
                 yield format_duel(ballots, higher, lower)
             else:
                 yield format_duel(ballots, lower, higher)

@@ -81,8 +81,8 @@ class Majority(Combiner, name="majority", built_in=True):
         """Mark samples whose leader is neither unanimous nor above the threshold."""
         leader_votes = self.tally(ballots).max(axis=1)
         total = ballots.total_weight[:, 0]
-        is_unanimous = ~clearly_exceeds(total, leader_votes, total)
-        has_enough = clearly_exceeds(leader_votes, self.threshold * total, total)
+        is_unanimous = ~clearly_exceeds(total, leader_votes, scale=total)
+        has_enough = clearly_exceeds(leader_votes, self.threshold * total, scale=total)
         return ~(has_enough | is_unanimous)
 
     def rule_for_undecided(self) -> Combiner | None:

@@ -22,6 +22,7 @@ from .rounds import MAJORITY_WINS, FinalCount, RoundBased, unbeaten_rivals
 @cacheable
 def scaled_ranks(ballots: Ballots) -> Array:
     """Give 1 to a ballot's best class and 0 to its worst, in equal steps."""
+    # Places run from 1 for the worst class to 2 * n_classes - 1 for the best.
     return (ballots.places - 1) / max(1, 2 * (ballots.shape[2] - 1))
 
 
@@ -44,6 +45,7 @@ class BordaCount(Combiner, name="borda", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's points."""
+        # On each ballot, `places` is twice a class's points, plus 1.
         return np.maximum(ballots.total_of(places) - ballots.total_weight, 0) / 2
 
 
@@ -136,7 +138,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         standing = votes > 0
         while True:
             total = ballots.total_weight[:, 0]
-            is_decided = clearly_exceeds(votes.max(axis=1), total / 2, total)
+            is_decided = clearly_exceeds(votes.max(axis=1), total / 2, scale=total)
             is_decided |= standing.sum(axis=1) <= 2
             is_leader = leader_mask(votes) & is_decided[:, None]
             winner = np.where(is_decided, ties.first(is_leader, ballots), -1)
@@ -149,7 +151,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             undecided = np.flatnonzero(~is_decided)
             if not len(undecided):
                 return
-            if len(undecided) < len(rows):
+            if len(undecided) < len(rows):  # copy the ballots only if some rows go
                 rows, ballots = rows[undecided], ballots.take(undecided)
             standing = standing[undecided]
             standing[np.arange(len(rows)), dropped[undecided]] = False
@@ -161,12 +163,13 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
         A sample counts as tied if its last round is a draw, or if a tie for last place
         in an earlier round could change its winner.
         """
-        ballots = merge_equal_ballots(ballots)
+        ballots = merge_equal_ballots(ballots)  # fewer to recount in each round
         _, n_samples, n_classes = ballots.shape
         winner = np.zeros(n_samples, dtype=np.intp)
         tally = np.zeros((n_samples, n_classes))
         is_draw = np.zeros(n_samples, dtype=bool)
-        # Whether a tie for last place may have mattered, and the votes at the first.
+        # Whether a sample had a tie for last place that may matter, and the classes'
+        # votes in the first round with such a tie.
         had_tie = np.zeros(n_samples, dtype=bool)
         votes_at_tie = np.zeros((n_samples, n_classes))
         for round_ in self._rounds(ballots, ties):
@@ -174,7 +177,8 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             winner[rows] = round_.winner
             tally[rows] = np.where(round_.standing, votes, tally[rows])
             is_draw[rows[is_decided]] = has_multiple(leader_mask(votes[is_decided]))
-            newly_tied = _ties_for_last_place(round_, ~is_decided & ~had_tie[rows])
+            should_check = ~is_decided & ~had_tie[rows]
+            newly_tied = _ties_for_last_place(round_, should_check)
             had_tie[rows[newly_tied]] = True
             votes_at_tie[rows[newly_tied]] = votes[newly_tied]
         tie_matters = had_tie & ~_wins_whoever_drops_out(ballots, winner, votes_at_tie)
@@ -191,6 +195,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         classes = ballots.classes
+        # The votes of round 1 are the first choices, which start every explanation.
         previous_votes = None
         for number, round_ in enumerate(self._rounds(ballots, ties), start=1):
             votes, standing = round_.votes[0], round_.standing[0]
@@ -199,8 +204,8 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
                 yield f"Eliminated with no votes: {short_listing(names)}"
             if previous_votes is not None:
                 gains = votes - previous_votes
-                gained = clearly_exceeds(gains, 0, ballots.total_weight[0])
-                yield f"Transfers: {format_standings(gains, classes, gained)}"
+                has_gained = clearly_exceeds(gains, 0, scale=ballots.total_weight[0])
+                yield f"Transfers: {format_standings(gains, classes, has_gained)}"
                 yield f"Round {number}: {format_standings(votes, classes, standing)}"
             if not round_.is_decided[0]:
                 tie_note = ON_THE_TIE_BREAK if has_multiple(round_.weakest)[0] else ""

@@ -46,5 +46,5 @@ class RoundBased(Combiner):
 def unbeaten_rivals(ballots: Ballots, champion: Array) -> Array:
     """Mark the other classes that each sample's champion would not beat in a duel."""
     margins = duel_margins(ballots.sort_keys, ballots.weights, champion)
-    beaten = clearly_exceeds(margins, 0, ballots.total_weight)
+    beaten = clearly_exceeds(margins, 0, scale=ballots.total_weight)
     return ~(beaten | one_hot(champion, ballots.shape[2]))
