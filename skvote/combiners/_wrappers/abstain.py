@@ -100,7 +100,10 @@ class Abstain(Delegate, built_in=True):
         self.per_class = per_class
 
     def learn(self, evidence: Evidence) -> None:
-        """Train the inner combiner on some rows; certify thresholds on the others."""
+        """Train the inner combiner on some rows; certify thresholds on the others.
+
+        The first are the planning rows, which also choose the thresholds to test.
+        """
         inner = get_combiner(self.combiner)
         n_rows = len(evidence.truth)
         rng = np.random.RandomState(0)
@@ -111,16 +114,19 @@ class Abstain(Delegate, built_in=True):
         self._record_conditions(evidence.ballots)
 
         outcome = evidence.count(self.combiner_)
+        # The test needs independent rows, so it takes at most one from each group.
+        is_independent = independent_rows(group_ids, evidence.counts, rng)
         results = _RowResults(
             lead=_winner_lead(outcome),
             is_wrong=outcome.winner != evidence.truth,
             threshold_index=outcome.winner if self.per_class else np.zeros(n_rows, int),
             is_planning=is_planning,
-            is_test=independent_rows(group_ids, evidence.counts, rng) & ~is_planning,
+            is_test=is_independent & ~is_planning,
         )
         thresholds = self._certify_thresholds(results)
         self.threshold_: Any = thresholds if self.per_class else float(thresholds[0])
         self.coverage_ = _accepted_share(results, thresholds, evidence.counts)
+        # With a single class, no sample is rejected, whatever the threshold.
         if np.isinf(thresholds).any() and len(self.classes_) > 1:
             self._warn_of_uncertified(results, thresholds)
 
@@ -136,9 +142,9 @@ class Abstain(Delegate, built_in=True):
         n_thresholds = len(self.classes_) if self.per_class else 1
         thresholds = np.empty(n_thresholds)
         for index in range(n_thresholds):
-            is_covered = results.threshold_index == index
-            is_test = is_covered & results.is_test
-            planning_leads = results.lead[is_covered & results.is_planning]
+            uses_threshold = results.threshold_index == index
+            is_test = uses_threshold & results.is_test
+            planning_leads = results.lead[uses_threshold & results.is_planning]
             thresholds[index] = certified_threshold(
                 results.lead[is_test],
                 results.is_wrong[is_test],
@@ -150,7 +156,7 @@ class Abstain(Delegate, built_in=True):
 
     def _record_conditions(self, ballots: Ballots) -> None:
         """Record the response method and weights that the guarantee depends on."""
-        self._record_training_ballots(ballots)
+        self._record_training_ballots(ballots)  # now, as `learn` needs `classes_`
         self._response_method_ = member_facts(ballots).response_method
         # Whether any member gave scores, such as probabilities, and not just a label.
         self._had_graded_scores_ = any(
@@ -158,11 +164,12 @@ class Abstain(Delegate, built_in=True):
             for chunk in in_chunks(ballots)
         )
         learnt_weights = self.member_weights
-        has_weight = learnt_weights is None or learnt_weights > 0
+        has_weight = True if learnt_weights is None else learnt_weights > 0
         # A mask of the members whose votes count.
         self._voters_: Any = ballots.weights.any(axis=1) & has_weight
         weights = ballots.weights[self._voters_]  # shape (n_voters, n_samples)
         same_on_all_rows = (weights == weights[:, :1]).all()
+        # One weight per voter, as a column; None if the weights vary between rows.
         self._weights_ = weights[:, :1].copy() if same_on_all_rows else None
 
     def _warn_of_uncertified(self, results: _RowResults, thresholds: Array) -> None:
@@ -213,10 +220,11 @@ class Abstain(Delegate, built_in=True):
 
     def _weights_differ(self, ballots: Ballots) -> Array:
         """Mark, with a warning, the samples whose weights are not as in training."""
-        if self._weights_ is None:  # the weights varied in training too
+        training_weights = self._weights_  # shape (n_voters, 1)
+        if training_weights is None:  # they varied from row to row in training too
             return np.zeros(ballots.shape[1], dtype=bool)
         # Scaling all weights alike is harmless, so only unequal ratios count.
-        ratios = ballots.weights[self._voters_] / self._weights_
+        ratios = ballots.weights[self._voters_] / training_weights
         differs = np.ptp(ratios, axis=0) > _WEIGHT_TOLERANCE * ratios.max(axis=0)
         if differs.any():
             warn(
@@ -227,7 +235,8 @@ class Abstain(Delegate, built_in=True):
 
     def _required_lead(self, picked: Outcome) -> Array:
         """Return the lead that each sample's winner needs, to be accepted."""
-        return np.broadcast_to(self.threshold_, picked.support.shape[1])[picked.winner]
+        n_classes = picked.support.shape[1]
+        return np.broadcast_to(self.threshold_, n_classes)[picked.winner]
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
         yield from super().explain_steps(ballots, ties)
@@ -276,7 +285,8 @@ def _draw_whole_groups(
 def _accepted_share(results: _RowResults, thresholds: Array, counts: Array) -> float:
     """Return the share of rows whose lead reaches its threshold, weighted by `counts`.
 
-    Planning rows are left out, since the inner combiner may have learnt from them.
+    Planning rows are left out, since the inner combiner may have learnt from them. If
+    that leaves none, the share is 0.
     """
     is_accepted = results.lead >= thresholds[results.threshold_index]
     weight = counts * ~results.is_planning

@@ -33,6 +33,7 @@ _MIN_LOSS_REDUCTION = 0.5
 _N_SUPPORT_COPIES = 6
 _CORRECTED_BLEND = "corrected_blend"
 _FIXED_RULES = ("sum", "product", "borda", "plurality")
+_Candidates = Sequence[Combiner | str] | Mapping[str, Combiner | str]
 
 
 class BestOf(Delegate, name="auto", built_in=True):
@@ -86,9 +87,7 @@ class BestOf(Delegate, name="auto", built_in=True):
 
     def __init__(
         self,
-        combiners: Sequence[Combiner | str]
-        | Mapping[str, Combiner | str]
-        | None = None,
+        combiners: _Candidates | None = None,
         scoring: str | Callable[..., float] | None = None,
     ) -> None:
         self.combiners = combiners
@@ -109,12 +108,12 @@ class BestOf(Delegate, name="auto", built_in=True):
     def learn(self, evidence: Evidence) -> None:
         """Cross-validate the candidates, choose one and train it."""
         by_log_loss = self.combiners is None and self.scoring is None
-        if self.learns_from_a_sample:
+        if self.learns_from_a_sample:  # so keep only as many rows as fit in memory
             n_classes = evidence.ballots.shape[2]
-            evidence = evidence.affordable(_N_SUPPORT_COPIES * n_classes)
+            evidence = evidence.affordable(floats_per_row=_N_SUPPORT_COPIES * n_classes)
         cv_evidence = evidence.at_most(ENOUGH_ROWS) if by_log_loss else evidence
         candidates = self._candidates()
-        rank_in_advance(cv_evidence.ballots)
+        rank_in_advance(cv_evidence.ballots)  # once, and not again for each fold
         outcomes = {
             name: cv_evidence.cross_validate(rule) for name, rule in candidates.items()
         }
@@ -126,10 +125,11 @@ class BestOf(Delegate, name="auto", built_in=True):
             self._choose_by_log_loss(outcomes, cv_evidence)
         else:
             self._choose_by_score(outcomes, cv_evidence)
-        self._tested = outcomes[self.best_]  # spares `Decide` a cross-validation
+        # Kept for `_out_of_fold_outcome`, to spare `Decide` a cross-validation.
+        self._tested = outcomes[self.best_]
         if self.best_ in candidates:
             self.combiner_ = evidence.train(candidates[self.best_])
-        else:
+        else:  # the corrected blend, which reuses the cross-validation of its parts
             self.combiner_ = CorrectedBlend().learn_from(evidence, part_evidence)
 
     def _choose_by_log_loss(
@@ -160,27 +160,26 @@ class BestOf(Delegate, name="auto", built_in=True):
         scorer = evidence.scorer(self.scoring)
         scores = {name: scorer.score(outcome) for name, outcome in outcomes.items()}
         self.scores_ = scores
-        scored = [name for name, score in scores.items() if not np.isnan(score)]
-        if not scored:
+        contenders = [name for name, score in scores.items() if not np.isnan(score)]
+        if not contenders:
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every combiner.")
         baselines = [
             name
             for name, rule in self._candidates().items()
-            if type(rule) in (SumRule, Blend) and name in scored
+            if type(rule) in (SumRule, Blend) and name in contenders
         ]
         if not baselines:
-            self.best_ = max(scored, key=scores.__getitem__)
+            self.best_ = max(contenders, key=scores.__getitem__)
             return
         baseline = max(baselines, key=scores.__getitem__)
-        challengers = {
-            name: outcomes[name] for name in scored if scores[name] > scores[baseline]
-        }
+        higher = [name for name in contenders if scores[name] > scores[baseline]]
+        challengers = {name: outcomes[name] for name in higher}
         significant = _significantly_better(
             challengers,
             outcomes[baseline],
             scorer,
             evidence.groups,
-            n_tests=len(scored) - 1,
+            n_tests=len(contenders) - 1,
         )
         self.best_ = max(significant, key=scores.__getitem__, default=baseline)
 

@@ -32,8 +32,8 @@ def weights_apply_to_new_labels(combiner: object) -> bool:
 def learnt_member_weights(combiner: TrainedCombiner, members: Array) -> Array:
     """Return the weight that a combiner has learnt for each name in `members`.
 
-    No weight is zero. Only `DawidSkene` accepts a member that it was not trained on,
-    which then gets the mean weight.
+    No weight is zero, since any member may be the only one who votes. Only `DawidSkene`
+    accepts a member that it was not trained on, which then gets the mean weight.
     """
     known_names = combiner.members_
     names = range(combiner.n_members_) if known_names is None else known_names
@@ -56,7 +56,8 @@ def extend_to_new_labels(
 
     The combiner is wrapped so that its learnt member weights decide the samples with a
     new label, and the ballots get a column for every old and new label. Both come back
-    unchanged if no label is new, or the combiner has no weights that apply.
+    unchanged if no label is new, if the ballots hold scores instead of labels, or if
+    the combiner has no weights that apply.
     """
     if not isinstance(combiner, TrainedCombiner):
         return combiner, ballots
@@ -117,6 +118,7 @@ class ByTrust(Combiner, built_in=True):
     def pick_winners(self, ballots: Ballots, ties: TieBreak) -> Outcome:
         """Use the trained combiner, or a weighted sum on rows with a new label."""
         known = self._known_samples(ballots)
+        # The sum counts all rows; the combiner then overrules it on the known ones.
         outcome = SumRule().pick_winners(self._with_learnt_weights(ballots), ties)
         if not len(known.rows):
             return outcome

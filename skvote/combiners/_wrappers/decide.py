@@ -109,7 +109,10 @@ class Decide(Delegate, built_in=True):
         self.priors = priors
 
     def learn(self, evidence: Evidence) -> None:
-        """Train the inner combiner, calibrate its support and tune class factors."""
+        """Train the inner combiner, calibrate its support, and tune it for `scoring`.
+
+        Tuning finds a factor for each class, by which its support is multiplied.
+        """
         classes = evidence.ballots.classes
         self.combiner_ = evidence.train(get_combiner(self.combiner))
         self._shift_ = self._prior_ratios(evidence)
@@ -119,23 +122,23 @@ class Decide(Delegate, built_in=True):
         needs_calibration = not _calibrates_itself(self.combiner_)
         needs_tuning = self.scoring is not None
         if len(classes) > 1 and (needs_calibration or needs_tuning):
-            decided, support = self._held_out_support(evidence)
+            held_out, support = self._held_out_support(evidence)
             if needs_calibration:
-                calibration = Calibration.fit(support, decided.truth, decided.counts)
+                calibration = Calibration.fit(support, held_out.truth, held_out.counts)
                 self._calibration_ = calibration
                 support = calibration(support)
             if needs_tuning:
-                self.factors_ = self._tuned_factors(decided, support)
+                self.factors_ = self._tuned_factors(held_out, support)
         self.threshold_ = self._binary_threshold() if len(classes) == 2 else None
 
     def _held_out_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
-        """Return the inner combiner's support on rows that it did not learn from.
+        """Return the rows that the inner combiner decides, and its support on them.
 
-        Rejected rows are left out, so the evidence of the others is returned first.
+        The support is as if each row were new to it. Rejected rows are left out.
         """
         inner = self.combiner_
         if isinstance(inner, TrainedCombiner) and needs_training(inner):
-            outcome = inner._out_of_fold_outcome(evidence)
+            outcome = inner._out_of_fold_outcome(evidence)  # may reuse earlier folds
         else:
             outcome = evidence.cross_validate(inner)
         rows = np.flatnonzero(~outcome.rejected)
@@ -154,12 +157,13 @@ class Decide(Delegate, built_in=True):
         priors = read_priors(self.priors, classes)
         is_missing = (class_sizes == 0) & (priors > 0)
         if is_missing.any():
+            label = classes[is_missing].tolist()[0]
             raise ValueError(
-                f"Training has no row of the class "
-                f"{classes[is_missing].tolist()[0]!r}, "
-                "so its probability cannot be moved to a prior. Add such rows, or set "
-                "its share in priors to 0."
+                f"Training has no row of the class {label!r}, so its probability "
+                "cannot be moved to a prior. Add such rows, or set its share in priors "
+                "to 0."
             )
+        # A class with neither rows nor a prior gets 0, and not 0 / 0.
         return priors / normalise_rows(class_sizes).clip(TINY)
 
     def _tuned_factors(self, evidence: Evidence, support: Array) -> Array:
@@ -168,13 +172,14 @@ class Decide(Delegate, built_in=True):
         `support` is held-out and calibrated, with a row for each row of `evidence`.
         """
         # Reweight the rows and the support, as if the classes occurred as in `priors`.
-        weight = evidence.counts * self._shift_[evidence.truth]
+        prior_ratios = self._shift_
+        weight = evidence.counts * prior_ratios[evidence.truth]
         has_weight = weight > 0
         if not has_weight.any():
             raise ValueError(
                 "Decide has no decided row of a class with a positive prior."
             )
-        shifted_support = normalise_rows(support[has_weight] * self._shift_)
+        shifted_support = normalise_rows(support[has_weight] * prior_ratios)
         classes = evidence.ballots.classes
         scorer = ConfusionScorer(self.scoring, classes)
         truth = evidence.truth[has_weight]
@@ -216,8 +221,8 @@ class Decide(Delegate, built_in=True):
         """Gains by true and predicted class; the highest ``support @ gains_`` wins."""
         if self._costs_ is None:
             return np.diag(self.factors_)
+        costs = self._costs_.clip(max=_LARGEST_COST)  # as inf times 0 would be NaN
         # Measured from the cheapest, so that one huge cost rounds no other away.
-        costs = self._costs_.clip(max=_LARGEST_COST)
         return costs.min(axis=1, keepdims=True) - costs
 
     def _outcome_and_gains(
@@ -232,10 +237,12 @@ class Decide(Delegate, built_in=True):
         support = outcome.support
         if self._calibration_ is not None:
             support = self._calibration_(support)
-        if (self._shift_ != 1).any():
-            support = normalise_rows((support + LEAST_SUPPORT) * self._shift_)
+        prior_ratios = self._shift_
+        if (prior_ratios != 1).any():
+            # `LEAST_SUPPORT` keeps priors of 0 from taking all of a row's support.
+            support = normalise_rows((support + LEAST_SUPPORT) * prior_ratios)
         if self._costs_ is None:
-            gain = support * self.factors_
+            gain = support * self.factors_  # `gains_` is diagonal
         else:
             gain = support @ self.gains_
         return outcome._replace(support=support), gain
@@ -263,11 +270,12 @@ class Decide(Delegate, built_in=True):
         yield from super().explain_steps(ballots, ties)
         outcome, gain = self._outcome_and_gains(ballots, ties)
         classes = ballots.classes
-        is_shifted = (self._shift_ != 1).any()
-        if is_shifted or self._calibration_ is not None:
-            title = "Under the priors" if is_shifted else "Calibrated"
+        has_new_priors = (self._shift_ != 1).any()
+        if has_new_priors or self._calibration_ is not None:
+            title = "Under the priors" if has_new_priors else "Calibrated"
             yield f"{title}: {format_standings(outcome.support[0], classes)}"
         if self._costs_ is not None:
+            # A support of 0 would give NaN with an infinite cost.
             cost = outcome.support[0].clip(LEAST_SUPPORT) @ self._costs_
             cheapest_first = [
                 f"{classes[column]} {cost[column]:.6g}" for column in cost.argsort()
@@ -317,7 +325,7 @@ class Decide(Delegate, built_in=True):
             read_costs(self.costs, classes)
         if self.priors is not None:
             read_priors(self.priors, classes)
-        if self.scoring is not None and len(classes) > 1:
+        if self.scoring is not None and len(classes) > 1:  # one class needs no tuning
             resolve_scorer(self.scoring)
             ConfusionScorer(self.scoring, classes)
 
@@ -325,7 +333,8 @@ class Decide(Delegate, built_in=True):
 def _calibrates_itself(combiner: Combiner) -> bool:
     """Return True if the training of a combiner has already calibrated its support.
 
-    That of a blend has, unless it is frozen and so was trained on other rows.
+    That of a blend has, also where `BestOf` chose it, unless either is frozen and so
+    was trained on other rows.
     """
     if not needs_training(combiner):
         return False

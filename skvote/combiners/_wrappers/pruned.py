@@ -20,7 +20,7 @@ def restrict_to_members(combiner: Combiner, members: Array, kept: Array) -> Comb
     """Return a version of `combiner` that counts the ballots of only some members.
 
     `members` has the names of all the members, and `kept` the positions of those that
-    remain.
+    remain. A fixed rule counts any members, so it is returned as it is.
     """
     if len(kept) == len(members) or not is_trainable(combiner):
         return combiner
@@ -28,7 +28,7 @@ def restrict_to_members(combiner: Combiner, members: Array, kept: Array) -> Comb
     training_positions = positions_in_training(combiner, members)
     training_names = members[training_positions.argsort()]
     kept_positions = training_positions[kept]
-    pruned = combiner.keep_members(kept_positions)
+    pruned = combiner.keep_members(kept_positions)  # None if it cannot drop members
     return pruned or WithAbsentMembers(combiner, training_names, kept_positions)
 
 

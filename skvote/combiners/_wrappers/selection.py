@@ -22,9 +22,8 @@ from .._training.scoring import OutcomeScorer, resolve_scorer
 from .._wording import format_learnt_weights
 from .base import Wrapper
 
-# Picking ends after this many rounds, or this many in a row without a better score.
-_MAX_ROUNDS = 100
-_PATIENCE = 20
+_USUAL_ROUND_LIMIT = 100  # a larger `max_members` raises it
+_PATIENCE = 20  # picking ends after this many rounds in a row without a better score
 # Scores that agree to this many decimals differ only by rounding.
 _SCORE_DECIMALS = 12
 _MIN_IMPROVEMENT = 1e-12
@@ -100,12 +99,13 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     def learn(self, evidence: Evidence) -> None:
         """Greedily add the member that scores best, and keep the best round's picks."""
         n_members = evidence.ballots.shape[0]
-        evidence = evidence.affordable(_N_WORKING_ARRAYS * n_members)
+        # Keep only as many rows as fit in memory.
+        evidence = evidence.affordable(floats_per_row=_N_WORKING_ARRAYS * n_members)
         if type(self._inner) is SumRule and self.scoring is None:
             score_candidates = _sum_rule_scorer(evidence)
         else:
             score_candidates = self._election_scorer(evidence)
-        voters = np.flatnonzero(evidence.presence.any(axis=1))
+        voters = np.flatnonzero(evidence.presence.any(axis=1))  # members with any vote
         is_bag = are_interchangeable(evidence.ballots)
         pick_counts = self._pick_greedily(
             score_candidates, voters, n_members, with_replacement=not is_bag
@@ -119,7 +119,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             if score(all_once) > score(pick_counts):
                 pick_counts = all_once
         self.weights_ = normalise_rows(pick_counts)
-        self._given_ = mean_weights(evidence.ballots)
+        self._given_ = mean_weights(evidence.ballots)  # weights before any learning
 
     def _pick_greedily(
         self,
@@ -136,7 +136,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         best_counts = pick_counts  # the same array, until a round scores above -inf
         best_score, best_round = -np.inf, -1
         # Allow enough rounds to reach `max_members`.
-        n_rounds = max(_MAX_ROUNDS, min(self.max_members or 0, len(voters)))
+        n_rounds = max(_USUAL_ROUND_LIMIT, min(self.max_members or 0, len(voters)))
         for round_number in range(n_rounds):
             candidates = self._next_candidates(pick_counts, voters, with_replacement)
             if not len(candidates):
@@ -144,6 +144,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
             scores = score_candidates(pick_counts, candidates)
             if np.isnan(scores).all():
                 raise ValueError(f"scoring={self.scoring!r} gave NaN for every member.")
+            # Rounded, so that the first candidate wins among near-equal scores.
             best_candidate = candidates[np.nanargmax(scores.round(_SCORE_DECIMALS))]
             pick_counts[best_candidate] += 1
             score = np.nanmax(scores)
@@ -159,7 +160,8 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     ) -> Array:
         """Return those of `voters` that may be picked next, within `max_members`."""
         picked = np.flatnonzero(pick_counts)
-        candidates = picked if len(picked) == self.max_members else voters
+        is_full = len(picked) == self.max_members  # so no new member may join
+        candidates = picked if is_full else voters
         return candidates if with_replacement else np.setdiff1d(candidates, picked)
 
     def _election_scorer(self, evidence: Evidence) -> _CandidateScorer:
@@ -170,9 +172,10 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         """
         scorer = evidence.scorer(self.scoring)
         floor = _probability_floor(evidence.ballots)
-        rank_in_advance(evidence.ballots)
+        rank_in_advance(evidence.ballots)  # once, and not again for each election
 
         def score(pick_counts: Array) -> float:
+            """Return the score by `scoring`, or by default the negative log loss."""
             if self.scoring is not None:
                 return self._score_picks(evidence, scorer, pick_counts)
             outcome, _ = self._count_picks(evidence.ballots, pick_counts)
@@ -180,8 +183,8 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
         def score_candidates(pick_counts: Array, candidates: Array) -> Array:
             positions = np.arange(len(pick_counts))
-            extended = (pick_counts + (positions == member) for member in candidates)
-            return np.array([score(counts) for counts in extended])
+            one_more_pick = (positions == member for member in candidates)
+            return np.array([score(pick_counts + pick) for pick in one_more_pick])
 
         return score_candidates
 
@@ -211,7 +214,8 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
 
     @property
     def member_weights(self) -> Array:
-        return normalise_rows(self.weights_ * self._given_)
+        mean_ballot_weights = self._given_
+        return normalise_rows(self.weights_ * mean_ballot_weights)
 
     def keep_members(self, kept: Array) -> Self:
         pruned = self._copy_for_members(kept)
@@ -250,23 +254,23 @@ def _sum_rule_scorer(evidence: Evidence) -> _CandidateScorer:
     """
     ballots = evidence.ballots
     floor = _probability_floor(ballots)
-    # What each member gives the true class, and all classes: (n_members, n_samples).
-    true_class_votes = ballots.weights * evidence.for_true_class(confidences)
+    # Each member's weight times its confidence: shape (n_members, n_samples).
+    for_true_class = ballots.weights * evidence.for_true_class(confidences)
     chunk_totals = [chunk.confidences.sum(axis=2) for chunk in in_chunks(ballots)]
-    all_votes = ballots.weights * np.hstack(chunk_totals)
+    for_all_classes = ballots.weights * np.hstack(chunk_totals)
 
     def score_candidates(pick_counts: Array, candidates: Array) -> Array:
         """Return the negative log loss if each candidate in turn is picked next."""
         # Shape (n_candidates, n_samples): the picks so far, plus one candidate.
-        total = pick_counts @ all_votes + all_votes[candidates]
+        total = pick_counts @ for_all_classes + for_all_classes[candidates]
         # The true class's probability is uniform on a sample without votes.
         probability = np.full(total.shape, 1 / ballots.shape[2])
         np.divide(
-            pick_counts @ true_class_votes + true_class_votes[candidates],
+            pick_counts @ for_true_class + for_true_class[candidates],
             total,
             out=probability,
             where=total > 0,
         )
-        return np.log(probability.clip(floor)) @ evidence.counts
+        return np.log(probability.clip(floor)) @ evidence.counts  # a weighted sum
 
     return score_candidates
