@@ -60,12 +60,9 @@ class _Elections:
         self.election = self.vote()  # the result that the checks compare with
 
     def ballots(self, rows: Any = ALL, **changes: Any) -> Ballots:
-        """Return the ballots with fields overridden by `changes`.
-
-        `rows` selects only the features, so the caller must pass matching scores.
-        """
+        """Return the ballots on `rows`, with fields overridden by `changes`."""
         defaults: dict[str, Any] = {
-            "scores": self.scores,
+            "scores": self.scores[:, rows],
             "weights": self.weights,
             "classes": self.classes,
         }
@@ -107,27 +104,26 @@ def _ignores_batching(elections: _Elections) -> bool:
     """A sample must get the same result alone as in any batch."""
     random_batch = elections.rng.permutation(_N_SAMPLES)[:_BATCH_SIZE]
     for rows in ([0], [1], [2], random_batch):
-        batch_election = elections.vote(rows=rows, scores=elections.scores[:, rows])
-        if not elections.agrees(batch_election, rows):
+        if not elections.agrees(elections.vote(rows=rows), rows):
             return False
     return True
 
 
 def _stops_early_safely(elections: _Elections) -> bool:
     """The promise of early_stop must change no winner and no rejection."""
-    if elections.combiner.early_stop is None:
+    combiner, weights = elections.combiner, elections.weights
+    if combiner.early_stop is None:
         return True
     ballots = elections.ballots()
     ties = TieBreak(elections.tie_break)
-    points = elections.combiner.early_stop.points(ballots)
-    full_count = count_ballots(ballots, elections.combiner, ties)
+    points = combiner.early_stop.points(ballots)
+    full_count = count_ballots(ballots, combiner, ties)
 
-    def ask(members: slice, rows: Array) -> Ballots:
+    def ask_members(members: slice, rows: Array) -> Ballots:
         return ballots.take_members(members).take(rows)
 
-    early_result = find_winners(
-        ask, _N_SAMPLES, elections.weights, elections.combiner, ties
-    )
+    # As `predict` does, ask the members in turn until each sample's winner is sure.
+    early_result = find_winners(ask_members, _N_SAMPLES, weights, combiner, ties)
     full_result = full_count.winner, full_count.rejected
     # `EarlyStop` requires each ballot to give each class from 0 to 1 point.
     in_range = points.min() >= -_ROUNDING_ERROR and points.max() <= 1 + _ROUNDING_ERROR
@@ -167,6 +163,7 @@ def _ignores_class_order(elections: _Elections) -> bool:
 
 def _ignores_absent_members(elections: _Elections) -> bool:
     """A member with weight 0 must have no say, also for single samples."""
+    # Each sample lacks one member, and must fare as if that one did not exist.
     absent_member = elections.rng.randint(_N_MEMBERS, size=_N_SAMPLES)
     is_present = np.arange(_N_MEMBERS)[:, None] != absent_member
     election = elections.vote(weights=elections.weights[:, None] * is_present)
@@ -214,16 +211,16 @@ def _contains_rule(combiner: Combiner, rule_type: type[Combiner]) -> bool:
     return any(isinstance(rule, rule_type) for rule in rule_and_wrapped_rules(combiner))
 
 
-def _select_checks(rule: Combiner, skip: Collection[str]) -> dict[str, _Check]:
-    """Return the checks that apply to `rule`, by name, without those in `skip`."""
+def _select_checks(combiner: Combiner, skip: Collection[str]) -> dict[str, _Check]:
+    """Return the checks that apply to `combiner`, by name, without those in `skip`."""
     all_checks = _CHECKS_FOR_ALL | _CHECKS_FOR_FIXED_RULES
     if isinstance(skip, str) or not set(skip) <= all_checks.keys():
         raise ValueError(f"skip must list some of {list(all_checks)}; got {skip!r}.")
     skipped = set(skip)
     for name, rule_type in _EXEMPT_RULES.items():
-        if _contains_rule(rule, rule_type):
+        if _contains_rule(combiner, rule_type):
             skipped.add(name)
-    checks = _CHECKS_FOR_ALL if is_trainable(rule) else all_checks
+    checks = _CHECKS_FOR_ALL if is_trainable(combiner) else all_checks
     return {name: check for name, check in checks.items() if name not in skipped}
 
 
@@ -265,16 +262,16 @@ def check_combiner(
     Traceback (most recent call last):
     AssertionError: Unweighted() fails the 'absence' check. A member with weight 0 ...
     """
-    rule = get_combiner(combiner)
-    checks = _select_checks(rule, skip)
+    combiner = get_combiner(combiner)
+    checks = _select_checks(combiner, skip)
     default_label_sets = [list("ab"), list("abc"), list("abcdef")]
     label_sets = default_label_sets if classes is None else [classes]
     for labels in label_sets:
         for tie_break in ("first", "confidence", "random"):
-            elections = _Elections(rule, check_classes(labels), tie_break)
+            elections = _Elections(combiner, check_classes(labels), tie_break)
             for name, check in checks.items():
                 if not check(elections):
                     raise AssertionError(
-                        f"{rule!r} fails the {name!r} check. {check.__doc__} If that "
-                        f"is by design, pass skip=[{name!r}]."
+                        f"{combiner!r} fails the {name!r} check. {check.__doc__} If "
+                        f"that is by design, pass skip=[{name!r}]."
                     )

@@ -100,10 +100,12 @@ class ErrorCoverageDisplay(Stored):
         if combiner is None:
             is_saved = is_saved_outputs(estimator, X)
             combiner = "sum" if is_saved else ensemble_in(estimator).combiner_
-        rule = get_combiner(combiner)
-        trial = Trial.from_model_or_outputs(estimator, X, y, scoring=None, rules=[rule])
-        name = combiner_name(rule) if name is None else name
-        outcome = trial.context.count({name: rule})[name]
+        combiner = get_combiner(combiner)
+        trial = Trial.from_model_or_outputs(
+            estimator, X, y, scoring=None, rules=[combiner]
+        )
+        name = combiner_name(combiner) if name is None else name
+        outcome = trial.context.count({name: combiner})[name]
         is_wrong = outcome.winner != trial.scorer.truth
         coverage, error = _coverage_and_error(outcome.support, is_wrong)
         is_accepted = ~outcome.rejected

@@ -114,12 +114,13 @@ def _leak_free_folds(
     cv: Any, X: Data, y: Array, groups: ArrayLike | None, *, is_weighted: bool
 ) -> list[Fold]:
     """Return the folds of `cv`, guarding against training on copies of test rows."""
-    if groups is None:
+    if groups is None:  # so nothing keeps the copies of a row in one fold
         refuse_oversampled(X, y)
-    codes = group_codes(groups, len(y))
-    folds = make_folds(cv, X, y, codes)
+    group_ids = group_codes(groups, len(y))
+    folds = make_folds(cv, X, y, group_ids)
     # Weighted rows may be a table of counts, which repeats a row of X for each label.
-    if is_weighted and not has_multirow_group(codes):
+    # A member trained on one such copy would vote against the others.
+    if is_weighted and not has_multirow_group(group_ids):
         return without_copies_of_test_rows(folds, count_table_row_ids(X, y))
     return folds
 
@@ -147,5 +148,6 @@ def _out_of_bag_ballots_and_features(
     bag, fit_arguments = bag_and_fit_arguments(estimator, X, y, params)
     out_of_bag = fit_out_of_bag(bag, *fit_arguments)
     ballots = out_of_bag.context.ballots
+    # The ballots have no features if X is a precomputed kernel, or is not numeric.
     features = None if ballots.features is None else numeric_or_none(fit_arguments.X)
     return spread_over_all_rows(ballots, out_of_bag.rows, len(y)), features

@@ -44,7 +44,8 @@ def _answer_shares(answers: Array) -> tuple[list[Array], list[Array]]:
     answered = csr_array(answers >= 0, dtype=float)
     n_shared = (answered @ answered.T).toarray()
     both_gave, first_gave = [], []
-    for answer in range(max(2, answers.max() + 1)):
+    n_answers = max(2, answers.max() + 1)  # 0 and 1 have tables, even if never given
+    for answer in range(n_answers):
         gave = csr_array(answers == answer, dtype=float)
         both_gave.append((gave @ gave.T).toarray() / n_shared)
         first_gave.append((gave @ answered.T).toarray() / n_shared)

@@ -61,7 +61,7 @@ class EstimatorEvaluator:
     estimator: Estimator
     X: Data
     y: Array
-    groups: Array | None  # as integer codes
+    groups: Array | None  # each row's group, numbered from 0
     combiners: dict[str, Combiner]
     scoring: Any
     fit_params: dict[str, Any]
@@ -90,9 +90,9 @@ class EstimatorEvaluator:
             )
         else:
             fit_params, score_params = params, {}
-        rules = rules_to_compare(combiners)
-        _refuse_repeats_if_guaranteed(rules, X, y, groups)
-        return cls(estimator, X, y, groups, rules, scoring, fit_params, score_params)
+        named = rules_to_compare(combiners)
+        _refuse_repeats_if_guaranteed(named, X, y, groups)
+        return cls(estimator, X, y, groups, named, scoring, fit_params, score_params)
 
     def score_fold(self, fold: Fold) -> FoldFigures:
         """Fit on one fold's training rows, and score the combiners on its test rows."""
@@ -104,19 +104,18 @@ class EstimatorEvaluator:
         }
         # One fit, under "sum", serves all fixed rules. Each trainable combiner gets a
         # fit of its own, whose members may differ.
-        rules: list[Combiner | str] = ["sum", *trainable.values()]
         ensembles = fit_with_each_combiner(
-            prepared.ensemble, rules, *prepared.fit_arguments
+            prepared.ensemble, ["sum", *trainable.values()], *prepared.fit_arguments
         )
-        context = context_of(next(ensembles), prepared.X_test_transformed)
-        outcomes: dict[str, Outcome] = {}
+        sum_context = context_of(next(ensembles), prepared.X_test_transformed)
+        outcomes: dict[str, Outcome] = {}  # of the trainable combiners
         for name, ensemble in zip(trainable, ensembles, strict=True):
             own_context = context_of(ensemble, prepared.X_test_transformed)
             outcomes |= own_context.count({name: ensemble.combiner_})
         y_test = self.y[fold.test]
         score_params = take_params(self.score_params, fold.test, len(self.y))
-        scorer = context.scorer(self.scoring, y_test, prepared.X_test, score_params)
-        trial = Trial(context, scorer)
+        scorer = sum_context.scorer(self.scoring, y_test, prepared.X_test, score_params)
+        trial = Trial(sum_context, scorer)
         return FoldFigures.from_trial(trial, self.combiners, known_outcomes=outcomes)
 
     def score_prefit(self) -> FoldFigures:
@@ -146,6 +145,8 @@ class EstimatorEvaluator:
             self.estimator, self.X, self.y, self.fit_params
         )
         bag.set_params(verbose=verbose)
+        # A row that is out of one member's bag may be in another's. It is then neither
+        # voted on by all members, nor new to all.
         for name, combiner in self.combiners.items():
             if combiner.needs_every_member or combiner.needs_new_rows:
                 raise ValueError(f"cv='oob' cannot score {name!r}: use folds instead.")
@@ -158,6 +159,7 @@ class EstimatorEvaluator:
             evidence.ballots, evidence.y, evidence.sample_weight, evidence.groups
         )
         trial = Trial.from_labelled(labelled, self.scoring, out_of_bag.context)
+        # Clones lose any training, unless frozen, and so will be cross-validated.
         untrained = {name: clone(original) for name, original in self.combiners.items()}
         figures = FoldFigures.from_trial(trial, untrained, with_block_scores=True)
         source = "held-out rows" if out_of_bag.draws.hold_out else "out-of-bag votes"
@@ -218,13 +220,13 @@ class SavedOutputsEvaluator:
             )
         if combiners is None:
             combiners = _DEFAULT_FOR_OUTPUTS
-        rules = rules_to_compare(combiners)
+        combiners = rules_to_compare(combiners)
         y = labels_for_outputs(X, y)
-        ballots = read_saved_outputs(outputs, y, list(rules.values()))
+        ballots = read_saved_outputs(outputs, y, list(combiners.values()))
         labelled, rows = read_labelled(ballots, y, params.get("sample_weight"), groups)
         features = labelled.ballots.features
-        _refuse_repeats_if_guaranteed(rules, features, labelled.y, groups)
-        return cls(ballots, labelled, rows, rules, scoring)
+        _refuse_repeats_if_guaranteed(combiners, features, labelled.y, groups)
+        return cls(ballots, labelled, rows, combiners, scoring)
 
     @cached_property
     def _fitted_unsupervised(self) -> dict[str, Combiner]:
@@ -242,24 +244,25 @@ class SavedOutputsEvaluator:
         """
         _ = self._fitted_unsupervised  # fit these once, before any worker starts
         groups = self.labelled.groups
-        _, label_codes = np.unique(self.labelled.y, return_inverse=True)
+        _, y = np.unique(self.labelled.y, return_inverse=True)  # as class indices
+        stand_in_X = y  # saved outputs have no X, but a splitter needs its length
         if isinstance(cv, PredefinedSplit) or np.iterable(cv):
             folds = self._reindex_explicit_folds(cv)
         else:
-            folds = make_folds(cv, label_codes, label_codes, groups)  # X is a stand-in
+            folds = make_folds(cv, stand_in_X, y, groups)
         has_votes = self.labelled.ballots.total_weight[:, 0] > 0
         folds = [_keep_rows(fold, has_votes) for fold in folds]
         folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
         if not folds:
             raise ValueError("No fold of cv has votes both to train on and to test.")
-        # Explicit folds have not been checked against the groups yet.
-        return make_folds(folds, label_codes, label_codes, groups)
+        # This raises if a fold splits a group, which explicit folds may still do.
+        return make_folds(folds, stand_in_X, y, groups)
 
     def _reindex_explicit_folds(self, cv: Any) -> list[Fold]:
         """Convert folds that index all samples to folds of the labelled samples."""
         n_samples = self.ballots.shape[1]
         stand_in = np.zeros(n_samples)  # for X and y, of which only the length matters
-        folds = make_folds(cv, stand_in, stand_in, None)
+        folds = make_folds(cv, stand_in, stand_in, groups=None)
         new_index = np.full(n_samples, -1)  # -1 for a sample without a label
         new_index[self.labelled_rows] = np.arange(len(self.labelled_rows))
         is_labelled = new_index >= 0
@@ -279,7 +282,10 @@ class SavedOutputsEvaluator:
         return FoldFigures.from_trial(Trial.from_labelled(test, self.scoring), trained)
 
     def score_prefit(self) -> FoldFigures:
-        """Score on all labelled rows, cross-validating only combiners that need it."""
+        """Score the combiners on all labelled rows, without folds.
+
+        An untrained one is cross-validated, unless it can be fitted without labels.
+        """
         combiners = dict(self.combiners)
         for name, combiner in self.combiners.items():
             if not is_ready_to_count(combiner):
@@ -295,14 +301,15 @@ def _keep_rows(fold: Fold, is_kept: Array) -> Fold:
 
 
 def _refuse_repeats_if_guaranteed(
-    rules: Mapping[str, Combiner], X: Data, y: Array, groups: Any
+    combiners: Mapping[str, Combiner], X: Data, y: Array, groups: Any
 ) -> None:
-    """Raise on many duplicate rows if a rule is to learn a guarantee on its error.
+    """Raise on many duplicate rows if a combiner is to learn a guarantee on its error.
 
     Such a guarantee needs independent rows. With `groups`, duplicates stay together.
     """
     learns_guarantee = any(
-        rule.needs_new_rows and not is_ready_to_count(rule) for rule in rules.values()
+        combiner.needs_new_rows and not is_ready_to_count(combiner)
+        for combiner in combiners.values()
     )
     if learns_guarantee and groups is None and X is not None:
         refuse_repeats_under_guarantee(X, y)

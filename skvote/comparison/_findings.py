@@ -79,7 +79,8 @@ def notes_on_partial_members(folds: Sequence[FoldFigures], best: str) -> list[st
     The test is a one-sided sign test on the samples that the member answered,
     Bonferroni-corrected over the members.
     """
-    totals = HeadToHead(*np.sum([fold.head_to_head[best] for fold in folds], axis=0))
+    counts_by_fold = [fold.head_to_head[best] for fold in folds]
+    totals = HeadToHead(*np.sum(counts_by_fold, axis=0))  # each is (n_members,)
     n_won, n_lost = totals.n_only_member_right, totals.n_only_combiner_right
     p_values = binom.sf(n_won - 1, n_won + n_lost, 0.5)  # P(at least n_won fair wins)
     member = int(p_values.argmin())

@@ -69,7 +69,8 @@ class FoldFigures:
         member_scores = score_each_member(ballots, scorer)
         choices = top_class_indices(ballots)  # -1 where a member did not vote
         n_answered = np.count_nonzero(choices >= 0, axis=1)
-        is_complete = n_answered == np.count_nonzero(ballots.total_weight)
+        n_samples_with_votes = np.count_nonzero(ballots.total_weight)
+        is_complete = n_answered == n_samples_with_votes
         scores, block_scores, rates, head_to_head = {}, {}, {}, {}
         if with_block_scores:
             for name, outcome in outcomes.items():

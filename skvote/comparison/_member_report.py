@@ -96,7 +96,7 @@ class MemberReport(Stored):
     ensemble_score: float | None = None
     oracle: float | None = None
     _score_name: str = ""
-    _rule_name: str = ""
+    _rule_name: str = ""  # of the combiner
     n_samples: Array | None = None
     together: Array | None = None
     kind: Array | None = None
@@ -129,8 +129,8 @@ class MemberReport(Stored):
         """Return a pandas DataFrame with a row for each member, indexed by name."""
         pandas = import_extra("pandas", "pandas")
         index = pandas.Index(self.members.tolist(), name="member")
-        kind = {} if self.kind is None else {"kind": self.kind}
-        return pandas.DataFrame(kind | self._columns(), index=index)
+        kind_column = {} if self.kind is None else {"kind": self.kind}  # a forest's
+        return pandas.DataFrame(kind_column | self._columns(), index=index)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw as `MemberReportDisplay.plot` does, and return the display."""
@@ -228,9 +228,9 @@ def member_report(
     """
     resolve_scorer(scoring)  # raises early if it is invalid
     if is_saved_outputs(estimator_or_ballots, X):
-        rule = get_combiner(combiner or "sum")
+        combiner = get_combiner(combiner or "sum")
         y = labels_for_outputs(X, y)
-        return _report_on_saved_outputs(estimator_or_ballots, y, scoring, rule)
+        return _report_on_saved_outputs(estimator_or_ballots, y, scoring, combiner)
     if combiner is not None:
         raise ValueError("An ensemble counts under its own combiner: use set_params.")
     return _report_on_model(estimator_or_ballots, X, y, scoring)
@@ -240,7 +240,7 @@ class _WholeEnsemble(NamedTuple):
     """All members' ballots, with the means to count and to score them."""
 
     context: CountingContext
-    rule: Combiner
+    combiner: Combiner
     scorer: OutcomeScorer | None  # None without true labels
     scoring: Any  # as the user gave it
 
@@ -263,7 +263,7 @@ def _report_on_model(
             "member_report needs a fitted ensemble, and rows that are new to it. Or "
             "pass cross_val_ballots(estimator, X, y) in its place, with y=y."
         )
-    rule = ensemble.combiner_
+    combiner = ensemble.combiner_
     context = context_of(ensemble, as_last_step_sees(model, X))
     scorer = None
     if y is not None:
@@ -273,41 +273,42 @@ def _report_on_model(
     # Give members of weight 0 a weight, so that they too can be scored alone.
     solo_weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
     solo_ballots = context.ballots.with_weights(solo_weights)
-    whole = _WholeEnsemble(context, rule, scorer, scoring)
+    whole = _WholeEnsemble(context, combiner, scorer, scoring)
     return _report_on_members_and_kinds(whole, solo_ballots, weights_in_force(ensemble))
 
 
 def _report_on_saved_outputs(
-    outputs: Any, y: ArrayLike | None, scoring: Any, rule: Combiner
+    outputs: Any, y: ArrayLike | None, scoring: Any, combiner: Combiner
 ) -> MemberReport:
-    """Return the member report for members' saved outputs, counted by `rule`."""
+    """Return the member report for members' saved outputs, counted by `combiner`."""
     if y is None:
-        ballots = align_to_training(rule, read_as_in_training(rule, outputs, {}))
+        ballots = read_as_in_training(combiner, outputs, options={})
+        ballots = align_to_training(combiner, ballots)
         scorer = None
     else:
         trial = Trial.from_model_or_outputs(
-            outputs, X=None, y=y, scoring=scoring, rules=[rule]
+            outputs, X=None, y=y, scoring=scoring, rules=[combiner]
         )
         ballots, scorer = trial.context.ballots, trial.scorer
-    learnt_weights = rule.member_weights
+    learnt_weights = combiner.member_weights
     weights = mean_weights(ballots) if learnt_weights is None else learnt_weights
-    whole = _WholeEnsemble(CountingContext(ballots), rule, scorer, scoring)
+    whole = _WholeEnsemble(CountingContext(ballots), combiner, scorer, scoring)
     return _report_on_members_and_kinds(whole, ballots, weights)
 
 
 def _report_on_members_and_kinds(
     whole: _WholeEnsemble, solo_ballots: Ballots, weights: Array
 ) -> MemberReport:
-    """Report on each member, and for a forest also on each kind of member.
+    """Report on each member, and for a forest also on each kind (model type).
 
     Each member is scored alone on `solo_ballots`. `weights` has one per member.
     """
     own_indices = [np.array([member]) for member in range(len(weights))]
     report = _report_on_voters(whole, _Voters(solo_ballots, weights, own_indices))
-    pooled = means_and_weights_by_kind(solo_ballots, weights)
-    if pooled is None:  # not a forest
+    means_and_weights = means_and_weights_by_kind(solo_ballots, weights)
+    if means_and_weights is None:  # not a forest
         return report
-    kind_ballots, kind_weights = pooled
+    kind_ballots, kind_weights = means_and_weights
     member_kinds = kind_names(solo_ballots)
     indices = [np.flatnonzero(member_kinds == kind) for kind in kind_ballots.members]
     by_kind = _report_on_voters(whole, _Voters(kind_ballots, kind_weights, indices))
@@ -329,7 +330,8 @@ def _report_on_voters(whole: _WholeEnsemble, voters: _Voters) -> MemberReport:
     answered = choices >= 0
     is_right = answered & (choices == scorer.truth)
     solo_scores = score_each_member(voters.ballots, scorer)
-    [full_outcome] = whole.context.count({"rule": whole.rule}).values()
+    [full_outcome] = whole.context.count({"full": whole.combiner}).values()
+    # Dropping a voter that has no weight changes nothing, so it needs no count.
     drop_one = [
         _score_change_without(members, whole, scorer, full_outcome) if weight else 0.0
         for members, weight in zip(voters.member_indices, voters.weights, strict=True)
@@ -339,13 +341,13 @@ def _report_on_voters(whole: _WholeEnsemble, voters: _Voters) -> MemberReport:
         report = replace(report, n_samples=answered.sum(axis=1), together=together)
     return replace(
         report,
-        _answers=np.where(answered, is_right, -1).astype(np.int8),
+        _answers=np.where(answered, is_right, -1).astype(np.int8),  # 1 right, 0 wrong
         score=np.array([solo_scores.get(name, np.nan) for name in report.members]),
         drop_one=np.array(drop_one),
         ensemble_score=scorer.score(full_outcome),
         oracle=float(is_right.any(axis=0).mean()),
         _score_name=scoring_name(whole.scoring),
-        _rule_name=combiner_name(whole.rule),
+        _rule_name=combiner_name(whole.combiner),
     )
 
 
@@ -377,11 +379,11 @@ def _score_change_without(
     if not len(rows):
         return np.nan
     try:
-        pruned_rule = restrict_to_members(whole.rule, ballots.members, others)
-    except ValueError:
+        pruned_combiner = restrict_to_members(whole.combiner, ballots.members, others)
+    except ValueError:  # as from Abstain, whose promise needs all of its voters
         return np.nan
     pruned_context = replace(whole.context, ballots=ballots.take_members(others))
-    [pruned_outcome] = pruned_context.count({"rule": pruned_rule}).values()
+    [pruned_outcome] = pruned_context.count({"pruned": pruned_combiner}).values()
     pruned_score = scorer.score_if_possible(pruned_outcome, rows)
     return pruned_score - scorer.score_if_possible(full_outcome, rows)
 

@@ -78,8 +78,9 @@ def prepare_fold(
 ) -> PreparedFold:
     """Split the data by `fold`, and fit any pipeline steps before the ensemble."""
     is_pairwise = get_tags(model).input_tags.pairwise
-    X_train = take_rows_for_model(X, fold.train, fold.train, is_pairwise)
-    X_test = take_rows_for_model(X, fold.test, fold.train, is_pairwise)
+    # A pairwise X has a column per sample, and keeps only those of the training rows.
+    X_train = take_rows_for_model(X, fold.train, train=fold.train, pairwise=is_pairwise)
+    X_test = take_rows_for_model(X, fold.test, train=fold.train, pairwise=is_pairwise)
     train_params = take_params(params, fold.train, len(y))
     pipeline, fit_arguments = fit_up_to_last_step(
         model, X_train, y[fold.train], train_params
@@ -140,6 +141,7 @@ def split_fit_and_score_params(
 
     Any that neither has requested go to `fit`.
     """
+    # Without `scoring`, the requests of the ensemble's own `score` method apply.
     scorer = ensemble_in(model) if scoring is None else get_scorer(scoring)
     score_keys = get_routing_for_object(scorer).consumes("score", params)
     fit_keys = get_routing_for_object(model).consumes("fit", params)

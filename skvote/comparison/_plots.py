@@ -60,7 +60,7 @@ class Display(Stored):
         display
             With the figure and its artists.
         """
-        import_extra("matplotlib", "plot")
+        import_extra("matplotlib", "plot")  # if it is missing, fail before any work
         return cls(cls._compute(estimator, X, y, **options)).plot(ax)  # type: ignore
 
 
@@ -104,7 +104,8 @@ def draw_bars(ax: Any, names: Array, values: Array, title: str) -> Any:
     ax.use_sticky_edges = False  # so that the margin also applies at 0
     ax.margins(x=0.18)  # room for the bars' labels
     _label_ticks_with_names(ax.set_yticks, names)
-    ax.set(xlabel=escape_mathtext(title), ylim=(len(names) - 0.5, -0.5))
+    first_at_top = (len(names) - 0.5, -0.5)
+    ax.set(xlabel=escape_mathtext(title), ylim=first_at_top)
     ax.grid(axis="x", alpha=0.25)
     return ax
 

@@ -131,8 +131,11 @@ class CombinerComparison(Stored):
     ) -> None:
         """Set each combiner's `spread`, and its p-value against the best combiner.
 
-        Without folds, `block_scores` has scores on blocks of rows to use in their
-        place. With folds it is empty, and `test_train_ratio` is their mean size ratio.
+        With folds, `block_scores` is empty, and the spread is the standard deviation
+        of the fold scores. Without, it has scores on blocks of rows, and the spread is
+        their standard error.
+
+        `test_train_ratio` is the folds' mean ratio of test rows to training rows.
         """
         paired_scores = block_scores or self.scores
         self.spread = {
@@ -324,7 +327,7 @@ def _compare_on_estimator(
     """Compare combiners on an ensemble, by folds or with cv="oob" or "prefit"."""
     X, y, groups = evaluator.X, evaluator.y, evaluator.groups
     if not isinstance(cv, str):
-        if groups is None:
+        if groups is None:  # so nothing keeps the copies of a row in one fold
             refuse_oversampled(X, y)
         folds = make_folds(cv, X, y, groups)
         return _compare_by_folds(evaluator, folds, n_jobs, verbose)
@@ -361,6 +364,7 @@ def _compare_by_folds(
     """Score the combiners on each fold in parallel, and compare the results."""
     score = evaluator.score_fold
     figures = list(parallel_map_with_progress(score, folds, n_jobs, "Folds", verbose))
+    # The paired test needs this, to allow for the training rows that folds share.
     test_train_ratio = float(np.mean([len(test) / len(train) for train, test in folds]))
     source = f"{len(folds)} folds"
     return CombinerComparison(figures, evaluator.scoring, source, test_train_ratio)

@@ -17,8 +17,9 @@ def text_table(cells: list[list[str]], captions: list[str]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = []
     for first, *numbers, last in cells:
-        aligned = [first.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), last]
-        lines.append("  ".join(aligned).rstrip())
+        right_aligned = map(str.rjust, numbers, widths[1:-1])
+        line = "  ".join([first.ljust(widths[0]), *right_aligned, last])
+        lines.append(line.rstrip())
     paragraphs = [
         textwrap.fill(escape_unprintable(text), _CAPTION_WIDTH, break_on_hyphens=False)
         for text in captions

@@ -137,6 +137,7 @@ def read_saved_outputs(outputs: Any, y: Any, rules: Sequence[Combiner]) -> Ballo
     """
     if y is None:
         raise ValueError("Scoring saved outputs needs the true labels: pass y=.")
-    if len(rules) == 1 and hasattr(rules[0], "classes_"):
-        return read_as_in_training(rules[0], outputs, {})
-    return read_with_classes_of_y(outputs, y, {})
+    is_one_trained_rule = len(rules) == 1 and hasattr(rules[0], "classes_")
+    if is_one_trained_rule:
+        return read_as_in_training(rules[0], outputs, options={})
+    return read_with_classes_of_y(outputs, y, options={})
