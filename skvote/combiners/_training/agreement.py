@@ -23,8 +23,8 @@ _MIN_COMPARISONS = 10**6
 _N_ITERATIONS = 30
 _AGREEMENT_CEILING = 1.02  # above 1, so that a pair that always agrees still counts
 _MIN_MEAN_AGREEMENT = 0.01  # keeps the starting skill positive
-_PRIOR_WEIGHT = 1e-9  # gives a member who is in no pair the typical skill
-_RESIDUAL_AT_HALF_WEIGHT = 0.05
+_PRIOR_WEIGHT = 1e-9
+_EXCESS_AT_HALF_WEIGHT = 0.05
 
 # Agreement counts as copying beyond this many standard errors, and beyond this part of
 # the way from what the members' skills explain to total agreement.
@@ -61,14 +61,18 @@ def independence_and_skill(votes: csr_array, n_classes: int) -> tuple[Array, Arr
 def _subsample_for_speed(votes: csr_array) -> csr_array:
     """Subsample the rows, so that comparing all pairs of their votes stays cheap."""
     n_samples = votes.shape[0]
-    n_comparisons = max(1.0, (np.diff(votes.indptr) ** 2.0).sum())
+    votes_per_sample = np.diff(votes.indptr)
+    n_comparisons = max(1.0, (votes_per_sample**2.0).sum())
     budget = max(_COMPARISONS_PER_VOTE * votes.nnz, _MIN_COMPARISONS)
     n_kept = 1 + int(budget / n_comparisons * n_samples)
     return votes[reproducible_subsample(n_samples, n_kept)]
 
 
 def _measure_agreement(votes: coo_array, n_classes: int) -> _MemberPairs | None:
-    """Compare all pairs of members that share enough samples; None if none does."""
+    """Compare all pairs of members that share enough samples; None if none does.
+
+    `votes` has a row per sample and the columns ``member * n_classes + class``.
+    """
     shared = _count_matching_votes(votes, n_classes, key=votes.row).tocoo()
     is_comparable = (shared.row != shared.col) & (shared.data >= MIN_SAMPLES_TO_JUDGE)
     if not is_comparable.any():
@@ -81,6 +85,7 @@ def _measure_agreement(votes: coo_array, n_classes: int) -> _MemberPairs | None:
     class_counts = column_totals.reshape(-1, n_classes)  # a row per member
     n_votes = class_counts.sum(axis=1)
     chance = _chance_agreement(class_counts, first, second)
+    # As in Cohen's kappa: agreements beyond chance, over the most there could be.
     n_effective = n_shared * (1 - chance)
     agreement = (n_agreed - n_shared * chance) / n_effective.clip(1)
     are_identical = n_agreed >= np.maximum(n_votes[first], n_votes[second])
@@ -134,19 +139,21 @@ def _fit_skill(pairs: _MemberPairs, n_members: int) -> Array:
     skill = np.full(n_members, typical_skill)
     weights = base_weights
     for _ in range(_N_ITERATIONS):
-        # Regress each member's agreements on its partners' skills.
+        # Regress each member's agreements on its partners' skills. Every pair is listed
+        # both ways round, and the prior gives a member in no pair the typical skill.
         products = np.bincount(first, weights * agreement * skill[second], n_members)
         squares = np.bincount(first, weights * skill[second] ** 2, n_members)
         slope = (products + _PRIOR_WEIGHT * typical_skill) / (squares + _PRIOR_WEIGHT)
         skill = (skill + slope.clip(0, 1)) / 2  # a full step would oscillate
-        residual = (agreement - skill[first] * skill[second]).clip(0)
-        weights = base_weights / (1 + (residual / _RESIDUAL_AT_HALF_WEIGHT) ** 2)
+        excess = (agreement - skill[first] * skill[second]).clip(0)
+        weights = base_weights / (1 + (excess / _EXCESS_AT_HALF_WEIGHT) ** 2)
     return skill
 
 
 def _degree_of_copying(pairs: _MemberPairs, skill: Array) -> Array:
     """Rate each pair from 0, if skill explains its agreement, to 1 for exact copies."""
     explained = skill[pairs.first] * skill[pairs.second]
+    # Allow for sampling error, unless the two cast the same votes on the same samples.
     standard_error = np.where(pairs.are_identical, 0.0, 1 / np.sqrt(pairs.n_effective))
     excess = pairs.agreement - explained - _STANDARD_ERRORS_FOR_COPIES * standard_error
     excess /= (1 - explained).clip(_MIN_UNEXPLAINED)  # 1 is now total agreement

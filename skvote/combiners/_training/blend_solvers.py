@@ -40,11 +40,13 @@ def fit_mixture(
         # Two quadratic penalties: one holds each factor near 1, and the other their
         # mean, since the log loss ignores their scale.
         deviation = factors - 1
-        penalty_slope = _FACTOR_PENALTY * deviation + n_rows * (factors.mean() - 1)
+        mean_deviation = factors.mean() - 1
+        penalty_slope = _FACTOR_PENALTY * deviation + n_rows * mean_deviation
         penalty = (penalty_slope * deviation).mean() / 2
         return log_loss + penalty, gradient + penalty_slope / n_members
 
     ones = np.ones(n_members)
+    # The second derivatives are taken to be about ``n_rows / n_members**2``.
     scale = ones * n_members / n_rows**0.5
     return _minimise(penalised_loss, ones, scale, lower_bounds=ones * min_factor)
 
@@ -71,9 +73,12 @@ def fit_softmax(terms: Array, truth: Array, counts: Array) -> tuple[Array, Array
 def _fit_softmax_on_seen_classes(
     terms: Array, truth: Array, counts: Array
 ) -> tuple[Array, Array]:
-    """Return the slopes and offsets of `fit_softmax`, given that every class has rows.
+    """Fit ``softmax(slopes @ terms + offsets)``, given that every class has rows.
 
-    No slope is negative. A ridge penalty shrinks the fit towards the first term alone.
+    `terms` holds the inputs, (n_terms, n_classes, n_samples), and is overwritten.
+    `truth` is each row's class, and `counts` its weight. Return a slope per term and an
+    offset per class. No slope is negative, and a ridge penalty shrinks the fit towards
+    the first term alone.
     """
     n_terms, n_classes, n_samples = terms.shape
     # A softmax ignores a shift, so make the true class's terms 0 on every row.

@@ -24,7 +24,7 @@ def _sorted_positions(classes: Array) -> Array:
 
 def read_costs(costs: Any, classes: Array) -> Array:
     """Validate `costs`; return ``costs[true, predicted]`` in the order of `classes`."""
-    sorted_classes = np.sort(classes)
+    sorted_classes = np.sort(classes)  # the order of a table that has no labels
     costs = align_square_table(costs, sorted_classes.tolist(), "costs")
     try:
         matrix = np.array(costs, dtype=np.float64)

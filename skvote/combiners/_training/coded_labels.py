@@ -14,7 +14,6 @@ from ..._utils.stored import Stored
 from ..._utils.types import Array, Data, Estimator
 from ..._utils.unwrapping import Unwrappable, UnwrappedMember
 
-# Models from these modules encode the labels themselves, or are fitted already.
 _MODULES_NOT_TO_WRAP = (
     "skvote",
     "sklearn.frozen",
@@ -34,13 +33,13 @@ class CodedLabels(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Array, sample_weight: Any = None, **params: Any) -> Self:
         """Fit on class numbers, which the validation sets get as well."""
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, class_numbers = np.unique(y, return_inverse=True)
         if eval_set := params.get("eval_set"):
             params["eval_set"] = [
                 (X_eval, label_positions(y_eval, self.classes_, "eval_set"))
                 for X_eval, y_eval in eval_set
             ]
-        self.estimator.fit(X, codes, sample_weight=sample_weight, **params)
+        self.estimator.fit(X, class_numbers, sample_weight=sample_weight, **params)
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -97,10 +96,11 @@ def _wrap_xgboost(value: Any) -> Any:
         return value if all(map(operator.is_, items, value)) else type(value)(items)
     if type(value) is dict:  # a search's grid
         old_items = list(value.values())
-        items = _wrap_xgboost(old_items)
+        items = _wrap_xgboost(old_items)  # the same list, if no item changes
         return value if items is old_items else dict(zip(value, items, strict=True))
-    takes_any_labels = type(value).__module__.startswith(_MODULES_NOT_TO_WRAP)
-    if isinstance(value, BaseEstimator) and not takes_any_labels:
+    # Some models encode the labels themselves, or are fitted already.
+    is_exempt = type(value).__module__.startswith(_MODULES_NOT_TO_WRAP)
+    if isinstance(value, BaseEstimator) and not is_exempt:
         for name, old in value.get_params(deep=False).items():
             new = _wrap_xgboost(old)
             if new is not old:

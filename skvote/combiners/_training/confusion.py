@@ -25,9 +25,9 @@ class ConfusionScorer:
         self.scoring = scoring
         self.classes = classes
         self.scorer = get_scorer(scoring)
-        self.heeds_weights = self._probe_scorer()
+        self.heeds_weights = self._probe_use_of_weights()
 
-    def _probe_scorer(self) -> bool:
+    def _probe_use_of_weights(self) -> bool:
         """Return whether the scorer treats a weight as that many repeats of a row.
 
         Raise if it cannot score labels alone.
@@ -50,7 +50,7 @@ class ConfusionScorer:
             )
         try:
             weighted_score = self._score(true, predicted, sample_weight=counts)
-        except TypeError:
+        except TypeError:  # it takes no weights
             weighted_score = np.nan
         # A metric may take the weights and drop them, so they must be seen to matter.
         counts_matter = not np.isclose(self._score(true, predicted), repeated_score)
@@ -62,6 +62,7 @@ class ConfusionScorer:
         cell_counts = confusion[true, predicted]
         if self.heeds_weights:
             return self._score(true, predicted, sample_weight=cell_counts)
+        # Otherwise repeat each cell's row in proportion to its count.
         rows_per_cell = cell_counts * _ROWS_WITHOUT_WEIGHTS / cell_counts.sum()
         n_repeats = rows_per_cell.round().astype(int)
         return self._score(true.repeat(n_repeats), predicted.repeat(n_repeats))

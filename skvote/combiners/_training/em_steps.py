@@ -109,9 +109,9 @@ def estimate_parameters(
 
     Each matrix is shrunk towards one with the member's accuracy on the diagonal and
     uniform errors, by `shrinkage` pseudo-votes per class in each row. `alpha` is added
-    to every count.
+    to every count. Members who only ever give one class get matrices of another form.
     """
-    counts = votes.confusion_counts(posterior)
+    counts = votes.confusion_counts(posterior)  # [member, true class, vote]
     class_sizes = votes.sample_weight[:, 0] @ posterior
     # A pseudo-sample keeps in play a class that was only ever a wrong answer.
     priors = normalise_rows(class_sizes + alpha + min(shrinkage, 1))
@@ -124,6 +124,8 @@ def estimate_parameters(
     confusion = normalise_rows(counts + n_pseudo_votes * target + alpha)
     if is_single.any():
         vote = votes.commonest_vote[is_single]
+        # Count each one's votes by true class: (n_single, n_classes). Its pseudo-votes
+        # go to the classes by their chance given its vote, under `target`.
         pseudo_shares = normalise_rows(priors * target[is_single, :, vote])
         n_votes = counts[is_single].sum(axis=2) + n_pseudo_votes * pseudo_shares
         confusion[is_single] = _single_class_confusion(
@@ -141,7 +143,7 @@ def _single_class_confusion(
     is in proportion to ``voting_rate[member, true class]``, and at most `peak_chance`.
     """
     chance = peak_chance * voting_rate / voting_rate.max(axis=1, keepdims=True)
-    is_vote = one_hot(vote, voting_rate.shape[1])[:, None]
+    is_vote = one_hot(vote, voting_rate.shape[1])[:, None]  # (n_members, 1, n_classes)
     return _spread_evenly(chance[:, :, None], is_vote)
 
 
@@ -172,7 +174,7 @@ def dispersion(votes: SparseVotes, posterior: Array, confusion: Array) -> float:
     # Marks the rows of `vote_chances` that each sample's votes were drawn from.
     drawn_from = _correct_votes(votes, truth=posterior.argmax(axis=1))
     expected_variance = (drawn_from @ vote_variances).sum()
-    totals = totals_by_class(votes.unweighted, np.ones(votes.n_members))
+    totals = totals_by_class(votes.unweighted, member_factors=np.ones(votes.n_members))
     observed_variance = ((totals - drawn_from @ vote_chances) ** 2).sum()
     return float(observed_variance / max(expected_variance, _MIN_VARIANCE))
 
@@ -210,7 +212,8 @@ def _counts_favouring_labels(votes: SparseVotes, posterior: Array) -> Array:
 
 def _chance_of_same_error(votes: SparseVotes, posterior: Array) -> float:
     """Return how often two members who are both wrong give the same answer."""
-    n_for = totals_by_class(votes.unweighted, np.ones(votes.n_members))
+    # The voters for and against each class: (n_samples, n_classes), like `posterior`.
+    n_for = totals_by_class(votes.unweighted, member_factors=np.ones(votes.n_members))
     n_against = n_for.sum(axis=1)[:, None] - n_for
     # The voters for a class are wrong if it is false; those against it, if it is true.
     chance_false = posterior.sum(axis=1, keepdims=True) - posterior

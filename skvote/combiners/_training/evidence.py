@@ -95,11 +95,11 @@ class Evidence:
         """Return the evidence of a reproducible random sample of at most `n_rows`."""
         if len(self.truth) <= n_rows:
             return self
-        rows = np.arange(len(self.truth))
-        return self.take(rows[reproducible_subsample(len(rows), n_rows)])
+        all_rows = np.arange(len(self.truth))
+        return self.take(all_rows[reproducible_subsample(len(all_rows), n_rows)])
 
     def affordable(self, floats_per_row: int) -> "Evidence":
-        """Subsample the rows so that they fit in 160 MiB.
+        """Return the evidence of a subsample of the rows that fits in 160 MiB.
 
         A row takes the size of its ballots or of `floats_per_row` floats, whichever is
         larger.
@@ -155,6 +155,7 @@ class Evidence:
                 for name, value in extras.items()
                 if has_fit_parameter(fresh, name)
             }
+            # Spare `fit` its check for duplicate rows, and let it take y by position.
             ballots = with_row_facts(self.ballots, are_checked=True, are_joined=False)
             fresh.fit(ballots, self.y, **fit_params)
         return fresh
@@ -177,7 +178,7 @@ class Evidence:
             )
         outcome = Outcome.void(*self.ballots.shape[1:])
         for train_rows, test_rows in even_folds(self.truth, self.groups, N_FOLDS):
-            trained = self.take(train_rows).train(combiner)
-            fold_outcome = count_ballots(self.ballots.take(test_rows), trained, ties)
-            outcome.overrule(test_rows, fold_outcome)
+            fold_combiner = self.take(train_rows).train(combiner)
+            result = count_ballots(self.ballots.take(test_rows), fold_combiner, ties)
+            outcome.overrule(test_rows, result)
         return outcome

@@ -36,6 +36,7 @@ def tune_factors(
 
     `score` takes a confusion matrix. The search is over the factors' logarithms, called
     offsets. It first tries powers of the class frequencies, then one class at a time.
+    `truth` is each row's class, and `weight` its weight. The smallest factor is 1.
     """
     log_support = np.log(support + _SUPPORT_FLOOR)
     labels = _soften_labels(support, truth, weight)
@@ -47,16 +48,16 @@ def tune_factors(
 
     class_sizes = labels.observed.sum(axis=0)
     rarity = _log_rarity(class_sizes)
-    best = max((power * rarity for power in _POWERS), key=score_offsets)
+    offsets = max((power * rarity for power in _POWERS), key=score_offsets)
     for column in _classes_to_move(class_sizes):
-        moved = _hill_climb(best, column, score_offsets)
+        moved = _hill_climb(offsets, column, score_offsets)
         # Keep a move only if the true labels and the expected ones both call for it.
-        if (moved != best).any() and all(
-            score_offsets(moved, against) > score_offsets(best, against)
+        if (moved != offsets).any() and all(
+            score_offsets(moved, against) > score_offsets(offsets, against)
             for against in (labels.observed, labels.expected)
         ):
-            best = moved
-    return np.exp(best - best.min())
+            offsets = moved
+    return np.exp(offsets - offsets.min())
 
 
 def _soften_labels(support: Array, truth: Array, weight: Array) -> _SoftLabels:
@@ -98,9 +99,9 @@ def _classes_to_move(class_sizes: Array) -> Array:
 
 
 def _hill_climb(offsets: Array, column: int, score: Callable[[Array], float]) -> Array:
-    """Move ``offsets[column]`` up or down, in ever smaller steps, while `score` rises.
+    """Return `offsets` with one column moved, in shrinking steps, while `score` rises.
 
-    Return the new offsets; those given do not change.
+    `offsets` has the logarithm of each class's factor. It is not changed in place.
     """
     direction = np.zeros(len(offsets))
     direction[column] = 1

@@ -20,7 +20,7 @@ _MAX_RETURNED_ROWS = 3
 _MAX_RETURNED_SHARE = 0.005
 # Numbers the random stream, of those that share one seed, that draws held-out groups.
 _GROUP_MASK_STREAM = 2
-_ROUNDING_TOLERANCE = 1e-9
+_ROUNDING_TOLERANCE = 1e-9  # so that a rounding error does not hold out one more group
 
 
 class Fold(NamedTuple):
@@ -96,7 +96,7 @@ def make_folds(cv: Any, X: Data, y: Array, groups: Array | None) -> list[Fold]:
         is_grouped = has_multirow_group(groups)
         splitter_type = StratifiedGroupKFold if is_grouped else StratifiedKFold
         cv = splitter_type(DEFAULT_N_FOLDS if cv is None else cv)
-        y = np.unique(y, return_inverse=True)[1]
+        y = np.unique(y, return_inverse=True)[1]  # class numbers, for any type of label
     with warnings.catch_warnings():  # a splitter that ignores groups is refused below
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         splits = check_cv(cv).split(X, y, groups)
@@ -138,8 +138,9 @@ def calibration_mask(
     """
     group_ids = np.arange(len(truth)) if holdout_groups is None else holdout_groups
     is_held_out = random_group_mask(group_ids, share, seed)
+    # For each class that training would lack, one group returns to it.
     missing_class_rows = rows_of_missing_classes(
-        np.flatnonzero(~is_held_out), truth, np.flatnonzero(is_held_out)
+        np.flatnonzero(~is_held_out), truth, candidates=np.flatnonzero(is_held_out)
     )
     is_returned = np.isin(group_ids, group_ids[missing_class_rows])
     max_returned = max(_MAX_RETURNED_ROWS, _MAX_RETURNED_SHARE * is_held_out.sum())

@@ -17,7 +17,7 @@ def kind_names(ballots: Ballots) -> Array | None:
     """Return the name of each member's model type, or None outside a forest."""
     if not (kind_cycle := member_facts(ballots).kinds):
         return None
-    # A forest numbers its members, and gives them the kinds in turn.
+    # A forest numbers its members, and gives them its model types in turn.
     return np.take(kind_cycle, ballots.members.astype(int), mode="wrap")
 
 
@@ -42,7 +42,7 @@ class KindPool:
     n_kinds: int
 
     def average_ballots(self, ballots: Ballots) -> Ballots:
-        """Return ballots with one member per kind: the mean of that kind's ballots.
+        """Return ballots with one member per kind (model type): that kind's mean.
 
         Where no member of a kind voted, the mean of all members stands in for it.
         """
@@ -54,7 +54,7 @@ class KindPool:
         return unchecked_ballots(totals / total_mass.clip(TINY), ballots.classes)
 
     def _total_by_kind(self, ballots: Ballots) -> Array:
-        """Add up the weighted confidences by kind: (n_kinds, n_samples, n_classes)."""
+        """Total weighted confidences by model type: (n_kinds, n_samples, n_classes)."""
         in_kind = self.kinds == np.arange(self.n_kinds)[:, None]  # (kinds, members)
         if ballots.shape[1] == 1:  # for one row, one product is faster than the loop
             return ((in_kind * ballots.weights.T) @ ballots.confidences[:, 0])[:, None]
@@ -65,11 +65,11 @@ class KindPool:
         return totals
 
     def average_evidence(self, evidence: Evidence) -> Evidence:
-        """Return evidence with one member per kind, subsampled to fit in memory."""
+        """Return evidence with a member per model type, subsampled to fit in memory."""
         n_classes = evidence.ballots.shape[2]
-        n_blend_terms = 2 + self.n_kinds  # two for the mixture, and one for each kind
-        sample = evidence.affordable(n_blend_terms * n_classes)
-        return replace(sample, ballots=self.average_ballots(sample.ballots))
+        # Leave room for the inputs of `Blend`'s softmax: one per kind, and two more.
+        subsample = evidence.affordable((2 + self.n_kinds) * n_classes)
+        return replace(subsample, ballots=self.average_ballots(subsample.ballots))
 
     def spread_over_members(self, weights: Array) -> Array:
         """Share each kind's weight equally among its members."""
@@ -77,7 +77,7 @@ class KindPool:
 
 
 def _group_by_kind(ballots: Ballots) -> tuple[KindPool, list[str]] | None:
-    """Return a forest's `KindPool` and its kinds' names; None outside a forest."""
+    """Return an averager by model type and the types' names; None outside a forest."""
     if (names := kind_names(ballots)) is None:
         return None
     distinct_names, kinds = np.unique(names, return_inverse=True)
@@ -85,7 +85,7 @@ def _group_by_kind(ballots: Ballots) -> tuple[KindPool, list[str]] | None:
 
 
 def pool_for(ballots: Ballots) -> KindPool | NoPool:
-    """Return what averages a forest's ballots by kind, or leaves any others alone."""
+    """Return an averager of ballots by model type; outside a forest, a no-op."""
     if (grouped := _group_by_kind(ballots)) is None:
         return NoPool()
     pool, _ = grouped

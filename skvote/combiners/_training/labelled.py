@@ -52,7 +52,7 @@ class LabelledSamples:
         ballots = self.ballots
         if holds_labels(ballots) and not self.among_classes().all():
             classes = union_of_labels([ballots.classes, self.y], "y")
-            ballots = in_training_order(ballots, None, classes, "y")
+            ballots = in_training_order(ballots, names=None, classes=classes, owner="y")
         truth = label_positions(self.y, ballots.classes, "y")
         return Evidence(ballots, truth, self.sample_weight, self.groups)
 
@@ -105,7 +105,8 @@ def _read_known_labels(y: Any, ballots: Ballots) -> tuple[Array, Array]:
 def by_sample(values: Any, ballots: Ballots, name: str) -> Any:
     """Align values keyed by sample id with the ballots; return other values as is.
 
-    Errors call the values `name`.
+    Ballots that were joined by id are not in the user's order, so they refuse values
+    without ids. Errors call the values `name`.
     """
     facts = row_facts(ballots)
     ids = sample_ids_of(ballots)

@@ -24,7 +24,7 @@ class Neighbours:
         """Return training rows, nearest first: shape (n_samples, n_neighbors)."""
         coordinates = self._imputer_.transform(coordinates)
         if issparse(coordinates) and self._index_.algorithm != "brute":
-            coordinates = coordinates.toarray()
+            coordinates = coordinates.toarray()  # a tree takes only dense rows
         return self._index_.kneighbors(coordinates, return_distance=False)
 
 

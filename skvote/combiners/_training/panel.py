@@ -33,16 +33,17 @@ class Panel(NamedTuple):
     # The confusion matrices of each simpler model, if any labels were known.
     others: Sequence[Array] = ()
     # Marks the members with enough votes beside another member's, or beside a label.
+    # None in old pickles.
     is_checked: Array | None = None
 
     @classmethod
     def from_votes(cls, votes: csr_array, n_classes: int, is_labelled: Array) -> Self:
-        """Estimate each member's independence and reliability from unweighted votes.
+        """Estimate each member's independence and skill from unweighted votes.
 
         `is_labelled` marks the samples whose true class is known.
         """
         independence, skill = independence_and_skill(votes, n_classes)
-        # A member with at least half of the mean skill counts in full.
+        # In a clear lead, a member with half the mean skill or more counts in full.
         lead_factors = (2 * skill / skill.mean()).clip(0, 1)
         # A vote can be judged only against another vote, or against a label.
         can_be_judged = (_n_voters(votes) > 1) | is_labelled
@@ -53,7 +54,8 @@ class Panel(NamedTuple):
     def has_lone_unchecked_voter(self, votes: csr_array, n_classes: int) -> Array:
         """Mark the samples with one voter, of whom the fit learnt too little.
 
-        Such a vote stands, since the member's confusion matrix is a mere guess.
+        Too few of an unchecked member's votes stood beside another vote or a label. Its
+        confusion matrix is thus a mere guess, so its lone vote stands.
         """
         if self.is_checked is None or self.is_checked.all():
             return np.zeros(votes.shape[0], dtype=bool)
@@ -73,8 +75,8 @@ class Panel(NamedTuple):
     def find_clear_leads(self, votes: csr_array, n_classes: int) -> tuple[Array, Array]:
         """Return the vote totals by class, and the rows whose lead is significant.
 
-        A lead is the highest total less the next. `votes` must already be scaled by
-        `discount_copies`.
+        A lead is the highest total less the next. Members of low skill count for less
+        in the totals (`say`). `votes` must already be scaled by `discount_copies`.
         """
         n_members = votes.shape[1] // n_classes
         lead_factors = pad_with_mean(self.say, n_members)

@@ -28,7 +28,7 @@ _ADVICE_ON_GROUPS = (
 def first_equal_row(X: Data, y: Array | None = None) -> Array:
     """Return for each row the index of the first with the same X and, if given, y."""
     hashes = row_hashes(X)
-    if y is not None:
+    if y is not None:  # adding the class number tells equal rows of two classes apart
         hashes += np.unique(y, return_inverse=True)[1].astype(np.uint64)
     _, first, hash_index = np.unique(hashes, return_index=True, return_inverse=True)
     return first[hash_index]
@@ -83,6 +83,8 @@ def count_table_row_ids(X: Data, y: Array) -> Array | None:
     on one copy would vote against a held-out copy, so the copies must stay together.
     """
     rows, first = np.arange(len(y)), first_equal_row(X)
-    if (first == rows).all() or (first_equal_row(X, y) != rows).any():
+    if (first == rows).all():  # no row repeats
+        return None
+    if (first_equal_row(X, y) != rows).any():  # a row repeats with the same label
         return None
     return np.unique(first, return_inverse=True)[1]

@@ -37,7 +37,8 @@ def certified_threshold(
     n_accepted = _count_reaching(scores, candidates)
     n_wrong = _count_reaching(scores[wrong], candidates)
     p_values = binom.cdf(n_wrong, n_accepted, max_error)
-    # Wiens's fallback procedure: a test that passes hands its level on to the next.
+    # Wiens's fallback procedure, from the highest threshold down: a test that passes
+    # hands its significance level on to the next. One with no level cannot pass.
     lowest = np.inf
     level = 0.0
     for candidate, allotted, p_value in zip(candidates, levels, p_values, strict=True):
@@ -58,13 +59,14 @@ def _plan_tests(
     to the thresholds that should accept half of the rows, a quarter, and so on. The
     search starts afresh at each, so an unlucky early error does not end it.
     """
+    # The 0 adds a loosest threshold, even to an empty preview. Each threshold lies just
+    # below its quantile, to allow for rounding, but above 0.
     quantiles = np.quantile(np.r_[0, preview], np.linspace(0, 1, _N_CANDIDATES))
     candidates = np.unique((quantiles - ROUNDING_MARGIN).clip(ROUNDING_MARGIN))[::-1]
     n_accepted_in_preview = _count_reaching(preview, candidates)
     expected_n_accepted = n_accepted_in_preview * n_rows / max(1, len(preview))
-    start_sizes = _start_sizes(
-        n_rows, min_rows=rows_to_certify(max_error, significance)
-    )
+    min_rows = rows_to_certify(max_error, significance)
+    start_sizes = _start_sizes(n_rows, min_rows)
     last = len(candidates) - 1
     starts = np.searchsorted(expected_n_accepted, start_sizes).clip(max=last)
     n_starts = np.bincount(starts, minlength=len(candidates))
@@ -99,7 +101,6 @@ def conformal_threshold(scores: Array, risk: float, largest_group: int) -> float
     """
     if len(scores) < rows_for_risk(risk, largest_group):
         return np.inf
-    n_allowed = (
-        floor(risk * (len(scores) + largest_group) + ROUNDING_MARGIN) - largest_group
-    )
-    return float(np.sort(scores)[-1 - max(0, n_allowed)]) + ROUNDING_MARGIN
+    n_allowed_above = floor(risk * (len(scores) + largest_group) + ROUNDING_MARGIN)
+    n_scores_above = max(0, n_allowed_above - largest_group)
+    return float(np.sort(scores)[-1 - n_scores_above]) + ROUNDING_MARGIN

@@ -104,7 +104,7 @@ class OutcomeScorer:
         """Score an outcome of all the samples, on `rows` or by default on all."""
         scored_rows = np.arange(len(self.y)) if rows is None else rows
         params = take_params(self.params, scored_rows, len(self.y))
-        if self.scorer is None:
+        if self.scorer is None:  # accuracy
             weights = params.get("sample_weight")
             return float(np.average(self.hits(outcome)[scored_rows], weights=weights))
         X = self.X if rows is None or self.X is None else take_rows(self.X, rows)
@@ -122,9 +122,9 @@ class OutcomeScorer:
         """Return a stand-in for a classifier that predicts `outcome` on `X`."""
         # Scorers take the columns to be in sorted order, whatever `classes_` says.
         order = self.classes.argsort()
-        new_column = order.argsort()
+        sorted_position = order.argsort()  # of each class
         reordered = outcome._replace(
-            winner=new_column[outcome.winner], support=outcome.support[:, order]
+            winner=sorted_position[outcome.winner], support=outcome.support[:, order]
         )
         return _KnownPredictions(reordered, self.classes[order], self.reject_label, X)
 
@@ -151,7 +151,7 @@ class OutcomeScorer:
         lacks, a row of weight 0 is added, which leaves a score such as log loss exact.
         If that fails, those classes' columns are dropped and the rest renormalised.
         """
-        labels = union_of_labels([self.classes, y], "y")
+        labels = union_of_labels([model.classes, y], "y")
         model_columns = label_positions(model.classes, labels, "classes")
         support = np.zeros((len(y), len(labels)))
         support[:, model_columns] = model.outcome.support
@@ -175,7 +175,7 @@ class OutcomeScorer:
     def block_scores(self, outcome: Outcome, groups: Array | None) -> Array:
         """Score disjoint blocks of rows: independent samples for a paired test."""
         n_blocks = _MAX_BLOCKS
-        if self.scorer is not None:  # many scorers need every class in each block
+        if self.scorer is not None:  # unlike accuracy, many need each class in a block
             n_rarest = np.unique(self.truth, return_counts=True)[1].min()
             n_blocks = int(np.clip(n_rarest, _MIN_BLOCKS, _MAX_BLOCKS))
         blocks = even_folds(self.truth, groups, n_blocks)

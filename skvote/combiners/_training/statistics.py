@@ -91,7 +91,8 @@ def independent_rows(groups: Array, weight: Array, rng: np.random.RandomState) -
     weight_before_group = group_weights.cumsum() - group_weights
     ends = weight[order].cumsum() - weight_before_group[groups[order]]
     starts = ends - weight[order]
-    # Draw one position per group. In a light group it may lie beyond the last row.
+    # Draw one position per group, over the length of the heaviest, so that a weight has
+    # the same chance in any group. In a light group it may lie beyond the last row.
     position = (rng.rand(len(group_weights)) * group_weights.max())[groups[order]]
     is_drawn = np.zeros(len(groups), dtype=bool)
     is_drawn[order] = (starts <= position) & (position < ends)
