@@ -84,11 +84,12 @@ class TrainedCombiner(Combiner):
         ballots = read_with_classes_of_y(ballots, y, options)
         labelled, _ = read_labelled(ballots, y, sample_weight, groups)
         evidence = labelled.evidence()
+        # A promised error rate needs independent rows, or `groups` to tell which are.
         if self.needs_new_rows and groups is None:
             _refuse_repeated_features(evidence)
         usable_evidence = _without_unusable_rows(evidence)
-        for rule in rule_and_wrapped_rules(self):
-            rule.check_settings(evidence.ballots.classes)
+        for combiner in rule_and_wrapped_rules(self):
+            combiner.check_settings(evidence.ballots.classes)
         state_before = dict(vars(self))
         try:
             self.learn(usable_evidence)
@@ -148,7 +149,7 @@ class TrainedCombiner(Combiner):
         return super().tally(ballots)
 
     def hold_elections(self, ballots: Ballots, ties: TieBreak) -> Outcome:
-        params_at_fit = getattr(self, "_settings_", {})
+        params_at_fit = getattr(self, "_settings_", {})  # none if `fit` has not run
         params_now = {name: getattr(self, name) for name in params_at_fit}
         if not same_settings(params_at_fit, params_now):
             raise NotFittedError(f"{self!r} has changed since its fit: call fit again.")
@@ -171,7 +172,10 @@ class ClassLearner(TrainedCombiner):
     def find_undecided(
         self, ballots: Ballots, ties: TieBreak, picked: Outcome
     ) -> Array:
-        """Mark the samples where the sum rule elects a class unseen in training."""
+        """Mark the samples where the sum rule elects a class unseen in training.
+
+        This combiner could never elect such a class, so the sum rule decides them.
+        """
         if not self._unlearnt_.any():
             return super().find_undecided(ballots, ties, picked)
         return self._unlearnt_[SumRule().pick_winners(ballots, ties).winner]
@@ -221,7 +225,7 @@ def side_by_side(values: Array) -> Array:
 def align_to_training(combiner: Any, ballots: Ballots) -> Ballots:
     """Return ballots with members and classes in the order of a combiner's training.
 
-    All later steps of a count rely on that order. A fixed rule takes any order.
+    All later steps of a count rely on that order. Fixed combiners take any order.
     """
     is_trained = isinstance(combiner, TrainedCombiner)
     return combiner.match_ballots(ballots) if is_trained else ballots
@@ -231,18 +235,19 @@ def positions_in_training(combiner: Combiner, names: Array) -> Array:
     """Return the index of each named member in the combiner's training order.
 
     A combiner that the user trained may know an ensemble's members in another order.
+    If it knows no names, or other ones, the members keep their positions.
     """
-    known = getattr(combiner, "members_", None)
-    if known is None or set(known) != set(names):
+    training_names = getattr(combiner, "members_", None)
+    if training_names is None or set(training_names) != set(names):
         return np.arange(len(names))
-    return label_positions(names, known, "The ensemble")
+    return label_positions(names, training_names, "The ensemble")
 
 
 def read_as_in_training(
     combiner: Combiner, outputs: Any, options: dict[str, Any]
 ) -> Ballots:
     """Convert saved outputs to ballots, parsed as when the combiner was trained."""
-    if (classes := getattr(combiner, "classes_", None)) is None:
+    if (classes := getattr(combiner, "classes_", None)) is None:  # not trained
         return as_ballots(outputs, options)
     output_format = getattr(combiner, "_output_format_", OutputFormat())
     return as_ballots(outputs, options, classes, output_format)

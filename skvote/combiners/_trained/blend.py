@@ -25,7 +25,6 @@ MIXTURE_FLOOR = 1e-5
 LINEAR_TERM_SCALE = 3.0
 # A bag's mixture has this floor, over its number of voters and the root of n_classes.
 _BAG_FLOOR_SCALE = 0.1
-# If members can be absent, any of them may be a sample's only voter, so none gets 0.
 _MIN_FACTOR_WITH_ABSENCES = 0.01
 _MIN_MIXTURE_SLOPE = 1e-9  # so that members have weights even if every slope is 0
 
@@ -73,7 +72,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     tally_name = "Blended probability"
     learns_from_a_sample = True
-    # Averages a forest's members by kind. The attributes below are then by kind too.
+    # Averages a forest's members by kind (model type); the attributes below are then
+    # by kind too. It has nothing to do with `pooled_`, which marks a bag.
     _pool_: KindPool | NoPool = NoPool()
     _complete_: bool  # whether the same members voted on every training row
     _factors_: Array  # on each member's weight in the mixture, the members' mean
@@ -82,21 +82,27 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
     _offsets_: Array  # one for each class
 
     def learn(self, evidence: Evidence) -> None:
-        """Fit the members' mixture weights, then the softmax that calibrates them."""
+        """Fit the members' weights in the mixture, then a softmax that calibrates it.
+
+        The mixture is the weighted mean of the members' probabilities.
+        """
+        # In a forest, the mean ballot of each model type is treated as one member.
         self._pool_ = pool_for(evidence.ballots)
         evidence = self._pool_.average_evidence(evidence)
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
-        evidence = evidence.affordable(self._n_terms(n_members) * n_classes)
+        floats_per_row = self._n_terms(n_members) * n_classes
+        evidence = evidence.affordable(floats_per_row)  # subsampled to fit in memory
         ballots = evidence.ballots
         self._factors_ = self._fit_factors(evidence)
         terms = np.concatenate(
             [self._softmax_terms(chunk) for chunk in in_chunks(ballots)], axis=2
         )
         slopes, self._offsets_ = fit_softmax(terms, evidence.truth, evidence.counts)
+        # Two slopes are the mixture's. The others multiply members' log probabilities.
         self._slopes_, self._exponents_ = slopes[:2], slopes[2:]
-        if self.pooled_:
+        if self.pooled_:  # a bag's members all weigh the same
             influence = np.ones(n_members)
         else:
             # A member acts through its share of the mixture, and through its own term.
@@ -107,7 +113,10 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self.weights_ = normalise_rows(self._pool_.spread_over_members(influence))
 
     def _fit_factors(self, evidence: Evidence) -> Array:
-        """Return the factors on the members' weights that give the best mean ballot."""
+        """Return the factors on the members' weights that give the best mean ballot.
+
+        If members can be absent, any may be a sample's only voter, so none gets 0.
+        """
         if self.pooled_:  # a bag's members differ only by chance
             return np.ones(evidence.ballots.shape[0])
         return fit_mixture(
@@ -119,7 +128,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
 
     def _mixture(self, ballots: Ballots) -> Array:
         """Return the members' mean probabilities, under the learnt weights."""
-        if self.pooled_:
+        if self.pooled_:  # no weights are learnt for a bag's members
             return ballots.mean_of(probabilities)
         weights = with_learnt_factors(ballots.weights, self._factors_)
         return ballots.with_weights(weights).mean_of(probabilities)
@@ -131,14 +140,15 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         """
         if not self.pooled_:
             return MIXTURE_FLOOR
-        # With few voters, as out of bag, a zero is weak evidence: raise the floor.
+        # In a bag, the fewer the voters, as out of bag, the less a mean of 0 proves.
         return _BAG_FLOOR_SCALE / n_classes**0.5 / is_present.sum(axis=0)
 
     def _exponent_scale(self, is_present: Array) -> Array | float:
-        """Return the factor that makes the present members' exponents add up to all.
+        """Return the factor on present members' exponents that makes up for the absent.
 
-        An exponent is the slope of a member's log probabilities. If members were absent
-        in training too, the fit has allowed for that, and the factor is 1.
+        An exponent multiplies a member's log probabilities. The members lie along the
+        first axis of `is_present`. The factor is 1 for a bag, which has one exponent,
+        and if members were absent in training too, since the fit has allowed for that.
         """
         if self.pooled_ or not self._complete_:
             return 1.0
@@ -153,8 +163,8 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         """Return the softmax's input terms, of shape (n_terms, n_classes, n_samples).
 
         The first two are the logarithm of the mixture (the members' mean probabilities)
-        and the scaled mixture. Each member's log probabilities follow, or for a bag
-        their mean.
+        and the mixture itself, on a like scale. Each member's log probabilities follow,
+        or for a bag (`pooled_`) their mean.
         """
         n_members, n_samples, n_classes = ballots.shape
         mixture = self._mixture(ballots).T
@@ -172,9 +182,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return terms
 
     def _tally(self, ballots: Ballots) -> Array:
-        """Return each class's probability: the softmax of the weighted terms."""
-        ballots = self._pool_.average_ballots(ballots)  # by kind, and only in a forest
-        terms = self._softmax_terms(ballots)
+        """Return each class's probability: the softmax of a weighted sum of terms."""
+        ballots = self._pool_.average_ballots(ballots)  # by model type, in a forest
+        terms = self._softmax_terms(ballots)  # (n_terms, n_classes, n_samples)
         mixture_terms, member_terms = terms[:2], terms[2:]
         from_members = np.tensordot(self._exponents_, member_terms, axes=1)
         from_members *= self._exponent_scale(ballots.weights > 0)
@@ -189,11 +199,11 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         pruned = self._copy_for_members(kept)
         pruned.weights_ = normalise_rows(self.weights_[kept])
         if isinstance(self._pool_, KindPool):
-            # A forest's coefficients belong to the kinds of member, so they all stay.
+            # A forest's coefficients belong to its model types, so they all stay.
             pruned._pool_ = replace(self._pool_, kinds=self._pool_.kinds[kept])
             return pruned
         pruned._factors_ = self._factors_[kept]
-        if not self.pooled_:
+        if not self.pooled_:  # outside a bag, each member has an exponent of its own
             exponents = self._exponents_[kept]
             scale = 1.0
             if self._complete_ and exponents.any():  # make up for the dropped members
@@ -202,9 +212,9 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         return pruned
 
     def explain_steps(self, ballots: Ballots, ties: TieBreak) -> Iterator[str]:
-        if means_and_weights := means_and_weights_by_kind(ballots, self.weights_):
-            yield from describe_kinds(*means_and_weights)
-        elif not self.pooled_:
+        if by_model_type := means_and_weights_by_kind(ballots, self.weights_):
+            yield from describe_kinds(*by_model_type)
+        elif not self.pooled_:  # a bag's members all weigh the same
             yield format_learnt_weights(self.weights_, ballots.members)
         yield from super().explain_steps(ballots, ties)
 
@@ -221,13 +231,20 @@ class BlendFormula(NamedTuple):
 
 
 def blend_formula(blend: Blend, weights: Array) -> BlendFormula:
-    """Return a fitted blend's coefficients, for members with the given weights."""
-    kinds = blend._pool_.kinds if isinstance(blend._pool_, KindPool) else None
-    if kinds is not None:  # the blend reads each kind's mean, and these weigh the same
+    """Return a fitted blend's coefficients, for members with the given weights.
+
+    Its logits are `slopes` times ``log(mean + floor)`` and the scaled mean, plus
+    `exponents` times the members' log probabilities, plus `offsets`. The mean is of the
+    members' probabilities, under the given weights times the learnt factors.
+    """
+    kinds = None
+    if isinstance(blend._pool_, KindPool):
+        # In a forest, each kind (model type) acts as one member, of weight 1.
+        kinds = blend._pool_.kinds
         weights = np.ones(len(blend._factors_))
     is_present = weights > 0
     exponents = blend._exponents_
-    if not blend.pooled_:
+    if not blend.pooled_:  # outside a bag, an absent member's exponent becomes 0
         exponents = exponents * (is_present * blend._exponent_scale(is_present))
     return BlendFormula(
         weights=with_learnt_factors(weights, blend._factors_),

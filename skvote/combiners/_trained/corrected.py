@@ -40,11 +40,10 @@ class CorrectedBlend(ClassLearner, built_in=True):
     tally_name = "Corrected probability"
 
     def learn(self, evidence: Evidence) -> None:
-        """Cross-validate both parts on a sample of the rows, then train everything."""
-        sample = evidence.at_most(ENOUGH_ROWS)
-        out_of_fold = cross_validate_parts(
-            sample, blended=sample.cross_validate(Blend())
-        )
+        """Cross-validate the blend and the kernel on some rows, then train it all."""
+        subsample = evidence.at_most(ENOUGH_ROWS)
+        blend_outcome = subsample.cross_validate(Blend())
+        out_of_fold = cross_validate_parts(subsample, blend_outcome)
         self.learn_from(evidence, out_of_fold)
 
     def learn_from(self, evidence: Evidence, tried: Evidence) -> "CorrectedBlend":
@@ -98,12 +97,10 @@ class Correction(TrainedCombiner, built_in=True):
         They are the logarithm of the first member, which is the blend, then the
         logarithms of the other members, and then their scaled probabilities.
         """
-        scores = ballots.scores.swapaxes(1, 2).copy()
+        scores = ballots.scores.swapaxes(1, 2).copy()  # contiguous, with samples last
         blend, others = scores[:1], scores[1:]
-        log_blend, log_others = (
-            np.log(blend + BLEND_FLOOR),
-            np.log(others + KERNEL_FLOOR),
-        )
+        log_blend = np.log(blend + BLEND_FLOOR)
+        log_others = np.log(others + KERNEL_FLOOR)
         return np.vstack([log_blend, log_others, LINEAR_TERM_SCALE * others])
 
     def _tally(self, ballots: Ballots) -> Array:

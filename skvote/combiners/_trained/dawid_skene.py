@@ -185,10 +185,9 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         if is_labelled.any():
             main = _CandidateModel(votes, posterior, self.shrinkage)
             simpler = self._simpler_models(main, undiscounted)
-            self._panel_ = self._panel_._replace(
-                parts=self._weigh_models(main, simpler),
-                others=[estimate_parameters(*each, self.alpha)[0] for each in simpler],
-            )
+            model_weights = self._weigh_models(main, simpler)
+            confusions = [estimate_parameters(*each, self.alpha)[0] for each in simpler]
+            self._panel_ = self._panel_._replace(parts=model_weights, others=confusions)
 
     def _fit_confusion(
         self, votes: SparseVotes, fix_clear_leads: bool = False
@@ -206,7 +205,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         """Run EM; return each sample's class posterior and the number of iterations."""
         start, fixed_rows = self._initial_posterior(votes, fix_clear_leads)
         posterior = start
-        n_iter = 1
+        n_iter = 1  # the start counts as the first
         while n_iter < self.max_iter:
             parameters = estimate_parameters(votes, posterior, shrinkage, self.alpha)
             previous = posterior
@@ -227,9 +226,9 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         `fix_clear_leads`, so is one where a class has a significant lead.
         """
         n_classes, is_labelled, panel = votes.n_classes, votes.is_labelled, self._panel_
-        start = normalise_rows(
-            totals_by_class(votes.weighted, np.ones(votes.n_members))
-        )
+        equal_factors = np.ones(votes.n_members)
+        start = normalise_rows(totals_by_class(votes.weighted, equal_factors))
+        # Fix the samples whose every voter only ever gives one class.
         is_multiclass_column = np.repeat(~votes.is_single_class, n_classes)
         is_fixed = votes.unweighted @ is_multiclass_column == 0
         if panel is not None:
@@ -329,11 +328,12 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
         n_classes = len(self.priors_)
         discounted = panel.discount_copies(weighted, n_classes)
         supports = [self._main_support(discounted, self.confusion_, self.priors_)]
+        model_weights, simpler_confusions = panel.parts, panel.others
         # The votes as each of `_simpler_models` takes them. Without labels, none exist.
         simpler_votes = [weighted, discounted, discounted]
-        for votes, confusion in zip(simpler_votes, panel.others, strict=False):
+        for votes, confusion in zip(simpler_votes, simpler_confusions, strict=False):
             supports.append(compute_posterior(votes, confusion, priors=None))
-        support = np.tensordot(panel.parts, supports, axes=1)
+        support = np.tensordot(model_weights, supports, axes=1)
         # The only vote on a sample stands, if the fit could not judge that member.
         rows = np.flatnonzero(panel.has_lone_unchecked_voter(unweighted, n_classes))
         if rows.size:
@@ -348,7 +348,7 @@ class DawidSkene(TrainedCombiner, name="dawid_skene", built_in=True):
 
 
 def _match_known_labels(ballots: Ballots, y: Any) -> tuple[Ballots, Array]:
-    """Return the ballots, and each sample's true class as a column, or -1 if unknown.
+    """Return the ballots, and the index of each sample's true class, or -1 if unknown.
 
     Ballots of labels gain any class that occurs only in `y`.
     """
@@ -361,7 +361,8 @@ def _match_known_labels(ballots: Ballots, y: Any) -> tuple[Ballots, Array]:
     labelled, rows = read_labelled(ballots, y)
     evidence = labelled.evidence()
     truth[rows] = evidence.truth
-    return in_training_order(ballots, None, evidence.ballots.classes, "y"), truth
+    classes = evidence.ballots.classes
+    return in_training_order(ballots, names=None, classes=classes, owner="y"), truth
 
 
 def _check_memory(ballots: Ballots) -> None:
@@ -374,7 +375,7 @@ def _check_memory(ballots: Ballots) -> None:
 
 
 def _read_row_weights(ballots: Ballots, sample_weight: Any) -> Array:
-    """Return the validated sample weights as a column, with 0 where nobody voted."""
+    """Return validated sample weights, (n_samples, 1), with 0 where nobody voted."""
     row_weights = (ballots.total_weight > 0).astype(float)
     if sample_weight is not None:
         given = by_sample(sample_weight, ballots, "sample_weight")

@@ -77,6 +77,7 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         else:
             self.space_ = "ballots" if is_complete(ballots) else "mean ballot"
         self._index_rows(self._coordinates(ballots), self._n_candidates(ballots))
+        # To save memory: a table of the distinct votes, and each vote's row in it.
         self._votes_, self._cast_ = tabulate_votes(
             (chunk.first_choices, chunk.weights > 0) for chunk in in_chunks(ballots)
         )
@@ -86,8 +87,8 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
     def _n_candidates(self, ballots: Ballots) -> int:
         """Return how many neighbours to fetch, given the training ballots.
 
-        If members can be absent, it is twice what an average member needs, so that
-        nearly every member has voted on `n_neighbors` of them.
+        If members can be absent, it is so many that an average member has voted on
+        twice `n_neighbors` of them. Nearly every member has then voted on enough.
         """
         if is_complete(ballots):
             return int(self.n_neighbors)
@@ -109,17 +110,18 @@ class DynamicSelection(Neighbours, TrainedCombiner, name="dcs", built_in=True):
         neighbours = self._nearest(self._coordinates(ballots))
         truth = self._truth_[neighbours]
         row_weights = 1.0 if self._counts_ is None else self._counts_[neighbours]
-        distinct_votes = self._votes_
+        distinct_votes = self._votes_  # a row of class shares each; row 0 is "absent"
         accuracy = np.zeros(ballots.shape[:2])
         for member in np.flatnonzero(ballots.weights.any(axis=1)):
-            vote_ids = self._cast_[member, neighbours]
+            vote_ids = self._cast_[member, neighbours]  # rows of `distinct_votes`
             has_voted = vote_ids > 0
+            # Only the nearest `n_neighbors` rows on which it voted count.
             weights = _cap_running_total(has_voted * row_weights, self.n_neighbors)
-            correct = distinct_votes[vote_ids, truth]
+            correct = distinct_votes[vote_ids, truth]  # a fraction, for a split vote
             relevance = 1.0
             if self.competence == "class":
-                # Count only neighbours that the member gave the sample's own class.
-                choices = ballots.first_choices[member]
+                # Count only rows to which it gave the same class as to the sample.
+                choices = ballots.first_choices[member]  # (n_samples, n_classes)
                 correct = correct * np.take_along_axis(choices, truth, axis=1)
                 relevance = np.einsum("nkc,nc->nk", distinct_votes[vote_ids], choices)
             n_correct = (weights * correct).sum(axis=1)
@@ -158,8 +160,8 @@ def tabulate_votes(chunks: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]
 
     Each chunk covers some samples. It holds their first choices, (n_members, n_samples,
     n_classes), and a mask of present members. Row 0 of the table means absent; one row
-    per class follows, then the votes that are split between classes. The row numbers
-    have the shape (n_members, n_samples).
+    per class follows, then the votes that are split between classes. The row numbers,
+    or vote ids, have the shape (n_members, n_samples).
     """
     id_chunks, split_masks, split_votes = [], [], []
     for votes, is_present in chunks:

@@ -16,11 +16,11 @@ from .._fixed.ranks import scaled_ranks
 from .._training.evidence import Evidence
 from .base import TrainedCombiner, are_interchangeable, side_by_side
 
-# A bag's members are interchangeable, so only their means of these points are read.
+# Of a bag's members, only the means of these points are read.
 _POOLED_POINTS = (probabilities, LogConfidence(floor=1e-15), scaled_ranks)
 # Rows are compared with only this many, so time grows linearly (Nystrom's method).
 _N_LANDMARKS = 300
-_LANDMARK_DECIMALS = 9  # rows that differ only by rounding make one landmark
+_LANDMARK_DECIMALS = 9
 _BATCH_SIZE = 512  # so that a batch's similarities stay in the processor's cache
 _PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3, 10])
 _VARIANCE_FLOOR = 1e-12  # for a constant column
@@ -33,12 +33,13 @@ class KernelStacker(TrainedCombiner, built_in=True):
     tally_name = "By rows with similar ballots"
 
     def learn(self, evidence: Evidence) -> None:
-        """Scale the ballots' coordinates, pick landmarks and fit the regression."""
+        """Regress the true class on the similarity of ballots to some landmark rows."""
         self.pooled_ = are_interchangeable(evidence.ballots)
         self._voters_ = evidence.ballots.weights.any(axis=1)
         n_members, _, n_classes = evidence.ballots.shape
-        n_columns = (len(_POOLED_POINTS) if self.pooled_ else n_members) * n_classes
-        evidence = evidence.affordable(max(n_columns, _N_LANDMARKS))
+        n_coordinates = (len(_POOLED_POINTS) if self.pooled_ else n_members) * n_classes
+        # Subsample, so that the coordinates and the similarities each fit in memory.
+        evidence = evidence.affordable(max(n_coordinates, _N_LANDMARKS))
         chunks = in_chunks(evidence.ballots)
         coordinates = np.vstack([self._coordinates(chunk) for chunk in chunks])
         self._standardise_in_place(coordinates, evidence.counts)
@@ -55,7 +56,7 @@ class KernelStacker(TrainedCombiner, built_in=True):
         self._centre_ = row_shares @ coordinates
         coordinates -= self._centre_
         variance = row_shares @ coordinates**2
-        if not self.pooled_:  # all columns are then of one sort, and share one scale
+        if not self.pooled_:  # outside a bag, the columns are alike and share one scale
             variance = variance.mean()
         n_columns = coordinates.shape[1]
         self._scale_ = (2 * n_columns * (variance + _VARIANCE_FLOOR)) ** -0.5
@@ -77,24 +78,25 @@ class KernelStacker(TrainedCombiner, built_in=True):
 
     def _coordinates(self, ballots: Ballots) -> Array:
         """Return the coordinates by which samples are compared, a row for each."""
-        if self.pooled_:
+        if self.pooled_:  # a bag's members are interchangeable: read only their means
             return np.hstack([ballots.mean_of(points) for points in _POOLED_POINTS])
         # The mean of those present stands in for an absent member.
         is_present = ballots.weights[:, :, None] > 0
         mean = ballots.mean_of(probabilities)
-        filled = np.where(is_present, probabilities(ballots), mean)[self._voters_]
+        filled = np.where(is_present, probabilities(ballots), mean)
+        filled = filled[self._voters_]  # only the members that voted in training
         return side_by_side(np.sqrt(filled))  # roots give the Hellinger distance
 
     def _tally(self, ballots: Ballots) -> Array:
         """Return the regression's prediction for each class, clipped at 0."""
         coordinates = (self._coordinates(ballots) - self._centre_) * self._scale_
-        deviations = np.vstack(
+        deviations_from_priors = np.vstack(
             [
                 _similarity(coordinates[batch], self._landmarks_) @ self._coef_
                 for batch in gen_batches(len(coordinates), _BATCH_SIZE)
             ]
         )
-        return (deviations + self._priors_).clip(0)
+        return (deviations_from_priors + self._priors_).clip(0)
 
 
 class KernelFormula(NamedTuple):
@@ -126,6 +128,7 @@ def _draw_landmarks(rows: Array) -> Array:
     """Return a reproducible random sample of distinct rows, to compare others with."""
     shuffled = np.random.RandomState(0).permutation(len(rows))
     drawn = rows[shuffled[: 2 * _N_LANDMARKS]]  # with spares, as duplicates drop out
+    # Rows that differ only by rounding errors make one landmark.
     distinct = {row.tobytes(): row for row in drawn.round(_LANDMARK_DECIMALS)}
     return np.array(list(distinct.values())[:_N_LANDMARKS])
 

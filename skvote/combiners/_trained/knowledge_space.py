@@ -60,7 +60,7 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
             )
         keys = _vote_keys(evidence.ballots)
         self._tuples_, tuple_index = np.unique(keys, return_inverse=True)
-        row_weights = evidence.presence.max(axis=0)
+        row_weights = evidence.presence.max(axis=0)  # the sample weights, or ones
         self.counts_ = np.zeros((len(self._tuples_), evidence.ballots.shape[2]))
         np.add.at(self.counts_, (tuple_index, evidence.truth), row_weights)
 
@@ -70,7 +70,7 @@ class BehaviorKnowledgeSpace(TrainedCombiner, name="bks", built_in=True):
         The counts are all 0 for a tuple of votes that never occurred.
         """
         keys = _vote_keys(ballots)
-        # Leaving out the last key keeps the index in bounds.
+        # Without the last known key, a key beyond it still gets an index in bounds.
         tuple_index = np.searchsorted(self._tuples_[:-1], keys)
         is_seen = self._tuples_[tuple_index] == keys
         return self.counts_[tuple_index] * is_seen[:, None]

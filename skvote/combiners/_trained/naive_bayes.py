@@ -61,6 +61,7 @@ class NaiveBayes(ClassLearner, name="naive_bayes", built_in=True):
         self.confusion_ = normalise_rows(counts + self.alpha)
         n_classes = evidence.ballots.shape[2]
         class_sizes = np.bincount(evidence.truth, evidence.sample_weight, n_classes)
+        # A class without rows counts as `alpha` rows, so that its logarithm is finite.
         self.prior_ = normalise_rows(np.where(class_sizes > 0, class_sizes, self.alpha))
 
     def _tally(self, ballots: Ballots) -> Array:

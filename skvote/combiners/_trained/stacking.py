@@ -87,14 +87,17 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         self.passthrough = passthrough
 
     def learn(self, evidence: Evidence) -> None:
-        """Fit the scaler and the final classifier on features of the ballots."""
+        """Fit the scaler and the final classifier on features of the ballots.
+
+        Pooled features are means over the members, and only those are standardised.
+        """
         ballots, weight = evidence.ballots, evidence.sample_weight
         should_pool = are_interchangeable(ballots) or not is_complete(ballots)
         self.pooled_ = should_pool if is_auto(self.pool) else bool(self.pool)
         self._note_unlearnt(evidence)
         self._voters_ = ballots.weights.sum(axis=1) > 0
-        with_margins = member_facts(ballots).with_margins
-        self._has_margins_ = np.array([m in with_margins for m in ballots.members])
+        margin_members = member_facts(ballots).with_margins
+        self._has_margins_ = np.array([m in margin_members for m in ballots.members])
         ballot_features = self._ballot_features(ballots)
         self._scaler_ = StandardScaler(with_mean=self.pooled_, with_std=self.pooled_)
         self._scaler_.fit(ballot_features, sample_weight=weight)
@@ -141,7 +144,11 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         return np.hstack([ballot_features, X])
 
     def _ballot_features(self, ballots: Ballots) -> Array:
-        """Return a feature row per sample: the members' means, or each one's output."""
+        """Return a row of features for each sample.
+
+        If `pooled_`, they are means over the members. Otherwise they are the outputs of
+        the members that voted in training (`_voters_`), side by side.
+        """
         if self.pooled_:
             return np.hstack([ballots.mean_of(points) for points in _POOLED_POINTS])
         if ((ballots.weights > 0) != self._voters_[:, None]).any():
@@ -166,6 +173,7 @@ class Stacking(ClassLearner, name="stacking", built_in=True):
         """Raise if pruning to the members at `kept` would take away a needed input.
 
         There is no pruned copy to return: the dropped members will count as absent.
+        That will do if `pooled_`, as the classifier then reads only the members' means.
         """
         if not self.pooled_ and self._voters_[kept].sum() < self._voters_.sum():
             raise ValueError(
@@ -200,6 +208,7 @@ class StackingFormula(NamedTuple):
 
 def stacking_formula(stacking: Stacking) -> StackingFormula:
     """Return the preprocessing that a fitted `Stacking` applies to the ballots."""
+    # Only pooled features, which are means over the members, are standardised.
     scaler = stacking._scaler_
     mean, scale = (scaler.mean_, scaler.scale_) if stacking.pooled_ else (0.0, 1.0)
     return StackingFormula(
