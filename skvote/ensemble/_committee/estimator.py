@@ -317,7 +317,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self._check_fitted()
         members = self._record_.members
         fitted = dict(zip(members.names, members.estimators, strict=True))
-        all_dropped = dict.fromkeys(self._listed_, "drop")  # in the user's order
+        names_at_fit = self._listed_  # in the user's order, including dropped members
+        all_dropped = dict.fromkeys(names_at_fit, "drop")
         return ReadOnlyBunch(**all_dropped | fitted)
 
     def transform(self, X: Data) -> Array:
@@ -343,20 +344,20 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         """Name the columns of `transform`; `input_features` is only checked."""
         check_is_fitted(self)
         if input_features is not None and hasattr(self, "n_features_in_"):
+            # This raises if they are not the columns of `fit`.
             OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         suffixes: Sequence[Any] = range(len(self.classes_))
         if self.response_method == "predict":
             suffixes = [""]
         prefix = type(self).__name__.lower()
-        members = self._record_.members.names
-        names = [f"{prefix}_{name}{suffix}" for name in members for suffix in suffixes]
-        return np.array(names, dtype=object)
+        names = self._record_.members.names
+        columns = [f"{prefix}_{name}{suffix}" for name in names for suffix in suffixes]
+        return np.array(columns, dtype=object)
 
     def _sk_visual_block_(self) -> Any:
         """Show the members side by side in a notebook."""
-        return VotingClassifier(
-            list(self._listed_members().items())
-        )._sk_visual_block_()
+        members = list(self._listed_members().items())
+        return VotingClassifier(members)._sk_visual_block_()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -502,11 +503,15 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             return
         n_folds = DEFAULT_N_FOLDS if self.cv is None else self.cv
         check_integer(n_folds, "cv", 2)
-        if self._learns_from_ballots() or not self.refit:
+        needs_folds = self._learns_from_ballots() or not self.refit
+        if needs_folds:
             check_n_tasks(n_folds, f"Making cv={n_folds:,} folds")
 
     def _make_fitter(self, data: FitInput, earlier: FitRecord | None) -> Fitter:
-        """Return the Fitter that runs the jobs; a warm start may reuse `earlier`."""
+        """Return the Fitter that runs the jobs, reusing the results of an earlier fit.
+
+        `earlier` is the record of that fit on a warm start, and otherwise None.
+        """
         if earlier:
             reusable_results = earlier.work
         elif self.warm_start:
@@ -552,7 +557,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         elif needs_ballots:  # every member is frozen
             record = self._learn_on_unseen_rows(record, data, np.arange(len(data.y)))
         if self.warm_start:
-            record = replace(record, work=fitter.work)
+            record = replace(record, work=fitter.work)  # job results, for the next fit
         self._set_fitted_state(record)
 
     def _frozen_models(self) -> list[Estimator]:
@@ -619,8 +624,8 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         if self._learns_from_ballots() or not self.refit:
             return True
         # A warm start keeps earlier cross-validated ballots, even if nothing is learnt.
-        earlier = jobs.fitter.earlier
-        return bool(self.warm_start and earlier and earlier.has_ballots())
+        old_results = jobs.fitter.earlier
+        return bool(self.warm_start and old_results and old_results.has_ballots())
 
     def _fit_members(
         self, jobs: CommitteeJobs, folds: list[Fold], holdout: Fold | None
@@ -670,6 +675,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         voting_jobs = jobs.voting_jobs(record.members, folds, rows)
         if self.refit and not self._learns_from_ballots():
             # The ballots would only fill `oof_ballots_`, which is not worth new fits.
+            # So go on only if an earlier fit has left the result of every job.
             earlier_ballots = jobs.fitter.earlier_results(voting_jobs)
             if None in earlier_ballots:
                 return record
@@ -681,11 +687,12 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
     ) -> FitRecord:
         """Return `record` with the weights and combiner learnt on `unseen_rows`.
 
-        No member was fitted on those rows of `data`, so the members vote directly.
+        No member was fitted on those rows of `data`, so no folds are needed.
         """
         source = source_for(record.members, data.X)
         rows = self._rows_to_vote_on(unseen_rows, source)
-        X = data.X if len(rows) == len(data.y) else take_rows(data.X, rows)
+        uses_all_rows = len(rows) == len(data.y)  # then X need not be copied
+        X = data.X if uses_all_rows else take_rows(data.X, rows)
         ballots = Batches(record.members, X, self.n_jobs, data.pairwise).ballots()
         return self._train_on_ballots(record, data, ballots, rows, source)
 
@@ -724,9 +731,11 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 rows = subsample
         if not self._learns_from_ballots():
             return record
+        # Each row's true class, as a position among all classes. `data.truth` will not
+        # do, since frozen members may know classes that y lacks.
         truth = label_positions(data.y, record.members.classes, "y")
-        counts = weights_as_counts(data.sample_weight)
-        evidence = Evidence.of_rows(ballots, rows, truth, counts, data.holdout_groups)
+        weight = weights_as_counts(data.sample_weight)
+        evidence = Evidence.of_rows(ballots, rows, truth, weight, data.holdout_groups)
         record, evidence = self._learn_weights(record, evidence)
         return self._train_combiner(record, data, evidence, rows)
 

@@ -12,16 +12,16 @@ from ..._utils.types import Array, Data, Estimator
 from ..._utils.unwrapping import ids_of_frozen_classifiers, nested_estimators
 
 
-def frozen_column_positions(member: Estimator, names: list[str]) -> Array | None:
-    """Return the positions of a frozen member's columns among X's column `names`.
+def frozen_column_positions(member: Estimator, X_names: list[str]) -> Array | None:
+    """Return the positions of a frozen member's columns among X's column names.
 
     Return None, meaning all of X, if the member's column names are unknown, are just
     those of X, or are not all in X.
     """
-    fitted_on = _frozen_column_names(member, names)
-    if not fitted_on or fitted_on == names or not set(fitted_on) <= set(names):
+    fitted_on = _frozen_column_names(member, X_names)
+    if not fitted_on or fitted_on == X_names or not set(fitted_on) <= set(X_names):
         return None
-    return label_positions(fitted_on, np.array(names), "A frozen member")
+    return label_positions(fitted_on, np.array(X_names), "A frozen member")
 
 
 def check_missing_columns(members: Members, X: Data, X_names: list[str]) -> None:
@@ -35,7 +35,7 @@ def check_missing_columns(members: Members, X: Data, X_names: list[str]) -> None
         missing_columns = set(_frozen_column_names(member, X_names)) - set(X_names)
         if missing_columns:
             first_row, this_member = take_rows(X, slice(1)), slice(i, i + 1)
-            source.ballots(first_row, this_member)
+            source.ballots(first_row, this_member)  # raises if it needs one of them
 
 
 def _frozen_column_names(member: Estimator, X_names: list[str]) -> list[str]:
@@ -45,8 +45,8 @@ def _frozen_column_names(member: Estimator, X_names: list[str]) -> list[str]:
     """
     if not isinstance(member, FrozenEstimator) or not X_names:
         return []
-    if isinstance(member.estimator, BorrowedMember):  # it selects its own columns
-        return []
+    if isinstance(member.estimator, BorrowedMember):
+        return []  # made by `from_ensemble`; it selects its own columns
     # LightGBM stores a name with underscores for its spaces. An exact match wins.
     spelling_in_X = {name.replace(" ", "_"): name for name in X_names}
     spelling_in_X |= {name: name for name in X_names}
@@ -69,6 +69,7 @@ def _refuse_encoded_labels(classes: Array, y_labels: Array) -> None:
     """Raise if a frozen member's `classes` look like integer codes for `y_labels`."""
     in_member, in_y = set(classes.tolist()), set(y_labels.tolist())
     looks_encoded = same_labels(classes, np.arange(len(classes)))
+    # If one set contains the other, y or the member may just lack some classes.
     each_has_labels_of_its_own = in_member - in_y and in_y - in_member
     if looks_encoded and each_has_labels_of_its_own:
         raise ValueError(

@@ -39,8 +39,12 @@ class CommitteeJobs:
     def fit_per_fold(
         self, names: list[str], folds: list[Fold]
     ) -> dict[str, FittedMember]:
-        """Fit each named member on every fold, as a FoldMean that averages the fits."""
-        jobs = list(chain.from_iterable(self._fitting_jobs(names, folds).values()))
+        """Fit each named member on every fold, and wrap its fits in one classifier.
+
+        That is a `FoldMean`, which averages them and gives each fit its columns of X.
+        """
+        jobs_by_member = self._fitting_jobs(names, folds)
+        jobs = list(chain.from_iterable(jobs_by_member.values()))
         fits_by_member: dict[int | str, list[FittedMember]] = defaultdict(list)
         for job, fitted in zip(jobs, self.fitter.run(jobs), strict=True):
             fits_by_member[job.name].append(fitted)
@@ -59,7 +63,8 @@ class CommitteeJobs:
         """Return the jobs that give out-of-fold ballots on `rows`, ordered by member.
 
         Each job fits one member on one fold, and asks it about those of the fold's test
-        rows that are in `rows`. `members` are the committee's fitted members.
+        rows that are in `rows`. `members` are the committee's fitted members; if one
+        already holds a model of that fold, the job only asks.
         """
         method, reject_label = members.response_method, members.reject_label
         requests = [
@@ -101,6 +106,7 @@ class CommitteeJobs:
             response_method=source.response_method,
             with_margins=source.with_margins,
         )
+        # Some combiners also read X, but a precomputed kernel holds no features.
         features = None if data.pairwise else numeric_or_none(X)
         return with_features_and_ids(ballots, features, ids=None)
 
@@ -134,14 +140,14 @@ class CommitteeJobs:
             train_digest, test_digest = hash_data(train), hash_data(test)
             for name in names:
                 model = self.models[name]
-                # With the model's identity, this digest is the job's key in the cache.
+                # This digest goes into the job's cache key, beside a hash of the
+                # model's settings. The copy number keeps equal members apart.
                 digest = f"{train_digest} {copy_numbers[name]}"
-                held_out = None
+                get_train, get_held_out = partial(Draw, train), None
                 if model.stops_early:
                     digest += f" {test_digest}"
-                    held_out = partial(HeldOut, test)
-                job = Job(name, model, partial(Draw, train), digest, held_out)
-                jobs[name].append(job)
+                    get_held_out = partial(HeldOut, test)
+                jobs[name].append(Job(name, model, get_train, digest, get_held_out))
         return jobs
 
     def _copy_numbers(self) -> dict[str, int]:
@@ -152,9 +158,10 @@ class CommitteeJobs:
         n_seen: Counter[str | None] = Counter()
         numbers = {}
         for name, model in self.models.items():
-            digest = model.identity.digest if model.identity else None
-            n_seen[digest] += 1
-            numbers[name] = n_seen[digest]
+            # A model that is not cached has no identity, and its number is immaterial.
+            settings_hash = model.identity.digest if model.identity else None
+            n_seen[settings_hash] += 1
+            numbers[name] = n_seen[settings_hash]
         return numbers
 
 

@@ -39,7 +39,10 @@ def params_by_member(
 
 
 def _is_for_step_of_all(key: str, members: Iterable[Estimator]) -> bool:
-    """Return True if `key` is ``step__param``, and all members have such a step."""
+    """Return True if `key` is ``step__param``, and all members have such a step.
+
+    A key with more parts is read as ``member__step__param``, so gives False.
+    """
     step, _, param = key.partition("__")
     all_have_step = all(
         step in getattr(member, "named_steps", ()) for member in members
@@ -56,6 +59,7 @@ def _check_takes_weights(name: str, member: Estimator) -> None:
     takes_weights = "sample_weight" in parameters or takes_kwargs
     is_pipeline = hasattr(member, "steps")
     if is_pipeline or not takes_weights:
+        # Use the type of error that the member's own `fit` would raise.
         error_type = ValueError if is_pipeline else TypeError
         raise error_type(
             f"The member {name!r} ({type(member).__name__}) takes no sample_weight. "
