@@ -167,10 +167,8 @@ class BaseVotingClassifier(
             Labels.
         """
         combiner = self._checked_combiner()
-        result = self._make_batches(X, combiner).winners(
-            combiner, self._seeded_tie_break()
-        )
-        winner, is_rejected = result
+        batches = self._make_batches(X, combiner)
+        winner, is_rejected = batches.winners(combiner, self._seeded_tie_break())
         return winning_labels(winner, is_rejected, self.classes_, self.reject_label)
 
     def predict_proba(self, X: Data) -> Array:
@@ -187,11 +185,8 @@ class BaseVotingClassifier(
             Rows sum to 1, and their argmax is the winner, except under `Decide`.
         """
         combiner = self._checked_combiner()
-        return (
-            self._make_batches(X, combiner)
-            .count(combiner, self._seeded_tie_break())
-            .support
-        )
+        batches = self._make_batches(X, combiner)
+        return batches.count(combiner, self._seeded_tie_break()).support
 
     def predict_log_proba(self, X: Data) -> Array:
         """Return the logarithm of `predict_proba`.
@@ -241,11 +236,10 @@ class BaseVotingClassifier(
             One election per sample.
         """
         combiner, ties = self._checked_combiner(), self._seeded_tie_break()
-        batches = self._make_batches(
-            copy_X_for_member(as_sliceable(X), columns=None), combiner
-        )
+        X_copy = copy_X_for_member(as_sliceable(X), columns=None)
+        batches = self._make_batches(X_copy, combiner)
         outcome = batches.count(combiner, ties)
-        ids = non_default_ids(index_of(X))
+        ids = non_default_ids(index_of(X))  # a data frame's row labels, or None
         get_ballots = partial(batches.ballots, ids=ids)
         return Election(
             outcome, self.classes_, self.reject_label, combiner, ties, get_ballots, ids
@@ -271,11 +265,12 @@ class BaseVotingClassifier(
         combiner = self.combiner_
         kept = self._positions_to_keep(members, combiner)
         # `set_params` may have changed the weights or the combiner since the fit.
+        was_trained_in_fit = combiner is self._record_.trained
         current_record = replace(
             self._record_,
             members=self._members_with_weights(self.weights_),
             weights_are_learnt=is_oob(self.weights),
-            trained=combiner if combiner is self._record_.trained else None,
+            trained=combiner if was_trained_in_fit else None,
         )
         pruned_record = current_record.take(kept)
         # Give the copy parameters that match the kept members.
@@ -332,12 +327,12 @@ class BaseVotingClassifier(
         if isinstance(self.combiner, FrozenEstimator):
             return self.combiner.estimator
         if not is_trainable(combiner):
-            if isinstance(self.combiner, str):
+            if isinstance(self.combiner, str):  # a name gives a new object each time
                 return combiner
             # A copy, so that a later `set_params` cannot alter an existing election.
             return snapshot_combiner(combiner)
-        response_method = self.response_method
-        trained = self._record_.trained_for(combiner, response_method, self.weights_)
+        record = self._record_
+        trained = record.trained_for(combiner, self.response_method, self.weights_)
         if trained is None:
             raise NotFittedError(
                 f"The combiner {combiner!r} has not been trained on these members' "
@@ -476,7 +471,7 @@ class BaseVotingClassifier(
             sample_weight=sample_weight,
             groups=groups,
             holdout_groups=groups,
-            params=dict(sorted(params.items())),
+            params=dict(sorted(params.items())),  # their order would affect cache keys
             pairwise=self._pairwise_,
             seed=seed,
         )
@@ -486,13 +481,14 @@ class BaseVotingClassifier(
     def _refuse_duplicate_rows(self, data: FitInput, raw_X: Data) -> None:
         """Raise if copies of a row could leak from training into held-out rows.
 
-        Rows are compared in `raw_X`, the user's input, since encoding may make
-        different rows of `data.X` equal.
+        A user who gives groups is trusted to keep copies together. Rows are compared in
+        `raw_X`, the user's input, since encoding may make rows of `data.X` equal.
         """
         if data.groups is None and (self._holds_rows_out() or self._stops_early(data)):
             refuse_oversampled(raw_X, data.y)
-            # A guaranteed error rate holds only for independent rows.
-            if (combiner := self._combiner_to_train()) and combiner.needs_new_rows:
+            combiner = self._combiner_to_train()
+            if combiner and combiner.needs_new_rows:
+                # It guarantees an error rate, which holds only for independent rows.
                 refuse_repeats_under_guarantee(raw_X, data.truth)
 
     def _holds_rows_out(self) -> bool:
@@ -517,7 +513,8 @@ class BaseVotingClassifier(
     ) -> FitRecord:
         """Return a record of the fitted members, with no learnt weights or combiner.
 
-        `estimators` maps each member's name to its fitted estimator.
+        `estimators` maps each member's name to its fitted estimator. `columns` has the
+        positions of each one's columns in X, or None for all.
         """
         members = Members(
             estimators=tuple(estimators.values()),
@@ -542,8 +539,8 @@ class BaseVotingClassifier(
     def _rows_to_learn_from(self, rows: Array, source: BallotSource) -> Array:
         """Return the subset of `rows` on which to collect ballots for training.
 
-        If the ballots from `source` would exceed the memory limit, subsample the rows
-        when the combiner allows that, and raise an error otherwise.
+        `source` tells the size of a row's ballots. If they would take too much memory,
+        subsample the rows when the combiner allows that, and raise an error otherwise.
         """
         if get_combiner(self.combiner).learns_from_a_sample:
             max_rows = affordable_rows(source.bytes_per_sample)
@@ -578,12 +575,12 @@ class BaseVotingClassifier(
         if (combiner := self._combiner_to_train()) is None:
             return record
         if combiner.needs_new_rows:
-            # This combiner needs independent rows, so replace the groups and sample
-            # weights by a subsample that accounts for them.
-            sample = evidence.take(data.independent_among(rows))
-            evidence = Evidence(sample.ballots, sample.truth)
-        trained = evidence.train(seeded_copy(combiner, record.seed))
-        return replace(record, trained=trained, untrained=clone(combiner))
+            # Its guarantee needs independent, unweighted rows. Draw at most one row of
+            # each group, by weight, and then forget the groups and the weights.
+            subsample = evidence.take(data.independent_among(rows))
+            evidence = Evidence(subsample.ballots, subsample.truth)
+        trained_combiner = evidence.train(seeded_copy(combiner, record.seed))
+        return replace(record, trained=trained_combiner, untrained=clone(combiner))
 
     def _members_with_weights(self, weights: Array) -> Members:
         """Return the fitted members, with these weights and the current parameters."""
@@ -626,31 +623,30 @@ class BaseVotingClassifier(
         Those get weight 0, and a blank ballot in place of their predictions.
         """
         members = self._members_with_weights(self.weights_)
-        # A custom combiner may use the scores even of members with weight 0, so skip
-        # none unless it declares `member_weights`.
-        may_skip_members = combiner.member_weights is not None or (
-            self.weights is not None and is_built_in(combiner)
-        )
-        if not may_skip_members:
-            return members
+        if combiner.member_weights is None:  # it has learnt no weights
+            if self.weights is None:  # a shortcut: every weight is 1
+                return members
+            if not is_built_in(combiner):  # it may read scores even at weight 0
+                return members
         is_needed = self._effective_weights(combiner) > 0
         if is_needed.all():
             return members
         weights = members.weights * is_needed
         return replace(members, weights=weights, skips_weightless=True)
 
-    def _effective_weights(self, rule: Combiner) -> Array:
-        """Return the member weights that the combiner `rule` learnt, else `weights_`.
+    def _effective_weights(self, combiner: Combiner) -> Array:
+        """Return the member weights that `combiner` learnt, or else `weights_`.
 
-        A member that has weight 0 in `weights_` keeps weight 0.
+        A member with weight 0 in `weights_` keeps weight 0. Learnt weights are ignored
+        if that would leave no voter, or if they are for another number of members.
         """
-        given, learnt = self.weights_, rule.member_weights
+        given, learnt = self.weights_, combiner.member_weights
         if learnt is None or len(learnt) != len(given):
             return given
         # The combiner may have been trained on the members in another order.
-        aligned = learnt[positions_in_training(rule, self._record_.members.names)]
-        some_member_has_both = aligned @ given != 0
-        return aligned * (given > 0) if some_member_has_both else given
+        aligned = learnt[positions_in_training(combiner, self._record_.members.names)]
+        leaves_a_voter = aligned @ given != 0
+        return aligned * (given > 0) if leaves_a_voter else given
 
     def _positions_to_keep(
         self, requested: Sequence[int | str] | None, combiner: Combiner
@@ -658,7 +654,8 @@ class BaseVotingClassifier(
         """Return the positions of the members that `prune` keeps.
 
         `requested` lists them by position or name; None means all that have weight.
-        Raise if `combiner` could not count with those members alone.
+        Raise if that leaves no voter, or drops one whose weight `combiner` has learnt.
+        The latter is allowed if members differ only by chance, as in a bag.
         """
         members = self._record_.members
         weights = self._effective_weights(combiner)

@@ -146,14 +146,13 @@ class CascadeClassifier(
             # The bound on `risk` holds only for independent rows.
             refuse_repeats_under_guarantee(X, y)
         if isinstance(self.estimator, FrozenEstimator):
-            ensemble, calibration_rows = self.estimator.estimator, np.arange(len(y))
+            ensemble, unseen_rows = self.estimator.estimator, np.arange(len(y))
         else:
-            ensemble, calibration_rows = new_self._fit_ensemble(
-                X, y, groups, fit_params
-            )
-        new_self.estimator_, new_self.classes_ = ensemble.prune(), ensemble.classes_
+            ensemble, unseen_rows = new_self._fit_ensemble(X, y, groups, fit_params)
+        new_self.estimator_ = ensemble.prune()  # without the members of weight 0
+        new_self.classes_ = ensemble.classes_
         max_group_size = 1 if groups is None else int(np.bincount(groups).max())
-        new_self._calibrate(X, calibration_rows, max_group_size)
+        new_self._calibrate(X, unseen_rows, max_group_size)
         self.__dict__ = new_self.__dict__
         return self
 
@@ -259,13 +258,14 @@ class CascadeClassifier(
         is_held_out = calibration_mask(y_encoded, groups, self.calibration_size, seed)
         train_rows = np.flatnonzero(~is_held_out)
         ensemble = clone(self.estimator)
-        if self.assume_unseen and hasattr(ensemble, "assume_unseen"):
+        if self.assume_unseen and hasattr(ensemble, "assume_unseen"):  # a bag has none
             ensemble.set_params(assume_unseen=True)
         if self.random_state is not None:
             ensemble = seeded_copy(ensemble, seed)
         params = take_params(params | {"groups": groups}, train_rows, len(y))
         if self._pairwise_:
-            # A precomputed kernel has a column for each training row.
+            # A precomputed kernel has a column for each row. The ensemble takes only
+            # those of its training rows, both in `X_train` and when it predicts.
             self._columns_ = train_rows
             params = narrow_validation_sets(params, train_rows)
         X_train = take_rows_for_model(X, train_rows, train_rows, self._pairwise_)
@@ -282,7 +282,8 @@ class CascadeClassifier(
         ensemble = self.estimator_
         combiner = ensemble._checked_combiner()
         names = ensemble._record_.members.names
-        # With `early_stop`, leads are in points that the ballots' own weights scale.
+        # If a combiner has `early_stop`, a lead is in its points, which only `weights_`
+        # scale. Otherwise it is in probability, which reflects any learnt weights.
         if combiner.early_stop:
             weights = ensemble.weights_
         else:
@@ -311,6 +312,7 @@ class CascadeClassifier(
         # there would change the result. Both have shape (n_stages - 1, len(rows)).
         batch_results = self._make_batches(take_rows(X, rows)).map(stages.measure_leads)
         leads, changes_result = map(np.hstack, zip(*batch_results, strict=True))
+        # Members of one type count as alike, so that all stages share a threshold.
         model_types = set(map(_innermost_type, self.estimator_.estimators_))
         has_one_model_type = len(model_types) == 1
         return stages.calibrated(

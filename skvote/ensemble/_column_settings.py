@@ -125,11 +125,11 @@ def _keeps_columns(step: Any) -> bool:
 
 
 def _is_column_specific(name: str, value: Any) -> bool:
-    """Return True if this parameter value singles out particular columns."""
+    """Return True if the value of the parameter `name` singles out some columns."""
     if name == "transformers":
         # In a ColumnTransformer, only callables and full slices suit any columns.
         all_columns = slice(None), slice(0, None)
-        selectors = [columns for *_, columns in value if not callable(columns)]
+        selectors = [selector for *_, selector in value if not callable(selector)]
         return not all(
             isinstance(selector, slice) and selector in all_columns
             for selector in selectors
@@ -139,4 +139,5 @@ def _is_column_specific(name: str, value: Any) -> bool:
         return len(set(value)) > 1
     if isinstance(value, str):
         return value not in _COLUMN_INDEPENDENT_VALUES
+    # A collection lists columns, or a setting for each. None or a number suits any.
     return hasattr(value, "__len__") and len(value) > 0

@@ -82,12 +82,12 @@ def fit_out_of_bag(
     data = bag._check_fit_input(X, y, **params)
     fitter = bag._make_fitter(data, earlier=None)
     record = bag._fit_members(fitter, bag._combiner_to_train())
-    out_of_bag_rows = bag._find_unseen(record, fitter)
-    evidence, rows = bag._gather_evidence(record, fitter, out_of_bag_rows)
+    unseen = bag._find_unseen(record, fitter)  # which member may vote on which row
+    # The evidence is the members' ballots on `rows` of X, with the true classes.
+    evidence, rows = bag._gather_evidence(record, fitter, unseen)
     bag._record_, evidence = bag._learn_weights(record, evidence)
-    context = CountingContext(
-        evidence.ballots, bag._seeded_tie_break(), bag.reject_label
-    )
+    ties = bag._seeded_tie_break()  # reads the seed from the record just stored
+    context = CountingContext(evidence.ballots, ties, bag.reject_label)
     return OutOfBag(context, evidence, rows, record.recipe.draws, data.sample_weight)
 
 
@@ -106,13 +106,12 @@ def fit_with_each_combiner(
     job_results = JobResults()
     shared_data = None
     for combiner in combiners:
-        model = clone(ensemble).set_params(
-            combiner=combiner, warm_start=False, verbose=0
-        )
+        model = clone(ensemble)
+        model.set_params(combiner=combiner, warm_start=False, verbose=0)
         fit_params = dict(params)
         # After a sampler in a pipeline, the groups no longer match the rows. Drop them
         # unless rows must be held out, in which case the mismatch is an error.
-        groups_mismatch = len(fit_params.get("groups", y)) != len(y)
+        groups_mismatch = "groups" in params and len(params["groups"]) != len(y)
         if groups_mismatch and not model._learns_from_ballots():
             del fit_params["groups"]
         data = model._check_fit_input(X, y, **fit_params)
@@ -122,7 +121,7 @@ def fit_with_each_combiner(
             shared_data, job_results, model.memory, model.n_jobs, model.verbose
         )
         model._fit(fitter)
-        job_results.update(fitter.work)
+        job_results.update(fitter.work)  # the results of this fit's jobs
         yield model
 
 
@@ -135,8 +134,8 @@ def trained_in_fit(
     ensemble: BaseVotingClassifier, combiner: Combiner
 ) -> Combiner | None:
     """Return the copy of `combiner` that the ensemble's `fit` trained, or None."""
-    method, weights = ensemble.response_method, ensemble.weights_
-    return ensemble._record_.trained_for(combiner, method, weights)
+    response_method, weights = ensemble.response_method, ensemble.weights_
+    return ensemble._record_.trained_for(combiner, response_method, weights)
 
 
 def members_and_combiner(ensemble: BaseVotingClassifier) -> tuple[Members, Combiner]:

@@ -43,9 +43,10 @@ class ChecksX:
             return X
         X = as_sliceable(X)
         self._check_dimensions(X)
-        # Rows of strings may be lists of tokens, whose length can differ from fit.
+        # Rows of strings may be lists of tokens, whose length can differ from fit,
+        # unless a member picks its columns by position.
         allows_any_width = not reset and holds_tokens(X) and not self._slices_columns()
-        if not (is_ragged(X) or allows_any_width):
+        if not (is_ragged(X) or allows_any_width):  # ragged rows have no one width
             validate_data(self, X, reset=reset, skip_check_array=True)
         names = column_names(X)
         if reset:
@@ -57,6 +58,7 @@ class ChecksX:
             raise ValueError(
                 "X must have the same columns in the same order as in fit."
             )
+        # A precomputed kernel gets indexed by rows and by columns, as an array.
         return np.asarray(X) if self._pairwise_ and not issparse(X) else X
 
     def _check_dimensions(self, X: Data) -> None:
@@ -124,8 +126,8 @@ def _max_leaves(tree: Estimator, n_samples: int) -> int:
         bounds.append(2 ** min(int(tree.max_depth), _MAX_DEPTH_COUNTED))
     leaf_size = tree.min_samples_leaf
     if isinstance(leaf_size, Real) and float(leaf_size) > 0:
-        total = n_samples if is_integer(leaf_size) else 1  # a float is a fraction
-        bounds.append(int(total / float(leaf_size)))
+        root_size = n_samples if is_integer(leaf_size) else 1  # a float is a fraction
+        bounds.append(int(root_size / float(leaf_size)))
     return min(bounds)
 
 

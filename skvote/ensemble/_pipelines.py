@@ -46,11 +46,14 @@ def as_last_step_sees(model: Estimator, X: Data) -> Data:
 
 
 def with_last_step(model: Estimator, last: Estimator) -> Estimator:
-    """Replace a Pipeline's last step in place; for any other model, return `last`."""
+    """Return `model` with `last` as its last step, or just `last` if not a Pipeline.
+
+    The Pipeline is changed in place. If Pipelines are nested, the innermost step goes.
+    """
     if not isinstance(model, Pipeline):
         return last
-    name, inner = model.steps[-1]
-    model.steps = [*model.steps[:-1], (name, with_last_step(inner, last))]
+    *earlier_steps, (name, old_last) = model.steps
+    model.steps = [*earlier_steps, (name, with_last_step(old_last, last))]
     return model
 
 

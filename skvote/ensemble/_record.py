@@ -29,25 +29,25 @@ class FitRecord:
     def trained_for(
         self, combiner: Combiner, response_method: str, weights: Array
     ) -> Combiner | None:
-        """Return the trained combiner if `fit` used these same settings, else None."""
-        fit_settings = [
-            self.untrained,
-            self.members.response_method,
-            self.members.weights,
-        ]
+        """Return the copy of `combiner` that `fit` trained, or None if there is none.
+
+        It counts only if it was trained with this response method and these weights.
+        """
+        members = self.members
+        fit_settings = [self.untrained, members.response_method, members.weights]
         is_match = same_settings(fit_settings, [combiner, response_method, weights])
         return self.trained if is_match else None
 
     def take(self, kept: Array) -> Self:
         """Return a new record with only the members at the positions `kept`."""
         members = self.members.take(kept)
-        combiner = self.trained
+        job_results, combiner = self.work, self.trained
         if combiner is not None:
             combiner = restrict_to_members(combiner, self.members.names, kept)
         return replace(
             self,
             members=members,
             trained=combiner,
-            work=self.work.of_members(members.names.tolist()),
+            work=job_results.of_members(members.names.tolist()),
             ballots=None if self.ballots is None else self.ballots.take_members(kept),
         )

@@ -28,7 +28,8 @@ def weigh_by_accuracy(evidence: Evidence) -> tuple[Array, Evidence]:
     """
     ballots = evidence.ballots
     n_classes = ballots.shape[2]
-    # Both have shape (n_members, n_samples), and count a row by its sample weight.
+    # Both have shape (n_members, n_samples). They hold the row's sample weight where
+    # the member voted, and where it put the true class first (shared in a tie).
     voted = evidence.presence
     correct = voted * evidence.for_true_class(first_choices)
     n_correct = correct.sum(axis=1, keepdims=True)
@@ -44,5 +45,6 @@ def _samme_weight(n_correct: Array, n_votes: Array, n_classes: int) -> Array:
     """Return the log of the odds of a correct vote, relative to those of guessing."""
     # Add one pseudo-row per class, guessed at chance, to keep the odds finite.
     n_wrong = np.maximum(n_votes - n_correct, 0) + n_classes - 1
+    # The two lower bounds of 1 matter only if there is a single class.
     odds = (n_correct + 1) * max(n_classes - 1, 1) / np.maximum(n_wrong, 1)
     return np.maximum(np.log(odds), _MIN_WEIGHT)
