@@ -118,7 +118,7 @@ def _library_of(model: Estimator) -> Library | None:
 def stops_on_held_out_rows(member: Estimator, fit_params: Mapping[str, Any]) -> bool:
     """Return True if a member's last step stops early and has no validation set."""
     booster = last_step(member)
-    if isinstance(booster, ForestMember):
+    if isinstance(booster, ForestMember):  # each takes held-out rows, booster or not
         return True
     if (library := _library_of(booster)) is None:
         return False

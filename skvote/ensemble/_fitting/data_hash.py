@@ -71,7 +71,8 @@ def _parts_of_series(series: Any) -> tuple[Any, ...]:
     category_list = categories.to_list() if hasattr(categories, "to_list") else []
     array = column_as_array(series)
     parts = str(series.dtype), _hash_list(category_list), array
-    is_ordered = getattr(series.dtype, "ordered", False)  # an ordered categorical
+    # The name of a categorical dtype does not tell whether it is ordered.
+    is_ordered = getattr(series.dtype, "ordered", False)
     # Missing values force a cast to float, which rounds large integers and merges null
     # with NaN. Then the exact values are hashed too.
     may_be_cast = array.dtype.kind == "f" and not isinstance(series.dtype, np.dtype)

@@ -29,7 +29,8 @@ def weight_parameter(member: Estimator) -> str | None:
         for inner in nested_estimators(member)
         if inner is not member and hasattr(inner, "predict")
     }
-    if hasattr(member, "error_score"):  # a parameter search, which also weighs scores
+    if hasattr(member, "error_score"):  # a parameter search
+        # It also weighs its scores, and a callable scorer may take no weights.
         can_weigh = None not in inner_names and not callable(member.scoring)
         return weight_parameter(member.estimator) if can_weigh else None
     forwards_weights = isinstance(member, VotingClassifier | StackingClassifier)
@@ -42,7 +43,7 @@ def _routes_weights(router: MetadataRouter) -> bool:
     """Return True if the router passes `sample_weight` to a `fit` that requests it."""
     try:
         router.route_params(caller="fit", params={"sample_weight": 1.0})
-    except UnsetMetadataPassedError:
+    except UnsetMetadataPassedError:  # some model has not said whether it wants them
         return False
     return bool(router.consumes("fit", ["sample_weight"]))
 

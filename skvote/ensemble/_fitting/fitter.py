@@ -57,12 +57,12 @@ class Fitter:
         """
         resolved_template = resolve_auto_early_stopping(template, len(self.data.y))
         splits_own_rows = min_class_size_for_split(resolved_template, params) > 0
-        if splits_own_rows:
-            # Its split must keep groups whole. Under routing, it requests them itself.
+        if splits_own_rows:  # to stop early, or to cross-validate
+            # The split must keep groups whole. Under routing, the model requests them.
             uses_routing = get_config()["enable_metadata_routing"]
             if not uses_routing and (name := groups_parameter(template)):
                 params = {name: self.data.groups} | params
-            # It sees only the distinct rows, but all rows decide if it stops early.
+            # A copy sees only distinct rows, but all rows decide if it stops early.
             if takes_counts:
                 template = resolved_template
         identity = self._cache_identity(template, params, takes_counts)

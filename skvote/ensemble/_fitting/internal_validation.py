@@ -82,6 +82,7 @@ def _own_min_class_size(estimator: Estimator, fit_params: Mapping[str, Any]) -> 
         return size
     if is_from_library(estimator, "catboost"):
         return _min_class_size_for_catboost(settings_of(estimator, fit_params))
+    # GradientBoostingClassifier turns early stopping on by `n_iter_no_change` alone.
     stopping = settings.get("early_stopping", settings.get("n_iter_no_change"))
     stops_early = "validation_fraction" in settings and stopping and stopping != "auto"
     calibrates = settings.get("probability") is True  # as SVC does, on internal folds
@@ -113,7 +114,8 @@ def _min_class_size_for_catboost(settings: Mapping[str, Any]) -> int:
     """Return the rows per class that CatBoost's own split needs; 0 for no split."""
     if settings.get("eval_fraction"):
         return _ONE_ROW_PER_SIDE
-    # CatBoost encodes a row's categories, words and embeddings from the other rows.
+    # CatBoost encodes a row's categories, words and embeddings from the other rows, so
+    # it must get no repeats. Returning 1 ensures that, and asks for no more rows.
     encodes_columns = any(settings.get(name) is not None for name in CATBOOST_COLUMNS)
     return 1 if encodes_columns else 0
 

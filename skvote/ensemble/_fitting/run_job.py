@@ -97,7 +97,7 @@ def _training_set(data: FitInput, model: ModelSpec, draw: Draw) -> _TrainingSet:
     # A precomputed matrix has one column per training row.
     columns = rows if data.pairwise else draw.columns
     if rows is None:  # all rows
-        X = copy_X_for_member(data.X, None)
+        X = copy_X_for_member(data.X, columns=None)
         rows = np.arange(len(data.y))
     else:
         X = take_rows(data.X, rows)
@@ -118,24 +118,25 @@ def _validation_set(
     sample weight zero, and of classes absent from `train`, are dropped.
     """
     assert job.held_out is not None
-    held_out, weight = job.held_out()
-    is_usable = np.isin(data.truth[held_out], data.truth[train.rows])
+    held_out_rows, weight = job.held_out()
+    is_usable = np.isin(data.truth[held_out_rows], data.truth[train.rows])
     if data.sample_weight is not None:
-        is_usable &= data.sample_weight[held_out] > 0
-    can_do_without = isinstance(job.model.template, ForestMember)
-    if not (is_usable.any() or can_do_without):
+        is_usable &= data.sample_weight[held_out_rows] > 0
+    # With no such rows, a forest's member merely goes untuned.
+    if not (is_usable.any() or isinstance(job.model.template, ForestMember)):
         raise ValueError(
             "This member stops early, but no rows with weight, and of its classes, "
             "are held out for it. In a bag, use a smaller max_samples; in a committee, "
             "other folds. Or give it a validation set, or turn its early stopping off."
         )
-    rows = held_out[is_usable]
+    rows = held_out_rows[is_usable]
     X = take_rows(data.X, rows)
     y = _in_native_dtype(data.labels)[data.truth[rows]]
     if train.columns is not None:
         X = take_columns(X, train.columns)
     params = take_params(job.model.params, rows, len(data.y))
-    return FitArguments(X, y, params), None if weight is None else weight[is_usable]
+    usable_weight = None if weight is None else weight[is_usable]
+    return FitArguments(X, y, params), usable_weight
 
 
 def _distinct_rows_and_counts(
@@ -143,8 +144,8 @@ def _distinct_rows_and_counts(
 ) -> tuple[Array, dict[str, Array]]:
     """Return a draw's distinct rows, and a fit parameter that weighs each by its count.
 
-    Any other row weights are multiplied in. A model that takes no weights gets no
-    parameter. `truth` is the class index of every row of X.
+    Any row weights of the draw, or in the model's fit parameters, are multiplied in. A
+    model that takes no weights gets no parameter. `truth` is each row's class index.
     """
     n_draws = np.bincount(draw.rows, minlength=len(truth))
     rows = np.flatnonzero(n_draws)
@@ -220,6 +221,6 @@ def _passes_tree_checks(X: Data) -> bool:
     return (
         is_numeric_array
         and X.ndim == 2
-        and X.size
+        and X.size > 0
         and -float32_max <= X.min() <= X.max() <= float32_max
     )

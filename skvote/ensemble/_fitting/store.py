@@ -19,7 +19,7 @@ def key_of(job: Job) -> str | None:
     """Return the cache key of a job's result; None if it is not stored."""
     if job.model.identity is None:
         return None
-    request_digest = job.vote_request and hash_data(*job.vote_request)
+    request_digest = hash_data(*job.vote_request) if job.vote_request else None
     model_digest = job.model.identity.digest
     # Text, since skops cannot store other keys.
     return f"{request_digest or ''}|{model_digest}|{job.draw_digest}|{job.name}"
@@ -55,7 +55,8 @@ class DiskCache:
         # A dummy entry makes joblib set up the folder now. Two workers that did that at
         # once could wipe each other's entries. joblib skips the set-up for a function
         # that it has seen in any folder, so the entry goes through a new copy of it.
-        cache(FunctionType(_result_for.__code__, globals()))(key=None, compute=bytes)
+        function_copy = FunctionType(_result_for.__code__, globals())
+        cache(function_copy)(key=None, compute=bytes)  # stores b""
 
     def load_or_fit(self, job: Job, fit: Callable[[], FittedMember]) -> FittedMember:
         """Return the job's cached model, or else fit it, and cache it if safe."""
