@@ -29,7 +29,6 @@ _MOST_ATTEMPTS = 30  # to make a draw that misses some rows
 _MEMBER_STREAM = 0
 _HOLD_OUT_STREAM = 1
 _FOLD_STREAM = 4
-_QUOTA_DECIMALS = 9  # so that rounding error cannot take a quota below a whole number
 
 
 class _Stratum(NamedTuple):
@@ -75,7 +74,8 @@ class Draws:
     def draw(self, member: int) -> Draw:
         """Return the rows, columns and seed for the member with this number.
 
-        They do not depend on how many members there are.
+        They do not depend on how many members there are. If `folds` gives the member a
+        fold, it gets the rows outside that fold, with weights, and no random sample.
         """
         rng = RandomState([self.seed, _MEMBER_STREAM, member])
         seed = int(rng.randint(MAX_SEED))
@@ -103,17 +103,17 @@ class Draws:
         group_ids = rng.permutation(len(self.truth))[self._holdout_ids]
         is_outside = assign_folds(self.truth[rows], group_ids[rows], N_FOLDS) != fold
         train_rows = rows[is_outside]
-        added_rows = rows_of_missing_classes(train_rows, self.truth, rows)
+        added_rows = rows_of_missing_classes(train_rows, self.truth, candidates=rows)
         train_groups = group_ids[np.r_[train_rows, added_rows]]
         return rows[np.isin(group_ids[rows], train_groups)]
 
     def _sample_rows(self, rng: RandomState) -> Array:
         """Draw one member's rows, with repeats; top up any class that has too few."""
-        drawn_units = [
+        drawn_units = [  # a unit is a row, or a whole group
             rng.choice(units, quota, replace=self.bootstrap, p=probabilities)
             for units, probabilities, quota in self._strata
         ]
-        # Indexed by sampling unit.
+        # Indexed by unit, so `n_draws[unit_of[rows]]` is how often each row is drawn.
         n_draws = np.bincount(np.concatenate(drawn_units), minlength=len(self.truth))
         rows, unit_of = self.drawable_rows, self._sampling_unit_ids
         class_sizes = np.bincount(self.truth[rows], weights=n_draws[unit_of[rows]])
@@ -124,7 +124,7 @@ class Draws:
             )
             n_draws[unit_of[added_rows]] = 1
         if self.least_per_class > 1:
-            added_rows = self._rows_to_add(rows, n_draws[unit_of] > 0, rng)
+            added_rows = self._rows_to_add(rows, is_drawn=n_draws[unit_of] > 0, rng=rng)
             n_draws[unit_of[added_rows]] = 1
         return np.repeat(rows, n_draws[unit_of[rows]])
 
@@ -148,7 +148,8 @@ class Draws:
         """Draw one member's columns, sorted; None if it gets every column once."""
         if self.n_columns_drawn is None:
             return None
-        all_columns = np.arange(self.n_features or 0)
+        assert self.n_features is not None
+        all_columns = np.arange(self.n_features)
         columns = rng.choice(
             all_columns, self.n_columns_drawn, replace=self.bootstrap_features
         )
@@ -176,11 +177,10 @@ class Draws:
         """
         weight = np.ones(len(rows))
         if self.sample_weight is not None:
-            drawable = self.drawable_rows
-            unit_weights = _mean_by(
-                self._sampling_unit_ids[drawable], self.sample_weight[drawable]
-            )
-            weight = unit_weights[self._sampling_unit_ids[rows]]
+            # A group is drawn whole, by the mean weight of its rows.
+            drawable, unit_of = self.drawable_rows, self._sampling_unit_ids
+            unit_weights = _mean_by(unit_of[drawable], self.sample_weight[drawable])
+            weight = unit_weights[unit_of[rows]]
         if self._balances_classes:
             truth = self.truth[rows]
             weight_per_class = weight.sum() / max(1, len(np.unique(truth)))
@@ -204,7 +204,7 @@ class Draws:
         if not self.hold_out:
             return rows[:0]
         truth, group_ids = self.truth, self._holdout_ids
-        if self.hold_out == "random":
+        if self.hold_out == "random":  # a share of all rows, and not of each class
             is_held_out = calibration_mask(
                 truth[rows], group_ids[rows], 1 / HOLD_OUT_ONE_IN, self.seed
             )
@@ -225,14 +225,14 @@ class Draws:
 
     def _out_of_bag_probabilities(self) -> Array:
         """Return each drawable row's probability of being out of one member's bag."""
-        p_undrawn = np.zeros(len(self.truth))  # by sampling unit
+        p_undrawn = np.zeros(len(self.truth))  # by unit: a row, or a whole group
         for units, probabilities, quota in self._strata:
             p_picked = 1 / len(units) if probabilities is None else probabilities
             if self.bootstrap:
                 p_undrawn[units] = (1 - p_picked) ** quota
             else:
                 p_undrawn[units] = 1 - quota * p_picked
-        p_undrawn.clip(min=TINY, out=p_undrawn)
+        p_undrawn.clip(min=TINY, out=p_undrawn)  # for the logarithm below
         unit_ids = self._sampling_unit_ids[self.drawable_rows]
         if self.holdout_groups is None:
             return p_undrawn[unit_ids]
@@ -283,11 +283,9 @@ class Draws:
     @property
     def _holdout_ids(self) -> Array:
         """An id for each row; rows with the same id are held out together."""
-        return (
-            self._sampling_unit_ids
-            if self.holdout_groups is None
-            else self.holdout_groups
-        )
+        if self.holdout_groups is None:
+            return self._sampling_unit_ids
+        return self.holdout_groups
 
     @cached_property
     def drawable_rows(self) -> Array:
@@ -297,7 +295,7 @@ class Draws:
 
     @cached_property
     def _strata(self) -> list[_Stratum]:
-        """The strata to sample from: one per class if stratified, else a single one."""
+        """The units (rows, or whole groups) to draw from, by class if stratified."""
         rows = self.drawable_rows
         units, first_row_of_unit, unit_of_row = np.unique(
             self._sampling_unit_ids[rows], return_index=True, return_inverse=True
@@ -325,17 +323,20 @@ class Draws:
     def _class_quotas(
         self, n_to_draw: int, unit_classes: Array, unit_weights: Array
     ) -> Array:
-        """Split `n_to_draw` sampling units among the classes, as `stratify` says."""
+        """Split `n_to_draw` units (rows, or whole groups) among the classes.
+
+        Balanced classes get equal quotas, and others get quotas by their total weight.
+        """
         class_sizes = np.bincount(unit_classes)
         if not self._balances_classes:
             if not self.bootstrap and n_to_draw == len(unit_classes):
-                return class_sizes
+                return class_sizes  # every unit is drawn once
             return _apportion(n_to_draw, np.bincount(unit_classes, unit_weights))
         n_per_class = n_to_draw // len(class_sizes)
         if self.stratify == "undersample":
             share = 1 if is_integer(self.max_samples) else self.max_samples
             n_per_class = min(n_per_class, int(share * class_sizes.min()))
-        elif not self.bootstrap:
+        elif not self.bootstrap:  # no class can give more than it has
             n_per_class = min(n_per_class, class_sizes.min())
         return np.full(len(class_sizes), n_per_class)
 
@@ -397,16 +398,18 @@ def _stratified_hold_out(shuffled: Array, truth: Array, group_ids: Array) -> Arr
     all rows. Every class is held out, unless that leaves none of it for training.
     """
     # Groups go to folds in order of their ids, so number them by first appearance.
-    _, first, inverse = np.unique(
+    _, first_position, group_of = np.unique(
         group_ids[shuffled], return_index=True, return_inverse=True
     )
-    fold = assign_folds(truth[shuffled], first[inverse], HOLD_OUT_ONE_IN)
+    fold = assign_folds(truth[shuffled], first_position[group_of], HOLD_OUT_ONE_IN)
     fold_rows = shuffled[fold == 0]
 
+    # Hold out the first fold, and one group of each class that it lacks.
     added_rows = rows_of_missing_classes(fold_rows, truth, candidates=shuffled)
     is_held = np.isin(group_ids[shuffled], group_ids[np.r_[fold_rows, added_rows]])
     held_rows = shuffled[is_held]
 
+    # Give back one group of each class that has no rows left for training.
     returned_rows = rows_of_missing_classes(shuffled[~is_held], truth, held_rows)
     is_returned = np.isin(group_ids[held_rows], group_ids[returned_rows])
     return np.sort(held_rows[~is_returned])
@@ -419,7 +422,8 @@ def _mean_by(keys: Array, values: Array) -> Array:
 
 def _apportion(total: int, weights: Array) -> Array:
     """Split a whole number in proportion to weights, by largest remainders."""
-    exact_quotas = np.round(total * weights / weights.sum(), _QUOTA_DECIMALS)
+    # Round, so that floating-point error cannot take a quota below a whole number.
+    exact_quotas = np.round(total * weights / weights.sum(), decimals=9)
     quotas = exact_quotas.astype(int)
     by_falling_remainder = np.argsort(quotas - exact_quotas, kind="stable")
     n_left_over = total - quotas.sum()

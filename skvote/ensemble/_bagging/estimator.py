@@ -253,7 +253,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _narrow_parameters(self, names: Array) -> None:
         """Update the parameters after pruning to `names`; drop the stale scores."""
         self.n_estimators = len(names)
-        self.estimator = clone(self.estimator, safe=False)
+        self.estimator = clone(self.estimator, safe=False)  # the pruned bag's own copy
         for name in ("oob_score_", "oob_coverage_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
 
@@ -306,7 +306,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             kept_members = dict(enumerate(fitted))
         return Fitter(
             data,
-            earlier=None,
+            earlier=None,  # a bag reuses whole members, and no other results of jobs
             memory=self.memory,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
@@ -321,12 +321,13 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
     def _check_warm_start(self, earlier: FitRecord, data: FitInput) -> None:
         """Raise if a warm start could not keep all members of the earlier fit."""
-        member_ids = earlier.members.names.tolist()
-        if member_ids != list(range(len(member_ids))):
+        member_numbers = earlier.members.names.tolist()
+        n_members = len(member_numbers)
+        if member_numbers != list(range(n_members)):  # pruning has left gaps
             raise ValueError("warm_start cannot add members to a pruned bag.")
-        if self.n_estimators < len(member_ids):
+        if self.n_estimators < n_members:
             raise ValueError(
-                f"n_estimators={self.n_estimators} is fewer than the {len(member_ids)} "
+                f"n_estimators={self.n_estimators} is fewer than the {n_members} "
                 "members that warm_start would keep."
             )
         _, recipe = self._classes_and_recipe(data, self._combiner_to_train())
@@ -359,7 +360,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         """
         data = fitter.data
         classes, recipe = self._classes_and_recipe(data, learner)
-        self._check_voting(classes, range(self.n_estimators))
+        self._check_voting(classes, names=range(self.n_estimators))
         fitted_members = fitter.run(self._make_jobs(fitter, recipe))
         estimators, columns = zip(*fitted_members, strict=True)
         by_number = dict(enumerate(estimators))
@@ -394,6 +395,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             name = _require_weight_parameter(template, reason)
             params = params | {name: residual * params.get(name, 1)}
         elif splits_rows and (is_weighted or self.stratify == "balanced"):
+            # Here the draws weigh rows by repeating them, so the counts must reach it.
             reason = "it splits its own rows, so it cannot get repeated ones"
             _require_weight_parameter(template, reason)
         return fitter.model(template, params, takes_counts)
@@ -406,7 +408,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _classes_and_recipe(
         self, data: FitInput, learner: Combiner | None
     ) -> tuple[Array, Recipe]:
-        """Return the classes, and the Recipe from which the members are fitted.
+        """Return the classes, and the members' Recipe: their template and their draws.
 
         `learner` is the combiner that will be trained afterwards, if any.
         """
@@ -431,6 +433,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
 
         `truth` is each row's class index, or -1 for a row of weight zero.
         """
+        # Sampling without replacement draws all rows equally, whatever their weights.
         weight = relative_weights(data.sample_weight) if self.bootstrap else None
         # Groups that are drawn whole are out of bag whole anyway.
         draws_groups = has_multirow_group(data.groups)
@@ -463,6 +466,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     ) -> tuple[Evidence, Array]:
         """Return the labelled out-of-bag ballots to learn from, and their rows in X."""
         data, members = fitter.data, record.members
+        # The ballots' source tells how many bytes each row of them will take.
         source = source_for(members, data.X, has_absent_members=True)
         rows = self._rows_to_learn_from(unseen.rows, source)
         weight = relative_weights(data.sample_weight)
@@ -512,20 +516,17 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         `learnt_from` holds any ballots, and their rows, on which the weights or the
         combiner were trained. The outcome on those rows is cross-validated.
         """
-        members, rows, ties = (
-            self._record_.members,
-            unseen.rows,
-            self._seeded_tie_break(),
-        )
+        members, rows = self._record_.members, unseen.rows
+        tie_break = self._seeded_tie_break()
         combiner = seeded_combiner(get_combiner(self.combiner), self._record_.seed)
         if learnt_from is None:
-            return unseen.batches(members, fitter, rows).count(combiner, ties)
+            return unseen.batches(members, fitter, rows).count(combiner, tie_break)
         evidence, training_rows = learnt_from
-        cross_validated = evidence.cross_validate(combiner, ties)
+        cross_validated = evidence.cross_validate(combiner, tie_break)
         if len(training_rows) == len(rows):
             return cross_validated
         # The other rows are new to the trained combiner, so it may count them.
-        outcome = unseen.batches(members, fitter, rows).count(self.combiner_, ties)
+        outcome = unseen.batches(members, fitter, rows).count(self.combiner_, tie_break)
         return outcome.overrule(np.searchsorted(rows, training_rows), cross_validated)
 
     def _n_columns_drawn(self) -> int | None:

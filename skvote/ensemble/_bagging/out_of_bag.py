@@ -57,17 +57,18 @@ def with_hold_out_for(combiner: Combiner, draws: Draws) -> Draws:
 class Unseen(NamedTuple):
     """The rows that some member was not trained on.
 
-    `present` is a (members, rows of X) mask of which member may vote on which row.
+    `may_vote` is a (members, rows of X) mask of which member may vote on which row.
     """
 
     rows: Array
-    present: Array
+    may_vote: Array
 
     def batches(self, members: Members, fitter: Fitter, rows: Array) -> Batches:
         """Return batches of the members' out-of-bag ballots on `rows`."""
         data = fitter.data
         X = take_rows(data.X, rows)
-        return Batches(members, X, fitter.n_jobs, data.pairwise, self.present[:, rows])
+        may_vote = self.may_vote[:, rows]
+        return Batches(members, X, fitter.n_jobs, data.pairwise, present=may_vote)
 
 
 def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
@@ -75,24 +76,24 @@ def find_unseen(members: Members, draws: Draws, fitter: Fitter) -> Unseen:
 
     They are the bag's held-out rows if it has any, else its out-of-bag rows.
     """
-    present = draws.out_of_bag(len(members.names))
-    present &= members.weights[:, None] > 0
-    if present.any() and not draws.hold_out:
-        out_of_bag = Unseen(draws.drawable_rows, present)
+    may_vote = draws.out_of_bag(n_members=len(members.names))  # (members, rows)
+    may_vote &= members.weights[:, None] > 0
+    if may_vote.any() and not draws.hold_out:
+        out_of_bag = Unseen(draws.drawable_rows, may_vote)
         batches_for = partial(out_of_bag.batches, members, fitter)
-        present = _without_class_bias(present, draws.truth, batches_for, draws.seed)
-    rows = draws.held_out if draws.hold_out else np.flatnonzero(present.any(axis=0))
+        may_vote = _without_class_bias(may_vote, draws.truth, batches_for, draws.seed)
+    rows = draws.held_out if draws.hold_out else np.flatnonzero(may_vote.any(axis=0))
     if not len(rows):
         raise ValueError(
             "oob_score, weights='oob' and trained combiners need rows that are out "
             f"of bag, but every draw holds all {len(fitter.data.y)} sample(s). Use "
             "bootstrap=True, a smaller max_samples or more data."
         )
-    return Unseen(rows, present)
+    return Unseen(rows, may_vote)
 
 
 def _without_class_bias(
-    present: Array, truth: Array, batches_for: Callable[[Array], Batches], seed: int
+    may_vote: Array, truth: Array, batches_for: Callable[[Array], Batches], seed: int
 ) -> Array:
     """Return the (members, rows) out-of-bag mask, thinned if the votes are biased.
 
@@ -102,37 +103,37 @@ def _without_class_bias(
     measured on some rows, whose ballots come from `batches_for(rows)`.
     """
     rng = np.random.RandomState([seed, _THINNING_STREAM])
-    voted_rows = np.flatnonzero(present.any(axis=0))
+    voted_rows = np.flatnonzero(may_vote.any(axis=0))
     probe_rows = np.sort(rng.permutation(voted_rows)[:_PROBE_ROWS])
     bias = _bias_against_true_class(
-        batches_for(probe_rows).ballots(), present[:, voted_rows], truth[voted_rows]
+        batches_for(probe_rows).ballots(), may_vote[:, voted_rows], truth[voted_rows]
     )
     if bias < _HARMFUL_BIAS:
-        return present
-    thinned = present.copy()
+        return may_vote
+    thinned = may_vote.copy()
     for label in np.unique(truth[voted_rows]):
         in_class = truth == label
-        thinned[:, in_class] = _equalise_vote_counts(present[:, in_class], rng)
+        thinned[:, in_class] = _equalise_vote_counts(may_vote[:, in_class], rng)
     return thinned
 
 
-def _equalise_vote_counts(present: Array, rng: np.random.RandomState) -> Array:
+def _equalise_vote_counts(may_vote: Array, rng: np.random.RandomState) -> Array:
     """Thin a (members, rows) mask at random, to about as many rows for each member."""
-    n_votes = present.sum(axis=1, keepdims=True)
+    n_votes = may_vote.sum(axis=1, keepdims=True)
     n_kept = max(1.0, np.quantile(n_votes, _KEPT_QUANTILE))
     share_kept = n_kept / n_votes.clip(1)
-    return present & (rng.rand(*present.shape) < share_kept)
+    return may_vote & (rng.rand(*may_vote.shape) < share_kept)
 
 
-def _bias_against_true_class(ballots: Ballots, present: Array, truth: Array) -> float:
+def _bias_against_true_class(ballots: Ballots, may_vote: Array, truth: Array) -> float:
     """Estimate how much the members that vote on a row underrate its true class.
 
     A member's bias for a class is its average score above the mean ballot, in the
     sample `ballots`. That is averaged over the votes in the (members, rows) mask
-    `present`, at each row's class in `truth`. The result is relative to the standard
+    `may_vote`, at each row's class in `truth`. The result is relative to the standard
     deviation of the mean ballot over the rows.
     """
-    voted = ballots.take(ballots.total_weight[:, 0] > 0)
+    voted = ballots.take(ballots.total_weight[:, 0] > 0)  # the rows that got a vote
     n_rows = voted.shape[1]
     if n_rows < 2 or voted.score_range[1] == np.inf:  # no spread, or unbounded scores
         return 0.0
@@ -141,7 +142,7 @@ def _bias_against_true_class(ballots: Ballots, present: Array, truth: Array) -> 
     score_totals = np.einsum("mn,mnc->mc", weights, voted.scores)  # (members, classes)
     weight_totals = weights.sum(axis=1, keepdims=True).clip(TINY)
     member_bias = (score_totals - weights @ mean_scores) / weight_totals
-    row_bias = (member_bias[:, truth] * present).sum(axis=0) / present.sum(axis=0)
+    row_bias = (member_bias[:, truth] * may_vote).sum(axis=0) / may_vote.sum(axis=0)
     spread = max(mean_scores.std(axis=0).mean(), _TINY_SPREAD)
     return -row_bias.mean() / spread
 
@@ -157,6 +158,7 @@ def missed_rows_warning(
     class_sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
     scored_sizes = np.bincount(truth[rows], minlength=len(classes))
     coverage = len(rows) / class_sizes.sum()
+    # A class is missed if it is scored at less than half the overall rate.
     is_missed = scored_sizes / class_sizes < coverage / 2
     # A class can move a mean over rows by no more than its share of the rows.
     are_few = class_sizes[is_missed].sum() < _NEGLIGIBLE_SHARE * class_sizes.sum()
@@ -182,11 +184,12 @@ def _is_mean_over_rows(scoring: Any) -> bool:
 
 
 def rows_without_votes_warning(evidence: Evidence, weights: Array) -> str:
-    """Return a warning if many rows get votes only from members of weight 0, or "".
+    """Return a warning ("" for none) if many rows have only voters of weight 0.
 
     `weights` has one weight per member.
     """
-    has_vote = evidence.ballots.weights[weights > 0].any(axis=0)
+    vote_weights = evidence.ballots.weights  # (members, rows); 0 where no vote is cast
+    has_vote = vote_weights[weights > 0].any(axis=0)
     share_without_votes = (~has_vote).mean()
     warning = (
         f"On {share_without_votes:.0%} of the rows, no member that got weight is "

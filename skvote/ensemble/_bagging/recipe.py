@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
 
     def jobs(self, models: list[ModelSpec], n_members: int) -> list[Job]:
         """Return one fitting job per member, cycling through `models`."""
-        digest = hash_data(self.draws.__getstate__())
+        draws_digest = hash_data(self.draws.__getstate__())  # without cached properties
         jobs = []
         for i, model in zip(range(n_members), cycle(models)):
             get_stopping_rows = partial(self.draws.early_stopping_rows, i)
@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
                 name=i,
                 model=model,
                 draw=partial(self.draws.draw, i),
-                draw_digest=f"{digest} {i}",
+                draw_digest=f"{draws_digest} {i}",
                 held_out=get_stopping_rows if model.stops_early else None,
             )
             jobs.append(job)

@@ -181,17 +181,17 @@ class VotingForestClassifier(VotingEnsembleClassifier):
             self._had_frame_ = is_frame(X)
             X = super()._check_X(with_names_of_one_type(X), reset=True)
             self.encoder_ = TableEncoder().fit(X)
-        elif self._had_frame_ and is_frame(X) and len(X):
+        elif self._had_frame_ and is_frame(X) and len(X) > 0:
             X = reorder_columns(X, self.encoder_.names_)
-        else:
+        else:  # also a frame with no rows, which this check refuses
             X = super()._check_X(X, reset=False)
         return self.encoder_.transform(X)
 
     def _fit(self, fitter: Fitter) -> None:
         """Fit as a bag, but use the sum rule if there are too few rows to blend."""
         to_train = self._combiner_to_train()
-        blends = type(to_train) in (Blend, BestOf)
-        if not blends or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
+        may_blend = type(to_train) in (Blend, BestOf)  # BestOf is "auto"
+        if not may_blend or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
             return super()._fit(fitter)
         requested_combiner = self.combiner
         self.combiner = "sum"
@@ -203,8 +203,9 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         self._set_fitted_state(record)
 
     def _make_draws(self, data: FitInput, truth: Array) -> Draws:
-        """Return the bag's sampling scheme, with folds and a cap on the draw size.
+        """Return the bag's sampling scheme, with folds for the members that take them.
 
+        On large data, a draw grows only with the square root of the number of rows.
         `truth` is each row's class index, or -1 for a row of weight zero.
         """
         n_rows = len(truth)
@@ -232,20 +233,21 @@ class VotingForestClassifier(VotingEnsembleClassifier):
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
         """Return the out-of-bag rows on which every fold-trained kind of member votes.
 
-        If there are too few such rows, return all out-of-bag rows.
+        A member of such a kind (model type) is out of bag on just one fold, so a small
+        forest may not cover all rows. If too few are left, return all out-of-bag rows.
         """
-        # `present` is a (members, rows of X) mask of who may vote on which row.
-        rows, present = super()._find_unseen(record, fitter)
+        # `may_vote` is a (members, rows of X) mask.
+        rows, may_vote = super()._find_unseen(record, fitter)
         members = record.members.estimators
         has_every_kind = np.ones(len(rows), dtype=bool)
         for kind in {type(member) for member in members if member.takes_folds}:
             is_of_kind = [type(member) is kind for member in members]
-            has_every_kind &= present[is_of_kind][:, rows].any(axis=0)
+            has_every_kind &= may_vote[is_of_kind][:, rows].any(axis=0)
         is_enough = has_every_kind.sum() >= _ENOUGH_TO_BLEND
-        return Unseen(rows[has_every_kind] if is_enough else rows, present)
+        return Unseen(rows[has_every_kind] if is_enough else rows, may_vote)
 
     def _make_jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:
-        """Return one fitting job per member, cycling through the kinds of member."""
+        """Return one fitting job per member, cycling through kinds (model types)."""
         feature_layout = self.encoder_.layout_of(fitter.data.X)
         # With a single class there is nothing to learn, so use only trees.
         has_one_class = recipe.draws.truth.max() == 0
@@ -269,6 +271,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         """
         record = super()._new_record(estimators, columns, classes, seed)
         # Each worker has sent back a copy of the layout, and one is enough to store.
+        # A member holds it twice: as a parameter, and as a fitted attribute.
         for member in estimators.values():
             member.layout = member.layout_ = estimators[0].layout_
         kinds = tuple(member.kind for member in estimators.values())
