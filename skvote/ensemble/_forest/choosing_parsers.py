@@ -36,16 +36,15 @@ def parsers_for(column: int, cells: Array, is_categorical: bool) -> list[Parser]
     """
     if cells.dtype != object:
         return [NumberParser(column, had_native_type=True)]
-    counts = Counter[Any]()
+    counts = Counter[Any]()  # count first, to convert each distinct cell only once
     for cell, count in Counter(cells.tolist()).items():
         counts[to_builtin(cell)] += count
     values = [value for value in counts if value is not None]
     native_parser = _parser_for_native_values(column, values)
     if is_categorical:
-        quantity = (
-            replace(native_parser, had_native_type=False) if native_parser else None
-        )
-        return [_category_parser(column, counts, quantity)]
+        if native_parser:  # a category of another type may be unknown, but is no error
+            native_parser = replace(native_parser, had_native_type=False)
+        return [_category_parser(column, counts, quantity=native_parser)]
     if native_parser:
         return [native_parser]
     quantities = _parsers_for_text(column, values, counts)
@@ -140,7 +139,7 @@ def _with_time_zone(parser: QuantityParser, values: list[Any]) -> QuantityParser
     if not isinstance(parser, TimeParser):
         return parser
     times = [time for time in map(parser.parse_cell, values) if time is not None]
-    had_zone = tuple(sorted(set(map(has_time_zone, times))))
+    had_zone = tuple(sorted(set(map(has_time_zone, times))))  # False, True, or both
     zones_by_name = {
         str(value.tzinfo): value.tzinfo for value in values if has_time_zone(value)
     }

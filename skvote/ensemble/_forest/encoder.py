@@ -99,7 +99,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             if isinstance(parsers[0], CategoryParser):  # if there is one, it is first
                 quantity = parsers[0].quantity  # what else the text spells, if anything
                 self.has_text_[column] = quantity is None
-                if not (is_categorical or isinstance(quantity, TimeParser)):
+                may_be_prose = not (is_categorical or isinstance(quantity, TimeParser))
+                if may_be_prose:
                     self._learn_words(column, cells)
             return self._add_parsers(parsers, cells)
 
@@ -109,7 +110,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             self.words_.append(words)
 
     def _add_parsers(self, parsers: list[Parser], cells: Array) -> list[Feature]:
-        """Return the varying features of `cells`, and keep the parsers of those."""
+        """Return the varying features of `cells`; add their parsers to `parsers_`."""
         all_features = []
         for parser in parsers:
             numbers = parser.numbers(cells)
@@ -128,6 +129,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         # One Feature whose fields are arrays, so that all are computed at once.
         fields: Any = map(np.array, zip(*features, strict=True))
         self.features_ = Feature(*fields)
+        # Columns that held numbers, and no text, can be converted without parsing.
         is_numeric = [
             parser == NumberParser(parser.column, had_native_type=True)
             for parser in self.parsers_
@@ -154,12 +156,11 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
             parser = self.parsers_[parser_indices[feature]]
             assert isinstance(parser, CategoryParser)
             n_codes[feature] = len(parser.codes) + 1  # one more for unknown values
-        # These are the codes, and the indicators that repeat what a code says.
+        # Mark the codes, and the indicators that repeat what a code says.
         is_coded = np.isin(parser_indices, parser_indices[code_features])
-        uncoded_features = np.flatnonzero(~is_coded)
-        return Layout.from_encoded(
-            encoded, self.sources_, len(forms), n_codes, uncoded_features
-        )
+        uncoded = np.flatnonzero(~is_coded)
+        n_values = len(forms)  # the features that come before the words
+        return Layout.from_encoded(encoded, self.sources_, n_values, n_codes, uncoded)
 
     def transform(self, X: Data) -> Data:
         """Encode X as a float32 matrix.
@@ -214,7 +215,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         """Turn (columns, samples) cells into numbers, of shape (parsers, samples)."""
         numbers = np.empty((len(self.parsers_), cells.shape[1]))
         needs_parsing = np.ones(len(numbers), dtype=bool)
-        # Fast path: convert all the numeric columns in one step.
+        # Fast path: convert all numeric columns at once. If that fails, parse them too.
         is_numeric = self._parser_is_numeric_
         with suppress(TypeError, ValueError, OverflowError):
             numbers[is_numeric] = cells[self._parser_columns_[is_numeric]]
@@ -268,8 +269,8 @@ def _category_features(
     """
     category_sizes = np.bincount(codes.astype(np.intp))
     n_categories = len(category_sizes)
-    # One indicator is enough for two categories.
-    indicated = np.arange(1 if n_categories == 2 else len(parser.codes))
+    n_indicators = 1 if n_categories == 2 else len(parser.codes)  # one tells two apart
+    indicated = np.arange(n_indicators)  # the codes that get an indicator
     if n_categories > FEW_VALUES:
         least_size = _LEAST_SHARE_FOR_INDICATOR * len(codes)
         indicated = indicated[category_sizes[indicated] >= least_size]
@@ -320,7 +321,7 @@ def _unscaled_feature(numbers: Array, form: int, argument: Array | float) -> Arr
         return numbers
     if form == IS_CATEGORY:
         return (numbers == argument).astype(float)
-    return np.isnan(numbers).astype(float)
+    return np.isnan(numbers).astype(float)  # IS_MISSING
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:
@@ -333,7 +334,8 @@ def _centre_and_scale(values: Array) -> tuple[float, float]:
     distinct = np.unique(finite)
     if len(distinct) < 2:
         only_value = float(distinct.sum())  # 0 if there is none
-        return only_value, 1.0 if np.isinf(values).any() else 0.0
+        scale = 1.0 if np.isinf(values).any() else 0.0  # infinity is a value, too
+        return only_value, scale
     distinct_median = distinct[len(distinct) // 2]
     deviation = _median_deviation(distinct, distinct_median)
     centre = np.median(finite)

@@ -179,7 +179,7 @@ class TimeParser(QuantityParser):
         Raise if `value` has a time zone and no time had one in `fit`, or the reverse.
         """
         has_zone = has_time_zone(value)
-        if has_zone not in self.had_zone:
+        if has_zone not in self.had_zone:  # the values of `has_zone` seen in `fit`
             zone_in_fit, zone_now = ("no", "one") if has_zone else ("a", "none")
             raise ValueError(
                 f"its times had {zone_in_fit} time zone in fit, but {value} has "
@@ -257,7 +257,7 @@ def lookup_key(cell: Any) -> Any:
             parse_number(text, decimal_mark, bare=True) for decimal_mark in ".,"
         )
     if number is not None:
-        return _round_to_float32(number)
+        return _round_to_float32(number)  # a table may have stored it as float32
     # With missing values, pandas writes the bin (0, 5] as (0.0, 5.0].
     return re.sub(r"\.0\b", "", text) if text.startswith(("(", "[")) else text
 

@@ -79,7 +79,7 @@ class Words:
 
 
 def _look_like_prose(texts: list[str]) -> bool:
-    """Return True unless mostly single words, or a tiny vocabulary, suggest ids."""
+    """Return True if most texts have several words, and the vocabulary is not tiny."""
     word_sets = [{word for word in _words(text) if word.isalpha()} for text in texts]
     n_phrases = sum(len(word_set) > 1 for word_set in word_sets)
     vocabulary = set().union(*word_sets)
