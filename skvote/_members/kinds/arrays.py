@@ -73,12 +73,15 @@ def draw_informative_columns(
     separation = between_class_scatter(*class_means(X, truth, weight))
     # Every column keeps some chance: it may help in combination with others.
     baseline = separation.mean() / 10
-    probabilities = normalise_rows(separation + baseline + 1e-12)
+    probabilities = normalise_rows(separation + baseline + 1e-12)  # so none is 0
     return np.sort(rng.choice(X.shape[1], n_columns, replace=False, p=probabilities))
 
 
 def one_hot_targets(truth: Array, n_classes: int) -> Array:
-    """Return one-hot targets, one row per class; if binary, only the second row."""
+    """Return one-hot targets, (n_logits, n_rows), for the class indices `truth`.
+
+    Each class has a logit, except that of two classes only the second has one.
+    """
     one_hot = (truth == np.arange(n_classes)[:, None]).astype(np.float64)
     return one_hot[1:] if n_classes == 2 else one_hot
 

@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     def log_loss(self, probabilities: Array) -> float:
         """Return the weighted mean log loss; 0 if there are no rows."""
         likelihood = probabilities[np.arange(len(self.truth)), self.truth]
-        total_loss = -self.weight @ np.log(likelihood + 1e-9)
+        total_loss = -self.weight @ np.log(likelihood + 1e-9)  # avoid log(0)
         return float(total_loss / (self.weight.sum() or 1))
 
 
@@ -52,6 +52,7 @@ class ForestMember(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit the member on the encoded X, and compute its permutation importances.
 
+        `self.layout` describes the features of X; if None, all are taken as numeric.
         `held_out` is the (X, y, sample_weight) of other rows, for tuning and for the
         importances. Rows that share a number in `groups` stay in one inner fold.
         """

@@ -20,7 +20,7 @@ _PATIENCE = 20  # boosting stops after this many trees without a lower held-out 
 _DEFAULT_TREES = 40  # without held-out rows
 # Added to each class's weight, so that no initial logit is infinite.
 _PSEUDO_WEIGHT = 1e-3
-# Category means are smoothed towards the overall mean with this many pseudo-rows.
+# A category's class shares are smoothed towards the prior with this many pseudo-rows.
 _PRIOR_ROWS = 10.0
 _INNER_FOLDS = 5
 
@@ -33,7 +33,7 @@ class BoostedMember(ForestMember):
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         """Grow trees on `train`; keep as many as give the lowest loss on `test`."""
         rows, truth, weight = train.rows, train.truth, train.weight
-        targets = one_hot_targets(truth, len(self.classes_))
+        targets = one_hot_targets(truth, len(self.classes_))  # (n_logits, n_rows)
         numeric = rows.layout.uncoded  # the features that are not from categories
         chosen = draw_informative_columns(
             rows.values[:, numeric], truth, weight, _MOST_COLUMNS, rng
@@ -58,7 +58,8 @@ class BoostedMember(ForestMember):
         """
         most_trees = _DEFAULT_TREES
         if len(test.truth):
-            n_affordable = _MOST_LEAF_VALUES // len(self.intercept_)
+            n_logits = len(self.intercept_)  # a leaf has a value for each
+            n_affordable = _MOST_LEAF_VALUES // n_logits
             most_trees = min(_MOST_TREES, max(_PATIENCE, n_affordable))
         inputs = self._inputs(test.rows)
         logits = np.repeat(self.intercept_[:, None], len(test.truth), axis=1)
@@ -88,25 +89,26 @@ class BoostedMember(ForestMember):
     ) -> Array:
         """Fit `categories_`, and return the encoded training rows: (n_encoded, n_rows).
 
-        `categories_` has a row for each category of each feature, from that feature's
-        `starts_`: its count, then its smoothed means of the one-hot `targets`. Training
-        rows get their means from other inner folds, so that their labels do not leak.
+        `targets` is one-hot, of shape (n_logits, n_rows). `categories_` has a row for
+        each category: its count, then its smoothed share of each of the most frequent
+        classes. `starts_` has each categorical feature's first row in it. Training rows
+        get their shares from other inner folds, so that their labels do not leak.
         """
         weight, n_rows = train.weight, len(train.truth)
         bounds = np.r_[0, train.rows.layout.n_codes.cumsum()]
         self.starts_ = bounds[:-1]
-        category_ids = train.rows.codes + self.starts_
+        category_ids = train.rows.codes + self.starts_  # (n_rows, n_categorical)
         indicators = _indicator_matrix(category_ids, n_categories=bounds[-1])
         counts = indicators @ weight
         most_frequent_first = np.argsort(-targets @ weight, kind="stable")
         kept_targets = targets[most_frequent_first[:_MOST_ENCODED_CLASSES]]
         prior = kept_targets @ weight / weight.sum()
 
-        def encoding_table(weight_in_means: Array) -> Array:
-            sums = indicators @ (kept_targets * weight_in_means).T
-            totals = indicators @ weight_in_means
-            means = (sums + _PRIOR_ROWS * prior) / (totals + _PRIOR_ROWS)[:, None]
-            return np.column_stack([counts, means]).astype(np.float32)
+        def encoding_table(weight_in_shares: Array) -> Array:
+            sums = indicators @ (kept_targets * weight_in_shares).T
+            totals = indicators @ weight_in_shares
+            shares = (sums + _PRIOR_ROWS * prior) / (totals + _PRIOR_ROWS)[:, None]
+            return np.column_stack([counts, shares]).astype(np.float32)
 
         self.categories_ = encoding_table(weight)
         encoded = np.empty((*category_ids.shape, self.categories_.shape[1]), np.float32)

@@ -17,8 +17,7 @@ from .arrays import capped_quantiles, logits_to_probabilities
 DEPTH = 5
 # The place value of each level's bit in a leaf's index.
 LEVEL_BIT_VALUES = 2 ** np.arange(DEPTH, dtype=np.uint8)
-# Leaf values are multiples of this, so that float32 adds them up alike in any order.
-_ROUNDING_STEP = 2.0**-14
+_ROUNDING_STEP = 2.0**-14  # leaf values are multiples of this
 _LEARNING_RATE, _RIDGE = 0.15, 5.0
 _FEWEST_BINS, _MOST_BINS = 16, 255  # a bin's index must fit in a byte
 # These bound the search for one tree's splits. Its leaves use all rows and classes.
@@ -142,8 +141,10 @@ def _newton_step(leaf_of_row: Array, residuals: Array, hessians: Array) -> Array
     n_logits, n_rows = residuals.shape
     csr_parts = np.ones(n_rows), leaf_of_row, np.arange(n_rows + 1)
     is_in_leaf = csr_array(csr_parts, (n_rows, 2**DEPTH))
+    # The logits share the ridge, which the split search adds to their summed hessians.
     curvatures = hessians @ is_in_leaf + _RIDGE / n_logits
     steps = _LEARNING_RATE * (residuals @ is_in_leaf) / curvatures
+    # Round, so that float32 adds up the trees' leaf values alike in any order.
     return _ROUNDING_STEP * np.round(steps / _ROUNDING_STEP)
 
 

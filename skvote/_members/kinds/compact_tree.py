@@ -37,8 +37,9 @@ class CompactTree:
         self.is_split = tree.children_left >= 0
         splits, leaves = np.flatnonzero(self.is_split), np.flatnonzero(~self.is_split)
         self.split_feature = _as_smallest_integers(tree.feature[splits])
+        # Rounded down to float32, a threshold splits float32 inputs just as before.
         self.split_threshold = rounded_down(tree.threshold[splits])
-        # How many nodes after each split its right child comes.
+        # How many nodes after each split its right child comes. Its left one is next.
         self.split_right = _as_smallest_integers(tree.children_right[splits] - splits)
 
         probabilities = tree.value[leaves, 0]

@@ -31,7 +31,7 @@ def permutation_importances(
     """
     columns, column_of_feature = np.unique(sources, return_inverse=True)
     importances = np.zeros(columns[-1] + 1, np.float32)
-    if len(truth) < 2:
+    if len(truth) < 2:  # nothing to shuffle
         return importances
     n_groups = min(len(columns), _MOST_GROUPS)
     group_of_column = rng.permutation(len(columns)) % n_groups
@@ -40,7 +40,8 @@ def permutation_importances(
 
     # One copy of the rows per group of columns, and a last, unshuffled baseline.
     is_shuffled = group_of_column[column_of_feature] == np.arange(n_groups + 1)[:, None]
-    copies = _stack_shuffled_copies(X[rows], X[np.roll(rows, 1)], is_shuffled)
+    donors = np.roll(rows, 1)  # each row takes its shuffled values from another row
+    copies = _stack_shuffled_copies(X[rows], X[donors], is_shuffled)
     probabilities = predict_proba(copies).reshape(n_groups + 1, len(rows), -1)
     losses = _brier_scores(probabilities, truth[rows], weight[rows])
     increase_of_group = losses[:-1] - losses[-1]
@@ -62,6 +63,7 @@ def _brier_scores(probabilities: Array, truth: Array, weight: Array) -> Array:
     """
     of_true_class = probabilities[:, np.arange(len(truth)), truth]
     row_scores = (probabilities**2).sum(axis=2) - 2 * of_true_class
+    # `np.average` would raise if all weights were 0.
     return np.average(row_scores, axis=1, weights=weight + 1e-12)
 
 
@@ -70,6 +72,8 @@ def _class_separation(
 ) -> Array:
     """Return each input column's between-class scatter, summed over its features."""
     _, renumbered_truth = np.unique(truth, return_inverse=True)  # a class may be absent
+    # Each 1e-12 avoids 0 / 0: in the mean of a class whose weights are all 0, and where
+    # the caller takes shares among columns that all have no scatter.
     sizes, means = class_means(X, renumbered_truth, weight + 1e-12)
     return np.bincount(column_of_feature, between_class_scatter(sizes, means)) + 1e-12
 
@@ -80,6 +84,7 @@ def _stack_shuffled_copies(X: Data, shuffled_X: Data, masks: Array) -> Data:
     `masks` has shape (n_copies, n_features).
     """
     if not issparse(X):
+        # `np.where` gives the shape (n_copies, n_rows, n_features).
         return np.vstack(np.where(masks[:, None], shuffled_X, X))
     copies = [_masked(X, ~mask) + _masked(shuffled_X, mask) for mask in masks]
     return vstack(copies, "csr")

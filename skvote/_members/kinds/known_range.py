@@ -39,7 +39,7 @@ class KnownRange(NamedTuple):
     def fit(cls, X: Data, is_ignored: Array) -> Self:
         """Learn each feature's range and, if X is dense, a regression to estimate it.
 
-        A feature that `is_ignored` gets the range [0, 0].
+        A feature in the mask `is_ignored` is taken as all 0, so its range is [0, 0].
         """
         low = _as_flat_array(X.min(axis=0)) * ~is_ignored
         high = _as_flat_array(X.max(axis=0)) * ~is_ignored
@@ -47,7 +47,8 @@ class KnownRange(NamedTuple):
             return cls.clipping_to(low, high)
         rows = reproducible_subsample(len(X), _MOST_ROWS)
         sample = X[rows].astype(np.float64) * ~is_ignored
-        means, stds = sample.mean(axis=0), sample.std(axis=0).clip(1e-9)
+        means = sample.mean(axis=0)
+        stds = sample.std(axis=0).clip(1e-9)  # avoid dividing by a constant feature's 0
         partners, slopes, r_squared = _regress_on_partners((sample - means) / stds)
         slopes *= stds[:, None] / stds[partners]  # undo the standardisation
         intercepts = means - (slopes * means[partners]).sum(axis=1)
@@ -59,15 +60,10 @@ class KnownRange(NamedTuple):
     @classmethod
     def clipping_to(cls, low: Array, high: Array) -> Self:
         """Return a range that only clips to [low, high], with no regressions."""
-        no_partners = np.zeros((len(low), 0), np.intp)
+        empty = np.zeros((len(low), 0), np.intp)  # shape (n_features, n_partners)
         zeros = np.zeros(len(low))
         return cls(
-            low,
-            high,
-            partners=no_partners,
-            slopes=no_partners,
-            intercepts=zeros,
-            leeway=zeros,
+            low, high, partners=empty, slopes=empty, intercepts=zeros, leeway=zeros
         )
 
     @property
@@ -100,7 +96,7 @@ class KnownRange(NamedTuple):
         The value is estimated from the same row's correlated features, its `partners`.
         """
         lowest, highest = self.limits(FAR_MARGIN)
-        is_varying = lowest < highest
+        is_varying = lowest < highest  # clipping has settled a constant feature
         rows, features = np.nonzero(((lowest > X) | (highest < X)) & is_varying)
         clipped[rows, features] = 0  # so that outliers do not affect the estimates
         # From here on, the arrays have one row for each outlier.
@@ -158,5 +154,6 @@ def _regress_on_partners(standardised: Array) -> _Regressions:
     with_partners = np.take_along_axis(correlations, strongest, axis=1)
     penalised = among_partners + _RIDGE * np.eye(n_partners)
     slopes = np.linalg.solve(penalised, with_partners[..., None])[..., 0]
+    # The floor lets the caller divide by it.
     r_squared = (slopes * with_partners).sum(axis=1).clip(1e-9, 1)
     return _Regressions(partners, slopes, r_squared)

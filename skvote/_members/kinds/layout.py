@@ -39,9 +39,10 @@ class Layout:
     ) -> Self:
         """Build the layout of the encoded training X, learning its ranges and splines.
 
-        `sources` has the user's column for each feature. The first `n_values` features
-        are not words. Among them, `n_codes` maps each that holds category codes to its
-        number of codes, and `uncoded` lists those from columns that have no codes.
+        `sources` has the user's column for each feature. X has `n_values` features, and
+        then one for each word of any text columns. `n_codes` maps each feature that
+        holds categories as integer codes to its number of codes. `uncoded` lists those
+        of the first `n_values` features whose column has no such codes.
         """
         values = _without_words(X, n_values)
         code_features = np.array(list(n_codes), int)
@@ -59,7 +60,7 @@ class Layout:
 
     @classmethod
     def all_numeric(cls, n_features: int) -> Self:
-        """Return a layout in which every feature is numeric and used unchanged."""
+        """Return a layout that leaves X as it is: no categories, splines or limits."""
         all_features = np.arange(n_features)
         empty = np.zeros(0, int)
         infinite = np.full(n_features, np.inf, np.float32)

@@ -37,8 +37,8 @@ class NetworkMember(ForestMember):
         X = self._inputs(train.rows).astype(np.float32)
         test_rows = rng.permutation(len(test.truth))[:_MOST_TEST_ROWS]
         X_test = self._inputs(test.rows)[test_rows].astype(np.float32)
-        # This only computes the loss, for which it needs no features.
-        test_labels = Sample(test.rows, test.truth[test_rows], test.weight[test_rows])
+        # Its `rows` are not cut down to match, since `log_loss` does not read them.
+        test_subset = Sample(test.rows, test.truth[test_rows], test.weight[test_rows])
 
         trainer = _Trainer([X.shape[1], *_HIDDEN_SIZES, len(self.classes_)], rng)
         row_probabilities = weight / weight.sum()
@@ -47,7 +47,7 @@ class NetworkMember(ForestMember):
         for round_id in range(most_rounds):
             trainer.train_one_round(X, truth, row_probabilities, rng)
             layers = trainer.averaged_layers()
-            loss = test_labels.log_loss(_probabilities(layers, X_test))
+            loss = test_subset.log_loss(_probabilities(layers, X_test))
             if loss <= best_loss:
                 self.layers_, best_loss, best_round = layers, loss, round_id
             elif round_id - best_round >= _PATIENCE:

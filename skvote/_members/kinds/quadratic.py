@@ -29,12 +29,14 @@ class QuadraticMember(ForestMember):
         # One triangular matrix per class, which makes that class's covariance identity.
         whiten = np.linalg.inv(np.linalg.cholesky(covariances))
         whitened_means = np.einsum("cij,cj->ci", whiten, statistics.means)
+        # A triangular matrix's determinant is the product of its diagonal.
         log_determinants = np.log(np.einsum("cii->ci", whiten)).sum(axis=1)
 
         self.columns_ = columns
         # `coef_` times a row with a 1 appended gives the row's whitened difference
         # from each class's mean.
         self.coef_ = np.c_[whiten.reshape(-1, len(columns)), -whitened_means.ravel()]
+        # The log prior and the log of the Gaussian's peak density, up to a constant.
         self.intercept_ = np.log(statistics.sizes) + log_determinants
 
     def probabilities(self, rows: Rows) -> Array:

@@ -107,7 +107,7 @@ def _draw_discriminants(statistics: ClassStatistics, rng: RandomState) -> Array:
     covariances = pooled_covariance * is_used[:, None] * is_used[..., None]
     covariances += _OBLIQUE_RIDGE * np.eye(n_features)
     directions = np.linalg.solve(covariances, mean_differences[..., None])[..., 0].T
-    directions /= np.linalg.norm(directions, axis=0).clip(1e-12)
+    directions /= np.linalg.norm(directions, axis=0).clip(1e-12)  # equal means give 0
     return directions
 
 

@@ -28,11 +28,12 @@ class WideMember(ForestMember):
     def learn(self, train: Sample, test: Sample, rng: RandomState) -> None:
         """Fit with decreasing ridge penalties, until the loss on `test` rises."""
         X = train.rows.wide
-        targets = one_hot_targets(train.truth, len(self.classes_))
-        rows = _draw_affordable_rows(X, len(targets), rng)
+        targets = one_hot_targets(train.truth, len(self.classes_))  # (n_logits, n_rows)
+        n_logits = len(targets)
+        rows = _draw_affordable_rows(X, n_logits, rng)
         X, targets, weight = X[rows], targets[:, rows], train.weight[rows]
         penalties = _PENALTIES if len(test.truth) else [_DEFAULT_PENALTY]
-        coef = np.zeros((X.shape[1] + 1, len(targets)))  # the last row: intercepts
+        coef = np.zeros((X.shape[1] + 1, n_logits))  # the last row: intercepts
         best_loss = np.inf
         for penalty in penalties:
             coef = _refine_coef(coef, X, targets, weight, penalty)
@@ -47,7 +48,7 @@ class WideMember(ForestMember):
 
 def _draw_affordable_rows(X: Data, n_logits: int, rng: RandomState) -> Array:
     """Draw as many rows of the sparse X as the limit on a member's work allows."""
-    work_for_all_rows = 1 + X.nnz * n_logits
+    work_for_all_rows = 1 + X.nnz * n_logits  # the 1 avoids dividing by 0
     n_affordable = int(_MOST_WORK * X.shape[0] / work_for_all_rows)
     n_rows = max(_FEWEST_ROWS, n_affordable)
     return np.sort(rng.permutation(X.shape[0])[:n_rows])
@@ -86,7 +87,10 @@ class _PenalisedLogLoss:
     """
 
     def __init__(self, X: Data, targets: Array, weight: Array, penalty: float) -> None:
-        """Compute each feature's mean, and the scale that evens out its curvature."""
+        """Compute each feature's mean, and the scale that evens out its curvature.
+
+        X is sparse, and the one-hot `targets` have shape (n_logits, n_rows).
+        """
         self.X, self.X_transposed = X, X.T
         self.targets, self.weight, self.penalty = targets, weight, penalty
         total_weight = weight.sum()
@@ -114,9 +118,9 @@ class _PenalisedLogLoss:
         coef = self.point_to_coef(point)
         slopes, targets = coef[:-1], self.targets
         probabilities = _probabilities(coef, self.X).T  # shape (n_classes, n_rows)
-        # With two classes, only the second has a row in `targets`.
+        # `targets` is one-hot, of that shape; of two classes, it has only the second.
         predicted = probabilities[-len(targets) :]
-        likelihood = (predicted * targets).sum(axis=0)
+        likelihood = (predicted * targets).sum(axis=0)  # of each row's true class
         if len(targets) == 1:
             likelihood += probabilities[0] * (1 - targets[0])
         value = self.penalty / 2 * (slopes**2).sum() - self.weight @ np.log(likelihood)
@@ -128,5 +132,6 @@ class _PenalisedLogLoss:
             - self.means[:, None] * intercept_gradient  # as if X were centred
             + self.penalty * slopes
         )
+        # The point is in units of `scale`, so the chain rule multiplies by it.
         gradient = np.vstack([slope_gradient, intercept_gradient]) * self.scale
         return value, gradient.ravel()

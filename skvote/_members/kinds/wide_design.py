@@ -36,14 +36,15 @@ class WideDesign(NamedTuple):
         """Choose the spline knots from the training `values`, and lay out the columns.
 
         `uncoded` lists the numeric features of `values`. `n_codes` has the number of
-        categories of each categorical feature.
+        categories of each categorical feature. The columns are the numeric features,
+        then N_KNOTS for each spline, and then one for each category.
         """
         knots = _knots_by_feature(values, uncoded)
         n_numeric_columns = len(uncoded) + N_KNOTS * len(knots)
         one_hot_bounds = n_numeric_columns + np.r_[0, n_codes.cumsum()]
         return cls(
             uncoded=uncoded,
-            scale=1.0 if issparse(values) else _VALUE_SCALE,
+            scale=1.0 if issparse(values) else _VALUE_SCALE,  # sparse: used as it is
             splined=np.array(list(knots), int),
             knots=np.reshape(list(knots.values()), (-1, N_KNOTS)),
             starts=one_hot_bounds[:-1],
@@ -61,8 +62,8 @@ class WideDesign(NamedTuple):
         n_rows, n_linear = len(values), len(self.uncoded)
         lower_knot, fraction = self._locate_between_knots(values)
         linear = self.scale * values.take(self.uncoded, axis=1).astype(np.float64)
-        # Every row stores the same four blocks of cells: the linear terms, the hats at
-        # the knots below and above each value, and a 1 for each category.
+        # Every row stores the same four blocks of cells: the linear terms, the splines'
+        # weights on the knots below and above each value, and a 1 for each category.
         cells = np.concatenate(
             [linear, 1 - fraction, fraction, np.ones(codes.shape)], axis=1
         )
@@ -70,7 +71,7 @@ class WideDesign(NamedTuple):
             np.repeat(np.arange(n_linear)[None], n_rows, axis=0),
             n_linear + lower_knot,
             n_linear + lower_knot + 1,
-            self.starts + codes,
+            self.starts + codes,  # `starts`: each feature's first one-hot column
         ]
         columns = np.concatenate(column_blocks, axis=1, dtype=np.int32).ravel()
         indptr = cells.shape[1] * np.arange(n_rows + 1, dtype=np.int32)
@@ -80,10 +81,12 @@ class WideDesign(NamedTuple):
     def _locate_between_knots(self, values: Array) -> tuple[Array, Array]:
         """Return each splined value's lower knot, and its share of the way to the next.
 
-        Both have shape (n_rows, n_splined). A knot is given as a flat index into
-        `knots`: spline * N_KNOTS + knot.
+        Both have shape (n_rows, n_splined). `knots`, of shape (n_splined, N_KNOTS), has
+        each splined feature's ascending quantiles, padded with infinity. A lower knot
+        is given as a flat index into it: spline * N_KNOTS + knot.
         """
         numbers = values.take(self.splined, axis=1).astype(np.float64)
+        # Without the two end knots, a value beyond them falls in the nearest interval.
         inner_knots = self.knots.T[1:-1, None]  # shape (N_KNOTS - 2, 1, n_splined)
         n_knots_below = (numbers > inner_knots).sum(axis=0, dtype=np.uint8)
         lower_knot = N_KNOTS * np.arange(len(self.splined)) + n_knots_below
