@@ -35,7 +35,8 @@ class ClassifierSource(BallotSource):
         )
         if self.with_margins:
             self.tensors_per_batch = 2  # margins are stored next to their softmax
-        # Report an explicit method only if "auto" would have chosen another one.
+        # The ballots record how their members were asked. They say "auto", the default,
+        # unless that would have chosen another method for some member.
         is_like_auto = method == "auto" or all(
             reader.uses_first_method for reader in self.readers
         )

@@ -25,12 +25,11 @@ TreeInput: TypeAlias = Array | Projection | None
 
 
 def as_probability_tree(model: Estimator) -> Estimator:
-    """Return the model if its leaves hold its probabilities, else None."""
-    return (
-        model
-        if type(model) in SKLEARN_TREE_TYPES and model.monotonic_cst is None
-        else None
-    )
+    """Return the model if reading its leaves can replace `predict_proba`, else None."""
+    if type(model) not in SKLEARN_TREE_TYPES:
+        return None
+    # In older scikit-learn, a monotonic tree refuses NaN although its tags allow it.
+    return model if model.monotonic_cst is None else None
 
 
 def forest_of(members: Members) -> "Forest | None":
@@ -117,18 +116,22 @@ class Forest:
         follows, tree after tree.
         """
         n_classes = len(self.classes)
-        blocks, table_rows = [np.eye(n_classes)], []
+        blocks = [np.eye(n_classes)]
+        ballot_ids_by_tree = []  # for each tree, by node: a leaf's row in the table
         n_impure = 0  # in the trees so far
         for tree, _ in self.trees:
-            ids, impure = _leaf_ballots(tree, n_classes)
-            is_pure = ids < n_classes
-            table_rows.append(np.where(is_pure, ids, ids + n_impure))
-            n_impure += impure.shape[0]
+            # `own_ids` has each node's row in a table of this tree alone.
+            own_ids, impure_ballots = _leaf_ballots(tree, n_classes)
+            is_pure = own_ids < n_classes
+            ballot_ids_by_tree.append(np.where(is_pure, own_ids, own_ids + n_impure))
+            n_impure += impure_ballots.shape[0]
             table_bytes = FLOAT64_BYTES * n_classes * (n_classes + n_impure)
             if table_bytes > _MOST_TABLE_BYTES:
                 return None
-            blocks.append(impure.toarray() if issparse(impure) else impure)
-        return LeafTable(BallotTable(np.vstack(blocks), self.classes), table_rows)
+            is_sparse = issparse(impure_ballots)
+            blocks.append(impure_ballots.toarray() if is_sparse else impure_ballots)
+        table = BallotTable(np.vstack(blocks), self.classes)
+        return LeafTable(table, ballot_ids_by_tree)
 
     @cached_read_only
     def packed(self) -> PackedTrees | None:
@@ -138,6 +141,7 @@ class Forest:
         # One level of the packed walk takes about as long as asking one tree.
         if depth > len(trees) or self.leaf_table is None:
             return None
+        table, ballot_ids_by_tree = self.leaf_table
         roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
         positions_by_tree = _feature_positions(self.trees)
         features, children = [], []
@@ -150,8 +154,8 @@ class Forest:
             feature=np.concatenate(features),
             threshold=np.concatenate([tree.threshold for tree in trees]),
             children=np.concatenate(children).ravel(),
-            ballot_of_node=np.concatenate(self.leaf_table.table_rows),
-            ballots=self.leaf_table.table.ballots.scores[0],
+            ballot_of_node=np.concatenate(ballot_ids_by_tree),
+            ballots=table.scores,
             depth=depth,
             projection=_stack_projections(_projections_of(self.trees)),
         )

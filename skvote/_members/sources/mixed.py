@@ -59,7 +59,8 @@ def mixed_source(members: Members, X: Data) -> "MixedSource | None":
     is_voting_forest = bool(members.kinds)
     if not is_voting_forest:
         return None
-    # Words also make the encoded X sparse, but they add features beyond `n_values`.
+    # The encoded X is also sparse if the user's X has text columns. Then it has a
+    # feature for each word, after the `n_values` other features.
     if issparse(X) and X.shape[1] == members.estimators[0].layout_.n_values:
         return None
     trees = members.fast_path_data(_find_trees)
@@ -90,7 +91,7 @@ class MixedSource(BallotSource):
 
     def most_rows(self, X: Data) -> int:
         """Return how many rows fit in a batch, with ballots and working space."""
-        n_features = self.members.estimators[0].layout_.n_values
+        n_features = self.members.estimators[0].layout_.n_values  # all but text's words
         working_bytes = _WORKING_BYTES_PER_ROW + _WORKING_BYTES_PER_FEATURE * n_features
         ballot_bytes = 2 * self.bytes_per_sample  # merging them makes a copy
         return min(
@@ -102,12 +103,14 @@ class MixedSource(BallotSource):
         self, X: Data, which: slice, present: Array | None, n_jobs: int
     ) -> tuple[Storage, Array | None]:
         """Predict with trees and other members separately, and merge their outputs."""
-        rows = Rows(X, self.members.estimators[0].layout_)
+        rows = Rows(X, self.members.estimators[0].layout_)  # all members share a layout
         # Oblique trees read the range-limited values, and the other trees the raw ones.
         tree_X = np.concatenate([rows.values, rows.bounded], axis=1)
         other_scores = self._predict_with_others(rows, which)
         which_trees = ALL if which is ALL else self._as_slice_of_trees(which)
-        from_trees, _ = self._tree_source.read(tree_X, which_trees, None, n_jobs)
+        from_trees, _ = self._tree_source.read(
+            tree_X, which_trees, present=None, n_jobs=n_jobs
+        )
         is_tree = self._is_tree[which]
         if isinstance(from_trees, CompactStorage):
             classes = self.members.classes
@@ -145,10 +148,10 @@ def _merge_compact(
     which order the trees and the others come.
     """
     n_others, n_rows, n_classes = other_scores.shape
-    leaf_scores = from_trees.table.ballots.scores[0]
+    leaf_scores = from_trees.table.scores  # shape (n_leaf_ballots, n_classes)
     table = np.concatenate([leaf_scores, other_scores.reshape(-1, n_classes)])
-    table_rows = np.empty((len(is_tree), n_rows), np.int32)
-    table_rows[is_tree] = from_trees.entries
-    appended_rows = np.arange(len(leaf_scores), len(table))
-    table_rows[~is_tree] = appended_rows.reshape(n_others, n_rows)
-    return CompactStorage(BallotTable(table, classes), table_rows)
+    ballot_ids = np.empty((len(is_tree), n_rows), np.int32)  # indices into `table`
+    ballot_ids[is_tree] = from_trees.entries
+    appended_ids = np.arange(len(leaf_scores), len(table))
+    ballot_ids[~is_tree] = appended_ids.reshape(n_others, n_rows)
+    return CompactStorage(BallotTable(table, classes), ballot_ids)

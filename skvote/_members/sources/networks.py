@@ -102,12 +102,12 @@ def network_source(members: Members, X: Data) -> "NetworkSource | None":
 def _members_match_columns(networks: list[tuple[Network, Any]], X: Data) -> bool:
     """Return True if validating X once can replace each member's own validation.
 
-    `networks` has each member's layers and its columns of X, or None for all. Every
-    column must be used by some member, and each member's number and names of features
-    must match its columns.
+    `networks` has each member's layers and its columns of X, or None for all. Each
+    member's number and names of features must match its columns.
     """
     n_features = X.shape[-1] if hasattr(X, "shape") else np.size(X[0])
     names, subsets = column_names(X), [columns for _, columns in networks]
+    # Validating all of X would refuse a NaN or text in a column that no member uses.
     all_use_subsets = all(columns is not None for columns in subsets)
     if all_use_subsets and len(np.unique(np.concatenate(subsets))) < n_features:
         return False
@@ -164,5 +164,6 @@ class NetworkSource(BallotSource):
         if n_classes > 2:
             return store_softmax(logits.transpose(1, 2, 0)), present
         # Turn that one logit into both classes' probabilities, in place.
-        logits[0] = 1 - expit(logits[1], out=logits[1])
+        expit(logits[1], out=logits[1])
+        logits[0] = 1 - logits[1]
         return DenseStorage(logits.astype(np.float64).transpose(1, 2, 0)), present

@@ -33,7 +33,8 @@ class TreeSource(BallotSource):
         """Choose between dense ballots and indices into a table of the leaves."""
         super().__init__(members)
         self._forest, self._trees = forest, forest.trees
-        # The table pays only if there are more ballots to cast than leaves.
+        # The table pays only if there are more ballots to cast than leaves. A single
+        # row has its own shortcut, in `read`.
         n_ballots, n_leaves = n_samples * len(forest.trees), forest.n_nodes / 2
         use_leaf_table = n_samples > 1 and n_ballots > n_leaves
         self._leaf_table = forest.leaf_table if use_leaf_table else None
@@ -78,9 +79,10 @@ class TreeSource(BallotSource):
         if self._leaf_table is not None:
             return self._read_compact(X, which, self._leaf_table), present
         if len(X) == 1 and which is ALL:
-            packed = self._forest.packed  # walks all trees at once
+            packed = self._forest.packed  # walks all trees at once, but not past a NaN
             if packed is not None and not np.isnan(X).any():
-                return DenseStorage(packed.probabilities(X[0])[:, None]), present
+                scores = packed.probabilities(X[0])[:, None]  # (n_trees, 1, n_classes)
+                return DenseStorage(scores), present
         return self._read_dense(X, which), present
 
     def _read_dense(self, X: Array, which: slice) -> DenseStorage:
@@ -95,23 +97,23 @@ class TreeSource(BallotSource):
     def _read_compact(
         self, X: Array, which: slice, leaf_table: LeafTable
     ) -> CompactStorage:
-        """Apply the trees `which`, and store each ballot as a row of `leaf_table`."""
+        """Apply the trees `which`; store each ballot as an index into `leaf_table`."""
         trees, asked = self._trees[which], self.members.positions_to_ask(which)
-        table_row_of_node = leaf_table.table_rows[which]
-        table_rows = np.zeros((len(trees), len(X)), np.int32)
+        ballot_id_of_node = leaf_table.table_rows[which]  # an array for each tree
+        ballot_ids = np.zeros((len(trees), len(X)), np.int32)
         is_worth_sorting = len(X) * len(asked) > _WORTH_SORTING
         order: Index = ALL  # the original position of each row of X
         for i in asked:
             tree, tree_input = trees[i]
             leaves = tree.apply(_tree_features(X, tree_input))
-            table_rows[i][order] = table_row_of_node[i].take(leaves)
+            ballot_ids[i][order] = ballot_id_of_node[i].take(leaves)
             if is_worth_sorting and order is ALL:
                 # Sort X by the first tree's leaves. Rows that share one take like paths
                 # through the other trees, so the processor predicts their branches.
                 index_dtype = np.min_scalar_type(tree.node_count)  # allows a radix sort
                 order = np.argsort(leaves.astype(index_dtype), kind="stable")
                 X = X.take(order, axis=0)
-        return CompactStorage(leaf_table.table, table_rows)
+        return CompactStorage(leaf_table.table, ballot_ids)
 
 
 def _tree_features(X: Array, tree_input: TreeInput) -> Array:
