@@ -41,7 +41,8 @@ def source_for(
 ) -> BallotSource:
     """Return the fastest ballot source that is exact for these members and X.
 
-    `has_absent_members` is True if some members do not vote on some rows.
+    `has_absent_members` is True if some members do not vote on some rows. Networks are
+    then asked in the usual way, which spares each the rows that it is absent from.
     """
     fast_source: BallotSource | None = mixed_source(members, X)
     if fast_source is None and not issparse(X):
@@ -54,8 +55,6 @@ def source_for(
 class Batches:
     """Members, and the samples to ask them about, split into equal batches.
 
-    `pairwise` says that X is a precomputed kernel, so its columns are not features.
-    `present`, of shape (n_members, n_samples), limits who votes on which sample.
     `n_jobs` has no say in the size of a batch, since the rounding errors in a member's
     output may depend on which rows it gets together.
     """
@@ -68,10 +67,15 @@ class Batches:
         pairwise: bool,
         present: Array | None = None,
     ) -> None:
-        """Choose how to get the members' ballots, and how many rows go in a batch."""
+        """Choose how to get the members' ballots, and how many rows go in a batch.
+
+        `pairwise` says that X is a precomputed kernel, so its columns are not features.
+        The mask `present`, (n_members, n_samples), limits who votes on which sample.
+        """
         self.source = source_for(members, X, has_absent_members=present is not None)
         self.X, self.n_jobs, self.pairwise, self.present = X, n_jobs, pairwise, present
         n_samples = n_rows(X)
+        # A single row needs no estimate of how many rows fit.
         n_batches = 1 if n_samples == 1 else ceil(n_samples / self.source.most_rows(X))
         if n_batches > 2:
             # Round up to a multiple of 4, so that two or four workers get equal shares.
@@ -90,8 +94,8 @@ class Batches:
         wide_start = start - start % self.batch_size
         wide_stop = stop + -stop % self.batch_size
         ballots_by_batch = self._run_on_batches(_Batch.ask, wide_start, wide_stop)
-        wide_X, _ = _slice_rows(self.X, None, wide_start, wide_stop)
-        wide_ids = ids and ids.take(slice(wide_start, wide_stop))
+        wide_X, _ = _slice_rows(self.X, present=None, start=wide_start, stop=wide_stop)
+        wide_ids = None if ids is None else ids.take(slice(wide_start, wide_stop))
         features = _LazyFeatures(wide_X, self.pairwise).matrix
         ballots = join_samples(ballots_by_batch, features, wide_ids)
         return ballots.take(slice(start - wide_start, stop - wide_start))
@@ -109,28 +113,28 @@ class Batches:
         early_stop = None if self.has_few_rows else combiner.early_stop
         # A `slow` early stop spares few members, so it pays only if they are costly.
         if early_stop is None or (early_stop.slow and self.source.is_cheap):
-            work = partial(_winners_by_full_count, combiner, ties)
+            winners_of_batch = partial(_winners_by_full_count, combiner, ties)
         else:
             weights = self.source.members.weights
-            work = partial(_winners_by_stopping, weights, combiner, ties)
-        winners, rejections = zip(*self._run_on_batches(work), strict=True)
+            winners_of_batch = partial(_winners_by_stopping, weights, combiner, ties)
+        winners, rejections = zip(*self._run_on_batches(winners_of_batch), strict=True)
         return np.concatenate(winners), np.concatenate(rejections)
 
-    def map(self, work: Callable[[AskMembers, int], T]) -> list[T]:
-        """Call `work(ask, n_rows)` for each batch; `ask` gets any members' ballots."""
-        return self._run_on_batches(lambda batch: work(batch.ask, batch.n_rows))
+    def map(self, task: Callable[[AskMembers, int], T]) -> list[T]:
+        """Call `task(ask, n_rows)` for each batch; `ask` gets any members' ballots."""
+        return self._run_on_batches(lambda batch: task(batch.ask, batch.n_rows))
 
     def _run_on_batches(
-        self, work: Callable[["_Batch"], T], start: int = 0, stop: int | None = None
+        self, task: Callable[["_Batch"], T], start: int = 0, stop: int | None = None
     ) -> list[T]:
-        """Return `work(batch)` for each batch in the rows `start:stop`, using threads.
+        """Return `task(batch)` for each batch in the rows `start:stop`, using threads.
 
         Each worker gets a share of consecutive batches. If there are more workers than
         batches, each batch also runs its members in parallel.
         """
         if self.has_few_rows:
             batch = _Batch(self.source, self.X, self.present, self.pairwise, n_jobs=1)
-            return [work(batch)]
+            return [task(batch)]
         batch_starts = range(start, stop or n_rows(self.X), self.batch_size)
         n_available = effective_n_jobs(self.n_jobs)
         n_workers = min(len(batch_starts), n_available)
@@ -143,7 +147,7 @@ class Batches:
         make_batch = partial(
             _Batch, self.source, pairwise=self.pairwise, n_jobs=jobs_per_batch
         )
-        run_on_share = partial(_run_on_share, work, make_batch, self.batch_size)
+        run_on_share = partial(_run_on_share, task, make_batch, self.batch_size)
         results = parallel_map(run_on_share, shares, self.n_jobs, prefer="threads")
         return list(chain.from_iterable(results))
 
@@ -185,7 +189,10 @@ class _Batch:
         self.get_features = _LazyFeatures(X, pairwise)
 
     def ask(self, members: slice = ALL, rows: Array | None = None) -> Ballots:
-        """Return a slice of the members' ballots on the sorted `rows`; None is all."""
+        """Return the ballots of a slice of `members` on the sorted `rows`; None is all.
+
+        A batch with a `present` mask must be asked about all members and all rows.
+        """
         X = self.prepared_X
         # Some combiners read the rows' features, so the ballots can supply them.
         get_features: Callable[[], Any] = self.get_features
@@ -196,18 +203,18 @@ class _Batch:
 
 
 def _run_on_share(
-    work: Callable[[_Batch], T],
+    task: Callable[[_Batch], T],
     make_batch: Callable[[Data, Array | None], _Batch],
     batch_size: int,
     share: tuple[Data, Array | None],
 ) -> list[T]:
-    """Cut one worker's share of the rows into batches, and apply `work` to each.
+    """Cut one worker's share of the rows into batches, and apply `task` to each.
 
     `share` has those rows of X, and the mask of which members vote on them.
     """
     X, present = share
     return [
-        work(make_batch(*_slice_rows(X, present, start, start + batch_size)))
+        task(make_batch(*_slice_rows(X, present, start, start + batch_size)))
         for start in range(0, n_rows(X), batch_size)
     ]
 

@@ -24,8 +24,7 @@ _BORROWABLE = (
     BaggingClassifier,
     AdaBoostClassifier,
 )
-# Multiplying by this breaks a tie between probabilities, and hardly changes them.
-_TIE_BREAKER = 1 + 1e-12
+_TIE_BREAKER = 1 + 1e-12  # a factor that hardly changes a probability
 
 
 class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
@@ -73,6 +72,8 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
             return probabilities
         probabilities = probabilities.astype(np.float64)
         predicted = self._predict_class_indices(X)
+        # `make_winner_argmax` leaves a tie alone if the predicted class comes first in
+        # it, but a ballot would count it as a tie. So break any tie beforehand.
         probabilities[np.arange(len(predicted)), predicted] *= _TIE_BREAKER
         return make_winner_argmax(probabilities, predicted)
 
@@ -82,10 +83,9 @@ class BorrowedMember(Stored, Unwrappable, ClassifierMixin, BaseEstimator):
         `columns` is unused: a borrowed member gets all of X, and selects for itself.
         """
         inner = unwrap_member(self.estimator, self.features)
+        # A decisive member raises the probability of the class that it predicts.
         adjusts_scores = self.decisive or inner.adjusts_scores
-        return UnwrappedMember(
-            inner.model, inner.columns, self.labels, adjusts_scores, inner.may_bypass
-        )
+        return inner._replace(labels=self.labels, adjusts_scores=adjusts_scores)
 
     def select_columns(self, X: Data) -> Data:
         """Check X as the ensemble would, and return the columns of this member."""

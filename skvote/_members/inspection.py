@@ -74,6 +74,7 @@ def _has_custom_threshold(classifier: Estimator, voting_method: str) -> bool:
     """
     cuts_margins = classifier.response_method == "decision_function"
     cuts_probabilities = voting_method == "predict_proba" and not cuts_margins
+    # Two classes tie at a probability of 0.5, or at a margin of 0.
     neutral_threshold = 0.5 if cuts_probabilities else 0
     # A tuned classifier has no `threshold` parameter, and always counts as custom.
     return getattr(classifier, "threshold", None) not in ("auto", neutral_threshold)
@@ -82,9 +83,9 @@ def _has_custom_threshold(classifier: Estimator, voting_method: str) -> bool:
 def _decides_by_costs_or_metric(combiner: Combiner) -> bool:
     """Return True if `combiner` is, or wraps, a `Decide` with costs or a metric."""
     return any(
-        rule.costs is not None or rule.scoring is not None
-        for rule in rule_and_wrapped_rules(combiner)
-        if isinstance(rule, Decide)
+        part.costs is not None or part.scoring is not None
+        for part in rule_and_wrapped_rules(combiner)
+        if isinstance(part, Decide)
     )
 
 

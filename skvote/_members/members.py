@@ -40,7 +40,8 @@ class Members:
     response_method: str
     reject_label: Any = "auto"
     skips_weightless: bool = False  # then a member of weight 0 gets a blank ballot
-    kinds: tuple[str, ...] = ()  # a forest's members cycle through these model kinds
+    # A forest's members cycle through these kinds of model, such as "boosted".
+    kinds: tuple[str, ...] = ()
     # This cache is shared by copies with other weights or voting settings.
     prepared: DerivedCache = field(default_factory=DerivedCache)
 
@@ -54,7 +55,7 @@ class Members:
         """Whether members differ only by chance, as a bag's or a random forest's do."""
         cache = self.prepared.found
         if "are_interchangeable" not in cache:
-            is_bag = not self.are_named
+            is_bag = not self.are_named  # a bag numbers its members
             all_from_a_bag = is_bag or all(map(_is_borrowed_from_bag, self.estimators))
             cache["are_interchangeable"] = all_from_a_bag
         return bool(cache["are_interchangeable"])
@@ -92,9 +93,9 @@ class Members:
         any member's ballot is not just its model's probabilities for all classes.
         """
         pairs = []
-        classes = self.classes.tolist()
+        class_list = self.classes.tolist()
         for model, columns in zip(self.estimators, self.columns, strict=True):
-            labels = None
+            labels = None  # a wrapper may have other labels than its model's `classes_`
             converted = convert(model)
             if converted is None:  # try the model inside any wrappers
                 inner = unwrap_member(model, columns)
@@ -106,13 +107,16 @@ class Members:
                 return None
             if labels is None:
                 labels = model.classes_
-            if labels is not self.classes and labels.tolist() != classes:
+            if labels is not self.classes and labels.tolist() != class_list:
                 return None
             pairs.append((converted, columns))
         return pairs
 
     def positions_to_ask(self, which: slice) -> Sequence[int]:
-        """Return the members that must predict, as positions in the slice `which`."""
+        """Return the members that must predict, as positions in the slice `which`.
+
+        That is all of them, unless `skips_weightless` spares those of weight 0.
+        """
         weights = self.weights[which]
         if self.skips_weightless:
             return np.flatnonzero(weights).tolist()
