@@ -13,16 +13,16 @@ from ..combiners._wrappers.decide import (
     calibration_and_prior_factors,
 )
 from ..combiners._wrappers.pruned import WithAbsentMembers
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._rules import build_tally, snap_near_ties
 from ._votes import Votes
 
 
 class ElectionTensors(NamedTuple):
-    """The names of the tensors that hold an election's result."""
+    """An election's result."""
 
-    support: str  # float64, of shape (n_samples, n_classes)
-    winner: str  # class indices, of shape (n_samples,)
+    support: Tensor  # float64, of shape (n_samples, n_classes)
+    winner: Tensor  # class indices, of shape (n_samples,)
 
 
 def elect(rule: Any, votes: Votes) -> ElectionTensors:
@@ -62,7 +62,9 @@ def _maximise_expected_gain(
     return ElectionTensors(support, winner)
 
 
-def _calibrate(graph: Graph, support: str, calibration: Calibration | None) -> str:
+def _calibrate(
+    graph: Graph, support: Tensor, calibration: Calibration | None
+) -> Tensor:
     """Apply any calibration: a softmax that is linear in the support and its log."""
     if calibration is None:
         return support

@@ -13,7 +13,7 @@ from .._utils.checks import import_extra
 from .._utils.settings import is_from_library
 from .._utils.types import Estimator
 from .._utils.unwrapping import nested_estimators, predicting_estimators
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Inputs
 
 # Each library's module of converters in onnxmltools.
@@ -25,7 +25,7 @@ _MOST_NAMED = 6  # nested estimators in an error message
 
 def convert_with_skl2onnx(
     graph: Graph, model: Estimator, inputs: Inputs, **overrides: Any
-) -> list[str]:
+) -> list[Tensor]:
     """Convert a model with skl2onnx, copy it into the graph, and return its outputs.
 
     `overrides` are converter options, which win over the user's for the model's class.

@@ -15,7 +15,7 @@ from ..ensemble._forest.encoder import (
     TableEncoder,
 )
 from ..ensemble._forest.parsers import CategoryParser, NumberParser
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Input, Inputs, float_input
 from ._parsers import categories_without_a_number, parse_column
 
@@ -39,7 +39,9 @@ def encode_features(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Inpu
     return {"X": float_input(graph.to_float(features), len(forms))}
 
 
-def _derive_features(graph: Graph, numbers: str, forms: Array, arguments: Array) -> str:
+def _derive_features(
+    graph: Graph, numbers: Tensor, forms: Array, arguments: Array
+) -> Tensor:
     """Turn each column j of `numbers` into the feature that `forms[j]` names.
 
     CYCLE is the number modulo `arguments[j]`. IS_CATEGORY indicates that it equals
@@ -61,7 +63,7 @@ def _derive_features(graph: Graph, numbers: str, forms: Array, arguments: Array)
     return features
 
 
-def _compress_outliers(graph: Graph, features: str, is_exempt: Array) -> str:
+def _compress_outliers(graph: Graph, features: Tensor, is_exempt: Array) -> Tensor:
     """Let values beyond the limit grow only as limit * (1 + log(|value| / limit)).
 
     The sign is kept. `is_exempt` is a mask of the columns to leave as they are.
@@ -75,7 +77,7 @@ def _compress_outliers(graph: Graph, features: str, is_exempt: Array) -> str:
     return graph.op("Where", is_outlier, compressed, features)
 
 
-def _parse_inputs(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> str:
+def _parse_inputs(graph: Graph, encoder: TableEncoder, inputs: Inputs) -> Tensor:
     """Return a float64 matrix of X, with a column for each of the encoder's parsers."""
     parts, parsers = list(inputs.values()), encoder.parsers_
     if len(parts) == len(encoder.names_):  # an input per column, as for a DataFrame

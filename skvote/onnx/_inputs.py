@@ -4,13 +4,13 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from .._utils.types import Array, Estimator
-from ._graph import Graph
+from ._graph import Graph, Tensor
 
 
 class Input(NamedTuple):
     """A tensor that holds some or all of the columns of X."""
 
-    tensor: str
+    tensor: Tensor
     type: Any  # as skl2onnx declares it, such as FloatTensorType([None, 4])
 
     @property
@@ -23,7 +23,7 @@ class Input(NamedTuple):
 Inputs = dict[str, Input]
 
 
-def float_input(tensor: str, n_columns: int) -> Input:
+def float_input(tensor: Tensor, n_columns: int) -> Input:
     """Pair a float32 matrix with its skl2onnx type."""
     from skl2onnx.common.data_types import FloatTensorType
 

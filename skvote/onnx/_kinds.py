@@ -20,11 +20,11 @@ from .._members.kinds.known_range import ABSURD_MARGIN, FAR_MARGIN, KnownRange
 from .._members.kinds.network import INPUT_BOUND
 from .._members.kinds.wide_design import N_KNOTS
 from .._utils.types import Array
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._trees import WeightedTree, sum_tree_points
 
 
-def member_probabilities(graph: Graph, member: ForestMember, X: str) -> str:
+def member_probabilities(graph: Graph, member: ForestMember, X: Tensor) -> Tensor:
     """Add the nodes for `member.predict_proba(X)`, and return the output tensor."""
     if isinstance(member, TreeMember):
         return _tree_probabilities(graph, member, X)
@@ -36,7 +36,7 @@ def member_probabilities(graph: Graph, member: ForestMember, X: str) -> str:
     return graph.softmax(logits)
 
 
-def _tree_probabilities(graph: Graph, member: TreeMember, X: str) -> str:
+def _tree_probabilities(graph: Graph, member: TreeMember, X: Tensor) -> Tensor:
     """Return a tree member's probabilities; an oblique tree projects X first."""
     if isinstance(member, ObliqueTree):
         columns, directions = member.projection_
@@ -47,7 +47,7 @@ def _tree_probabilities(graph: Graph, member: TreeMember, X: str) -> str:
     return graph.normalise_rows(scores)
 
 
-def _quadratic_logits(graph: Graph, member: QuadraticMember, X: str) -> str:
+def _quadratic_logits(graph: Graph, member: QuadraticMember, X: Tensor) -> Tensor:
     """Return a QuadraticMember's logits: intercept - squared whitened distance / 2."""
     values = _columns_in_known_range(graph, member, X, member.columns_)
     # The offsets from each class's mean, whitened, with the classes side by side.
@@ -58,7 +58,7 @@ def _quadratic_logits(graph: Graph, member: QuadraticMember, X: str) -> str:
     return graph.op("Add", graph.op("Mul", squared_distances, -0.5), member.intercept_)
 
 
-def _network_logits(graph: Graph, member: NetworkMember, X: str) -> str:
+def _network_logits(graph: Graph, member: NetworkMember, X: Tensor) -> Tensor:
     """Return a NetworkMember's logits: squash the inputs, then apply ReLU layers."""
     values = _columns_in_known_range(graph, member, X, member.columns_)
     # x / sqrt(1 + (x / bound)^2) is about x near 0, and never beyond the bound.
@@ -71,7 +71,7 @@ def _network_logits(graph: Graph, member: NetworkMember, X: str) -> str:
     return _apply_affine(graph, activations, output_layer)
 
 
-def _boosted_logits(graph: Graph, member: BoostedMember, X: str) -> str:
+def _boosted_logits(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
     """Return a BoostedMember's logits: the intercept plus its trees' leaf values.
 
     The trees are symmetric: each level has one feature and one threshold.
@@ -92,7 +92,7 @@ def _boosted_logits(graph: Graph, member: BoostedMember, X: str) -> str:
     return graph.op("Add", total, member.intercept_)
 
 
-def _boosted_features(graph: Graph, member: BoostedMember, X: str) -> str:
+def _boosted_features(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
     """Return the matrix that a BoostedMember's trees split on.
 
     It has the member's columns of X, then the values learnt for each row's categories.
@@ -106,7 +106,7 @@ def _boosted_features(graph: Graph, member: BoostedMember, X: str) -> str:
     return graph.hstack(blocks)
 
 
-def _wide_logits(graph: Graph, member: WideMember, X: str) -> str:
+def _wide_logits(graph: Graph, member: WideMember, X: Tensor) -> Tensor:
     """Return a WideMember's logits: a sum of linear, spline and category terms."""
     design, coef = member.layout_.wide, member.coef_
     # The rows of `coef` are for linear features, spline knots, categories, intercept.
@@ -128,8 +128,8 @@ def _wide_logits(graph: Graph, member: WideMember, X: str) -> str:
 
 
 def _total_spline_rise(
-    graph: Graph, member: WideMember, X: str, knot_heights: Array
-) -> str:
+    graph: Graph, member: WideMember, X: Tensor, knot_heights: Array
+) -> Tensor:
     """Return how far a WideMember's linear splines are above their first knots, summed.
 
     Each segment adds its rise times the fraction of it that lies below the value.
@@ -145,7 +145,7 @@ def _total_spline_rise(
     return graph.op("MatMul", graph.clip(fraction, 0.0, 1.0), rises)
 
 
-_LOGIT_BUILDERS: dict[type, Callable[[Graph, Any, str], str]] = {
+_LOGIT_BUILDERS: dict[type, Callable[[Graph, Any, Tensor], Tensor]] = {
     BoostedMember: _boosted_logits,
     NetworkMember: _network_logits,
     QuadraticMember: _quadratic_logits,
@@ -153,15 +153,15 @@ _LOGIT_BUILDERS: dict[type, Callable[[Graph, Any, str], str]] = {
 }
 
 
-def _apply_affine(graph: Graph, values: str, layer: Array) -> str:
+def _apply_affine(graph: Graph, values: Tensor, layer: Array) -> Tensor:
     """Multiply by a matrix whose last row has the intercepts."""
     layer = layer.astype(np.float64)
     return graph.op("Add", graph.op("MatMul", values, layer[:-1]), layer[-1])
 
 
 def _look_up_categories(
-    graph: Graph, member: ForestMember, X: str, table: Array, first_rows: Array
-) -> str:
+    graph: Graph, member: ForestMember, X: Tensor, table: Array, first_rows: Array
+) -> Tensor:
     """Return the row of `table` for the category of each categorical feature of X.
 
     Feature j's category with code c has the row `first_rows[j] + c`. The result has
@@ -173,8 +173,8 @@ def _look_up_categories(
 
 
 def _columns_in_known_range(
-    graph: Graph, member: ForestMember, X: str, columns: Array
-) -> str:
+    graph: Graph, member: ForestMember, X: Tensor, columns: Array
+) -> Tensor:
     """Return `columns` of X in float64, limited to the range known from `fit`."""
     known = member.layout_.known_range
     key = id(known)  # a forest's members share one range, so limit X only once
@@ -183,7 +183,7 @@ def _columns_in_known_range(
     return graph.to_double(graph.take_columns(graph.shared_tensors[key], columns))
 
 
-def _limit_to_known_range(graph: Graph, known: KnownRange, X: str) -> str:
+def _limit_to_known_range(graph: Graph, known: KnownRange, X: Tensor) -> Tensor:
     """Add the nodes that limit X to the training range, as `KnownRange` does.
 
     Values are clipped. Unless `known.only_clips`, a far outlier is first moved to
@@ -205,14 +205,14 @@ def _limit_to_known_range(graph: Graph, known: KnownRange, X: str) -> str:
     return graph.op("Where", is_far, replacements, inliers)
 
 
-def _is_outside(graph: Graph, known: KnownRange, X: str, margin: float) -> str:
+def _is_outside(graph: Graph, known: KnownRange, X: Tensor, margin: float) -> Tensor:
     """Return a mask of the values over `margin` range widths outside their range."""
     lowest, highest = known.limits(margin)
     is_below, is_above = graph.op("Less", X, lowest), graph.op("Greater", X, highest)
     return graph.op("Or", is_below, is_above)
 
 
-def _estimate_from_correlated(graph: Graph, known: KnownRange, X: str) -> str:
+def _estimate_from_correlated(graph: Graph, known: KnownRange, X: Tensor) -> Tensor:
     """Predict each feature of X by its linear regression on its partners, in float64.
 
     A feature's partners are the few other features that correlate most with it.

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from .._utils.data import is_frame
 from .._utils.types import Array, Data, Estimator
 from ..ensemble._forest.parsers import cell_text, to_builtin
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Input, Inputs
 
 _CATEGORY_SEPARATOR = "||"  # a dumped split lists its categories' codes as "1||4||5"
@@ -39,7 +39,7 @@ class _LeafValue(NamedTuple):
 
 def lightgbm_features(
     graph: Graph, model: Estimator, inputs: Inputs, columns: Array | None
-) -> str:
+) -> Tensor:
     """Return `columns` of X (None for all) as LightGBM converts them, in float64."""
     if category_lists := model.booster_.pandas_categorical:
         return _frame_with_category_codes(graph, inputs, columns, category_lists)
@@ -57,7 +57,7 @@ def _is_integer_array(X: Data) -> bool:
 
 def _frame_with_category_codes(
     graph: Graph, inputs: Inputs, columns: Array | None, category_lists: list[list[Any]]
-) -> str:
+) -> Tensor:
     """Return `columns` of a pandas frame as a float64 matrix, with categories as codes.
 
     `category_lists` has the categories of each category column among them, in order.
@@ -80,7 +80,7 @@ def _frame_with_category_codes(
     return graph.hstack(features)
 
 
-def _category_codes(graph: Graph, column: Input, categories: list[Any]) -> str:
+def _category_codes(graph: Graph, column: Input, categories: list[Any]) -> Tensor:
     """Return each value's position among the categories, or NaN if it is not one."""
     keys: list[Any]
     if column.is_text:
@@ -101,7 +101,7 @@ def _category_codes(graph: Graph, column: Input, categories: list[Any]) -> str:
     return graph.op("Where", graph.op("Less", codes, 0.0), np.nan, codes)
 
 
-def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
+def lightgbm_probabilities(graph: Graph, model: Estimator, X: Tensor) -> Tensor:
     """Return a tensor of what `model.predict_proba` would, given X in float64."""
     dump = model.booster_.dump_model()
     # The objective comes with its settings, as in "binary sigmoid:1".
@@ -125,8 +125,8 @@ def lightgbm_probabilities(graph: Graph, model: Estimator, X: str) -> str:
 
 
 def _sum_of_trees(
-    graph: Graph, X: str, trees: list[dict[str, Any]], n_outputs: int
-) -> str:
+    graph: Graph, X: Tensor, trees: list[dict[str, Any]], n_outputs: int
+) -> Tensor:
     """Return the summed leaf values of dumped LightGBM trees, in float64.
 
     The trees take turns to add to each of the result's `n_outputs` columns.

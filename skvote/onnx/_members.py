@@ -19,7 +19,7 @@ from .._utils.settings import is_from_library
 from .._utils.types import Array, Estimator
 from .._utils.unwrapping import flat_steps, unfrozen, unwrap_member
 from ._foreign import convert_with_skl2onnx
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Inputs, float_input, inputs_for_model
 from ._kinds import member_probabilities
 from ._lightgbm import lightgbm_features, lightgbm_probabilities
@@ -36,8 +36,8 @@ _WITHOUT_MARGINS = (
 class Ballot(NamedTuple):
     """One member's ballots, as two tensors of shape (n_samples, n_classes)."""
 
-    scores: str  # float64; probabilities, or a one-hot label
-    order: str  # float32; what ranks the classes: the margins, or else the scores
+    scores: Tensor  # float64; probabilities, or a one-hot label
+    order: Tensor  # float32; what ranks the classes: the margins, or else the scores
 
 
 def cast_ballot(
@@ -88,7 +88,7 @@ def _build_ballot(
 
 
 def _ballot_from_probabilities(
-    graph: Graph, probabilities: str, model: Estimator, method: str
+    graph: Graph, probabilities: Tensor, model: Estimator, method: str
 ) -> Ballot:
     """Return a model's probabilities as a ballot; one-hot if `method` is "predict"."""
     if method != "predict":
@@ -98,11 +98,11 @@ def _ballot_from_probabilities(
     return _ballot_from_scores(graph, one_hot)
 
 
-def _ballot_from_scores(graph: Graph, scores: str) -> Ballot:
+def _ballot_from_scores(graph: Graph, scores: Tensor) -> Ballot:
     return Ballot(scores=graph.to_double(scores), order=graph.to_float(scores))
 
 
-def _ballot_from_margins(graph: Graph, margins: str) -> Ballot:
+def _ballot_from_margins(graph: Graph, margins: Tensor) -> Ballot:
     scores = graph.softmax(graph.to_double(margins))
     return Ballot(scores, order=graph.to_float(margins))
 
@@ -144,7 +144,7 @@ def _fold_mean_ballot(
     return _ballot_from_scores(graph, graph.normalise_rows(total))
 
 
-def _mean_margins(graph: Graph, ballots: list[Ballot]) -> str:
+def _mean_margins(graph: Graph, ballots: list[Ballot]) -> Tensor:
     """Return each class's mean margin, over the ballots of the models that know it."""
     margins = [graph.to_double(ballot.order) for ballot in ballots]
     cutoff = _RANKED_LAST / 2  # clear of that value, however float32 rounded it
@@ -208,7 +208,7 @@ def _expand_to_all_classes(
     source_columns = np.zeros(n_classes, dtype=int)  # any will do for unknown classes
     source_columns[positions] = range(reader.n_known)
 
-    def expand(tensor: str, fill_value: Any) -> str:
+    def expand(tensor: Tensor, fill_value: Any) -> Tensor:
         aligned = graph.take_columns(tensor, source_columns)
         return graph.op("Where", is_known, aligned, fill_value)
 
@@ -217,7 +217,7 @@ def _expand_to_all_classes(
     return Ballot(scores, order)
 
 
-def _one_hot(graph: Graph, label: str, classes: Array) -> str:
+def _one_hot(graph: Graph, label: Tensor, classes: Array) -> Tensor:
     """Return the one-hot encoding of the predicted `label` tensor over `classes`."""
     if isinstance(classes[0], str):
         keys = {"keys_strings": classes.tolist()}

@@ -14,7 +14,7 @@ from ..ensemble._forest.parsers import (
     TimeParser,
     to_builtin,
 )
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Input
 
 # The graph knows a zone's changes of offset from 1900 to 2100.
@@ -25,7 +25,7 @@ _THOUSANDTHS = 1000.0
 _EXACT_BELOW = 2**53  # float64 holds every integer up to here
 
 
-def parse_column(graph: Graph, parser: Parser, column: Input) -> str:
+def parse_column(graph: Graph, parser: Parser, column: Input) -> Tensor:
     """Add the nodes that convert a column to float64, as `parser.numbers` does.
 
     Categories become their codes. Times, fed as UTC seconds, become local seconds.
@@ -45,7 +45,7 @@ def parse_column(graph: Graph, parser: Parser, column: Input) -> str:
     return graph.op("Where", is_missing, missing_code, codes)
 
 
-def _codes_of_text(graph: Graph, parser: CategoryParser, tensor: str) -> str:
+def _codes_of_text(graph: Graph, parser: CategoryParser, tensor: Tensor) -> Tensor:
     """Map text to category codes by lookup, as ONNX cannot strip or case-fold."""
     codes = codes_by_spelling(parser) or {"": parser.unknown_code}  # ONNX needs a key
     return graph.look_up(tensor, "keys_strings", codes, parser.unknown_code)
@@ -85,7 +85,7 @@ def _codes_by_number(parser: CategoryParser) -> dict[float, int]:
     return {key: int(parser.read(key)) for key in keys if not isinstance(key, str)}
 
 
-def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: str) -> str:
+def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: Tensor) -> Tensor:
     """Map a float64 tensor to category codes.
 
     Small numbers are matched in float32, as in `CategoryParser`. Large numbers are
@@ -109,7 +109,7 @@ def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: str) -> str
     return graph.op("Where", is_small, small_codes, large_codes)
 
 
-def _to_local_time(graph: Graph, zone: tzinfo, seconds: str) -> str:
+def _to_local_time(graph: Graph, zone: tzinfo, seconds: Tensor) -> Tensor:
     """Convert UTC seconds since 1970 to local wall-clock seconds in `zone`.
 
     ONNX has no time zones, so the graph lists every change of the zone's UTC offset.

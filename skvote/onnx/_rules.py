@@ -37,7 +37,7 @@ from ..combiners._trained.stacking import (
     StackingFormula,
     stacking_formula,
 )
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Input, as_matrix
 from ._members import cast_ballot
 from ._votes import Votes
@@ -46,7 +46,7 @@ from ._votes import Votes
 _TIE_TOLERANCE = 1e-6
 
 
-def build_tally(rule: Combiner, votes: Votes, weights: Array) -> str:
+def build_tally(rule: Combiner, votes: Votes, weights: Array) -> Tensor:
     """Return a tensor of per-class totals under `rule`, proportional to the support.
 
     `weights` has a weight for each member of `votes`.
@@ -69,7 +69,9 @@ def build_tally(rule: Combiner, votes: Votes, weights: Array) -> str:
     return graph.op("Where", picks_unlearnt, sum_totals, totals)
 
 
-def snap_near_ties(graph: Graph, totals: str, tolerance: float = _TIE_TOLERANCE) -> str:
+def snap_near_ties(
+    graph: Graph, totals: Tensor, tolerance: float = _TIE_TOLERANCE
+) -> Tensor:
     """Set totals within the relative `tolerance` of the row maximum to that maximum."""
     best = graph.row_max(totals)
     slack = graph.op("Mul", graph.op("Abs", best), tolerance)
@@ -77,7 +79,7 @@ def snap_near_ties(graph: Graph, totals: str, tolerance: float = _TIE_TOLERANCE)
     return graph.op("Where", tied, best, totals)
 
 
-def _product_tally(rule: ProductRule, votes: Votes, weights: Array) -> str:
+def _product_tally(rule: ProductRule, votes: Votes, weights: Array) -> Tensor:
     """Build ProductRule's tally: the weighted geometric mean of the confidences."""
     mean_log = votes.mean_points(LogConfidence(rule.floor), weights)
     geometric_mean = votes.graph.op("Exp", mean_log)
@@ -86,7 +88,7 @@ def _product_tally(rule: ProductRule, votes: Votes, weights: Array) -> str:
     return snap_near_ties(votes.graph, geometric_mean, tolerance)
 
 
-def _selection_tally(rule: EnsembleSelection, votes: Votes, weights: Array) -> str:
+def _selection_tally(rule: EnsembleSelection, votes: Votes, weights: Array) -> Tensor:
     """Build EnsembleSelection's tally: the wrapped rule with the learnt weights."""
     # The learnt weights are in the order of training; put them in that of `votes`.
     learnt = rule.weights_[votes.positions_for(rule).argsort()]
@@ -94,7 +96,7 @@ def _selection_tally(rule: EnsembleSelection, votes: Votes, weights: Array) -> s
     return build_tally(inner_rule, votes, with_learnt_factors(weights, learnt))
 
 
-def _blend_tally(rule: Blend, votes: Votes, weights: Array) -> str:
+def _blend_tally(rule: Blend, votes: Votes, weights: Array) -> Tensor:
     """Build Blend's tally: the softmax of offsets plus a weighted sum of terms.
 
     The terms are the members' mean probabilities (the mixture), its logarithm, and the
@@ -129,7 +131,7 @@ def _blend_tally(rule: Blend, votes: Votes, weights: Array) -> str:
 
 def _mean_probabilities_by_kind(
     votes: Votes, weights: Array, formula: BlendFormula
-) -> list[str]:
+) -> list[Tensor]:
     """Return the weighted mean probabilities of each kind of member in a forest.
 
     A kind whose members all have weight 0 gets the mean of the whole forest.
@@ -143,7 +145,7 @@ def _mean_probabilities_by_kind(
     return means
 
 
-def _stacking_tally(rule: Stacking, votes: Votes, weights: Array) -> str:
+def _stacking_tally(rule: Stacking, votes: Votes, weights: Array) -> Tensor:
     """Build Stacking's tally: its classifier's scores on standardised ballots."""
     from skl2onnx.common.data_types import DoubleTensorType
 
@@ -162,7 +164,7 @@ def _stacking_tally(rule: Stacking, votes: Votes, weights: Array) -> str:
 
 def _stacking_features(
     rule: Stacking, formula: StackingFormula, votes: Votes, weights: Array
-) -> list[str]:
+) -> list[Tensor]:
     """Return the inputs of Stacking's classifier, in blocks of a column per class.
 
     If it pools the members, each block is a mean over them. Otherwise each is one
@@ -183,7 +185,7 @@ def _stacking_features(
     return blocks
 
 
-def _centred_margins(votes: Votes, member: int) -> str:
+def _centred_margins(votes: Votes, member: int) -> Tensor:
     """Recover a member's margins, centred on 0, by undoing the softmax."""
     n_classes = len(votes.members.classes)
     centring = np.eye(n_classes) - 1 / n_classes
@@ -191,7 +193,7 @@ def _centred_margins(votes: Votes, member: int) -> str:
     return votes.graph.op("MatMul", log_probabilities, centring)
 
 
-def _kernel_tally(rule: KernelStacker, votes: Votes, weights: Array) -> str:
+def _kernel_tally(rule: KernelStacker, votes: Votes, weights: Array) -> Tensor:
     """Build KernelStacker's tally: a kernel regression on the ballots, clipped at 0.
 
     It is linear in the Gaussian similarity of the ballots to each stored landmark.
@@ -209,7 +211,7 @@ def _kernel_tally(rule: KernelStacker, votes: Votes, weights: Array) -> str:
     return graph.op("Max", graph.op("Add", totals, formula.priors), 0.0)
 
 
-def _root_probabilities(votes: Votes, members: Array, weights: Array) -> list[str]:
+def _root_probabilities(votes: Votes, members: Array, weights: Array) -> list[Tensor]:
     """Return the square roots of the probabilities of the members at these indices.
 
     The mean of all members stands in for one of weight 0.
@@ -225,7 +227,7 @@ def _root_probabilities(votes: Votes, members: Array, weights: Array) -> list[st
     return roots
 
 
-def _gaussian_kernel(graph: Graph, X: str, landmarks: Array) -> str:
+def _gaussian_kernel(graph: Graph, X: Tensor, landmarks: Array) -> Tensor:
     """Return exp(-|x - landmark|^2), of shape (n_samples, n_landmarks)."""
     # -|x - landmark|^2 = 2 x.landmark - (|x|^2 + |landmark|^2)
     squared_norms = graph.row_sum(graph.op("Mul", X, X))
@@ -234,7 +236,9 @@ def _gaussian_kernel(graph: Graph, X: str, landmarks: Array) -> str:
     return graph.op("Exp", graph.op("Sub", twice_products, both_squared_norms))
 
 
-def _corrected_blend_tally(rule: CorrectedBlend, votes: Votes, weights: Array) -> str:
+def _corrected_blend_tally(
+    rule: CorrectedBlend, votes: Votes, weights: Array
+) -> Tensor:
     """Build the tally of a blend that a second combiner corrects, as "auto" may fit.
 
     It is a softmax that is linear in both log supports, and in the second support.
@@ -258,7 +262,7 @@ def _corrected_blend_tally(rule: CorrectedBlend, votes: Votes, weights: Array) -
     return graph.softmax(graph.op("Add", logits, rule.correction_.offsets_))
 
 
-_TALLY_BUILDERS: dict[type[Combiner], Callable[[Any, Votes, Array], str]] = {
+_TALLY_BUILDERS: dict[type[Combiner], Callable[[Any, Votes, Array], Tensor]] = {
     SumRule: lambda _, votes, weights: votes.mean_points(confidences, weights),
     Plurality: lambda _, votes, weights: votes.mean_points(first_choices, weights),
     BordaCount: lambda _, votes, weights: votes.mean_points(scaled_ranks, weights),

@@ -12,7 +12,7 @@ from .._ballots.points import Points
 from .._members.kinds.compact_tree import rounded_down, values_at
 from .._members.sources.forest import SKLEARN_TREE_TYPES
 from .._utils.types import Array, Estimator
-from ._graph import Graph
+from ._graph import Graph, Tensor
 
 
 class WeightedTree(NamedTuple):
@@ -32,8 +32,12 @@ def averaged_trees(model: Estimator) -> list[Estimator]:
 
 
 def sum_tree_points(
-    graph: Graph, X: str, trees: Iterable[WeightedTree], points: Points, n_classes: int
-) -> str:
+    graph: Graph,
+    X: Tensor,
+    trees: Iterable[WeightedTree],
+    points: Points,
+    n_classes: int,
+) -> Tensor:
     """Return the weighted sum of the points that the trees give each class, in float64.
 
     `points` maps a leaf's class probabilities to a value per class, such as its rank.

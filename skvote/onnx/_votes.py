@@ -17,7 +17,7 @@ from ..combiners._fixed.confidences import LogConfidence
 from ..combiners._fixed.ranks import scaled_ranks
 from ..combiners._trained.base import positions_in_training
 from ..combiners._trained.blend import MIXTURE_FLOOR, smoothed_log
-from ._graph import Graph
+from ._graph import Graph, Tensor
 from ._inputs import Input, Inputs, as_matrix
 from ._members import Ballot, cast_ballot
 from ._trees import WeightedTree, sum_tree_points
@@ -59,7 +59,7 @@ class Votes:
         padded = replace(members, names=names, weights=members.weights * is_kept)
         return Votes(self.graph, self._inputs, padded)
 
-    def mean_points(self, points: Points, weights: Array) -> str:
+    def mean_points(self, points: Points, weights: Array) -> Tensor:
         """Return the members' weighted mean of the per-class values given by `points`.
 
         If all members with a weight are decision trees, they share a single ONNX node.
@@ -82,7 +82,7 @@ class Votes:
         total = sum_tree_points(self.graph, X, trees, points, n_classes)
         return self.graph.op("Mul", total, largest_share)
 
-    def member_points(self, member: int, points: Points) -> str:
+    def member_points(self, member: int, points: Points) -> Tensor:
         """Return the per-class values that `points` gives the member at this index.
 
         A Python function cannot be converted, so each known one is rebuilt in ONNX.
@@ -111,7 +111,7 @@ class Votes:
         return self._ballots[member]
 
 
-def _scale_ranks(graph: Graph, order: str, n_classes: int) -> str:
+def _scale_ranks(graph: Graph, order: Tensor, n_classes: int) -> Tensor:
     """Rank the classes in each row of `order`, from 0 for the lowest to 1 for the top.
 
     Tied classes share their mean rank, since ranks come from pairwise comparisons.
