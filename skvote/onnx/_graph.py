@@ -23,7 +23,7 @@ class Graph:
             raise ValueError(f"skvote needs target_opset={_OLDEST_OPSET} or later.")
         self.scope = scope  # skl2onnx's source of unique names
         self.container = container  # skl2onnx's collection of nodes
-        self.sample_row: Any = None  # one row of the ensemble's input, if known
+        self.example_row: Any = None  # one row of the ensemble's input, if known
         self.shared_tensors: dict[Any, Tensor] = {}  # built once for several members
 
     def op(

@@ -44,7 +44,7 @@ def lightgbm_features(
     if category_lists := model.booster_.pandas_categorical:
         return _frame_with_category_codes(graph, inputs, columns, category_lists)
     X = graph.hstack(graph.to_double(part.tensor) for part in inputs.values())
-    if _is_integer_array(graph.sample_row):
+    if _is_integer_array(graph.example_row):
         X = graph.to_double(graph.to_float(X))  # LightGBM casts integers to float32
     return X if columns is None else graph.take_columns(X, columns)
 
@@ -62,7 +62,8 @@ def _frame_with_category_codes(
 
     `category_lists` has the categories of each category column among them, in order.
     """
-    row, frame_columns = graph.sample_row, list(inputs.values())
+    # The inputs do not show which columns had a category dtype; a row of X does.
+    row, frame_columns = graph.example_row, list(inputs.values())
     if not hasattr(row, "iloc") or row.shape[1] != len(frame_columns):
         raise ValueError(
             "LightGBM's category columns must come straight from the DataFrame that is "

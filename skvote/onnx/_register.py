@@ -34,7 +34,7 @@ def register() -> None:
         "zipmap": [True, False, "columns"],
         "output_class_labels": [False, True],
         "nocl": [False],  # skl2onnx asks for it; True would drop the labels
-        "row": None,  # `export` passes a list with one sample row
+        "row": None,  # `export` passes one row of the ensemble's input
     }
     register_converter = import_extra("skl2onnx", "onnx").update_registered_converter
     for model_type in _ENSEMBLE_TYPES:
@@ -70,14 +70,14 @@ def _convert_ensemble(scope: Any, operator: Any, container: Any) -> None:
             f"tie_break={ensemble.tie_break!r} cannot be exported to ONNX. Set "
             "tie_break='first', which needs no refit."
         )
-    # Only `export` gives a sample row; a direct call to skl2onnx leaves it None.
-    options = container.get_options(ensemble, {"row": [None]})
-    [graph.sample_row] = options["row"]
-    members, rule = members_and_combiner(ensemble)
+    # `export` passes a row of X, to show its dtypes. A direct skl2onnx call does not.
+    options = container.get_options(ensemble, default_values={"row": None})
+    graph.example_row = options["row"]
+    members, combiner = members_and_combiner(ensemble)
     inputs = _checked_inputs(operator)
     if isinstance(ensemble, VotingForestClassifier):
         inputs = encode_features(graph, ensemble.encoder_, inputs)
-    election = elect(rule, Votes(graph, inputs, members))
+    election = elect(combiner, Votes(graph, inputs, members))
     label_output, support_output = (output.full_name for output in operator.outputs)
     graph.op("Gather", onnx_labels(ensemble), election.winner, output=label_output)
     graph.to_float(election.support, output=support_output)
@@ -107,7 +107,8 @@ def _checked_inputs(operator: Any) -> Inputs:
         for variable in operator.inputs
     }
     names = list(getattr(ensemble, "feature_names_in_", ()))
-    if len(inputs) > 1 and inputs.keys() & set(names):
+    are_named_columns = len(inputs) > 1 and not inputs.keys().isdisjoint(names)
+    if are_named_columns:
         check_same_names(list(inputs), names, "The export needs the columns of fit")
         return {name: inputs[name] for name in names}
     shapes = [part.type.shape for part in inputs.values()]

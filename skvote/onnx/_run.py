@@ -30,9 +30,10 @@ def convert_and_run(model: Estimator, X: Data, options: dict[str, Any]) -> OnnxR
     arrays = input_arrays(model, X)
     user_types = options.get("initial_types")
     types = user_types or [(name, _tensor_type(part)) for name, part in arrays.items()]
-    sample_row = as_last_step_sees(model, take_rows(X, slice(1)))
+    # Converters get no data, so one row must show the dtypes that the ensemble sees.
+    example_row = as_last_step_sees(model, take_rows(X, slice(1)))
     converter_options = _with_ensemble_options(
-        options.get("options") or {}, last_step(model), sample_row
+        options.get("options") or {}, last_step(model), example_row
     )
     arguments = options | {"initial_types": types, "options": converter_options}
     onnx_model = to_onnx(model, **arguments)
@@ -92,7 +93,7 @@ def _match_to_inputs(
 
 
 def _with_ensemble_options(
-    options: dict[Any, Any], ensemble: Estimator, sample_row: Data
+    options: dict[Any, Any], ensemble: Estimator, example_row: Data
 ) -> dict[Any, Any]:
     """Return the user's converter options, with those that the ensemble needs added.
 
@@ -101,7 +102,7 @@ def _with_ensemble_options(
     """
     needed = {
         "zipmap": False,  # probabilities as a matrix, not as a dict per row
-        "row": [sample_row],  # shows the converter the original dtypes of X
+        "row": example_row,  # shows the converter the original dtypes of X
     }
     is_flat = options and all(isinstance(key, str) for key in options)
     if is_flat:
