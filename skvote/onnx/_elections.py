@@ -25,39 +25,42 @@ class ElectionTensors(NamedTuple):
     winner: Tensor  # class indices, of shape (n_samples,)
 
 
-def elect(rule: Any, votes: Votes) -> ElectionTensors:
-    """Add the nodes that compute the support and the winner under `rule`.
+def elect(combiner: Any, votes: Votes) -> ElectionTensors:
+    """Add the nodes that compute the support and the winner under `combiner`.
 
-    This mirrors `rule.hold_elections`, with ties going to the first class.
+    This mirrors `combiner.hold_elections`, with ties going to the first class.
     """
     graph = votes.graph
-    if type(rule) is BestOf:  # it defers to the combiner that it chose
-        return elect(rule.combiner_, votes)
-    if type(rule) is WithAbsentMembers:  # members were pruned after it was trained
-        return elect(rule.combiner, votes.with_absent_members(rule.members, rule.kept))
-    if type(rule) is Decide:
-        return _maximise_expected_gain(graph, rule, elect(rule.combiner_, votes))
-    totals = build_tally(rule, votes, votes.members.weights)
+    if type(combiner) is BestOf:  # it defers to the combiner that it chose
+        return elect(combiner.combiner_, votes)
+    if type(combiner) is WithAbsentMembers:  # members were pruned after it was trained
+        padded = votes.with_absent_members(combiner.members, combiner.kept)
+        return elect(combiner.combiner, padded)
+    if type(combiner) is Decide:
+        inner = elect(combiner.combiner_, votes)
+        return _maximise_expected_gain(graph, combiner, inner)
+    totals = build_tally(combiner, votes, votes.members.weights)
     support = graph.normalise_rows(snap_near_ties(graph, totals))
     return ElectionTensors(support, graph.argmax(support))
 
 
 def _maximise_expected_gain(
-    graph: Graph, rule: Decide, inner: ElectionTensors
+    graph: Graph, decide: Decide, inner: ElectionTensors
 ) -> ElectionTensors:
     """Return the election under `Decide`, given that under the combiner it wraps.
 
     The support is calibrated and adjusted to the class priors. The winner is the class
     with the highest expected gain under that support.
     """
-    calibration, prior_factors = calibration_and_prior_factors(rule)
+    calibration, prior_factors = calibration_and_prior_factors(decide)
     calibrated = _calibrate(graph, inner.support, calibration)
+    # Keep a row's sum above 0, even if all its supported classes have a prior of 0.
     nonzero = graph.op("Add", calibrated, LEAST_SUPPORT)
     support = graph.normalise_rows(graph.op("Mul", nonzero, prior_factors))
-    expected_gains = graph.op("MatMul", support, rule.gains_)
+    expected_gains = graph.op("MatMul", support, decide.gains_)
     is_best = graph.max_indicator(snap_near_ties(graph, expected_gains))
     # Among equal gains, the inner combiner's winner (priority 2) beats the others (1).
-    tie_priority = graph.op("Gather", 1 + np.eye(len(rule.classes_)), inner.winner)
+    tie_priority = graph.op("Gather", 1 + np.eye(len(decide.classes_)), inner.winner)
     winner = graph.argmax(graph.op("Mul", is_best, tie_priority))
     return ElectionTensors(support, winner)
 

@@ -78,7 +78,8 @@ def export(model: Estimator, X: Data, **options: Any) -> Any:
         )
     check_is_fitted(ensemble)
     support, predicted = model.predict_proba(X), model.predict(X)
-    _refuse_sparse_xgboost(model, X, was_sparse=False)
+    _refuse_sparse_xgboost(model, X, parent_got_sparse=False)
+    # An encoder may have seen missing text in `fit`, even if this X has none.
     text_with_missing = KnownColumns.from_model(model).text_with_missing
     if text_with_missing:
         raise ValueError(_MISSING_TEXT.format(min(text_with_missing)))
@@ -102,6 +103,7 @@ def _describe_mismatch(
     Return "" if they agree within the tolerance.
     """
     errors = _row_errors(run.support, support)
+    # For each row, the index of the class that ONNX predicts.
     onnx_winner = (run.labels[:, None] == onnx_labels(ensemble)).argmax(axis=1)
     label_differs = ensemble.classes_[onnx_winner] != predicted
     is_near_tie = _wins_within_tolerance(ensemble, support, onnx_winner)
@@ -115,21 +117,21 @@ def _describe_mismatch(
     )
 
 
-def _refuse_sparse_xgboost(model: Estimator, X: Data, was_sparse: bool) -> None:
+def _refuse_sparse_xgboost(model: Estimator, X: Data, parent_got_sparse: bool) -> None:
     """Raise if an XGBoost model inside `model` receives sparse input.
 
     XGBoost treats the zeros of sparse input as missing values, and ONNX does not.
     `model` ends in a voting ensemble or, in a recursive call, in an XGBoost model.
-    `was_sparse` tells whether the enclosing ensemble's input was sparse.
+    `parent_got_sparse` is whether the enclosing ensemble got sparse X, now or in `fit`.
     """
-    if isinstance(model, FoldMean):
+    if isinstance(model, FoldMean):  # it averages copies of one model, one per CV fold
         model = model.estimators_[0]
     *transformers, last = flat_steps(unwrap_member(model).model)
     for step in transformers:
         X = step.transform(X)
-    is_sparse = issparse(X) or (was_sparse and not transformers)
+    is_sparse = issparse(X) or (parent_got_sparse and not transformers)
     if isinstance(last, BaseVotingClassifier):
-        is_sparse |= getattr(last, "_was_sparse_", False)
+        is_sparse |= getattr(last, "_was_sparse_", False)  # in `fit`
         members, _ = members_and_combiner(last)
         for i in np.flatnonzero(members.weights).tolist():
             *_, innermost = predicting_estimators(members.estimators[i])
@@ -170,9 +172,10 @@ def _wins_within_tolerance(
 
     Nearly means that moving each class's `support` by the tolerance could make it win.
     """
-    _, rule = members_and_combiner(ensemble)
+    _, combiner = members_and_combiner(ensemble)
     # Indexed by [true class, predicted class]. The identity picks the highest support.
-    gains = rule.gains_ if isinstance(rule, Decide) else np.eye(support.shape[1])
+    identity = np.eye(support.shape[1])
+    gains = combiner.gains_ if isinstance(combiner, Decide) else identity
     expected_gain = support @ gains
     rows, best = np.arange(len(support)), expected_gain.argmax(axis=1)
     shortfall = expected_gain[rows, best] - expected_gain[rows, candidate]

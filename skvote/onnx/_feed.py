@@ -66,7 +66,8 @@ def with_onnx_input_names(arrays: dict[str, Array]) -> dict[str, Array]:
     renamed: dict[str, Array] = {}
     taken = {"label", "probabilities"}  # by the outputs
     for name, values in arrays.items():
-        stem = re.sub(r"^(?=[0-9])", "_", re.sub(r"[^\w+]", "_", name))
+        stem = re.sub(r"[^\w+]", "_", name)
+        stem = re.sub(r"^(?=[0-9])", "_", stem)  # it may not start with a digit
         candidates = (f"{stem}{number or ''}" for number in count())
         unique_name = next(name for name in candidates if name not in taken)
         taken.add(unique_name)
@@ -86,7 +87,7 @@ def input_arrays(model: Estimator, X: Data) -> dict[str, Array]:
         columns = _columns_for_forest(first_step.encoder_, X, schema)
     else:
         columns = _columns_for_other_models(KnownColumns.from_model(model), X, schema)
-    # skl2onnx would cut floats to the type of an integer column that comes before them.
+    # Floats share one type, since skl2onnx casts columns to an earlier column's type.
     is_all_float32 = all(dtype == nw.Float32 for dtype in schema.values())
     float_type = np.float32 if is_all_float32 else np.float64
     arrays = {}
@@ -136,28 +137,33 @@ def _parsed_as_in_fit(encoder: TableEncoder, column: int, cells: Array) -> Array
     if not parsers:  # the graph does not look at it
         blank = np.array("", object) if encoder.has_text_[column] else 0.0
         return np.full(len(cells), blank)
-    first = parsers[0]
+    parser = parsers[0]  # a CategoryParser, if the column has one
     if encoder.has_text_[column]:
-        assert isinstance(first, CategoryParser)
-        spellings = np.array([*first.codes, _NO_CATEGORY], object)
-        return spellings[first.numbers(cells).astype(np.intp)]
-    quantity: Any = first.quantity if isinstance(first, CategoryParser) else first
-    if isinstance(quantity, TimeParser):  # the graph itself shifts times to their zone
-        quantity = replace(quantity, zone="UTC")
-    return quantity.numbers(cells)
+        assert isinstance(parser, CategoryParser)
+        spelling_by_code = np.array([*parser.codes, _NO_CATEGORY], object)
+        codes = parser.numbers(cells).astype(np.intp)
+        return spelling_by_code[codes]
+    value_parser: Any = parser
+    if isinstance(parser, CategoryParser):  # its categories spell numbers or times
+        value_parser = parser.quantity
+    if isinstance(value_parser, TimeParser):  # the graph shifts times to their zone
+        value_parser = replace(value_parser, zone="UTC")
+    return value_parser.numbers(cells)
 
 
 def _has_text_dtype(column: Data, dtype: Any) -> bool:
     """Return True if a one-column frame has a string or text-categorical dtype.
 
-    The dtype is used because all the values may be missing.
+    It goes by `dtype`, the column's narwhals dtype, since all cells may be missing.
     """
-    if not hasattr(column, "iloc"):
+    if not hasattr(column, "iloc"):  # outside pandas, categories are taken for text
         return dtype in (nw.String, nw.Categorical, nw.Enum)
     pandas_dtype = column.dtypes.iloc[0]
     categories = getattr(pandas_dtype, "categories", None)
     if categories is not None:
-        return categories.empty or categories.dtype.kind not in "biufMm"
+        are_numbers_or_times = categories.dtype.kind in "biufMm"
+        return categories.empty or not are_numbers_or_times
+    # narwhals may call an object column String, though it can hold anything.
     return bool(dtype == nw.String and pandas_dtype != np.dtype(object))
 
 
@@ -202,8 +208,9 @@ def _as_numbers(cells: Array) -> Array | None:
     if cells.dtype.kind not in "OU":
         return cells
     values = [v for v in map(to_builtin, cells.ravel().tolist()) if v is not None]
-    for parser in (NumberParser(0), TimeParser(0), DurationParser(0)):
-        if all(isinstance(value, parser.types) for value in values):
+    for parser_type in (NumberParser, TimeParser, DurationParser):
+        if all(isinstance(value, parser_type.types) for value in values):
+            parser = parser_type(column=0)  # any column will do
             return parser.numbers(cells.ravel().astype(object)).reshape(cells.shape)
     return None
 

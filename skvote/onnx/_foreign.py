@@ -18,8 +18,7 @@ from ._inputs import Inputs
 
 # Each library's module of converters in onnxmltools.
 _BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
-# skl2onnx refuses newer versions of "ai.onnx.ml", which onnxmltools would claim.
-_NEWEST_ML_OPSET = 3
+_NEWEST_ML_OPSET = 3  # the last version of "ai.onnx.ml" that skl2onnx accepts
 _MOST_NAMED = 6  # nested estimators in an error message
 
 
@@ -45,6 +44,7 @@ def convert_with_skl2onnx(
         model = _convertible_xgboost_copy(model)
     options = _converter_options(graph, model, overrides)
     opsets = dict(graph.container.target_opset_all)
+    # onnxmltools would claim a version that is too new for skl2onnx.
     ml_opset = opsets.get("ai.onnx.ml", _NEWEST_ML_OPSET)
     opsets["ai.onnx.ml"] = min(ml_opset, _NEWEST_ML_OPSET)
     types = [(name, model_input.type) for name, model_input in inputs.items()]

@@ -42,8 +42,8 @@ def inputs_for_model(
 ) -> Inputs:
     """Return a model's `columns` of X (None for all), as a float32 matrix if possible.
 
-    Inputs stay separate if any is text, or if the model selects columns itself with a
-    ColumnTransformer.
+    Inputs stay separate if any is text. They also do if the model selects columns with
+    a ColumnTransformer, unless `columns` must first be cut out of a single input.
     """
     selected = list(inputs.items())
     matrix_columns = columns  # those still to be taken once the inputs are joined

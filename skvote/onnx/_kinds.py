@@ -25,7 +25,7 @@ from ._trees import WeightedTree, sum_tree_points
 
 
 def member_probabilities(graph: Graph, member: ForestMember, X: Tensor) -> Tensor:
-    """Add the nodes for `member.predict_proba(X)`, and return the output tensor."""
+    """Add the nodes for `member.predict_proba(X)`, and return their output."""
     if isinstance(member, TreeMember):
         return _tree_probabilities(graph, member, X)
     build_logits = _LOGIT_BUILDERS[type(member)]
@@ -76,7 +76,7 @@ def _boosted_logits(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
 
     The trees are symmetric: each level has one feature and one threshold.
     """
-    features, thresholds, leaves = member.trees_
+    features, thresholds, leaves = member.trees_  # the first two are (depth, n_trees)
     n_trees, n_leaves, n_logits = leaves.shape
     # Both have shape (n_samples, n_trees, depth).
     split_values = graph.take_columns(_boosted_features(graph, member, X), features.T)
@@ -86,8 +86,8 @@ def _boosted_logits(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
         graph.op("MatMul", goes_right, LEVEL_BIT_VALUES.astype(np.float32))
     )
     # The leaves of all trees form one table, with rows at tree * n_leaves + leaf.
-    table_row = graph.op("Add", leaf, n_leaves * np.arange(n_trees, dtype=np.int64))
-    leaf_values = graph.op("Gather", leaves.reshape(-1, n_logits), table_row)
+    row_indices = graph.op("Add", leaf, n_leaves * np.arange(n_trees, dtype=np.int64))
+    leaf_values = graph.op("Gather", leaves.reshape(-1, n_logits), row_indices)
     total = graph.to_double(graph.sum_over(leaf_values, axis=1))
     return graph.op("Add", total, member.intercept_)
 
@@ -95,12 +95,12 @@ def _boosted_logits(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
 def _boosted_features(graph: Graph, member: BoostedMember, X: Tensor) -> Tensor:
     """Return the matrix that a BoostedMember's trees split on.
 
-    It has the member's columns of X, then the values learnt for each row's categories.
+    It has the member's columns of X, then each categorical feature's target encoding.
     """
     blocks = [graph.take_columns(X, member.columns_)] if len(member.columns_) else []
     if n_categorical := len(member.starts_):
-        table = member.categories_
-        encodings = _look_up_categories(graph, member, X, table, member.starts_)
+        table, first_rows = member.categories_, member.starts_
+        encodings = _look_up_categories(graph, member, X, table, first_rows)
         flat_shape = np.array([-1, n_categorical * table.shape[1]], np.int64)
         blocks.append(graph.op("Reshape", encodings, flat_shape))
     return graph.hstack(blocks)
@@ -119,8 +119,9 @@ def _wide_logits(graph: Graph, member: WideMember, X: Tensor) -> Tensor:
         terms.append(graph.op("MatMul", values, design.scale * coef[:n_linear]))
     if len(design.splined):
         terms.append(_total_spline_rise(graph, member, X, knot_heights))
-    if len(design.starts):  # there are categorical features
-        category_coef = _look_up_categories(graph, member, X, coef, design.starts)
+    first_rows = design.starts  # in `coef`, of each categorical feature
+    if len(first_rows):
+        category_coef = _look_up_categories(graph, member, X, coef, first_rows)
         terms.append(graph.sum_over(category_coef, axis=1))
     # Each spline's height at its first knot is a constant, so it joins the intercept.
     intercept = coef[-1] + knot_heights[:, 0].sum(axis=0)
@@ -133,12 +134,14 @@ def _total_spline_rise(
     """Return how far a WideMember's linear splines are above their first knots, summed.
 
     Each segment adds its rise times the fraction of it that lies below the value.
-    `knot_heights` has shape (n_splines, N_KNOTS, n_logits).
+    `knot_heights` has shape (n_splines, N_KNOTS, n_logits), and the result
+    (n_samples, n_logits).
     """
     design = member.layout_.wide
-    # One pair of indices per segment. Unused knots are infinite.
-    spline, knot = np.nonzero(np.isfinite(design.knots[:, 1:]))
-    start, end = design.knots[spline, knot], design.knots[spline, knot + 1]
+    knots = design.knots  # shape (n_splines, N_KNOTS), padded with infinity
+    # For each segment: its spline, and the knot at which it starts.
+    spline, knot = np.nonzero(np.isfinite(knots[:, 1:]))
+    start, end = knots[spline, knot], knots[spline, knot + 1]
     rises = np.diff(knot_heights, axis=1)[spline, knot]
     values = _columns_in_known_range(graph, member, X, design.splined[spline])
     fraction = graph.op("Div", graph.op("Sub", values, start), end - start)
@@ -167,9 +170,10 @@ def _look_up_categories(
     Feature j's category with code c has the row `first_rows[j] + c`. The result has
     shape (n_samples, n_categorical_features, table.shape[1]).
     """
-    codes = graph.to_integer(graph.take_columns(X, member.layout_.codes))
-    table_rows = graph.op("Add", codes, first_rows.astype(np.int64))
-    return graph.op("Gather", table, table_rows)
+    categorical_columns = member.layout_.codes
+    codes = graph.to_integer(graph.take_columns(X, categorical_columns))
+    row_indices = graph.op("Add", codes, first_rows.astype(np.int64))
+    return graph.op("Gather", table, row_indices)
 
 
 def _columns_in_known_range(
@@ -192,7 +196,8 @@ def _limit_to_known_range(graph: Graph, known: KnownRange, X: Tensor) -> Tensor:
     low, high = known.low, known.high
     if known.only_clips:
         return graph.clip(X, low, high)
-    is_far = graph.op("And", _is_outside(graph, known, X, FAR_MARGIN), low < high)
+    is_varying = low < high  # a constant feature is only clipped
+    is_far = graph.op("And", _is_outside(graph, known, X, FAR_MARGIN), is_varying)
     # Far outliers become 0, so that they do not spoil each other's estimates.
     inliers = graph.op("Where", is_far, np.float32(0), graph.clip(X, low, high))
     estimates = _estimate_from_correlated(graph, known, inliers)

@@ -46,11 +46,12 @@ class KnownColumns:
 
     def _add_encoder(self, encoder: Estimator) -> None:
         """Record which of an encoder's columns have integer or text categories."""
+        # An array's columns all belong to the one input "X".
         names = getattr(encoder, "feature_names_in_", ["X"] * encoder.n_features_in_)
         for name, categories in zip(names, encoder.categories_, strict=True):
             if categories.dtype.kind in "iu":
                 self.integer_categories.add(name)
-                if isinstance(encoder, TargetEncoder):
+                if isinstance(encoder, TargetEncoder):  # its converter lacks float64
                     self.fed_as_integers.add(name)
             elif isinstance(categories[0], str):
                 self.text.add(name)
@@ -65,6 +66,7 @@ def _fitted_parts(value: Any) -> Iterator[Estimator]:
     if isinstance(value, BaseVotingClassifier):
         if value.__sklearn_is_fitted__():
             yield value
+            # A forest's members see its encoded features, and not the columns of X.
             if not isinstance(value, VotingForestClassifier):
                 yield from _fitted_parts(list(value.estimators_))
     elif isinstance(value, BaseEstimator):

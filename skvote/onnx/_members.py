@@ -64,8 +64,9 @@ def _build_ballot(
     if unwrapped.adjusts_scores:  # only the wrapper of AdaBoost's members does
         raise ValueError("The members of AdaBoost cannot be exported to ONNX.")
     model, columns = unwrapped.model, unwrapped.columns
-    if isinstance(model, FoldMean):
+    if isinstance(model, FoldMean):  # it averages one model per CV fold
         return _fold_mean_ballot(graph, model, method, inputs)
+    # This converter keeps LightGBM's float64 thresholds, but gives no margins.
     if is_from_library(model, "lightgbm") and method != "decision_function":
         X = lightgbm_features(graph, model, inputs, columns)
         probabilities = lightgbm_probabilities(graph, model, X)
@@ -79,9 +80,8 @@ def _build_ballot(
         return _build_ballot(graph, last_step, method, transformed, columns=None)
     if trees := averaged_trees(model):  # skl2onnx would misroute missing values
         X, n_classes = inputs["X"].tensor, len(model.classes_)
-        total = sum_tree_points(
-            graph, X, map(WeightedTree, trees), confidences, n_classes
-        )
+        equally_weighted = map(WeightedTree, trees)
+        total = sum_tree_points(graph, X, equally_weighted, confidences, n_classes)
         probabilities = graph.normalise_rows(total)
         return _ballot_from_probabilities(graph, probabilities, model, method)
     return _ballot_by_skl2onnx(graph, model, method, inputs)
@@ -140,14 +140,16 @@ def _fold_mean_ballot(
             graph.op("Div", ballot.scores, float(divisor))
             for divisor, ballot in enumerate(ballots, start=2)
         ]
-        total = graph.max_indicator(graph.op("Add", total, graph.op("Max", *bonuses)))
+        earliest_bonus = graph.op("Max", *bonuses)  # for each class
+        total = graph.max_indicator(graph.op("Add", total, earliest_bonus))
     return _ballot_from_scores(graph, graph.normalise_rows(total))
 
 
 def _mean_margins(graph: Graph, ballots: list[Ballot]) -> Tensor:
     """Return each class's mean margin, over the ballots of the models that know it."""
     margins = [graph.to_double(ballot.order) for ballot in ballots]
-    cutoff = _RANKED_LAST / 2  # clear of that value, however float32 rounded it
+    # An unknown class has the margin _RANKED_LAST, give or take rounding to float32.
+    cutoff = _RANKED_LAST / 2
     knows_class = [
         graph.to_double(graph.op("Greater", margin, cutoff)) for margin in margins
     ]
@@ -187,6 +189,7 @@ def _should_export_margins(model: Estimator, method: str) -> bool:
     if method != "decision_function":
         # skl2onnx gets this model's margins right, but not its binary probabilities.
         return type(model) is LinearDiscriminantAnalysis and method != "predict"
+    # The converter of such an SVM gives probabilities, even if asked for margins.
     is_svm_with_probabilities = getattr(model, "probability", False) is True
     if is_svm_with_probabilities or isinstance(model, _WITHOUT_MARGINS):
         raise ValueError(

@@ -20,8 +20,7 @@ from ._inputs import Input
 # The graph knows a zone's changes of offset from 1900 to 2100.
 _FIRST_DAY, _LAST_DAY = -25_567, 47_482  # in days since 1970
 _MOST_SPACES = 64  # the longest blank text that the graph knows
-# ONNX cannot look up float64, so large numbers are matched as integer thousandths.
-_THOUSANDTHS = 1000.0
+_THOUSANDTHS = 1000.0  # per unit
 _EXACT_BELOW = 2**53  # float64 holds every integer up to here
 
 
@@ -36,6 +35,7 @@ def parse_column(graph: Graph, parser: Parser, column: Input) -> Tensor:
     numbers = graph.to_double(column.tensor)
     # Categories may themselves be numbers or times, with a parser for those.
     value_parser = parser.quantity if isinstance(parser, CategoryParser) else parser
+    # `had_zone` includes True if any time had a zone in `fit`. Others need no shift.
     if isinstance(value_parser, TimeParser) and any(value_parser.had_zone):
         numbers = _to_local_time(graph, value_parser.time_zone, numbers)
     if not isinstance(parser, CategoryParser):
@@ -81,6 +81,7 @@ def _codes_by_number(parser: CategoryParser) -> dict[float, int]:
     are_times = parser.quantity and not isinstance(parser.quantity, NumberParser)
     if are_times:  # the graph gets dates and durations as seconds: their "amount"
         return parser.codes_by_amount
+    # A category is known by the amount that it spells, and by a key: a number or text.
     keys = [*parser.codes_by_amount, *parser.codes_by_key]
     return {key: int(parser.read(key)) for key in keys if not isinstance(key, str)}
 
@@ -88,8 +89,8 @@ def _codes_by_number(parser: CategoryParser) -> dict[float, int]:
 def _codes_of_numbers(graph: Graph, parser: CategoryParser, numbers: Tensor) -> Tensor:
     """Map a float64 tensor to category codes.
 
-    Small numbers are matched in float32, as in `CategoryParser`. Large numbers are
-    matched as integer thousandths.
+    ONNX cannot look up float64. So small numbers are matched in float32, as in
+    `CategoryParser`, and large ones as integer thousandths. Huge ones are unknown.
     """
     unknown_code = parser.unknown_code
     # ONNX refuses an empty table, so each starts with a dummy key.

@@ -71,8 +71,9 @@ def _leaf_attributes(
     from each class's points, and goes to one extra output after the classes.
     """
     leaf_ids = np.flatnonzero(tree.children_left < 0)
+    probabilities = values_at(tree, leaf_ids).clip(0)  # shape (n_leaves, n_classes)
     # `points` takes ballots, so treat the leaves as the samples of a single member.
-    ballots = unchecked_ballots(values_at(tree, leaf_ids)[None].clip(0))
+    ballots = unchecked_ballots(probabilities[None])
     leaf_points = np.asarray(points(ballots), np.float64)[0]
     minimum = leaf_points.min(axis=1, keepdims=True)
     values = weight * np.hstack([leaf_points - minimum, minimum])

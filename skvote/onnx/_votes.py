@@ -1,4 +1,4 @@
-"""All members' ballots in ONNX: what `Ballots` is to a rule."""
+"""All members' ballots in ONNX: what `Ballots` is to a combiner."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -37,10 +37,10 @@ class Votes:
         """The ensemble's inputs as one float32 matrix."""
         return as_matrix(self.graph, list(self._inputs.values()))
 
-    def positions_for(self, rule: Any) -> Array:
-        """Return the members' indices, in the order that `rule` was trained on."""
-        check_members_are_known(rule, self.members.names, self.members.classes)
-        return positions_in_training(rule, self.members.names).argsort()
+    def positions_for(self, combiner: Any) -> Array:
+        """Return the members' indices, in the order that `combiner` was trained on."""
+        check_members_are_known(combiner, self.members.names, self.members.classes)
+        return positions_in_training(combiner, self.members.names).argsort()
 
     def with_absent_members(self, names: Array, kept: Array) -> "Votes":
         """Return these votes padded to the members that a combiner was trained on.
@@ -52,7 +52,7 @@ class Votes:
         if set(names[kept]) == set(self.members.names):  # match by name, in any order
             by_name = label_positions(names[kept], self.members.names, "The combiner")
             current_index[kept] = by_name
-        else:
+        else:  # the names differ, so match by position
             current_index[kept] = range(len(kept))
         members = self.members.take(current_index)
         is_kept = np.isin(range(len(names)), kept)
@@ -66,9 +66,8 @@ class Votes:
         """
         voters = np.flatnonzero(weights)
         shares = weights[voters] / weights.sum()
-        trees_and_columns = self.members.take(voters).convert_models(
-            as_probability_tree
-        )
+        voting_members = self.members.take(voters)
+        trees_and_columns = voting_members.convert_models(as_probability_tree)
         if trees_and_columns is None:  # some member is not a tree
             tensors = [self.member_points(i, points) for i in voters.tolist()]
             return self.graph.weighted_sum(tensors, shares)
