@@ -13,13 +13,13 @@ from .._utils.data import as_index
 from .._utils.labels import short_listing
 from .._utils.stored import State, Stored
 from .._utils.types import Array, Index
-from .kernels import duel_table, is_broadcast_scalar, normalise_rows, weighted_sum
+from .kernels import duel_table, is_one_shared_weight, normalise_rows, weighted_sum
 from .parts import BallotParts, Ids, new_ballot_parts, non_default_ids
 from .points import Points, first_choices
 from .read import (
     MEMBER_COLUMN,
     ReadOptions,
-    member_weights,
+    aligned_member_weights,
     read_labels,
     read_outputs,
     read_rankings,
@@ -175,7 +175,7 @@ class Ballots(Stored):
         )
         parts = read_labels(labels, options)
         shape, ids = parts.storage.shape, parts.joined_by
-        checked_weights = member_weights(weights, parts.members, shape, ids)
+        checked_weights = aligned_member_weights(weights, parts.members, shape, ids)
         return cls(parts._replace(weights=checked_weights))
 
     @classmethod
@@ -352,7 +352,7 @@ class Ballots(Stored):
     def pairwise(self) -> Array:
         """``[i, a, b]`` is the weight that prefers class a to b for sample i."""
         duels = self.duels
-        counts_members = is_broadcast_scalar(self.weights)
+        counts_members = is_one_shared_weight(self.weights)
         return duels * (self.weights[0, 0] if counts_members else 1.0)
 
     @cached_read_only
@@ -549,7 +549,7 @@ def _with_weights(parts: BallotParts, weights: Any) -> BallotParts:
     shape = parts.storage.shape
     # Rules pass arrays that are already in the ballots' order, so these need no ids.
     ids_to_align_by = None if isinstance(weights, np.ndarray) else parts.joined_by
-    new_weights = member_weights(weights, parts.members, shape, ids_to_align_by)
+    new_weights = aligned_member_weights(weights, parts.members, shape, ids_to_align_by)
     if parts.score_facts.have_blanks:  # a ballot of zeros is no vote
         new_weights = new_weights * parts.storage.scores.any(axis=2)
     n_classes = shape[2]

@@ -122,14 +122,14 @@ def one_hot(columns: Array, n_classes: int) -> Array:
     return columns[..., None] == np.arange(n_classes)
 
 
-def is_broadcast_scalar(weights: Array) -> bool:
+def is_one_shared_weight(weights: Array) -> bool:
     """Return True if `weights` is a broadcast scalar, as equal weights are stored."""
     return not any(weights.strides)
 
 
 def weighted_sum(values: Array, weights: Array) -> Array:
     """Add up a tensor over the members: shape (n_samples, n_classes)."""
-    if values.dtype == bool and is_broadcast_scalar(weights):
+    if values.dtype == bool and is_one_shared_weight(weights):
         return count_true(values, axis=0) * weights[0, :1]
     return np.einsum("mn,mnc->nc", weights, values)
 
@@ -171,7 +171,7 @@ def duel_table(keys: Array, weights: Array) -> Array:
     n_classes = keys.shape[2]
     check_pairwise_fits(n_classes)
     preferences = (keys[:, :, a, None] > keys for a in range(n_classes))
-    if is_broadcast_scalar(weights):
+    if is_one_shared_weight(weights):
         totals = [count_true(prefers_a, axis=0) for prefers_a in preferences]
     else:
         totals = [weighted_sum(prefers_a, weights) for prefers_a in preferences]

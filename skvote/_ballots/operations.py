@@ -13,7 +13,7 @@ from .ballots import Ballots
 from .facts import MemberFacts, OutputFormat, RowFacts, ScoreFacts
 from .parts import Ids, non_default_ids
 from .points import Points
-from .read import ReadOptions, member_weights, read_outputs
+from .read import ReadOptions, aligned_member_weights, read_outputs
 from .storage.dense import DenseStorage
 from .storage.labels import LabelStorage
 
@@ -21,14 +21,14 @@ from .storage.labels import LabelStorage
 def as_ballots(
     outputs: Any,
     options: dict[str, Any],
-    expected: Array | None = None,
+    expected_classes: Array | None = None,
     output_format: OutputFormat | None = None,
 ) -> Ballots:
     """Return `outputs` as `Ballots`, reading them unless they already are.
 
     `options` holds keyword arguments of `Ballots`; existing `Ballots` accept only new
-    weights. A trained combiner passes its classes as `expected`, and as `output_format`
-    how its training outputs were read, which supplies defaults for the options.
+    weights. A trained combiner passes its classes as `expected_classes`, and the
+    `output_format` of its training outputs, which supplies defaults for the options.
     """
     given = {name: value for name, value in options.items() if value is not None}
     weights = given.pop("weights", None)
@@ -36,7 +36,9 @@ def as_ballots(
         raise TypeError(f"{sorted(unknown)} must be among {list(ReadOptions._fields)}.")
     if not isinstance(outputs, Ballots):
         read_options = ReadOptions(**given)
-        parts = read_outputs(outputs, read_options, weights, expected, output_format)
+        parts = read_outputs(
+            outputs, read_options, weights, expected_classes, output_format
+        )
         return Ballots(parts)
     if same_labels(given.get("classes"), outputs.classes):
         del given["classes"]  # repeating their own classes is harmless
@@ -50,7 +52,7 @@ def _with_user_weights(ballots: Ballots, weights: Any) -> Ballots:
     if (ids := ballots._parts.joined_by) is None:
         return ballots.with_weights(weights)
     # The join may have moved the rows, and `with_weights` takes an array by position.
-    aligned = member_weights(weights, ballots.members, ballots.shape, ids)
+    aligned = aligned_member_weights(weights, ballots.members, ballots.shape, ids)
     is_one_per_member = aligned.shape[1] == 1
     return ballots.with_weights(aligned[:, 0] if is_one_per_member else aligned)
 

@@ -96,26 +96,34 @@ class Stages:
         return leads[:-1], changes_result
 
     def calibrated(
-        self, leads: Array, wrong: Array, risk: float, group_size: int, alike: bool
+        self,
+        leads: Array,
+        changes_result: Array,
+        risk: float,
+        group_size: int,
+        are_interchangeable: bool,
     ) -> Self:
         """Lower the thresholds as far as a `risk` of changing the result allows.
 
-        `leads` and `wrong` have shape (n_stages - 1, n_rows): each calibration row's
-        lead after each stage, and whether stopping there changes its result.
-        `group_size` is the size of the largest group of dependent rows. `alike` says
-        that the members are interchangeable, so that the stages share a threshold.
+        `leads` and `changes_result` have shape (n_stages - 1, n_rows): each calibration
+        row's lead after each stage, and whether stopping there changes its result.
+        `group_size` is the size of the largest group of dependent rows. If the members
+        `are_interchangeable`, the stages share a threshold.
         """
         n_early_stages, n_rows = leads.shape
         if not n_early_stages:
             return self
         risk_per_stage = risk / n_early_stages
         # The stages also share a threshold if the rows are too few for one each.
-        if alike or n_rows < rows_for_risk(risk_per_stage, group_size):
-            thresholds: Any = self._shared_thresholds(leads, wrong, risk, group_size)
+        if are_interchangeable or n_rows < rows_for_risk(risk_per_stage, group_size):
+            thresholds: Any = self._shared_thresholds(
+                leads, changes_result, risk, group_size
+            )
         else:
+            harmful_leads = leads * changes_result  # 0 where stopping does no harm
             thresholds = [
-                conformal_threshold(harmful_leads, risk_per_stage, group_size)
-                for harmful_leads in leads * wrong  # 0 where stopping does no harm
+                conformal_threshold(of_stage, risk_per_stage, group_size)
+                for of_stage in harmful_leads
             ]
         return replace(self, thresholds=np.minimum(self.thresholds, thresholds))
 

@@ -22,7 +22,7 @@ from ..combiners._training.folds import (
     make_folds,
     without_copies_of_test_rows,
 )
-from ..combiners._training.repeats import count_table_row_ids, refuse_oversampled
+from ..combiners._training.repeats import groups_of_count_table, refuse_oversampled
 from ..ensemble._committee.frozen import check_unseen
 from ..ensemble._counting_context import fit_out_of_bag, fit_with_each_combiner
 from ._models import (
@@ -121,7 +121,7 @@ def _leak_free_folds(
     # Weighted rows may be a table of counts, which repeats a row of X for each label.
     # A member trained on one such copy would vote against the others.
     if is_weighted and not has_multirow_group(group_ids):
-        return without_copies_of_test_rows(folds, count_table_row_ids(X, y))
+        return without_copies_of_test_rows(folds, groups_of_count_table(X, y))
     return folds
 
 

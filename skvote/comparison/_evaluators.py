@@ -43,9 +43,9 @@ from ._fold_figures import FoldFigures
 from ._models import (
     PAPERS_RULES,
     bag_and_fit_arguments,
+    combiners_to_compare,
     ensemble_in,
     prepare_fold,
-    rules_to_compare,
     split_fit_and_score_params,
     sync_groups_with_params,
 )
@@ -90,7 +90,7 @@ class EstimatorEvaluator:
             )
         else:
             fit_params, score_params = params, {}
-        named = rules_to_compare(combiners)
+        named = combiners_to_compare(combiners)
         _refuse_repeats_if_guaranteed(named, X, y, groups)
         return cls(estimator, X, y, groups, named, scoring, fit_params, score_params)
 
@@ -220,7 +220,7 @@ class SavedOutputsEvaluator:
             )
         if combiners is None:
             combiners = _DEFAULT_FOR_OUTPUTS
-        combiners = rules_to_compare(combiners)
+        combiners = combiners_to_compare(combiners)
         y = labels_for_outputs(X, y)
         ballots = read_saved_outputs(outputs, y, list(combiners.values()))
         labelled, rows = read_labelled(ballots, y, params.get("sample_weight"), groups)

@@ -22,7 +22,7 @@ from ..combiners._trained.base import align_to_training, read_as_in_training
 from ..combiners._training.kinds import kind_names, means_and_weights_by_kind
 from ..combiners._training.scoring import OutcomeScorer, resolve_scorer, scoring_name
 from ..combiners._wrappers.pruned import restrict_to_members
-from ..ensemble._counting_context import CountingContext, context_of, weights_in_force
+from ..ensemble._counting_context import CountingContext, context_of, effective_weights
 from ..ensemble._pipelines import as_last_step_sees
 from ._diversity import MEASURES, kendall_w, pairwise_diversity
 from ._fold_figures import score_each_member
@@ -274,7 +274,9 @@ def _report_on_model(
     solo_weights = context.ballots.weights + (ensemble.weights_ == 0)[:, None]
     solo_ballots = context.ballots.with_weights(solo_weights)
     whole = _WholeEnsemble(context, combiner, scorer, scoring)
-    return _report_on_members_and_kinds(whole, solo_ballots, weights_in_force(ensemble))
+    return _report_on_members_and_kinds(
+        whole, solo_ballots, effective_weights(ensemble)
+    )
 
 
 def _report_on_saved_outputs(

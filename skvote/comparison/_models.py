@@ -31,7 +31,7 @@ _BY_CHOICES = ("plurality", "majority", "amendment", "runoff", "condorcet")
 PAPERS_RULES = (*_BY_CHOICES, "pandemonium", "sum", "product", "borda", "stv")
 
 
-def rules_to_compare(combiners: Any) -> dict[str, Combiner]:
+def combiners_to_compare(combiners: Any) -> dict[str, Combiner]:
     """Return the combiners by name; by default the paper's ten."""
     return named_combiners(PAPERS_RULES if combiners is None else combiners)
 

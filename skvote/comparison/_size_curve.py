@@ -20,7 +20,7 @@ from ..combiners._base import Combiner, check_rule, is_trainable
 from ..combiners._counting import count_each
 from ..combiners._training.scoring import scoring_name
 from ._fold_figures import score_or_nan
-from ._models import rules_to_compare
+from ._models import combiners_to_compare
 from ._plots import (
     COLOURS,
     DASHES,
@@ -136,7 +136,7 @@ def ensemble_size_curve(
     >>> curve.scores["borda"].shape
     (3,)
     """
-    rules = rules_to_compare(combiners)
+    rules = combiners_to_compare(combiners)
     check_integer(n_draws, "n_draws", 1)
     check_n_jobs(n_jobs)
     _refuse_trainable_rules(rules)

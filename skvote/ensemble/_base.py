@@ -51,10 +51,10 @@ from ..combiners._base import (
 )
 from ..combiners._names import get_combiner
 from ..combiners._trained.base import positions_in_training
-from ..combiners._training.evidence import Evidence, affordable_rows
+from ..combiners._training.evidence import Evidence, max_rows_in_memory
 from ..combiners._training.folds import group_codes, has_multirow_group
 from ..combiners._training.repeats import (
-    count_table_row_ids,
+    groups_of_count_table,
     refuse_oversampled,
     refuse_repeats_under_guarantee,
 )
@@ -495,7 +495,7 @@ class BaseVotingClassifier(
         """Return True if `fit` needs held-out rows, for training or for scoring."""
         return self._learns_from_ballots()
 
-    def _check_voting(self, classes: Array, names: Sequence[Any]) -> None:
+    def _check_voting_parameters(self, classes: Array, names: Sequence[Any]) -> None:
         """Validate `weights`, `combiner` and `reject_label` before fitting members."""
         self._given_weights(len(names))  # raises if the weights are invalid
         combiner = get_combiner(self.combiner)
@@ -543,7 +543,7 @@ class BaseVotingClassifier(
         subsample the rows when the combiner allows that, and raise an error otherwise.
         """
         if get_combiner(self.combiner).learns_from_a_sample:
-            max_rows = affordable_rows(source.bytes_per_sample)
+            max_rows = max_rows_in_memory(source.bytes_per_sample)
             return rows[reproducible_subsample(len(rows), max_rows)]
         task = f"Learning from all members' ballots on {len(rows):,} rows"
         advice = "Use 'blend', 'auto' or 'selection', which learn from a sample"
@@ -694,4 +694,4 @@ def _group_rows_of_count_table(data: FitInput, raw_X: Data) -> FitInput:
     """
     if data.sample_weight is None or has_multirow_group(data.groups):
         return data
-    return replace(data, holdout_groups=count_table_row_ids(raw_X, data.truth))
+    return replace(data, holdout_groups=groups_of_count_table(raw_X, data.truth))

@@ -121,11 +121,11 @@ def fit_with_each_combiner(
             shared_data, job_results, model.memory, model.n_jobs, model.verbose
         )
         model._fit(fitter)
-        job_results.update(fitter.work)  # the results of this fit's jobs
+        job_results.update(fitter.used_results)  # the results of this fit's jobs
         yield model
 
 
-def weights_in_force(ensemble: BaseVotingClassifier) -> Array:
+def effective_weights(ensemble: BaseVotingClassifier) -> Array:
     """Return the member weights that the combiner has learnt, or else `weights_`."""
     return ensemble._effective_weights(ensemble.combiner_)
 

@@ -35,8 +35,8 @@ def parse_column(graph: Graph, parser: Parser, column: Input) -> Tensor:
     numbers = graph.to_double(column.tensor)
     # Categories may themselves be numbers or times, with a parser for those.
     value_parser = parser.quantity if isinstance(parser, CategoryParser) else parser
-    # `had_zone` includes True if any time had a zone in `fit`. Others need no shift.
-    if isinstance(value_parser, TimeParser) and any(value_parser.had_zone):
+    # Only times that had a zone in `fit` need a shift.
+    if isinstance(value_parser, TimeParser) and any(value_parser.has_zone_values):
         numbers = _to_local_time(graph, value_parser.time_zone, numbers)
     if not isinstance(parser, CategoryParser):
         return numbers

@@ -104,8 +104,8 @@ def _with_ensemble_options(
         "zipmap": False,  # probabilities as a matrix, not as a dict per row
         "row": example_row,  # shows the converter the original dtypes of X
     }
-    is_flat = options and all(isinstance(key, str) for key in options)
-    if is_flat:
-        return options | needed
+    # A Pipeline would pass on only some of a flat dict, so key that by the ensemble.
+    if all(isinstance(key, str) for key in options):
+        return {id(ensemble): options | needed}
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
     return options | {id(ensemble): for_ensemble | needed}

@@ -279,3 +279,14 @@ def test_stacking_on_margins(labels):
     model = VotingCommitteeClassifier(members, combiner="stacking").fit(X, labels)
     served_support = run(export(model, X), model, EVEN)
     assert_allclose(served_support, model.predict_proba(EVEN), atol=1e-4)
+
+
+def test_flat_options_reach_an_ensemble_inside_a_pipeline():
+    X = pd.DataFrame({"sky": pd.Categorical(["sun", "rain"] * 30)})
+    members = [("booster", LGBMClassifier(n_estimators=3, verbose=-1))]
+    model = make_pipeline(VotingCommitteeClassifier(members)).fit(X, X["sky"] == "sun")
+    exported = export(model, X, options={"zipmap": False})
+    _, found = InferenceSession(exported.SerializeToString()).run(
+        None, inputs(model, X)
+    )
+    assert_allclose(found, model.predict_proba(X), atol=1e-6)

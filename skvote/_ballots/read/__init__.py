@@ -4,7 +4,12 @@ from .frames import cells_by_column, is_missing
 from .labels import check_labels_outside_classes
 from .lists import CandidateLists, read_candidate_lists, scaled_scores
 from .long_table import read_long_table
-from .matching import align_by_label, align_square_table, known_labels, member_weights
+from .matching import (
+    align_by_label,
+    align_square_table,
+    aligned_member_weights,
+    known_labels,
+)
 from .options import ReadOptions
 from .outputs import MEMBER_COLUMN, read_outputs
 from .rankings import read_rankings
@@ -17,11 +22,11 @@ __all__ = [
     "ReadOptions",
     "align_by_label",
     "align_square_table",
+    "aligned_member_weights",
     "cells_by_column",
     "check_labels_outside_classes",
     "is_missing",
     "known_labels",
-    "member_weights",
     "normalised_text",
     "read_candidate_lists",
     "read_labels",

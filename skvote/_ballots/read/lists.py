@@ -18,7 +18,7 @@ from .frames import (
 )
 from .labels import resolve_ambiguous_labels
 from .long_table import LongTable
-from .matching import member_weights
+from .matching import aligned_member_weights
 from .options import ReadOptions
 
 
@@ -232,4 +232,4 @@ def _weights_by_name(weights: Any, names: list[Any]) -> Array:
             )
         # Ignore other names: a member may have skipped all of these samples.
         weights = {name: weight for name, weight in weights.items() if name in names}
-    return member_weights(weights, names, shape=(len(names),))[:, 0]
+    return aligned_member_weights(weights, names, shape=(len(names),))[:, 0]

@@ -135,7 +135,7 @@ def _reorder_by_keys(
     return take_or_none(values, rows)
 
 
-def member_weights(
+def aligned_member_weights(
     weights: Any, members: Any, shape: tuple[int, ...], joined_by: Ids | None = None
 ) -> Array:
     """Validate weights, and align them to `members` and to the ids `joined_by`.

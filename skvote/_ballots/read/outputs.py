@@ -12,7 +12,7 @@ from ..facts import OutputFormat
 from ..parts import BallotParts, split_names_and_outputs
 from .frames import Table, factorize
 from .labels import look_like_labels
-from .matching import member_weights
+from .matching import aligned_member_weights
 from .options import ReadOptions
 from .scores import read_scores
 from .spelling import class_positions
@@ -26,14 +26,14 @@ def read_outputs(
     outputs: Any,
     options: ReadOptions,
     weights: Any,
-    expected: Array | None = None,
+    expected_classes: Array | None = None,
     output_format: OutputFormat | None = None,
 ) -> BallotParts:
     """Read members' saved outputs as labels or as scores, whichever they contain.
 
-    `expected` are the classes that the caller knows of, if any. A trained combiner also
-    passes the `output_format` in which it read its training outputs, which supplies
-    defaults for the user's `options`.
+    `expected_classes` are those that the caller knows of, if any. A trained combiner
+    also passes the `output_format` in which it read its training outputs, which
+    supplies defaults for the user's `options`.
     """
     trained_on_labels = output_format is not None and output_format.of_labels
     if is_frame(outputs):
@@ -60,7 +60,7 @@ def read_outputs(
         raise ValueError(
             "member= and label= are for a table of labels, and this is none."
         )
-    return read_scores(outputs, options, weights, expected, output_format)
+    return read_scores(outputs, options, weights, expected_classes, output_format)
 
 
 def _read_as_labels(outputs: Any, options: ReadOptions, weights: Any) -> BallotParts:
@@ -69,7 +69,7 @@ def _read_as_labels(outputs: Any, options: ReadOptions, weights: Any) -> BallotP
     parts = read(outputs, options)
     shape = parts.storage.shape
     return parts._replace(
-        weights=member_weights(weights, parts.members, shape, parts.joined_by)
+        weights=aligned_member_weights(weights, parts.members, shape, parts.joined_by)
     )
 
 

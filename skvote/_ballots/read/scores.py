@@ -23,7 +23,7 @@ from .columns import (
 )
 from .confidences import find_votes, to_confidences
 from .frames import Table
-from .matching import member_weights
+from .matching import aligned_member_weights
 from .options import ReadOptions
 from .rows import check_lengths, check_other_columns_agree, match_rows
 
@@ -172,7 +172,7 @@ def _ballots_from_scores(
     """
     ids = members[0].ids
     is_joined = options.sample is not None
-    checked_weights = member_weights(
+    checked_weights = aligned_member_weights(
         weights,
         members=[scores.member for scores in members],
         shape=(len(members), len(members[0].values)),

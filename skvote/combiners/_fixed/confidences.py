@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._ballots import Ballots
-from ..._ballots.kernels import count_true, is_broadcast_scalar, normalise_rows
+from ..._ballots.kernels import count_true, is_one_shared_weight, normalise_rows
 from ..._ballots.points import cacheable, confidences
 from ..._ballots.ties import clearly_exceeds
 from ..._utils.checks import check_range
@@ -127,7 +127,7 @@ class Pandemonium(_OrderStatistic, name="pandemonium", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's highest weight times confidence."""
-        if is_broadcast_scalar(ballots.weights):  # equal weights: multiply only once
+        if is_one_shared_weight(ballots.weights):  # equal weights: multiply only once
             return ballots.confidences.max(axis=0) * ballots.weights[0, 0]
         return (ballots.confidences * ballots.weights[:, :, None]).max(axis=0)
 
@@ -149,7 +149,7 @@ class MinRule(_OrderStatistic, name="min", built_in=True):
 
     def tally(self, ballots: Ballots) -> Array:
         """Return each class's lowest confidence."""
-        if is_broadcast_scalar(ballots.weights):  # equal weights: no member is absent
+        if is_one_shared_weight(ballots.weights):  # equal weights: no member is absent
             return ballots.confidences.min(axis=0)
         is_present = ballots.weights[:, :, None] > 0
         return ballots.confidences.min(axis=0, where=is_present, initial=np.inf)
@@ -184,7 +184,7 @@ class MedianRule(_OrderStatistic, name="median", built_in=True):
         """Return each class's weighted median confidence."""
         # Shape (n_samples, n_classes, n_members), so that sorting is contiguous.
         values = np.moveaxis(ballots.confidences, 0, 2).copy()
-        if is_broadcast_scalar(ballots.weights):  # equal weights: the ordinary median
+        if is_one_shared_weight(ballots.weights):  # equal weights: the ordinary median
             values.sort()
             n_members = values.shape[2]
             return (values[..., (n_members - 1) // 2] + values[..., n_members // 2]) / 2

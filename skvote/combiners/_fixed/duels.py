@@ -11,7 +11,7 @@ from ..._ballots.kernels import (
     check_pairwise_fits,
     count_true,
     duel_margins,
-    is_broadcast_scalar,
+    is_one_shared_weight,
     one_hot,
 )
 from ..._ballots.ties import clearly_exceeds, has_multiple, leader_mask
@@ -232,7 +232,7 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
         """Return each class's points."""
         # Element [sample, i, j] is about the duel of class i against class j.
         votes_for, votes_against = ballots.duels, ballots.duels.swapaxes(1, 2)
-        if is_broadcast_scalar(ballots.weights):
+        if is_one_shared_weight(ballots.weights):
             # Equal weights give whole counts of members, so there is no rounding.
             wins = votes_for > votes_against
         else:
@@ -248,7 +248,7 @@ class CondorcetCount(Combiner, name="condorcet", built_in=True):
         n_members, _, n_classes = ballots.shape
         total_margin = duels.sum(axis=2, dtype=float) - duels.sum(axis=1, dtype=float)
         # With equal weights, `duels` counts members instead of adding up weights.
-        has_equal_weights = is_broadcast_scalar(ballots.weights)
+        has_equal_weights = is_one_shared_weight(ballots.weights)
         votes_per_duel = n_members if has_equal_weights else ballots.total_weight
         mean_share = (1 + total_margin / (votes_per_duel * (n_classes - 1))) / 2
         return tally + mean_share.clip(0) / 2  # rounding may take a share below 0

@@ -46,14 +46,14 @@ class CorrectedBlend(ClassLearner, built_in=True):
         out_of_fold = cross_validate_parts(subsample, blend_outcome)
         self.learn_from(evidence, out_of_fold)
 
-    def learn_from(self, evidence: Evidence, tried: Evidence) -> "CorrectedBlend":
-        """Train the blend and the kernel on `evidence`, and the correction on `tried`.
+    def learn_from(self, evidence: Evidence, out_of_fold: Evidence) -> "CorrectedBlend":
+        """Train the blend and the kernel on `evidence`, and then the correction.
 
-        `tried` holds those two parts' out-of-fold support, from `cross_validate_parts`.
+        `out_of_fold` has the support of the first two, from `cross_validate_parts`.
         """
         self._record_training_ballots(evidence.ballots)
         self._note_unlearnt(evidence)
-        self.correction_ = tried.train(Correction())
+        self.correction_ = out_of_fold.train(Correction())
         parts = {"blend": Blend(), "kernel": KernelStacker()}
         self.parts_ = {name: evidence.train(part) for name, part in parts.items()}
         return self

@@ -25,7 +25,7 @@ _SAMPLE_BYTES = 160 * 2**20
 _MIN_SAMPLE_ROWS = 100  # however much memory they take
 
 
-def affordable_rows(bytes_per_row: int) -> int:
+def max_rows_in_memory(bytes_per_row: int) -> int:
     """Return how many rows of this size fit in the memory allowed for learning."""
     return max(_MIN_SAMPLE_ROWS, _SAMPLE_BYTES // bytes_per_row)
 
@@ -98,14 +98,14 @@ class Evidence:
         all_rows = np.arange(len(self.truth))
         return self.take(all_rows[reproducible_subsample(len(all_rows), n_rows)])
 
-    def affordable(self, floats_per_row: int) -> "Evidence":
+    def subsample_for_memory(self, floats_per_row: int) -> "Evidence":
         """Return the evidence of a subsample of the rows that fits in 160 MiB.
 
         A row takes the size of its ballots or of `floats_per_row` floats, whichever is
         larger.
         """
         n_bytes = max(8 * floats_per_row, bytes_per_sample(self.ballots))
-        return self.at_most(affordable_rows(n_bytes))
+        return self.at_most(max_rows_in_memory(n_bytes))
 
     @classmethod
     def of_rows(cls, ballots: Ballots, rows: Array, *per_row: Any) -> "Evidence":

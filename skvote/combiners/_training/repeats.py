@@ -76,7 +76,7 @@ def refuse_oversampled(X: Data, y: Array) -> None:
         )
 
 
-def count_table_row_ids(X: Data, y: Array) -> Array | None:
+def groups_of_count_table(X: Data, y: Array) -> Array | None:
     """Return an id per distinct row of X if the data is a table of counts, else None.
 
     In such a table, rows of X repeat, but only with different labels. A member trained

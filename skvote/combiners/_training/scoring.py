@@ -159,7 +159,7 @@ class OutcomeScorer:
 
         row_weights = params.get("sample_weight", np.ones(len(y)))
         padded_weights = np.r_[row_weights, np.zeros(np.count_nonzero(~is_in_y))]
-        padded_params = {"sample_weight": padded_weights}
+        padded_params = params | {"sample_weight": padded_weights}
         padded_support = np.vstack([support, np.eye(len(labels))[~is_in_y]])
         padded_y = np.r_[y, labels[~is_in_y]]
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):

@@ -43,9 +43,9 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
     picked at most once, since unequal weights would only fit the luck of its draw;
     and all are kept, if that is allowed and they score higher (by default, err less).
 
-    It runs for up to 100 rounds, or until 20 in a row bring no gain. Wherever members
-    are absent, a row may have very few voters, so its log loss raises any lower
-    probability to ``0.1 / n_classes``.
+    It runs for up to 100 rounds (more under a higher `max_members`), or until 20 in a
+    row bring no gain. Wherever members are absent, a row may have very few voters, so
+    its log loss raises any lower probability to ``0.1 / n_classes``.
 
     Parameters
     ----------
@@ -100,7 +100,9 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         """Greedily add the member that scores best, and keep the best round's picks."""
         n_members = evidence.ballots.shape[0]
         # Keep only as many rows as fit in memory.
-        evidence = evidence.affordable(floats_per_row=_N_WORKING_ARRAYS * n_members)
+        evidence = evidence.subsample_for_memory(
+            floats_per_row=_N_WORKING_ARRAYS * n_members
+        )
         if type(self._inner) is SumRule and self.scoring is None:
             score_candidates = _sum_rule_scorer(evidence)
         else:

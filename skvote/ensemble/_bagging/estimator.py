@@ -352,15 +352,16 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
         return find_unseen(record.members, record.recipe.draws, fitter)
 
-    def _fit_members(self, fitter: Fitter, learner: Combiner | None) -> FitRecord:
+    def _fit_members(
+        self, fitter: Fitter, combiner_to_train: Combiner | None
+    ) -> FitRecord:
         """Fit the members on their draws, and return a record of them.
 
-        `learner` is the combiner that will be trained afterwards, if any. The draws
-        leave out the rows that it needs.
+        The draws leave out any rows that `combiner_to_train` will need.
         """
         data = fitter.data
-        classes, recipe = self._classes_and_recipe(data, learner)
-        self._check_voting(classes, names=range(self.n_estimators))
+        classes, recipe = self._classes_and_recipe(data, combiner_to_train)
+        self._check_voting_parameters(classes, names=range(self.n_estimators))
         fitted_members = fitter.run(self._make_jobs(fitter, recipe))
         estimators, columns = zip(*fitted_members, strict=True)
         by_number = dict(enumerate(estimators))
@@ -398,7 +399,7 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
             # Here the draws weigh rows by repeating them, so the counts must reach it.
             reason = "it splits its own rows, so it cannot get repeated ones"
             _require_weight_parameter(template, reason)
-        return fitter.model(template, params, takes_counts)
+        return fitter.model_spec(template, params, takes_counts)
 
     def _min_class_size_for_split(self, data: FitInput) -> int:
         """Return the rows per class that a member's own split needs; 0 for no split."""
@@ -406,18 +407,18 @@ class VotingEnsembleClassifier(BaseVotingClassifier):
         return min_class_size_for_split(template, data.params)
 
     def _classes_and_recipe(
-        self, data: FitInput, learner: Combiner | None
+        self, data: FitInput, combiner_to_train: Combiner | None
     ) -> tuple[Array, Recipe]:
         """Return the classes, and the members' Recipe: their template and their draws.
 
-        `learner` is the combiner that will be trained afterwards, if any.
+        `combiner_to_train` is the combiner that will be trained afterwards, if any.
         """
         classes, truth = encode_weighted_rows(data)
         draws = self._make_draws(data, truth)
         if self._holds_rows_out():
             check_unseen(self)  # a frozen model may have seen those rows
-        if learner:
-            draws = with_hold_out_for(learner, draws)
+        if combiner_to_train:
+            draws = with_hold_out_for(combiner_to_train, draws)
         if (self.oob_score or is_oob(self.weights)) and draws.leave_no_row_out():
             raise ValueError(
                 "oob_score and weights='oob' need rows that are out of bag, but with "

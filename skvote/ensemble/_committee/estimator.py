@@ -435,7 +435,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         self._pairwise_ = False
         self._column_names_ = getattr(ensemble, "_column_names_", [])
         members, classes = self._listed_members(), ensemble.classes_
-        self._check_voting(classes, list(members))
+        self._check_voting_parameters(classes, list(members))
         columns = [None] * len(members)  # each member selects its own
         self._set_fitted_state(self._new_record(members, columns, classes, seed))
         copy_input_description(ensemble, self)
@@ -540,7 +540,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
             check_unseen(self)
         self._check_borrowed_columns(data.X)
         classes = add_frozen_classes(data.labels, self._frozen_models())
-        self._check_voting(classes, list(self._voting_members()))
+        self._check_voting_parameters(classes, list(self._voting_members()))
 
         jobs = CommitteeJobs(fitter, self._model_specs(fitter))
         holdout = self._holdout_split(data)
@@ -557,7 +557,9 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         elif needs_ballots:  # every member is frozen
             record = self._learn_on_unseen_rows(record, data, np.arange(len(data.y)))
         if self.warm_start:
-            record = replace(record, work=fitter.work)  # job results, for the next fit
+            record = replace(
+                record, work=fitter.used_results
+            )  # job results, for the next fit
         self._set_fitted_state(record)
 
     def _frozen_models(self) -> list[Estimator]:
@@ -591,7 +593,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
                 templates[name] = seeded_copy(template, seed)
         params = params_by_member(self, templates, fitter.data)
         return {
-            name: fitter.model(template, params[name])
+            name: fitter.model_spec(template, params[name])
             for name, template in templates.items()
         }
 

@@ -42,13 +42,15 @@ class Fitter:
         """
         self.data = data
         self.earlier = earlier
-        self.work = JobResults()  # the results that this fit uses, new or reused
+        self.used_results = (
+            JobResults()
+        )  # the results that this fit uses, new or reused
         self.disk_cache = None if memory is None else DiskCache(memory)
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.kept_members = kept_members or {}
 
-    def model(
+    def model_spec(
         self, template: Estimator, params: dict[str, Any], takes_counts: bool = False
     ) -> ModelSpec:
         """Return the spec by which jobs fit copies of `template` with fit `params`.
@@ -89,7 +91,7 @@ class Fitter:
         return identity._replace(digest=f"{identity.digest} {self.data.fit_id}")
 
     def earlier_results(self, jobs: Sequence[Job]) -> list[Any]:
-        """Return each job's earlier result, or None; and keep the results in `work`."""
+        """Return each job's earlier result, or None; and add it to `used_results`."""
         if self.earlier is None:
             return [self.kept_members.get(job.name) for job in jobs]
         return [self._keep(job, self.earlier.get(key_of(job) or "")) for job in jobs]
@@ -116,9 +118,9 @@ class Fitter:
         next(new_results, None)  # lets joblib and the bar finish
 
     def _keep(self, job: Job, result: Any) -> Any:
-        """Add a job's result to `work` if results are kept, and return the result."""
+        """Add a job's result to `used_results` if results are kept; return it too."""
         if self.earlier is not None and result is not None and (key := key_of(job)):
-            self.work[key] = result
+            self.used_results[key] = result
         return result
 
 

@@ -139,13 +139,17 @@ def _with_time_zone(parser: QuantityParser, values: list[Any]) -> QuantityParser
     if not isinstance(parser, TimeParser):
         return parser
     times = [time for time in map(parser.parse_cell, values) if time is not None]
-    had_zone = tuple(sorted(set(map(has_time_zone, times))))  # False, True, or both
+    has_zone_values = tuple(
+        sorted(set(map(has_time_zone, times)))
+    )  # False, True, or both
     zones_by_name = {
         str(value.tzinfo): value.tzinfo for value in values if has_time_zone(value)
     }
     if len(zones_by_name) != 1:
-        return replace(parser, had_zone=had_zone)
+        return replace(parser, has_zone_values=has_zone_values)
     [(name, zone)] = zones_by_name.items()
     # Store the name if it can be looked up: zoneinfo has it as `key`, pytz as `zone`.
     is_named = name == "UTC" or hasattr(zone, "key") or getattr(zone, "zone", None)
-    return replace(parser, had_zone=had_zone, zone=name if is_named else zone)
+    return replace(
+        parser, has_zone_values=has_zone_values, zone=name if is_named else zone
+    )

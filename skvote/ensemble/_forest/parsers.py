@@ -148,7 +148,7 @@ class TimeParser(QuantityParser):
     text_formats = ("mdy", "dmy", "ymd")
     zone: str | tzinfo = "UTC"  # the column's time zone, by name if it has one
     # The values of `has_time_zone` that occurred in `fit`.
-    had_zone: tuple[bool, ...] = (False, True)
+    has_zone_values: tuple[bool, ...] = (False, True)
 
     @property
     def time_zone(self) -> tzinfo:
@@ -179,7 +179,9 @@ class TimeParser(QuantityParser):
         Raise if `value` has a time zone and no time had one in `fit`, or the reverse.
         """
         has_zone = has_time_zone(value)
-        if has_zone not in self.had_zone:  # the values of `has_zone` seen in `fit`
+        if (
+            has_zone not in self.has_zone_values
+        ):  # the values of `has_zone` seen in `fit`
             zone_in_fit, zone_now = ("no", "one") if has_zone else ("a", "none")
             raise ValueError(
                 f"its times had {zone_in_fit} time zone in fit, but {value} has "

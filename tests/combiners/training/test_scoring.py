@@ -6,7 +6,8 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score, log_loss, roc_auc_score, top_k_accuracy_score
 
 from skvote import Ballots, compare_combiners, ensemble_size_curve, member_report
-from skvote.combiners import BestOf, EnsembleSelection
+from skvote.combiners import BestOf, EnsembleSelection, Outcome
+from skvote.combiners._training.scoring import OutcomeScorer
 
 METRICS = {
     "roc_auc": lambda y, p, classes: roc_auc_score(y, p[:, 1]),
@@ -48,3 +49,14 @@ def test_any_order_of_classes_scores_as_the_sorted_one(scoring):
         for ballots in (shuffled, Ballots(scores, classes=classes))
     ]
     assert weights[0] == weights[1]
+
+
+def test_a_scorer_keeps_its_parameters_when_y_lacks_a_class():
+    def scaled_loss(model, X, y, sample_weight=None, factor=1):
+        return factor * log_loss(y, model.predict_proba(X), sample_weight=sample_weight)
+
+    support = np.array([[0.6, 0.3, 0.1], [0.2, 0.7, 0.1]])
+    y = np.array([0, 1])
+    scorer = OutcomeScorer(scaled_loss, np.arange(3), y, params={"factor": 10})
+    score = scorer.score(Outcome.decided(y, support, np.zeros(2, bool)))
+    assert score == pytest.approx(-10 * np.log([0.6, 0.7]).mean())
