@@ -117,7 +117,7 @@ class ClassifierReader:
         return (reject_labels & set(labels.tolist())) - set(self.classes.tolist())
 
     def _check_shape(self, output: Array, shape: tuple[int, ...]) -> Array:
-        """Return `output` in `shape`, which it must have but for a last axis of 1."""
+        """Return `output` in `shape`. It may have an extra last axis of length 1."""
         if output.shape not in (shape, (*shape, 1)):
             raise ValueError(
                 f"The {self.name}'s {self.method} returned shape {output.shape}, "

@@ -77,16 +77,18 @@ def _average_fold_scores(
     """Return each member's mean scores over the folds, in the columns of `classes`.
 
     `rows[i]` gives the rows of fold i. `n_votes`, of shape (n_members, n_samples),
-    counts the folds in which each member voted on each row.
+    counts the folds in which each member voted on each row. If the folds rank classes
+    by other values than their scores, such as margins, the result keeps those too.
     """
     n_members, n_samples = n_votes.shape
     aligned = AlignedOutputs(n_members, n_samples, classes)
     folds_overlap = n_votes.max() > 1
     for fold, fold_rows in zip(folds, rows, strict=True):
         columns = label_positions(fold.classes, classes, owner="y")
-        order = fold._parts.storage.order  # any values, such as margins, to rank by
+        rank_by = fold._parts.storage.order
         for member, scores in enumerate(fold.scores):
-            output = Output(columns, scores, None if order is None else order[member])
+            member_rank_by = None if rank_by is None else rank_by[member]
+            output = Output(columns, scores, member_rank_by)
             if folds_overlap:
                 has_voted = fold.weights[member] > 0
                 share = has_voted / n_votes[member, fold_rows].clip(1)

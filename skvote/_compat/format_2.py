@@ -51,7 +51,7 @@ def _bag_from_2(old: State) -> State:
     names = old.pop("_pruned_to_", None) or range(n_members)
     has_column_subsets = old["_pairwise_"] or recipe.draws.n_columns_drawn is not None
     columns = old["estimators_features_"] if has_column_subsets else [None] * n_members
-    _infer_abstain_scores(old["combiner"], old["response_method"])
+    _note_whether_abstain_saw_scores(old["combiner"], old["response_method"])
     record = _pop_record(old, names, columns)
     record.recipe = recipe
     return old | {"_record_": record}
@@ -86,14 +86,14 @@ def _committee_from_2(old: State) -> State:
         frozen_column_positions(estimator, old["_column_names_"])
         if isinstance(estimator, FrozenEstimator)
         else kernel_columns
-        for estimator in old["_as_fitted_"]
+        for estimator in old["_as_fitted_"]  # the members, without dropped ones
     ]
-    _infer_abstain_scores(old["combiner"], old["response_method"])
+    _note_whether_abstain_saw_scores(old["combiner"], old["response_method"])
     record = _pop_record(old, names, columns)
     return old | {"_record_": record}
 
 
-def _infer_abstain_scores(combiner: object, response_method: str) -> None:
+def _note_whether_abstain_saw_scores(combiner: object, response_method: str) -> None:
     """Record in an Abstain that the user trained whether it saw scores or only labels.
 
     Format 2 did not store that, so it is inferred from the ensemble's response method.
@@ -133,6 +133,7 @@ def _pop_record(
         trained=learnt.combiner,
         untrained=untrained,
         replaced=learnt.set_since,
+        # Format 2 stored no sampling settings, job results or ballots in `_learnt_`.
         recipe=None,
         work={},
         ballots=None,

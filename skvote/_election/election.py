@@ -22,7 +22,7 @@ from .._utils.stored import State, Stored
 from .._utils.types import ALL, Array, Seed
 from ..combiners._base import (
     Combiner,
-    check_rule,
+    check_settings_and_reject_label,
     is_ready_to_count,
     is_undecided,
     learns_without_labels,
@@ -309,9 +309,9 @@ def vote(
     weights : array-like of shape (n_members,) or (n_members, n_samples), default=None
         Non-negative; 0 means absent. They replace the weights of a `Ballots`.
     tie_break : {"first", "confidence", "random"}, default="first"
-        Ties go to the first of the classes; to the higher mean confidence; or by
-        a lot that depends only on `random_state` and the sample's rankings, and
-        in a table its id.
+        Ties go to the first of the classes; to the higher mean confidence; or to
+        a random class. That draw depends only on `random_state`, the sample's
+        rankings and, in a table, the sample's id.
     reject_label : str or number, default="auto"
         The winner of a rejected sample. "auto" is "rejected" for string labels,
         and otherwise -1, or one below the smallest class if -1 is a class.
@@ -350,7 +350,7 @@ def vote(
         combiner = cast(Combiner, clone(combiner).fit(ballots))
     combiner, ballots = extend_to_new_labels(combiner, ballots)
     ballots = align_to_training(combiner, ballots)
-    check_rule(combiner, ballots.classes, reject_label)
+    check_settings_and_reject_label(combiner, ballots.classes, reject_label)
     outcome = count_ballots(ballots, combiner, ties)
     return Election(
         outcome,

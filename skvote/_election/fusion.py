@@ -9,7 +9,7 @@ from .._ballots.candidates import Contest, contests_of
 from .._ballots.read import read_candidate_lists, read_long_table, scaled_scores
 from .._utils.checks import check_integer
 from .._utils.types import Array
-from ..combiners._base import Combiner, check_rule
+from ..combiners._base import Combiner, check_settings_and_reject_label
 from ..combiners._counting import count_ballots
 from ..combiners._names import get_fixed_rule
 from ..combiners._trained.base import TrainedCombiner
@@ -136,7 +136,7 @@ def _best_candidates(
     """
     ballots = contest.ballots
     ties = TieBreak()
-    check_rule(rule, ballots.classes, reject_label="auto")
+    check_settings_and_reject_label(rule, ballots.classes, reject_label="auto")
     outcome = count_ballots(ballots, rule, ties)
     accepted = np.flatnonzero(~outcome.rejected)
     # Candidate indices, best first: shape (n_accepted, n_places).

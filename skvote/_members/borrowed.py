@@ -132,7 +132,7 @@ def borrow_members(ensemble: Estimator) -> tuple[list[BorrowedMember], Array | N
     is_adaboost = isinstance(ensemble, AdaBoostClassifier)
     members = []
     for estimator, subset in zip(ensemble.estimators_, subsets, strict=True):
-        labels = _users_labels(estimator, ensemble)
+        labels = _ensemble_labels(estimator, ensemble)
         features = None if np.array_equal(subset, all_columns) else subset
         member = BorrowedMember(estimator, labels, features, decisive=is_adaboost)
         copy_input_description(ensemble, member)
@@ -155,13 +155,13 @@ def _check_can_borrow_from(ensemble: Estimator) -> None:
         raise ValueError("from_ensemble cannot recount a multi-output forest.")
 
 
-def _users_labels(member: Estimator, ensemble: Estimator) -> Array:
+def _ensemble_labels(member: Estimator, ensemble: Estimator) -> Array:
     """Return the ensemble's label for each of its member's `classes_`."""
     if isinstance(ensemble, AdaBoostClassifier):
         labels = member.classes_
     else:  # forests and bags fit their members on class indices
         labels = ensemble.classes_[member.classes_.astype(int)]
-    # One shared array is quicker to recognise than an equal one.
+    # Share one array, so that later checks for equal classes can compare identity.
     return ensemble.classes_ if same_labels(labels, ensemble.classes_) else labels
 
 

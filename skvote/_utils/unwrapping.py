@@ -31,9 +31,10 @@ def unwrap_member(member: Estimator, columns: Array | None = None) -> UnwrappedM
     if isinstance(member, Unwrappable):
         return member.unwrap(columns)
     if isinstance(member, FrozenEstimator):
-        if isinstance(member.estimator, Unwrappable):
+        if isinstance(member.estimator, Unwrappable):  # it sets `may_bypass` itself
             return member.estimator.unwrap(columns)
         return unwrap_member(member.estimator, columns)._replace(may_bypass=False)
+    # Unlike `hasattr`, this ignores attributes that a wrapper forwards.
     if "best_estimator_" in getattr(member, "__dict__", ()):
         return unwrap_member(member.best_estimator_, columns)._replace(may_bypass=False)
     return UnwrappedMember(member, columns)

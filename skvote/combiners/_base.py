@@ -290,7 +290,9 @@ def rule_and_wrapped_rules(combiner: Combiner) -> Iterator[Combiner]:
         yield from rule_and_wrapped_rules(rule)
 
 
-def check_rule(combiner: Combiner, classes: Array, reject_label: Any) -> None:
+def check_settings_and_reject_label(
+    combiner: Combiner, classes: Array, reject_label: Any
+) -> None:
     """Validate a combiner, the rules inside it and the reject label for `classes`."""
     for rule in rule_and_wrapped_rules(combiner):
         rule.check_settings(classes)

@@ -291,7 +291,7 @@ def _report_on_saved_outputs(
         trial = Trial.from_model_or_outputs(
             outputs, X=None, y=y, scoring=scoring, rules=[combiner]
         )
-        ballots, scorer = trial.context.ballots, trial.scorer
+        ballots, scorer = trial.context.ballots, trial.scorer  # the scorer holds y
     learnt_weights = combiner.member_weights
     weights = mean_weights(ballots) if learnt_weights is None else learnt_weights
     whole = _WholeEnsemble(CountingContext(ballots), combiner, scorer, scoring)

@@ -16,7 +16,7 @@ from .._utils.limits import check_n_tasks
 from .._utils.parallel import check_n_jobs, parallel_map_with_progress
 from .._utils.stored import Stored
 from .._utils.types import Array, Data, Estimator, Seed
-from ..combiners._base import Combiner, check_rule, is_trainable
+from ..combiners._base import Combiner, check_settings_and_reject_label, is_trainable
 from ..combiners._counting import count_each
 from ..combiners._training.scoring import scoring_name
 from ._fold_figures import score_or_nan
@@ -145,7 +145,9 @@ def ensemble_size_curve(
     )
     ballots = trial.context.ballots
     for rule in rules.values():
-        check_rule(rule, ballots.classes, trial.context.reject_label)
+        check_settings_and_reject_label(
+            rule, ballots.classes, trial.context.reject_label
+        )
     voters = np.flatnonzero(ballots.weights.any(axis=1))
     sizes = _checked_sizes(sizes, len(voters))
     n_subsets = sum(min(comb(len(voters), size), n_draws) for size in sizes)

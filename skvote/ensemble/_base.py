@@ -43,7 +43,7 @@ from .._utils.types import Array, Data, Estimator, Seed
 from .._utils.unwrapping import unfrozen
 from ..combiners._base import (
     Combiner,
-    check_rule,
+    check_settings_and_reject_label,
     is_built_in,
     is_trainable,
     needs_training,
@@ -499,7 +499,7 @@ class BaseVotingClassifier(
         """Validate `weights`, `combiner` and `reject_label` before fitting members."""
         self._given_weights(len(names))  # raises if the weights are invalid
         combiner = get_combiner(self.combiner)
-        check_rule(combiner, classes, self.reject_label)
+        check_settings_and_reject_label(combiner, classes, self.reject_label)
         if self._combiner_to_train() is None:
             # A frozen combiner must have been trained on these members.
             check_members_are_known(combiner, names, classes)
@@ -678,7 +678,7 @@ class BaseVotingClassifier(
     def _checked_combiner(self) -> Combiner:
         """Return `combiner_`, validated against the classes and the reject label."""
         combiner = self.combiner_
-        check_rule(combiner, self.classes_, self.reject_label)
+        check_settings_and_reject_label(combiner, self.classes_, self.reject_label)
         return combiner
 
     def _seeded_tie_break(self) -> TieBreak:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from .._ballots import Ballots, Outcome, TieBreak
 from .._members.members import Members
 from .._utils.types import Array, Data
-from ..combiners._base import Combiner, check_rule
+from ..combiners._base import Combiner, check_settings_and_reject_label
 from ..combiners._counting import count_each
 from ..combiners._trained.base import TrainedCombiner
 from ..combiners._training.evidence import Evidence
@@ -34,7 +34,9 @@ class CountingContext:
     def count(self, combiners: Mapping[str, Combiner]) -> dict[str, Outcome]:
         """Count the ballots under each combiner, which must be fixed or trained."""
         for combiner in combiners.values():
-            check_rule(combiner, self.ballots.classes, self.reject_label)
+            check_settings_and_reject_label(
+                combiner, self.ballots.classes, self.reject_label
+            )
         outcomes = count_each(self.ballots, list(combiners.values()), self.ties)
         return dict(zip(combiners, outcomes, strict=True))
 
@@ -111,7 +113,8 @@ def fit_with_each_combiner(
         fit_params = dict(params)
         # After a sampler in a pipeline, the groups no longer match the rows. Drop them
         # unless rows must be held out, in which case the mismatch is an error.
-        groups_mismatch = "groups" in params and len(params["groups"]) != len(y)
+        groups = params.get("groups")
+        groups_mismatch = groups is not None and len(groups) != len(y)
         if groups_mismatch and not model._learns_from_ballots():
             del fit_params["groups"]
         data = model._check_fit_input(X, y, **fit_params)

@@ -97,15 +97,14 @@ def _with_ensemble_options(
 ) -> dict[Any, Any]:
     """Return the user's converter options, with those that the ensemble needs added.
 
-    skl2onnx accepts options keyed by a model's class or `id`, or else a flat dict for
-    the last step.
+    skl2onnx takes options keyed by a model's class, its `id` or its step's name. It
+    adds any other key to the options of the whole model.
     """
     needed = {
         "zipmap": False,  # probabilities as a matrix, not as a dict per row
         "row": example_row,  # shows the converter the original dtypes of X
     }
-    # A Pipeline would pass on only some of a flat dict, so key that by the ensemble.
-    if all(isinstance(key, str) for key in options):
-        return {id(ensemble): options | needed}
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
-    return options | {id(ensemble): for_ensemble | needed}
+    overruled = ("zipmap", id(ensemble))
+    others = {key: value for key, value in options.items() if key not in overruled}
+    return {id(ensemble): for_ensemble | needed} | others

@@ -232,3 +232,10 @@ def test_a_number_of_folds_keeps_groups_whole():
 def test_folds_that_test_on_training_rows_are_refused(iris):
     with pytest.raises(ValueError, match="must not test on rows"):
         compare_combiners(bag(), *iris, cv=[(np.arange(150), np.arange(50))])
+
+
+def test_groups_may_be_given_as_none(iris):
+    model, options = bag(weights="oob"), {"combiners": ["sum"], "cv": 2}
+    found = compare_combiners(model, *iris, **options, params={"groups": None})
+    expected = compare_combiners(model, *iris, **options)
+    assert found.scores["sum"].tolist() == expected.scores["sum"].tolist()

@@ -225,3 +225,8 @@ def test_whole_numbers_stay_whole_when_the_first_question_has_no_answer():
     found = fuse(table, **ROLES)["doc"]
     assert found.dtype == "Int64" and found.tolist() == [pd.NA, 7]
     assert fuse(table[:1], **ROLES)["doc"].isna().tolist() == [True]
+
+
+def test_a_polars_column_of_nothing_but_nulls():
+    table = pl.DataFrame({"q": [1, 2], "by": ["a", "a"], "doc": [None, None]})
+    assert fuse(table, **ROLES)["doc"].to_list() == [None, None]

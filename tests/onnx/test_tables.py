@@ -12,7 +12,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier, XGBRFClassifier
 
@@ -290,3 +290,11 @@ def test_flat_options_reach_an_ensemble_inside_a_pipeline():
         None, inputs(model, X)
     )
     assert_allclose(found, model.predict_proba(X), atol=1e-6)
+
+
+def test_options_reach_a_step_by_its_name(iris):
+    X, y = iris[0].astype(np.float32), iris[1]
+    model = make_pipeline(StandardScaler(), bag(LogisticRegression())).fit(X, y)
+    exported = export(model, X, options={"standardscaler__div": "div"})
+    assert "Scaler" not in {node.op_type for node in exported.graph.node}
+    assert "Scaler" in {node.op_type for node in export(model, X).graph.node}

@@ -43,7 +43,7 @@ class CandidateLists(NamedTuple):
         row = self.row[entry]
         cells = [column.values.item(column.codes[row]) for column in self.long.label]
         label = cells[0] if len(cells) == 1 else cells
-        return f"{self.long.where(row)} lists {label!r}"
+        return f"{self.long.describe_row(row)} lists {label!r}"
 
     def frame(self, entries: Array, place: Array, support: Array) -> Any:
         """Build the result of `fuse`, in the input's frame library, sorted by sample.
@@ -116,6 +116,8 @@ def _take_cells(
 
 def _with_nulls(column: nw.Series[Any], is_null: Array) -> nw.Series[Any]:
     """Put nulls into a series, without turning its integers into floats."""
+    if column.is_null().all():  # polars then has no type to work with
+        return column
     native = column.to_native()
     # In pandas, integers and booleans need a nullable dtype first.
     if hasattr(native, "convert_dtypes") and native.dtype.kind in "iub":
@@ -142,7 +144,7 @@ def read_candidate_lists(
     members = combine_columns(long.member)
     options = ReadOptions(missing=missing, match=match)
     label_columns = [
-        resolve_ambiguous_labels(column, options, long.where, row_groups=sample)
+        resolve_ambiguous_labels(column, options, long.describe_row, row_groups=sample)
         for column in long.label
     ]
     long = long._replace(label=label_columns)
@@ -211,7 +213,7 @@ def _finite_numbers(long: LongTable, column: nw.Series[Any], rows: Array) -> Arr
     """Return some `rows` of a column of `long` as floats; raise unless all finite."""
 
     def where(i: int) -> str:
-        return f"{long.where(rows[i])} in column {column.name!r},"
+        return f"{long.describe_row(rows[i])} in column {column.name!r},"
 
     numbers = as_numbers(column[rows], missing=[], where=where)
     if (not_finite := np.flatnonzero(~np.isfinite(numbers))).size:

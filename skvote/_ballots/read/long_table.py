@@ -25,8 +25,8 @@ class LongTable(NamedTuple):
     label: list[Factorized]  # values listed in `missing` have code -1
     has_missing_labels: bool
 
-    def where(self, row: int) -> str:
-        """Return a row's member and sample as text for an error message."""
+    def describe_row(self, row: int) -> str:
+        """Name a row's member and sample, as the opening clause of an error message."""
 
         def id_in(columns: list[Factorized]) -> Any:
             keys = [column.keys_at([row])[0] for column in columns]

@@ -142,7 +142,7 @@ def _saved_or_own_index(output: Any, table: Any) -> Ids | None:
 
 
 def _common_index(index_by_member: Mapping[Any, Ids | None]) -> Ids | None:
-    """Return the members' shared index; None if there is none, or it is just 0, 1, ...
+    """Return the members' shared index; None if it is absent or an unnamed 0, 1, ...
 
     Members without an index are ignored. Indexes of equal length must be equal.
     """
@@ -165,16 +165,20 @@ def check_lengths(lengths: Mapping[Any, int]) -> None:
             _refuse_rows(member, f"number {length}, and the first member's {first}")
 
 
+def _python_values(column: Any) -> list[Any]:
+    """Return a column's cells as a list that compares alike across frame libraries."""
+    return Ids(factorize(column).decode()).keys()
+
+
 def check_other_columns_agree(other_columns: Mapping[Any, dict[Any, Any]]) -> None:
     """Raise unless all members' non-score columns have the same names and values.
 
     Such columns may be ids, so a difference suggests that the rows are misaligned.
     `other_columns` holds them as {member: {name: column}}.
     """
-    # Compare the cells as Python values, since members may use different libraries.
     cells = {
         member: {
-            normalised_text(name): Ids(factorize(column).decode()).keys()
+            normalised_text(name): _python_values(column)
             for name, column in columns.items()
         }
         for member, columns in other_columns.items()

@@ -15,7 +15,7 @@ _SINGLE_COLUMN_SCALES = ("logits", "percent", "ranks")
 # With fewer rows, a single column of logits may lie in [0, 1] by chance.
 _MIN_ROWS_TO_DETECT = 20
 # The largest share of a row's sum that may have been lost by rounding.
-_MOST_ROUNDED_AWAY = 0.4
+_MAX_SHARE_LOST_TO_ROUNDING = 0.4
 # How far a row's sum may be off, relatively: enough for values with two decimals.
 _TOLERANCE_PER_COLUMN = 0.005
 _MIN_TOLERANCE = 0.011
@@ -57,12 +57,15 @@ def compare_row_sums(values: Array) -> RowSumCheck:
     bad_rows = np.flatnonzero(~(abs(sums / expected_sum - 1) <= tolerance))
     if not len(bad_rows) or (step := _rounding_step(values, expected_sum)) is None:
         return RowSumCheck(expected_sum, bad_rows)
-    # Count in steps. Rounding moves a value by up to half a step, but never a 0 up.
+    # From here on, amounts are in rounding steps. A value moves by up to half of one.
     excess = (sums[bad_rows] - expected_sum) / step
-    max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2 + _SUM_SLACK
-    # With many columns, that would excuse almost any shortfall, so cap it.
-    max_shortfall = min(n_columns / 2, _MOST_ROUNDED_AWAY * expected_sum / step)
-    is_explained = (excess <= max_excess) & (-excess <= max_shortfall + _SUM_SLACK)
+    # A value that is 0 cannot have been rounded up.
+    max_excess = np.count_nonzero(values[bad_rows], axis=1) / 2
+    # Half a step for each of many columns would excuse any shortfall, hence the cap.
+    cap = _MAX_SHARE_LOST_TO_ROUNDING * expected_sum / step
+    max_shortfall = min(n_columns / 2, cap)
+    is_explained = excess <= max_excess + _SUM_SLACK
+    is_explained &= -excess <= max_shortfall + _SUM_SLACK
     return RowSumCheck(expected_sum, bad_rows[~is_explained])
 
 

@@ -133,16 +133,17 @@ def _read_members(
 
 
 def _member_scores(
-    member: Any, output: Any, table: Any, options: ReadOptions, ids: Ids | None
+    member: Any, output: Any, aligned: Any, options: ReadOptions, ids: Ids | None
 ) -> MemberScores:
-    """Return a member's scores, read from `table`: its `output` with the rows matched.
+    """Read the scores of the member with this name, from what the user gave for it.
 
-    That is a `Table` if `output` is a frame or series, and otherwise `output` itself.
+    That is `output`. If it is a frame or a series, `aligned` is a `Table` of it, with
+    the rows in the order of the other members'. Otherwise `aligned` is `output` again.
     """
-    if not isinstance(table, Table):
-        return scores_from_array(member, table, options, ids)
+    if not isinstance(aligned, Table):
+        return scores_from_array(member, aligned, options, ids)
     is_unnamed = not is_frame(output) and getattr(output, "name", None) in (None, "")
-    return scores_from_table(member, table, options, ids, is_unnamed)
+    return scores_from_table(member, aligned, options, ids, is_unnamed)
 
 
 def _refuse_unnamed_columns(members: list[MemberScores], classes: Any) -> None:

@@ -135,10 +135,10 @@ def _encode_long_table_votes(long: LongTable, options: ReadOptions) -> Factorize
     if long.has_missing_labels:  # a marker such as "N/A" may have made numbers text
         columns = [_parse_text_labels(column) for column in columns]
     if len(columns) == 1:
-        return encode_votes(columns[0], options, long.where)
+        return encode_votes(columns[0], options, long.describe_row)
     without_classes = options._replace(classes=None)  # one column is not a whole label
     return combine_columns(
-        [encode_votes(column, without_classes, long.where) for column in columns]
+        [encode_votes(column, without_classes, long.describe_row) for column in columns]
     )
 
 

@@ -42,6 +42,7 @@ class LabelStorage(Storage):
         column += label
         # Repeats of one vote add up in a single stored value.
         votes = csr_array((np.ones(n_votes), (sample, column)), (n_samples, n_columns))
+        # A ballot is the run of `votes.data` that holds one member's votes on a sample.
         is_ballot_start = _ballot_starts(votes, n_classes)
         if is_ballot_start.sum() < n_votes:  # some member voted twice on a sample
             ballot_of_value = is_ballot_start.cumsum() - 1

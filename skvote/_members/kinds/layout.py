@@ -42,7 +42,7 @@ class Layout:
         `sources` has the user's column for each feature. X has `n_values` features, and
         then one for each word of any text columns. `n_codes` maps each feature that
         holds categories as integer codes to its number of codes. `uncoded` lists those
-        of the first `n_values` features whose column has no such codes.
+        of the first `n_values` features that are neither codes nor their indicators.
         """
         values = _without_words(X, n_values)
         code_features = np.array(list(n_codes), int)

@@ -93,9 +93,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
         floats_per_row = self._n_terms(n_members) * n_classes
-        evidence = evidence.subsample_for_memory(
-            floats_per_row
-        )  # subsampled to fit in memory
+        evidence = evidence.subsample_for_memory(floats_per_row)
         ballots = evidence.ballots
         self._factors_ = self._fit_factors(evidence)
         terms = np.concatenate(
@@ -115,7 +113,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self.weights_ = normalise_rows(self._pool_.spread_over_members(influence))
 
     def _fit_factors(self, evidence: Evidence) -> Array:
-        """Return the factors on the members' weights that give the best mean ballot.
+        """Return factors on the members' weights that minimise their mean's log loss.
 
         If members can be absent, any may be a sample's only voter, so none gets 0.
         """

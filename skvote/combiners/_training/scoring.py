@@ -157,13 +157,17 @@ class OutcomeScorer:
         support[:, model_columns] = model.outcome.support
         is_in_y = np.isin(labels, y)
 
+        # The added rows copy row 0 of X and of any parameter that is per row.
+        zeros = np.zeros(np.count_nonzero(~is_in_y), np.intp)
+        rows = np.r_[np.arange(len(y)), zeros]
+        padded_X = None if model.X is None else take_rows(model.X, rows)
+        padded_params = take_params(params, rows, len(y))
         row_weights = params.get("sample_weight", np.ones(len(y)))
-        padded_weights = np.r_[row_weights, np.zeros(np.count_nonzero(~is_in_y))]
-        padded_params = params | {"sample_weight": padded_weights}
+        padded_params["sample_weight"] = np.r_[row_weights, zeros]
         padded_support = np.vstack([support, np.eye(len(labels))[~is_in_y]])
         padded_y = np.r_[y, labels[~is_in_y]]
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            padded = _classifier_giving(padded_support, labels, model.X)
+            padded = _classifier_giving(padded_support, labels, padded_X)
             score = self._call_scorer(padded, padded_y, padded_params)
             if np.isfinite(score):
                 return score

@@ -155,10 +155,11 @@ class Abstain(Delegate, built_in=True):
         return thresholds
 
     def _record_conditions(self, ballots: Ballots) -> None:
-        """Record the response method and weights that the guarantee depends on."""
-        self._record_training_ballots(ballots)  # now, as `learn` needs `classes_`
+        """Record what the guarantee depends on: who voted, how, and by what weight."""
+        # This sets `classes_`, which the rest of training needs.
+        self._record_training_ballots(ballots)
         self._response_method_ = member_facts(ballots).response_method
-        # Whether any member gave scores, such as probabilities, and not just a label.
+        # Whether any member gave scores other than its one-hot first choice.
         self._had_graded_scores_ = any(
             (chunk.scores != chunk.first_choices)[chunk.weights > 0].any()
             for chunk in in_chunks(ballots)

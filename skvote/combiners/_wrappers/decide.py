@@ -134,7 +134,8 @@ class Decide(Delegate, built_in=True):
     def _held_out_support(self, evidence: Evidence) -> tuple[Evidence, Array]:
         """Return the rows that the inner combiner decides, and its support on them.
 
-        The support is as if each row were new to it. Rejected rows are left out.
+        The support is out of fold, except from a `BestOf` that cross-validated only a
+        sample of the rows. Rejected rows are left out.
         """
         inner = self.combiner_
         if isinstance(inner, TrainedCombiner) and needs_training(inner):

@@ -377,7 +377,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A member's name replaces it, or drops it with "drop"."""
+        """Set parameters. ``name=model`` replaces a member, and "drop" drops it."""
         self.estimators = params.pop("estimators", self.estimators)
         if params.keys() & self._listed_members().keys():
             self.estimators = [
@@ -557,9 +557,7 @@ class VotingCommitteeClassifier(TransformerMixin, BaseVotingClassifier):
         elif needs_ballots:  # every member is frozen
             record = self._learn_on_unseen_rows(record, data, np.arange(len(data.y)))
         if self.warm_start:
-            record = replace(
-                record, work=fitter.used_results
-            )  # job results, for the next fit
+            record = replace(record, work=fitter.used_results)
         self._set_fitted_state(record)
 
     def _frozen_models(self) -> list[Estimator]:

@@ -162,10 +162,10 @@ def fit_with_early_stopping(
 
 
 def _rename_for_last_step(params: Params, sent: Params, received: Params) -> Params:
-    """Return the fit `params` that reach a Pipeline's last step, under its names.
+    """Rename the validation rows' fit `params` as a Pipeline does for its last step.
 
-    In training, the Pipeline was `sent` parameters of the same names, and its last step
-    `received` some. A Pipeline passes on the same objects, so they are matched by id.
+    The training rows show how: the Pipeline was `sent` their parameters, and its last
+    step `received` some of them. Those are the same objects, so they are matched by id.
     """
     sent_name_by_id = {id(value): name for name, value in sent.items()}
     renamed = {}

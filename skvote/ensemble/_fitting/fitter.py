@@ -42,9 +42,7 @@ class Fitter:
         """
         self.data = data
         self.earlier = earlier
-        self.used_results = (
-            JobResults()
-        )  # the results that this fit uses, new or reused
+        self.used_results = JobResults()  # new or reused
         self.disk_cache = None if memory is None else DiskCache(memory)
         self.n_jobs = n_jobs
         self.verbose = verbose

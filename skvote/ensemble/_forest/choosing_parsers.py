@@ -139,9 +139,8 @@ def _with_time_zone(parser: QuantityParser, values: list[Any]) -> QuantityParser
     if not isinstance(parser, TimeParser):
         return parser
     times = [time for time in map(parser.parse_cell, values) if time is not None]
-    has_zone_values = tuple(
-        sorted(set(map(has_time_zone, times)))
-    )  # False, True, or both
+    # False, True, or both if only some of the times have a zone.
+    has_zone_values = tuple(sorted(set(map(has_time_zone, times))))
     zones_by_name = {
         str(value.tzinfo): value.tzinfo for value in values if has_time_zone(value)
     }

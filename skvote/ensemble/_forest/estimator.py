@@ -50,7 +50,7 @@ _DISTINCT_SHARE = 0.63  # of the rows in a bootstrap draw: about 1 - 1/e
 # A draw from more rows than this grows only with their square root.
 _ALL_DRAWN_UP_TO = 20_000
 # On fewer rows, held-out votes mislead more than they teach.
-_ENOUGH_TO_BLEND = 20
+_MIN_ROWS_TO_LEARN_FROM = 20
 
 
 class VotingForestClassifier(VotingEnsembleClassifier):
@@ -191,7 +191,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         """Fit as a bag, but use the sum rule if there are too few rows to blend."""
         to_train = self._combiner_to_train()
         may_blend = type(to_train) in (Blend, BestOf)  # BestOf is "auto"
-        if not may_blend or len(fitter.data.y) >= _ENOUGH_TO_BLEND:
+        if not may_blend or len(fitter.data.y) >= _MIN_ROWS_TO_LEARN_FROM:
             return super()._fit(fitter)
         requested_combiner = self.combiner
         self.combiner = "sum"
@@ -231,10 +231,10 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         return data.params | {"groups": data.holdout_groups}
 
     def _find_unseen(self, record: FitRecord, fitter: Fitter) -> Unseen:
-        """Return the out-of-bag rows on which every fold-trained kind of member votes.
+        """Return the rows on which every type of member has an out-of-bag vote.
 
-        A member of such a kind (model type) is out of bag on just one fold, so a small
-        forest may not cover all rows. If too few are left, return all out-of-bag rows.
+        Some types are trained on all folds but one, and vote only on that fold. With
+        few members they miss some rows. If too few rows are left, return them all.
         """
         # `may_vote` is a (members, rows of X) mask.
         rows, may_vote = super()._find_unseen(record, fitter)
@@ -243,7 +243,7 @@ class VotingForestClassifier(VotingEnsembleClassifier):
         for kind in {type(member) for member in members if member.takes_folds}:
             is_of_kind = [type(member) is kind for member in members]
             has_every_kind &= may_vote[is_of_kind][:, rows].any(axis=0)
-        is_enough = has_every_kind.sum() >= _ENOUGH_TO_BLEND
+        is_enough = has_every_kind.sum() >= _MIN_ROWS_TO_LEARN_FROM
         return Unseen(rows[has_every_kind] if is_enough else rows, may_vote)
 
     def _make_jobs(self, fitter: Fitter, recipe: Recipe) -> list[Job]:

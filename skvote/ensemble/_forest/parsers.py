@@ -179,9 +179,7 @@ class TimeParser(QuantityParser):
         Raise if `value` has a time zone and no time had one in `fit`, or the reverse.
         """
         has_zone = has_time_zone(value)
-        if (
-            has_zone not in self.has_zone_values
-        ):  # the values of `has_zone` seen in `fit`
+        if has_zone not in self.has_zone_values:
             zone_in_fit, zone_now = ("no", "one") if has_zone else ("a", "none")
             raise ValueError(
                 f"its times had {zone_in_fit} time zone in fit, but {value} has "

@@ -52,11 +52,13 @@ def test_any_order_of_classes_scores_as_the_sorted_one(scoring):
 
 
 def test_a_scorer_keeps_its_parameters_when_y_lacks_a_class():
-    def scaled_loss(model, X, y, sample_weight=None, factor=1):
-        return factor * log_loss(y, model.predict_proba(X), sample_weight=sample_weight)
+    def scaled_loss(model, X, y, cost, factor=1, sample_weight=1):
+        weight = cost * sample_weight
+        return factor * log_loss(y, model.predict_proba(X), sample_weight=weight)
 
     support = np.array([[0.6, 0.3, 0.1], [0.2, 0.7, 0.1]])
     y = np.array([0, 1])
-    scorer = OutcomeScorer(scaled_loss, np.arange(3), y, params={"factor": 10})
+    params = {"factor": 10, "cost": np.array([1, 3])}
+    scorer = OutcomeScorer(scaled_loss, np.arange(3), y, params=params)
     score = scorer.score(Outcome.decided(y, support, np.zeros(2, bool)))
-    assert score == pytest.approx(-10 * np.log([0.6, 0.7]).mean())
+    assert score == pytest.approx(-10 * np.log([0.6, 0.7, 0.7, 0.7]).mean())
