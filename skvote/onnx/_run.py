@@ -1,5 +1,6 @@
 """Convert a model for inputs like X, and run the result in ONNX Runtime."""
 
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def convert_and_run(model: Estimator, X: Data, options: dict[str, Any]) -> OnnxR
     # Converters get no data, so one row must show the dtypes that the ensemble sees.
     example_row = as_last_step_sees(model, take_rows(X, slice(1)))
     converter_options = _with_ensemble_options(
-        options.get("options") or {}, last_step(model), example_row
+        options.get("options") or {}, model, example_row
     )
     arguments = options | {"initial_types": types, "options": converter_options}
     onnx_model = to_onnx(model, **arguments)
@@ -93,18 +94,32 @@ def _match_to_inputs(
 
 
 def _with_ensemble_options(
-    options: dict[Any, Any], ensemble: Estimator, example_row: Data
+    options: dict[Any, Any], model: Estimator, example_row: Data
 ) -> dict[Any, Any]:
     """Return the user's converter options, with those that the ensemble needs added.
 
-    skl2onnx takes options keyed by a model's class, its `id` or its step's name. It
-    adds any other key to the options of the whole model.
+    skl2onnx takes options in two forms, which cannot be mixed: keyed by a model's class
+    or `id`, or by names such as "option" and "step__option".
     """
     needed = {
         "zipmap": False,  # probabilities as a matrix, not as a dict per row
         "row": example_row,  # shows the converter the original dtypes of X
     }
+    if any(isinstance(key, str) for key in options):
+        # A Pipeline would pass on only some bare options, so address them all.
+        prefix, addressed = _last_step_prefix(model), {}
+        for key, value in (deepcopy(options) | needed).items():
+            names_a_step = "__" in key or isinstance(value, dict)
+            addressed[key if names_a_step else prefix + key] = value
+        return addressed
+    ensemble = last_step(model)
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
-    overruled = ("zipmap", id(ensemble))
-    others = {key: value for key, value in options.items() if key not in overruled}
-    return {id(ensemble): for_ensemble | needed} | others
+    return options | {id(ensemble): for_ensemble | needed}
+
+
+def _last_step_prefix(model: Estimator) -> str:
+    """Return the "step__" that names a Pipeline's last step; "" for any other model."""
+    if model is last_step(model):
+        return ""
+    name, step = model.steps[-1]
+    return f"{name}__{_last_step_prefix(step)}"
