@@ -3,6 +3,7 @@
 import io
 import json
 from datetime import UTC, datetime, time, timedelta, timezone
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -428,3 +429,85 @@ def test_a_cell_of_a_megabyte_is_just_an_unknown_value():
     assert_array_equal(
         encoder.transform(huge), encoder.transform(huge.assign(price="?"))
     )
+
+
+def encoded(known, served=None):
+    """Fit an encoder on one column, and return the features of `served` or of that."""
+    encoder = TableEncoder().fit(pd.DataFrame({"column": known}))
+    return encoder.transform(
+        pd.DataFrame({"column": known if served is None else served})
+    )
+
+
+@pytest.mark.parametrize("offset", [0, -1e12, 1e12])
+def test_numbers_are_scaled_by_median_and_deviation_however_far_from_zero(offset):
+    values = np.array([0.0, 1, 3, 4, 9, 11, 20])
+    assert_allclose(encoded(values + offset)[:, 0], (values - 4) / values.std(), 1e-5)
+
+
+def test_one_wild_number_does_not_flatten_the_rest():
+    # The median is 3, and the others are 1, 1, 2, 2, 3 and about 1e30 away from it.
+    features = encoded([0, 1, 2, 3, 4, 5, 1e30], served=[3, 23, -7])
+    assert_allclose(features[:, 0], np.array([0, 20, -10]) / (10 * 2))
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+def test_values_beyond_a_hundred_deviations_grow_by_their_logarithm(form):
+    encoder = TableEncoder().fit(form([[-1.0], [1.0]]))
+    served = [[99], [100], [100 * np.e], [-100 * np.e**3]]
+    features = csr_array(encoder.transform(form(served))).toarray()
+    assert_allclose(features[:, 0], [99, 100, 200, -400], 1e-6)
+
+
+def test_among_many_categories_an_indicator_takes_one_row_in_fifty():
+    sizes = [122, 5, 4, 3] + [2] * 33  # 200 rows
+    column = np.repeat([f"shop {i}" for i in range(len(sizes))], sizes)
+    *indicators, codes = encoded(pd.Categorical(column)).T
+    assert [np.sum(own == own.max()) for own in indicators] == [122, 5, 4]
+    assert len(set(codes)) == len(sizes)
+
+
+@pytest.mark.parametrize(
+    ("n_categories", "n_features"), [(2, 1), (3, 3), (4, 4), (5, 5 + 1), (32, 32 + 1)]
+)
+def test_few_categories_get_indicators_and_from_five_a_code(n_categories, n_features):
+    column = pd.Categorical([0] * 100 + list(range(n_categories)))
+    assert encoded(column).shape[1] == n_features
+
+
+def test_a_date_has_a_phase_in_each_cycle_that_the_data_outlast():
+    def n_features(n_days):
+        seconds = np.linspace(0, n_days * 86_400, 14).round()
+        return encoded(pd.to_datetime(seconds, unit="s")).shape[1]
+
+    assert [n_features(n) for n in (1, 2, 7, 8, 365, 366)] == [1, 2, 2, 3, 3, 4]
+
+
+def test_a_gap_gets_the_median_and_an_indicator():
+    values, is_missing = encoded([1, 2, np.nan, 7]).T
+    assert values[2] == values[1] == 0
+    assert_array_equal(is_missing > 0, [False, False, True, False])
+
+
+def test_batches_change_no_feature(monkeypatch):
+    X = pd.DataFrame({"amount": AMOUNTS[:25], "day": DAYS[:25]})
+    encoder = TableEncoder().fit(X)
+    at_once = encoder.transform(X)
+    monkeypatch.setattr("skvote.ensemble._forest.encoder._BATCH_BYTES", 1000)
+    assert_array_equal(encoder.transform(X), at_once)
+
+
+@pytest.mark.parametrize("cell", [1 + 2j, np.complex64(1j)])
+def test_a_complex_cell_is_refused(cell):
+    with pytest.raises(ValueError, match=r"'column' cannot be read: Complex data"):
+        encoded(pd.Series(["a", "b", cell], dtype=object))
+
+
+def test_decimals_are_numbers_and_whole_ones_stay_exact():
+    amounts = ["1.5", "2", "-7.25", "Infinity"]
+    assert_array_equal(
+        encoded(list(map(Decimal, amounts))), encoded(list(map(float, amounts)))
+    )
+    ids = [2**60, 2**60 + 1, 2**60 + 2]  # all the same as floats
+    known = pd.Categorical(ids)
+    assert_array_equal(encoded(known, list(map(Decimal, ids))), encoded(known))

@@ -3,6 +3,7 @@
 import io
 import pickle
 import tracemalloc
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
 from skvote import Ballots, vote
+from skvote._ballots.read import check_labels_outside_classes
 from skvote.combiners import DawidSkene
 from tests.helpers import FIXED, TIE_BREAKS
 
@@ -275,3 +277,52 @@ def test_a_long_table_drops_its_missing_marker_before_it_reads_whole_numbers(mar
     roles = {"sample": "q", "member": "by", "label": "said"}
     classes = Ballots.from_table(table, **roles, missing=[marker]).classes
     assert classes.dtype.kind == "i" and classes.tolist() == [0, 1]
+
+
+def test_dates_may_be_labels():
+    early, late = date(2020, 1, 1), date(2021, 6, 1)
+    ballots = Ballots.from_table(
+        pd.DataFrame({"ann": [late, early], "bo": [late, late]})
+    )
+    assert ballots.classes.tolist() == [early, late]
+    assert_array_equal(ballots.first_choices.argmax(axis=2), [[1, 0], [1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("y", "classes", "refused_for_scores", "refused_for_votes"),
+    [
+        ([0, 1], [0, 1, 2], None, None),
+        ([0, 1, 2], [0, 1], None, None),  # every class is used, so 2 is just new
+        ([1, 2, 3], [0, 1, 2], 3, 3),  # counted from 1
+        ([0, 1, 2], [1, 2, 3], 0, 0),  # counted from 0
+        ([0, 1, 7], [0, 1, 2], 7, None),  # no shift explains it
+        ([7, 9], [0, 1], 7, 7),
+        ([-1, 0, 1], [0, 1], -1, -1),  # the usual mark for unlabelled
+        (["a", "c"], ["a", "b"], "c", None),
+        (["a", "b", "c", "n/a"], ["a", "b"], "n/a", "n/a"),
+    ],
+)
+def test_true_labels_outside_the_classes_are_refused_if_they_look_miscoded(
+    y, classes, refused_for_scores, refused_for_votes
+):
+    y, classes = np.array(y), np.array(classes)
+    for from_votes, refused in (False, refused_for_scores), (True, refused_for_votes):
+        if refused is None:
+            check_labels_outside_classes(y, classes, from_votes)
+        else:
+            with pytest.raises(ValueError, match=f"y has the label {refused!r},"):
+                check_labels_outside_classes(y, classes, from_votes)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "preferred"),
+    [
+        (["cat.", "cat.", "Cat"], "Cat"),  # the plainest,
+        (["Cat", "cat", "cat"], "cat"),  # then the most frequent,
+        (["cat", "Cat"], "Cat"),  # then the first in sorted order
+        (["3", "3", 3], 3),  # but a number before any text
+    ],
+)
+def test_which_of_several_spellings_names_the_class(spellings, preferred):
+    ballots = Ballots.from_labels([spellings], match="loose")
+    assert ballots.classes.tolist() == [preferred]

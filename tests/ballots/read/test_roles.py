@@ -1,6 +1,7 @@
 """Outputs are read as stated; otherwise with certainty, or not at all."""
 
 import io
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
 from skvote import Ballots, VotingCommitteeClassifier, vote
+from skvote._ballots.parts import Ids
+from skvote._ballots.read import align_by_label, align_square_table, cells_by_column
 from skvote.combiners import Blend
 from tests.helpers import committee
 
@@ -360,3 +363,71 @@ def test_a_frozen_member_takes_a_pyarrow_table(iris):
         fitted.predict_proba(frame),
         atol=1e-9,
     )
+
+
+@both_libraries
+def test_a_row_without_an_id_is_skipped_only_if_it_is_empty(kind):
+    def read(last_score):
+        frame = kind({"id": ["p", "q", None], "a": [0.1, 0.7, last_score]})
+        return Ballots({"m": frame}, sample="id", classes=["a", "b"])
+
+    assert read(None).samples.tolist() == ["p", "q"]
+    with pytest.raises(ValueError, match="Row 2 of member 'm' has no id in 'id'"):
+        read(0.5)
+
+
+@pytest.mark.parametrize(("dtype", "n_bits"), [(np.float32, 24), (np.float64, 53)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_float_ids_serve_for_as_long_as_they_are_exact(dtype, n_bits, sign):
+    def read(far_id):
+        frame = pd.DataFrame({"id": np.array([5, far_id], dtype), "a": [0.1, 0.7]})
+        return Ballots({"m": frame}, sample="id", classes=["a", "b"])
+
+    last_exact = sign * (2**n_bits - 1)
+    assert read(last_exact).samples.tolist() == [5, last_exact]
+    assert read(last_exact).samples.dtype.kind == "i"
+    with pytest.raises(ValueError, match="too large to be exact"):
+        read(sign * 2**n_bits)  # the next integer rounds to this, too
+
+
+@both_libraries
+def test_a_frame_of_values_goes_by_its_id_column_or_else_by_position(kind):
+    ids = Ids(np.array([30, 10, 20]), ("id",))
+    with_ids = kind({"id": [10, 30, 40], "y": ["a", "c", "d"]})
+    assert list(align_by_label(with_ids, ids, "y")) == ["c", "a", None]
+    assert list(align_by_label(kind({"y": list("abc")}), ids, "y")) == list("abc")
+
+
+def test_an_index_without_a_name_counts_only_if_positions_are_ruled_out():
+    ids = Ids(np.array([30, 10, 20]))
+
+    def aligned(index):
+        values = pd.Series(list("abcd")[: len(index)], index)
+        return list(align_by_label(values, ids, "y"))
+
+    assert aligned([10, 20, 30, 40]) == ["c", "a", "b"]
+    assert aligned([10, 30]) == ["b", "a", None]
+    assert aligned([0, 1, 2]) == aligned([7, 8, 9]) == ["a", "b", "c"]
+    for index in [10, 20, 30], [10, 8, 9]:
+        with pytest.raises(ValueError, match="by its index, or by position"):
+            aligned(index)
+
+
+def test_a_square_table_that_names_its_rows_must_name_its_columns():
+    rows = {"b": {"b": 0, "a": 5}, "a": pd.Series({"b": 1, "a": 0})}
+    for table in rows, pd.DataFrame({"b": [0, 1], "a": [5, 0]}, ["b", "a"]):
+        assert_array_equal(
+            align_square_table(table, ["a", "b"], "costs"), [[0, 1], [5, 0]]
+        )
+    with pytest.raises(ValueError, match="must name its columns too"):
+        align_square_table(rows | {"a": [0, 1]}, ["a", "b"], "costs")
+
+
+def test_cells_keep_their_types_and_values():
+    assert cells_by_column([[1, "a"], [2.5, "b"]]).tolist() == [[1, 2.5], ["a", "b"]]
+    assert cells_by_column(np.ones((2, 3), np.float32)).dtype == np.float32
+    times = np.array([["2020-01-02T03:04"]], "datetime64[ns]")
+    assert cells_by_column(times).tolist() == [[datetime(2020, 1, 2, 3, 4)]]
+    for kind in pd.DataFrame, pl.DataFrame:
+        frame = kind({"count": [2**53 + 1], "share": [0.5]})
+        assert cells_by_column(frame).tolist() == [[2**53 + 1], [0.5]]

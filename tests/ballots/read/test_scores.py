@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skvote import Ballots, vote
+from skvote._ballots.read.scales import compare_row_sums
 from skvote.combiners import (
     NaiveBayes,
     Stacking,
@@ -265,3 +266,71 @@ def test_a_list_of_score_columns():
     assert_array_equal(Ballots(outputs, **stated).scores, SCORES)
     with pytest.raises(ValueError, match="classes="):
         vote(SCORES, Stacking().fit(outputs, y, **stated))
+
+
+def test_a_masked_row_of_one_member_is_no_vote():
+    masked = np.ma.array([[0.9, 0.1], [0.8, 0.2]], mask=[[0, 0], [1, 1]])
+    plain = np.array([[0.4, 0.6], [0.3, 0.7]])
+    assert_array_equal(Ballots([masked, plain]).weights, [[1, 0], [1, 1]])
+    # The same, with the member's rows masked one by one.
+    by_row = Ballots({"a": list(masked), "b": plain})
+    assert_array_equal(by_row.weights, [[1, 0], [1, 1]])
+    assert_allclose(by_row.scores[0, 0], [0.9, 0.1])
+
+
+@pytest.mark.parametrize("missing", [-999, [-999.0, "NA"]])
+def test_a_number_may_mark_missing_scores(missing):
+    plain = [[0.4, 0.6], [0.3, 0.7]]
+    ballots = Ballots({"a": [[0.9, 0.1], [-999, -999]], "b": plain}, missing=missing)
+    assert_array_equal(ballots.weights, [[1, 0], [1, 1]])
+    with pytest.raises(ValueError, match="'a', for sample 1 in column 1, has no score"):
+        Ballots({"a": [[0.9, 0.1], [1, -999]], "b": plain}, missing=missing)
+
+
+@pytest.mark.parametrize(
+    ("row", "may_be_multilabel"),
+    [([0.9, 0.8, 0], True), ([1, 1, 0], True), ([3, 1, 0], False), ([-1, 1, 0], False)],
+)
+def test_only_scores_from_zero_to_one_suggest_multilabel(row, may_be_multilabel):
+    with pytest.raises(ValueError, match="not probabilities or percent") as error:
+        vote({"a": np.array([row], float)}, "sum")
+    assert ("multilabel" in str(error.value)) == may_be_multilabel
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], ["all", "none", "some"]])
+def test_a_series_without_a_name_is_no_class_among_three(classes):
+    with pytest.raises(ValueError, match="Name one column after each class"):
+        Ballots({"a": pd.Series([1.0, 1.0])}, classes=classes, scale="raw")
+
+
+@pytest.mark.parametrize("option", [{"scale": "logits"}, {"positive": 1}])
+def test_an_option_for_scores_is_not_ignored_on_labels(option):
+    outputs = {"a": [-1, 1, 1], "b": [1, 1, -1]}
+    assert Ballots(outputs).classes.tolist() == [-1, 1]
+    with pytest.raises(ValueError, match="positive and scale are for scores"):
+        Ballots(outputs, **option)
+
+
+@pytest.mark.parametrize("total", [1, 100])
+@pytest.mark.parametrize(
+    ("row", "is_accepted"),
+    [
+        ([0.2, 0.2, 0.2, 0.2], True),  # four times 0.25, rounded down
+        ([0.3, 0.3, 0.3, 0.3], True),  # and up
+        ([0.2, 0.2, 0.2, 0.1], False),
+        ([0.4, 0.3, 0.3, 0.3], False),
+        ([0.6, 0.5, 0, 0], True),  # 0.55 and 0.45
+        ([0.6, 0.6, 0, 0], False),  # the zeros were not rounded up
+        ([0.4, 0.4, 0, 0], True),  # but they may have been rounded down
+        ([0.1] * 6 + [0] * 14, True),
+        ([0.1] * 5 + [0] * 15, False),  # half of the sum is too much to lose
+        ([0.04] * 15 + [0.06] * 5, True),  # twenty half hundredths short
+        ([0.04] * 16 + [0.06] * 3 + [0.07], False),
+        ([0.503, 0.507], True),  # without rounding, about a hundredth is allowed
+        ([0.503, 0.517], False),
+        ([0.5, 0.7, -0.2], False),
+    ],
+)
+def test_a_sum_may_be_off_by_half_a_rounding_step_a_value(row, is_accepted, total):
+    check = compare_row_sums(total * np.array([row]))
+    assert check.bad_rows.tolist() == ([] if is_accepted else [0])
