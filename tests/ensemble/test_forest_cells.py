@@ -511,3 +511,10 @@ def test_decimals_are_numbers_and_whole_ones_stay_exact():
     ids = [2**60, 2**60 + 1, 2**60 + 2]  # all the same as floats
     known = pd.Categorical(ids)
     assert_array_equal(encoded(known, list(map(Decimal, ids))), encoded(known))
+
+
+def test_a_date_is_read_as_its_midnight():
+    X = pd.DataFrame({"day": DAYS})
+    encoder = TableEncoder().fit(X)
+    as_dates = X.assign(day=DAYS.dt.date)
+    assert_array_equal(encoder.transform(as_dates), encoder.transform(X))

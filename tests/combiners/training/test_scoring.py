@@ -157,3 +157,8 @@ def test_scores_are_headed_by_the_scorers_name_if_it_has_one():
     assert names == ["accuracy", "f1", "score"]
     with pytest.raises(ValueError, match="one scorer"):
         resolve_scorer(["f1", "recall"])
+
+
+def test_labels_that_are_all_unknown_are_refused():
+    with pytest.raises(ValueError, match="None of the labels in y"):
+        OutcomeScorer(None, np.array(["a", "b"]), np.array(["x", "y"]))
