@@ -93,7 +93,7 @@ class Blend(TrainedCombiner, name="blend", built_in=True):
         self._complete_ = is_complete(evidence.ballots)
         n_members, _, n_classes = evidence.ballots.shape
         floats_per_row = self._n_terms(n_members) * n_classes
-        evidence = evidence.subsample_for_memory(floats_per_row)
+        evidence = evidence.affordable(floats_per_row)
         ballots = evidence.ballots
         self._factors_ = self._fit_factors(evidence)
         terms = np.concatenate(

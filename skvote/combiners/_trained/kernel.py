@@ -39,7 +39,7 @@ class KernelStacker(TrainedCombiner, built_in=True):
         n_members, _, n_classes = evidence.ballots.shape
         n_coordinates = (len(_POOLED_POINTS) if self.pooled_ else n_members) * n_classes
         # Subsample, so that the coordinates and the similarities each fit in memory.
-        evidence = evidence.subsample_for_memory(max(n_coordinates, _N_LANDMARKS))
+        evidence = evidence.affordable(max(n_coordinates, _N_LANDMARKS))
         chunks = in_chunks(evidence.ballots)
         coordinates = np.vstack([self._coordinates(chunk) for chunk in chunks])
         self._standardise_in_place(coordinates, evidence.counts)

@@ -98,7 +98,7 @@ class Evidence:
         all_rows = np.arange(len(self.truth))
         return self.take(all_rows[reproducible_subsample(len(all_rows), n_rows)])
 
-    def subsample_for_memory(self, floats_per_row: int) -> "Evidence":
+    def affordable(self, floats_per_row: int) -> "Evidence":
         """Return the evidence of a subsample of the rows that fits in 160 MiB.
 
         A row takes the size of its ballots or of `floats_per_row` floats, whichever is

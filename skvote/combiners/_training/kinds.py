@@ -68,7 +68,7 @@ class KindPool:
         """Return evidence with a member per model type, subsampled to fit in memory."""
         n_classes = evidence.ballots.shape[2]
         # Leave room for the inputs of `Blend`'s softmax: one per kind, and two more.
-        subsample = evidence.subsample_for_memory((2 + self.n_kinds) * n_classes)
+        subsample = evidence.affordable((2 + self.n_kinds) * n_classes)
         return replace(subsample, ballots=self.average_ballots(subsample.ballots))
 
     def spread_over_members(self, weights: Array) -> Array:

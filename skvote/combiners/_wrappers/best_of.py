@@ -110,9 +110,7 @@ class BestOf(Delegate, name="auto", built_in=True):
         by_log_loss = self.combiners is None and self.scoring is None
         if self.learns_from_a_sample:  # so keep only as many rows as fit in memory
             n_classes = evidence.ballots.shape[2]
-            evidence = evidence.subsample_for_memory(
-                floats_per_row=_N_SUPPORT_COPIES * n_classes
-            )
+            evidence = evidence.affordable(floats_per_row=_N_SUPPORT_COPIES * n_classes)
         cv_evidence = evidence.at_most(ENOUGH_ROWS) if by_log_loss else evidence
         candidates = self._candidates()
         rank_in_advance(cv_evidence.ballots)  # once, and not again for each fold

@@ -100,9 +100,7 @@ class EnsembleSelection(Wrapper, name="selection", built_in=True):
         """Greedily add the member that scores best, and keep the best round's picks."""
         n_members = evidence.ballots.shape[0]
         # Keep only as many rows as fit in memory.
-        evidence = evidence.subsample_for_memory(
-            floats_per_row=_N_WORKING_ARRAYS * n_members
-        )
+        evidence = evidence.affordable(floats_per_row=_N_WORKING_ARRAYS * n_members)
         if type(self._inner) is SumRule and self.scoring is None:
             score_candidates = _sum_rule_scorer(evidence)
         else:

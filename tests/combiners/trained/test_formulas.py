@@ -254,7 +254,7 @@ def test_the_kernel_stacker_budgets_memory_for_only_a_bags_means(
         budgets.append(n_floats)
         return evidence
 
-    monkeypatch.setattr(Evidence, "subsample_for_memory", record)
+    monkeypatch.setattr(Evidence, "affordable", record)
     scores, _, y = election(0)
     many = scores.repeat(30, axis=0)  # 120 members of 3 classes, against 300 landmarks
     KernelStacker().fit(cast(many, are_interchangeable=is_bag), y)
