@@ -14,7 +14,11 @@ from ._election.stopping import find_winners
 from ._utils.labels import check_classes
 from ._utils.settings import same_settings
 from ._utils.types import ALL, Array
-from .combiners._base import Combiner, is_trainable, rule_and_wrapped_rules
+from .combiners._base import (
+    Combiner,
+    contains_rule,
+    is_trainable,
+)
 from .combiners._counting import count_ballots
 from .combiners._fixed.confidences import Pandemonium
 from .combiners._fixed.duels import Amendment
@@ -93,7 +97,7 @@ def _has_valid_support(elections: _Elections) -> bool:
     support = election.support
     if not ((support >= 0).all() and np.allclose(support.sum(axis=1), 1)):
         return False
-    if _contains_rule(elections.combiner, Decide):
+    if contains_rule(elections.combiner, Decide):
         return True  # Decide may well pick a less likely class
     is_decided = ~election.rejected
     most_supported = elections.classes[support.argmax(axis=1)]
@@ -206,11 +210,6 @@ _CHECKS_FOR_FIXED_RULES: dict[str, _Check] = {
 _EXEMPT_RULES = {"class_order": Amendment, "weights_as_copies": Pandemonium}
 
 
-def _contains_rule(combiner: Combiner, rule_type: type[Combiner]) -> bool:
-    """Return True if a combiner is, or wraps, a rule of this type."""
-    return any(isinstance(rule, rule_type) for rule in rule_and_wrapped_rules(combiner))
-
-
 def _select_checks(combiner: Combiner, skip: Collection[str]) -> dict[str, _Check]:
     """Return the checks that apply to `combiner`, by name, without those in `skip`."""
     all_checks = _CHECKS_FOR_ALL | _CHECKS_FOR_FIXED_RULES
@@ -218,7 +217,7 @@ def _select_checks(combiner: Combiner, skip: Collection[str]) -> dict[str, _Chec
         raise ValueError(f"skip must list some of {list(all_checks)}; got {skip!r}.")
     skipped = set(skip)
     for name, rule_type in _EXEMPT_RULES.items():
-        if _contains_rule(combiner, rule_type):
+        if contains_rule(combiner, rule_type):
             skipped.add(name)
     checks = _CHECKS_FOR_ALL if is_trainable(combiner) else all_checks
     return {name: check for name, check in checks.items() if name not in skipped}

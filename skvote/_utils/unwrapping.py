@@ -109,6 +109,14 @@ def last_step(model: Estimator) -> Estimator:
     return model
 
 
+def last_step_prefix(model: Estimator) -> str:
+    """Return the "step__" that names a Pipeline's last step; "" for any other model."""
+    if model is last_step(model):
+        return ""
+    name, step = model.steps[-1]
+    return f"{name}__{last_step_prefix(step)}"
+
+
 def ends_frozen(model: Estimator) -> bool:
     """Return True for a frozen model, or a pipeline that ends in one."""
     return isinstance(last_step(model), FrozenEstimator)

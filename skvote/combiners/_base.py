@@ -290,6 +290,11 @@ def rule_and_wrapped_rules(combiner: Combiner) -> Iterator[Combiner]:
         yield from rule_and_wrapped_rules(rule)
 
 
+def contains_rule(combiner: Combiner, rule_type: type[Combiner]) -> bool:
+    """Return True if a combiner is, or wraps, a rule of this type."""
+    return any(isinstance(rule, rule_type) for rule in rule_and_wrapped_rules(combiner))
+
+
 def check_settings_and_reject_label(
     combiner: Combiner, classes: Array, reject_label: Any
 ) -> None:

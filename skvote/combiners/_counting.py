@@ -6,7 +6,7 @@ import numpy as np
 
 from .._ballots import Ballots, Outcome, TieBreak
 from .._ballots.operations import in_chunks
-from ._base import Combiner, is_built_in, rule_and_wrapped_rules
+from ._base import Combiner, contains_rule, is_built_in
 from ._fixed.duels import CondorcetCount
 from ._fixed.first_choices import Plurality
 
@@ -50,6 +50,4 @@ def count_each(
 
 def may_need_pairwise_table(combiner: Combiner) -> bool:
     """Return True if a count may need a table of all pairs of classes."""
-    rules = rule_and_wrapped_rules(combiner)
-    has_condorcet = any(isinstance(rule, CondorcetCount) for rule in rules)
-    return has_condorcet or not is_built_in(combiner)
+    return contains_rule(combiner, CondorcetCount) or not is_built_in(combiner)

@@ -17,10 +17,10 @@ from .._utils.labels import check_target
 from .._utils.types import Array, Data, Estimator
 from ..combiners._base import (
     Combiner,
+    contains_rule,
     is_ready_to_count,
     is_trainable,
     learns_without_labels,
-    rule_and_wrapped_rules,
 )
 from ..combiners._training.evidence import Evidence
 from ..combiners._training.folds import Fold, group_codes, make_folds
@@ -182,8 +182,7 @@ def _refuse_selection_with_few_votes(
 
     `evidence` holds out-of-bag ballots, in which each member skips its training rows.
     """
-    rules = rule_and_wrapped_rules(combiner)
-    if not any(isinstance(rule, EnsembleSelection) for rule in rules):
+    if not contains_rule(combiner, EnsembleSelection):
         return
     weights = evidence.train(combiner).member_weights
     if weights is not None and (cause := rows_without_votes_warning(evidence, weights)):

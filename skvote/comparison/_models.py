@@ -19,6 +19,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._utils.data import take_params, take_rows_for_model
 from .._utils.types import Array, Data, Estimator
+from .._utils.unwrapping import last_step_prefix
 from ..combiners._base import Combiner
 from ..combiners._names import named_combiners
 from ..combiners._training.folds import Fold
@@ -129,9 +130,7 @@ def bag_and_fit_arguments(
 
 def ensemble_param_prefix(model: Estimator) -> str:
     """Return the prefix that takes a fit parameter to a pipeline's last step."""
-    if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
-        return ""
-    return f"{model.steps[-1][0]}__{ensemble_param_prefix(model[-1])}"
+    return "" if get_config()["enable_metadata_routing"] else last_step_prefix(model)
 
 
 def split_fit_and_score_params(

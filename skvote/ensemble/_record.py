@@ -41,13 +41,13 @@ class FitRecord:
     def take(self, kept: Array) -> Self:
         """Return a new record with only the members at the positions `kept`."""
         members = self.members.take(kept)
-        job_results, combiner = self.work, self.trained
+        combiner = self.trained
         if combiner is not None:
             combiner = restrict_to_members(combiner, self.members.names, kept)
         return replace(
             self,
             members=members,
             trained=combiner,
-            work=job_results.of_members(members.names.tolist()),
+            work=self.work.of_members(members.names.tolist()),
             ballots=None if self.ballots is None else self.ballots.take_members(kept),
         )

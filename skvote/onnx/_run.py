@@ -8,7 +8,7 @@ import numpy as np
 from .._utils.checks import import_extra
 from .._utils.data import take_rows
 from .._utils.types import Array, Data, Estimator
-from .._utils.unwrapping import last_step
+from .._utils.unwrapping import last_step, last_step_prefix
 from ..ensemble._pipelines import as_last_step_sees
 from ._feed import input_arrays, with_onnx_input_names
 
@@ -107,7 +107,7 @@ def _with_ensemble_options(
     }
     if any(isinstance(key, str) for key in options):
         # A Pipeline would pass on only some bare options, so address them all.
-        prefix, addressed = _last_step_prefix(model), {}
+        prefix, addressed = last_step_prefix(model), {}
         for key, value in (deepcopy(options) | needed).items():
             names_a_step = "__" in key or isinstance(value, dict)
             addressed[key if names_a_step else prefix + key] = value
@@ -115,11 +115,3 @@ def _with_ensemble_options(
     ensemble = last_step(model)
     for_ensemble = options.get(type(ensemble), {}) | options.get(id(ensemble), {})
     return options | {id(ensemble): for_ensemble | needed}
-
-
-def _last_step_prefix(model: Estimator) -> str:
-    """Return the "step__" that names a Pipeline's last step; "" for any other model."""
-    if model is last_step(model):
-        return ""
-    name, step = model.steps[-1]
-    return f"{name}__{_last_step_prefix(step)}"

@@ -286,10 +286,7 @@ def test_flat_options_reach_an_ensemble_inside_a_pipeline():
     members = [("booster", LGBMClassifier(n_estimators=3, verbose=-1))]
     model = make_pipeline(VotingCommitteeClassifier(members)).fit(X, X["sky"] == "sun")
     exported = export(model, X, options={"zipmap": False})
-    _, found = InferenceSession(exported.SerializeToString()).run(
-        None, inputs(model, X)
-    )
-    assert_allclose(found, model.predict_proba(X), atol=1e-6)
+    assert_allclose(run(exported, model, X), model.predict_proba(X), atol=1e-6)
 
 
 def test_options_reach_a_step_by_its_name(iris):

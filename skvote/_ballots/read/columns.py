@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._utils.labels import N_CLASSES_SHOWN, N_SHOWN, as_labels
 from ..._utils.types import Array
+from ..kernels import one_hot
 from ..parts import Ids
 from .frames import NotANumber, Table, as_numbers, factorize
 from .labels import (
@@ -173,7 +174,7 @@ def one_hot_scores(
     )
     column = with_markers_as_missing(factorize(labels), options.missing)
     class_of_row, classes = encode_votes(column, options, scores.where)
-    is_chosen = class_of_row[:, None] == np.arange(len(classes))
+    is_chosen = one_hot(class_of_row, len(classes))
     return scores._replace(values=is_chosen.astype(np.float64))
 
 

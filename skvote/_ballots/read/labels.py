@@ -157,14 +157,16 @@ def encode_votes(column: Factorized, options: ReadOptions, where: Where) -> Fact
 def _check_label_types(column: Factorized, where: Where) -> None:
     """Raise if a column of labels mixes text with numbers, or has a fraction."""
     values = column.values.tolist()
-    for row, value in zip(column.first_rows(), values, strict=True):
+    for code, value in enumerate(values):
         if isinstance(value, str) != isinstance(values[0], str):  # numbers sort first
+            row = column.first_rows()[code]
             raise ValueError(
                 f"{where(row)} has the text {value!r}, and another the number "
                 f"{values[0]!r}. If the text means no vote, list it in missing=; or "
                 "else give all labels one type."
             )
         if isinstance(value, float) and not value.is_integer():
+            row = column.first_rows()[code]
             raise ValueError(
                 f"{where(row)} has the fraction {value!r}. Probabilities go to Ballots "
                 "itself. If it is a label, list the labels in classes=."

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import RandomState
 
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import Array
 from .arrays import ClassStatistics, class_statistics, draw_informative_columns, softmax
 from .base import ForestMember, Sample
@@ -47,7 +48,7 @@ class QuadraticMember(ForestMember):
         inputs = np.ones((n_rows, n_features + 1))  # the last column stays 1
         inputs[:, :-1] = dense_columns(X, self.columns_)
         distances = np.empty((n_classes, n_rows))
-        bytes_per_row = 8 * n_classes * n_features  # of `whitened`, in float64
+        bytes_per_row = FLOAT64_BYTES * n_classes * n_features  # of `whitened`
         chunk_size = max(_SHORTEST_CHUNK, _CACHE_BYTES // bytes_per_row)
         for start in range(0, n_rows, chunk_size):
             chunk = slice(start, start + chunk_size)

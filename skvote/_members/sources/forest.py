@@ -10,11 +10,12 @@ from sklearn.utils import get_tags
 
 from ..._ballots.storage.base import cached_read_only
 from ..._ballots.storage.compact import BallotTable
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import Array, Data, Estimator
 from ..kinds import Projection
 from ..kinds.compact_tree import CompactTree, LeafBallots
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT64_BYTES
+from .base import BATCH_BYTES
 
 # Exactly these: a subclass may predict in its own way.
 SKLEARN_TREE_TYPES = (DecisionTreeClassifier, ExtraTreeClassifier)

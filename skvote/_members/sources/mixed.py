@@ -10,10 +10,11 @@ from ..._ballots.storage.base import Storage
 from ..._ballots.storage.compact import BallotTable, CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import rows_within_memory
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import ALL, Array, Data
 from ..kinds import ObliqueTree, Projection, Rows, TreeMember
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT64_BYTES, BallotSource
+from .base import BATCH_BYTES, BallotSource
 from .forest import Forest
 from .trees import TreeSource
 

@@ -7,10 +7,11 @@ from ..._ballots.storage.base import Storage
 from ..._ballots.storage.compact import CompactStorage
 from ..._ballots.storage.dense import DenseStorage
 from ..._utils.data import as_float_matrix, rows_within_memory
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import ALL, Array, Data, Index
 from ..kinds.compact_tree import values_at
 from ..members import Members
-from .base import BATCH_BYTES, FLOAT64_BYTES, BallotSource
+from .base import BATCH_BYTES, BallotSource
 from .forest import Forest, LeafTable, TreeInput, forest_of
 
 _WORTH_SORTING = 2000  # rows times trees

@@ -102,10 +102,14 @@ class _Round(NamedTuple):
     rows: Array  # the samples' indices in the ballots
     standing: Array  # a mask of the classes that are not yet eliminated
     votes: Array  # each class's first choices, among the standing classes
-    is_decided: Array  # False where another round follows
     winner: Array  # -1 where another round follows
     weakest: Array  # a mask of the standing classes with the fewest votes
     dropped: Array  # the one of them that is eliminated
+
+    @property
+    def is_decided(self) -> Array:
+        """A mask of the samples for which no other round follows."""
+        return self.winner >= 0
 
 
 class SingleTransferableVote(RoundBased, name="stv", built_in=True):
@@ -146,7 +150,7 @@ class SingleTransferableVote(RoundBased, name="stv", built_in=True):
             weakest = leader_mask(np.where(standing, -votes, -np.inf))
             weakest &= ~is_decided[:, None]
             dropped = ties.last(weakest, ballots)
-            yield _Round(rows, standing, votes, is_decided, winner, weakest, dropped)
+            yield _Round(rows, standing, votes, winner, weakest, dropped)
 
             undecided = np.flatnonzero(~is_decided)
             if not len(undecided):

@@ -12,6 +12,7 @@ from ..._ballots import Ballots, Outcome, TieBreak
 from ..._ballots.operations import bytes_per_sample, in_chunks, with_row_facts
 from ..._ballots.points import Points
 from ..._utils.data import reproducible_subsample
+from ..._utils.limits import FLOAT64_BYTES
 from ..._utils.types import Array
 from .._base import Combiner, needs_training
 from .._counting import count_ballots
@@ -104,7 +105,7 @@ class Evidence:
         A row takes the size of its ballots or of `floats_per_row` floats, whichever is
         larger.
         """
-        n_bytes = max(8 * floats_per_row, bytes_per_sample(self.ballots))
+        n_bytes = max(FLOAT64_BYTES * floats_per_row, bytes_per_sample(self.ballots))
         return self.at_most(max_rows_in_memory(n_bytes))
 
     @classmethod

@@ -11,7 +11,7 @@ from ..._ballots.operations import in_chunks, member_facts
 from ..._utils.checks import check_option, check_range, warn
 from ..._utils.labels import N_CLASSES_SHOWN
 from ..._utils.types import Array
-from .._base import Combiner, needs_training, rule_and_wrapped_rules
+from .._base import Combiner, contains_rule, needs_training
 from .._names import get_combiner
 from .._training.evidence import Evidence
 from .._training.risk import certified_threshold, rows_to_certify
@@ -265,7 +265,7 @@ class Abstain(Delegate, built_in=True):
         return [get_combiner(self.combiner)]
 
     def check_settings(self, classes: Array) -> None:
-        if any(isinstance(rule, Decide) for rule in rule_and_wrapped_rules(self)):
+        if contains_rule(self, Decide):
             raise ValueError(
                 "Abstain counts every error the same, and goes by the likeliest class, "
                 "so it cannot hold Decide. Use one or the other."

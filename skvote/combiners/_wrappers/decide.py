@@ -11,7 +11,12 @@ from ..._ballots.ties import has_multiple, leader_mask
 from ..._utils.checks import warn
 from ..._utils.labels import short_listing
 from ..._utils.types import Array
-from .._base import Combiner, is_ready_to_count, needs_training, rule_and_wrapped_rules
+from .._base import (
+    Combiner,
+    contains_rule,
+    is_ready_to_count,
+    needs_training,
+)
 from .._names import get_combiner
 from .._trained.base import TrainedCombiner
 from .._trained.blend import Blend
@@ -308,8 +313,7 @@ class Decide(Delegate, built_in=True):
                 "Decide would change the winners of Abstain, and so void its promise. "
                 "Use one or the other."
             )
-        inner_rules = rule_and_wrapped_rules(get_combiner(self.combiner))
-        if any(isinstance(rule, Decide) for rule in inner_rules):
+        if contains_rule(get_combiner(self.combiner), Decide):
             raise ValueError(
                 "Decide cannot hold another Decide. Give one all the aims."
             )

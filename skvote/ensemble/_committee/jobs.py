@@ -32,9 +32,8 @@ class CommitteeJobs:
 
     def fit_once(self, names: list[str], rows: Array | None) -> dict[str, FittedMember]:
         """Fit the named members on `rows`, or on all rows if `rows` is None."""
-        jobs_by_member = self._fitting_jobs(names, splits=[(rows, None)])
-        jobs = list(chain.from_iterable(jobs_by_member.values()))
-        return dict(zip(names, self.fitter.run(jobs), strict=True))
+        fits_by_member = self._fit_on_splits(names, splits=[(rows, None)])
+        return {name: fits_by_member[name][0] for name in names}
 
     def fit_per_fold(
         self, names: list[str], folds: list[Fold]
@@ -43,11 +42,7 @@ class CommitteeJobs:
 
         That is a `FoldMean`, which averages them and gives each fit its columns of X.
         """
-        jobs_by_member = self._fitting_jobs(names, folds)
-        jobs = list(chain.from_iterable(jobs_by_member.values()))
-        fits_by_member: dict[int | str, list[FittedMember]] = defaultdict(list)
-        for job, fitted in zip(jobs, self.fitter.run(jobs), strict=True):
-            fits_by_member[job.name].append(fitted)
+        fits_by_member = self._fit_on_splits(names, folds)
         labels = self.fitter.data.labels
         means = {}
         for name in names:
@@ -56,6 +51,16 @@ class CommitteeJobs:
             mean = FoldMean.from_fitted(template, estimators, columns, labels)
             means[name] = FittedMember(mean, columns=None)
         return means
+
+    def _fit_on_splits(
+        self, names: list[str], splits: Sequence[tuple[Any, Any]]
+    ) -> dict[int | str, list[FittedMember]]:
+        """Fit each named member on every split, and return its fits in that order."""
+        jobs = list(chain.from_iterable(self._fitting_jobs(names, splits).values()))
+        fits_by_member: dict[int | str, list[FittedMember]] = defaultdict(list)
+        for job, fitted in zip(jobs, self.fitter.run(jobs), strict=True):
+            fits_by_member[job.name].append(fitted)
+        return fits_by_member
 
     def voting_jobs(
         self, members: Members, folds: list[Fold], rows: Array

@@ -155,7 +155,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator):
         for feature in code_features:
             parser = self.parsers_[parser_indices[feature]]
             assert isinstance(parser, CategoryParser)
-            n_codes[feature] = len(parser.codes) + 1  # one more for unknown values
+            n_codes[feature] = parser.unknown_code + 1  # that is the last code
         # Mark the codes, and the indicators that repeat what a code says.
         is_coded = np.isin(parser_indices, parser_indices[code_features])
         uncoded = np.flatnonzero(~is_coded)
